@@ -1,0 +1,42 @@
+// Package fault marks the errors that trying again cannot mend, and gives errors a remedy.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Error is a permanent error. Any other error is worth another try.
+type Error struct {
+	Cause error
+	// Remedy says what the user can do. It may be empty.
+	Remedy string
+}
+
+func (e *Error) Error() string { return e.Cause.Error() }
+func (e *Error) Unwrap() error { return e.Cause }
+
+// Permanent formats a permanent error, as fmt.Errorf does.
+func Permanent(format string, args ...any) *Error {
+	return &Error{Cause: fmt.Errorf(format, args...)}
+}
+
+// Try sets the remedy.
+func (e *Error) Try(format string, args ...any) *Error {
+	e.Remedy = fmt.Sprintf(format, args...)
+	return e
+}
+
+// IsPermanent reports whether err is or wraps a permanent error.
+func IsPermanent(err error) bool {
+	_, ok := errors.AsType[*Error](err)
+	return ok
+}
+
+// Remedy returns the remedy that err carries, or "".
+func Remedy(err error) string {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Remedy
+	}
+	return ""
+}

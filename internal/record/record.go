@@ -1,0 +1,131 @@
+// Package record is what Drover stores on the hypervisor: what a stack owns, who holds it, and how
+// far each machine got. It is the only state that Drover needs.
+package record
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// Record lists what a stack owns. It is written before anything is created, and deleted last.
+type Record struct {
+	Version int    `json:"version"`
+	Stack   string `json:"stack"`
+	// ID tells this stack from an earlier or later one of the same name.
+	ID string `json:"id"`
+	// Jump is how its guests are reached, for commands that have no stack file.
+	Jump string `json:"jump,omitempty"`
+	// Groups lists every group in the order of the file, empty ones too.
+	Groups []string `json:"groups"`
+	// Networks starts with the primary one.
+	Networks []Network `json:"networks"`
+	Bases    []Base    `json:"bases"`
+	Machines []Machine `json:"machines"`
+}
+
+// Network is a network with its subnet chosen. On an owned one, Gateway is the host's address.
+type Network struct {
+	spec.Network
+	// Name and UUID are set for an owned network.
+	Name string `json:"name,omitempty"`
+	UUID string `json:"uuid,omitempty"`
+}
+
+// Volume names a storage volume.
+type Volume struct {
+	Pool string `json:"pool"`
+	Name string `json:"name"`
+}
+
+// Base is an image or an ISO in a pool.
+type Base struct {
+	// Key fingerprints the image as the user wrote it.
+	Key    string `json:"key"`
+	Label  string `json:"label"`
+	Volume Volume `json:"volume"`
+	// Borrowed says that the volume is someone else's.
+	Borrowed bool `json:"borrowed,omitempty"`
+	// Format is qcow2 or raw, and Size is the size that a guest sees.
+	Format string `json:"format,omitempty"`
+	Size   int64  `json:"size,omitempty"`
+	// Upload names the attempt that is writing the volume. Only that attempt may mark it Complete.
+	Upload   string `json:"upload,omitempty"`
+	Complete bool   `json:"complete,omitempty"`
+}
+
+// Machine is one incarnation of a machine: its identity, its objects and what it was made from.
+type Machine struct {
+	spec.ID
+	Index    int    `json:"index"`
+	Hostname string `json:"hostname"`
+	UUID     string `json:"uuid"`
+	Domain   string `json:"domain"`
+	// User is Drover's login, and empty where nothing is injected.
+	User string `json:"user,omitempty"`
+	// NICs starts with the primary interface.
+	NICs []NIC `json:"nics"`
+
+	// Pool holds the machine's volumes, which the next four fields name.
+	Pool    string `json:"pool"`
+	Root    string `json:"root"`
+	Seed    string `json:"seed,omitempty"`
+	Console string `json:"console"`
+	// Disks maps an extra disk's name to its volume.
+	Disks map[string]string `json:"disks,omitempty"`
+
+	// Image and CDROM are keys of bases.
+	Image string `json:"image,omitempty"`
+	CDROM string `json:"cdrom,omitempty"`
+	// Inputs fingerprint, by stack-file key, what only a new machine can take.
+	Inputs map[string]string `json:"inputs,omitempty"`
+}
+
+// NIC is an interface. Its Address is unset on a bare wire, and where it is found after boot.
+type NIC struct {
+	// Network is a Network's Key.
+	Network string     `json:"network,omitempty"`
+	MAC     string     `json:"mac"`
+	Address netip.Addr `json:"address,omitzero"`
+	Model   string     `json:"model,omitempty"`
+}
+
+// Volumes lists the machine's own volumes, the root disk first.
+func (m *Machine) Volumes() []Volume {
+	names := []string{m.Root, m.Console}
+	if m.Seed != "" {
+		names = append(names, m.Seed)
+	}
+	for _, name := range m.Disks {
+		names = append(names, name)
+	}
+	slices.Sort(names[1:])
+	volumes := make([]Volume, len(names))
+	for i, name := range names {
+		volumes[i] = Volume{Pool: m.Pool, Name: name}
+	}
+	return volumes
+}
+
+// Network returns the network with that key, or nil.
+func (r *Record) Network(key string) *Network {
+	return find(r.Networks, func(n Network) bool { return n.Key == key })
+}
+
+// Base returns the base with that key, or nil.
+func (r *Record) Base(key string) *Base {
+	return find(r.Bases, func(b Base) bool { return b.Key == key })
+}
+
+// Machine returns the machine with that hostname, or nil.
+func (r *Record) Machine(hostname string) *Machine {
+	return find(r.Machines, func(m Machine) bool { return m.Hostname == hostname })
+}
+
+func find[T any](list []T, match func(T) bool) *T {
+	if i := slices.IndexFunc(list, match); i >= 0 {
+		return &list[i]
+	}
+	return nil
+}

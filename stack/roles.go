@@ -1,0 +1,139 @@
+package stack
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Roles are typed guest configurations. A nil role is off.
+type Roles struct {
+	HAProxy *HAProxy `yaml:"haproxy"`
+	Dnsmasq *Dnsmasq `yaml:"dnsmasq"`
+	SUSE    *SUSE    `yaml:"suse"`
+	Chrony  *Chrony  `yaml:"chrony"`
+}
+
+// Container says how a service runs under podman, on an Ignition guest.
+type Container struct {
+	Image    string    `yaml:"image"`
+	Registry *Registry `yaml:"registry"`
+	// Restart is systemd's policy: always, on-failure or no.
+	Restart string `yaml:"restart"`
+}
+
+// Registry holds the settings for pulling a container's image.
+type Registry struct {
+	User     string `yaml:"user"`
+	Password Secret `yaml:"password"`
+	// Insecure pulls without verifying TLS.
+	Insecure bool `yaml:"insecure"`
+}
+
+// HAProxy makes the machine a TCP balancer for groups of the stack.
+type HAProxy struct {
+	Listeners      map[string]Listener `yaml:"listeners"`
+	Stats          *Stats              `yaml:"stats"`
+	MaxConnections int                 `yaml:"max_connections"`
+	Timeouts       Timeouts            `yaml:"timeouts"`
+	// Extra is HAProxy configuration that follows Drover's, as it is.
+	Extra     string `yaml:"extra"`
+	Container `yaml:",inline"`
+}
+
+// Listener is one balanced port.
+type Listener struct {
+	Port        int      `yaml:"port"`
+	BackendPort int      `yaml:"backend_port"`
+	Backends    []string `yaml:"backends"`
+	// Fallback serves when Backends has no machines.
+	Fallback []string `yaml:"fallback"`
+	// Balance is roundrobin, leastconn or source.
+	Balance string `yaml:"balance"`
+	Check   Check  `yaml:"check"`
+}
+
+// Check is a listener's health check. With no path, a backend that accepts a connection is healthy.
+type Check struct {
+	HTTP   string `yaml:"http"`
+	HTTPS  string `yaml:"https"`
+	Status int    `yaml:"status"`
+	// CAFile is a guest path. With it, an HTTPS check verifies the backend's certificate.
+	CAFile string `yaml:"ca_file"`
+}
+
+// Stats serves HAProxy's statistics page: behind a password, or else on the guest's loopback only.
+type Stats struct {
+	Port     int    `yaml:"port"`
+	Path     string `yaml:"path"`
+	User     string `yaml:"user"`
+	Password Secret `yaml:"password"`
+	// Public serves the page on every address even with no password.
+	Public bool `yaml:"public"`
+}
+
+// Timeouts are HAProxy's.
+type Timeouts struct {
+	Connect time.Duration `yaml:"connect"`
+	Client  time.Duration `yaml:"client"`
+	Server  time.Duration `yaml:"server"`
+	Tunnel  time.Duration `yaml:"tunnel"`
+}
+
+// Dnsmasq makes the machine the DNS server of the primary network, and its DHCP server if asked.
+type Dnsmasq struct {
+	// DHCP lists the groups whose machines get reservations.
+	DHCP []string `yaml:"dhcp"`
+	// Records maps a name under the network's domain to a group or an address. A name may start with "*.".
+	Records   map[string]string `yaml:"records"`
+	Forward   []netip.Addr      `yaml:"forward"`
+	Container `yaml:",inline"`
+}
+
+// SUSE registers a SUSE guest and sets up its repositories, before any package is installed.
+type SUSE struct {
+	RegistrationCode Secret `yaml:"registration_code"`
+	// HACode adds the High Availability extension to a registration by code.
+	HACode Secret `yaml:"ha_registration_code"`
+	RMT    *RMT   `yaml:"rmt"`
+	// Release, CaaSP and Arch name the products: sle-ha/RELEASE/ARCH and caasp/CAASP/ARCH.
+	Release      string                `yaml:"release"`
+	CaaSP        string                `yaml:"caasp"`
+	Arch         string                `yaml:"arch"`
+	Repositories map[string]Repository `yaml:"repositories"`
+}
+
+// RMT is a Repository Mirroring Tool server. The file may give its host alone.
+type RMT struct {
+	Server string `yaml:"server"`
+	// SHA256 pins the server's rmt.crt. With neither it nor Insecure, the guest must already trust the server.
+	SHA256 string `yaml:"sha256"`
+	// Insecure trusts whatever rmt.crt the server sends.
+	Insecure bool `yaml:"insecure"`
+}
+
+// Repository is a zypper repository. The file may give its URL alone.
+type Repository struct {
+	URL Secret `yaml:"url"`
+	// Key is the URL of its signing key.
+	Key      string `yaml:"key"`
+	GPGCheck bool   `yaml:"gpgcheck"`
+}
+
+// Chrony keeps the guest's clock.
+type Chrony struct {
+	Servers  []TimeSource `yaml:"servers"`
+	Pools    []TimeSource `yaml:"pools"`
+	MakeStep MakeStep     `yaml:"makestep"`
+}
+
+// TimeSource is an NTP server or pool. The file may give its host alone.
+type TimeSource struct {
+	Host    string   `yaml:"host"`
+	Options []string `yaml:"options"`
+}
+
+// MakeStep lets chrony step the clock when it is Threshold seconds off, in its first Limit updates.
+type MakeStep struct {
+	Threshold float64 `yaml:"threshold"`
+	Limit     int     `yaml:"limit"`
+}

@@ -1,0 +1,107 @@
+// Package stack reads Drover's stack files: it merges them, checks them and fills in the defaults.
+package stack
+
+import (
+	"encoding/json"
+	"net/netip"
+)
+
+// Stack is a checked stack file, with every default filled in and every machine listed.
+type Stack struct {
+	Name     string
+	Libvirt  Libvirt
+	Network  Network
+	Networks map[string]Network
+	SSH      SSH
+	// Groups are in the order of the file.
+	Groups    []Group
+	Inventory Inventory
+	// OwnKeys are the user's public keys. They serve machines that set no authorized_keys.
+	OwnKeys []string
+	// Missing lists what the file names but this host lacks: an environment variable that holds
+	// a secret, a local image or an ISO. The file is sound, but it cannot be brought up as it is.
+	Missing Problems
+}
+
+// Group is a set of machines with one purpose. It may be empty.
+type Group struct {
+	Name string
+	// Counted says that the group has `count`, so its machines' names end in their index.
+	Counted  bool
+	Machines []Machine
+}
+
+// Machine is one machine, with the defaults, its group's keys and its own merged.
+type Machine struct {
+	// Index counts from 0 within the group. Named machines count in the order of the file.
+	Index int
+	// Name is set for a machine listed under `machines`.
+	Name     string
+	Hostname string
+	// Settings hold this machine's own AddressOffset: the group's, plus Index.
+	Settings
+}
+
+// Libvirt names the hypervisor.
+type Libvirt struct {
+	URI  string `yaml:"uri"`
+	Pool string `yaml:"pool"`
+}
+
+// SSH says how guests are reached.
+type SSH struct {
+	// Key is the path of a private key of the user's. Its public half is authorised on every
+	// machine, and it is offered to the jump host.
+	Key string `yaml:"key"`
+	// Jump is "auto", "none" or [user@]host[:port].
+	Jump string `yaml:"jump"`
+}
+
+// NetworkMode says how an owned network reaches the outside.
+type NetworkMode string
+
+// The modes of an owned network.
+const (
+	NAT      NetworkMode = "nat"
+	Route    NetworkMode = "route"
+	Isolated NetworkMode = "isolated"
+)
+
+// Network is one that the stack owns, or borrows when Existing or Bridge is set.
+type Network struct {
+	Mode NetworkMode `yaml:"mode"`
+	// CIDR may be unset: the primary network then takes a free /24, and another is a bare wire.
+	CIDR     netip.Prefix   `yaml:"cidr"`
+	Domain   string         `yaml:"domain"`
+	MTU      int            `yaml:"mtu"`
+	Reserved []AddressRange `yaml:"reserved"`
+	Existing string         `yaml:"existing"`
+	Bridge   string         `yaml:"bridge"`
+	Gateway  netip.Addr     `yaml:"gateway"`
+	DNS      []netip.Addr   `yaml:"dns"`
+}
+
+// Borrowed reports whether the network belongs to someone else.
+func (n Network) Borrowed() bool { return n.Existing != "" || n.Bridge != "" }
+
+// InventoryFormat is a syntax that Ansible reads.
+type InventoryFormat string
+
+// The inventory's formats.
+const (
+	INI  InventoryFormat = "ini"
+	YAML InventoryFormat = "yaml"
+	JSON InventoryFormat = "json"
+)
+
+// Inventory describes the Ansible inventory that `up` writes.
+type Inventory struct {
+	Path   string          `yaml:"path"`
+	Format InventoryFormat `yaml:"format"`
+	Vars   Vars            `yaml:"vars"`
+	// Groups are further groups. Once loaded, each member is a group's name or a full hostname.
+	Groups map[string][]string `yaml:"groups"`
+}
+
+// Vars are Ansible variables. Each value is any YAML value, held as JSON.
+type Vars map[string]json.RawMessage

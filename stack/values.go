@@ -1,0 +1,50 @@
+package stack
+
+import "net/netip"
+
+// Size is a number of bytes. The file gives it with a unit.
+type Size int64
+
+// MAC is a hardware address, in lower case with colons.
+type MAC string
+
+// FileMode is a file's permission bits. The file gives them in octal.
+type FileMode uint32
+
+// AddressRange runs from First to Last. The file gives an address, FIRST-LAST or a CIDR.
+type AddressRange struct {
+	First, Last netip.Addr
+}
+
+// Secret is text that Drover never shows. The file gives a string, {env: NAME} or {file: PATH}.
+type Secret struct {
+	value string
+}
+
+// NewSecret wraps text.
+func NewSecret(text string) Secret { return Secret{value: text} }
+
+// Reveal returns the text.
+func (s Secret) Reveal() string { return s.value }
+
+// String hides the text from fmt.
+func (s Secret) String() string { return "(secret)" }
+
+// Document is a user's own configuration. The file gives a path or, for cloud-init, an inline map.
+type Document struct {
+	// Text is UTF-8 with LF line ends and no byte-order mark. An inline map is a #cloud-config.
+	Text string
+}
+
+// Image is a disk image or an ISO. Exactly one of Source, Existing and None is set, unless all is unset.
+type Image struct {
+	// Source is an absolute path, an http or https URL, or a catalog name.
+	Source string `yaml:"source"`
+	// SHA256 covers the file as published, before it is decompressed. It is lower-case hex.
+	SHA256 string `yaml:"sha256"`
+	// Existing borrows a volume of the pool.
+	Existing string `yaml:"existing"`
+	None     bool   `yaml:"-"`
+	// Written is Source as the file gives it, the same for everyone who shares the file.
+	Written string `yaml:"-"`
+}
