@@ -1,0 +1,133 @@
+// Package engine connects Drover to Temporal: to a shared server if one is configured, else to the embedded engine,
+// which it starts on demand. The engine itself is in the package server, which is slow to link.
+package engine
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"go.temporal.io/sdk/client"
+
+	"github.com/drover-vm/drover/internal/engine/internal/control"
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/session"
+)
+
+// DefaultTaskQueue is where workflows run, unless $DROVER_TASK_QUEUE names another queue of a shared server.
+const DefaultTaskQueue = "drover-v1"
+
+// ErrNotRunning means that the embedded engine is not running, and the call does not start it.
+var ErrNotRunning = errors.New("the engine is not running")
+
+// quiet keeps the SDK's chatter off a command's terminal.
+var quiet = slog.New(slog.DiscardHandler)
+
+// Connection is an open connection to Temporal. While it is open, the embedded engine does not count as idle.
+type Connection struct {
+	Client    client.Client
+	Namespace string
+	TaskQueue string
+	SealKey   seal.Key
+	// Shared is false for the embedded engine.
+	Shared bool
+	// Home is the embedded engine's.
+	Home Home
+
+	sharedUI string
+	release  func()
+	closed   sync.Once
+}
+
+// Option changes what Connect does.
+type Option func(*embedded)
+
+// OnStart has notify called when Connect has to start the embedded engine, before the wait.
+func OnStart(notify func()) Option { return func(e *embedded) { e.onStart = notify } }
+
+// Connect connects to the shared server if one is configured, else to the embedded engine. It starts that engine if
+// need be, replaces an idle one of an older build, and starts it again should it crash under the connection.
+func Connect(ctx context.Context, home Home, opts ...Option) (*Connection, error) {
+	if Shared() {
+		return connectShared(ctx, quiet, nil)
+	}
+	e := embedded{home: home, dir: home.control(), mayStart: true}
+	for _, opt := range opts {
+		opt(&e)
+	}
+	return e.connect(ctx)
+}
+
+// Attach is Connect, but returns ErrNotRunning rather than start the embedded engine.
+func Attach(ctx context.Context, home Home) (*Connection, error) {
+	if Shared() {
+		return connectShared(ctx, quiet, nil)
+	}
+	return embedded{home: home, dir: home.control()}.connect(ctx)
+}
+
+// Close closes the client and lets the embedded engine go idle.
+func (c *Connection) Close() {
+	c.closed.Do(func() {
+		c.Client.Close()
+		if c.release != nil {
+			c.release()
+		}
+	})
+}
+
+// Lend hands a command's environment to the embedded worker, for one stack's runs. Workers of a shared server have
+// credentials of their own, so there it does nothing.
+func (c *Connection) Lend(workflowID string, env session.Env) error {
+	if c.Shared {
+		return nil
+	}
+	return control.WriteJSON(c.envFile(workflowID), env)
+}
+
+// Borrow returns the environment last lent under that ID; on a shared server, the worker's own.
+func (c *Connection) Borrow(workflowID string) (session.Env, error) {
+	if c.Shared {
+		return session.Current(), nil
+	}
+	env, err := control.ReadJSON[session.Env](c.envFile(workflowID))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Permanent("no command has lent its environment to the run %s", workflowID).
+			Try("start the run with the drover command")
+	}
+	return env, err
+}
+
+func (c *Connection) envFile(workflowID string) string {
+	return filepath.Join(string(c.Home), "env", fileName(workflowID)+".json")
+}
+
+// UI returns the web UI's address for a run, for a workflow's latest run, or for the list of workflows. The embedded
+// UI's address includes the login token. The result is "" if no UI is known.
+func (c *Connection) UI(workflowID, runID string) string {
+	base, query := c.sharedUI, ""
+	if !c.Shared {
+		login, err := c.Home.control().Login()
+		if err != nil {
+			return ""
+		}
+		base, query = login.URL(), "?"+url.Values{"token": {login.Token}}.Encode()
+	}
+	if base == "" {
+		return ""
+	}
+	page := strings.TrimRight(base, "/") + "/namespaces/" + url.PathEscape(c.Namespace) + "/workflows"
+	if workflowID != "" {
+		page += "/" + url.PathEscape(workflowID)
+		if runID != "" {
+			page += "/" + url.PathEscape(runID) + "/timeline"
+		}
+	}
+	return page + query
+}

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/drover-vm/drover/internal/engine/internal/control"
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/seal"
+)
+
+// Home is the absolute path of Drover's own folder. Whatever writes there first creates it, for the owner alone.
+type Home string
+
+// DefaultHome returns $DROVER_HOME, else $XDG_STATE_HOME/drover, else ~/.local/state/drover. It creates nothing.
+func DefaultHome() (Home, error) {
+	path := os.Getenv("DROVER_HOME")
+	if path == "" {
+		state := os.Getenv("XDG_STATE_HOME")
+		if !filepath.IsAbs(state) { // the XDG specification has a relative path ignored
+			user, err := os.UserHomeDir()
+			if err != nil {
+				return "", fault.Permanent("find a folder for Drover's files: %w", err).Try("set DROVER_HOME")
+			}
+			state = filepath.Join(user, ".local", "state")
+		}
+		path = filepath.Join(state, "drover")
+	}
+	path, err := filepath.Abs(path)
+	return Home(path), err
+}
+
+// StackDir returns the path of the folder for a stack's login key and known_hosts. Create it with mode 0700.
+func (h Home) StackDir(workflowID string) string {
+	return filepath.Join(string(h), "stacks", fileName(workflowID))
+}
+
+// Used reports whether the embedded engine has a database here, and so may hold an unfinished run.
+func (h Home) Used() bool { return h.control().HasDatabase() }
+
+// SealKey returns the embedded engine's key, which the first caller makes.
+func (h Home) SealKey() (seal.Key, error) {
+	path := filepath.Join(string(h), "seal.key")
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if err := control.WriteOnce(path, []byte(seal.NewKey().Encode()+"\n")); err != nil {
+			return seal.Key{}, fault.Permanent("make the seal key: %w", err).Try("set DROVER_HOME to a folder that you can write")
+		}
+	}
+	return readSealKey(path)
+}
+
+func readSealKey(path string) (seal.Key, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return seal.Key{}, fault.Permanent("read the seal key: %w", err)
+	}
+	key, err := seal.ParseKey(string(text))
+	if err != nil {
+		return seal.Key{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return key, nil
+}
+
+func (h Home) control() control.Dir { return control.In(string(h)) }
+
+var awkward = regexp.MustCompile(`[^A-Za-z0-9@_-]`)
+
+// fileName is legible, differs for each ID, and means nothing special to a file system, a shell or ssh.
+func fileName(id string) string {
+	name, sum := awkward.ReplaceAllString(id, "_"), sha256.Sum256([]byte(id))
+	return fmt.Sprintf("%.80s-%x", name, sum[:6])
+}

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/drover-vm/drover/internal/fault"
+)
+
+// start launches the engine and waits until it is ready, unless another command gets there first.
+func (e embedded) start(ctx context.Context) error {
+	starter := e.dir.Starter()
+	if _, err := starter.TryLockContext(ctx, pollInterval); err != nil {
+		return fmt.Errorf("wait for another command to start the engine: %w", err)
+	}
+	defer starter.Close()
+	if err := e.checkRunning(); !errors.Is(err, ErrNotRunning) {
+		return err
+	}
+	if e.onStart != nil {
+		e.onStart()
+	}
+	if err := errors.Join(e.dir.Withdraw(), e.dir.TrimLog()); err != nil {
+		return err
+	}
+	logStart := e.dir.LogSize()
+	cmd, err := e.launch()
+	if err != nil {
+		return fault.Permanent("start the engine: %w", err)
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+
+	for {
+		if _, err := e.dir.Endpoint(); err == nil {
+			return nil
+		}
+		if len(exited) > 0 {
+			if e.checkRunning() == nil {
+				return nil // it lost to an engine whose starter was killed, or that was started by hand
+			}
+			return fault.Permanent("the engine did not start (%s). The end of %s:\n%s", cmd.ProcessState, e.dir.Log(), e.dir.LogTail(logStart))
+		}
+		if err := pause(ctx); err != nil {
+			return fmt.Errorf("wait for the engine to start: %w. The end of %s:\n%s", err, e.dir.Log(), e.dir.LogTail(logStart))
+		}
+	}
+}
+
+// launch runs this binary as the engine, which takes nothing from the command that happened to start it.
+func (e embedded) launch() (*exec.Cmd, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	logFile, err := e.dir.OpenLog()
+	if err != nil {
+		return nil, err
+	}
+	defer logFile.Close()
+
+	cmd := exec.Command(self, "engine", "serve")
+	cmd.Dir = "/"
+	cmd.Stdout, cmd.Stderr = logFile, logFile
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Env = []string{"DROVER_HOME=" + string(e.home)}
+	for _, variable := range os.Environ() {
+		if strings.HasPrefix(variable, "DROVER_ENGINE_") {
+			cmd.Env = append(cmd.Env, variable)
+		}
+	}
+	withholdDescriptors()
+	return cmd, cmd.Start()
+}
+
+// withholdDescriptors keeps what this command inherited from passing on to the engine. A pipe or a flock(1) lock
+// of the calling script would otherwise stay open for as long as the engine runs.
+func withholdDescriptors() {
+	entries, _ := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
+}
