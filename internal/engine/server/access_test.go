@@ -1,0 +1,231 @@
+package server_test
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/internal/engine/internal/control"
+	"github.com/drover-vm/drover/internal/seal"
+)
+
+// listeningAddresses returns where a process listens for TCP, and fails unless that is on 127.0.0.1.
+func listeningAddresses(t *testing.T, pid int) (addresses []string) {
+	t.Helper()
+	fds, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	check(t, err)
+	owned := map[string]bool{}
+	for _, fd := range fds {
+		target, _ := os.Readlink(fd) // it may have been closed since
+		owned[target] = true
+	}
+	tables, err := filepath.Glob(fmt.Sprintf("/proc/%d/net/tcp*", pid))
+	check(t, err)
+	for _, table := range tables {
+		text, err := os.ReadFile(table)
+		check(t, err)
+		for line := range strings.Lines(string(text)) {
+			const listening = "0A"
+			if f := strings.Fields(line); f[3] == listening && owned["socket:["+f[9]+"]"] {
+				hexPort, onLoopback := strings.CutPrefix(f[1], "0100007F:")
+				if !onLoopback {
+					t.Fatalf("the engine listens on %s in %s", f[1], table)
+				}
+				port, err := strconv.ParseUint(hexPort, 16, 16)
+				check(t, err)
+				addresses = append(addresses, fmt.Sprint("127.0.0.1:", port))
+			}
+		}
+	}
+	return addresses
+}
+
+func TestEveryPortNeedsTheCertificate(t *testing.T) {
+	home := newHome(t)
+	connect(t, home)
+	info := status(t, home)
+	endpoint, err := control.In(string(home)).Endpoint()
+	check(t, err)
+	owner, err := endpoint.Credentials.Config()
+	check(t, err)
+	other, err := control.NewCredentials()
+	check(t, err)
+	stranger, err := other.Config()
+	check(t, err)
+	stranger.RootCAs = owner.RootCAs
+	callers := map[string]credentials.TransportCredentials{
+		"owner":               credentials.NewTLS(owner),
+		"plain text":          insecure.NewCredentials(),
+		"no certificate":      credentials.NewTLS(&tls.Config{RootCAs: owner.RootCAs, ServerName: owner.ServerName}),
+		"another certificate": credentials.NewTLS(stranger),
+	}
+
+	addresses := listeningAddresses(t, info.PID)
+	if len(addresses) != 4 {
+		t.Errorf("the engine listens on %v, want three services and the UI", addresses)
+	}
+	for _, address := range addresses {
+		if "http://"+address == info.UI {
+			continue
+		}
+		for name, caller := range callers {
+			conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(caller))
+			check(t, err)
+			_, err = grpc_health_v1.NewHealthClient(conn).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{})
+			conn.Close()
+			if (err == nil) != (name == "owner") {
+				t.Errorf("%s, %s: %v", address, name, err)
+			}
+		}
+	}
+}
+
+// tab is a browser's tab on one site.
+type tab struct {
+	t      *testing.T
+	site   string
+	client *http.Client
+}
+
+func logIn(t *testing.T, conn *engine.Connection) tab {
+	t.Helper()
+	link, err := url.Parse(conn.UI("caasp@local:master-0", ""))
+	check(t, err)
+	jar, err := cookiejar.New(nil)
+	check(t, err)
+	b := tab{t, "http://" + link.Host, &http.Client{Jar: jar}}
+	if code, page := b.get(link.RequestURI()); code != http.StatusOK || !strings.Contains(page, "/_app/") {
+		t.Fatalf("logging in gave %d: %s", code, page)
+	}
+	return b
+}
+
+func (b tab) get(path string) (int, string) { return b.do(http.MethodGet, path, "", nil) }
+
+func (b tab) do(method, path, body string, header http.Header) (int, string) {
+	b.t.Helper()
+	request, err := http.NewRequestWithContext(b.t.Context(), method, b.site+path, strings.NewReader(body))
+	check(b.t, err)
+	if header != nil {
+		request.Header = header
+	}
+	response, err := b.client.Do(request)
+	check(b.t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	check(b.t, err)
+	return response.StatusCode, string(page)
+}
+
+func TestTheUIShowsARunToItsOwnerOnly(t *testing.T) {
+	home := newHome(t)
+	conn := connect(t, home)
+	run := begin(t, conn, "caasp@local:master-0", "Wait")
+	owner := logIn(t, conn)
+	stranger := tab{t, owner.site, &http.Client{}}
+	const workflow = "/api/v1/namespaces/default/workflows/caasp%40local%3Amaster-0"
+
+	for path, want := range map[string]string{
+		workflow:                     run.GetRunID(),
+		"/render?content=**ready**":  "<strong>ready</strong>",
+		"/api/v1/settings":           `"DisableNewsFetch":true,"NotifyOnNewVersion":false`,
+		"/namespaces/default/nexus/": "/_app/",
+	} {
+		if code, page := owner.get(path); code != http.StatusOK || !strings.Contains(page, want) {
+			t.Errorf("%s gave the owner %d: %.300s", path, code, page)
+		}
+		if code, page := stranger.get(path); code != http.StatusUnauthorized || !strings.Contains(page, "drover ui") {
+			t.Errorf("%s gave a stranger %d: %.300s", path, code, page)
+		}
+	}
+	if code, _ := owner.do(http.MethodPost, workflow+"/terminate", "{}", http.Header{"Sec-Fetch-Site": {"cross-site"}}); code != http.StatusForbidden {
+		t.Errorf("a cross-site POST gave %d", code)
+	}
+	code, page := owner.do(http.MethodPost, workflow+"/query/__temporal_workflow_metadata", "{}", http.Header{"Sec-Fetch-Site": {"same-origin"}})
+	if code != http.StatusOK || !strings.Contains(page, "waiting for **go**") {
+		t.Errorf("the query for current details gave %d: %s", code, page)
+	}
+	description, err := conn.Client.DescribeWorkflow(t.Context(), run.GetID(), "")
+	check(t, err)
+	if summary, err := description.GetStaticSummary(); summary != "summary of "+run.GetID() {
+		t.Errorf("the summary is %q, %v", summary, err)
+	}
+}
+
+func TestTheUIMovesWithANewTokenWhenItsPortIsTaken(t *testing.T) {
+	home := newHome(t)
+	before, err := url.Parse(connect(t, home).UI("", ""))
+	check(t, err)
+	check(t, engine.Stop(t.Context(), home))
+	squatter, err := net.Listen("tcp", before.Host)
+	check(t, err)
+	defer squatter.Close()
+
+	conn := connect(t, home)
+	if after := conn.UI("", ""); strings.Contains(after, before.Host) || strings.Contains(after, before.RawQuery) {
+		t.Errorf("the UI was %s and is %s", before, after)
+	}
+	logIn(t, conn)
+}
+
+// The embedded engine stands in for a team's server that requires mTLS.
+func TestAWorkerOfASharedServerReportsMetrics(t *testing.T) {
+	home := newHome(t)
+	connect(t, home)
+	endpoint, err := control.In(string(home)).Endpoint()
+	check(t, err)
+	key := seal.NewKey().Encode()
+	for name, value := range map[string]string{
+		"TEMPORAL_ADDRESS":                 endpoint.Address,
+		"TEMPORAL_TLS_CLIENT_CERT_DATA":    string(endpoint.Credentials.Certificate),
+		"TEMPORAL_TLS_CLIENT_KEY_DATA":     string(endpoint.Credentials.Key),
+		"TEMPORAL_TLS_SERVER_CA_CERT_DATA": string(endpoint.Credentials.Certificate),
+		"TEMPORAL_TLS_SERVER_NAME":         control.ServerName,
+		"DROVER_SEAL_KEY":                  key,
+		"DROVER_TASK_QUEUE":                "host-a",
+		"SSH_AUTH_SOCK":                    "agent",
+	} {
+		t.Setenv(name, value)
+	}
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	free.Close()
+	workerConn, err := engine.ConnectWorker(t.Context(), free.Addr().String(), slog.New(slog.DiscardHandler))
+	check(t, err)
+	defer workerConn.Close()
+	w := newWorker(workerConn)
+	check(t, w.Start())
+	defer w.Stop()
+
+	unused := engine.Home(filepath.Join(t.TempDir(), "unused"))
+	if got := result(t, begin(t, connect(t, unused), "shared", "Do", "Describe")); !strings.HasSuffix(got, "lent=agent key="+key) || unused.Used() {
+		t.Errorf("got %q; Used = %v", got, unused.Used())
+	}
+	_, page := tab{t, "http://" + free.Addr().String(), &http.Client{}}.get("/metrics")
+	for _, want := range []string{"temporal_workflow_completed_total{", "temporal_activity_execution_latency_seconds_bucket{", `task_queue="host-a"`} {
+		if !strings.Contains(page, want) {
+			t.Errorf("no %s in the metrics:\n%s", want, page)
+		}
+	}
+
+	t.Setenv("TEMPORAL_NAMESPACE", "typo")
+	if _, err := engine.Connect(t.Context(), unused); err == nil || !strings.Contains(err.Error(), `no namespace "typo"`) {
+		t.Errorf("an unknown namespace gave %v", err)
+	}
+}

@@ -1,0 +1,207 @@
+// Package server is the embedded engine: Temporal's server on SQLite, its web UI and a worker, in one process.
+// It is slow to link, so only main imports it.
+package server
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/server/temporal"
+
+	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/internal/engine/internal/control"
+	"github.com/drover-vm/drover/internal/engine/server/webui"
+)
+
+const (
+	// Temporal's own shutdown sits out long polls for seconds. Whatever it has acknowledged is on disk, and an
+	// unfinished activity is retried, so the engine waits only this long for each part.
+	workerGrace = time.Second
+	serverGrace = 500 * time.Millisecond
+
+	pollerTimeout = time.Minute
+)
+
+// StartWorker starts a worker on the connection's task queue. Its context ends when the engine starts to stop.
+type StartWorker = func(context.Context, *engine.Connection) (stop func(), err error)
+
+// process is the running engine.
+type process struct {
+	home     engine.Home
+	dir      control.Dir
+	settings settings
+	log      *slog.Logger
+	claim    *control.Claim
+	users    *flock.Flock
+
+	uiListener net.Listener
+	temporal   temporal.Server
+	client     client.Client
+	stopWorker func()
+	ui         *http.Server
+}
+
+// Run serves until ctx ends, a signal asks it to stop, it has been idle for $DROVER_ENGINE_IDLE, or its home is
+// deleted. The process must exit when it returns, and must not call engine.Connect, Attach, Status or Stop meanwhile.
+func Run(ctx context.Context, home engine.Home, startWorker StartWorker) error {
+	ctx, cancel := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
+	defer cancel()
+	settings, err := readSettings()
+	if err != nil {
+		return err
+	}
+	p := &process{
+		home:     home,
+		dir:      control.In(string(home)),
+		settings: settings,
+		log:      slog.New(slog.NewTextHandler(os.Stderr, nil)),
+	}
+	if err := p.dir.Make(); err != nil {
+		return err
+	}
+	if p.claim, err = p.dir.Claim(); err != nil {
+		return err
+	}
+	p.users = p.dir.Users()
+
+	err = p.start(ctx, startWorker)
+	switch {
+	case ctx.Err() != nil:
+		err = nil
+	case err == nil:
+		p.log.Info("engine stopping", "reason", p.watch(ctx))
+	}
+	cancel()
+	p.stop()
+	return err
+}
+
+// start brings the parts up in order. Each is recorded as soon as it needs stopping.
+func (p *process) start(ctx context.Context, startWorker StartWorker) error {
+	if err := p.dir.Withdraw(); err != nil {
+		return err
+	}
+	endpoint := control.Endpoint{Since: time.Now()}
+	key, err := p.home.SealKey()
+	if err != nil {
+		return err
+	}
+	if endpoint.Build, err = control.ThisBuild(); err != nil {
+		return err
+	}
+	if endpoint.Credentials, err = control.NewCredentials(); err != nil {
+		return err
+	}
+	listener, login, err := listenForUI(p.dir, p.settings.uiPort)
+	if err != nil {
+		return err
+	}
+	p.uiListener = listener
+	database, err := ensureDatabase(p.dir)
+	if err != nil {
+		return fmt.Errorf("set up the database: %w", err)
+	}
+	if p.temporal, endpoint.Address, err = startTemporal(database, endpoint.Credentials); err != nil {
+		return fmt.Errorf("start Temporal on %s: %w", database, err)
+	}
+	if p.client, err = dial(ctx, endpoint, p.log); err != nil {
+		return err
+	}
+	stopWorker, err := startWorker(ctx, &engine.Connection{
+		Client:    p.client,
+		Namespace: control.Namespace,
+		TaskQueue: engine.DefaultTaskQueue,
+		SealKey:   key,
+		Home:      p.home,
+	})
+	if err != nil {
+		return fmt.Errorf("start the worker: %w", err)
+	}
+	p.stopWorker = stopWorker
+	if p.ui, err = webui.Serve(listener, endpoint, login.Token, p.dir.MarkUsed); err != nil {
+		return fmt.Errorf("start the web UI: %w", err)
+	}
+	if err := awaitPoller(ctx, p.client); err != nil {
+		return fmt.Errorf("wait for the worker to poll: %w", err)
+	}
+	p.log.Info("engine ready", "pid", os.Getpid(), "ui", login.URL(), "after", time.Since(endpoint.Since).Round(time.Millisecond))
+	return p.dir.Publish(endpoint)
+}
+
+// stop undoes as much as start did.
+func (p *process) stop() {
+	// The files of a home that was deleted and made anew belong to another engine.
+	if !p.claim.Lost() {
+		if err := p.dir.Withdraw(); err != nil {
+			p.log.Warn("cannot withdraw the endpoint", "error", err)
+		}
+	}
+	if p.ui != nil {
+		p.ui.Close()
+	}
+	if p.uiListener != nil {
+		p.uiListener.Close()
+	}
+	if p.stopWorker != nil {
+		within(workerGrace, p.stopWorker)
+	}
+	within(serverGrace, func() {
+		if p.client != nil {
+			p.client.Close()
+		}
+		if p.temporal != nil {
+			_ = p.temporal.Stop() // it logs its own failures
+		}
+		// The locks outlast the last write to the database: if this point is not reached, the exit drops them.
+		p.claim.Release()
+		p.users.Close()
+	})
+}
+
+func within(limit time.Duration, work func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	select {
+	case <-done:
+	case <-time.After(limit):
+	}
+}
+
+func dial(ctx context.Context, endpoint control.Endpoint, logger *slog.Logger) (client.Client, error) {
+	config, err := endpoint.Credentials.Config()
+	if err != nil {
+		return nil, err
+	}
+	return client.DialContext(ctx, client.Options{
+		HostPort:          endpoint.Address,
+		Namespace:         control.Namespace,
+		Logger:            log.NewStructuredLogger(logger),
+		ConnectionOptions: client.ConnectionOptions{TLS: config},
+	})
+}
+
+func awaitPoller(ctx context.Context, c client.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, pollerTimeout)
+	defer cancel()
+	for {
+		queue, err := c.DescribeTaskQueue(ctx, engine.DefaultTaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
+		if err != nil || len(queue.GetPollers()) > 0 {
+			return err
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}

@@ -1,0 +1,130 @@
+package server
+
+import (
+	"encoding/base64"
+	"time"
+
+	"go.temporal.io/server/common/authorization"
+	"go.temporal.io/server/common/cluster"
+	"go.temporal.io/server/common/config"
+	dc "go.temporal.io/server/common/dynamicconfig"
+	"go.temporal.io/server/common/log"
+	"go.temporal.io/server/common/membership/static"
+	"go.temporal.io/server/common/metrics"
+	"go.temporal.io/server/common/primitives"
+	"go.temporal.io/server/temporal"
+
+	"github.com/drover-vm/drover/internal/engine/internal/control"
+)
+
+const clusterName = "drover"
+
+// services leaves out Temporal's own worker service: Drover uses no schedules, batches or archival.
+var services = []primitives.ServiceName{primitives.FrontendService, primitives.HistoryService, primitives.MatchingService}
+
+// startTemporal starts Temporal's server and returns its frontend's address.
+func startTemporal(database string, credentials control.Credentials) (temporal.Server, string, error) {
+	ports, err := freePorts()
+	if err != nil {
+		return nil, "", err
+	}
+	frontend := address(ports[primitives.FrontendService])
+	cfg := &config.Config{
+		Global: config.Global{Membership: config.Membership{BroadcastAddress: loopback}, TLS: mutualTLS(credentials)},
+		Persistence: config.Persistence{
+			DefaultStore:     "sqlite",
+			VisibilityStore:  "sqlite",
+			NumHistoryShards: 1,
+			DataStores:       map[string]config.DataStore{"sqlite": {SQL: sqliteStore(database, "wal", "full")}},
+		},
+		ClusterMetadata: &cluster.Config{
+			FailoverVersionIncrement: 10,
+			MasterClusterName:        clusterName,
+			CurrentClusterName:       clusterName,
+			ClusterInformation: map[string]cluster.ClusterInformation{
+				clusterName: {Enabled: true, InitialFailoverVersion: 1, RPCAddress: frontend},
+			},
+		},
+		PublicClient: config.PublicClient{HostPort: frontend},
+		Services:     map[string]config.Service{},
+	}
+	// With fixed hosts there is no gossip, and no wait for the members that a killed engine left in the database.
+	hosts := map[primitives.ServiceName]static.Hosts{primitives.WorkerService: {}}
+	var names []string
+	for _, service := range services {
+		names = append(names, string(service))
+		cfg.Services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: ports[service], BindOnIP: loopback}}
+		hosts[service] = static.SingleLocalHost(address(ports[service]))
+	}
+
+	server, err := temporal.NewServer(
+		temporal.WithConfig(cfg),
+		temporal.ForServices(names),
+		temporal.WithStaticHosts(hosts),
+		temporal.WithDynamicConfigClient(tuning()),
+		temporal.WithLogger(log.NewZapLogger(log.BuildZapLogger(log.Config{Level: "error"}))),
+		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
+		temporal.WithAuthorizer(authorization.NewNoopAuthorizer()), // the certificate is the authorization
+	)
+	if err != nil {
+		return nil, "", err
+	}
+	return server, frontend, server.Start()
+}
+
+// freePorts picks a port for each service. Temporal takes numbers, not listeners.
+func freePorts() (map[primitives.ServiceName]int, error) {
+	ports := map[primitives.ServiceName]int{}
+	for _, service := range services {
+		listener, err := listen(0)
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() // held until all are chosen, so that they differ
+		ports[service] = portOf(listener)
+	}
+	return ports, nil
+}
+
+// mutualTLS closes every port to other local users.
+func mutualTLS(credentials control.Credentials) config.RootTLS {
+	certificate := base64.StdEncoding.EncodeToString(credentials.Certificate)
+	key := base64.StdEncoding.EncodeToString(credentials.Key)
+	group := config.GroupTLS{
+		Server: config.ServerTLS{CertData: certificate, KeyData: key, ClientCAData: []string{certificate}, RequireClientAuth: true},
+		Client: config.ClientTLS{ServerName: control.ServerName, RootCAData: []string{certificate}},
+	}
+	return config.RootTLS{Internode: group, Frontend: group}
+}
+
+// tuning fits a server meant for many tenants and hosts to one user and one process.
+func tuning() dc.StaticClient {
+	const unlimited = 1_000_000
+	return dc.StaticClient{
+		dc.EnableServerVersionCheck.Key(): false,
+		// That job belongs to the worker service. Left on, a parent of ten or more children would not end them.
+		dc.EnableParentClosePolicyWorker.Key(): false,
+
+		// Timers, and with them retries and heartbeat timeouts, otherwise fire up to a second late.
+		dc.TimerProcessorMaxTimeShift.Key(): 50 * time.Millisecond,
+		// One command may follow another on the same stack at once.
+		dc.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
+		// With one worker, partitions only keep tasks and pollers apart.
+		dc.MatchingNumTaskqueueReadPartitions.Key():  1,
+		dc.MatchingNumTaskqueueWritePartitions.Key(): 1,
+		dc.EnableCancelWorkerPollsOnShutdown.Key():   true,
+
+		// There is no other tenant to protect, and a throttled call backs off for longer than the work takes.
+		dc.FrontendRPS.Key():                                         unlimited,
+		dc.FrontendMaxNamespaceRPSPerInstance.Key():                  unlimited,
+		dc.FrontendMaxNamespaceVisibilityRPSPerInstance.Key():        unlimited,
+		dc.FrontendMaxConcurrentLongRunningRequestsPerInstance.Key(): unlimited,
+		dc.FrontendPersistenceMaxQPS.Key():                           unlimited,
+		dc.HistoryRPS.Key():                                          unlimited,
+		dc.HistoryPersistenceMaxQPS.Key():                            unlimited,
+		dc.MatchingRPS.Key():                                         unlimited,
+		dc.MatchingPersistenceMaxQPS.Key():                           unlimited,
+		dc.TransferProcessorMaxPollRPS.Key():                         200,
+		dc.TimerProcessorMaxPollRPS.Key():                            200,
+	}
+}
