@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
 )
 
 // Record lists what a stack owns. It is written before anything is created, and deleted last.
@@ -62,10 +63,14 @@ type Machine struct {
 	Hostname string `json:"hostname"`
 	UUID     string `json:"uuid"`
 	Domain   string `json:"domain"`
+	// Guest is the program that configured it.
+	Guest stack.Guest `json:"guest"`
 	// User is Drover's login, and empty where nothing is injected.
 	User string `json:"user,omitempty"`
 	// NICs starts with the primary interface.
 	NICs []NIC `json:"nics"`
+	// PeerDHCP says that a machine of the stack, not the hypervisor, hands out its primary address.
+	PeerDHCP bool `json:"peerDHCP,omitempty"`
 
 	// Pool holds the machine's volumes, which the next four fields name.
 	Pool    string `json:"pool"`

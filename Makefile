@@ -1,0 +1,50 @@
+# Drover is one static binary.
+export CGO_ENABLED := 0
+
+GO := scripts/go
+TEST := DROVER_BIN="$(CURDIR)/bin/drover" $(GO) test
+# One package at a time: an emulated guest takes a whole core.
+LAB := -p 1 -count=1 -exec "'$(CURDIR)/test/lab/run'"
+LAB_PACKAGES := ./internal/libvirt/... ./test/e2e/...
+
+# RUN=PATTERN narrows test-unit, test-lab and test-slow. The shell reads it, so it may hold $ and |.
+override RUN := $(value RUN)
+export RUN
+
+.NOTPARALLEL:
+.PHONY: build lint test test-unit test-lab test-slow demo demo-shell demo-clean clean
+.PHONY: packages-demo packages-test packages-slow
+
+build:
+	$(GO) build -o bin/drover .
+
+lint:
+	scripts/lint
+
+test: packages-test lint test-unit test-lab
+
+test-unit: packages-test build
+	$(TEST) -run "$$RUN" ./...
+
+test-lab: packages-test build
+	test/lab/images
+	$(TEST) -tags lab $(LAB) -timeout 40m -run "$$RUN" $(LAB_PACKAGES)
+
+test-slow: packages-slow build
+	test/lab/images containers
+	$(TEST) -tags lab,slow $(LAB) -timeout 3h -run "$${RUN:-^TestSlow}" $(LAB_PACKAGES)
+
+demo: packages-demo build
+	@test/demo/up
+
+demo-shell:
+	@test/demo/shell
+
+demo-clean:
+	test/lab/daemon stop demo
+
+clean:
+	rm -rf bin
+
+packages-demo packages-test packages-slow:
+	@scripts/install-packages $(@:packages-%=%)

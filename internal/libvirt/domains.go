@@ -1,0 +1,230 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	golibvirt "github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// domain finds a machine by its UUID, never by its name, which anyone could have.
+func (c *conn) domain(m *record.Machine) (golibvirt.Domain, error) {
+	id, err := parseUUID(m.UUID)
+	if err != nil {
+		return golibvirt.Domain{}, err
+	}
+	return c.DomainLookupByUUID(id)
+}
+
+func (c *conn) domainConfig(m *record.Machine) (golibvirt.Domain, *libvirtxml.Domain, error) {
+	domain, err := c.domain(m)
+	if err != nil {
+		return domain, nil, err
+	}
+	text, err := c.DomainGetXMLDesc(domain, golibvirt.DomainXMLInactive)
+	if err != nil {
+		return domain, nil, err
+	}
+	doc := &libvirtxml.Domain{}
+	return domain, doc, doc.Unmarshal(text)
+}
+
+// Inspect implements provider.Machines.
+func (p *Provider) Inspect(ctx context.Context, m *record.Machine) (provider.State, error) {
+	return ask(ctx, p, p.quick, func(c *conn) (provider.State, error) { return c.inspect(m) })
+}
+
+func (c *conn) inspect(m *record.Machine) (provider.State, error) {
+	absent := provider.State{Power: provider.Absent}
+	domain, doc, err := c.domainConfig(m)
+	if err != nil {
+		return absent, unlessMissing(err)
+	}
+	code, reason, err := c.DomainGetState(domain, 0)
+	if err != nil {
+		return absent, unlessMissing(err)
+	}
+	autostart, err := c.DomainGetAutostart(domain)
+	if err != nil {
+		return absent, unlessMissing(err)
+	}
+	// libvirt always reports memory in KiB.
+	state := provider.State{CPUs: int(doc.VCPU.Value), Memory: int64(doc.Memory.Value) << 10, Autostart: autostart == 1}
+	state.Power, state.Why = power(golibvirt.DomainState(code), reason)
+	state.Progress, err = readProgress(doc)
+	return state, err
+}
+
+func power(state golibvirt.DomainState, reason int32) (provider.Power, string) {
+	switch state {
+	case golibvirt.DomainShutoff:
+		if golibvirt.DomainShutoffReason(reason) == golibvirt.DomainShutoffCrashed {
+			return provider.Crashed, ""
+		}
+		return provider.Stopped, ""
+	case golibvirt.DomainCrashed:
+		return provider.Crashed, ""
+	case golibvirt.DomainPaused:
+		switch golibvirt.DomainPausedReason(reason) {
+		case golibvirt.DomainPausedIoerror:
+			return provider.Paused, "after a disk error: is its pool full?"
+		case golibvirt.DomainPausedUnknown:
+			return provider.Paused, "by QEMU: if KVM does not work on this host, set xml to \"<domain type='qemu'/>\""
+		}
+		return provider.Paused, ""
+	}
+	return provider.Running, ""
+}
+
+// EnsureDomain implements provider.Machines. It defines a domain once, since defining it again would reset its metadata.
+func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
+	return p.do(ctx, p.slow, func(c *conn) error {
+		domain, err := c.domain(m.Machine)
+		if missing(err) {
+			domain, err = p.define(c, m)
+		}
+		if err != nil {
+			return err
+		}
+		state, err := c.inspect(m.Machine)
+		if err != nil {
+			return err
+		}
+		if want := m.Profile.Hardware.Autostart; want != state.Autostart {
+			if err := c.DomainSetAutostart(domain, map[bool]int32{true: 1}[want]); err != nil {
+				return err
+			}
+		}
+		if state.Power == provider.Running {
+			return nil
+		}
+		if state.Progress.Ready {
+			state.Progress.Ready = false
+			if err := c.mark(domain, m.Machine, state.Progress); err != nil {
+				return err
+			}
+		}
+		if state.Power == provider.Paused {
+			return c.DomainResume(domain)
+		}
+		if err := c.resize(domain, state, m); err != nil {
+			return err
+		}
+		return c.start(domain, m.Machine)
+	})
+}
+
+func (p *Provider) define(c *conn, m provider.Machine) (golibvirt.Domain, error) {
+	if other, err := c.DomainLookupByName(m.Domain); err == nil && uuidText(other.UUID) != m.UUID {
+		return other, fault.Permanent("domain %s exists, and is not this stack's", m.Domain)
+	}
+	caps, err := p.capabilities(c)
+	if err != nil {
+		return golibvirt.Domain{}, err
+	}
+	var lookup error
+	text, err := DomainXML(m, Placement{Accelerated: caps.accelerated, Path: func(v record.Volume) string {
+		path, err := c.volumePath(v)
+		lookup = errors.Join(lookup, err)
+		return path
+	}})
+	if err := errors.Join(lookup, err); err != nil {
+		return golibvirt.Domain{}, err
+	}
+	domain, err := c.DomainDefineXML(text)
+	if err != nil {
+		return domain, fmt.Errorf("define domain %s: %w", m.Domain, err)
+	}
+	return domain, nil
+}
+
+// resize sets a stopped domain's CPUs and memory.
+func (c *conn) resize(domain golibvirt.Domain, state provider.State, m provider.Machine) error {
+	size := m.Profile.Size
+	if size.CPUs == state.CPUs && size.Memory == state.Memory {
+		return nil
+	}
+	return c.redefine(m.Machine, domain, func(doc *libvirtxml.Domain) {
+		doc.VCPU, doc.CurrentMemory = &libvirtxml.DomainVCPU{Value: uint(size.CPUs)}, nil
+		doc.Memory = &libvirtxml.DomainMemory{Value: uint(size.Memory >> 10), Unit: "KiB"}
+	})
+}
+
+// redefine edits a stopped domain's definition in one step, and keeps its metadata.
+func (c *conn) redefine(m *record.Machine, domain golibvirt.Domain, edit func(*libvirtxml.Domain)) error {
+	text, err := c.DomainGetXMLDesc(domain, golibvirt.DomainXMLInactive|golibvirt.DomainXMLSecure)
+	if err != nil {
+		return err
+	}
+	doc := &libvirtxml.Domain{}
+	if err := doc.Unmarshal(text); err != nil {
+		return err
+	}
+	edit(doc)
+	if text, err = doc.Marshal(); err != nil {
+		return err
+	}
+	if _, err := c.DomainDefineXML(text); err != nil {
+		return fmt.Errorf("change domain %s: %w", m.Domain, err)
+	}
+	return nil
+}
+
+func (c *conn) start(domain golibvirt.Domain, m *record.Machine) error {
+	err := c.DomainCreate(domain)
+	// SELinux lets virtlogd write only its own folder. The machine matters more than reading its log from afar.
+	if errorCode(err) != 0 && strings.Contains(err.Error(), "Unable to open file") && strings.Contains(err.Error(), m.Console) {
+		err = c.redefine(m, domain, func(doc *libvirtxml.Domain) {
+			doc.Devices.Serials[0].Log.File, doc.Devices.Consoles = fallbackConsole(m), nil
+		})
+		if err == nil {
+			err = c.DomainCreate(domain)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("start domain %s: %w", m.Domain, err)
+	}
+	return nil
+}
+
+func fallbackConsole(m *record.Machine) string { return "/var/log/libvirt/qemu/" + m.Console + ".log" }
+
+func consolePath(doc *libvirtxml.Domain) string {
+	if serials := doc.Devices.Serials; len(serials) > 0 && serials[0].Log != nil {
+		return serials[0].Log.File
+	}
+	return ""
+}
+
+// Shutdown implements provider.Machines.
+func (p *Provider) Shutdown(ctx context.Context, m *record.Machine) error {
+	return p.do(ctx, p.quick, func(c *conn) error {
+		domain, err := c.domain(m)
+		if err != nil {
+			return err
+		}
+		state, _, err := c.DomainGetState(domain, 0)
+		if err == nil && golibvirt.DomainState(state) == golibvirt.DomainPaused {
+			err = c.DomainResume(domain)
+		}
+		if err != nil {
+			return err
+		}
+		return unlessStopped(c.DomainShutdown(domain))
+	})
+}
+
+// unlessStopped drops the error that libvirt gives for an action on a domain that is not running.
+func unlessStopped(err error) error {
+	if errorCode(err) == golibvirt.ErrOperationInvalid {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,65 @@
+package libvirt
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	golibvirt "github.com/digitalocean/go-libvirt"
+
+	"github.com/drover-vm/drover/internal/fault"
+)
+
+var errLost = errors.New("the connection to libvirt was lost")
+
+// passing are the errors that libvirt gives while it starts, stops, or is busy with an earlier attempt's call.
+var passing = []golibvirt.ErrorNumber{
+	golibvirt.ErrNoConnect, golibvirt.ErrInvalidConn, golibvirt.ErrRPC, golibvirt.ErrOperationTimeout,
+	golibvirt.ErrOperationAborted, golibvirt.ErrResourceBusy, golibvirt.ErrStorageVolExist, golibvirt.ErrNoStorageVol,
+}
+
+// passingText tells the rest of them from lasting errors that share their codes.
+var passingText = []string{
+	"is already running", "is already active", "is not running", "is not active", "is still in use", "is still being allocated",
+	"asynchronous jobs", "already exists", "Failed to connect socket", "Broken pipe", "Connection reset", "End of file", "client socket is closed",
+}
+
+func errorCode(err error) golibvirt.ErrorNumber {
+	e, _ := errors.AsType[golibvirt.Error](err)
+	return golibvirt.ErrorNumber(e.Code)
+}
+
+// missing reports whether err says that an object does not exist. go-libvirt's IsNotFound knows only domains.
+func missing(err error) bool {
+	return slices.Contains([]golibvirt.ErrorNumber{
+		golibvirt.ErrNoDomain, golibvirt.ErrNoNetwork, golibvirt.ErrNoStoragePool, golibvirt.ErrNoStorageVol, golibvirt.ErrNoSecret,
+	}, errorCode(err))
+}
+
+func unlessMissing(err error) error {
+	if missing(err) {
+		return nil
+	}
+	return err
+}
+
+// classify makes an answer from libvirt permanent, unless it is known to pass.
+func classify(err error) error {
+	code := errorCode(err)
+	if code == 0 || fault.IsPermanent(err) || slices.Contains(passing, code) {
+		return err
+	}
+	text := err.Error()
+	if slices.ContainsFunc(passingText, func(part string) bool { return strings.Contains(text, part) }) {
+		return err
+	}
+	permanent := &fault.Error{Cause: err}
+	switch {
+	case slices.Contains([]golibvirt.ErrorNumber{golibvirt.ErrAuthFailed, golibvirt.ErrAuthUnavailable, golibvirt.ErrAccessDenied}, code):
+		return permanent.Try("join the hypervisor's libvirt group (`sudo usermod -aG libvirt $USER`), and log in again")
+	case strings.Contains(text, "Permission denied"):
+		return permanent.Try("QEMU's user needs search permission on each folder above the pool; " +
+			"with SELinux, label the pool virt_image_t; with AppArmor, add `POOL/* rwk,` to /etc/apparmor.d/local/abstractions/libvirt-qemu")
+	}
+	return permanent
+}

@@ -1,0 +1,123 @@
+package libvirt
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+
+	golibvirt "github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/transport"
+)
+
+const guestArch = "x86_64"
+
+type capabilities struct {
+	accelerated bool
+}
+
+// capabilities asks once, since libvirt may probe QEMU to answer.
+func (p *Provider) capabilities(c *conn) (*capabilities, error) {
+	p.capsMu.Lock()
+	defer p.capsMu.Unlock()
+	if p.caps != nil {
+		return p.caps, nil
+	}
+	text, err := c.ConnectGetCapabilities()
+	if err != nil {
+		return nil, err
+	}
+	p.caps, err = parseCapabilities(text)
+	return p.caps, err
+}
+
+func parseCapabilities(text string) (*capabilities, error) {
+	var doc libvirtxml.Caps
+	if err := doc.Unmarshal(text); err != nil {
+		return nil, err
+	}
+	for _, guest := range doc.Guests {
+		if guest.OSType == "hvm" && guest.Arch.Name == guestArch {
+			return &capabilities{
+				accelerated: slices.ContainsFunc(guest.Arch.Domains, func(d libvirtxml.CapsGuestDomain) bool { return d.Type == "kvm" }),
+			}, nil
+		}
+	}
+	return nil, fault.Permanent("the hypervisor cannot run %s guests", guestArch).Try("install QEMU there (qemu-system-x86 or qemu-kvm)")
+}
+
+func (p *Provider) host(c *conn) (provider.Host, error) {
+	caps, err := p.capabilities(c)
+	if err != nil {
+		return provider.Host{}, err
+	}
+	version, err := c.ConnectGetLibVersion()
+	if err != nil {
+		return provider.Host{}, err
+	}
+	_, memory, cpus, _, _, _, _, _, err := c.NodeGetInfo()
+	if err != nil {
+		return provider.Host{}, err
+	}
+	host := provider.Host{
+		Version:     fmt.Sprintf("libvirt %d.%d.%d", version/1000000, version/1000%1000, version%1000),
+		Accelerated: caps.accelerated, CPUs: int(cpus), Memory: int64(memory) << 10,
+	}
+	const allCells, fields = -1, 4
+	stats, _, err := c.NodeGetMemoryStats(fields, allCells, 0)
+	if err != nil {
+		return host, err
+	}
+	for _, stat := range stats {
+		if stat.Field != "total" { // the rest are free, buffers and cached
+			host.FreeMemory += int64(stat.Value) << 10
+		}
+	}
+	if transport.IsLocal(p.uri) {
+		host.Subnets, err = localSubnets()
+		return host, err
+	}
+	host.Subnets = c.remoteSubnets()
+	return host, nil
+}
+
+func localSubnets() (map[netip.Prefix]string, error) {
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return nil, err
+	}
+	subnets := map[netip.Prefix]string{}
+	for _, nic := range interfaces {
+		addresses, _ := nic.Addrs() // a guest's tap may vanish meanwhile
+		for _, address := range addresses {
+			if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().Is4() {
+				subnets[prefix.Masked()] = nic.Name
+			}
+		}
+	}
+	return subnets, nil
+}
+
+// remoteSubnets returns what libvirt's interface driver tells. Many hosts lack it, or it gives no addresses.
+func (c *conn) remoteSubnets() map[netip.Prefix]string {
+	subnets := map[netip.Prefix]string{}
+	interfaces, _, _ := c.ConnectListAllInterfaces(1, golibvirt.ConnectListInterfacesActive)
+	for _, nic := range interfaces {
+		var doc libvirtxml.Interface
+		if text, err := c.InterfaceGetXMLDesc(nic, 0); err != nil || doc.Unmarshal(text) != nil {
+			continue
+		}
+		for _, protocol := range doc.Protocol {
+			for _, ip := range protocol.IPs {
+				if address, err := netip.ParseAddr(ip.Address); err == nil && address.Is4() {
+					subnets[netip.PrefixFrom(address, int(ip.Prefix)).Masked()] = nic.Name
+				}
+			}
+		}
+	}
+	return subnets
+}

@@ -1,0 +1,234 @@
+package libvirt
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	golibvirt "github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/stack"
+)
+
+// NetworkXML returns the definition of an owned network.
+func NetworkXML(rec *record.Record, n *record.Network) (string, error) {
+	return networkDoc(rec, n).Marshal()
+}
+
+// networkDoc has no range of dynamic addresses, so nothing can take an address that is reserved.
+func networkDoc(rec *record.Record, n *record.Network) *libvirtxml.Network {
+	// With STP on, each new port is deaf for its first seconds.
+	doc := &libvirtxml.Network{Name: n.Name, UUID: n.UUID, Bridge: &libvirtxml.NetworkBridge{STP: "off", Delay: "0"}}
+	if n.MTU > 0 {
+		doc.MTU = &libvirtxml.NetworkMTU{Size: uint(n.MTU)}
+	}
+	if !n.CIDR.IsValid() {
+		return doc
+	}
+	if n.Mode != stack.Isolated {
+		doc.Forward = &libvirtxml.NetworkForward{Mode: string(n.Mode)}
+	}
+	if n.Domain != "" {
+		doc.Domain = &libvirtxml.NetworkDomain{Name: n.Domain, LocalOnly: "yes"}
+	}
+	dhcp := &libvirtxml.NetworkDHCP{}
+	doc.DNS = &libvirtxml.NetworkDNS{}
+	doc.IPs = []libvirtxml.NetworkIP{{Address: n.Gateway.String(), Prefix: uint(n.CIDR.Bits()), DHCP: dhcp}}
+	for _, m := range rec.Machines {
+		named := false
+		for i, nic := range m.NICs {
+			if nic.Network != n.Key || !nic.Address.IsValid() {
+				continue
+			}
+			reservation := libvirtxml.NetworkDHCPHost{MAC: nic.MAC, IP: nic.Address.String()}
+			if !named { // libvirt takes a name once in a network
+				named, reservation.Name = true, m.Hostname
+				doc.DNS.Host = append(doc.DNS.Host, libvirtxml.NetworkDNSHost{
+					IP: reservation.IP, Hostnames: []libvirtxml.NetworkDNSHostHostname{{Hostname: m.Hostname}},
+				})
+			}
+			if i > 0 || !m.PeerDHCP {
+				dhcp.Hosts = append(dhcp.Hosts, reservation)
+			}
+		}
+	}
+	return doc
+}
+
+func (c *conn) network(n *record.Network) (golibvirt.Network, error) {
+	id, err := parseUUID(n.UUID)
+	if err != nil {
+		return golibvirt.Network{}, err
+	}
+	return c.NetworkLookupByUUID(id)
+}
+
+func (c *conn) describeNetwork(network golibvirt.Network, flags golibvirt.NetworkXMLFlags) (*libvirtxml.Network, error) {
+	text, err := c.NetworkGetXMLDesc(network, uint32(flags))
+	if err != nil {
+		return nil, err
+	}
+	doc := &libvirtxml.Network{}
+	return doc, doc.Unmarshal(text)
+}
+
+// EnsureNetwork implements provider.Site. It defines a network once, since defining it again would not reach the running one.
+func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *record.Network) error {
+	want := networkDoc(rec, n)
+	return p.do(ctx, p.slow, func(c *conn) error {
+		network, err := c.network(n)
+		if missing(err) {
+			network, err = c.defineNetwork(want)
+		}
+		if err != nil {
+			return err
+		}
+		if err := c.reconcile(network, want, golibvirt.NetworkXMLInactive, golibvirt.NetworkUpdateAffectConfig); err != nil {
+			return err
+		}
+		if err := c.NetworkSetAutostart(network, 1); err != nil {
+			return err
+		}
+		active, err := c.NetworkIsActive(network)
+		if err != nil {
+			return err
+		}
+		if active == 1 {
+			return c.reconcile(network, want, 0, golibvirt.NetworkUpdateAffectLive)
+		}
+		return c.startNetwork(network, n)
+	})
+}
+
+func (c *conn) defineNetwork(doc *libvirtxml.Network) (golibvirt.Network, error) {
+	if other, err := c.NetworkLookupByName(doc.Name); err == nil && uuidText(other.UUID) != doc.UUID {
+		return other, fault.Permanent("network %s exists, and is not this stack's", doc.Name)
+	}
+	text, err := doc.Marshal()
+	if err != nil {
+		return golibvirt.Network{}, err
+	}
+	return c.NetworkDefineXML(text)
+}
+
+func (c *conn) startNetwork(network golibvirt.Network, n *record.Network) error {
+	if err := c.NetworkCreate(network); err != nil {
+		return fmt.Errorf("start network %s: %w", n.Name, err)
+	}
+	return nil
+}
+
+// entry is a DHCP reservation or a DNS name, as XML.
+type entry struct {
+	section golibvirt.NetworkUpdateSection
+	xml     string
+}
+
+func entries(doc *libvirtxml.Network) (map[entry]bool, error) {
+	all := map[entry]bool{}
+	for _, ip := range doc.IPs {
+		if ip.DHCP == nil {
+			continue
+		}
+		for _, h := range ip.DHCP.Hosts {
+			text, err := h.Marshal()
+			if err != nil {
+				return nil, err
+			}
+			all[entry{golibvirt.NetworkSectionIPDhcpHost, text}] = true
+		}
+	}
+	if doc.DNS != nil {
+		for _, h := range doc.DNS.Host {
+			text, err := h.Marshal()
+			if err != nil {
+				return nil, err
+			}
+			all[entry{golibvirt.NetworkSectionDNSHost, text}] = true
+		}
+	}
+	return all, nil
+}
+
+// reconcile brings the entries of the live or the persistent network to those wanted. A crash can leave the two apart.
+func (c *conn) reconcile(network golibvirt.Network, want *libvirtxml.Network, read golibvirt.NetworkXMLFlags, write golibvirt.NetworkUpdateFlags) error {
+	doc, err := c.describeNetwork(network, read)
+	if err != nil {
+		return err
+	}
+	has, err := entries(doc)
+	if err != nil {
+		return err
+	}
+	wanted, err := entries(want)
+	if err != nil {
+		return err
+	}
+	for _, step := range []struct {
+		command    golibvirt.NetworkUpdateCommand
+		each, unless map[entry]bool
+	}{{golibvirt.NetworkUpdateCommandDelete, has, wanted}, {golibvirt.NetworkUpdateCommandAddLast, wanted, has}} {
+		for e := range step.each {
+			if step.unless[e] {
+				continue
+			}
+			if err := c.NetworkUpdateCompat(network, step.command, e.section, -1, e.xml, write); err != nil {
+				return fmt.Errorf("update network %s: %w", network.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// RemoveNetwork implements provider.Site.
+func (p *Provider) RemoveNetwork(ctx context.Context, n *record.Network) error {
+	return p.do(ctx, p.slow, func(c *conn) error {
+		network, err := c.network(n)
+		if err != nil {
+			return unlessMissing(err)
+		}
+		active, err := c.NetworkIsActive(network)
+		if err != nil {
+			return unlessMissing(err)
+		}
+		if active == 1 {
+			if err := c.checkUnused(network); err != nil {
+				return err
+			}
+			if err := c.NetworkDestroy(network); err != nil {
+				return unlessMissing(err)
+			}
+		}
+		return unlessMissing(c.NetworkUndefine(network))
+	})
+}
+
+// checkUnused keeps a network's removal from cutting off someone else's running machine.
+func (c *conn) checkUnused(network golibvirt.Network) error {
+	ports, _, err := c.NetworkListAllPorts(network, 1, 0)
+	if err != nil || len(ports) == 0 {
+		return err
+	}
+	running, _, err := c.ConnectListAllDomains(1, golibvirt.ConnectListDomainsActive)
+	if err != nil {
+		return err
+	}
+	for _, port := range ports {
+		text, err := c.NetworkPortGetXMLDesc(port, 0)
+		if err != nil {
+			return err
+		}
+		var doc libvirtxml.NetworkPort
+		if err := doc.Unmarshal(text); err != nil {
+			return err
+		}
+		if doc.Owner != nil && slices.ContainsFunc(running, func(d golibvirt.Domain) bool { return uuidText(d.UUID) == doc.Owner.UUID }) {
+			return fault.Permanent("domain %s, which is not this stack's, is running on network %s", doc.Owner.Name, network.Name).
+				Try("stop it or move it to another network, and run the command again")
+		}
+	}
+	return nil
+}

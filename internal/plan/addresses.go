@@ -1,0 +1,131 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+// host returns the address n after first.
+func host(first netip.Addr, n int) netip.Addr {
+	b := first.As4()
+	binary.BigEndian.PutUint32(b[:], binary.BigEndian.Uint32(b[:])+uint32(n))
+	return netip.AddrFrom4(b)
+}
+
+// fixedAddress returns the address that the stack file gives an interface, or the zero address.
+func fixedAddress(nic spec.NIC, n *record.Network) netip.Addr {
+	if !nic.Address.IsValid() && nic.Offset > 0 && n.CIDR.IsValid() {
+		return host(n.CIDR.Addr(), nic.Offset)
+	}
+	return nic.Address
+}
+
+// addressPool hands out one network's addresses, lowest first.
+type addressPool struct {
+	network *record.Network
+	holders map[netip.Addr]string
+	// avoided are the addresses that others have on a borrowed network.
+	avoided map[netip.Addr]bool
+	cursor  netip.Addr
+}
+
+func (p *planner) addressPool(n *record.Network) *addressPool {
+	pool := &addressPool{network: n, holders: map[netip.Addr]string{}, avoided: map[netip.Addr]bool{n.Gateway: true}, cursor: n.CIDR.Addr()}
+	if !n.Borrowed() {
+		return pool
+	}
+	for _, address := range slices.Concat(n.DNS, p.Survey.Networks[n.Existing].Taken) {
+		pool.avoided[address] = true
+	}
+	for _, other := range p.Others {
+		for _, m := range other.Machines {
+			for _, nic := range m.NICs {
+				pool.avoided[nic.Address] = true
+			}
+		}
+	}
+	return pool
+}
+
+func (a *addressPool) usable(address netip.Addr) bool {
+	return a.network.CIDR.Contains(address) && a.network.CIDR.Contains(address.Next())
+}
+
+func (a *addressPool) next() (netip.Addr, bool) {
+	for a.cursor = a.cursor.Next(); a.usable(a.cursor); a.cursor = a.cursor.Next() {
+		reserved := slices.ContainsFunc(a.network.Reserved, func(r spec.Range) bool {
+			return r.First.Compare(a.cursor) <= 0 && a.cursor.Compare(r.Last) <= 0
+		})
+		if !reserved && !a.avoided[a.cursor] && a.holders[a.cursor] == "" {
+			return a.cursor, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
+// assignAddresses completes every interface of the record. What is already set there stays.
+func (p *planner) assignAddresses() {
+	rec := p.plan.Record
+	pools := map[string]*addressPool{}
+	for i := range rec.Networks {
+		pools[rec.Networks[i].Key] = p.addressPool(&rec.Networks[i])
+	}
+	for _, m := range rec.Machines {
+		for _, nic := range m.NICs {
+			pool := pools[nic.Network]
+			if pool == nil || !nic.Address.IsValid() {
+				continue
+			}
+			if holder := pool.holders[nic.Address]; holder != "" {
+				p.refuse(fault.Permanent("%s and %s would both have the address %s", holder, m.Hostname, nic.Address).
+					Try("a machine keeps the address that it was given: fix another one"))
+			}
+			if pool.network.CIDR.IsValid() && !pool.usable(nic.Address) {
+				p.refuse(fault.Permanent("%s: the address %s is outside the network %s", m.Hostname, nic.Address, pool.network.CIDR))
+			}
+			pool.holders[nic.Address] = m.Hostname
+		}
+	}
+	for i := range rec.Machines {
+		m := &rec.Machines[i]
+		static := p.Stack.ProfileOf(p.Stack.Machines[i]).FirstBoot.Addressing == stack.Static
+		for j := range m.NICs {
+			nic := &m.NICs[j]
+			if nic.MAC != "" && (nic.Address.IsValid() || p.Survey.Machines[m.UUID].Disk > 0) {
+				continue
+			}
+			pool := pools[nic.Network]
+			if n := pool.network; !nic.Address.IsValid() && n.CIDR.IsValid() && (static || !n.Borrowed()) {
+				address, ok := pool.next()
+				if !ok {
+					p.refuse(fault.Permanent("%s: no address is left in %s", m.Hostname, n.CIDR).Try("give %s a larger cidr", networkKey(n.Key)))
+					return
+				}
+				nic.Address = address
+			}
+			if nic.MAC == "" {
+				nic.MAC = macFor(rec, m, j)
+			}
+		}
+	}
+}
+
+// macFor chooses a locally administered MAC. On an owned network it follows from the address:
+// whichever machine has the address next then inherits its DHCP lease, and need not outwait it.
+func macFor(rec *record.Record, m *record.Machine, index int) string {
+	nic := m.NICs[index]
+	if nic.Address.IsValid() && !rec.Network(nic.Network).Borrowed() {
+		return net.HardwareAddr(append([]byte{0x52, 0x54}, nic.Address.AsSlice()...)).String()
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%s/%d", rec.ID, m.Group, m.Key, index))
+	return net.HardwareAddr(append([]byte{0x52}, sum[:5]...)).String()
+}

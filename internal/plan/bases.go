@@ -1,0 +1,115 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// bases lists the images that the machines stand on, and removes the rest.
+func (p *planner) bases() {
+	rec := p.plan.Record
+	for i, want := range p.Stack.Machines {
+		m, profile := &rec.Machines[i], p.Stack.ProfileOf(want)
+		for _, use := range []struct {
+			key   string
+			image spec.Image
+		}{{m.Image, profile.Image}, {m.CDROM, profile.CDROM}} {
+			if use.key != "" && rec.Base(use.key) == nil {
+				rec.Bases = append(rec.Bases, p.base(use.key, use.image))
+			}
+		}
+		if base := rec.Base(m.Image); base != nil && p.Survey.Machines[m.UUID].Disk == 0 {
+			if err := CheckDisk(m.Hostname, profile.Size.Disk, base.Label, base.Size); err != nil {
+				p.refuse(err)
+			}
+		}
+	}
+	for _, old := range p.old.Bases {
+		if rec.Base(old.Key) == nil {
+			p.removeBase(old)
+		}
+	}
+}
+
+func (p *planner) base(key string, image spec.Image) record.Base {
+	old := p.old.Base(key)
+	if old != nil && old.Complete && p.Survey.Has(old.Volume) {
+		return *old
+	}
+	if old != nil && old.Complete {
+		// Another copy of the image could differ, and would corrupt the overlays.
+		for _, m := range p.plan.Record.Machines {
+			if m.Image == key && p.Survey.Machines[m.UUID].Disk > 0 {
+				p.refuse(fault.Permanent("%s: volume %s, which its disk is built on, is gone", m.Hostname, old.Volume.Name).
+					Try("put the volume back, or run `drover down`"))
+				return *old
+			}
+		}
+	}
+	base := record.Base{Key: key, Label: image.Label}
+	if image.Existing != "" {
+		base.Volume = record.Volume{Pool: p.Stack.Target.Pool, Name: image.Existing}
+		seen, ok := p.Survey.Images[base.Volume]
+		if !ok {
+			p.refuse(fault.Permanent("image: pool %s has no volume %q", base.Volume.Pool, image.Existing).
+				Try("`virsh vol-list %s` shows those that it has", base.Volume.Pool))
+		}
+		base.Borrowed, base.Complete, base.Format, base.Size = true, true, seen.Format, seen.Size
+		return base
+	}
+	if old != nil {
+		base.Volume = old.Volume
+	} else {
+		base.Volume = p.freeBaseVolume()
+	}
+	p.plan.Uploads = append(p.plan.Uploads, image)
+	p.change(Change{Action: Create, Kind: Image, Name: base.Volume.Name, Reasons: []string{"from " + image.Label}})
+	return base
+}
+
+func (p *planner) freeBaseVolume() record.Volume {
+	taken := slices.Concat(p.old.Bases, p.plan.Record.Bases)
+	for i := 0; ; i++ {
+		volume := record.Volume{Pool: p.Stack.Target.Pool, Name: fmt.Sprintf("%s-base-%d", p.Stack.Name, i)}
+		if !slices.ContainsFunc(taken, func(b record.Base) bool { return b.Volume == volume }) {
+			return volume
+		}
+	}
+}
+
+func (p *planner) removeBase(b record.Base) {
+	if b.Borrowed || !p.Survey.Has(b.Volume) {
+		return
+	}
+	// Another stack may have borrowed it, and its disks would break.
+	for _, other := range p.Others {
+		if slices.ContainsFunc(other.Bases, func(theirs record.Base) bool { return theirs.Volume == b.Volume }) {
+			p.warn("volume %s stays, since stack %s is built on it", b.Volume.Name, other.Stack)
+			return
+		}
+	}
+	p.change(Change{Action: Remove, Kind: Image, Name: b.Volume.Name, ID: b.Key})
+}
+
+// CheckDisk refuses a root disk that is smaller than its image. A size of 0 lets the image decide.
+func CheckDisk(machine string, size int64, label string, imageSize int64) error {
+	if size == 0 || size >= imageSize {
+		return nil
+	}
+	return fault.Permanent("%s: disk is %s, but the image %s needs %s", machine, bytes(size), label, bytes(imageSize)).
+		Try("raise disk, or leave it out")
+}
+
+// CheckSpace refuses an upload that the pool has no room for.
+func CheckSpace(name string, pool provider.Pool, need int64) error {
+	if pool.Free >= need {
+		return nil
+	}
+	return fault.Permanent("pool %s has %s free, and needs %s", name, bytes(pool.Free), bytes(need)).
+		Try("free some space, or set libvirt.pool to another pool")
+}

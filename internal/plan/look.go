@@ -1,0 +1,39 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// Look gathers the World that a plan for s needs. It is this package's only reader of a provider.
+func Look(ctx context.Context, p provider.Provider, s *spec.Stack) (World, error) {
+	rec, secret, err := p.Load(ctx, s.Name)
+	if err != nil {
+		return World{}, err
+	}
+	if rec == nil {
+		secret = record.NewSecret()
+	}
+	records, err := p.List(ctx)
+	if err != nil {
+		return World{}, err
+	}
+	query := provider.Query{Record: rec, Pool: s.Target.Pool}
+	for _, profile := range s.Profiles {
+		for _, image := range []spec.Image{profile.Image, profile.CDROM} {
+			if image.Existing != "" {
+				query.Borrowed = append(query.Borrowed, record.Volume{Pool: s.Target.Pool, Name: image.Existing})
+			}
+		}
+	}
+	survey, err := p.Survey(ctx, query)
+	if err != nil {
+		return World{}, err
+	}
+	others := slices.DeleteFunc(records, func(r *record.Record) bool { return r.Stack == s.Name })
+	return World{Record: rec, Secret: secret, Others: others, Survey: survey}, nil
+}

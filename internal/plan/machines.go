@@ -1,0 +1,231 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/google/uuid"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+func (p *planner) machines() {
+	rec := p.plan.Record
+	previous := make(map[spec.ID]*record.Machine, len(p.old.Machines))
+	for i := range p.old.Machines {
+		previous[p.old.Machines[i].ID] = &p.old.Machines[i]
+	}
+	inputs := make([]map[string]string, len(p.Stack.Profiles))
+	var peerDHCP []string
+	for i := range p.Stack.Profiles {
+		inputs[i] = printer{p.Secret, p.Texts}.inputs(&p.Stack.Profiles[i])
+		if dnsmasq := p.Stack.Profiles[i].Roles.Dnsmasq; dnsmasq != nil {
+			peerDHCP = append(peerDHCP, dnsmasq.DHCP...)
+		}
+	}
+
+	changes := make([]Change, len(p.Stack.Machines))
+	for i, want := range p.Stack.Machines {
+		var next record.Machine
+		next, changes[i] = p.machine(want, previous[want.ID()], inputs[want.Profile])
+		next.Index, next.PeerDHCP = want.Index, slices.Contains(peerDHCP, want.Group)
+		rec.Machines = append(rec.Machines, next)
+		delete(previous, want.ID())
+	}
+	for i := range p.old.Machines {
+		if previous[p.old.Machines[i].ID] != nil {
+			p.removeMachine(&p.old.Machines[i])
+		}
+	}
+	p.assignAddresses()
+
+	// What follows needs every machine's address.
+	for i, want := range p.Stack.Machines {
+		m, profile, change := &rec.Machines[i], p.Stack.ProfileOf(want), changes[i]
+		switch change.Action {
+		case Create:
+			change.Reasons = append(change.Reasons, describe(m, profile.Size))
+		case "":
+			change = p.liveChange(m, profile)
+		}
+		if change.Action != "" {
+			change.Kind, change.Name = Machine, m.Hostname
+			p.change(change)
+		}
+		p.plan.Tasks = append(p.plan.Tasks, p.task(m, profile, change.Action))
+	}
+}
+
+// machine decides what becomes of one machine, and returns its entry for the record.
+func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[string]string) (record.Machine, Change) {
+	if old == nil || !p.exists(old) {
+		return p.newMachine(want, old, inputs), Change{Action: Create}
+	}
+	profile, seen := p.Stack.ProfileOf(want), p.Survey.Machines[old.UUID]
+	stale := changedKeys(old.Inputs, inputs)
+	if reason := p.replacement(want, old, stale); reason != "" {
+		return p.newMachine(want, old, inputs), Change{Action: Replace, ID: old.UUID, Cost: LosesData, Reasons: []string{reason}}
+	}
+	if len(stale) > 0 {
+		p.plan.Stale = append(p.plan.Stale, Stale{Machine: old.Hostname, Keys: stale})
+	}
+	if size := profile.Size.Disk; size > 0 && size < seen.Disk {
+		p.refuse(fault.Permanent("%s: disk is %s, and its disk of %s cannot shrink", old.Hostname, bytes(size), bytes(seen.Disk)).
+			Try("set disk to %s or more", bytes(seen.Disk)))
+	}
+
+	kept := *old
+	kept.NICs = slices.Clone(old.NICs)
+	resized := resizing(profile.Size, seen)
+	switch {
+	case seen.Power == provider.Absent:
+		return kept, Change{Action: Create, Reasons: []string{"on the volumes that it already has"}}
+	case seen.Power == provider.Stopped || seen.Power == provider.Crashed:
+		return kept, Change{Action: Start, ID: old.UUID, Reasons: append([]string{"it is " + string(seen.Power)}, resized...)}
+	case len(resized) > 0:
+		return kept, Change{Action: Restart, ID: old.UUID, Cost: NeedsRestart, Reasons: resized}
+	case seen.Power == provider.Paused:
+		return kept, Change{Action: Start, ID: old.UUID, Reasons: []string{"it is paused"}}
+	case !seen.Progress.Ready:
+		return kept, Change{Action: Finish, ID: old.UUID, Reasons: []string{"it is not ready"}}
+	}
+	return kept, Change{}
+}
+
+// replacement says why a machine must be made anew, or returns "".
+func (p *planner) replacement(want spec.Machine, old *record.Machine, stale []string) string {
+	seen := p.Survey.Machines[old.UUID]
+	changed := strings.Join(stale, ", ") + " changed"
+	switch {
+	case seen.Power != provider.Absent && seen.Disk == 0:
+		return "its root disk is gone"
+	case seen.Progress.Failed != "":
+		return "its first boot failed: " + seen.Progress.Failed
+	case len(stale) > 0 && p.Stack.ProfileOf(want).OnChange == stack.Replace:
+		return changed
+	case len(stale) > 0 && !seen.Progress.Finished:
+		return changed + " before it was ever ready"
+	case len(want.NICs) != len(old.NICs):
+		return "nics changed"
+	}
+	for i, nic := range want.NICs {
+		was := old.NICs[i]
+		switch address := fixedAddress(nic, p.plan.Record.Network(nic.Network)); {
+		case nic.Network != was.Network || nic.Model != was.Model:
+			return "nics changed"
+		case nic.MAC != "" && nic.MAC != was.MAC:
+			return fmt.Sprintf("mac: %s -> %s", was.MAC, nic.MAC)
+		case address.IsValid() && address != was.Address:
+			return "address changed to " + address.String()
+		}
+	}
+	return ""
+}
+
+func resizing(want spec.Size, seen provider.Observed) []string {
+	var reasons []string
+	if want.CPUs != seen.CPUs {
+		reasons = append(reasons, fmt.Sprintf("cpus: %d -> %d", seen.CPUs, want.CPUs))
+	}
+	if want.Memory != seen.Memory {
+		reasons = append(reasons, fmt.Sprintf("memory: %s -> %s", bytes(seen.Memory), bytes(want.Memory)))
+	}
+	if want.Disk > seen.Disk {
+		reasons = append(reasons, fmt.Sprintf("disk: %s -> %s", bytes(seen.Disk), bytes(want.Disk)))
+	}
+	return reasons
+}
+
+// liveChange returns what a ready machine can take while it runs, or the zero Change.
+func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
+	seen := p.Survey.Machines[m.UUID]
+	var reasons []string
+	if seen.Autostart != profile.Hardware.Autostart {
+		reasons = append(reasons, fmt.Sprintf("autostart: %t -> %t", seen.Autostart, profile.Hardware.Autostart))
+	}
+	if pushes(m, profile) && seen.Progress.Pushed != Pushed(p.Secret, p.Texts, p.plan.Record, profile.Roles) {
+		reasons = append(reasons, "its services get a new configuration")
+	}
+	if reasons == nil {
+		return Change{}
+	}
+	return Change{Action: Update, ID: m.UUID, Reasons: reasons}
+}
+
+// newMachine makes a new incarnation. It keeps the addresses of the one before, where they still apply.
+func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[string]string) record.Machine {
+	profile, id := p.Stack.ProfileOf(want), want.ID()
+	name := func(kind string) string {
+		return strings.TrimSuffix(strings.Join([]string{p.Stack.Name, want.Group, kind, want.Suffix}, "-"), "-")
+	}
+	m := record.Machine{
+		ID: id, Hostname: want.Hostname, UUID: p.newUUID("machine", id.Group+"/"+id.Key), Domain: name("domain"),
+		Guest: profile.FirstBoot.Guest, User: profile.FirstBoot.User,
+		Pool: p.Stack.Target.Pool, Root: name("volume"), Console: name("console"),
+		Image: inputs["image"], CDROM: inputs["cdrom"], Inputs: inputs,
+	}
+	switch m.Guest {
+	case stack.CloudInit:
+		m.Seed = name("cloudinit-disk")
+	case stack.Ignition:
+		m.Seed = name("ignition")
+	}
+	for _, disk := range profile.Hardware.Disks {
+		if m.Disks == nil {
+			m.Disks = map[string]string{}
+		}
+		m.Disks[disk.Name] = name("disk-" + disk.Name)
+	}
+	for i, nic := range want.NICs {
+		network := p.plan.Record.Network(nic.Network)
+		next := record.NIC{Network: nic.Network, MAC: nic.MAC, Address: fixedAddress(nic, network), Model: nic.Model}
+		inherits := old != nil && i < len(old.NICs) && old.NICs[i].Network == nic.Network &&
+			network.CIDR.Contains(old.NICs[i].Address) && (!network.Borrowed() || profile.FirstBoot.Addressing == stack.Static)
+		if inherits && !next.Address.IsValid() {
+			next.Address = old.NICs[i].Address
+		}
+		m.NICs = append(m.NICs, next)
+	}
+	return m
+}
+
+func (p *planner) newUUID(kind, key string) string {
+	return uuid.NewSHA1(uuid.Nil, []byte(strings.Join([]string{p.Nonce, p.Stack.Name, kind, key}, "\x00"))).String()
+}
+
+// exists reports whether anything of a recorded machine is on the hypervisor.
+func (p *planner) exists(m *record.Machine) bool {
+	seen := p.Survey.Machines[m.UUID]
+	return seen.Power != provider.Absent || seen.Disk > 0 || slices.ContainsFunc(m.Volumes()[1:], p.Survey.Has)
+}
+
+func (p *planner) removeMachine(m *record.Machine) {
+	if p.exists(m) {
+		p.change(Change{Action: Remove, Kind: Machine, Name: m.Hostname, ID: m.UUID, Cost: LosesData})
+	}
+}
+
+func describe(m *record.Machine, size spec.Size) string {
+	text := fmt.Sprintf("%d CPU, %s", size.CPUs, bytes(size.Memory))
+	if address := m.NICs[0].Address; address.IsValid() {
+		text += ", " + address.String()
+	}
+	return text
+}
+
+// bytes writes a size as a stack file would, and never rounds a whole number of MiB.
+func bytes(n int64) string {
+	switch {
+	case n%(1<<30) == 0:
+		return fmt.Sprintf("%dGiB", n>>30)
+	case n%(1<<20) == 0:
+		return fmt.Sprintf("%dMiB", n>>20)
+	}
+	return strings.ReplaceAll(humanize.IBytes(uint64(n)), " ", "")
+}

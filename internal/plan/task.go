@@ -1,0 +1,82 @@
+package plan
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+// Task says which steps one machine goes through. The Machine workflow only orders them.
+type Task struct {
+	Machine string     `json:"machine"`
+	Group   string     `json:"group"`
+	Address netip.Addr `json:"address,omitzero"`
+	// After lists the groups that must be ready first.
+	After []string `json:"after,omitempty"`
+	// Awaits lists the groups whose addresses the push needs, and that get them only by booting.
+	Awaits []string `json:"awaits,omitempty"`
+
+	Stop  bool `json:"stop,omitempty"`
+	Build bool `json:"build,omitempty"`
+	// Guest says which seed is built, and which program the wait is for.
+	Guest  stack.Guest   `json:"guest"`
+	Wait   stack.Wait    `json:"wait"`
+	Reboot bool          `json:"reboot,omitempty"`
+	Push   bool          `json:"push,omitempty"`
+	Probe  bool          `json:"probe,omitempty"`
+	Settle time.Duration `json:"settle,omitempty"`
+	// Timeout bounds each wait.
+	Timeout time.Duration `json:"timeout"`
+	// WasReady says that the machine is marked as ready, so that only a failure changes its mark.
+	WasReady bool `json:"wasReady,omitempty"`
+}
+
+// Idle reports whether the machine is ready, and there is nothing to ask it.
+func (t Task) Idle() bool { return t.WasReady && !t.Build && t.Wait == stack.WaitStarted }
+
+func pushes(m *record.Machine, profile *spec.Profile) bool {
+	return profile.Roles.Pushed() && m.Guest != stack.NoGuest
+}
+
+func (p *planner) task(m *record.Machine, profile *spec.Profile, action Action) Task {
+	want, progress := profile.Readiness, p.Survey.Machines[m.UUID].Progress
+	t := Task{
+		Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address, After: want.After,
+		Stop: action == Restart, Build: action != "", Guest: m.Guest, Wait: want.Wait,
+		// A machine that has been ready is never rebooted unasked.
+		Reboot: want.Reboot && !progress.Finished,
+		Push:   pushes(m, profile), Probe: len(want.Probes) > 0, Timeout: want.Timeout,
+		WasReady: action == "" || action == Update,
+	}
+	if !t.WasReady {
+		t.Settle = want.Settle
+	}
+	switch {
+	case t.Reboot || t.Push:
+		t.Wait = stack.WaitProvisioned
+	case t.Wait == stack.WaitStarted && t.Probe, t.Wait != stack.WaitStarted && m.Guest == stack.NoGuest:
+		t.Wait = stack.WaitAddress
+	}
+	if t.Push {
+		served := profile.Roles.Served()
+		for _, peer := range p.plan.Record.Machines {
+			if !peer.NICs[0].Address.IsValid() && slices.Contains(served, peer.Group) && !slices.Contains(t.Awaits, peer.Group) {
+				t.Awaits = append(t.Awaits, peer.Group)
+			}
+		}
+	}
+	// A machine that takes its address from a peer cannot boot before that peer serves.
+	if m.PeerDHCP {
+		for _, server := range p.Stack.Machines {
+			d := p.Stack.ProfileOf(server).Roles.Dnsmasq
+			if d != nil && server.Group != m.Group && slices.Contains(d.DHCP, m.Group) && !slices.Contains(t.After, server.Group) {
+				t.After = append(slices.Clone(t.After), server.Group)
+			}
+		}
+	}
+	return t
+}

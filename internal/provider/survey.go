@@ -1,0 +1,126 @@
+package provider
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// Query says what a survey must cover.
+type Query struct {
+	// Record's machines are inspected. It may be nil.
+	Record *record.Record
+	// Pool is where new volumes would go. It is listed, as are the record's pools.
+	Pool string
+	// Borrowed volumes are described in Survey.Images.
+	Borrowed []record.Volume
+}
+
+// RecordedPools lists the pools in which the record has volumes, sorted.
+func (q Query) RecordedPools() []string {
+	if q.Record == nil {
+		return nil
+	}
+	var names []string
+	for _, m := range q.Record.Machines {
+		names = append(names, m.Pool)
+	}
+	for _, b := range q.Record.Bases {
+		names = append(names, b.Volume.Pool)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// PoolStopped is the error for a pool that is needed and not running.
+func PoolStopped(name string) error {
+	return fault.Permanent("storage pool %q is not running", name).Try("start it with `virsh pool-start %s`", name)
+}
+
+// Survey is what a hypervisor holds, as far as a plan needs to know.
+type Survey struct {
+	Host Host
+	// Pools has the pools of the query that exist.
+	Pools map[string]Pool
+	// Domains maps the name of every machine, whoever owns it, to its UUID.
+	Domains map[string]string
+	// Networks has every network, by name.
+	Networks map[string]Network
+	// Machines has each machine of the record, by UUID.
+	Machines map[string]Observed
+	Images   map[record.Volume]Image
+}
+
+// Has reports whether a volume exists.
+func (s *Survey) Has(v record.Volume) bool { return s.Pools[v.Pool].Volumes[v.Name] }
+
+// Host is the hypervisor itself.
+type Host struct {
+	Version string
+	// Accelerated says that guests run on KVM and are not emulated.
+	Accelerated bool
+	CPUs        int
+	Memory      int64
+	FreeMemory  int64
+	// Subnets maps each subnet that the host is on to its interface.
+	Subnets map[netip.Prefix]string
+}
+
+// Pool is a storage pool.
+type Pool struct {
+	Type   string
+	Active bool
+	// Files says that its volumes are files, which overlays need.
+	Files   bool
+	Free    int64
+	Volumes map[string]bool
+}
+
+// Network is a virtual network, whoever owns it.
+type Network struct {
+	UUID    string
+	Active  bool
+	Subnets []netip.Prefix
+	// Taken has the host's own addresses and the reserved ones.
+	Taken []netip.Addr
+}
+
+// Image describes a volume that holds an image.
+type Image struct {
+	Format string
+	Size   int64
+}
+
+// Power is a machine's state.
+type Power string
+
+// The states of a machine.
+const (
+	Absent  Power = "absent"
+	Stopped Power = "stopped"
+	Running Power = "running"
+	Paused  Power = "paused"
+	Crashed Power = "crashed"
+)
+
+// State is what the hypervisor knows of one machine.
+type State struct {
+	Power Power
+	// Why explains a pause.
+	Why       string
+	CPUs      int
+	Memory    int64
+	Autostart bool
+	Progress  record.Progress
+}
+
+// Observed is a machine's state, and that of its root disk.
+type Observed struct {
+	State
+	// Disk is the root disk's size, or 0 if the machine has none.
+	Disk int64
+	// ForeignDisk says that someone else's volume has the root disk's name.
+	ForeignDisk bool
+}

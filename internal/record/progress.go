@@ -1,0 +1,21 @@
+package record
+
+import "net/netip"
+
+// Progress is how far a machine got. It is stored with the machine, and only that machine's steps write it.
+type Progress struct {
+	Version int `json:"version"`
+	// Address is the primary address, where it had to be found after boot.
+	Address netip.Addr `json:"address,omitzero"`
+	// Provisioned says that first boot succeeded, and Failed why it did not. Both are final.
+	Provisioned bool   `json:"provisioned,omitempty"`
+	Failed      string `json:"failed,omitempty"`
+	// RebootFrom is the ID of the boot that the one reboot ends.
+	RebootFrom string `json:"rebootFrom,omitempty"`
+	Rebooted   bool   `json:"rebooted,omitempty"`
+	// Pushed fingerprints what the services' configuration was made from.
+	Pushed string `json:"pushed,omitempty"`
+	// Finished says that the machine has been ready once, and Ready that it was at the last `up`.
+	Finished bool `json:"finished,omitempty"`
+	Ready    bool `json:"ready,omitempty"`
+}

@@ -1,0 +1,57 @@
+package record
+
+import (
+	"crypto/ed25519"
+	"encoding/hex"
+	"encoding/pem"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/drover-vm/drover/internal/seal"
+)
+
+// Secret is a stack's 32 random bytes, stored beside its record. Its keys all derive from it.
+type Secret seal.Key
+
+// NewSecret returns a random secret.
+func NewSecret() Secret { return Secret(seal.NewKey()) }
+
+// LoginKey is the key with which Drover logs in to every machine of the stack.
+func (s Secret) LoginKey() KeyPair { return s.keyPair("login", "") }
+
+// HostKey is the SSH host key of one incarnation of a machine.
+func (s Secret) HostKey(m *Machine) KeyPair { return s.keyPair("host", m.UUID) }
+
+// Fingerprint stands for text, and lets no one who lacks the secret guess at it.
+func (s Secret) Fingerprint(text string) string {
+	return hex.EncodeToString(seal.Key(s).Derive("fingerprint", text)[:8])
+}
+
+func (s Secret) keyPair(purpose, of string) KeyPair {
+	return KeyPair{ed25519.NewKeyFromSeed(seal.Key(s).Derive(purpose, of))}
+}
+
+// KeyPair is an Ed25519 key.
+type KeyPair struct{ private ed25519.PrivateKey }
+
+// Signer returns the key for x/crypto/ssh.
+func (k KeyPair) Signer() ssh.Signer { return must(ssh.NewSignerFromKey(k.private)) }
+
+// Public returns the key as a line of authorized_keys.
+func (k KeyPair) Public() string {
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(k.Signer().PublicKey())))
+}
+
+// Private returns the key as OpenSSH stores it.
+func (k KeyPair) Private() string {
+	return string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(k.private, "drover"))))
+}
+
+// must serves calls that fail only for a type of key that SSH lacks.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
