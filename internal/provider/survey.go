@@ -4,7 +4,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -32,11 +31,6 @@ func (q Query) RecordedPools() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// PoolStopped is the error for a pool that is needed and not running.
-func PoolStopped(name string) error {
-	return fault.Permanent("storage pool %q is not running", name).Try("start it with `virsh pool-start %s`", name)
 }
 
 // Survey is what a hypervisor holds, as far as a plan needs to know.

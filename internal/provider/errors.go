@@ -1,0 +1,30 @@
+package provider
+
+import (
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// OwnOnly is the remedy for a name that someone else has.
+const OwnOnly = "Drover touches only what it owns: remove or rename that, or give this stack another name"
+
+// Foreign is the error for someone else's domain, volume or network that has a name the stack needs.
+func Foreign(kind, name string) error {
+	return fault.Permanent("%s %s exists, and is not this stack's", kind, name).Try(OwnOnly)
+}
+
+// VolumeGone is the error for a volume that was deleted while a run needed it.
+func VolumeGone(v record.Volume) error {
+	return fault.Permanent("volume %s is gone from pool %s", v.Name, v.Pool).Try("run `drover up` again")
+}
+
+// PoolStopped is the error for a pool that is needed and not running.
+func PoolStopped(name string) error {
+	return fault.Permanent("storage pool %q is not running", name).Try("start it with `virsh pool-start %s`", name)
+}
+
+// NetworkInUse is the error for a network whose removal would cut off someone else's machine.
+func NetworkInUse(network, domain string) error {
+	return fault.Permanent("domain %s, which is not this stack's, is running on network %s", domain, network).
+		Try("stop it or move it to another network, and run the command again")
+}

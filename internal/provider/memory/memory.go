@@ -1,0 +1,128 @@
+// Package memory is a hypervisor that exists only in memory, for tests of what is built on providers.
+// It passes the same contract suite as libvirt.
+package memory
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// Pool is the name of the only storage pool.
+const Pool = "default"
+
+// Provider implements provider.Provider.
+type Provider struct {
+	// DialGuest serves Dial. While it is nil, no guest answers. Set it before the provider is used.
+	DialGuest func(ctx context.Context, address netip.AddrPort) (net.Conn, error)
+
+	mu      sync.Mutex
+	records map[string]stored
+	leases  map[string]record.Lease
+	volumes map[record.Volume]*volume
+	// networks are held by name; domains and addresses by UUID.
+	networks  map[string]provider.Network
+	domains   map[string]*domain
+	addresses map[string]netip.Addr
+}
+
+var _ provider.Provider = (*Provider)(nil)
+
+// New returns an empty hypervisor.
+func New() *Provider {
+	return &Provider{
+		records: map[string]stored{}, leases: map[string]record.Lease{}, volumes: map[record.Volume]*volume{},
+		networks: map[string]provider.Network{}, domains: map[string]*domain{}, addresses: map[string]netip.Addr{},
+	}
+}
+
+// Close does nothing, so that one Provider can be opened many times.
+func (p *Provider) Close() error { return nil }
+
+// Dial implements provider.Guests.
+func (p *Provider) Dial(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
+	if p.DialGuest == nil {
+		return nil, errors.New("no guest answers at " + address.String())
+	}
+	return p.DialGuest(ctx, address)
+}
+
+// do runs work under the lock, unless ctx has ended.
+func (p *Provider) do(ctx context.Context, work func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return work()
+}
+
+// SetPower changes a machine's state behind Drover's back. Absent undefines it, and leaves its volumes.
+func (p *Provider) SetPower(uuid string, power provider.Power) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if power == provider.Absent {
+		delete(p.domains, uuid)
+	} else if d := p.domains[uuid]; d != nil {
+		d.Power = power
+	}
+}
+
+// SetAddress sets what FindAddress returns for a machine, which need not exist yet.
+func (p *Provider) SetAddress(uuid string, address netip.Addr) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.addresses[uuid] = address
+}
+
+// AddNetwork adds a running network that no stack owns. The host has its first address.
+func (p *Provider) AddNetwork(name string, subnet netip.Prefix) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	subnet = subnet.Masked()
+	p.networks[name] = provider.Network{
+		UUID: "foreign-" + name, Active: true, Subnets: []netip.Prefix{subnet}, Taken: []netip.Addr{subnet.Addr().Next()},
+	}
+}
+
+// Seed returns the files of a machine's seed, or nil.
+func (p *Provider) Seed(uuid string) []provider.File {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, v := range p.volumes {
+		if v.seedOf == uuid {
+			return slices.Clone(v.files)
+		}
+	}
+	return nil
+}
+
+// Objects lists every domain, volume, network, record and lease as "KIND NAME", sorted.
+func (p *Provider) Objects() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var all []string
+	for _, d := range p.domains {
+		all = append(all, "domain "+d.name)
+	}
+	for v := range p.volumes {
+		all = append(all, "volume "+v.Name)
+	}
+	for name := range p.networks {
+		all = append(all, "network "+name)
+	}
+	for name := range p.records {
+		all = append(all, "record "+name)
+	}
+	for name := range p.leases {
+		all = append(all, "lease "+name)
+	}
+	slices.Sort(all)
+	return all
+}
