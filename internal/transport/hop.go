@@ -1,0 +1,135 @@
+package transport
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drover-vm/drover/internal/fault"
+)
+
+// hop is how the ssh program logs in to one host. What it leaves unsaid comes from the user's ssh_config.
+type hop struct {
+	address
+	program string
+	// options are lines of ssh_config.
+	options []string
+}
+
+func hypervisorHop(e endpoint) hop {
+	h := hop{address: e.address, program: cmp.Or(e.command, "ssh")}
+	h.addKey(e.keyFile)
+	if e.noVerify || e.hostKeys == "ignore" {
+		// With a stale key on record, ssh would log in but turn forwarding off.
+		h.options = append(h.options, "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "GlobalKnownHostsFile=/dev/null")
+		return h
+	}
+	if e.hostKeys == "auto" {
+		h.options = append(h.options, "StrictHostKeyChecking=accept-new")
+	}
+	if e.knownHosts != "" {
+		h.options = append(h.options, PathOption("UserKnownHostsFile", e.knownHosts))
+	}
+	return h
+}
+
+func jumpHop(jump string) (hop, error) {
+	u, err := url.Parse("ssh://" + strings.TrimPrefix(jump, "ssh://"))
+	if err != nil || u.Path != "" || u.RawQuery != "" || u.Fragment != "" {
+		return hop{}, fault.Permanent("ssh.jump is malformed").Try("write auto, none or [USER@]HOST[:PORT]")
+	}
+	a, err := parseAddress("ssh.jump", u)
+	return hop{address: a, program: "ssh"}, err
+}
+
+func (h *hop) addKey(file string) {
+	if file != "" {
+		h.options = append(h.options, PathOption("IdentityFile", file))
+	}
+}
+
+// login returns the arguments that choose the host and the identity.
+func (h *hop) login() []string {
+	var args []string
+	for _, option := range h.options {
+		args = append(args, "-o", option)
+	}
+	if h.user != "" {
+		args = append(args, "-l", h.user)
+	}
+	if h.port != "" {
+		args = append(args, "-p", h.port)
+	}
+	return append(args, h.host)
+}
+
+func (h *hop) proxyCommand() string {
+	literal := func(words ...string) string { return strings.ReplaceAll(ShellJoin(words...), "%", "%%") }
+	return literal(h.program, "-o", "BatchMode=yes") + " -W '[%h]:%p' " + literal(h.login()...)
+}
+
+// explain turns what ssh printed as it gave up into an error.
+func (h *hop) explain(output string) error {
+	output = strings.TrimSpace(strings.ReplaceAll(output, "\r", ""))
+	login := ShellJoin(append([]string{h.program}, h.login()...)...)
+	for _, refusal := range refusals {
+		if line := refusal.line.FindString(output); line != "" {
+			return fault.Permanent("ssh to %s: %s", h.host, line).Try(refusal.remedy, login)
+		}
+	}
+	lines := strings.Split(cmp.Or(output, "the connection closed"), "\n")
+	last := slices.Compact(lines[max(0, len(lines)-3):])
+	return fmt.Errorf("ssh to %s: %s: check that `%s` works", h.host, strings.Join(last, "; "), login)
+}
+
+// refusals are the lines by which ssh reports what a retry cannot mend, most telling first. Each remedy takes the login command.
+var refusals = []struct {
+	line   *regexp.Regexp
+	remedy string
+}{
+	{
+		regexp.MustCompile(`.*[Hh]ost key for .* has changed.*`),
+		"if the host was reinstalled, run `%s` and remove the old key as it advises",
+	},
+	{
+		regexp.MustCompile(`Host key verification failed`),
+		"run `%s` once, and accept the host's key after checking it",
+	},
+	{
+		regexp.MustCompile(`Load key .*|no such identity: .*`),
+		"make sure that the key exists and has mode 0600, until `%s` logs in without asking",
+	},
+	{
+		regexp.MustCompile(`.*Permission denied \(.*|.*Too many authentication failures`),
+		"`%s` must log in without asking: install your key there with ssh-copy-id, and ssh-add it if it has a passphrase",
+	},
+	{
+		regexp.MustCompile(`.*(Bad configuration option|Bad owner or permissions|Unable to negotiate).*|.*bad configuration options`),
+		"correct ~/.ssh/config until `%s` works",
+	},
+}
+
+// PathOption returns a line of ssh_config that sets keyword to a path, whatever spaces, quotes or percent signs it holds.
+func PathOption(keyword, path string) string {
+	escaped := strings.NewReplacer(`%`, `%%`, `\`, `\\`, `"`, `\"`).Replace(path)
+	if !plainWord.MatchString(escaped) {
+		escaped = `"` + escaped + `"`
+	}
+	return keyword + "=" + escaped
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
+
+// ShellJoin quotes words so that a POSIX shell splits them back exactly.
+func ShellJoin(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if quoted[i] = word; !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

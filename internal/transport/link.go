@@ -1,0 +1,151 @@
+// Package transport opens byte streams to a libvirt daemon and to its guests, near or far.
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+const (
+	dialTimeout = 15 * time.Second
+	checkDaemon = "check that libvirt is installed and running (`systemctl status libvirtd virtqemud`)"
+	joinGroup   = "join the libvirt group (`sudo usermod -aG libvirt $USER`), and log in again"
+)
+
+var dialer = net.Dialer{
+	Timeout:         dialTimeout,
+	KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 5 * time.Second, Count: 3},
+}
+
+// Link is the way to one hypervisor and its guests. It is safe for concurrent use.
+type Link struct {
+	endpoint endpoint
+	env      session.Env
+	// socketDir and pkiDir are the system's folders for libvirt's sockets and for certificates.
+	socketDir, pkiDir string
+	// hypervisor is nil unless the URI is qemu+ssh, and jump when guests are dialled directly. They may be the same.
+	hypervisor, jump *tunnel
+}
+
+// New checks a target and returns its link. It contacts nothing.
+func New(target spec.Target, env session.Env) (*Link, error) {
+	e, err := parseURI(target.URI)
+	if err != nil {
+		return nil, err
+	}
+	l := &Link{endpoint: e, env: env, socketDir: "/var/run/libvirt", pkiDir: "/etc/pki"}
+	if e.scheme == schemeSSH {
+		l.hypervisor = newTunnel(hypervisorHop(e), env)
+	}
+	switch target.Jump {
+	case "none":
+	case "", "auto":
+		if l.jump = l.hypervisor; l.jump != nil {
+			l.jump.hop.addKey(target.JumpKey)
+		}
+	default:
+		h, err := jumpHop(target.Jump)
+		if err != nil {
+			return nil, err
+		}
+		h.addKey(target.JumpKey)
+		l.jump = newTunnel(h, env)
+	}
+	return l, nil
+}
+
+// ProxyCommand returns the OpenSSH ProxyCommand that takes the same hop to a guest as Link.Guest, or "" if there is none.
+func ProxyCommand(target spec.Target) (string, error) {
+	l, err := New(target, nil)
+	if err != nil || l.jump == nil {
+		return "", err
+	}
+	return l.jump.hop.proxyCommand(), nil
+}
+
+// Driver returns the URI to open on a stream from Libvirt.
+func (l *Link) Driver() string { return systemDriver }
+
+// Libvirt opens a fresh stream to libvirt's RPC socket. The stream outlives ctx.
+func (l *Link) Libvirt(ctx context.Context) (net.Conn, error) {
+	switch l.endpoint.scheme {
+	case schemeSSH:
+		return l.dialRemoteSocket(ctx)
+	case schemeTLS:
+		return l.dialTLS(ctx)
+	case schemeTCP:
+		return l.dialTCP(ctx)
+	default:
+		return l.dialSocket(ctx)
+	}
+}
+
+// Guest connects to a guest's port, through the jump host if there is one. The connection outlives ctx, and has deadlines.
+func (l *Link) Guest(ctx context.Context, guest netip.AddrPort) (net.Conn, error) {
+	if l.jump == nil {
+		return dialer.DialContext(ctx, "tcp", guest.String())
+	}
+	return l.jump.forward(ctx, guest)
+}
+
+// Close ends the link's SSH connections, and every stream that they carry.
+func (l *Link) Close() error {
+	for _, t := range []*tunnel{l.hypervisor, l.jump} {
+		if t != nil {
+			t.close()
+		}
+	}
+	return nil
+}
+
+func (l *Link) dialSocket(ctx context.Context) (net.Conn, error) {
+	sockets := l.endpoint.sockets(l.socketDir)
+	var denied, refused error
+	for _, socket := range sockets {
+		conn, err := dialer.DialContext(ctx, "unix", l.expandHome(socket))
+		switch {
+		case err == nil:
+			return conn, nil
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case errors.Is(err, fs.ErrPermission):
+			denied = fault.Permanent("permission denied on libvirt's socket %s", socket).Try(joinGroup)
+		case !errors.Is(err, fs.ErrNotExist):
+			refused = fmt.Errorf("%w: %s", err, checkDaemon)
+		}
+	}
+	if denied != nil {
+		return nil, denied
+	}
+	if refused != nil {
+		return nil, refused
+	}
+	return nil, fmt.Errorf("no libvirt socket at %s: %s", strings.Join(sockets, " or "), checkDaemon)
+}
+
+func (l *Link) dialTCP(ctx context.Context) (net.Conn, error) {
+	conn, err := dialer.DialContext(ctx, "tcp", l.endpoint.hostPort())
+	if err != nil {
+		return nil, fmt.Errorf("%w: check the host's name, its firewall, and that libvirtd-%[2]s.socket or virtproxyd-%[2]s.socket runs there",
+			err, l.endpoint.scheme)
+	}
+	return conn, nil
+}
+
+func (l *Link) expandHome(file string) string {
+	if rest, ok := strings.CutPrefix(file, "~/"); ok {
+		return filepath.Join(l.env["HOME"], rest)
+	}
+	return file
+}

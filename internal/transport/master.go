@@ -1,0 +1,151 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/session"
+)
+
+// loginTimeout leaves room for a chain of jump hosts, or for a touch of a hardware key.
+const loginTimeout = time.Minute
+
+// lifeline runs a command ($2...) until standard input closes, which the kernel sees to however Drover dies.
+// It then removes a folder ($1) and ends its own process group: ssh, and any ProxyCommand.
+const lifeline = `exec 3<&0 </dev/null
+dir=$1; shift
+{ read -r _ <&3; rm -rf "$dir"; kill 0; } >/dev/null 2>&1 &
+exec "$@" 3<&-`
+
+// masterOptions overrule ssh_config where it would make ssh ask, detach, stay silent or do more than carry streams.
+var masterOptions = []string{
+	"-N", "-T", "-a", "-x",
+	"-o", "BatchMode=yes", "-o", "ControlMaster=yes", "-o", "ControlPersist=no", "-o", "ClearAllForwardings=yes",
+	"-o", "RemoteCommand=none", "-o", "PermitLocalCommand=no", "-o", "LogLevel=ERROR",
+	"-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=3", "-o", "ServerAliveCountMax=4",
+}
+
+// master is one run of ssh as a control master.
+type master struct {
+	// ready closes once client or err is set.
+	ready  chan struct{}
+	client *ssh.Client
+	err    error
+	// alive ends when the connection is of no more use, and stop ends it.
+	alive context.Context //nolint:containedctx // It is the process's lifetime, which no caller owns.
+	stop  context.CancelFunc
+	// gone closes when the process has ended and its folder is removed.
+	gone chan struct{}
+}
+
+func startMaster(h hop, env session.Env) *master {
+	m := &master{ready: make(chan struct{}), gone: make(chan struct{})}
+	m.alive, m.stop = context.WithCancel(context.Background())
+	go func() {
+		defer close(m.gone)
+		err := m.run(h, env)
+		m.stop()
+		if m.client == nil {
+			m.err = err
+			close(m.ready)
+		}
+	}()
+	return m
+}
+
+// run returns, with the reason, when ssh has ended.
+func (m *master) run(h hop, env session.Env) error {
+	// A socket's path holds about 100 bytes, which $TMPDIR may use up.
+	dir, err := os.MkdirTemp("/tmp", "drover-ssh-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	control := filepath.Join(dir, "control")
+
+	args := slices.Concat([]string{"-c", lifeline, "sh", dir, h.program, "-S", control}, masterOptions, h.login())
+	cmd := exec.CommandContext(m.alive, "/bin/sh", args...)
+	output := &tail{}
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = env.List(), output, 200*time.Millisecond
+	// BatchMode does not reach the ssh that ProxyJump starts, but with no terminal that cannot ask either.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	held, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	cmd.Cancel = held.Close
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		_ = cmd.Wait() // Its status and output are read below.
+		m.stop()
+	}()
+
+	if m.client = m.attach(control); m.client != nil {
+		close(m.ready)
+		_ = m.client.Wait() // However it ends, the next caller dials again.
+	}
+	m.stop()
+	<-exited
+	if status := cmd.ProcessState.ExitCode(); status == 126 || status == 127 {
+		return fault.Permanent("cannot run %s to reach %s", h.program, h.host).Try("install OpenSSH's client, or name it with command= in the URI")
+	}
+	return h.explain(output.String())
+}
+
+// attach waits for the control socket, which ssh opens once it has logged in. It returns nil if ssh ends first or takes too long.
+func (m *master) attach(control string) *ssh.Client {
+	ctx, cancel := context.WithTimeout(m.alive, loginTimeout)
+	defer cancel()
+	poll := time.NewTicker(10 * time.Millisecond)
+	defer poll.Stop()
+	for {
+		if client, err := dialControl(ctx, control); err == nil {
+			context.AfterFunc(m.alive, func() { client.Close() })
+			return client
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-poll.C:
+		}
+	}
+}
+
+func dialControl(ctx context.Context, control string) (*ssh.Client, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "unix", control)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	conn, channels, requests, err := ssh.NewControlClientConn(socket)
+	if err != nil {
+		socket.Close()
+		return nil, fmt.Errorf("attach to ssh: %w", err)
+	}
+	return ssh.NewClient(conn, channels, requests), nil
+}
+
+// tail keeps the last few kilobytes written to it.
+type tail struct{ kept []byte }
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.kept = append(t.kept, p...)
+	t.kept = t.kept[max(0, len(t.kept)-8192):]
+	return len(p), nil
+}
+
+func (t *tail) String() string { return string(t.kept) }

@@ -1,0 +1,156 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/drover-vm/drover/internal/fault"
+)
+
+// sshd refuses a forwarded socket in the same words whatever the cause, so diagnosis runs on the hypervisor to find it.
+// $1 is the URI for virt-ssh-helper, or empty if that is of no use; the rest are the sockets.
+// It is one line, which any login shell can pass to sh, and answers by its status, which no greeting can spoil.
+const diagnosis = `uri=$1; shift; status=70; ` +
+	`for s; do d=${s%/*}; ` +
+	`if [ -S "$s" ] && [ -w "$s" ]; then status=72; break; ` +
+	`elif [ -S "$s" ]; then status=71; ` +
+	`elif [ -d "$d" ]; then [ -x "$d" ] || status=71; fi; done; ` +
+	`[ -n "$uri" ] && virt-ssh-helper "$uri" </dev/null && exit 73; exit $status`
+
+// The statuses of diagnosis.
+const (
+	socketMissing = 70 + iota
+	socketDenied
+	socketRefusing
+	helperWorks
+)
+
+// dialRemoteSocket has sshd forward libvirt's socket or, where sshd will not, runs virt-ssh-helper as virsh does.
+func (l *Link) dialRemoteSocket(ctx context.Context) (net.Conn, error) {
+	client, err := l.hypervisor.client(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
+	defer cancel()
+	sockets := l.endpoint.sockets(l.socketDir)
+	if l.endpoint.proxy != "native" || l.helperURI() == "" {
+		for _, socket := range sockets {
+			channel, err := client.DialContext(ctx, "unix", socket)
+			if err == nil {
+				return newStream(channel, channel, channel, channel.RemoteAddr()), nil
+			}
+			if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused {
+				return nil, l.hypervisor.lost(ctx, err)
+			}
+		}
+	}
+
+	status, err := remoteStatus(ctx, client, ShellJoin(append([]string{"sh", "-c", diagnosis, "sh", l.helperURI()}, sockets...)...))
+	if err != nil {
+		return nil, l.hypervisor.lost(ctx, err)
+	}
+	host, where := l.endpoint.host, strings.Join(sockets, " or ")
+	switch status {
+	case helperWorks:
+		conn, err := remoteStream(ctx, client, ShellJoin("virt-ssh-helper", l.helperURI()))
+		if err != nil {
+			return nil, l.hypervisor.lost(ctx, err)
+		}
+		return conn, nil
+	case socketMissing:
+		return nil, fmt.Errorf("%s has no libvirt socket at %s: %s", host, where, checkDaemon)
+	case socketDenied:
+		return nil, fault.Permanent("permission denied on libvirt's socket on %s (%s)", host, where).
+			Try("on %s, add the user to the libvirt group (`sudo usermod -aG libvirt $USER`)", host)
+	}
+	return nil, fmt.Errorf("%s refused a connection to %s: %s, and that sshd has AllowStreamLocalForwarding and "+
+		"AllowTcpForwarding on or virt-ssh-helper is installed", host, where, checkDaemon)
+}
+
+// helperURI is virt-ssh-helper's argument, or "" if it is not to be used. It cannot be told a socket's path.
+func (l *Link) helperURI() string {
+	switch {
+	case l.endpoint.socket != "" || l.endpoint.proxy == "netcat":
+		return ""
+	case l.endpoint.mode != "":
+		return systemDriver + "?mode=" + l.endpoint.mode
+	}
+	return systemDriver
+}
+
+// remoteStatus runs a command and returns its exit status, or -1 if sshd runs none.
+func remoteStatus(ctx context.Context, client *ssh.Client, command string) (int, error) {
+	s, err := startSession(ctx, client, func(s *ssh.Session) error { return s.Start(command) })
+	if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
+		return -1, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	defer s.Close()
+	done := make(chan error, 1)
+	go func() { done <- s.Wait() }()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
+		return exit.ExitStatus(), nil
+	}
+	return 0, err
+}
+
+// remoteStream runs a command and returns its standard input and output.
+func remoteStream(ctx context.Context, client *ssh.Client, command string) (net.Conn, error) {
+	var conn net.Conn
+	_, err := startSession(ctx, client, func(s *ssh.Session) error {
+		to, errIn := s.StdinPipe()
+		from, errOut := s.StdoutPipe()
+		if err := errors.Join(errIn, errOut, s.Start(command)); err != nil {
+			return err
+		}
+		conn = newStream(from, to, s, client.RemoteAddr())
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
+
+// startSession opens a session and starts it, neither of which takes a context in x/crypto.
+func startSession(ctx context.Context, client *ssh.Client, start func(*ssh.Session) error) (*ssh.Session, error) {
+	type outcome struct {
+		session *ssh.Session
+		err     error
+	}
+	done := make(chan outcome)
+	go func() {
+		s, err := client.NewSession()
+		if err == nil {
+			err = start(s)
+		}
+		abandoned := false
+		select {
+		case done <- outcome{s, err}:
+		case <-ctx.Done():
+			abandoned = true
+		}
+		if s != nil && (abandoned || err != nil) {
+			s.Close()
+		}
+	}()
+	select {
+	case o := <-done:
+		return o.session, o.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
