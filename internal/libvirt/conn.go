@@ -2,6 +2,7 @@ package libvirt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -21,6 +22,8 @@ const maxConns = 8
 type conn struct {
 	*golibvirt.Libvirt
 	socket *watchedSocket
+	// spent keeps the connection from being used again.
+	spent atomic.Bool
 }
 
 // watchedSocket notes when bytes last moved, and whether it has broken.
@@ -81,20 +84,27 @@ func (p *connPool) take() *conn {
 func (p *connPool) put(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || c.socket.broken.Load() {
+	if p.closed || c.spent.Load() || c.socket.broken.Load() {
 		c.socket.Close()
 		return
 	}
 	p.idle = append(p.idle, c)
 }
 
-func (p *connPool) close() {
+func (p *connPool) dropIdle() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, c := range p.idle {
 		c.socket.Close()
 	}
-	p.idle, p.closed = nil, true
+	p.idle = nil
+}
+
+func (p *connPool) close() {
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.dropIdle()
 }
 
 func (p *Provider) dial(ctx context.Context) (*conn, error) {
@@ -132,6 +142,9 @@ func ask[T any](ctx context.Context, p *Provider, patience time.Duration, work f
 	}
 	defer p.pool.put(c)
 	result, err := guard(ctx, c, patience, work)
+	if errors.Is(err, errSilent) {
+		p.pool.dropIdle() // on a dead link, each of them would cost the same wait
+	}
 	return result, classify(err)
 }
 
@@ -177,7 +190,7 @@ func guard[T any](ctx context.Context, c *conn, patience time.Duration, work fun
 			}
 			if silence > patience {
 				c.socket.Close()
-				return none, fmt.Errorf("libvirt did not answer for %s", patience)
+				return none, fmt.Errorf("%w for %s", errSilent, patience)
 			}
 		}
 	}

@@ -58,12 +58,17 @@ func disks(m provider.Machine, at Placement) []libvirtxml.DomainDisk {
 			prefix = "vd"
 		}
 		used[prefix]++
-		return libvirtxml.DomainDisk{
+		d := libvirtxml.DomainDisk{
 			Device: "disk",
 			Driver: &libvirtxml.DomainDiskDriver{Name: "qemu", Type: format},
 			Source: fileSource(at.Path(v)),
 			Target: &libvirtxml.DomainDiskTarget{Dev: prefix + letters(used[prefix]), Bus: string(bus)},
 		}
+		if bus == stack.SCSI {
+			// By itself, libvirt puts the eighth disk on a second controller, of a model that cloud kernels lack.
+			d.Address = &libvirtxml.DomainAddress{Drive: &libvirtxml.DomainAddressDrive{Unit: new(uint(used[prefix] - 1))}}
+		}
+		return d
 	}
 
 	root := disk(record.Volume{Pool: m.Pool, Name: m.Root}, "qcow2", stack.Virtio)

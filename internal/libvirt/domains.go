@@ -9,7 +9,6 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -28,12 +27,17 @@ func (c *conn) domainConfig(m *record.Machine) (golibvirt.Domain, *libvirtxml.Do
 	if err != nil {
 		return domain, nil, err
 	}
-	text, err := c.DomainGetXMLDesc(domain, golibvirt.DomainXMLInactive)
+	doc, err := c.describeDomain(domain, golibvirt.DomainXMLInactive)
+	return domain, doc, err
+}
+
+func (c *conn) describeDomain(domain golibvirt.Domain, flags golibvirt.DomainXMLFlags) (*libvirtxml.Domain, error) {
+	text, err := c.DomainGetXMLDesc(domain, flags)
 	if err != nil {
-		return domain, nil, err
+		return nil, err
 	}
 	doc := &libvirtxml.Domain{}
-	return domain, doc, doc.Unmarshal(text)
+	return doc, doc.Unmarshal(text)
 }
 
 // Inspect implements provider.Machines.
@@ -58,8 +62,28 @@ func (c *conn) inspect(m *record.Machine) (provider.State, error) {
 	// libvirt always reports memory in KiB.
 	state := provider.State{CPUs: int(doc.VCPU.Value), Memory: int64(doc.Memory.Value) << 10, Autostart: autostart == 1}
 	state.Power, state.Why = power(golibvirt.DomainState(code), reason)
+	if state.Power == provider.Stopped {
+		saved, err := c.DomainHasManagedSaveImage(domain, 0)
+		if err != nil {
+			return absent, unlessMissing(err)
+		}
+		// Its guest is not shut down, so neither its size nor its disk may change.
+		if saved == 1 {
+			state.Power, state.Why = provider.Paused, savedToDisk
+		}
+	}
 	state.Progress, err = readProgress(doc)
 	return state, err
+}
+
+const savedToDisk = "and saved to disk"
+
+// wake lets a paused machine run on.
+func (c *conn) wake(domain golibvirt.Domain, state provider.State) error {
+	if state.Why == savedToDisk {
+		return c.DomainCreate(domain)
+	}
+	return c.DomainResume(domain)
 }
 
 func power(state golibvirt.DomainState, reason int32) (provider.Power, string) {
@@ -73,6 +97,8 @@ func power(state golibvirt.DomainState, reason int32) (provider.Power, string) {
 		return provider.Crashed, ""
 	case golibvirt.DomainPaused:
 		switch golibvirt.DomainPausedReason(reason) {
+		case golibvirt.DomainPausedShuttingDown:
+			return provider.Running, ""
 		case golibvirt.DomainPausedIoerror:
 			return provider.Paused, "after a disk error: is its pool full?"
 		case golibvirt.DomainPausedUnknown:
@@ -112,7 +138,12 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 			}
 		}
 		if state.Power == provider.Paused {
-			return c.DomainResume(domain)
+			return c.wake(domain, state)
+		}
+		if state.Power == provider.Crashed { // its QEMU may have been kept
+			if err := unlessStopped(c.DomainDestroy(domain)); err != nil {
+				return err
+			}
 		}
 		if err := c.resize(domain, state, m); err != nil {
 			return err
@@ -122,8 +153,8 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 }
 
 func (p *Provider) define(c *conn, m provider.Machine) (golibvirt.Domain, error) {
-	if other, err := c.DomainLookupByName(m.Domain); err == nil && uuidText(other.UUID) != m.UUID {
-		return other, fault.Permanent("domain %s exists, and is not this stack's", m.Domain)
+	if err := c.checkName(m.Machine); err != nil {
+		return golibvirt.Domain{}, err
 	}
 	caps, err := p.capabilities(c)
 	if err != nil {
@@ -159,16 +190,13 @@ func (c *conn) resize(domain golibvirt.Domain, state provider.State, m provider.
 
 // redefine edits a stopped domain's definition in one step, and keeps its metadata.
 func (c *conn) redefine(m *record.Machine, domain golibvirt.Domain, edit func(*libvirtxml.Domain)) error {
-	text, err := c.DomainGetXMLDesc(domain, golibvirt.DomainXMLInactive|golibvirt.DomainXMLSecure)
+	doc, err := c.describeDomain(domain, golibvirt.DomainXMLInactive|golibvirt.DomainXMLSecure)
 	if err != nil {
 		return err
 	}
-	doc := &libvirtxml.Domain{}
-	if err := doc.Unmarshal(text); err != nil {
-		return err
-	}
 	edit(doc)
-	if text, err = doc.Marshal(); err != nil {
+	text, err := doc.Marshal()
+	if err != nil {
 		return err
 	}
 	if _, err := c.DomainDefineXML(text); err != nil {
@@ -205,14 +233,14 @@ func consolePath(doc *libvirtxml.Domain) string {
 
 // Shutdown implements provider.Machines.
 func (p *Provider) Shutdown(ctx context.Context, m *record.Machine) error {
-	return p.do(ctx, p.quick, func(c *conn) error {
+	return p.do(ctx, p.slow, func(c *conn) error {
 		domain, err := c.domain(m)
 		if err != nil {
 			return err
 		}
-		state, _, err := c.DomainGetState(domain, 0)
-		if err == nil && golibvirt.DomainState(state) == golibvirt.DomainPaused {
-			err = c.DomainResume(domain)
+		state, err := c.inspect(m)
+		if err == nil && state.Power == provider.Paused {
+			err = c.wake(domain, state)
 		}
 		if err != nil {
 			return err

@@ -10,7 +10,10 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-var errLost = errors.New("the connection to libvirt was lost")
+var (
+	errLost   = errors.New("the connection to libvirt was lost")
+	errSilent = errors.New("libvirt did not answer")
+)
 
 // passing are the errors that libvirt gives while it starts, stops, or is busy with an earlier attempt's call.
 var passing = []golibvirt.ErrorNumber{
@@ -57,6 +60,10 @@ func classify(err error) error {
 	switch {
 	case slices.Contains([]golibvirt.ErrorNumber{golibvirt.ErrAuthFailed, golibvirt.ErrAuthUnavailable, golibvirt.ErrAccessDenied}, code):
 		return permanent.Try("join the hypervisor's libvirt group (`sudo usermod -aG libvirt $USER`), and log in again")
+	case strings.Contains(text, "No space left on device"):
+		return permanent.Try("free some space, or set libvirt.pool to another pool")
+	case strings.Contains(text, "is already in use by interface"):
+		return permanent.Try("choose another cidr; if that interface is a bridge that a killed libvirtd left, remove it with `sudo ip link delete NAME`")
 	case strings.Contains(text, "Permission denied"):
 		return permanent.Try("QEMU's user needs search permission on each folder above the pool; " +
 			"with SELinux, label the pool virt_image_t; with AppArmor, add `POOL/* rwk,` to /etc/apparmor.d/local/abstractions/libvirt-qemu")

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode"
 
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
-	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
 )
@@ -36,6 +38,8 @@ func networkDoc(rec *record.Record, n *record.Network) *libvirtxml.Network {
 	}
 	dhcp := &libvirtxml.NetworkDHCP{}
 	doc.DNS = &libvirtxml.NetworkDNS{}
+	// libvirt's dnsmasq is authoritative, and would refuse on their behalf the leases that a guest's DHCP server offers.
+	doc.DnsmasqOptions = &libvirtxml.NetworkDnsmasqOptions{Option: []libvirtxml.NetworkDnsmasqOption{{Value: "dhcp-ignore=tag:!known"}}}
 	doc.IPs = []libvirtxml.NetworkIP{{Address: n.Gateway.String(), Prefix: uint(n.CIDR.Bits()), DHCP: dhcp}}
 	for _, m := range rec.Machines {
 		named := false
@@ -45,7 +49,10 @@ func networkDoc(rec *record.Record, n *record.Network) *libvirtxml.Network {
 			}
 			reservation := libvirtxml.NetworkDHCPHost{MAC: nic.MAC, IP: nic.Address.String()}
 			if !named { // libvirt takes a name once in a network
-				named, reservation.Name = true, m.Hostname
+				named = true
+				if strings.IndexFunc(m.Hostname, unicode.IsLetter) == 0 { // libvirt refuses any other name here
+					reservation.Name = m.Hostname
+				}
 				doc.DNS.Host = append(doc.DNS.Host, libvirtxml.NetworkDNSHost{
 					IP: reservation.IP, Hostnames: []libvirtxml.NetworkDNSHostHostname{{Hostname: m.Hostname}},
 				})
@@ -105,7 +112,7 @@ func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *rec
 
 func (c *conn) defineNetwork(doc *libvirtxml.Network) (golibvirt.Network, error) {
 	if other, err := c.NetworkLookupByName(doc.Name); err == nil && uuidText(other.UUID) != doc.UUID {
-		return other, fault.Permanent("network %s exists, and is not this stack's", doc.Name)
+		return other, provider.Foreign("network", doc.Name)
 	}
 	text, err := doc.Marshal()
 	if err != nil {
@@ -168,7 +175,7 @@ func (c *conn) reconcile(network golibvirt.Network, want *libvirtxml.Network, re
 		return err
 	}
 	for _, step := range []struct {
-		command    golibvirt.NetworkUpdateCommand
+		command      golibvirt.NetworkUpdateCommand
 		each, unless map[entry]bool
 	}{{golibvirt.NetworkUpdateCommandDelete, has, wanted}, {golibvirt.NetworkUpdateCommandAddLast, wanted, has}} {
 		for e := range step.each {
@@ -226,8 +233,7 @@ func (c *conn) checkUnused(network golibvirt.Network) error {
 			return err
 		}
 		if doc.Owner != nil && slices.ContainsFunc(running, func(d golibvirt.Domain) bool { return uuidText(d.UUID) == doc.Owner.UUID }) {
-			return fault.Permanent("domain %s, which is not this stack's, is running on network %s", doc.Owner.Name, network.Name).
-				Try("stop it or move it to another network, and run the command again")
+			return provider.NetworkInUse(network.Name, doc.Owner.Name)
 		}
 	}
 	return nil

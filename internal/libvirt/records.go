@@ -148,7 +148,7 @@ func (p *Provider) Lease(ctx context.Context, name string) (*record.Lease, error
 // Hold implements provider.Locks. libvirt refuses a second secret with one usage, which makes it atomic.
 func (p *Provider) Hold(ctx context.Context, name string, lease *record.Lease) error {
 	return p.do(ctx, p.quick, func(c *conn) error {
-		_, err := c.defineSecret(lease.ID, leaseUsage+name, record.Encode(lease))
+		_, err := c.defineSecret(leaseUUID(name, lease.ID), leaseUsage+name, record.Encode(lease))
 		if err != nil && strings.Contains(err.Error(), "already defined for use with") {
 			return provider.ErrHeld
 		}
@@ -160,11 +160,16 @@ func (p *Provider) Hold(ctx context.Context, name string, lease *record.Lease) e
 func (p *Provider) Release(ctx context.Context, name, id string) error {
 	return p.do(ctx, p.quick, func(c *conn) error {
 		secret, err := c.secret(leaseUsage + name)
-		if err == nil && uuidText(secret.UUID) == id {
+		if err == nil && uuidText(secret.UUID) == leaseUUID(name, id) {
 			err = c.SecretUndefine(secret)
 		}
 		return unlessMissing(err)
 	})
+}
+
+// leaseUUID differs between locks, so that one run can hold several.
+func leaseUUID(name, id string) string {
+	return uuid.NewSHA1(uuid.Nil, []byte(name+"\x00"+id)).String()
 }
 
 func uuidText(id golibvirt.UUID) string { return uuid.UUID(id).String() }

@@ -27,6 +27,10 @@ func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Mac
 		if err != nil {
 			return err
 		}
+		theirs, err := c.namesakeVolumes(m)
+		if err != nil {
+			return err
+		}
 		volumes := m.Volumes()
 		if foreign {
 			volumes = volumes[1:]
@@ -35,6 +39,9 @@ func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Mac
 			volumes = append(volumes, record.Volume{Pool: m.Pool, Name: fmt.Sprintf("%s.%d", m.Console, i)})
 		}
 		for _, v := range volumes {
+			if theirs[v.Name] {
+				continue
+			}
 			if err := c.removeVolume(v); err != nil {
 				return err
 			}

@@ -26,6 +26,9 @@ func (p *Provider) EnsureSeed(ctx context.Context, m provider.Machine, files []p
 	}
 	seed := record.Volume{Pool: m.Pool, Name: m.Seed}
 	return p.do(ctx, p.slow, func(c *conn) error {
+		if err := c.checkName(m.Machine); err != nil {
+			return err
+		}
 		// Only a domain proves that the seed is whole, since it is defined after the seed is written.
 		_, err := c.domain(m.Machine)
 		if err == nil {

@@ -88,11 +88,7 @@ func (p *Provider) surveySite(c *conn, query provider.Query) (*provider.Survey, 
 		if err != nil {
 			return nil, err
 		}
-		image := provider.Image{Format: "raw", Size: int64(doc.Capacity.Value)}
-		if format := doc.Target.Format; format != nil && format.Type != "iso" {
-			image.Format = format.Type
-		}
-		survey.Images[v] = image
+		survey.Images[v] = provider.Image{Format: volumeFormat(doc), Size: int64(doc.Capacity.Value)}
 	}
 	return survey, nil
 }

@@ -1,16 +1,12 @@
 package libvirt
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"path"
 
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -26,7 +22,7 @@ func (c *conn) volume(v record.Volume) (golibvirt.StorageVol, error) {
 func (c *conn) volumePath(v record.Volume) (string, error) {
 	vol, err := c.volume(v)
 	if missing(err) {
-		return "", fault.Permanent("volume %s is not in pool %s", v.Name, v.Pool).Try("run `drover up` again")
+		return "", provider.VolumeGone(v)
 	}
 	if err != nil {
 		return "", err
@@ -45,6 +41,14 @@ func (c *conn) describeVolume(v record.Volume) (*libvirtxml.StorageVolume, error
 	}
 	doc := &libvirtxml.StorageVolume{}
 	return doc, doc.Unmarshal(text)
+}
+
+// volumeFormat returns the format as QEMU names it.
+func volumeFormat(doc *libvirtxml.StorageVolume) string {
+	if format := doc.Target.Format; format != nil && format.Type != "iso" {
+		return format.Type
+	}
+	return "raw"
 }
 
 // newVolume describes a sparse volume that only its owner reads: seeds and disks hold secrets.
@@ -111,57 +115,12 @@ func (p *Provider) RemoveVolume(ctx context.Context, v record.Volume) error {
 	return p.do(ctx, p.slow, func(c *conn) error { return c.removeVolume(v) })
 }
 
-// Upload implements provider.Site.
-func (p *Provider) Upload(ctx context.Context, v record.Volume, content io.Reader, size int64) error {
-	return p.do(ctx, p.slow, func(c *conn) error { return p.upload(c, v, content, size) })
-}
-
-func (p *Provider) upload(c *conn, v record.Volume, content io.Reader, size int64) error {
-	// An earlier attempt may still be writing. It keeps the deleted file, and this one gets a new one.
-	if err := c.removeVolume(v); err != nil {
-		return err
-	}
-	vol, err := p.ensureVolume(c, v.Pool, newVolume(v.Name, "raw", 0))
-	if err != nil {
-		return err
-	}
-	if err := c.StorageVolUpload(vol, content, 0, uint64(size), 0); err != nil {
-		c.socket.Close() // the stream's state is unknown
-		return fmt.Errorf("upload volume %s: %w", v.Name, err)
-	}
-	_, _, written, err := c.StorageVolGetInfoFlags(vol, uint32(golibvirt.StorageVolGetPhysical))
-	if err == nil && written != uint64(size) {
-		return fmt.Errorf("upload volume %s: %d of %d bytes arrived", v.Name, written, size)
-	}
-	return err
-}
-
-// rootDisk looks at the volume that has the name of a machine's root disk. Volumes carry no
-// metadata, so one that no domain of ours uses must prove itself by the base that it is built on.
-func (c *conn) rootDisk(rec *record.Record, m *record.Machine, defined bool) (size int64, foreign bool, err error) {
-	doc, err := c.describeVolume(record.Volume{Pool: m.Pool, Name: m.Root})
-	if err != nil {
-		return 0, false, unlessMissing(err)
-	}
-	if doc.Capacity == nil || doc.Capacity.Value == 0 {
-		return 0, false, nil
-	}
-	backing, want := "", ""
-	if doc.BackingStore != nil {
-		backing = path.Base(doc.BackingStore.Path)
-	}
-	if base := rec.Base(m.Image); base != nil {
-		want = base.Volume.Name
-	}
-	if !defined && backing != want {
-		return 0, true, nil
-	}
-	return int64(doc.Capacity.Value), false, nil
-}
-
 // EnsureVolumes implements provider.Machines.
 func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error {
 	return p.do(ctx, p.slow, func(c *conn) error {
+		if err := c.checkName(m.Machine); err != nil {
+			return err
+		}
 		state, err := c.inspect(m.Machine)
 		if err != nil {
 			return err
@@ -198,9 +157,9 @@ func (p *Provider) ensureRoot(c *conn, m provider.Machine, power provider.Power)
 	case err != nil:
 		return err
 	case foreign:
-		return fault.Permanent("volume %s exists, and is not this stack's", m.Root)
+		return provider.Foreign("volume", m.Root)
 	case size == 0 && defined:
-		return fault.Permanent("volume %s is gone", m.Root).Try("run `drover up` again to replace the machine")
+		return provider.VolumeGone(root)
 	case size == 0:
 		return p.createRoot(c, m)
 	case size < m.Profile.Size.Disk && power != provider.Running && power != provider.Paused:
@@ -228,27 +187,4 @@ func (p *Provider) createRoot(c *conn, m provider.Machine) error {
 	}
 	_, err := p.ensureVolume(c, m.Pool, doc)
 	return err
-}
-
-// Console implements provider.Guests. The log is a volume, so that it can be read from any host.
-func (p *Provider) Console(ctx context.Context, m *record.Machine) ([]byte, error) {
-	return ask(ctx, p, p.quick, func(c *conn) ([]byte, error) {
-		vol, err := c.volume(record.Volume{Pool: m.Pool, Name: m.Console})
-		if err != nil {
-			return nil, unlessMissing(err)
-		}
-		var log bytes.Buffer
-		if err := c.StorageVolDownload(vol, &log, 0, 0, 0); err != nil {
-			c.socket.Close() // the stream's state is unknown
-			return nil, err
-		}
-		if log.Len() > 0 {
-			return log.Bytes(), nil
-		}
-		if _, doc, err := c.domainConfig(m); err == nil && consolePath(doc) == fallbackConsole(m) {
-			return nil, fault.Permanent("the hypervisor's security policy keeps console logs out of the pool").
-				Try("read %s on the hypervisor", fallbackConsole(m))
-		}
-		return nil, nil
-	})
 }

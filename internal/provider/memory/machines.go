@@ -16,6 +16,7 @@ type domain struct {
 	provider.State
 	name     string
 	networks map[string]bool
+	volumes  []record.Volume
 }
 
 func (d *domain) live() bool { return d.Power == provider.Running || d.Power == provider.Paused }
@@ -37,7 +38,7 @@ func (p *Provider) observe(rec *record.Record, m *record.Machine) provider.Obser
 	root := p.volumes[m.Volumes()[0]]
 	switch {
 	case root == nil:
-	case seen.Power == provider.Absent && (root.Format != "qcow2" || root.backing != baseName(rec, m) || p.usurped(m)):
+	case seen.Power == provider.Absent && (root.Format != "qcow2" || root.backing != baseName(rec, m) || p.theirs(m, m.Volumes()[0])):
 		seen.ForeignDisk = true
 	default:
 		seen.Disk = root.Size
@@ -45,14 +46,20 @@ func (p *Provider) observe(rec *record.Record, m *record.Machine) provider.Obser
 	return seen
 }
 
-// usurped reports whether another domain has the machine's name, and with it the names of its volumes.
-func (p *Provider) usurped(m *record.Machine) bool {
+// namesake returns another domain that has the machine's name, or nil.
+func (p *Provider) namesake(m *record.Machine) *domain {
 	for uuid, d := range p.domains {
 		if d.name == m.Domain && uuid != m.UUID {
-			return true
+			return d
 		}
 	}
-	return false
+	return nil
+}
+
+// theirs reports whether the machine's namesake uses a volume.
+func (p *Provider) theirs(m *record.Machine, v record.Volume) bool {
+	other := p.namesake(m)
+	return other != nil && slices.Contains(other.volumes, v)
 }
 
 func baseName(rec *record.Record, m *record.Machine) string {
@@ -72,7 +79,7 @@ func (p *Provider) state(m *record.Machine) provider.State {
 // EnsureVolumes implements provider.Machines.
 func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error {
 	return p.do(ctx, func() error {
-		if p.usurped(m.Machine) {
+		if p.namesake(m.Machine) != nil {
 			return provider.Foreign("domain", m.Domain)
 		}
 		if err := p.ensureRoot(m); err != nil {
@@ -116,7 +123,7 @@ func (p *Provider) EnsureSeed(ctx context.Context, m provider.Machine, files []p
 	return p.do(ctx, func() error {
 		seed := record.Volume{Pool: m.Pool, Name: m.Seed}
 		switch {
-		case p.usurped(m.Machine):
+		case p.namesake(m.Machine) != nil:
 			return provider.Foreign("domain", m.Domain)
 		case p.domains[m.UUID] != nil && p.volumes[seed] != nil:
 			return nil
@@ -153,7 +160,7 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 }
 
 func (p *Provider) define(m provider.Machine) error {
-	if p.usurped(m.Machine) {
+	if p.namesake(m.Machine) != nil {
 		return provider.Foreign("domain", m.Domain)
 	}
 	for _, v := range m.Volumes() {
@@ -161,7 +168,7 @@ func (p *Provider) define(m provider.Machine) error {
 			return provider.VolumeGone(v)
 		}
 	}
-	d := &domain{name: m.Domain, networks: map[string]bool{}}
+	d := &domain{name: m.Domain, networks: map[string]bool{}, volumes: m.Volumes()}
 	d.Power, d.Progress.Version = provider.Stopped, record.Version
 	for _, nic := range m.NICs {
 		if n := m.Record.Network(nic.Network); n.Bridge == "" {
@@ -199,15 +206,14 @@ func (p *Provider) Shutdown(ctx context.Context, m *record.Machine) error {
 // Remove implements provider.Machines.
 func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Machine) error {
 	return p.do(ctx, func() error {
-		if p.usurped(m) {
-			return nil
-		}
 		volumes := m.Volumes()
 		if p.observe(rec, m).ForeignDisk {
 			volumes = volumes[1:]
 		}
 		for _, v := range volumes {
-			delete(p.volumes, v)
+			if !p.theirs(m, v) {
+				delete(p.volumes, v)
+			}
 		}
 		delete(p.domains, m.UUID)
 		return nil

@@ -1,0 +1,82 @@
+package libvirt
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	golibvirt "github.com/digitalocean/go-libvirt"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// Upload implements provider.Site.
+func (p *Provider) Upload(ctx context.Context, v record.Volume, content io.Reader, size int64) error {
+	// libvirt does not answer a stream that its sender aborts, so a failed read must end the call here.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	err := p.do(ctx, p.slow, func(c *conn) error { return p.upload(c, v, cancellingReader{content, cancel}, size) })
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("upload volume %s: %w", v.Name, context.Cause(ctx))
+	}
+	return err
+}
+
+type cancellingReader struct {
+	from   io.Reader
+	cancel context.CancelCauseFunc
+}
+
+func (r cancellingReader) Read(b []byte) (int, error) {
+	n, err := r.from.Read(b)
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.cancel(err)
+	}
+	return n, err
+}
+
+func (p *Provider) upload(c *conn, v record.Volume, content io.Reader, size int64) error {
+	// An earlier attempt may still be writing. It keeps the deleted file, and this one gets a new one.
+	if err := c.removeVolume(v); err != nil {
+		return err
+	}
+	vol, err := p.ensureVolume(c, v.Pool, newVolume(v.Name, "raw", 0))
+	if err != nil {
+		return err
+	}
+	if err := c.StorageVolUpload(vol, content, 0, uint64(size), 0); err != nil {
+		c.spent.Store(true) // the stream's state is unknown
+		return fmt.Errorf("upload volume %s: %w", v.Name, err)
+	}
+	_, _, written, err := c.StorageVolGetInfoFlags(vol, uint32(golibvirt.StorageVolGetPhysical))
+	if err == nil && written != uint64(size) {
+		return fmt.Errorf("upload volume %s: %d of %d bytes arrived", v.Name, written, size)
+	}
+	return err
+}
+
+// Console implements provider.Guests. The log is a volume, so that it can be read from any host.
+func (p *Provider) Console(ctx context.Context, m *record.Machine) ([]byte, error) {
+	return ask(ctx, p, p.quick, func(c *conn) ([]byte, error) {
+		vol, err := c.volume(record.Volume{Pool: m.Pool, Name: m.Console})
+		if err != nil {
+			return nil, unlessMissing(err)
+		}
+		var log bytes.Buffer
+		c.spent.Store(true) // go-libvirt never finishes a download, so libvirtd keeps it open with the connection
+		if err := c.StorageVolDownload(vol, &log, 0, 0, 0); err != nil {
+			return nil, unlessMissing(err)
+		}
+		if log.Len() > 0 {
+			return log.Bytes(), nil
+		}
+		if _, doc, err := c.domainConfig(m); err == nil && consolePath(doc) == fallbackConsole(m) {
+			return nil, fault.Permanent("the hypervisor's security policy keeps console logs out of the pool").
+				Try("read %s on the hypervisor", fallbackConsole(m))
+		}
+		return nil, nil
+	})
+}
