@@ -1,0 +1,146 @@
+package image
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/session"
+)
+
+// The files of an entry, besides the image.
+const (
+	lockName      = "lock"
+	manifestName  = "image.json"
+	partialName   = "download.part"
+	validatorName = "download.validator"
+	unpackingName = "unpack.part"
+)
+
+// entry is the locked folder in the cache that belongs to one source.
+type entry struct {
+	dir  string
+	lock *flock.Flock
+}
+
+// manifest names an entry's finished image. It is written last, so an image without one does not count.
+type manifest struct {
+	Name  string `json:"name"`
+	Bytes int64  `json:"bytes"`
+	// Version tells one edition of the source from the next: a checksum, an HTTP validator, or a file's size and time.
+	Version string `json:"version"`
+}
+
+func cacheDir(env session.Env) (string, error) {
+	switch {
+	case filepath.IsAbs(env["DROVER_CACHE"]):
+		return env["DROVER_CACHE"], nil
+	case env["DROVER_CACHE"] != "":
+		return "", fault.Permanent("DROVER_CACHE is not an absolute path").Try("start it with /")
+	case filepath.IsAbs(env["XDG_CACHE_HOME"]):
+		return filepath.Join(env["XDG_CACHE_HOME"], "drover"), nil
+	case filepath.IsAbs(env["HOME"]):
+		return filepath.Join(env["HOME"], ".cache", "drover"), nil
+	}
+	return "", fault.Permanent("there is no folder for the image cache").Try("set DROVER_CACHE or HOME")
+}
+
+// lock waits for the entry of a source. Each call opens the lock file anew, so goroutines exclude each other as processes do.
+func (f *fetcher) lock(ctx context.Context, source string) (*entry, error) {
+	root, err := cacheDir(f.env)
+	if err != nil {
+		return nil, err
+	}
+	key := sha256.Sum256([]byte(source))
+	e := &entry{dir: filepath.Join(root, "images", hex.EncodeToString(key[:16]))}
+	if err := os.MkdirAll(e.dir, 0o700); err != nil {
+		return nil, err
+	}
+	e.lock = flock.New(e.path(lockName))
+	poll := time.NewTicker(200 * time.Millisecond)
+	defer poll.Stop()
+	for {
+		if locked, err := e.lock.TryLock(); locked || err != nil {
+			return e, err
+		}
+		waiting := Progress{Doing: "waiting for another download"}
+		if info, err := os.Stat(e.path(partialName)); err == nil {
+			waiting.Done = info.Size()
+		}
+		f.tell(waiting)
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-poll.C:
+		}
+	}
+}
+
+func (e *entry) unlock() { e.lock.Close() }
+
+func (e *entry) path(name string) string { return filepath.Join(e.dir, name) }
+
+// held returns the manifest, if the image that it names is there and whole.
+func (e *entry) held() (manifest, bool) {
+	var m manifest
+	text, err := os.ReadFile(e.path(manifestName))
+	if err != nil || json.Unmarshal(text, &m) != nil {
+		return m, false
+	}
+	info, err := os.Stat(e.path(m.Name))
+	return m, err == nil && info.Size() == m.Bytes
+}
+
+// publish makes one of the entry's files its image, if it is usable, and removes the rest.
+func (e *entry) publish(name, version string) (File, error) {
+	file, err := inspect(e.path(name))
+	if err != nil {
+		os.Remove(e.path(name))
+		return File{}, err
+	}
+	// A new name for each edition: a path handed out earlier may vanish, but never holds other bytes.
+	m := manifest{Name: rand.Text() + "." + file.Format, Bytes: file.Bytes, Version: version}
+	file.Path = e.path(m.Name)
+	if err := commit(e.path(name), file.Path); err != nil {
+		return File{}, err
+	}
+	text, err := json.Marshal(m)
+	if err != nil {
+		return File{}, err
+	}
+	draft := e.path(manifestName + ".part")
+	if err := os.WriteFile(draft, text, 0o600); err != nil {
+		return File{}, err
+	}
+	if err := commit(draft, e.path(manifestName)); err != nil {
+		return File{}, err
+	}
+	files, err := os.ReadDir(e.dir)
+	for _, other := range files {
+		if name := other.Name(); name != lockName && name != manifestName && name != m.Name {
+			os.Remove(e.path(name))
+		}
+	}
+	return file, err
+}
+
+// commit renames a file once its bytes are on the disk, so that a power cut leaves no hollow file under the new name.
+func commit(from, to string) error {
+	file, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
+}

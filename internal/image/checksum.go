@@ -1,0 +1,66 @@
+package image
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/hex"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+)
+
+// checksum is a SHA-256 or SHA-512 in lower-case hex; its length says which.
+type checksum string
+
+var (
+	sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	gnuLine   = regexp.MustCompile(`^(?P<sum>[[:xdigit:]]{64}|[[:xdigit:]]{128}) [ *](?P<name>.+)$`)
+	bsdLine   = regexp.MustCompile(`^SHA(?:256|512) \((?P<name>.+)\) = (?P<sum>[[:xdigit:]]{64}|[[:xdigit:]]{128})$`)
+)
+
+// findChecksum reads a file written by sha256sum or sha512sum, with or without --tag, and skips comments and signatures.
+func findChecksum(text string, r release) (checksum, bool) {
+	// A file of the image's own may list it under its dated name.
+	own := strings.HasPrefix(r.checksums, r.image)
+	var others []checksum
+	for line := range strings.Lines(text) {
+		for _, form := range []*regexp.Regexp{gnuLine, bsdLine} {
+			match := form.FindStringSubmatch(strings.TrimSpace(line))
+			if match == nil {
+				continue
+			}
+			sum := checksum(strings.ToLower(match[form.SubexpIndex("sum")]))
+			if match[form.SubexpIndex("name")] == r.image {
+				return sum, true
+			}
+			others = append(others, sum)
+		}
+	}
+	if own && len(others) == 1 {
+		return others[0], true
+	}
+	return "", false
+}
+
+// sumFile returns the checksum of a file, of the same kind as like.
+func (f *fetcher) sumFile(ctx context.Context, path string, like checksum) (checksum, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	if len(like) == 2*sha512.Size {
+		hash = sha512.New()
+	}
+	if _, err := io.Copy(hash, f.meter(ctx, file, Progress{Doing: "verifying", Total: info.Size()})); err != nil {
+		return "", err
+	}
+	return checksum(hex.EncodeToString(hash.Sum(nil))), nil
+}

@@ -1,0 +1,100 @@
+package image
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+)
+
+// transfer is a finished download.
+type transfer struct {
+	validator string
+	resumed   bool
+}
+
+// download completes the entry's partial file. It keeps what is there only if the server vouches
+// that the file is unchanged, or a checksum will tell.
+func (f *fetcher) download(ctx context.Context, web *client, e *entry, address string, checked bool) (transfer, error) {
+	file, err := os.OpenFile(e.path(partialName), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return transfer{}, err
+	}
+	defer file.Close()
+	offset, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return transfer{}, err
+	}
+	noted, _ := os.ReadFile(e.path(validatorName)) // Without it the download starts over.
+	earlier := string(noted)
+
+	header := http.Header{}
+	resuming := offset > 0 && (earlier != "" || checked)
+	if resuming {
+		// Asking for the last byte again keeps the range valid when the file is already whole.
+		offset--
+		header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+		if earlier != "" {
+			header.Set("If-Range", earlier)
+		}
+	}
+	response, err := web.send(ctx, http.MethodGet, address, header)
+	if err != nil {
+		return transfer{}, err
+	}
+	defer response.Body.Close()
+
+	done := transfer{validator: validator(response)}
+	var total int64
+	switch status := response.StatusCode; {
+	case status == http.StatusOK:
+		offset, total = 0, max(0, response.ContentLength)
+	case resuming && (status == http.StatusPartialContent || status == http.StatusRequestedRangeNotSatisfiable):
+		var first, last int64
+		_, err := fmt.Sscanf(response.Header.Get("Content-Range"), "bytes %d-%d/%d", &first, &last, &total)
+		// Some servers honour Range and ignore If-Range.
+		if err != nil || first != offset || (earlier != "" && done.validator != earlier) {
+			response.Body.Close()
+			if err := file.Truncate(0); err != nil {
+				return transfer{}, err
+			}
+			return f.download(ctx, web, e, address, checked)
+		}
+		done.resumed = true
+	default:
+		return transfer{}, statusError("the server", response, "check the URL, and any credentials in it")
+	}
+
+	// In this order, no crash leaves old bytes under a new validator.
+	if err := file.Truncate(offset); err != nil {
+		return transfer{}, err
+	}
+	if !done.resumed {
+		if err := os.WriteFile(e.path(validatorName), []byte(done.validator), 0o600); err != nil {
+			return transfer{}, err
+		}
+	}
+	n, err := io.Copy(file, f.meter(ctx, response.Body, Progress{Doing: "downloading", Done: offset, Total: total}))
+	if err == nil && offset+n < total {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		return transfer{}, fmt.Errorf("the download stopped after %d bytes: %w", offset+n, err)
+	}
+	return done, file.Close()
+}
+
+// validator returns what identifies this edition of a file, in a form that If-Range takes, or "".
+func validator(response *http.Response) string {
+	if tag := response.Header.Get("ETag"); strings.HasPrefix(tag, `"`) {
+		return tag
+	}
+	return response.Header.Get("Last-Modified")
+}
+
+// isPage reports whether the answer is a web page, such as a captive portal's.
+func isPage(response *http.Response) bool {
+	return strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
+}
