@@ -38,6 +38,11 @@ func (c *conn) defineSecret(id, usage, description string) (golibvirt.Secret, er
 	return c.SecretDefineXML(text, 0)
 }
 
+// usageTaken reports whether err says that another secret has the usage. Its code is only "internal error".
+func usageTaken(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "already defined for use with")
+}
+
 func readSecret[T record.Stored](c *conn, secret golibvirt.Secret) (*T, error) {
 	text, err := c.SecretGetXMLDesc(secret, 0)
 	if err != nil {
@@ -112,6 +117,9 @@ func (p *Provider) Load(ctx context.Context, stack string) (*record.Record, reco
 func (p *Provider) Save(ctx context.Context, rec *record.Record, value record.Secret) error {
 	return p.do(ctx, p.quick, func(c *conn) error {
 		secret, err := c.defineSecret(rec.ID, recordUsage+rec.Stack, record.Encode(rec))
+		if usageTaken(err) {
+			return provider.NameTaken(rec.Stack)
+		}
 		if err != nil {
 			return fmt.Errorf("save the stack's record: %w", err)
 		}
@@ -149,7 +157,7 @@ func (p *Provider) Lease(ctx context.Context, name string) (*record.Lease, error
 func (p *Provider) Hold(ctx context.Context, name string, lease *record.Lease) error {
 	return p.do(ctx, p.quick, func(c *conn) error {
 		_, err := c.defineSecret(leaseUUID(name, lease.ID), leaseUsage+name, record.Encode(lease))
-		if err != nil && strings.Contains(err.Error(), "already defined for use with") {
+		if usageTaken(err) {
 			return provider.ErrHeld
 		}
 		return err

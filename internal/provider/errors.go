@@ -13,6 +13,11 @@ func Foreign(kind, name string) error {
 	return fault.Permanent("%s %s exists, and is not this stack's", kind, name).Try(OwnOnly)
 }
 
+// NameTaken is the error for saving a record over that of another stack.
+func NameTaken(stack string) error {
+	return fault.Permanent("another stack named %s was made meanwhile", stack).Try("run the command again")
+}
+
 // VolumeGone is the error for a volume that was deleted while a run needed it.
 func VolumeGone(v record.Volume) error {
 	return fault.Permanent("volume %s is gone from pool %s", v.Name, v.Pool).Try("run `drover up` again")

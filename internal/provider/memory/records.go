@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -48,7 +47,7 @@ func (p *Provider) Save(ctx context.Context, rec *record.Record, secret record.S
 	return p.do(ctx, func() error {
 		if old, ok := p.records[rec.Stack]; ok {
 			if old.id != rec.ID {
-				return fault.Permanent("another stack named %s exists", rec.Stack)
+				return provider.NameTaken(rec.Stack)
 			}
 			secret = old.secret
 		}

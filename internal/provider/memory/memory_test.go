@@ -1,0 +1,38 @@
+package memory_test
+
+import (
+	"net/netip"
+	"testing"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/memory"
+	pt "github.com/drover-vm/drover/internal/provider/providertest"
+)
+
+func TestContract(t *testing.T) {
+	pt.Run(t, func(*testing.T) pt.Subject {
+		p := memory.New()
+		return pt.Subject{Provider: p, SetPower: p.SetPower}
+	})
+}
+
+func TestControls(t *testing.T) {
+	p := memory.New()
+	site := pt.Site{Provider: p, T: t}
+	p.AddNetwork("lan", netip.MustParsePrefix("192.0.2.0/24"))
+	source := pt.Stack("s", pt.One("box"))
+	source.Network.Existing = "lan"
+	m, seed := site.Prepare(source).Machine(0), []provider.File{{Name: "user-data", Content: []byte("first")}}
+	site.Build(m, seed...)
+	site.Build(m)
+	pt.Equal(t, "the seed", p.Seed(m.UUID), seed)
+
+	p.SetAddress(m.UUID, netip.MustParseAddr("192.0.2.7"))
+	address, err := p.FindAddress(t.Context(), m.Machine)
+	site.Must(err)
+	pt.Equal(t, "the address", address.String(), "192.0.2.7")
+	pt.Equal(t, "the objects", p.Objects(), []string{
+		"domain s-box-domain", "network lan", "record s",
+		"volume s-base-0", "volume s-box-cloudinit-disk", "volume s-box-console", "volume s-box-volume",
+	})
+}

@@ -1,0 +1,78 @@
+package providertest
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// Equal fails the test unless got and want are deeply equal.
+func Equal[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
+	}
+}
+
+// Refused fails the test unless err is permanent and holds the text.
+func Refused(t testing.TB, err error, text string) {
+	t.Helper()
+	if !fault.IsPermanent(err) || !strings.Contains(err.Error(), text) {
+		t.Errorf("got the error %v (permanent: %t), want a permanent one with %q", err, fault.IsPermanent(err), text)
+	}
+}
+
+// Look surveys the pool, the record's machines and the borrowed volumes.
+func (s Site) Look(rec *record.Record, borrowed ...record.Volume) *provider.Survey {
+	s.T.Helper()
+	survey, err := s.Survey(context.Background(), provider.Query{Record: rec, Pool: Pool, Borrowed: borrowed})
+	s.Must(err)
+	return survey
+}
+
+// State inspects a machine.
+func (s Site) State(m provider.Machine) provider.State {
+	s.T.Helper()
+	state, err := s.Inspect(context.Background(), m.Machine)
+	s.Must(err)
+	return state
+}
+
+// Holds fails the test unless the hypervisor has just these objects, each given as "KIND NAME".
+func (s Site) Holds(want ...string) {
+	s.T.Helper()
+	var got []string
+	survey := s.Look(nil)
+	for name := range survey.Domains {
+		got = append(got, "domain "+name)
+	}
+	for name := range survey.Networks {
+		got = append(got, "network "+name)
+	}
+	for name := range survey.Pools[Pool].Volumes {
+		got = append(got, "volume "+name)
+	}
+	records, err := s.List(context.Background())
+	s.Must(err)
+	for _, rec := range records {
+		got = append(got, "record "+rec.Stack)
+	}
+	slices.Sort(got)
+	Equal(s.T, "objects", got, slices.Sorted(slices.Values(want)))
+}
+
+// Plans fails the test unless the job has just these changes, in order, each given as "ACTION NAME".
+func (s Site) Plans(job Job, want ...string) {
+	s.T.Helper()
+	var got []string
+	for _, c := range job.Changes {
+		got = append(got, string(c.Action)+" "+c.Name)
+	}
+	Equal(s.T, "changes", got, want)
+}

@@ -1,0 +1,152 @@
+package providertest
+
+import (
+	"bytes"
+	"context"
+	"net/netip"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/stack"
+)
+
+func withData(s *stack.Settings) {
+	s.Disks = map[string]stack.Disk{"data": {Size: 1 << 30, Bus: stack.Virtio}}
+}
+
+// objectsOfBox are those of stack s, with one machine that has a data disk.
+var objectsOfBox = []string{
+	"record s", "network s-network", "domain s-box-domain", "volume s-base-0",
+	"volume s-box-volume", "volume s-box-cloudinit-disk", "volume s-box-console", "volume s-box-disk-data",
+}
+
+func (s suite) wholeLife() {
+	ctx, source := s.T.Context(), Stack("s", One("box", withData))
+	job := s.Up(source)
+	s.Plans(job, "create s-network", "create s-base-0", "create s-box")
+	s.Holds(objectsOfBox...)
+	s.Plans(s.Plan(source))
+
+	m := job.Machine(0)
+	progress := record.Progress{
+		Version: record.Version, Address: netip.MustParseAddr("10.1.2.3"), Failed: "<b> & \"c\"\x1b[0m\n]]>", RebootFrom: "boot", Ready: true,
+	}
+	s.Must(s.Mark(ctx, m.Machine, progress))
+	s.Build(m)
+	Equal(s.T, "the machine, built again", s.Look(job.Record).Machines[m.UUID], provider.Observed{
+		State: provider.State{Power: provider.Running, CPUs: 1, Memory: 32 << 20, Progress: progress}, Disk: 10 << 30,
+	})
+	address, err := s.FindAddress(ctx, m.Machine)
+	s.Must(err)
+	Equal(s.T, "the address of a machine with no system", address, netip.Addr{})
+	_, err = s.Console(ctx, m.Machine)
+	s.Must(err)
+	s.Twice(func(ctx context.Context) error { return s.Shutdown(ctx, m.Machine) })
+
+	s.Down("s")
+	s.Holds()
+	Equal(s.T, "a removed machine", s.State(m), provider.State{Power: provider.Absent})
+	log, err := s.Console(ctx, m.Machine)
+	s.Must(err)
+	Equal(s.T, "its console", log, nil)
+	Refused(s.T, s.Mark(ctx, m.Machine, progress), "")
+}
+
+func (s suite) resize() {
+	job := s.Up(Stack("s", One("box")))
+	before := s.Look(job.Record).Machines[job.Machine(0).UUID]
+	larger := Stack("s", One("box", func(s *stack.Settings) { s.CPUs, s.Memory, s.Disk, s.Autostart = 2, 48<<20, 11<<30, true }))
+	job = s.Plan(larger)
+	s.Plans(job, "restart s-box")
+	m, want := job.Machine(0), before
+
+	s.Build(m)
+	want.Autostart = true
+	Equal(s.T, "a running machine", s.Look(job.Record).Machines[m.UUID], want)
+
+	s.setPower(m.UUID, provider.Paused)
+	Equal(s.T, "its power", s.State(m).Power, provider.Paused)
+	s.Build(m)
+	want.Progress.Ready = false
+	Equal(s.T, "a paused machine", s.Look(job.Record).Machines[m.UUID], want)
+
+	s.setPower(m.UUID, provider.Stopped)
+	s.Must(s.Shutdown(s.T.Context(), m.Machine))
+	s.Plans(s.Plan(larger), "start s-box")
+	s.Build(m)
+	want.CPUs, want.Memory, want.Disk = 2, 48<<20, 11<<30
+	Equal(s.T, "a stopped machine", s.Look(job.Record).Machines[m.UUID], want)
+}
+
+func (s suite) halfDeleted() {
+	ctx, source := s.T.Context(), Stack("s", One("box", withData))
+	m := s.Up(source).Machine(0)
+
+	s.setPower(m.UUID, provider.Absent)
+	again := s.Up(source)
+	s.Plans(again, "create s-box")
+	Equal(s.T, "the machine on its old volumes", again.Machine(0).UUID, m.UUID)
+
+	for _, v := range m.Volumes() {
+		s.Must(s.RemoveVolume(ctx, v))
+	}
+	Refused(s.T, s.EnsureVolumes(ctx, m), "volume s-box-volume is gone")
+	again = s.Up(source)
+	s.Plans(again, "replace s-box")
+	s.Holds(objectsOfBox...)
+
+	// A removal that timed out may still arrive after the next incarnation is made.
+	s.Must(s.Remove(ctx, m.Record, m.Machine))
+	s.Holds(objectsOfBox...)
+
+	s.setPower(again.Machine(0).UUID, provider.Absent)
+	s.Down("s")
+	s.Holds()
+}
+
+func (s suite) foreignVolume() {
+	ctx, theirs := s.T.Context(), record.Volume{Pool: Pool, Name: "s-box-volume"}
+	blank := func(s *stack.Settings) { s.Image = stack.Image{None: true} }
+	for _, source := range []*stack.Stack{Stack("s", One("box")), Stack("s", One("box", blank))} {
+		m := s.Prepare(source).Machine(0)
+		s.Must(s.Upload(ctx, theirs, bytes.NewReader(make([]byte, 4096)), 4096))
+
+		const refusal = "volume s-box-volume exists, and is not this stack's"
+		_, err := s.TryPlan(source)
+		Refused(s.T, err, refusal)
+		Refused(s.T, s.EnsureVolumes(ctx, m), refusal)
+		s.Must(s.Remove(ctx, m.Record, m.Machine))
+		s.Down("s")
+		_, err = s.TryPlan(source)
+		Refused(s.T, err, refusal)
+
+		s.Holds("volume s-box-volume")
+		Equal(s.T, "their volume", s.Look(nil, theirs).Images[theirs], provider.Image{Format: "raw", Size: 4096})
+		s.Must(s.RemoveVolume(ctx, theirs))
+	}
+}
+
+func (s suite) foreignDomainAndNetwork() {
+	ctx, source := s.T.Context(), Stack("s", One("box", withData))
+	ours := s.Plan(source)
+	theirs := s.Up(source)
+	before := s.Look(theirs.Record).Machines
+
+	// Without its record, the stack that exists is someone else's.
+	s.Must(s.Forget(ctx, "s"))
+	_, err := s.TryPlan(source)
+	for _, object := range []string{"domain s-box-domain", "network s-network", "volume s-base-0", "volume s-box-disk-data"} {
+		Refused(s.T, err, object+" exists, and is not this stack's")
+	}
+	m, network := ours.Machine(0), &ours.Record.Networks[0]
+	Refused(s.T, s.EnsureNetwork(ctx, ours.Record, network), "network s-network exists")
+	Refused(s.T, s.EnsureVolumes(ctx, m), "domain s-box-domain exists")
+	Refused(s.T, s.EnsureSeed(ctx, m, []provider.File{{Name: "user-data"}}), "domain s-box-domain exists")
+	Refused(s.T, s.EnsureDomain(ctx, m), "domain s-box-domain exists")
+	s.Must(s.Remove(ctx, ours.Record, m.Machine))
+	s.Must(s.RemoveNetwork(ctx, network))
+
+	s.Must(s.Save(ctx, theirs.Record, theirs.World.Secret))
+	s.Holds(objectsOfBox...)
+	Equal(s.T, "their machine", s.Look(theirs.Record).Machines, before)
+}

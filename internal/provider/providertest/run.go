@@ -1,0 +1,163 @@
+package providertest
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"testing"
+
+	"github.com/google/uuid"
+
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+// Site drives a provider as the workflows do, with no engine and no waiting.
+type Site struct {
+	provider.Provider
+	T testing.TB
+}
+
+// Job is a plan, with what it was made from.
+type Job struct {
+	*plan.Plan
+	Desire plan.Desire
+	World  plan.World
+}
+
+// Must ends the test on an error.
+func (s Site) Must(err error) {
+	s.T.Helper()
+	if err != nil {
+		s.T.Fatal(err)
+	}
+}
+
+// Twice makes a change and repeats it, as a retry does when the first reply is lost.
+func (s Site) Twice(change func(context.Context) error) {
+	s.T.Helper()
+	s.Must(change(context.Background()))
+	s.Must(change(context.Background()))
+}
+
+// TryPlan plans a stack, each time with another seal key, as a teammate would.
+func (s Site) TryPlan(source *stack.Stack) (Job, error) {
+	s.T.Helper()
+	key := seal.NewKey()
+	compiled := spec.Compile(source, key)
+	texts, err := compiled.Sealed.Open(key)
+	s.Must(err)
+	job := Job{Desire: plan.Desire{Stack: compiled, Texts: texts, Nonce: uuid.NewString()}}
+	if job.World, err = plan.Look(context.Background(), s, compiled); err != nil {
+		return job, err
+	}
+	job.Plan, err = plan.Up(job.Desire, job.World)
+	return job, err
+}
+
+// Plan is TryPlan for a stack that has no obstacle.
+func (s Site) Plan(source *stack.Stack) Job {
+	s.T.Helper()
+	job, err := s.TryPlan(source)
+	s.Must(err)
+	return job
+}
+
+// Machine returns all that making the record's i-th machine needs.
+func (j Job) Machine(i int) provider.Machine {
+	profile := j.Desire.Stack.ProfileOf(j.Desire.Stack.Machines[i])
+	return provider.Machine{Machine: &j.Record.Machines[i], Record: j.Record, Profile: profile, XML: j.Desire.Texts[profile.XML]}
+}
+
+// Prepare plans a stack and does all but its machines' steps. The end of the test removes the stack.
+func (s Site) Prepare(source *stack.Stack) Job {
+	s.T.Helper()
+	job := s.Plan(source)
+	s.T.Cleanup(func() { s.Down(source.Name) })
+	s.remove(job.World.Record, job.Changes)
+	rec := job.Record
+	for i := range rec.Bases {
+		if base := &rec.Bases[i]; !base.Complete {
+			s.Twice(func(ctx context.Context) error {
+				return s.Upload(ctx, base.Volume, bytes.NewReader(make([]byte, ImageSize)), ImageSize)
+			})
+			base.Format, base.Size, base.Complete = "raw", ImageSize, true
+		}
+	}
+	s.Twice(func(ctx context.Context) error { return s.Save(ctx, rec, job.World.Secret) })
+	for i := range rec.Networks {
+		if n := &rec.Networks[i]; !n.Borrowed() {
+			s.Twice(func(ctx context.Context) error { return s.EnsureNetwork(ctx, rec, n) })
+		}
+	}
+	return job
+}
+
+// Build makes and starts a machine.
+func (s Site) Build(m provider.Machine, seed ...provider.File) {
+	s.T.Helper()
+	if seed == nil {
+		seed = []provider.File{{Name: "user-data", Content: []byte("{}")}}
+	}
+	s.Twice(func(ctx context.Context) error { return s.EnsureVolumes(ctx, m) })
+	if m.Seed != "" {
+		s.Twice(func(ctx context.Context) error { return s.EnsureSeed(ctx, m, seed) })
+	}
+	s.Twice(func(ctx context.Context) error { return s.EnsureDomain(ctx, m) })
+}
+
+// Up brings a stack up and marks its machines as ready. It restarts none.
+func (s Site) Up(source *stack.Stack) Job {
+	s.T.Helper()
+	job := s.Prepare(source)
+	for i, task := range job.Tasks {
+		if !task.Build {
+			continue
+		}
+		m := job.Machine(i)
+		s.Build(m)
+		progress := record.Progress{
+			Provisioned: true, Finished: true, Ready: true,
+			Pushed: plan.Pushed(job.World.Secret, job.Desire.Texts, job.Record, m.Profile.Roles),
+		}
+		s.Twice(func(ctx context.Context) error { return s.Mark(ctx, m.Machine, progress) })
+	}
+	return job
+}
+
+// Down removes a stack, and returns what that took.
+func (s Site) Down(name string) []plan.Change {
+	s.T.Helper()
+	world, err := plan.Look(context.Background(), s, &spec.Stack{Name: name})
+	s.Must(err)
+	changes := plan.Down(world).Changes
+	s.remove(world.Record, changes)
+	s.Twice(func(ctx context.Context) error { return s.Forget(ctx, name) })
+	return changes
+}
+
+func (s Site) remove(old *record.Record, changes []plan.Change) {
+	s.T.Helper()
+	for _, kind := range []plan.Kind{plan.Machine, plan.Network, plan.Image} {
+		for _, c := range changes {
+			if c.Kind != kind || !c.Removes() {
+				continue
+			}
+			s.Twice(func(ctx context.Context) error {
+				switch kind {
+				case plan.Machine:
+					i := slices.IndexFunc(old.Machines, func(m record.Machine) bool { return m.UUID == c.ID })
+					return s.Remove(ctx, old, &old.Machines[i])
+				case plan.Network:
+					i := slices.IndexFunc(old.Networks, func(n record.Network) bool { return n.UUID == c.ID })
+					return s.RemoveNetwork(ctx, &old.Networks[i])
+				}
+				return s.RemoveVolume(ctx, old.Base(c.ID).Volume)
+			})
+		}
+	}
+}

@@ -1,0 +1,48 @@
+// Package providertest is the contract that every provider keeps, and the means to test what stands on one.
+package providertest
+
+import (
+	"testing"
+
+	"github.com/drover-vm/drover/internal/provider"
+)
+
+// Subject is a provider under test, on a hypervisor that holds nothing but an empty Pool.
+type Subject struct {
+	provider.Provider
+	// SetPower leaves a running machine Stopped, Paused or Absent, behind the provider's back. Its volumes stay.
+	SetPower func(uuid string, power provider.Power)
+}
+
+type suite struct {
+	Site
+	setPower func(uuid string, power provider.Power)
+}
+
+// Run holds a provider to the contract. Every change is made twice, and each case must leave nothing.
+func Run(t *testing.T, open func(*testing.T) Subject) {
+	for _, c := range []struct {
+		name string
+		run  func(suite)
+	}{
+		{"whole life", suite.wholeLife},
+		{"records", suite.records},
+		{"leases", suite.leases},
+		{"a raced lock has one winner", suite.racedLock},
+		{"an ended context stops a change", suite.endedContext},
+		{"a cut upload is redone", suite.cutUpload},
+		{"reservations follow the record", suite.reservations},
+		{"a network in use stays", suite.networkInUse},
+		{"only a stopped machine is resized", suite.resize},
+		{"half-deleted machines", suite.halfDeleted},
+		{"a foreign volume", suite.foreignVolume},
+		{"a foreign domain and network", suite.foreignDomainAndNetwork},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			subject := open(t)
+			s := suite{Site{subject.Provider, t}, subject.SetPower}
+			t.Cleanup(func() { s.Holds() })
+			c.run(s)
+		})
+	}
+}
