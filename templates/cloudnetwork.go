@@ -1,0 +1,104 @@
+package templates
+
+import "net/netip"
+
+// networkV1 is version 1 of cloud-init's network configuration. It serves static addressing, since
+// version 2 has no way to give a gateway that is neither deprecated nor lost on ifupdown without net-tools.
+type networkV1 struct {
+	Version int          `yaml:"version"`
+	Config  []physicalV1 `yaml:"config"`
+}
+
+type physicalV1 struct {
+	Type    string     `yaml:"type"`
+	Name    string     `yaml:"name"`
+	MAC     text       `yaml:"mac_address"`
+	MTU     int        `yaml:"mtu,omitempty"`
+	Subnets []subnetV1 `yaml:"subnets,omitempty"`
+}
+
+type subnetV1 struct {
+	Type    string       `yaml:"type"`
+	Address netip.Prefix `yaml:"address"`
+	Gateway string       `yaml:"gateway,omitempty"`
+	DNS     []netip.Addr `yaml:"dns_nameservers,omitempty"`
+	Search  []text       `yaml:"dns_search,omitempty"`
+}
+
+// networkV2 serves DHCP, since only version 2 can refuse a lease's routes.
+type networkV2 struct {
+	Version   int                   `yaml:"version"`
+	Ethernets map[string]ethernetV2 `yaml:"ethernets"`
+}
+
+type ethernetV2 struct {
+	Match struct {
+		MAC text `yaml:"macaddress"`
+	} `yaml:"match"`
+	MTU        int            `yaml:"mtu,omitempty"`
+	Optional   bool           `yaml:"optional,omitempty"`
+	DHCP       bool           `yaml:"dhcp4"`
+	Identifier string         `yaml:"dhcp-identifier,omitempty"`
+	Overrides  *overridesV2   `yaml:"dhcp4-overrides,omitempty"`
+	Addresses  []netip.Prefix `yaml:"addresses,omitempty"`
+}
+
+type overridesV2 struct {
+	UseRoutes bool `yaml:"use-routes"`
+	UseDNS    bool `yaml:"use-dns"`
+	// Metric keeps the primary's route ahead where the guest's tools ignore UseRoutes.
+	Metric int `yaml:"route-metric"`
+}
+
+// networkConfig returns cloud-init's network-config, or nothing if the image's own choice serves.
+func (m Machine) networkConfig() ([]byte, error) {
+	if own := m.Texts[m.Profile.FirstBoot.NetworkConfig]; own != "" {
+		return []byte(own), nil
+	}
+	links, err := m.links()
+	switch {
+	case len(links) == 0:
+		return nil, err
+	case m.static():
+		return marshalYAML(staticNetwork(links))
+	}
+	return marshalYAML(leasedNetwork(links))
+}
+
+func staticNetwork(links []link) networkV1 {
+	config := networkV1{Version: 1}
+	for _, l := range links {
+		device := physicalV1{Type: "physical", Name: l.Name, MAC: text(l.MAC), MTU: l.MTU}
+		if l.Address.IsValid() {
+			subnet := subnetV1{Type: "static", Address: l.Address, DNS: l.DNS}
+			if l.Gateway.IsValid() {
+				subnet.Gateway = l.Gateway.String()
+			}
+			if l.Domain != "" {
+				subnet.Search = []text{text(l.Domain)}
+			}
+			device.Subnets = []subnetV1{subnet}
+		}
+		config.Config = append(config.Config, device)
+	}
+	return config
+}
+
+func leasedNetwork(links []link) networkV2 {
+	config := networkV2{Version: 2, Ethernets: map[string]ethernetV2{}}
+	for _, l := range links {
+		device := ethernetV2{MTU: l.MTU, Optional: !l.Primary, DHCP: l.DHCP}
+		device.Match.MAC = text(l.MAC)
+		if l.Address.IsValid() {
+			device.Addresses = []netip.Prefix{l.Address}
+		}
+		if l.DHCP {
+			device.Identifier = "mac"
+			if !l.Primary {
+				device.Overrides = &overridesV2{Metric: 2000}
+			}
+		}
+		config.Ethernets[l.Name] = device
+	}
+	return config
+}

@@ -1,0 +1,152 @@
+package templates
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"mime/multipart"
+	"net/mail"
+	"net/textproto"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/seal"
+)
+
+// mimePart is a part of user-data that only cloud-init can interpret.
+type mimePart struct {
+	header textproto.MIMEHeader
+	body   string
+}
+
+// partTypes are the starts by which cloud-init knows a part that is not a plain #cloud-config, longest first.
+var partTypes = []struct{ start, mime string }{
+	{"#cloud-config-archive", "text/cloud-config-archive"},
+	{"#cloud-config-jsonp", "text/cloud-config-jsonp"},
+	{"## template:", "text/jinja2"},
+	{"#cloud-boothook", "text/cloud-boothook"},
+	{"#include-once", "text/x-include-once-url"},
+	{"#part-handler", "text/part-handler"},
+	{"#include", "text/x-include-url"},
+	{"#!", "text/x-shellscript"},
+}
+
+var mimeStart = regexp.MustCompile(`^(?i)(content-type|mime-version):`)
+
+// foreignPart returns nil for a cloud-config.
+func foreignPart(number int, source string) (*mimePart, error) {
+	source = strings.TrimLeft(source, " \t\n")
+	if mimeStart.MatchString(source) {
+		message, err := mail.ReadMessage(strings.NewReader(source))
+		if err != nil {
+			return nil, fault.Permanent("its MIME headers cannot be read").Try("end them with an empty line")
+		}
+		body, err := io.ReadAll(message.Body)
+		return &mimePart{textproto.MIMEHeader(message.Header), string(body)}, err
+	}
+	for _, t := range partTypes {
+		if strings.HasPrefix(source, t.start) {
+			// Scripts run in the order of their names, which puts these between Drover's setup and runcmd.
+			return newPart(t.mime, fmt.Sprintf("cloud-init-%03d", number), "append", source), nil
+		}
+	}
+	return nil, nil
+}
+
+// newPart makes a part whose lists join those of earlier parts, which by default they would replace.
+func newPart(mime, name, join, body string) *mimePart {
+	header := textproto.MIMEHeader{
+		"Content-Type":        {mime + `; charset="utf-8"`},
+		"Content-Disposition": {`attachment; filename="` + name + `"`},
+		"Merge-Type":          {"list(" + join + ")+dict(no_replace,recurse_list)+str()"},
+	}
+	if !legible(body) {
+		header.Set("Content-Transfer-Encoding", "base64")
+		lines := slices.Collect(slices.Chunk(base64.StdEncoding.AppendEncode(nil, []byte(body)), 76))
+		body = string(bytes.Join(lines, []byte("\n")))
+	}
+	return &mimePart{header, body}
+}
+
+func multipartMessage(parts []*mimePart) ([]byte, error) {
+	digest := sha256.New() // no part can hold its own hash
+	for _, part := range parts {
+		digest.Write([]byte(part.body))
+	}
+	var out bytes.Buffer
+	writer := multipart.NewWriter(&out)
+	if err := writer.SetBoundary(fmt.Sprintf("drover-%.16x", digest.Sum(nil))); err != nil {
+		return nil, err
+	}
+	fmt.Fprintf(&out, "Content-Type: multipart/mixed; boundary=%q\r\nMIME-Version: 1.0\r\n\r\n", writer.Boundary())
+	for _, part := range parts {
+		body, err := writer.CreatePart(part.header)
+		if err != nil {
+			return nil, err
+		}
+		fmt.Fprint(body, part.body)
+	}
+	err := writer.Close()
+	return out.Bytes(), err
+}
+
+// parseCloudConfig returns a part as a map.
+func parseCloudConfig(source string) (*yaml.Node, error) {
+	doc, err := parseYAML(source)
+	if err != nil {
+		// A mask at the start of a value reads as an alias.
+		if masked, again := parseYAML(strings.ReplaceAll(source, seal.Mask, "MASKED")); again == nil {
+			doc, err = masked, nil
+		}
+	}
+	switch {
+	case err != nil:
+		return nil, fault.Permanent("%w", err)
+	case doc == nil || doc.Tag == "!!null":
+		return &yaml.Node{Kind: yaml.MappingNode}, nil
+	case doc.Kind != yaml.MappingNode:
+		return nil, fault.Permanent("it is neither a map of cloud-config keys nor a script").Try("start a script with #!")
+	}
+	// The parts always add up, and these keys would change how the result joins the image's own configuration.
+	take(doc, "merge_how")
+	take(doc, "merge_type")
+	if users := take(doc, "users"); users != nil {
+		if users.Kind == yaml.ScalarNode {
+			users = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{users}}
+		}
+		doc.Content = append(doc.Content, nodeOf("users"), users)
+	}
+	return doc, nil
+}
+
+// parseYAML returns nil for an empty document.
+func parseYAML(source string) (*yaml.Node, error) {
+	var found *yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(source)); ; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return found, nil
+		} else if err != nil {
+			return nil, err
+		}
+		// Decoding refuses repeated keys, and aliases that loop or multiply without bound.
+		var value any
+		if err := doc.Decode(&value); err != nil {
+			return nil, err
+		}
+		if value == nil {
+			continue
+		}
+		if found != nil {
+			return nil, fmt.Errorf("line %d starts a second YAML document", doc.Line)
+		}
+		found = flatten(doc.Content[0])
+	}
+}

@@ -1,0 +1,104 @@
+package templates
+
+import (
+	"maps"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// dnsmasqConfig fills dnsmasq.conf.tmpl.
+type dnsmasqConfig struct {
+	*record.Network
+	Address                        netip.Addr
+	Forward                        []netip.Addr
+	Mark, Range                    string
+	Hosts, Wildcards, Reservations []dnsmasqHost
+}
+
+type dnsmasqHost struct {
+	Name, MAC string
+	Address   netip.Addr
+}
+
+// notAHostname matches what dnsmasq would take for a lease time or a keyword in a reservation.
+var notAHostname = regexp.MustCompile(`^([0-9]+[smhdwSMHDW]?|infinite|ignore)$`)
+
+func (m Machine) dnsmasq(role *spec.Dnsmasq) daemon {
+	// AppArmor lets a packaged dnsmasq read only the first folder, and SELinux lets a container read only the second.
+	path := "/etc/dnsmasq.d/drover.conf"
+	if m.contained() {
+		path = "/etc/drover/dnsmasq/dnsmasq.conf"
+	}
+	d := daemon{
+		// Debian's package "dnsmasq" would start a server on every address, which systemd-resolved prevents.
+		name: "dnsmasq", deb: "dnsmasq-base", ownUnit: true, config: path,
+		check:     []string{"--test", "--conf-file=" + path + ".new"},
+		serve:     []string{"--keep-in-foreground", "--log-facility=-", "--pid-file=", "--conf-file=" + path},
+		ports:     []string{"53/udp", "53/tcp"},
+		container: role.Container, podman: []string{"--cap-add", "NET_ADMIN,NET_RAW"},
+	}
+	if len(role.DHCP) > 0 {
+		d.ports = append(d.ports, "67/udp")
+	}
+	d.render = func(mark string) (string, error) {
+		config := m.dnsmasqConfig(role)
+		config.Mark = mark
+		return execute("dnsmasq.conf", config)
+	}
+	return d
+}
+
+func (m Machine) dnsmasqConfig(role *spec.Dnsmasq) dnsmasqConfig {
+	network := m.Record.Network("")
+	config := dnsmasqConfig{Network: network, Address: m.Self.NICs[0].Address, Forward: m.upstream(network)}
+	for _, peer := range m.Record.Machines {
+		nic := peer.NICs[0]
+		if !nic.Address.IsValid() {
+			continue
+		}
+		host := dnsmasqHost{Name: peer.Hostname, MAC: nic.MAC, Address: nic.Address}
+		config.Hosts = append(config.Hosts, host)
+		if slices.Contains(role.DHCP, peer.Group) {
+			if notAHostname.MatchString(host.Name) {
+				host.Name = ""
+			}
+			config.Reservations = append(config.Reservations, host)
+			// With no mask, dnsmasq takes that of the interface on the address's subnet.
+			config.Range = nic.Address.String() + ",static"
+		}
+	}
+	if cidr := network.CIDR; cidr.IsValid() {
+		config.Range = cidr.Addr().String() + ",static," + net.IP(net.CIDRMask(cidr.Bits(), 32)).String()
+	}
+	for _, key := range slices.Sorted(maps.Keys(role.Records)) {
+		name, wild := strings.CutPrefix(key, "*.")
+		for _, address := range m.resolve(role.Records[key]) {
+			if host := (dnsmasqHost{Name: name, Address: address}); wild {
+				config.Wildcards = append(config.Wildcards, host)
+			} else {
+				config.Hosts = append(config.Hosts, host)
+			}
+		}
+	}
+	return config
+}
+
+// resolve returns the addresses that a record's target stands for: itself, or those of a group.
+func (m Machine) resolve(target string) []netip.Addr {
+	if address, err := netip.ParseAddr(target); err == nil {
+		return []netip.Addr{address.WithZone("")}
+	}
+	var addresses []netip.Addr
+	for _, peer := range m.members(target) {
+		if address := peer.NICs[0].Address; address.IsValid() {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
