@@ -29,6 +29,22 @@ func fixedAddress(nic spec.NIC, n *record.Network) netip.Addr {
 	return nic.Address
 }
 
+// place is an address on the network with that key.
+type place struct {
+	network string
+	address netip.Addr
+}
+
+func (p *planner) fixedAddresses() map[place]bool {
+	fixed := map[place]bool{}
+	for _, m := range p.Stack.Machines {
+		for _, nic := range m.NICs {
+			fixed[place{nic.Network, fixedAddress(nic, p.plan.Record.Network(nic.Network))}] = true
+		}
+	}
+	return fixed
+}
+
 // addressPool hands out one network's addresses, lowest first.
 type addressPool struct {
 	network *record.Network

@@ -51,6 +51,10 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 			}
 		}
 	}
+	if old != nil && key != ImageKey(p.Secret, p.Texts, image) {
+		p.warn("volume %s is gone, and the stack file no longer names its source, %s", old.Volume.Name, old.Label)
+		return *old
+	}
 	base := record.Base{Key: key, Label: image.Label}
 	if image.Existing != "" {
 		base.Volume = record.Volume{Pool: p.Stack.Target.Pool, Name: image.Existing}
@@ -74,6 +78,9 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 
 func (p *planner) freeBaseVolume() record.Volume {
 	taken := slices.Concat(p.old.Bases, p.plan.Record.Bases)
+	for _, other := range p.Others {
+		taken = append(taken, other.Bases...) // one may be built on a base that outlived this stack's `down`
+	}
 	for i := 0; ; i++ {
 		volume := record.Volume{Pool: p.Stack.Target.Pool, Name: fmt.Sprintf("%s-base-%d", p.Stack.Name, i)}
 		if !slices.ContainsFunc(taken, func(b record.Base) bool { return b.Volume == volume }) {

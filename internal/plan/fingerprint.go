@@ -18,6 +18,12 @@ import (
 type printer struct {
 	secret record.Secret
 	texts  seal.Texts
+	// digests spares hashing a large file again for each machine that has it.
+	digests map[seal.Ref]string
+}
+
+func newPrinter(secret record.Secret, texts seal.Texts) printer {
+	return printer{secret, texts, map[seal.Ref]string{}}
 }
 
 var quotedRef = regexp.MustCompile(`"[a-z]+:[0-9a-f]{16}"`)
@@ -33,12 +39,16 @@ func of[T any](p printer, part T) string {
 		panic(err) // a spec holds nothing that JSON cannot
 	}
 	return p.secret.Fingerprint(quotedRef.ReplaceAllStringFunc(string(encoded), func(quoted string) string {
-		text, sealed := p.texts[seal.Ref(quoted[1:len(quoted)-1])]
+		ref := seal.Ref(quoted[1 : len(quoted)-1])
+		text, sealed := p.texts[ref]
 		if !sealed {
 			return quoted
 		}
-		sum := sha256.Sum256([]byte(text))
-		return hex.EncodeToString(sum[:])
+		if p.digests[ref] == "" {
+			sum := sha256.Sum256([]byte(text))
+			p.digests[ref] = hex.EncodeToString(sum[:])
+		}
+		return p.digests[ref]
 	}))
 }
 
@@ -47,7 +57,7 @@ func ImageKey(secret record.Secret, texts seal.Texts, image spec.Image) string {
 	if image.Local {
 		image.Source = "" // the absolute path differs between users; the label does not
 	}
-	return of(printer{secret, texts}, image)
+	return of(newPrinter(secret, texts), image)
 }
 
 // inputs fingerprints, by stack-file key, what only a new machine can take.
@@ -108,5 +118,5 @@ func Pushed(secret record.Secret, texts seal.Texts, rec *record.Record, roles sp
 			source.Peers = append(source.Peers, m.Hostname, m.NICs[0].MAC, m.NICs[0].Address.String())
 		}
 	}
-	return of(printer{secret, texts}, source)
+	return of(newPrinter(secret, texts), source)
 }

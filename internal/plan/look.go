@@ -22,18 +22,23 @@ func Look(ctx context.Context, p provider.Provider, s *spec.Stack) (World, error
 	if err != nil {
 		return World{}, err
 	}
-	query := provider.Query{Record: rec, Pool: s.Target.Pool}
-	for _, profile := range s.Profiles {
-		for _, image := range []spec.Image{profile.Image, profile.CDROM} {
-			if image.Existing != "" {
-				query.Borrowed = append(query.Borrowed, record.Volume{Pool: s.Target.Pool, Name: image.Existing})
-			}
-		}
-	}
-	survey, err := p.Survey(ctx, query)
+	survey, err := p.Survey(ctx, provider.Query{Record: rec, Pool: s.Target.Pool, Borrowed: borrowed(s)})
 	if err != nil {
 		return World{}, err
 	}
 	others := slices.DeleteFunc(records, func(r *record.Record) bool { return r.Stack == s.Name })
 	return World{Record: rec, Secret: secret, Others: others, Survey: survey}, nil
+}
+
+// borrowed lists the volumes that the stack's images borrow.
+func borrowed(s *spec.Stack) []record.Volume {
+	var volumes []record.Volume
+	for _, profile := range s.Profiles {
+		for _, image := range []spec.Image{profile.Image, profile.CDROM} {
+			if image.Existing != "" {
+				volumes = append(volumes, record.Volume{Pool: s.Target.Pool, Name: image.Existing})
+			}
+		}
+	}
+	return volumes
 }

@@ -23,13 +23,15 @@ func (p *planner) machines() {
 	}
 	inputs := make([]map[string]string, len(p.Stack.Profiles))
 	var peerDHCP []string
+	printer := newPrinter(p.Secret, p.Texts)
 	for i := range p.Stack.Profiles {
-		inputs[i] = printer{p.Secret, p.Texts}.inputs(&p.Stack.Profiles[i])
+		inputs[i] = printer.inputs(&p.Stack.Profiles[i])
 		if dnsmasq := p.Stack.Profiles[i].Roles.Dnsmasq; dnsmasq != nil {
 			peerDHCP = append(peerDHCP, dnsmasq.DHCP...)
 		}
 	}
 
+	p.fixed = p.fixedAddresses()
 	changes := make([]Change, len(p.Stack.Machines))
 	for i, want := range p.Stack.Machines {
 		var next record.Machine
@@ -43,7 +45,9 @@ func (p *planner) machines() {
 			p.removeMachine(&p.old.Machines[i])
 		}
 	}
-	p.assignAddresses()
+	if p.assignAddresses(); len(p.problems) > 0 {
+		return
+	}
 
 	// What follows needs every machine's address.
 	for i, want := range p.Stack.Machines {
@@ -149,13 +153,20 @@ func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 	if seen.Autostart != profile.Hardware.Autostart {
 		reasons = append(reasons, fmt.Sprintf("autostart: %t -> %t", seen.Autostart, profile.Hardware.Autostart))
 	}
-	if pushes(m, profile) && seen.Progress.Pushed != Pushed(p.Secret, p.Texts, p.plan.Record, profile.Roles) {
+	if pushes(m, profile) && seen.Progress.Pushed != p.pushedFor(profile) {
 		reasons = append(reasons, "its services get a new configuration")
 	}
 	if reasons == nil {
 		return Change{}
 	}
 	return Change{Action: Update, ID: m.UUID, Reasons: reasons}
+}
+
+func (p *planner) pushedFor(profile *spec.Profile) string {
+	if p.pushed[profile] == "" {
+		p.pushed[profile] = Pushed(p.Secret, p.Texts, p.plan.Record, profile.Roles)
+	}
+	return p.pushed[profile]
 }
 
 // newMachine makes a new incarnation. It keeps the addresses of the one before, where they still apply.
@@ -187,7 +198,7 @@ func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[
 		next := record.NIC{Network: nic.Network, MAC: nic.MAC, Address: fixedAddress(nic, network), Model: nic.Model}
 		inherits := old != nil && i < len(old.NICs) && old.NICs[i].Network == nic.Network &&
 			network.CIDR.Contains(old.NICs[i].Address) && (!network.Borrowed() || profile.FirstBoot.Addressing == stack.Static)
-		if inherits && !next.Address.IsValid() {
+		if inherits && !next.Address.IsValid() && !p.fixed[place{nic.Network, old.NICs[i].Address}] {
 			next.Address = old.NICs[i].Address
 		}
 		m.NICs = append(m.NICs, next)

@@ -55,7 +55,8 @@ func (p *planner) network(want spec.Network) record.Network {
 	}
 	seen, exists := p.Survey.Networks[next.Name]
 	exists = exists && seen.UUID == next.UUID
-	if !next.CIDR.IsValid() && want.Key == "" {
+	// Until something stands on it, a subnet that was chosen is chosen again: another may have taken it since.
+	if !want.CIDR.IsValid() && want.Key == "" && (!next.CIDR.IsValid() || !exists && !p.networkInUse(want.Key)) {
 		next.CIDR = p.freeSubnet()
 	}
 	if next.CIDR.IsValid() {
@@ -167,7 +168,11 @@ func (p *planner) claims() []claim {
 }
 
 func (p *planner) checkOverlap(n record.Network) {
-	for _, c := range p.claims() {
+	claims := p.claims()
+	for _, earlier := range p.plan.Record.Networks {
+		claims = append(claims, claim{subnet: earlier.CIDR, owner: "this stack's " + networkKey(earlier.Key), idle: earlier.Borrowed()})
+	}
+	for _, c := range claims {
 		if !c.idle && c.subnet.Overlaps(n.CIDR) {
 			p.refuse(fault.Permanent("%s: %s overlaps %s of %s", networkKey(n.Key), n.CIDR, c.subnet, c.owner).
 				Try("choose another cidr, or leave it out to get a free one"))

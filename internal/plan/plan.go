@@ -120,12 +120,16 @@ type planner struct {
 	old      *record.Record
 	plan     *Plan
 	problems []error
+	// fixed has the addresses that the stack file gives.
+	fixed map[place]bool
+	// pushed has the Pushed fingerprint of each profile that has needed it.
+	pushed map[*spec.Profile]string
 }
 
 // Up plans the changes that bring a stack to what is wanted. The error joins every obstacle.
 func Up(desire Desire, world World) (*Plan, error) {
 	p := newPlanner(world)
-	p.Desire = desire
+	p.Desire, p.pushed = desire, map[*spec.Profile]string{}
 	id := p.old.ID
 	if id == "" {
 		id = p.newUUID("stack", "")
@@ -134,7 +138,7 @@ func Up(desire Desire, world World) (*Plan, error) {
 		Version: record.Version, Stack: p.Stack.Name, ID: id, Jump: p.Stack.Target.Jump, Groups: p.Stack.Groups,
 	}
 	// Each stage builds on the one before, so its obstacles would only echo.
-	for _, stage := range []func(){p.checkPool, p.networks, p.machines, p.bases, p.checkNames, p.checkCapacity} {
+	for _, stage := range []func(){p.checkPool, p.networks, p.machines, p.checkIdentities, p.bases, p.checkNames, p.checkCapacity} {
 		if stage(); len(p.problems) > 0 {
 			return nil, errors.Join(p.problems...)
 		}

@@ -83,16 +83,15 @@ func (p *planner) checkNames() {
 			owners[o] = other.Stack
 		}
 	}
-	const remedy = "Drover touches only what it owns: remove or rename that, or give this stack another name"
 	needed := map[object]bool{}
 	for _, o := range objects(p.plan.Record) {
 		switch {
 		case needed[o]:
 			p.refuse(fault.Permanent("two machines would have a %s named %s", o.kind, o.name).Try("rename a group or a machine"))
 		case owners[o] != "":
-			p.refuse(fault.Permanent("%s %s belongs to stack %s", o.kind, o.name, owners[o]).Try(remedy))
+			p.refuse(fault.Permanent("%s %s belongs to stack %s", o.kind, o.name, owners[o]).Try(provider.OwnOnly))
 		case p.present(o) && !ours[o]:
-			p.refuse(fault.Permanent("%s %s exists, and is not this stack's", o.kind, o.name).Try(remedy))
+			p.refuse(provider.Foreign(o.kind, o.name))
 		}
 		needed[o] = true
 	}

@@ -1,0 +1,286 @@
+package plan_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/memory"
+	pt "github.com/drover-vm/drover/internal/provider/providertest"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/stack"
+)
+
+type settings = stack.Settings
+
+func newSite(t testing.TB) (pt.Site, *memory.Provider) {
+	p := memory.New()
+	return pt.Site{Provider: p, T: t}, p
+}
+
+func box(edits ...pt.Edit) *stack.Stack { return pt.Stack("s", pt.One("box", edits...)) }
+
+func ip(text string) netip.Addr { return netip.MustParseAddr(text) }
+
+func withCIDR(s *stack.Stack, cidr string) *stack.Stack {
+	s.Network.CIDR = netip.MustParsePrefix(cidr)
+	return s
+}
+
+func refuses(site pt.Site, source *stack.Stack, text string) {
+	site.T.Helper()
+	_, err := site.TryPlan(source)
+	pt.Refused(site.T, err, text)
+}
+
+// summary gives a plan's changes to machines, each with its cost and its reasons.
+func summary(job pt.Job) string {
+	var lines []string
+	for _, c := range job.Changes {
+		if c.Kind == plan.Machine {
+			lines = append(lines, fmt.Sprintf("%s (%s): %s", c.Action, c.Cost, strings.Join(c.Reasons, "; ")))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func balancer(groups ...string) pt.Edit {
+	return func(s *settings) {
+		s.Roles.HAProxy = &stack.HAProxy{
+			Listeners: map[string]stack.Listener{"api": {Port: 443, Backends: groups}},
+			Stats:     &stack.Stats{Password: stack.NewSecret("stats password")},
+		}
+	}
+}
+
+// everything sets every kind of first-boot input.
+func everything(s *settings) {
+	s.Password, s.Packages, s.Run = stack.NewSecret("planted password"), []string{"jq"}, []string{"true"}
+	s.CloudInit, s.NetworkConfig = []stack.Document{{Text: "#cloud-config"}}, stack.Document{Text: "version: 2"}
+	s.Env = map[string]stack.Secret{"TOKEN": stack.NewSecret("planted token")}
+	s.Files = map[string]stack.File{"/etc/key": {Content: stack.NewSecret("planted file")}}
+	s.Roles.SUSE, s.XML = &stack.SUSE{RegistrationCode: stack.NewSecret("planted code")}, "<title>x</title>"
+	s.CDROM = stack.Image{Source: "https://user:planted@images.example/tools.iso"}
+}
+
+func TestCreate(t *testing.T) {
+	site, _ := newSite(t)
+	job := site.Plan(pt.Stack("s", pt.Many("web", 2), pt.One("lb", everything)))
+	site.Plans(job, "create s-network", "create s-base-0", "create s-base-1", "create s-web-0", "create s-web-1", "create s-lb")
+	pt.Equal(t, "changes that need consent", len(job.Unconsented(nil)), 0)
+	pt.Equal(t, "uploads", len(job.Uploads), 2)
+	site.Holds()
+
+	var got []string
+	for _, m := range job.Record.Machines[1:] {
+		got = append(got, fmt.Sprintln(m.Domain, m.Root, m.Seed, m.NICs[0].Address, m.NICs[0].MAC))
+	}
+	pt.Equal(t, "machines", got, []string{
+		"s-web-domain-1 s-web-volume-1 s-web-cloudinit-disk-1 10.213.0.3 52:54:0a:d5:00:03\n",
+		"s-lb-domain s-lb-volume s-lb-cloudinit-disk 10.213.0.4 52:54:0a:d5:00:04\n",
+	})
+	shown, err := json.Marshal(job.Plan)
+	site.Must(err)
+	if text := string(shown) + record.Encode(job.Record); strings.Contains(text, "planted") {
+		t.Errorf("a secret shows in %s", text)
+	}
+}
+
+func TestATeammatePlansNothing(t *testing.T) {
+	site, _ := newSite(t)
+	source := func(home, key string) *stack.Stack {
+		s := pt.Stack("s", pt.Many("web", 2, everything, func(s *settings) {
+			s.OnChange, s.Image = stack.Replace, stack.Image{Source: home + "/os.qcow2", Written: "os.qcow2"}
+		}), pt.One("lb", balancer("web")))
+		s.OwnKeys = []string{key}
+		return s
+	}
+	first, second := site.Up(source("/home/a", "ssh-ed25519 A")), site.Plan(source("/home/b", "ssh-ed25519 B"))
+	site.Plans(second)
+	pt.Equal(t, "stale machines", second.Stale, []plan.Stale{})
+	pt.Equal(t, "the record", second.Record, first.Record)
+	pt.Equal(t, "a plain machine is idle", second.Tasks[0].Idle(), true)
+}
+
+func TestFirstBootInputIsStaleOrReplaced(t *testing.T) {
+	for key, edit := range map[string]pt.Edit{
+		"image":           func(s *settings) { s.Image = pt.Image("other.img") },
+		"cdrom":           func(s *settings) { s.CDROM = stack.Image{} },
+		"disks":           func(s *settings) { s.Disks = map[string]stack.Disk{"d": {Size: 1 << 30}} },
+		"boot":            func(s *settings) { s.Boot = []stack.BootDevice{stack.BootNetwork} },
+		"firmware":        func(s *settings) { s.Firmware = stack.UEFI },
+		"tpm":             func(s *settings) { s.TPM = true },
+		"vnc":             func(s *settings) { s.VNC = ip("::1") },
+		"xml":             func(s *settings) { s.XML = "<title>y</title>" },
+		"guest":           func(s *settings) { s.Guest = stack.Ignition },
+		"addressing":      func(s *settings) { s.Addressing = stack.Static },
+		"user":            func(s *settings) { s.User = "ops" },
+		"password":        func(s *settings) { s.Password = stack.NewSecret("new") },
+		"authorized_keys": func(s *settings) { s.AuthorizedKeys = []string{"key"} },
+		"packages":        func(s *settings) { s.Packages = nil },
+		"cloud_init":      func(s *settings) { s.CloudInit[0].Text += "\n" },
+		"network_config":  func(s *settings) { s.NetworkConfig.Text = "version: 1" },
+		"ignition":        func(s *settings) { s.Ignition.Text = "{}" },
+		"env":             func(s *settings) { s.Env["TOKEN"] = stack.NewSecret("new") },
+		"files":           func(s *settings) { s.Files["/etc/key"] = stack.File{Content: stack.NewSecret("new")} },
+		"run":             func(s *settings) { s.Run = []string{"false"} },
+		"roles.suse":      func(s *settings) { s.Roles.SUSE.RegistrationCode = stack.NewSecret("new") },
+		"roles.chrony":    func(s *settings) { s.Roles.Chrony = &stack.Chrony{} },
+	} {
+		t.Run(key, func(t *testing.T) {
+			site, _ := newSite(t)
+			old := site.Up(box(everything))
+			kept := site.Plan(box(everything, edit))
+			site.Plans(kept)
+			pt.Equal(t, "stale machines", kept.Stale, []plan.Stale{{Machine: "s-box", Keys: []string{key}}})
+			pt.Equal(t, "the record", kept.Record, old.Record)
+
+			replaced := site.Up(box(everything, edit, func(s *settings) { s.OnChange = stack.Replace }))
+			pt.Equal(t, "the plan", summary(replaced), "replace (data): "+key+" changed")
+			pt.Equal(t, "the interfaces", replaced.Machine(0).NICs, old.Machine(0).NICs)
+			pt.Equal(t, "the old machine", site.State(old.Machine(0)).Power, provider.Absent)
+			pt.Equal(t, "stale machines afterwards", site.Plan(box(everything, edit)).Stale, []plan.Stale{})
+		})
+	}
+}
+
+func TestChangesToAReadyMachine(t *testing.T) {
+	for want, edit := range map[string]pt.Edit{
+		"": func(s *settings) { s.Reboot, s.Timeout, s.Vars = true, time.Hour, stack.Vars{"a": []byte("1")} },
+
+		"update (live): autostart: false -> true":                     func(s *settings) { s.Autostart = true },
+		"restart (restart): cpus: 1 -> 2; memory: 32MiB -> 2GiB":      func(s *settings) { s.CPUs, s.Memory = 2, 2<<30 },
+		"restart (restart): disk: 10GiB -> 20GiB":                     func(s *settings) { s.Disk = 20 << 30 },
+		"replace (data): mac: 52:54:0a:d5:00:02 -> 02:00:00:00:00:01": func(s *settings) { s.MAC = "02:00:00:00:00:01" },
+		"replace (data): address changed to 10.213.0.9":               func(s *settings) { s.AddressOffset = 9 },
+		"replace (data): nics changed":                                func(s *settings) { s.NICs = []stack.NIC{{Network: "wire"}} },
+	} {
+		site, _ := newSite(t)
+		site.Up(box())
+		source := box(edit)
+		source.Networks = map[string]stack.Network{"wire": {}}
+		job := site.Plan(source)
+		pt.Equal(t, "the plan", summary(job), want)
+		pt.Equal(t, want+": stop", job.Tasks[0].Stop, strings.HasPrefix(want, "restart"))
+		pt.Equal(t, want+": reboot", job.Tasks[0].Reboot, false)
+	}
+}
+
+func TestADiskNeverShrinks(t *testing.T) {
+	site, _ := newSite(t)
+	site.Up(box(func(s *settings) { s.Disk = 20 << 30 }))
+	site.Plans(site.Plan(box()))
+	refuses(site, box(func(s *settings) { s.Disk = 15 << 30 }), "s-box: disk is 15GiB, and its disk of 20GiB cannot shrink")
+}
+
+func TestMachinesThatAreNotReady(t *testing.T) {
+	ready := record.Progress{Finished: true, Ready: true}
+	for _, c := range []struct {
+		power    provider.Power
+		progress record.Progress
+		edit     pt.Edit
+		want     string
+	}{
+		{provider.Stopped, ready, func(s *settings) { s.CPUs = 2 }, "start (live): it is stopped; cpus: 1 -> 2"},
+		{provider.Crashed, ready, func(*settings) {}, "start (live): it is crashed"},
+		{provider.Paused, ready, func(*settings) {}, "start (live): it is paused"},
+		{provider.Paused, ready, func(s *settings) { s.CPUs = 2 }, "restart (restart): cpus: 1 -> 2"},
+		{provider.Absent, ready, func(*settings) {}, "create (live): on the volumes that it already has; 1 CPU, 32MiB, 10.213.0.2"},
+		{provider.Running, record.Progress{}, func(*settings) {}, "finish (live): it is not ready"},
+		{provider.Running, record.Progress{}, func(s *settings) { s.User = "ops" }, "replace (data): user changed before it was ever ready"},
+		{provider.Running, record.Progress{Failed: "exit 1"}, func(*settings) {}, "replace (data): its first boot failed: exit 1"},
+	} {
+		site, p := newSite(t)
+		m := site.Up(box()).Machine(0)
+		site.Must(p.Mark(t.Context(), m.Machine, c.progress))
+		p.SetPower(m.UUID, c.power)
+		pt.Equal(t, "the plan", summary(site.Plan(box(c.edit))), c.want)
+	}
+}
+
+func TestConsentIsForOneActionOnOneIncarnation(t *testing.T) {
+	site, _ := newSite(t)
+	old := site.Up(pt.Stack("s", pt.Many("web", 2))).Record.Machines
+	source := pt.Stack("s", pt.Many("web", 1, func(s *settings) { s.CPUs = 2 }), pt.One("db"))
+	job := site.Plan(source)
+	site.Plans(job, "remove s-web-1", "restart s-web-0", "create s-db")
+
+	given := []plan.Consent{{Action: plan.Restart, UUID: old[0].UUID}, {Action: plan.Remove, UUID: old[1].UUID}}
+	pt.Equal(t, "with no consent", job.Unconsented(nil), job.Changes[:2])
+	pt.Equal(t, "with one", job.Unconsented(given[:1]), job.Changes[:1])
+	pt.Equal(t, "with both", len(job.Unconsented(given)), 0)
+	pt.Equal(t, "with the actions swapped", len(job.Unconsented([]plan.Consent{
+		{Action: plan.Remove, UUID: old[0].UUID}, {Action: plan.Restart, UUID: old[1].UUID},
+	})), 2)
+
+	site.Down("s")
+	site.Up(pt.Stack("s", pt.Many("web", 2)))
+	pt.Equal(t, "with consent for the machines before", len(site.Plan(source).Unconsented(given)), 2)
+}
+
+func TestRemoval(t *testing.T) {
+	site, _ := newSite(t)
+	source := pt.Stack("s", pt.One("box"), pt.One("old", func(s *settings) {
+		s.Image, s.NICs = pt.Image("old.img"), []stack.NIC{{Network: "wire"}}
+	}))
+	source.Networks = map[string]stack.Network{"wire": {}}
+	site.Up(source)
+	site.Plans(site.Up(box()), "remove s-network-wire", "remove s-base-1", "remove s-old")
+	site.Plans(pt.Job{Plan: &plan.Plan{Changes: site.Down("s")}}, "remove s-box", "remove s-network", "remove s-base-0")
+	site.Holds()
+	pt.Equal(t, "a second removal", site.Down("s"), []plan.Change{})
+
+	site.Prepare(pt.Stack("s", pt.Many("web", 2)))
+	site.Plans(site.Plan(pt.Stack("s", pt.Many("web", 1))), "create s-web-0") // nothing of s-web-1 was made
+}
+
+func TestAddingACountRebuildsNothing(t *testing.T) {
+	site, _ := newSite(t)
+	old := site.Up(box())
+	job := site.Up(pt.Stack("s", pt.Many("box", 2)))
+	site.Plans(job, "create s-box-1")
+	pt.Equal(t, "the first machine", job.Record.Machines[0], old.Record.Machines[0])
+	site.Plans(site.Plan(box()), "remove s-box-1")
+}
+
+func TestPeersChangeOnlyABalancersConfiguration(t *testing.T) {
+	site, _ := newSite(t)
+	source := func(web, db int) *stack.Stack {
+		replace := func(s *settings) { s.OnChange = stack.Replace }
+		return pt.Stack("s", pt.Many("db", db, replace), pt.Many("web", web, replace), pt.One("lb", replace, balancer("web")))
+	}
+	site.Up(source(1, 1))
+	site.Plans(site.Up(source(1, 2)), "create s-db-1")
+	site.Plans(site.Up(source(2, 2)), "create s-web-1", "update s-lb")
+	site.Plans(site.Up(source(1, 2)), "remove s-web-1", "update s-lb")
+	site.Plans(site.Plan(source(1, 2)))
+}
+
+func TestTasks(t *testing.T) {
+	site, p := newSite(t)
+	p.AddNetwork("lan", netip.MustParsePrefix("192.0.2.0/24"))
+	source := pt.Stack("s",
+		pt.One("util", balancer("node"), func(s *settings) {
+			s.Address, s.Roles.Dnsmasq = ip("192.0.2.9"), &stack.Dnsmasq{DHCP: []string{"node"}}
+		}),
+		pt.One("node", func(s *settings) { s.Reboot, s.Settle = true, time.Second }),
+		pt.One("bare", func(s *settings) { s.Guest, s.Probes = stack.NoGuest, map[string]stack.Probe{"web": {Port: 80}} }),
+	)
+	source.Network.Existing = "lan"
+	pt.Equal(t, "tasks", site.Plan(source).Tasks, []plan.Task{
+		{
+			Machine: "s-util", Group: "util", Address: ip("192.0.2.9"), Awaits: []string{"node"},
+			Build: true, Guest: stack.CloudInit, Wait: stack.WaitProvisioned, Push: true, Timeout: time.Minute,
+		},
+		{
+			Machine: "s-node", Group: "node", After: []string{"util"},
+			Build: true, Guest: stack.CloudInit, Wait: stack.WaitProvisioned, Reboot: true, Settle: time.Second, Timeout: time.Minute,
+		},
+		{Machine: "s-bare", Group: "bare", Build: true, Guest: stack.NoGuest, Wait: stack.WaitAddress, Probe: true, Timeout: time.Minute},
+	})
+}

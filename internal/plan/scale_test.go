@@ -1,0 +1,66 @@
+package plan_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	pt "github.com/drover-vm/drover/internal/provider/providertest"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/stack"
+)
+
+func largeStack(machines int) *stack.Stack {
+	ignition := stack.Document{Text: strings.Repeat("x", 300_000)}
+	return withCIDR(pt.Stack("s",
+		pt.One("util", func(s *settings) { s.Roles.Dnsmasq = &stack.Dnsmasq{DHCP: []string{"node"}} }),
+		pt.Many("lb", machines/2-1, balancer("node")),
+		pt.Many("node", machines/2, func(s *settings) { s.Ignition = ignition }),
+	), "10.8.0.0/16")
+}
+
+// Allocations stand for time here, since they do not depend on what else the host is doing.
+func TestWorkGrowsInStepWithTheStack(t *testing.T) {
+	cost := func(machines int) float64 {
+		job := readyJob(t, machines)
+		return testing.AllocsPerRun(1, func() {
+			if p, err := plan.Up(job.Desire, job.World); err != nil || len(p.Changes) > 0 {
+				t.Fatal(p, err)
+			}
+		})
+	}
+	if small, large := cost(200), cost(2000); large > 12*small {
+		t.Errorf("200 machines take %.0f allocations, and 2000 take %.0f", small, large)
+	}
+}
+
+func BenchmarkPlan2000(b *testing.B) {
+	job := readyJob(b, 2000)
+	for b.Loop() {
+		if _, err := plan.Up(job.Desire, job.World); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+// readyJob returns the input of a plan for a large stack that is up.
+func readyJob(t testing.TB, machines int) pt.Job {
+	site, _ := newSite(t)
+	job := site.Plan(largeStack(machines))
+	base, network, survey := &job.Record.Bases[0], job.Record.Networks[0], job.World.Survey
+	job.World.Record, base.Complete = job.Record, true
+	survey.Pools[pt.Pool].Volumes[base.Volume.Name] = true
+	survey.Networks[network.Name] = provider.Network{UUID: network.UUID, Active: true}
+	var pushed []string
+	for _, profile := range job.Desire.Stack.Profiles {
+		pushed = append(pushed, plan.Pushed(job.World.Secret, job.Desire.Texts, job.Record, profile.Roles))
+	}
+	for i, m := range job.Record.Machines {
+		progress := record.Progress{Finished: true, Ready: true, Pushed: pushed[job.Desire.Stack.Machines[i].Profile]}
+		survey.Machines[m.UUID] = provider.Observed{
+			State: provider.State{Power: provider.Running, CPUs: 1, Memory: 32 << 20, Progress: progress}, Disk: 10 << 30,
+		}
+	}
+	return job
+}
