@@ -4,6 +4,7 @@ import (
 	"encoding/xml"
 	"reflect"
 	"slices"
+	"strings"
 
 	"libvirt.org/go/libvirtxml"
 
@@ -14,6 +15,7 @@ import (
 type outline struct {
 	XMLName  xml.Name
 	Children []outline `xml:",any"`
+	Text     string    `xml:",chardata"`
 }
 
 // managed maps the elements that a fragment may not set to what sets them.
@@ -23,13 +25,18 @@ var managed = map[string]string{
 
 // parseFragment reads the user's `xml`: a <domain>, or elements of one.
 func parseFragment(text string) (*libvirtxml.Domain, error) {
-	var written outline
-	if xml.Unmarshal([]byte(text), &written) != nil || written.XMLName.Local != "domain" {
-		text = `<domain xmlns:qemu="http://libvirt.org/schemas/domain/qemu/1.0">` + text + `</domain>`
-	}
+	wrapped := `<domain xmlns:qemu="http://libvirt.org/schemas/domain/qemu/1.0">` + text + `</domain>`
 	doc, written := &libvirtxml.Domain{}, outline{}
-	if err := xml.Unmarshal([]byte(text), &written); err != nil {
+	if err := xml.Unmarshal([]byte(wrapped), &written); err != nil {
 		return nil, fault.Permanent("xml: %w", err)
+	}
+	if stray := strings.TrimSpace(written.Text); stray != "" {
+		return nil, fault.Permanent("xml: it holds the text %.40q outside any element", stray).Try("give the XML itself, such as <devices>...</devices>")
+	}
+	if len(written.Children) == 1 && written.Children[0].XMLName.Local == "domain" {
+		written = written.Children[0]
+	} else {
+		text = wrapped
 	}
 	for _, child := range written.Children {
 		if setter, ok := managed[child.XMLName.Local]; ok {

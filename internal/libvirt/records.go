@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -28,7 +29,7 @@ func (c *conn) secret(usage string) (golibvirt.Secret, error) {
 
 func (c *conn) defineSecret(id, usage, description string) (golibvirt.Secret, error) {
 	doc := libvirtxml.Secret{
-		Ephemeral: "no", Private: "no", UUID: id, Description: description,
+		Ephemeral: "no", Private: "no", UUID: id, Description: pack(description),
 		Usage: &libvirtxml.SecretUsage{Type: "volume", Volume: usage},
 	}
 	text, err := doc.Marshal()
@@ -52,7 +53,10 @@ func readSecret[T record.Stored](c *conn, secret golibvirt.Secret) (*T, error) {
 	if err := doc.Unmarshal(text); err != nil {
 		return nil, err
 	}
-	stored, err := record.Decode[T](doc.Description)
+	if text, err = unpack(doc.Description); err != nil {
+		return nil, fault.Permanent("read libvirt secret %s: it is damaged: %w", secret.UsageID, err)
+	}
+	stored, err := record.Decode[T](text)
 	if err != nil {
 		return nil, fmt.Errorf("read libvirt secret %s: %w", secret.UsageID, err)
 	}

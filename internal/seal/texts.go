@@ -42,7 +42,7 @@ func (t Texts) Redactor() *strings.Replacer {
 			}
 		}
 		if len(text) >= shortestContent {
-			hidden = append(hidden, base64.StdEncoding.EncodeToString([]byte(text)))
+			hidden = append(hidden, encodings(text)...)
 		}
 	}
 	// A secret that starts with another must be tried first.
@@ -52,4 +52,15 @@ func (t Texts) Redactor() *strings.Replacer {
 		pairs = append(pairs, piece, Mask)
 	}
 	return strings.NewReplacer(pairs...)
+}
+
+// encodings returns how text looks in base64: alone, and at each alignment inside a longer text,
+// as a password is in "user:password".
+func encodings(text string) []string {
+	all := []string{base64.StdEncoding.EncodeToString([]byte(text))}
+	for skip := range 3 {
+		rest := text[skip:]
+		all = append(all, base64.StdEncoding.EncodeToString([]byte(rest[:len(rest)/3*3])))
+	}
+	return all
 }
