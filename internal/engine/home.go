@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"html"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -43,6 +44,12 @@ func (h Home) StackDir(workflowID string) string {
 // Used reports whether the embedded engine has a database here, and so may hold an unfinished run.
 func (h Home) Used() bool { return h.control().HasDatabase() }
 
+// Running reports whether the embedded engine's process is there. It may not answer yet.
+func (h Home) Running() bool {
+	_, running, _ := h.control().Owner()
+	return running
+}
+
 // SealKey returns the embedded engine's key, which the first caller makes.
 func (h Home) SealKey() (seal.Key, error) {
 	path := filepath.Join(string(h), "seal.key")
@@ -74,4 +81,11 @@ var awkward = regexp.MustCompile(`[^A-Za-z0-9@_-]`)
 func fileName(id string) string {
 	name, sum := awkward.ReplaceAllString(id, "_"), sha256.Sum256([]byte(id))
 	return fmt.Sprintf("%.80s-%x", name, sum[:6])
+}
+
+// Redirect writes a private web page that leads to address, and returns its path.
+func (h Home) Redirect(address string) (string, error) {
+	path := filepath.Join(string(h), "ui.html")
+	page := fmt.Sprintf(`<!doctype html><meta http-equiv="refresh" content="0;url=%[1]s"><a href="%[1]s">Drover</a>`, html.EscapeString(address))
+	return path, errors.Join(os.MkdirAll(string(h), 0o700), os.WriteFile(path, []byte(page), 0o600))
 }

@@ -40,3 +40,16 @@ func Remedy(err error) string {
 	}
 	return ""
 }
+
+// Split returns the errors that errors.Join made into err, or err alone.
+func Split(err error) []error {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
+		return []error{err}
+	}
+	var all []error
+	for _, part := range joined.Unwrap() {
+		all = append(all, Split(part)...)
+	}
+	return all
+}

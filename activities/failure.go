@@ -1,0 +1,80 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/plan"
+)
+
+// The types of the application errors that activities return.
+const (
+	// Passing is worth another try. Permanent is not, and its details are a list of Failure.
+	Passing   = "Passing"
+	Permanent = "Permanent"
+	// NeedsConsent has the plan.Plan as its details.
+	NeedsConsent = "NeedsConsent"
+	// LockLost says that the stack may have changed under the run, so that only a new run can go on.
+	LockLost = "LockLost"
+)
+
+// Failure is one reason why a run failed.
+type Failure struct {
+	Machine string `json:"machine,omitempty"`
+	Step    string `json:"step,omitempty"`
+	Cause   string `json:"cause"`
+	Remedy  string `json:"remedy,omitempty"`
+}
+
+func (f Failure) String() string {
+	text := f.Cause
+	for _, prefix := range []string{f.Step, f.Machine} {
+		if prefix != "" {
+			text = prefix + ": " + text
+		}
+	}
+	return text
+}
+
+// Failures returns a failure for each error that err joins.
+func Failures(err error) []Failure {
+	var failures []Failure
+	for _, part := range fault.Split(err) {
+		failures = append(failures, Failure{Cause: part.Error(), Remedy: fault.Remedy(part)})
+	}
+	return failures
+}
+
+// explain turns an error into one that is fit for the history: no secrets, and no retry if it is permanent.
+func explain(ctx context.Context, err error, redactor *strings.Replacer) error {
+	if _, explained := errors.AsType[*temporal.ApplicationError](err); explained || err == nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if redactor == nil {
+		redactor = strings.NewReplacer()
+	}
+	message := redactor.Replace(err.Error())
+	if !fault.IsPermanent(err) {
+		return temporal.NewApplicationError(message, Passing)
+	}
+	failures := Failures(err)
+	for i, f := range failures {
+		failures[i].Cause, failures[i].Remedy = redactor.Replace(f.Cause), redactor.Replace(f.Remedy)
+	}
+	return temporal.NewNonRetryableApplicationError(message, Permanent, nil, failures)
+}
+
+// checkConsent refuses a plan that restarts or destroys what the user did not agree to.
+func (r *runState) checkConsent(p *plan.Plan) error {
+	if len(p.Unconsented(r.Consent)) == 0 {
+		return nil
+	}
+	return temporal.NewNonRetryableApplicationError("the plan restarts or destroys machines without consent", NeedsConsent, nil, p)
+}

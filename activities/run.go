@@ -1,0 +1,130 @@
+package activities
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// linger is how long a worker keeps a run's secrets and connections after its last step.
+const linger = 15 * time.Second
+
+// runState is what a worker keeps between the steps of a run. It is only a cache: any worker can make it again.
+type runState struct {
+	Run
+	*Request
+	texts    seal.Texts
+	redactor *strings.Replacer
+	wanted   map[spec.ID]spec.Machine
+	env      session.Env
+	provider provider.Provider
+
+	// found is the stack as the run found it, and claimed is the stack once the run's record is final.
+	found, claimed cachedStack
+
+	// Activities.mu guards these.
+	users int
+	idle  *time.Timer
+}
+
+// use returns a run's state, which stays open until release is called.
+func (a *Activities) use(ctx context.Context, run Run) (state *runState, release func(), err error) {
+	env, err := a.engine.Env(run.Workflow)
+	if err != nil {
+		return nil, nil, err
+	}
+	// One step loads it for all that start together.
+	unlock, err := a.busy.lock(ctx, "run "+run.ID)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer unlock()
+
+	a.mu.Lock()
+	// A command that joins the run lends its own SSH agent, which calls for new connections.
+	if state = a.runs[run]; state == nil || !maps.Equal(state.env, env) {
+		a.mu.Unlock()
+		if state, err = a.load(ctx, run, env); err != nil {
+			return nil, nil, err
+		}
+		a.mu.Lock()
+		a.runs[run] = state
+	}
+	defer a.mu.Unlock()
+	state.users++
+	return state, func() { a.release(state) }, nil
+}
+
+func (a *Activities) release(state *runState) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if state.users--; state.users > 0 {
+		return
+	}
+	if state.idle != nil {
+		state.idle.Reset(linger)
+		return
+	}
+	state.idle = time.AfterFunc(linger, func() {
+		a.mu.Lock()
+		unused := state.users == 0
+		if unused && a.runs[state.Run] == state {
+			delete(a.runs, state.Run)
+		}
+		a.mu.Unlock()
+		if unused {
+			state.provider.Close()
+		}
+	})
+}
+
+func (a *Activities) load(ctx context.Context, run Run, env session.Env) (*runState, error) {
+	request, err := a.engine.Request(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	if request.Stack == nil || request.Stack.Version != spec.Version {
+		return nil, fault.Permanent("the run is not in format %d, which this Drover reads", spec.Version).
+			Try("run the same version of Drover on the command line and on every worker")
+	}
+	state := &runState{Run: run, Request: request, env: env, wanted: map[spec.ID]spec.Machine{}}
+	if state.texts, err = request.Stack.Sealed.Open(a.engine.SealKey()); err != nil {
+		return nil, err
+	}
+	state.redactor = state.texts.Redactor()
+	for _, m := range request.Stack.Machines {
+		state.wanted[m.ID()] = m
+	}
+	state.provider, err = a.open(request.Stack.Target, env)
+	return state, err
+}
+
+// stack reads the stack as it is now.
+func (r *runState) stack(ctx context.Context) (*live.Stack, error) {
+	return live.Load(ctx, r.provider, r.Stack.Name)
+}
+
+// cachedStack spares each machine's steps a read of the whole record.
+type cachedStack struct {
+	mu    sync.Mutex
+	stack *live.Stack
+}
+
+func (c *cachedStack) get(ctx context.Context, r *runState) (*live.Stack, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var err error
+	if c.stack == nil {
+		c.stack, err = r.stack(ctx)
+	}
+	return c.stack, err
+}

@@ -1,0 +1,140 @@
+package activities
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/drover-vm/drover/internal/image"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// NetworkStep is the input of EnsureNetwork.
+type NetworkStep struct {
+	Network string `json:"network"`
+	Step
+}
+
+// ImageStep is the input of FetchImage and UploadImage.
+type ImageStep struct {
+	Image Image `json:"image"`
+	Step
+}
+
+// EnsureNetwork brings one of the stack's own networks up, with a reservation for each machine.
+func (a *Activities) EnsureNetwork(ctx context.Context, in NetworkStep) error {
+	return change(ctx, a, in.Run, "network "+in.Network, func(t *attempt) error {
+		s, err := t.stack(ctx)
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(s.Record.Networks, func(n record.Network) bool { return n.Name == in.Network })
+		if i < 0 {
+			return unrecorded("network", in.Network)
+		}
+		return t.provider.EnsureNetwork(ctx, s.Record, &s.Record.Networks[i])
+	})
+}
+
+// FetchImage gets an image into the worker's cache, and checks that it fits its disks and the pool.
+func (a *Activities) FetchImage(ctx context.Context, in ImageStep) error {
+	_, err := try(ctx, a, in.Run, "image "+in.Image.Label, func(t *attempt) (struct{}, error) {
+		file, err := t.fetch(ctx, in.Image)
+		if err != nil {
+			return struct{}{}, err
+		}
+		for _, m := range t.Stack.Machines {
+			if profile := t.Stack.ProfileOf(m); profile.Image == in.Image.Image {
+				if err := plan.CheckDisk(m.Hostname, profile.Size.Disk, in.Image.Label, file.VirtualSize); err != nil {
+					return struct{}{}, err
+				}
+			}
+		}
+		pool := t.Stack.Target.Pool
+		survey, err := t.provider.Survey(ctx, provider.Query{Pool: pool})
+		if err != nil {
+			return struct{}{}, err
+		}
+		return struct{}{}, plan.CheckSpace(pool, survey.Pools[pool], file.Bytes)
+	})
+	return err
+}
+
+func (t *attempt) fetch(ctx context.Context, want Image) (image.File, error) {
+	return image.Fetch(ctx, t.env, image.Source{Location: t.texts[want.Source], SHA256: want.SHA256}, func(p image.Progress) {
+		t.report(Status(p))
+	})
+}
+
+// UploadImage writes an image to the pool. Half an image looks like a whole one, so only the record says when it is complete.
+func (a *Activities) UploadImage(ctx context.Context, in ImageStep) error {
+	return change(ctx, a, in.Run, "record", func(t *attempt) error {
+		file, err := t.fetch(ctx, in.Image)
+		if err != nil {
+			return err
+		}
+		token := rand.Text()
+		base, err := t.editBase(ctx, in.Image, func(b *record.Base) { b.Upload = token })
+		if err != nil || base.Complete {
+			return err
+		}
+		content, err := os.Open(file.Path)
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		counter := &uploadCounter{attempt: t, status: Status{Doing: "uploading", Total: file.Bytes}}
+		if err := t.provider.Upload(ctx, base.Volume, io.TeeReader(content, counter), file.Bytes); err != nil {
+			return err
+		}
+		if err := t.checkLock(ctx); err != nil {
+			return err
+		}
+		base, err = t.editBase(ctx, in.Image, func(b *record.Base) {
+			if b.Upload == token {
+				b.Upload, b.Complete, b.Format, b.Size = "", true, file.Format, file.VirtualSize
+			}
+		})
+		if err == nil && !base.Complete {
+			return errors.New("another attempt took over the upload")
+		}
+		return err
+	})
+}
+
+// editBase changes an image's entry in the record, unless it is complete, and returns it.
+func (r *runState) editBase(ctx context.Context, want Image, edit func(*record.Base)) (*record.Base, error) {
+	s, err := r.stack(ctx)
+	if err != nil {
+		return nil, err
+	}
+	base := s.Record.Base(plan.ImageKey(s.Secret, r.texts, want.Image))
+	if base == nil {
+		return nil, unrecorded("image", want.Label)
+	}
+	if base.Complete {
+		return base, nil
+	}
+	edit(base)
+	if err := r.provider.Save(ctx, s.Record, s.Secret); err != nil {
+		return nil, fmt.Errorf("record the upload: %w", err)
+	}
+	return base, nil
+}
+
+type uploadCounter struct {
+	attempt *attempt
+	status  Status
+}
+
+func (c *uploadCounter) Write(b []byte) (int, error) {
+	c.status.Done += int64(len(b))
+	c.attempt.report(c.status)
+	return len(b), nil
+}

@@ -1,0 +1,132 @@
+// Package guest talks to running machines: over SSH with a pinned host key, and through their ports.
+package guest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/drover-vm/drover/internal/shell"
+)
+
+const dialTimeout = 5 * time.Second
+
+// ErrLogin says that an SSH server answered, and that either side did not accept the other.
+var ErrLogin = errors.New("SSH login failed")
+
+// Dialer connects to a port of a guest.
+type Dialer func(context.Context, netip.AddrPort) (net.Conn, error)
+
+// Login is who Drover is to a machine, and who the machine must prove to be.
+type Login struct {
+	Address netip.Addr
+	User    string
+	Key     ssh.Signer
+	HostKey ssh.PublicKey
+}
+
+// Client is an SSH connection.
+type Client struct {
+	ssh  *ssh.Client
+	root bool
+	stop func() bool
+}
+
+// Connect logs in. The connection, and every call on it, ends with ctx.
+func Connect(ctx context.Context, dial Dialer, login Login) (*Client, error) {
+	address := netip.AddrPortFrom(login.Address, 22)
+	conn, err := dial.within(ctx, address)
+	if err != nil {
+		return nil, fmt.Errorf("no answer on SSH: %w", err)
+	}
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	session, channels, requests, err := ssh.NewClientConn(conn, address.String(), &ssh.ClientConfig{
+		User:              login.User,
+		Auth:              []ssh.AuthMethod{ssh.PublicKeys(login.Key)},
+		HostKeyCallback:   ssh.FixedHostKey(login.HostKey),
+		HostKeyAlgorithms: []string{login.HostKey.Type()},
+	})
+	if err != nil {
+		stop()
+		conn.Close()
+		return nil, fmt.Errorf("%w as %s at %s: %s", ErrLogin, login.User, login.Address, strings.TrimPrefix(err.Error(), "ssh: handshake failed: ssh: "))
+	}
+	return &Client{ssh: ssh.NewClient(session, channels, requests), root: login.User == "root", stop: stop}, nil
+}
+
+func (dial Dialer) within(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	return dial(ctx, address)
+}
+
+// Close ends the connection.
+func (c *Client) Close() error {
+	c.stop()
+	return c.ssh.Close()
+}
+
+// outcome is how a command ended.
+type outcome struct {
+	status         int
+	stdout, stderr string
+}
+
+// run runs a POSIX script with arguments, whatever the user's login shell. Only a lost session is an error.
+func (c *Client) run(script string, args ...string) (outcome, error) {
+	return c.exec("sh -s --", script, args)
+}
+
+// sudo is run, as root.
+func (c *Client) sudo(script string, args ...string) (outcome, error) {
+	if c.root {
+		return c.run(script, args...)
+	}
+	return c.exec("sudo -n sh -s --", script, args)
+}
+
+// exec sends the script and its arguments on stdin, which keeps them out of the guest's process list and sudo's log.
+func (c *Client) exec(command, script string, args []string) (outcome, error) {
+	session, err := c.ssh.NewSession()
+	if err != nil {
+		return outcome{}, fmt.Errorf("open an SSH session: %w", err)
+	}
+	defer session.Close()
+	words := []string{"set", "--"}
+	for _, arg := range args {
+		words = append(words, shell.Quote(arg))
+	}
+	var stdout, stderr bytes.Buffer
+	// The braces make the shell read the whole script before it runs any of it.
+	session.Stdin = strings.NewReader(strings.Join(words, " ") + "\n{\n" + script + "\n} </dev/null\n")
+	session.Stdout, session.Stderr = &stdout, &stderr
+	err = session.Run(command)
+	result := outcome{stdout: stdout.String(), stderr: stderr.String()}
+	if exit, ok := errors.AsType[*ssh.ExitError](err); ok && exit.Signal() == "" {
+		result.status = exit.ExitStatus()
+	} else if err != nil {
+		return result, fmt.Errorf("the SSH session was cut: %w", err)
+	}
+	return result, nil
+}
+
+// succeeded returns a command's output, or an error if it did not exit with 0.
+func succeeded(result outcome, err error) (string, error) {
+	if err == nil && result.status != 0 {
+		err = fmt.Errorf("a command in the guest exited with status %d: %s", result.status, lastLines(result.stderr))
+	}
+	return result.stdout, err
+}
+
+// lastLines shortens a program's output to where it says what went wrong.
+func lastLines(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.Join(lines[max(0, len(lines)-8):], "\n")
+}

@@ -1,0 +1,104 @@
+package guest
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+const requestTimeout = 10 * time.Second
+
+// Prober checks a machine's ports.
+type Prober struct {
+	Dial    Dialer
+	Address netip.Addr
+	// Names are the machine's own. A verified certificate must be for one of them, or for Address.
+	Names []string
+	// CAFile replaces this host's certificate authorities, if it is set.
+	CAFile string
+}
+
+// Probe makes the probe's request, or only connects if it has none.
+func (p Prober) Probe(ctx context.Context, probe spec.Probe) error {
+	address := netip.AddrPortFrom(p.Address, uint16(probe.Port))
+	if probe.Path == "" {
+		conn, err := p.Dial.within(ctx, address)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+
+	scheme, config := "http", &tls.Config{InsecureSkipVerify: true} // verify knows more names than one
+	if probe.TLS {
+		scheme = "https"
+	}
+	if probe.Verify {
+		config.VerifyConnection = p.verify
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+address.String()+probe.Path, nil)
+	if err != nil {
+		return fault.Permanent("%w", err)
+	}
+	client := http.Client{
+		Timeout:       requestTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			DialContext:     func(ctx context.Context, _, _ string) (net.Conn, error) { return p.Dial.within(ctx, address) },
+			TLSClientConfig: config, DisableKeepAlives: true,
+		},
+	}
+	response, err := client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	defer response.Body.Close()
+	status := response.StatusCode
+	if status == probe.Status || (probe.Status == 0 && status >= 200 && status < 400) {
+		return nil
+	}
+	return fmt.Errorf("HTTP status %d", status)
+}
+
+func (p Prober) verify(state tls.ConnectionState) error {
+	options := x509.VerifyOptions{Intermediates: x509.NewCertPool(), DNSName: p.Address.String()}
+	if p.CAFile != "" {
+		authorities, err := os.ReadFile(p.CAFile)
+		if err != nil {
+			return err
+		}
+		options.Roots = x509.NewCertPool()
+		options.Roots.AppendCertsFromPEM(authorities)
+	}
+	leaf := state.PeerCertificates[0]
+	for _, certificate := range state.PeerCertificates[1:] {
+		options.Intermediates.AddCert(certificate)
+	}
+	for _, name := range p.Names {
+		if leaf.VerifyHostname(name) == nil {
+			options.DNSName = name
+		}
+	}
+	_, err := leaf.Verify(options)
+	return err
+}
+
+// Probe runs a user's command as root, as `run` would. Its output is dropped, since it can hold secrets.
+func (c *Client) Probe(command string) error {
+	result, err := c.sudo(`set -a; [ ! -e /etc/drover/env ] || . /etc/drover/env; sh -c "$1" >/dev/null 2>&1`, command)
+	if err == nil && result.status != 0 {
+		return fmt.Errorf("its command exited with status %d", result.status)
+	}
+	return err
+}

@@ -1,0 +1,68 @@
+package guest
+
+import (
+	"crypto/sha256"
+	_ "embed" // for the scripts
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/pkg/sftp"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/templates"
+)
+
+var (
+	//go:embed scripts/current.sh
+	currentScript string
+	//go:embed scripts/install.sh
+	installScript string
+)
+
+// Push makes a service serve its configuration, and does nothing if it already does. A configuration
+// that the service refuses is a permanent error, and leaves the old one serving.
+func (c *Client) Push(s templates.Service) error {
+	previous := path.Join(path.Dir(templates.DonePath), s.Name+".previous")
+	current, err := c.sudo(currentScript, s.Path, previous, fmt.Sprintf("%x", sha256.Sum256(s.Content)), s.Active)
+	if err != nil || current.status == 0 {
+		return err
+	}
+	upload, err := c.upload(s.Content)
+	if err != nil {
+		return fmt.Errorf("send %s's configuration by SFTP: %w", s.Name, err)
+	}
+	result, err := c.sudo(installScript, s.Path, previous, upload, fmt.Sprintf("%o", s.Mode), s.Check, s.Reload)
+	switch result.status {
+	case 65:
+		return fault.Permanent("%s refused its new configuration, and keeps the old one:\n%s", s.Name, lastLines(result.stderr)).
+			Try("mend roles.%s; `drover render` shows the configuration", s.Name)
+	case 69:
+		return fault.Permanent("%s could not load its new configuration, and the old one is back:\n%s", s.Name, lastLines(result.stderr)).
+			Try("`journalctl -e` in the guest may say more")
+	}
+	_, err = succeeded(result, err)
+	return err
+}
+
+// upload writes content to a new folder that only the user can read, and returns the file's path.
+func (c *Client) upload(content []byte) (string, error) {
+	folder, err := succeeded(c.run("mktemp -d"))
+	if err != nil {
+		return "", err
+	}
+	files, err := sftp.NewClient(c.ssh)
+	if err != nil {
+		return "", err
+	}
+	defer files.Close()
+	name := path.Join(strings.TrimSpace(folder), "config")
+	file, err := files.Create(name)
+	if err != nil {
+		return "", err
+	}
+	if _, err := file.Write(content); err != nil {
+		return "", err
+	}
+	return name, file.Close()
+}

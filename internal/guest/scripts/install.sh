@@ -1,0 +1,26 @@
+# shellcheck shell=sh
+# PATH PREVIOUS UPLOAD MODE CHECK RELOAD installs a service's configuration. It exits 65 if CHECK
+# refuses it, and 69 if RELOAD fails; the old configuration then stays. PREVIOUS holds the old one
+# until the new one serves, and so also marks a change that was cut short.
+set -e
+path=$1 previous=$2 upload=$3 mode=$4 check=$5 reload=$6
+exec >&2
+trap '' PIPE HUP
+trap 'rm -rf "${upload%/*}" "$path.new"' EXIT
+
+install -D -m "$mode" "$upload" "$path.new"
+sh -c "$check" || exit 65
+if [ ! -e "$previous" ]; then
+  old=$path
+  [ -e "$old" ] || old=/dev/null
+  install -D -m 600 "$old" "$previous"
+fi
+mv -f "$path.new" "$path"
+if ! sh -c "$reload"; then
+  if [ -s "$previous" ]; then
+    cat "$previous" >"$path"
+    ! sh -c "$reload" >/dev/null 2>&1 || rm -f "$previous"
+  fi
+  exit 69
+fi
+rm -f "$previous"

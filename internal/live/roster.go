@@ -1,0 +1,159 @@
+package live
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/inventory"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/transport"
+	"github.com/drover-vm/drover/stack"
+)
+
+// Roster is all that the inventory needs from the hypervisor. It is safe to keep in workflow history.
+type Roster struct {
+	Groups []string `json:"groups"`
+	Hosts  []Host   `json:"hosts"`
+	// LoginKey names the stack's private login key in Sealed.
+	LoginKey seal.Ref `json:"loginKey"`
+	Sealed   seal.Box `json:"sealed"`
+}
+
+// Host is one machine of a Roster.
+type Host struct {
+	spec.ID
+	Name    string     `json:"name"`
+	Index   int        `json:"index"`
+	Address netip.Addr `json:"address,omitzero"`
+	User    string     `json:"user,omitempty"`
+	HostKey string     `json:"hostKey,omitempty"`
+}
+
+// Roster lists the stack's machines, and seals its login key with key.
+func (s *Stack) Roster(ctx context.Context, key seal.Key) (*Roster, error) {
+	rec, err := s.Addressed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	roster := &Roster{Groups: rec.Groups, Hosts: []Host{}, Sealed: seal.NewBox()}
+	roster.LoginKey = roster.Sealed.Put(key, seal.Secret, s.Secret.LoginKey().Private())
+	for _, m := range rec.Machines {
+		host := Host{ID: m.ID, Name: m.Hostname, Index: m.Index, Address: m.NICs[0].Address, User: m.User}
+		if m.User != "" {
+			host.HostKey = s.Secret.HostKey(&m).Public()
+		}
+		roster.Hosts = append(roster.Hosts, host)
+	}
+	return roster, nil
+}
+
+// Inventory renders the inventory that want describes. It first writes the login key and the
+// known_hosts file that the inventory refers to, in the private folder dir.
+func (r *Roster) Inventory(want *spec.Stack, key seal.Key, dir string) ([]byte, error) {
+	inv, err := r.inventory(want, key)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := r.Sealed.Open(key)
+	if err != nil {
+		return nil, err
+	}
+	inv.KeyFile, inv.KnownHostsFile = filepath.Join(dir, "id_ed25519"), filepath.Join(dir, "known_hosts")
+	err = errors.Join(
+		os.MkdirAll(dir, 0o700), replaceFile(inv.KeyFile, []byte(keys[r.LoginKey])), replaceFile(inv.KnownHostsFile, inv.KnownHosts()),
+	)
+	if err != nil {
+		return nil, fault.Permanent("write the inventory's keys: %w", err).Try("set DROVER_HOME to a folder that you can write")
+	}
+	return inv.Render(want.Inventory.Format)
+}
+
+func (r *Roster) inventory(want *spec.Stack, key seal.Key) (inventory.Inventory, error) {
+	inv := inventory.Inventory{Groups: r.Groups, Extra: map[string][]string{}}
+	texts, err := want.Sealed.Open(key)
+	if err != nil {
+		return inv, err
+	}
+	if inv.ProxyCommand, err = transport.ProxyCommand(want.Target); err != nil {
+		return inv, err
+	}
+	vars := func(ref seal.Ref) (vars stack.Vars) {
+		_ = json.Unmarshal([]byte(texts[ref]), &vars) // it is JSON that Compile wrote, or empty
+		return vars
+	}
+	inv.Vars = vars(want.Inventory.Vars)
+	wanted := make(map[spec.ID]spec.Machine, len(want.Machines))
+	for _, m := range want.Machines {
+		wanted[m.ID()] = m
+	}
+	// A machine keeps the name that it was made with, which may not be the one that the file now gives it.
+	names := map[string]string{}
+	for _, group := range r.Groups {
+		names[group] = group
+	}
+	for _, h := range r.Hosts {
+		names[wanted[h.ID].Hostname] = h.Name
+		inv.Hosts = append(inv.Hosts, inventory.Host{
+			Name: h.Name, Group: h.Group, Index: h.Index, Address: h.Address, User: h.User, HostKey: h.HostKey, Vars: vars(wanted[h.ID].Vars),
+		})
+	}
+	for group := range want.Inventory.Groups {
+		inv.Extra[group], names[group] = []string{}, group
+	}
+	for group, members := range want.Inventory.Groups {
+		for _, member := range members {
+			if name := names[member]; name != "" {
+				inv.Extra[group] = append(inv.Extra[group], name)
+			}
+		}
+	}
+	return inv, nil
+}
+
+// Deliver writes the inventory where want says.
+func (r *Roster) Deliver(want *spec.Stack, key seal.Key, dir string) error {
+	text, err := r.Inventory(want, key, dir)
+	if err != nil {
+		return err
+	}
+	path := want.Inventory.Path
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), replaceFile(path, text)); err != nil {
+		return fault.Permanent("write the inventory: %w", err).Try("set inventory.path to a place that you can write")
+	}
+	return nil
+}
+
+// Withdraw removes what Deliver wrote. A file at path that is not that inventory stays.
+func Withdraw(path, dir string) error {
+	if text, _ := os.ReadFile(path); bytes.Contains(text, []byte(filepath.Base(dir))) {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return os.RemoveAll(dir)
+}
+
+// replaceFile writes a file for its owner alone, whole or not at all. It leaves one that has this content untouched.
+func replaceFile(path string, content []byte) error {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
+		return nil
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

@@ -1,0 +1,113 @@
+// Package live is a stack as it stands on its hypervisor, for the commands and the activities alike.
+package live
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/guest"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// Stack is a stack's record and secret, with the provider that holds them.
+type Stack struct {
+	Provider provider.Provider
+	Record   *record.Record
+	Secret   record.Secret
+}
+
+// Load reads a stack that must exist.
+func Load(ctx context.Context, p provider.Provider, name string) (*Stack, error) {
+	rec, secret, err := p.Load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if rec == nil {
+		return nil, fault.Permanent("the hypervisor has no stack named %s", name).Try("`drover up` makes it, and `drover list` shows those that exist")
+	}
+	return &Stack{Provider: p, Record: rec, Secret: secret}, nil
+}
+
+// Machine finds a machine by its hostname, with or without the stack's name in front.
+func (s *Stack) Machine(name string) (*record.Machine, error) {
+	for _, hostname := range []string{name, s.Record.Stack + "-" + name} {
+		if m := s.Record.Machine(hostname); m != nil {
+			return m, nil
+		}
+	}
+	const most = 12
+	var names []string
+	for _, m := range s.Record.Machines[:min(most, len(s.Record.Machines))] {
+		names = append(names, m.Hostname)
+	}
+	if len(s.Record.Machines) > most {
+		names = append(names, "...")
+	}
+	return nil, fault.Permanent("stack %s has no machine %q", s.Record.Stack, name).Try("its machines are: %s", strings.Join(names, ", "))
+}
+
+// Address returns a machine's primary address: the assigned one, else the one that it was found with, else none.
+func Address(m *record.Machine, state provider.State) netip.Addr {
+	if assigned := m.NICs[0].Address; assigned.IsValid() {
+		return assigned
+	}
+	return state.Progress.Address
+}
+
+// Addressed returns a copy of the record in which machines also have the addresses that they were found with.
+func (s *Stack) Addressed(ctx context.Context) (*record.Record, error) {
+	rec := *s.Record
+	rec.Machines = slices.Clone(rec.Machines)
+	for i := range rec.Machines {
+		m := &rec.Machines[i]
+		if m.NICs[0].Address.IsValid() {
+			continue
+		}
+		state, err := s.Provider.Inspect(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		m.NICs = slices.Clone(m.NICs)
+		if m.NICs[0].Address = state.Progress.Address; !state.Progress.Address.IsValid() && state.Power == provider.Running {
+			if m.NICs[0].Address, err = s.Provider.FindAddress(ctx, m); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return &rec, nil
+}
+
+// Connect logs in to a machine at that address. The connection ends with ctx.
+func (s *Stack) Connect(ctx context.Context, m *record.Machine, address netip.Addr) (*guest.Client, error) {
+	if m.User == "" {
+		return nil, fault.Permanent("%s has `guest: none`, so Drover has no login there", m.Hostname)
+	}
+	return guest.Connect(ctx, s.Provider.Dial, guest.Login{
+		Address: address, User: m.User, Key: s.Secret.LoginKey().Signer(), HostKey: s.Secret.HostKey(m).Signer().PublicKey(),
+	})
+}
+
+// Visit logs in to a machine that should be running.
+func (s *Stack) Visit(ctx context.Context, m *record.Machine) (*guest.Client, error) {
+	state, err := s.Provider.Inspect(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	if state.Power != provider.Running {
+		return nil, fault.Permanent("%s is %s", m.Hostname, state.Power).Try("`drover up` starts it")
+	}
+	address := Address(m, state)
+	if !address.IsValid() {
+		if address, err = s.Provider.FindAddress(ctx, m); err != nil {
+			return nil, err
+		}
+	}
+	if !address.IsValid() {
+		return nil, fault.Permanent("%s has no known address", m.Hostname).Try("`drover logs %s` shows its console", m.Hostname)
+	}
+	return s.Connect(ctx, m, address)
+}

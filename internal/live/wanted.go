@@ -1,0 +1,30 @@
+package live
+
+import (
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/templates"
+)
+
+// Wanted is what the stack file asks of one machine.
+type Wanted struct {
+	Stack   *spec.Stack
+	Profile *spec.Profile
+	Texts   seal.Texts
+}
+
+// ForGuest returns what the machine's guest files are rendered from.
+func (s *Stack) ForGuest(m *record.Machine, want Wanted) templates.Machine {
+	hostKey := s.Secret.HostKey(m)
+	return templates.Machine{
+		Stack: want.Stack, Record: s.Record, Self: m, Profile: want.Profile, Texts: want.Texts,
+		LoginKey: s.Secret.LoginKey().Public(), HostKey: templates.KeyPair{Private: hostKey.Private(), Public: hostKey.Public()},
+	}
+}
+
+// ForProvider returns what the machine itself is made from.
+func (s *Stack) ForProvider(m *record.Machine, want Wanted) provider.Machine {
+	return provider.Machine{Machine: m, Record: s.Record, Profile: want.Profile, XML: want.Texts[want.Profile.XML]}
+}

@@ -1,0 +1,40 @@
+// Package worker hosts Drover's workflows and activities on a connection to Temporal.
+package worker
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/sdk/worker"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/internal/libvirt"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/workflows"
+)
+
+// Start starts a worker that drives libvirt. When it stops, its steps get a moment to end; another worker repeats those that do not.
+func Start(_ context.Context, conn *engine.Connection) (stop func(), err error) {
+	return StartWith(conn, libvirt.Open)
+}
+
+// StartWith is Start with another provider.
+func StartWith(conn *engine.Connection, open provider.Opener) (stop func(), err error) {
+	w := worker.New(conn.Client, conn.TaskQueue, worker.Options{
+		// These two bound how long the loss of a worker, or a cancellation, goes unnoticed.
+		StickyScheduleToStartTimeout: time.Second,
+		MaxHeartbeatThrottleInterval: time.Second,
+		WorkerStopTimeout:            5 * time.Second,
+		// A busy host can hold up a workflow task for longer than the default second.
+		DeadlockDetectionTimeout: workflows.TaskTimeout,
+		// Every machine may be in a wait at once.
+		MaxConcurrentActivityExecutionSize: 4096,
+	})
+	workflows.Register(w)
+	w.RegisterActivity(activities.New(&temporalEngine{conn: conn}, open))
+	if err := w.Start(); err != nil {
+		return nil, err
+	}
+	return w.Stop, nil
+}

@@ -1,0 +1,53 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/plan"
+)
+
+// removalsAtOnce keeps a large stack under Temporal's limit on pending activities.
+const removalsAtOnce = 32
+
+// Down removes all that a stack owns, checks that it is gone, and deletes its record last.
+func Down(ctx workflow.Context, _ activities.Request) (*Result, error) {
+	in, result := thisRun(ctx), &Result{}
+	err := locked(ctx, "down", func(ctx workflow.Context) error {
+		outline, err := get(ctx, step{name: "plan"}, steps.PlanDown, in)
+		if err != nil {
+			return err
+		}
+		result.Plan = *outline.Plan
+		if err := remove(ctx, outline.Changes); err != nil {
+			return err
+		}
+		return do(ctx, step{name: "check that all is gone"}, steps.Forget, in)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// remove carries out a plan's removals: the machines first, then what they stood on.
+func remove(ctx workflow.Context, changes []plan.Change) error {
+	var machines, shared []func(workflow.Context) error
+	for _, c := range changes {
+		in := activities.RemovalStep{Change: c, Step: thisRun(ctx)}
+		job := func(ctx workflow.Context) error {
+			return do(ctx, step{name: "remove " + string(c.Kind) + " " + c.Name}, steps.Remove, in)
+		}
+		switch {
+		case !c.Removes():
+		case c.Kind == plan.Machine:
+			machines = append(machines, job)
+		default:
+			shared = append(shared, job)
+		}
+	}
+	if err := sideBySide(ctx, removalsAtOnce, machines); err != nil {
+		return err
+	}
+	return sideBySide(ctx, removalsAtOnce, shared)
+}

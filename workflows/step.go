@@ -1,0 +1,75 @@
+package workflows
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+)
+
+const (
+	// patient rides out about five minutes of an absent hypervisor, and brief about twenty seconds.
+	// Attempts are counted, not time: a laptop that slept has not been failing.
+	patient = 150
+	brief   = 12
+
+	heartbeatTimeout = 3 * time.Second
+	// longestAttempt allows for a large image on a slow link. Heartbeats notice a lost worker long before.
+	longestAttempt = 24 * time.Hour
+)
+
+// step is an activity as people see it.
+type step struct {
+	// machine is the one that a failure is about, if any.
+	machine string
+	name    string
+	// attempts is patient if it is 0.
+	attempts int32
+}
+
+func (s step) options(ctx workflow.Context) workflow.Context {
+	if s.attempts == 0 {
+		s.attempts = patient
+	}
+	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		Summary:             s.name,
+		StartToCloseTimeout: longestAttempt,
+		HeartbeatTimeout:    heartbeatTimeout,
+		// Otherwise the lock could be released while the step still changes things.
+		WaitForCancellation: true,
+		RetryPolicy: &temporal.RetryPolicy{
+			InitialInterval: 500 * time.Millisecond, MaximumInterval: 2 * time.Second, MaximumAttempts: s.attempts,
+		},
+	})
+}
+
+// do runs a step that has no result.
+func do[In any](ctx workflow.Context, s step, activity func(context.Context, In) error, in In) error {
+	return s.blame(ctx, workflow.ExecuteActivity(s.options(ctx), activity, in).Get(ctx, nil))
+}
+
+// get runs a step and returns its result.
+func get[In, Out any](ctx workflow.Context, s step, activity func(context.Context, In) (Out, error), in In) (Out, error) {
+	var out Out
+	err := workflow.ExecuteActivity(s.options(ctx), activity, in).Get(ctx, &out)
+	return out, s.blame(ctx, err)
+}
+
+// sideBySide does the jobs, at most width at a time. A failure does not stop the others.
+func sideBySide(ctx workflow.Context, width int, jobs []func(workflow.Context) error) error {
+	errs := make([]error, len(jobs))
+	next := 0
+	running := workflow.NewWaitGroup(ctx)
+	for range min(width, len(jobs)) {
+		running.Go(ctx, func(ctx workflow.Context) {
+			for next < len(jobs) {
+				i := next
+				next++
+				errs[i] = jobs[i](ctx)
+			}
+		})
+	}
+	running.Wait(ctx)
+	return join(errs)
+}
