@@ -63,7 +63,7 @@ func classify(err error) error {
 	case strings.Contains(text, "No space left on device"):
 		return permanent.Try("free some space, or set libvirt.pool to another pool")
 	case strings.Contains(text, "is already in use by interface"):
-		return permanent.Try("choose another cidr; if that interface is a bridge that a killed libvirtd left, remove it with `sudo ip link delete NAME`")
+		return permanent.Try("run the command again, to get another subnet or advice on this one")
 	case strings.Contains(text, "Permission denied"):
 		return permanent.Try("QEMU's user needs search permission on each folder above the pool; " +
 			"with SELinux, label the pool virt_image_t; with AppArmor, add `POOL/* rwk,` to /etc/apparmor.d/local/abstractions/libvirt-qemu")

@@ -8,9 +8,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"net/netip"
+	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"libvirt.org/go/libvirtxml"
 
 	"github.com/drover-vm/drover/internal/fault"
 	pt "github.com/drover-vm/drover/internal/provider/providertest"
@@ -67,6 +71,37 @@ func TestAKilledDaemonIsDialledAgain(t *testing.T) {
 
 	l.daemon("start")
 	l.Plans(l.Plan(source))
+}
+
+func TestABridgeThatAKilledDaemonLeft(t *testing.T) {
+	l := openLab(t)
+	// strand stops the network and puts its bridge back, as a libvirtd that died while starting it leaves them.
+	strand := func(addresses ...string) string {
+		doc := &libvirtxml.Network{}
+		l.Must(doc.Unmarshal(l.virsh("net-dumpxml", "s-network")))
+		l.virsh("net-destroy", "s-network")
+		bridge := doc.Bridge.Name
+		l.run("ip", "link", "add", bridge, "up", "type", "bridge")
+		t.Cleanup(func() { l.run("ip", "link", "delete", bridge) })
+		for _, address := range addresses {
+			l.run("ip", "address", "add", address, "dev", bridge)
+		}
+		return bridge
+	}
+	source := pt.Stack("s")
+	subnet := l.Up(source).Record.Networks[0].CIDR
+
+	strand()
+	l.Plans(l.Up(source), "start s-network")
+	pt.Equal(t, "running networks that start with the host", l.virsh("net-list", "--autostart", "--name"), "s-network")
+
+	bridge := strand(netip.PrefixFrom(subnet.Addr().Next(), subnet.Bits()).String())
+	fixed := pt.Stack("s")
+	fixed.Network.CIDR = subnet
+	_, err := l.TryPlan(fixed)
+	pt.Refused(t, err, "the hypervisor's interface "+bridge)
+	pt.Equal(t, "the remedy names the bridge", strings.Contains(fault.Remedy(err), "ip link delete "+bridge), true)
+	pt.Equal(t, "the subnet that takes its place", l.Up(source).Record.Networks[0].CIDR.String(), "10.213.1.0/24")
 }
 
 // interruption is an empty reader that acts when it is reached.

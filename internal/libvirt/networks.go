@@ -106,7 +106,7 @@ func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *rec
 		if active == 1 {
 			return c.reconcile(network, want, 0, golibvirt.NetworkUpdateAffectLive)
 		}
-		return c.startNetwork(network, n)
+		return c.startNetwork(network, want)
 	})
 }
 
@@ -121,9 +121,23 @@ func (c *conn) defineNetwork(doc *libvirtxml.Network) (golibvirt.Network, error)
 	return c.NetworkDefineXML(text)
 }
 
-func (c *conn) startNetwork(network golibvirt.Network, n *record.Network) error {
-	if err := c.NetworkCreate(network); err != nil {
-		return fmt.Errorf("start network %s: %w", n.Name, err)
+func (c *conn) startNetwork(network golibvirt.Network, doc *libvirtxml.Network) error {
+	err := c.NetworkCreate(network)
+	// A libvirtd that dies while it starts a network leaves the bridge, which no call can remove.
+	// Defined anew, the network gets a bridge of another name.
+	if errorCode(err) != 0 && strings.Contains(err.Error(), "error creating bridge interface") && strings.Contains(err.Error(), "File exists") {
+		if err = c.NetworkUndefine(network); err == nil {
+			network, err = c.defineNetwork(doc)
+		}
+		if err == nil {
+			err = c.NetworkSetAutostart(network, 1)
+		}
+		if err == nil {
+			err = c.NetworkCreate(network)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("start network %s: %w", doc.Name, err)
 	}
 	return nil
 }
