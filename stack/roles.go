@@ -15,108 +15,108 @@ type Roles struct {
 
 // Container says how a service runs under podman, on an Ignition guest.
 type Container struct {
-	Image    string    `yaml:"image"`
+	Image    string    `yaml:"image" is:"container"`
 	Registry *Registry `yaml:"registry"`
 	// Restart is systemd's policy: always, on-failure or no.
-	Restart string `yaml:"restart"`
+	Restart string `yaml:"restart" oneof:"always on-failure no" default:"always"`
 }
 
 // Registry holds the settings for pulling a container's image.
 type Registry struct {
-	User     string `yaml:"user"`
-	Password Secret `yaml:"password"`
+	User     string `yaml:"user" is:"login"`
+	Password Secret `yaml:"password" is:"line"`
 	// Insecure pulls without verifying TLS.
 	Insecure bool `yaml:"insecure"`
 }
 
 // HAProxy makes the machine a TCP balancer for groups of the stack.
 type HAProxy struct {
-	Listeners      map[string]Listener `yaml:"listeners"`
+	Listeners      map[string]Listener `yaml:"listeners" keys:"word"`
 	Stats          *Stats              `yaml:"stats"`
-	MaxConnections int                 `yaml:"max_connections"`
+	MaxConnections int                 `yaml:"max_connections" range:"1 1000000" default:"4000"`
 	Timeouts       Timeouts            `yaml:"timeouts"`
 	// Extra is HAProxy configuration that follows Drover's, as it is.
-	Extra     string `yaml:"extra"`
+	Extra     string `yaml:"extra" is:"text"`
 	Container `yaml:",inline"`
 }
 
 // Listener is one balanced port.
 type Listener struct {
-	Port        int      `yaml:"port"`
-	BackendPort int      `yaml:"backend_port"`
-	Backends    []string `yaml:"backends"`
+	Port        int      `yaml:"port" range:"1 65535" need:"yes"`
+	BackendPort int      `yaml:"backend_port" range:"1 65535"`
+	Backends    []string `yaml:"backends" is:"line" need:"yes"`
 	// Fallback serves when Backends has no machines.
-	Fallback []string `yaml:"fallback"`
+	Fallback []string `yaml:"fallback" is:"line"`
 	// Balance is roundrobin, leastconn or source.
-	Balance string `yaml:"balance"`
+	Balance string `yaml:"balance" oneof:"roundrobin leastconn source" default:"roundrobin"`
 	Check   Check  `yaml:"check"`
 }
 
 // Check is a listener's health check. With no path, a backend that accepts a connection is healthy.
 type Check struct {
-	HTTP   string `yaml:"http"`
-	HTTPS  string `yaml:"https"`
-	Status int    `yaml:"status"`
+	HTTP   string `yaml:"http" is:"request"`
+	HTTPS  string `yaml:"https" is:"request"`
+	Status int    `yaml:"status" range:"100 599"`
 	// CAFile is a guest path. With it, an HTTPS check verifies the backend's certificate.
-	CAFile string `yaml:"ca_file"`
+	CAFile string `yaml:"ca_file" is:"path"`
 }
 
 // Stats serves HAProxy's statistics page: behind a password, or else on the guest's loopback only.
 type Stats struct {
-	Port     int    `yaml:"port"`
-	Path     string `yaml:"path"`
-	User     string `yaml:"user"`
-	Password Secret `yaml:"password"`
+	Port     int    `yaml:"port" range:"1 65535" default:"9000"`
+	Path     string `yaml:"path" is:"request" default:"/stats"`
+	User     string `yaml:"user" is:"login"`
+	Password Secret `yaml:"password" is:"line"`
 	// Public serves the page on every address even with no password.
 	Public bool `yaml:"public"`
 }
 
 // Timeouts are HAProxy's.
 type Timeouts struct {
-	Connect time.Duration `yaml:"connect"`
-	Client  time.Duration `yaml:"client"`
-	Server  time.Duration `yaml:"server"`
-	Tunnel  time.Duration `yaml:"tunnel"`
+	Connect time.Duration `yaml:"connect" is:"positive" default:"5s"`
+	Client  time.Duration `yaml:"client" is:"positive" default:"1m"`
+	Server  time.Duration `yaml:"server" is:"positive" default:"1m"`
+	Tunnel  time.Duration `yaml:"tunnel" is:"positive" default:"24h"`
 }
 
 // Dnsmasq makes the machine the DNS server of the primary network, and its DHCP server if asked.
 type Dnsmasq struct {
 	// DHCP lists the groups whose machines get reservations.
-	DHCP []string `yaml:"dhcp"`
+	DHCP []string `yaml:"dhcp" is:"line"`
 	// Records maps a name under the network's domain to a group or an address. A name may start with "*.".
-	Records   map[string]string `yaml:"records"`
+	Records   map[string]string `yaml:"records" keys:"record" is:"line"`
 	Forward   []netip.Addr      `yaml:"forward"`
 	Container `yaml:",inline"`
 }
 
 // SUSE registers a SUSE guest and sets up its repositories, before any package is installed.
 type SUSE struct {
-	RegistrationCode Secret `yaml:"registration_code"`
+	RegistrationCode Secret `yaml:"registration_code" is:"line"`
 	// HACode adds the High Availability extension to a registration by code.
-	HACode Secret `yaml:"ha_registration_code"`
+	HACode Secret `yaml:"ha_registration_code" is:"line"`
 	RMT    *RMT   `yaml:"rmt"`
 	// Release, CaaSP and Arch name the products: sle-ha/RELEASE/ARCH and caasp/CAASP/ARCH.
-	Release      string                `yaml:"release"`
-	CaaSP        string                `yaml:"caasp"`
-	Arch         string                `yaml:"arch"`
-	Repositories map[string]Repository `yaml:"repositories"`
+	Release      string                `yaml:"release" is:"word" default:"15.1"`
+	CaaSP        string                `yaml:"caasp" is:"word" default:"4.0"`
+	Arch         string                `yaml:"arch" is:"word" default:"x86_64"`
+	Repositories map[string]Repository `yaml:"repositories" keys:"word"`
 }
 
 // RMT is a Repository Mirroring Tool server. The file may give its host alone.
 type RMT struct {
-	Server string `yaml:"server"`
+	Server string `yaml:"server" is:"server" need:"alone"`
 	// SHA256 pins the server's rmt.crt. With neither it nor Insecure, the guest must already trust the server.
-	SHA256 string `yaml:"sha256"`
+	SHA256 string `yaml:"sha256" is:"sha256"`
 	// Insecure trusts whatever rmt.crt the server sends.
 	Insecure bool `yaml:"insecure"`
 }
 
 // Repository is a zypper repository. The file may give its URL alone.
 type Repository struct {
-	URL Secret `yaml:"url"`
+	URL Secret `yaml:"url" is:"url" need:"alone"`
 	// Key is the URL of its signing key.
-	Key      string `yaml:"key"`
-	GPGCheck bool   `yaml:"gpgcheck"`
+	Key      string `yaml:"key" is:"url"`
+	GPGCheck bool   `yaml:"gpgcheck" default:"true"`
 }
 
 // Chrony keeps the guest's clock.
@@ -128,12 +128,12 @@ type Chrony struct {
 
 // TimeSource is an NTP server or pool. The file may give its host alone.
 type TimeSource struct {
-	Host    string   `yaml:"host"`
-	Options []string `yaml:"options"`
+	Host    string   `yaml:"host" is:"host" need:"alone"`
+	Options []string `yaml:"options" is:"option"`
 }
 
 // MakeStep lets chrony step the clock when it is Threshold seconds off, in its first Limit updates.
 type MakeStep struct {
-	Threshold float64 `yaml:"threshold"`
-	Limit     int     `yaml:"limit"`
+	Threshold float64 `yaml:"threshold" default:"1"`
+	Limit     int     `yaml:"limit" range:"-1 1000000" default:"3"`
 }

@@ -8,84 +8,84 @@ import (
 // Settings are the machine keys, which `defaults`, a group and a named machine all take.
 type Settings struct {
 	Image  Image `yaml:"image"`
-	CPUs   int   `yaml:"cpus"`
-	Memory Size  `yaml:"memory"`
+	CPUs   int   `yaml:"cpus" range:"1 1024" default:"1"`
+	Memory Size  `yaml:"memory" default:"1GiB"`
 	// Disk is 0 when unset: the image's size then serves, or 10GiB if that is more.
 	Disk      Size            `yaml:"disk"`
-	Disks     map[string]Disk `yaml:"disks"`
+	Disks     map[string]Disk `yaml:"disks" keys:"serial"`
 	CDROM     Image           `yaml:"cdrom"`
-	Boot      []BootDevice    `yaml:"boot"`
-	Firmware  Firmware        `yaml:"firmware"`
+	Boot      []BootDevice    `yaml:"boot" oneof:"disk cdrom network"`
+	Firmware  Firmware        `yaml:"firmware" oneof:"bios uefi" default:"bios"`
 	TPM       bool            `yaml:"tpm"`
-	VNC       netip.Addr      `yaml:"vnc"`
+	VNC       netip.Addr      `yaml:"vnc" default:"127.0.0.1"`
 	Autostart bool            `yaml:"autostart"`
-	XML       string          `yaml:"xml"`
+	XML       string          `yaml:"xml" is:"xml"`
 
 	MAC           MAC        `yaml:"mac"`
 	Address       netip.Addr `yaml:"address"`
-	AddressOffset int        `yaml:"address_offset"`
-	Addressing    Addressing `yaml:"addressing"`
+	AddressOffset int        `yaml:"address_offset" range:"1 16777214"`
+	Addressing    Addressing `yaml:"addressing" oneof:"dhcp static" default:"dhcp"`
 	NICs          []NIC      `yaml:"nics"`
 
-	Guest    Guest  `yaml:"guest"`
-	User     string `yaml:"user"`
-	Password Secret `yaml:"password"`
+	Guest    Guest  `yaml:"guest" oneof:"cloud-init ignition none"`
+	User     string `yaml:"user" is:"user"`
+	Password Secret `yaml:"password" is:"line"`
 	// AuthorizedKeys is nil when the file sets none, and empty when it says `[]`.
-	AuthorizedKeys []string          `yaml:"authorized_keys"`
-	Packages       []string          `yaml:"packages"`
-	CloudInit      []Document        `yaml:"cloud_init"`
-	NetworkConfig  Document          `yaml:"network_config"`
-	Ignition       Document          `yaml:"ignition"`
-	Env            map[string]Secret `yaml:"env"`
-	Files          map[string]File   `yaml:"files"`
-	Run            []string          `yaml:"run"`
+	AuthorizedKeys []string          `yaml:"authorized_keys" is:"public key" merge:"append"`
+	Packages       []string          `yaml:"packages" is:"package" merge:"append"`
+	CloudInit      []Document        `yaml:"cloud_init" is:"user-data" merge:"append"`
+	NetworkConfig  Document          `yaml:"network_config" is:"network-config"`
+	Ignition       Document          `yaml:"ignition" is:"ignition"`
+	Env            map[string]Secret `yaml:"env" keys:"env" is:"text"`
+	Files          map[string]File   `yaml:"files" keys:"path"`
+	Run            []string          `yaml:"run" is:"text" merge:"append"`
 	Roles          Roles             `yaml:"roles"`
 
-	Wait     Wait             `yaml:"wait"`
-	Timeout  time.Duration    `yaml:"timeout"`
+	Wait     Wait             `yaml:"wait" oneof:"started address ssh provisioned"`
+	Timeout  time.Duration    `yaml:"timeout" is:"positive" default:"15m"`
 	Settle   time.Duration    `yaml:"settle"`
 	Reboot   bool             `yaml:"reboot"`
-	Probes   map[string]Probe `yaml:"probes"`
-	After    []string         `yaml:"after"`
-	OnChange OnChange         `yaml:"on_change"`
-	Vars     Vars             `yaml:"vars"`
+	Probes   map[string]Probe `yaml:"probes" keys:"word"`
+	After    []string         `yaml:"after" is:"line"`
+	OnChange OnChange         `yaml:"on_change" oneof:"keep replace" default:"keep"`
+	Vars     Vars             `yaml:"vars" keys:"variable"`
 }
 
 // Disk is an extra blank disk. The file may give its size alone.
 type Disk struct {
-	Size Size `yaml:"size"`
-	Bus  Bus  `yaml:"bus"`
+	Size Size `yaml:"size" need:"alone"`
+	Bus  Bus  `yaml:"bus" oneof:"virtio scsi sata" default:"virtio"`
 }
 
 // NIC is an interface after the primary one.
 type NIC struct {
 	// Network is a key of `networks`.
-	Network       string     `yaml:"network"`
+	Network       string     `yaml:"network" is:"line" need:"alone"`
 	Address       netip.Addr `yaml:"address"`
-	AddressOffset int        `yaml:"address_offset"`
+	AddressOffset int        `yaml:"address_offset" range:"1 16777214"`
 	MAC           MAC        `yaml:"mac"`
-	Model         string     `yaml:"model"`
+	Model         string     `yaml:"model" is:"word"`
 }
 
 // File is one that first boot writes in the guest.
 type File struct {
 	// Source is the local file. Once loaded, Content holds its bytes, unchanged.
-	Source  string   `yaml:"file"`
-	Content Secret   `yaml:"content"`
-	Mode    FileMode `yaml:"mode"`
+	Source  string   `yaml:"file" is:"line"`
+	Content Secret   `yaml:"content" is:"bytes"`
+	Mode    FileMode `yaml:"mode" default:"0644"`
 	// Owner is USER or USER:GROUP.
-	Owner string `yaml:"owner"`
+	Owner string `yaml:"owner" is:"owner"`
 }
 
 // Probe is a check that a machine must pass to be ready: a command, an HTTP request or an open port.
 type Probe struct {
-	Port  int    `yaml:"port"`
-	HTTP  string `yaml:"http"`
-	HTTPS string `yaml:"https"`
+	Port  int    `yaml:"port" range:"1 65535"`
+	HTTP  string `yaml:"http" is:"request"`
+	HTTPS string `yaml:"https" is:"request"`
 	// Status is 0 when unset: any status from 200 to 399 then passes.
-	Status  int    `yaml:"status"`
+	Status  int    `yaml:"status" range:"100 599"`
 	Verify  bool   `yaml:"verify"`
-	Command string `yaml:"command"`
+	Command string `yaml:"command" is:"text"`
 }
 
 // Bus is how an extra disk is attached.

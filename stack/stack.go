@@ -19,7 +19,8 @@ type Stack struct {
 	// OwnKeys are the user's public keys. They serve machines that set no authorized_keys.
 	OwnKeys []string
 	// Missing lists what the file names but this host lacks: an environment variable that holds
-	// a secret, a local image or an ISO. The file is sound, but it cannot be brought up as it is.
+	// a secret, a key or secret file, a local image, an ISO or an Ignition file. The file is sound, but it
+	// cannot be brought up as it is. A missing secret holds a stand-in, so that the stack still renders.
 	Missing Problems
 }
 
@@ -44,17 +45,17 @@ type Machine struct {
 
 // Libvirt names the hypervisor.
 type Libvirt struct {
-	URI  string `yaml:"uri"`
-	Pool string `yaml:"pool"`
+	URI  string `yaml:"uri" is:"text"`
+	Pool string `yaml:"pool" is:"object" default:"default"`
 }
 
 // SSH says how guests are reached.
 type SSH struct {
 	// Key is the path of a private key of the user's. Its public half is authorised on every
 	// machine, and it is offered to the jump host.
-	Key string `yaml:"key"`
+	Key string `yaml:"key" is:"line"`
 	// Jump is "auto", "none" or [user@]host[:port].
-	Jump string `yaml:"jump"`
+	Jump string `yaml:"jump" is:"jump" default:"auto"`
 }
 
 // NetworkMode says how an owned network reaches the outside.
@@ -69,14 +70,14 @@ const (
 
 // Network is one that the stack owns, or borrows when Existing or Bridge is set.
 type Network struct {
-	Mode NetworkMode `yaml:"mode"`
+	Mode NetworkMode `yaml:"mode" oneof:"nat route isolated"`
 	// CIDR may be unset: the primary network then takes a free /24, and another is a bare wire.
 	CIDR     netip.Prefix   `yaml:"cidr"`
-	Domain   string         `yaml:"domain"`
-	MTU      int            `yaml:"mtu"`
+	Domain   string         `yaml:"domain" is:"domain"`
+	MTU      int            `yaml:"mtu" range:"576 65535"`
 	Reserved []AddressRange `yaml:"reserved"`
-	Existing string         `yaml:"existing"`
-	Bridge   string         `yaml:"bridge"`
+	Existing string         `yaml:"existing" is:"object"`
+	Bridge   string         `yaml:"bridge" is:"interface"`
 	Gateway  netip.Addr     `yaml:"gateway"`
 	DNS      []netip.Addr   `yaml:"dns"`
 }
@@ -96,11 +97,11 @@ const (
 
 // Inventory describes the Ansible inventory that `up` writes.
 type Inventory struct {
-	Path   string          `yaml:"path"`
-	Format InventoryFormat `yaml:"format"`
-	Vars   Vars            `yaml:"vars"`
+	Path   string          `yaml:"path" is:"line"`
+	Format InventoryFormat `yaml:"format" oneof:"ini yaml json"`
+	Vars   Vars            `yaml:"vars" keys:"variable"`
 	// Groups are further groups. Once loaded, each member is a group's name or a full hostname.
-	Groups map[string][]string `yaml:"groups"`
+	Groups map[string][]string `yaml:"groups" keys:"section" is:"line"`
 }
 
 // Vars are Ansible variables. Each value is any YAML value, held as JSON.

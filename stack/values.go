@@ -30,6 +30,9 @@ func (s Secret) Reveal() string { return s.value }
 // String hides the text from fmt.
 func (s Secret) String() string { return "(secret)" }
 
+// GoString hides the text from fmt's %#v.
+func (s Secret) GoString() string { return s.String() }
+
 // Document is a user's own configuration. The file gives a path or, for cloud-init, an inline map.
 type Document struct {
 	// Text is UTF-8 with LF line ends and no byte-order mark. An inline map is a #cloud-config.
@@ -39,11 +42,11 @@ type Document struct {
 // Image is a disk image or an ISO. Exactly one of Source, Existing and None is set, unless all is unset.
 type Image struct {
 	// Source is an absolute path, an http or https URL, or a catalog name.
-	Source string `yaml:"source"`
+	Source string `yaml:"source" is:"source"`
 	// SHA256 covers the file as published, before it is decompressed. It is lower-case hex.
-	SHA256 string `yaml:"sha256"`
+	SHA256 string `yaml:"sha256" is:"sha256"`
 	// Existing borrows a volume of the pool.
-	Existing string `yaml:"existing"`
+	Existing string `yaml:"existing" is:"object"`
 	None     bool   `yaml:"-"`
 	// Written is Source as the file gives it, the same for everyone who shares the file.
 	Written string `yaml:"-"`

@@ -1,0 +1,121 @@
+package stack
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+)
+
+// anySubnet stands for the free /24 that a primary network with no cidr will get.
+var anySubnet = netip.MustParsePrefix("0.0.0.0/24")
+
+// wire is a network, with what the machines take of it.
+type wire struct {
+	Network
+	key     string
+	node    *node
+	holders map[netip.Addr]string
+	// wanted counts the interfaces that need one of its addresses.
+	wanted int
+}
+
+// subnet is the range that addresses come from, if there is one.
+func (w *wire) subnet() netip.Prefix {
+	if w.key == "network" && !w.CIDR.IsValid() && !w.Borrowed() {
+		return anySubnet
+	}
+	return w.CIDR
+}
+
+func (c *checker) checkInterfaces() {
+	wires := map[string]*wire{"": {Network: c.stack.Network, key: "network", node: c.root.at("network"), holders: map[netip.Addr]string{}}}
+	for _, n := range c.root.at("networks").entries() {
+		wires[n.name] = &wire{Network: c.stack.Networks[n.name], key: n.key(), node: n, holders: map[netip.Addr]string{}}
+	}
+	names := slices.Sorted(maps.Keys(c.stack.Networks))
+	macs := map[MAC]string{}
+	for _, u := range c.units {
+		nodes := append([]*node{u.node}, u.node.at("nics").entries()...)
+		for _, n := range nodes[1:] {
+			if name := n.at("network"); name.sound() && wires[name.text()] == nil {
+				c.reject(name, "there is no network %q under networks%s", clip(name.text()), suggest(name.text(), names))
+			}
+			if n.has("address") {
+				c.refuseKeys(n, "give either address or address_offset", "address_offset")
+			}
+		}
+		for _, m := range u.machines {
+			for i, nic := range append([]NIC{{Address: m.Address, AddressOffset: m.AddressOffset, MAC: m.MAC}}, m.NICs...) {
+				if holder, taken := macs[nic.MAC]; taken {
+					c.problem(nodes[i].at("mac"), "%s and %s would both have the MAC %s", holder, m.Hostname, nic.MAC)
+				} else if nic.MAC != "" {
+					macs[nic.MAC] = m.Hostname
+				}
+				w := wires[nic.Network]
+				if w == nil || i > 0 && nic.Network == "" || w.node.has("cidr") && !w.CIDR.IsValid() {
+					continue // already reported
+				}
+				if m.Addressing == Static && i == 0 && !w.subnet().IsValid() {
+					c.problem(u.node.at("addressing"), "static needs network.cidr, and usually its gateway and dns")
+					continue
+				}
+				c.checkAddress(m, nic, nodes[i], w)
+			}
+		}
+	}
+	for _, name := range append([]string{""}, names...) {
+		w := wires[name]
+		if subnet := w.subnet(); subnet.IsValid() && subnet.Bits() <= 30 && w.wanted > subnetSize(subnet)-3 {
+			c.problem(cmp.Or(w.node.at("cidr"), c.root.at("groups")), "%d interfaces need an address, and a /%d has room for %d: give %s a larger cidr",
+				w.wanted, subnet.Bits(), subnetSize(subnet)-3, w.key)
+		}
+	}
+}
+
+func (c *checker) checkAddress(m Machine, nic NIC, n *node, w *wire) {
+	if !w.Borrowed() || m.Addressing == Static {
+		w.wanted++
+	}
+	subnet, address, at := w.subnet(), nic.Address, n.at("address")
+	switch {
+	case address.IsValid():
+		if !address.Is4() {
+			c.problem(at, "%s: %s is not an IPv4 address", m.Hostname, address)
+			return
+		}
+		if !w.CIDR.IsValid() && (!w.Borrowed() || m.Addressing == Static) {
+			c.problem(at, "%s: a fixed address needs %s.cidr", m.Hostname, w.key)
+			return
+		}
+	case nic.AddressOffset == 0:
+		return
+	case !subnet.IsValid():
+		c.problem(n.at("address_offset"), "%s: an offset needs %s.cidr", m.Hostname, w.key)
+		return
+	default:
+		address, at = hostAddress(subnet, nic.AddressOffset), n.at("address_offset")
+	}
+
+	shown, within := "the address "+address.String(), subnet.String()
+	if subnet == anySubnet {
+		shown, within = "host number "+strconv.Itoa(nic.AddressOffset), "(a /24, since it has no cidr)"
+	}
+	gateway := w.Gateway
+	if !w.Borrowed() {
+		gateway = subnet.Addr().Next()
+	}
+	switch holder := w.holders[address]; {
+	case subnet.IsValid() && !subnet.Contains(address):
+		c.problem(at, "%s: %s is outside the network %s", m.Hostname, shown, within)
+	case subnet.IsValid() && (address == subnet.Addr() || !subnet.Contains(address.Next())):
+		c.problem(at, "%s: %s is the first or the broadcast address of the network %s", m.Hostname, shown, within)
+	case address == gateway:
+		c.problem(at, "%s: %s is the gateway's", m.Hostname, shown)
+	case holder != "":
+		c.problem(at, "%s and %s would both have %s", holder, m.Hostname, shown)
+	default:
+		w.holders[address] = m.Hostname
+	}
+}

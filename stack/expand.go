@@ -1,0 +1,123 @@
+package stack
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var (
+	tooDeep     = fmt.Sprintf("values nest deeper than the limit of %d levels, or an alias holds itself", maxDepth)
+	curlyQuoted = regexp.MustCompile(`^[“”„‘’].*[“”‘’]$`)
+)
+
+// expand fills n from raw, with aliases and `<<` resolved.
+func (l *loader) expand(n *node, raw *yaml.Node, depth int) {
+	if raw.Kind == yaml.AliasNode {
+		raw = raw.Alias
+	}
+	l.values += 1 + (len(raw.Value)+len(n.name))/textPerValue
+	switch {
+	case l.halted:
+		return
+	case depth > maxDepth:
+		l.halt(&node{source: n.source, line: n.line}, "%s", tooDeep)
+		return
+	case l.values > maxValues:
+		l.halt(&node{source: n.source, line: n.line}, "with its aliases expanded, the file is past the limit of %d values", maxValues)
+		return
+	}
+	n.raw = raw
+	switch {
+	case raw.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(raw.Tag, "!!"):
+		n.kind = scalar
+		l.reject(n, "YAML reads a leading ! as a tag: quote the value")
+	case raw.Kind == yaml.SequenceNode:
+		n.kind = list
+		for i, item := range raw.Content {
+			kid := n.newKid(strconv.Itoa(i), item)
+			l.expand(kid, item, depth+1)
+			n.kids = append(n.kids, kid)
+		}
+	case raw.Kind == yaml.MappingNode:
+		n.kind = mapping
+		l.expandKeys(n, raw, depth)
+	case raw.ShortTag() != "!!null":
+		n.kind = scalar
+		if raw.Style == 0 && curlyQuoted.MatchString(raw.Value) {
+			l.reject(n, `has curly quotes: type straight ones (")`)
+		}
+	case raw.Anchor != "" && raw.Value == "":
+		n.kind = scalar
+		l.reject(n, "YAML reads a leading & as an anchor: quote the value")
+	}
+}
+
+func (n *node) newKid(name string, at *yaml.Node) *node {
+	kid := &node{source: n.source, parent: n, name: name}
+	if n.line > 0 { // a flag has no lines
+		kid.line = at.Line
+	}
+	return kid
+}
+
+func (l *loader) expandKeys(n *node, raw *yaml.Node, depth int) {
+	seen := map[string]*node{}
+	var merged []*node
+	for i := 0; i < len(raw.Content) && !l.halted; i += 2 {
+		key, value := raw.Content[i], raw.Content[i+1]
+		if key.Kind == yaml.AliasNode {
+			key = key.Alias
+		}
+		kid := n.newKid(key.Value, raw.Content[i])
+		switch {
+		case key.Kind != yaml.ScalarNode:
+			l.reject(n, "has a key that is not text: there is no template language, so quote a value that starts with {{")
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, l.mergeSources(n, value, depth)...)
+		case i > 0 && splitByComma(raw, i):
+			l.problem(n.newKid(raw.Content[i-2].Value, key), "a comma ends the value, and what follows has none: quote a value that holds a comma")
+		case seen[kid.name] != nil:
+			l.problem(kid, "is given twice, first on line %d", seen[kid.name].line)
+		default:
+			seen[kid.name] = kid
+			l.expand(kid, value, depth+1)
+			n.kids = append(n.kids, kid)
+		}
+	}
+	for _, kid := range merged {
+		if seen[kid.name] == nil {
+			seen[kid.name], kid.parent = kid, n
+			n.kids = append(n.kids, kid)
+		}
+	}
+}
+
+// splitByComma spots the b of {key: a,b}, which YAML reads as a key with no value.
+func splitByComma(raw *yaml.Node, i int) bool {
+	empty := func(n *yaml.Node) bool { return n.ShortTag() == "!!null" && n.Value == "" }
+	before := raw.Content[i-1]
+	return raw.Style&yaml.FlowStyle != 0 && empty(raw.Content[i+1]) && before.Kind == yaml.ScalarNode && !empty(before)
+}
+
+// mergeSources returns the keys that `<<` offers, the strongest first.
+func (l *loader) mergeSources(n *node, value *yaml.Node, depth int) []*node {
+	given := n.newKid("<<", value)
+	l.expand(given, value, depth+1)
+	sources := []*node{given}
+	if given.kind == list {
+		sources = given.kids
+	}
+	var kids []*node
+	for _, from := range sources {
+		if from.kind == mapping {
+			kids = append(kids, from.kids...)
+		} else if !l.halted {
+			l.problem(from, "must be a map, or an alias of one")
+		}
+	}
+	return kids
+}

@@ -1,0 +1,82 @@
+package stack
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// ownKeys returns the user's usual public keys. One that cannot be read is no fault of the stack's.
+func ownKeys() []string {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil
+	}
+	dir := filepath.Join(home, ".ssh")
+	entries, _ := os.ReadDir(dir)
+	var keys []string
+	for _, entry := range entries {
+		name := entry.Name()
+		if strings.HasPrefix(name, "id_") && strings.HasSuffix(name, ".pub") && !strings.HasSuffix(name, "-cert.pub") {
+			keys = withKey(keys, readPublicKey(filepath.Join(dir, name)))
+		}
+	}
+	return keys
+}
+
+// readPublicKey returns the key in a .pub file, or "".
+func readPublicKey(path string) string {
+	data, err := readFile(path)
+	if err != nil {
+		return ""
+	}
+	key, comment, _, _, err := ssh.ParseAuthorizedKey(data)
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(keyLine(key) + " " + comment)
+}
+
+func keyLine(key ssh.PublicKey) string {
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+}
+
+// withKey adds key, unless it is empty or already there under any comment.
+func withKey(keys []string, key string) []string {
+	if key == "" || slices.ContainsFunc(keys, func(k string) bool { return strings.Contains(k, strings.Fields(key)[1]) }) {
+		return keys
+	}
+	return append(slices.Clip(keys), key)
+}
+
+// publicHalf returns the public key of ssh.key, or "".
+func (l *loader) publicHalf(n *node) string {
+	if !n.sound() {
+		return ""
+	}
+	path, data, err := l.local(n)
+	if absent(err) {
+		l.lacks(n, "there is no file "+path)
+		return ""
+	} else if err != nil {
+		l.problem(n, "%s: %v", path, err)
+		return ""
+	}
+	signer, err := ssh.ParsePrivateKey([]byte(data))
+	if err == nil {
+		return keyLine(signer.PublicKey())
+	}
+	if locked := (*ssh.PassphraseMissingError)(nil); errors.As(err, &locked) && locked.PublicKey != nil {
+		return keyLine(locked.PublicKey)
+	}
+	// A hardware token's key, or a locked one in the old format.
+	key := readPublicKey(path + ".pub")
+	if key == "" {
+		l.problem(n, "%s is not a private key that Drover can read, and has no .pub file beside it", path)
+	}
+	return key
+}

@@ -1,0 +1,154 @@
+package stack
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// DefaultFile is the stack file that is read when Options name none.
+const DefaultFile = "stack.yaml"
+
+// Options say which files to read, and what overrides them.
+type Options struct {
+	// Files are merged in order. With none, DefaultFile is read.
+	Files []string
+	// Name and URI override `name` and `libvirt.uri`.
+	Name, URI string
+	// Set holds overrides of the form path.to.key=value, which are merged after the files.
+	Set []string
+}
+
+func (o Options) files() []string {
+	if len(o.Files) == 0 {
+		return []string{DefaultFile}
+	}
+	return o.Files
+}
+
+// loader holds what one reading of the files has found and spent.
+type loader struct {
+	report
+	workDir string
+	// stackFiles are absolute.
+	stackFiles []string
+	values     int
+
+	files     map[string]string
+	documents map[[2]string]checkedDocument
+	loaded    map[*node]content
+	// idle is set while a group with no machines is decoded.
+	idle        bool
+	counted     map[*node]bool
+	carried     map[string]bool
+	contentSize int
+}
+
+func newLoader() (*loader, error) {
+	dir, err := os.Getwd()
+	return &loader{
+		report: report{said: map[complaint]bool{}}, workDir: dir,
+		files: map[string]string{}, documents: map[[2]string]checkedDocument{}, loaded: map[*node]content{},
+		counted: map[*node]bool{}, carried: map[string]bool{},
+	}, err
+}
+
+// Load reads, merges and checks a stack. For faults in the files or the options, the error is Problems.
+func Load(o Options) (*Stack, error) {
+	l, err := newLoader()
+	if err != nil {
+		return nil, err
+	}
+	var layers []*node
+	for _, name := range o.files() {
+		root, text, err := readText(name)
+		if err != nil {
+			l.unreadable(root, err)
+		} else if raw, err := parseYAML(text); err != nil {
+			l.unreadable(root, err)
+		} else {
+			l.fileLayer(root, raw)
+		}
+		layers = append(layers, root)
+		l.stackFiles = append(l.stackFiles, resolve(l.workDir, name))
+	}
+	layers = append(layers, l.flagLayers(o)...)
+	var s *Stack
+	if !l.halted {
+		s = l.stack(l.combine(layers))
+	}
+	if len(l.problems) > 0 {
+		return nil, inOrder(l.problems, o.files())
+	}
+	s.Missing = inOrder(l.missing, o.files())
+	return s, nil
+}
+
+func (l *loader) stack(root *node) *Stack {
+	s := l.location(root)
+	if !root.has("name") {
+		l.problem(root, "the stack needs a name: add `name: NAME`, or pass --name")
+	}
+	key := l.publicHalf(root.at("ssh", "key"))
+	s.OwnKeys = withKey(ownKeys(), key)
+	l.networks(s, root)
+	units := l.groups(s, root, key)
+	if l.halted {
+		return s
+	}
+	c := newChecker(l, s, root, units)
+	for _, u := range units {
+		c.checkSettings(u)
+		c.checkRoles(u)
+	}
+	c.checkNames()
+	c.checkInterfaces()
+	c.checkOrder()
+	c.checkInventory()
+	return s
+}
+
+// location decodes the keys that say where a stack lives.
+func (l *loader) location(root *node) *Stack {
+	s := &Stack{
+		Name:      decode[string](l, root.at("name")),
+		Libvirt:   decode[Libvirt](l, root.at("libvirt")),
+		SSH:       decode[SSH](l, root.at("ssh")),
+		Inventory: decode[Inventory](l, root.at("inventory")),
+	}
+	uri := root.at("libvirt", "uri")
+	if uri == nil {
+		const variable = "LIBVIRT_DEFAULT_URI"
+		s.Libvirt.URI = cmp.Or(os.Getenv(variable), "qemu:///system")
+		uri = l.flagRoot("$" + variable).descend([]string{"libvirt", "uri"})
+	}
+	l.checkURI(uri, s.Libvirt.URI)
+	if key := root.at("ssh", "key"); key.sound() {
+		s.SSH.Key = resolve(key.source.dir, s.SSH.Key)
+	}
+
+	inventory := &s.Inventory
+	if path := root.at("inventory", "path"); path.sound() {
+		inventory.Path = resolve(path.source.dir, inventory.Path)
+	} else if s.Name != "" {
+		inventory.Path = filepath.Join(root.source.dir, s.Name+".inventory."+string(cmp.Or(inventory.Format, INI)))
+	}
+	inventory.Format = cmp.Or(inventory.Format, formats[strings.ToLower(filepath.Ext(inventory.Path))], INI)
+	return s
+}
+
+// formats are the extensions from which Ansible reads something other than INI.
+var formats = map[string]InventoryFormat{".yaml": YAML, ".yml": YAML, ".json": JSON}
+
+func (l *loader) checkURI(n *node, uri string) {
+	u, err := url.Parse(uri)
+	if err != nil || u.Scheme == "" || u.Opaque != "" {
+		l.problem(n, "must be a libvirt URI, such as qemu:///system or qemu+ssh://USER@HOST/system")
+		return
+	}
+	if _, ok := u.User.Password(); ok || u.Query().Has("password") {
+		l.problem(n, "holds a password, which would show in the history and the logs: use an SSH key or an agent")
+	}
+}

@@ -1,0 +1,138 @@
+package stack
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// ErrNoName says that neither a file nor the options name a stack.
+var ErrNoName = errors.New("no stack is named")
+
+// Locate reads only where a stack lives: Name, Libvirt, SSH, and the inventory's Path and Format. Faults
+// elsewhere in the files don't matter. With no Files in the options, DefaultFile need not exist.
+//
+// If nothing names the stack, the error wraps ErrNoName and the Stack still says which hypervisor to use.
+func Locate(o Options) (*Stack, error) {
+	l, err := newLoader()
+	if err != nil {
+		return nil, err
+	}
+	var layers []*node
+	for _, name := range o.files() {
+		layers = append(layers, l.locationLayer(name, o))
+	}
+	// `down --name other` must not take this folder's inventory for that stack's.
+	if written := layers[0].at("name").text(); len(o.Files) == 0 && o.Name != "" && written != "" && written != o.Name {
+		keepKeys(layers[0], "libvirt", "ssh")
+	}
+	layers = append(layers, l.flagLayers(o)...)
+	for _, layer := range layers {
+		keepKeys(layer, "name", "libvirt", "ssh", "inventory")
+		keepKeys(layer.at("inventory"), "path", "format")
+	}
+	s := l.location(l.combine(layers))
+
+	// A fault in the name or the URI could send a command to the wrong stack.
+	problems := slices.DeleteFunc(l.problems, func(p Problem) bool {
+		top, _, _ := strings.Cut(p.Key, ".")
+		flag := strings.HasPrefix(p.File, "--")
+		matters := top == "" || top == "name" && (flag || o.Name == "") ||
+			nearest(top, []string{"libvirt"}) != "" && (flag || o.URI == "")
+		return !matters
+	})
+	switch {
+	case len(problems) > 0:
+		return nil, inOrder(problems, o.files())
+	case s.Name == "":
+		return s, fmt.Errorf("%w: pass --name, or run `drover init` to write a stack file", ErrNoName)
+	}
+	return s, nil
+}
+
+// keepKeys drops the other keys of n, except for a misspelling of libvirt.
+func keepKeys(n *node, keys ...string) {
+	if n != nil {
+		n.kids = slices.DeleteFunc(n.kids, func(kid *node) bool {
+			return !slices.Contains(keys, kid.name) && nearest(kid.name, keys) != "libvirt"
+		})
+	}
+}
+
+func (l *loader) locationLayer(name string, o Options) *node {
+	root, text, err := readText(name)
+	var raw *yaml.Node
+	if err == nil {
+		if raw, err = parseYAML(text); err != nil {
+			if parts, ok := salvage(text, o); ok {
+				raw, err = parts, nil
+			}
+		}
+	}
+	switch {
+	case err == nil:
+		if raw != nil && raw.Kind == yaml.MappingNode {
+			raw = locationKeys(raw)
+		}
+		l.fileLayer(root, raw)
+	case len(o.Files) == 0 && (absent(err) || o.Name != "" && o.URI != ""):
+	default:
+		l.unreadable(root, err)
+	}
+	return root
+}
+
+// locationKeys leaves out the bulk of a file, so that its size and nesting don't matter.
+func locationKeys(raw *yaml.Node) *yaml.Node {
+	out := *raw
+	out.Content = nil
+	for pair := range slices.Chunk(raw.Content, 2) {
+		if key := pair[0].Value; key != "groups" && key != "defaults" && !strings.HasPrefix(key, "x-") {
+			out.Content = append(out.Content, pair...)
+		}
+	}
+	return &out
+}
+
+var (
+	topLevelLine = regexp.MustCompile(`(?m)^[^\s#]`)
+	mentionsName = regexp.MustCompile(`(?m)^[^#\n]*\bname\b`)
+	mentionsURI  = regexp.MustCompile(`(?m)^[^#\n]*\b(libvirt|uri)["']?\s*[:=]`)
+)
+
+// salvage parses each top-level key of a file that does not parse as a whole. It fails if the
+// name or the URI may be in a part that is broken.
+func salvage(text string, o Options) (*yaml.Node, bool) {
+	out := &yaml.Node{Kind: yaml.MappingNode, Line: 1}
+	starts := append(topLevelLine.FindAllStringIndex(text, -1), []int{len(text)})
+	var named, nameLost bool
+	for i, start := range starts[:len(starts)-1] {
+		if i == 0 {
+			start[0] = 0
+		}
+		part := text[start[0]:starts[i+1][0]]
+		raw, err := parseYAML(part)
+		switch {
+		case err == nil && raw != nil && raw.Kind == yaml.MappingNode:
+			shiftLines(raw, strings.Count(text[:start[0]], "\n"))
+			out.Content = append(out.Content, raw.Content...)
+			named = named || len(raw.Content) > 0 && raw.Content[0].Value == "name"
+		case o.URI == "" && mentionsURI.MatchString(part):
+			return nil, false
+		default:
+			nameLost = nameLost || mentionsName.MatchString(part)
+		}
+	}
+	return out, named || !nameLost || o.Name != ""
+}
+
+func shiftLines(n *yaml.Node, by int) {
+	n.Line += by
+	for _, kid := range n.Content {
+		shiftLines(kid, by)
+	}
+}

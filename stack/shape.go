@@ -1,0 +1,115 @@
+package stack
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+)
+
+// file is the top level of a stack file.
+type file struct {
+	Version   int                  `yaml:"version" range:"1 1"`
+	Name      string               `yaml:"name" is:"name"`
+	Libvirt   Libvirt              `yaml:"libvirt"`
+	Network   Network              `yaml:"network"`
+	Networks  map[string]Network   `yaml:"networks" keys:"name"`
+	SSH       SSH                  `yaml:"ssh"`
+	Defaults  Settings             `yaml:"defaults"`
+	Groups    map[string]groupKeys `yaml:"groups" keys:"name"`
+	Inventory Inventory            `yaml:"inventory"`
+}
+
+type groupKeys struct {
+	Count    int                 `yaml:"count" range:"0 2000"`
+	Machines map[string]Settings `yaml:"machines" keys:"name"`
+	Settings `yaml:",inline"`
+}
+
+// field is a key of the file. Its struct tags drive checking, merging, defaults and the schema alike.
+// The tags of a list or a map apply to its values.
+type field struct {
+	key   string
+	index []int
+	typ   reflect.Type
+	// is and keys name the rules for a value and for a map's keys.
+	is, keys string
+	oneOf    []string
+	min, max int
+	// fallback is the default, as the file would write it.
+	fallback string
+	appends  bool
+	// needed keys must be there once all is merged. The file may give the value of an alone key in place of its map.
+	needed, alone bool
+}
+
+var (
+	fileType     = reflect.TypeFor[file]()
+	groupType    = reflect.TypeFor[groupKeys]()
+	settingsType = reflect.TypeFor[Settings]()
+	rolesType    = reflect.TypeFor[Roles]()
+	networkType  = reflect.TypeFor[Network]()
+	secretType   = reflect.TypeFor[Secret]()
+	documentType = reflect.TypeFor[Document]()
+	imageType    = reflect.TypeFor[Image]()
+	jsonType     = reflect.TypeFor[json.RawMessage]()
+)
+
+// unsupported lists the keys that are reserved for later versions.
+var unsupported = map[reflect.Type][]string{
+	fileType:     {"openstack", "ttl"},
+	groupType:    {"openstack"},
+	settingsType: {"openstack"},
+	rolesType:    {"vault", "node_exporter", "fluent_bit"},
+}
+
+var fieldCache sync.Map
+
+func fieldsOf(t reflect.Type) []field {
+	if known, ok := fieldCache.Load(t); ok {
+		return known.([]field)
+	}
+	var fields []field
+	for _, f := range reflect.VisibleFields(t) {
+		tag := f.Tag.Get
+		if f.Anonymous || tag("yaml") == "-" {
+			continue
+		}
+		out := field{
+			key: tag("yaml"), index: f.Index, typ: f.Type, is: tag("is"), keys: tag("keys"), oneOf: strings.Fields(tag("oneof")),
+			fallback: tag("default"), appends: tag("merge") == "append", needed: tag("need") != "", alone: tag("need") == "alone",
+		}
+		if f.Type.Kind() == reflect.Int {
+			if _, err := fmt.Sscan(tag("range"), &out.min, &out.max); err != nil {
+				panic(fmt.Sprintf("%s.%s needs a range tag", t, f.Name))
+			}
+		}
+		fields = append(fields, out)
+	}
+	fieldCache.Store(t, fields)
+	return fields
+}
+
+func keysOf(t reflect.Type) []string {
+	var keys []string
+	for _, f := range fieldsOf(t) {
+		keys = append(keys, f.key)
+	}
+	return keys
+}
+
+// aloneField returns the key whose value may stand for the whole map, if there is one.
+func aloneField(t reflect.Type) (field, bool) {
+	for _, f := range fieldsOf(t) {
+		if f.alone || t == imageType && f.key == "source" {
+			return f, true
+		}
+	}
+	return field{}, false
+}
+
+// isScalar reports whether the file gives a t as one piece of text.
+func isScalar(t reflect.Type) bool {
+	return parsers[t] != nil || t.Kind() == reflect.String
+}

@@ -1,0 +1,153 @@
+package stack
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// readFile reads a file of up to maxFileSize. Its errors leave the path to the caller.
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	if len(data) > maxFileSize {
+		return nil, errors.New("the file is larger than the limit of 1 MiB")
+	}
+	return data, nil
+}
+
+func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// decodeText returns a file's text with LF line ends and no byte-order mark.
+func decodeText(data []byte) (string, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || bytes.IndexByte(data, 0) >= 0 {
+		return "", errors.New("the file is binary, UTF-32, or UTF-16 with no byte-order mark: save it as UTF-8")
+	}
+	text := lineEnds.Replace(string(data))
+	if !utf8.ValidString(text) {
+		return "", &syntaxError{lineOf(text, func(s string) bool { return !utf8.ValidString(s) }), "the text is not UTF-8: save the file as UTF-8"}
+	}
+	return text, nil
+}
+
+// resolve makes a path absolute, from dir or from ~.
+func resolve(dir, path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return filepath.Join(home, path[1:])
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// syntaxError never quotes the text, which may hold a secret.
+type syntaxError struct {
+	line  int
+	cause string
+}
+
+func (e *syntaxError) Error() string {
+	if e.line == 0 {
+		return e.cause
+	}
+	return fmt.Sprintf("line %d: %s", e.line, e.cause)
+}
+
+// parseYAML returns the only document in text, or nil if it has none.
+func parseYAML(text string) (*yaml.Node, error) {
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var doc yaml.Node
+		switch err := decoder.Decode(&doc); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, explain(text, err)
+		case doc.Content[0].ShortTag() == "!!null":
+		case root != nil:
+			return nil, &syntaxError{doc.Line, "a second YAML document starts here: give each a file of its own"}
+		default:
+			root = doc.Content[0]
+		}
+	}
+}
+
+var (
+	yamlError     = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	// slips are what the parser's own words don't name.
+	slips = []struct {
+		pattern *regexp.Regexp
+		cause   string
+	}{
+		{regexp.MustCompile(`^ *\t`), "a tab indents this line: YAML takes only spaces"},
+		{regexp.MustCompile(`^\s*-?\x{a0}|:\x{a0}`), "this line has a no-break space: type a plain one"},
+		{regexp.MustCompile(`[:\-\[,] *[“”„‘’]`), `this line has curly quotes: type straight ones (")`},
+		{regexp.MustCompile(`^\s*[\w-]+ *=`), "YAML writes `key: value`, with no equals sign"},
+		{regexp.MustCompile(`^\s*\w+:[^\s/]`), "a space must follow the key's colon"},
+		{regexp.MustCompile("^```"), "this line is a Markdown fence: remove it"},
+	}
+	controls = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f]`)
+)
+
+func explain(text string, err error) error {
+	parts := yamlError.FindStringSubmatch(err.Error())
+	if parts == nil {
+		return &syntaxError{cause: "this is not YAML"}
+	}
+	line, _ := strconv.Atoi(parts[1]) // the parser gives none for the first line
+	cause := parts[2]
+	switch anchor := unknownAnchor.FindStringSubmatch(cause); {
+	case anchor != nil:
+		line = lineOf(text, func(s string) bool { return strings.Contains(s, "*"+anchor[1]) })
+		return &syntaxError{line, "this alias has no anchor before it: quote a value that starts with *"}
+	case strings.Contains(cause, "control characters"):
+		return &syntaxError{lineOf(text, controls.MatchString), "this line has a control character"}
+	case strings.Contains(cause, "max depth"):
+		return &syntaxError{max(line, 1), tooDeep}
+	}
+	// The parser may blame a line next to the one at fault.
+	lines := strings.Split(text, "\n")
+	for i := max(line-2, 0); i < min(line+2, len(lines)); i++ {
+		for _, slip := range slips {
+			if slip.pattern.MatchString(lines[i]) {
+				return &syntaxError{i + 1, slip.cause}
+			}
+		}
+	}
+	return &syntaxError{max(line, 1), "this is not YAML: " + cause + "; check the indentation and the quotes here and below"}
+}
+
+// lineOf returns the number of the first line that matches, or 0.
+func lineOf(text string, matches func(string) bool) int {
+	number := 0
+	for line := range strings.Lines(text) {
+		if number++; matches(line) {
+			return number
+		}
+	}
+	return 0
+}
