@@ -1,0 +1,28 @@
+# A k3s server, and agents that find it through /etc/drover/env.
+# First: export K3S_TOKEN=$(openssl rand -hex 16), and keep that value for later runs.
+name: k3s
+
+defaults:
+  image: debian-12
+  cpus: 2
+  memory: 2GiB
+  packages: [curl]
+  env:
+    K3S_TOKEN: {env: K3S_TOKEN}
+    INSTALL_K3S_CHANNEL: stable
+  run:  # a group's commands follow these
+    - curl -fsSL -o /root/install-k3s.sh https://get.k3s.io
+
+groups:
+  server:
+    run:
+      - set -a; . /etc/drover/env; sh /root/install-k3s.sh server --node-ip "$DROVER_ADDRESS"
+    probes:
+      api: {command: sudo k3s kubectl get --raw /readyz}
+  agent:
+    count: 2
+    after: [server]
+    run:
+      - set -a; . /etc/drover/env; K3S_URL="https://$DROVER_ADDRESSES_SERVER:6443" sh /root/install-k3s.sh agent
+    probes:
+      kubelet: {port: 10250}
