@@ -16,7 +16,7 @@ type checksum string
 
 var (
 	sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	gnuLine   = regexp.MustCompile(`^(?P<sum>[[:xdigit:]]{64}|[[:xdigit:]]{128}) [ *](?P<name>.+)$`)
+	gnuLine   = regexp.MustCompile(`^(?P<sum>[[:xdigit:]]{64}|[[:xdigit:]]{128}) [ *]?(?P<name>.+)$`)
 	bsdLine   = regexp.MustCompile(`^SHA(?:256|512) \((?P<name>.+)\) = (?P<sum>[[:xdigit:]]{64}|[[:xdigit:]]{128})$`)
 )
 

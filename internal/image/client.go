@@ -104,7 +104,10 @@ func (b *watchedBody) Close() error {
 	return b.ReadCloser.Close()
 }
 
-var quotedText = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+var (
+	quotedText = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	urlScheme  = regexp.MustCompile(`^\w+://`)
+)
 
 // requestError keeps only the text of an error, since net/http quotes whole URLs, those of redirects too.
 func requestError(err error) error {
@@ -138,11 +141,10 @@ func redact(location string) string {
 	if end := strings.IndexAny(location, "?#"); end >= 0 {
 		kept = location[:end]
 	}
-	scheme, _, ok := strings.Cut(kept, "://")
 	at := strings.LastIndex(location, "@")
-	if !ok || at < len(scheme) {
+	if at < 0 {
 		return kept
 	}
 	// An unescaped password may hold any separator, so nothing before the last @ is safe to show.
-	return scheme + "://" + kept[min(at+1, len(kept)):]
+	return urlScheme.FindString(kept) + kept[min(at+1, len(kept)):]
 }

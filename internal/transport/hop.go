@@ -76,8 +76,8 @@ func (h *hop) explain(output string) error {
 	output = strings.TrimSpace(strings.ReplaceAll(output, "\r", ""))
 	login := ShellJoin(append([]string{h.program}, h.login()...)...)
 	for _, refusal := range refusals {
-		if line := refusal.line.FindString(output); line != "" {
-			return fault.Permanent("ssh to %s: %s", h.host, line).Try(refusal.remedy, login)
+		if match := refusal.line.FindStringSubmatch(output); match != nil {
+			return fault.Permanent("ssh to %s: %s", h.host, match[1]).Try(refusal.remedy, login)
 		}
 	}
 	lines := strings.Split(cmp.Or(output, "the connection closed"), "\n")
@@ -85,29 +85,30 @@ func (h *hop) explain(output string) error {
 	return fmt.Errorf("ssh to %s: %s: check that `%s` works", h.host, strings.Join(last, "; "), login)
 }
 
-// refusals are the lines by which ssh reports what a retry cannot mend, most telling first. Each remedy takes the login command.
+// refusals are the lines by which ssh reports what a retry cannot mend, most telling first.
+// Each pattern captures the text to show, and each remedy takes the login command.
 var refusals = []struct {
 	line   *regexp.Regexp
 	remedy string
 }{
 	{
-		regexp.MustCompile(`.*[Hh]ost key for .* has changed.*`),
+		regexp.MustCompile(`(.*[Hh]ost key for .* has changed)(?s:.*)Host key verification failed`),
 		"if the host was reinstalled, run `%s` and remove the old key as it advises",
 	},
 	{
-		regexp.MustCompile(`Host key verification failed`),
+		regexp.MustCompile(`(Host key verification failed)`),
 		"run `%s` once, and accept the host's key after checking it",
 	},
 	{
-		regexp.MustCompile(`Load key .*|no such identity: .*`),
+		regexp.MustCompile(`(Load key .*|no such identity: .*)(?s:.*)Permission denied \(`),
 		"make sure that the key exists and has mode 0600, until `%s` logs in without asking",
 	},
 	{
-		regexp.MustCompile(`.*Permission denied \(.*|.*Too many authentication failures`),
+		regexp.MustCompile(`(.*Permission denied \(.*|Too many authentication failures)`),
 		"`%s` must log in without asking: install your key there with ssh-copy-id, and ssh-add it if it has a passphrase",
 	},
 	{
-		regexp.MustCompile(`.*(Bad configuration option|Bad owner or permissions|Unable to negotiate).*|.*bad configuration options`),
+		regexp.MustCompile(`(.*(?:Bad configuration option|Bad owner or permissions|Unable to negotiate|bad configuration options).*)`),
 		"correct ~/.ssh/config until `%s` works",
 	},
 }

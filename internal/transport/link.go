@@ -20,7 +20,7 @@ import (
 const (
 	dialTimeout = 15 * time.Second
 	checkDaemon = "check that libvirt is installed and running (`systemctl status libvirtd virtqemud`)"
-	joinGroup   = "join the libvirt group (`sudo usermod -aG libvirt $USER`), and log in again"
+	joinGroup   = "join the libvirt group (`sudo usermod -aG libvirt $USER`), log in again, and run `drover engine stop`"
 )
 
 var dialer = net.Dialer{

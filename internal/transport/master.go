@@ -31,7 +31,7 @@ exec "$@" 3<&-`
 var masterOptions = []string{
 	"-N", "-T", "-a", "-x",
 	"-o", "BatchMode=yes", "-o", "ControlMaster=yes", "-o", "ControlPersist=no", "-o", "ClearAllForwardings=yes",
-	"-o", "RemoteCommand=none", "-o", "PermitLocalCommand=no", "-o", "LogLevel=ERROR",
+	"-o", "RemoteCommand=none", "-o", "PermitLocalCommand=no", "-o", "LogLevel=INFO",
 	"-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=3", "-o", "ServerAliveCountMax=4",
 }
 
@@ -42,7 +42,7 @@ type master struct {
 	client *ssh.Client
 	err    error
 	// alive ends when the connection is of no more use, and stop ends it.
-	alive context.Context //nolint:containedctx // It is the process's lifetime, which no caller owns.
+	alive context.Context
 	stop  context.CancelFunc
 	// gone closes when the process has ended and its folder is removed.
 	gone chan struct{}

@@ -66,6 +66,7 @@ func (l *Link) dialRemoteSocket(ctx context.Context) (net.Conn, error) {
 	case socketMissing:
 		return nil, fmt.Errorf("%s has no libvirt socket at %s: %s", host, where, checkDaemon)
 	case socketDenied:
+		l.hypervisor.logOut() // A new group counts only from the next login.
 		return nil, fault.Permanent("permission denied on libvirt's socket on %s (%s)", host, where).
 			Try("on %s, add the user to the libvirt group (`sudo usermod -aG libvirt $USER`)", host)
 	}

@@ -82,7 +82,7 @@ func (l *Link) tlsConfig() (*tls.Config, error) {
 		ServerName:         l.endpoint.host,
 		Certificates:       []tls.Certificate{pair},
 		RootCAs:            x509.NewCertPool(),
-		InsecureSkipVerify: l.endpoint.noVerify, //nolint:gosec // The URI asks for it with no_verify=1.
+		InsecureSkipVerify: l.endpoint.noVerify,
 	}
 	if l.endpoint.noVerify {
 		return config, nil

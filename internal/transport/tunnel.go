@@ -35,7 +35,7 @@ func (t *tunnel) client(ctx context.Context) (*ssh.Client, error) {
 		return nil, fmt.Errorf("ssh to %s: %w", t.hop.host, net.ErrClosed)
 	}
 	if t.master == nil || t.master.alive.Err() != nil {
-		t.master = startMaster(t.hop, t.env) //nolint:contextcheck // The login is shared, so it outlives this caller.
+		t.master = startMaster(t.hop, t.env)
 	}
 	m := t.master
 	t.mu.Unlock()
@@ -50,8 +50,15 @@ func (t *tunnel) client(ctx context.Context) (*ssh.Client, error) {
 
 func (t *tunnel) close() {
 	t.mu.Lock()
-	m := t.master
 	t.closed = true
+	t.mu.Unlock()
+	t.logOut()
+}
+
+// logOut ends the present login, if there is one.
+func (t *tunnel) logOut() {
+	t.mu.Lock()
+	m := t.master
 	t.mu.Unlock()
 	if m != nil {
 		m.stop()
@@ -64,6 +71,8 @@ func (t *tunnel) forward(ctx context.Context, guest netip.AddrPort) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
 	channel, err := client.DialContext(ctx, "tcp", guest.String())
 	if err == nil {
 		return newStream(channel, channel, channel, net.TCPAddrFromAddrPort(guest)), nil
@@ -82,7 +91,7 @@ func (t *tunnel) forward(ctx context.Context, guest netip.AddrPort) (net.Conn, e
 // lost explains an error of the SSH connection itself.
 func (t *tunnel) lost(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return fmt.Errorf("no answer through %s: %w", t.hop.host, ctx.Err())
 	}
 	return fmt.Errorf("the SSH connection to %s was lost (%w): check the network and the host", t.hop.host, err)
 }

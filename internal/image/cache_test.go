@@ -1,0 +1,155 @@
+package image
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-vm/drover/internal/session"
+)
+
+// TestMain lets a test run this binary as another process that fetches.
+func TestMain(m *testing.M) {
+	location := os.Getenv("DROVER_TEST_FETCH")
+	if location == "" {
+		os.Exit(m.Run())
+	}
+	announce := func(p Progress) { fmt.Println(p.Doing) }
+	if _, err := Fetch(context.Background(), session.Current(), Source{Location: location}, announce); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func fetchElsewhere(t *testing.T, env session.Env, source Source) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), os.Args[0])
+	cmd.Env, cmd.Stderr = append(env.List(), "DROVER_TEST_FETCH="+source.Location), t.Output()
+	return cmd
+}
+
+func TestCallersShareOneDownload(t *testing.T) {
+	env := newEnv(t)
+	s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			time.Sleep(500 * time.Millisecond)
+		}
+		tagged(disk(1))(w, r)
+	})
+	var group errgroup.Group
+	files := make([]File, 5)
+	for i := range files {
+		group.Go(fetchElsewhere(t, env, s.source()).Run)
+		group.Go(func() (err error) {
+			files[i], err = Fetch(t.Context(), env, s.source(), nil)
+			return err
+		})
+	}
+	err := group.Wait()
+	for _, file := range files {
+		holds(t, file, err, disk(1))
+	}
+	s.wantGets(t, "")
+}
+
+func TestWaiterGivesUpAndTakesOverFromTheDead(t *testing.T) {
+	env, s := newEnv(t), newSite(t, cut(tagged(disk(1)), true))
+	holder := fetchElsewhere(t, env, s.source())
+	output, err := holder.StdoutPipe()
+	must(t, err)
+	must(t, holder.Start())
+	_, err = output.Read(make([]byte, 1))
+	must(t, err)
+
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	_, err = Fetch(ctx, env, s.source(), func(p Progress) {
+		if p.Doing == "waiting for another download" && p.Done == cutAt {
+			cancel()
+		}
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("the waiter got %v", err)
+	}
+
+	s.set(tagged(disk(1)))
+	file, err := Fetch(t.Context(), env, s.source(), func(Progress) { _ = holder.Process.Kill() })
+	holds(t, file, err, disk(1))
+	s.wantGets(t, "", rest)
+	_ = holder.Wait()
+}
+
+func TestKillAtAnyMoment(t *testing.T) {
+	content := bytes.Repeat(disk(1), 20)
+	s := newSite(t, tagged(pipe(t, content, "gzip -1")))
+	// run starts a fetch, and lets it go on for some time after its first bytes.
+	run := func(env session.Env, limit time.Duration) (time.Duration, error) {
+		cmd := fetchElsewhere(t, env, s.source())
+		output, err := cmd.StdoutPipe()
+		must(t, err)
+		must(t, cmd.Start())
+		_, err = output.Read(make([]byte, 1))
+		must(t, err)
+		start := time.Now()
+		defer time.AfterFunc(limit, func() { _ = cmd.Process.Kill() }).Stop()
+		err = cmd.Wait()
+		return time.Since(start), err
+	}
+	whole, err := run(newEnv(t), time.Minute)
+	must(t, err)
+
+	random, killed := rand.New(rand.NewPCG(1, 2)), 0
+	for range 25 {
+		env := newEnv(t)
+		if _, err := run(env, time.Duration(random.Float64()*random.Float64()*2*float64(whole))); err != nil {
+			killed++
+		}
+		fetches(t, env, s.source(), content)
+		must(t, os.RemoveAll(env["DROVER_CACHE"]))
+	}
+	if killed == 0 {
+		t.Error("no fetch was killed")
+	}
+}
+
+func TestURLFollowsItsServerAndWorksOffline(t *testing.T) {
+	env, s := newEnv(t), newSite(t, tagged(disk(1)))
+	fetches(t, env, s.source(), disk(1))
+	fetches(t, env, s.source(), disk(1))
+	s.wantGets(t, "")
+
+	s.set(tagged(disk(2)))
+	file := fetches(t, env, s.source(), disk(2))
+	must(t, os.Truncate(file.Path, 5000))
+	fetches(t, env, s.source(), disk(2))
+	s.wantGets(t, "", "")
+	if files := bulky(t, env); len(files) != 1 {
+		t.Errorf("the cache holds %v", files)
+	}
+
+	f := fetcher{env: env, stall: time.Minute, glance: 300 * time.Millisecond}
+	silent := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+	for _, trouble := range []http.HandlerFunc{status(404), status(503), tagged([]byte("<html>A captive portal")), silent} {
+		s.set(trouble)
+		file, err := f.fetch(t.Context(), s.source())
+		holds(t, file, err, disk(2))
+	}
+	s.Close()
+	fetches(t, env, s.source(), disk(2))
+	wantError(t, fetchError(t, newEnv(t), s.source()), false, "connection refused")
+}
+
+func TestSumFindsTheImageUnderAnyURL(t *testing.T) {
+	env, s := newEnv(t), newSite(t, tagged(disk(1)))
+	fetches(t, env, Source{s.source().Location + "?signature=1", sum(disk(1))}, disk(1))
+	s.set(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("asked for %s", r.URL) })
+	fetches(t, env, Source{s.source().Location + "?signature=2", sum(disk(1))}, disk(1))
+}

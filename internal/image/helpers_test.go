@@ -1,0 +1,180 @@
+package image
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/session"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// disk returns a raw image's bytes, the same for the same seed.
+func disk(seed byte) []byte {
+	content := make([]byte, 300_000)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(content)
+	return content
+}
+
+func sum(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
+
+func write(t *testing.T, content []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "my disk #1?.img")
+	must(t, os.WriteFile(path, content, 0o600))
+	return path
+}
+
+// pipe runs content through a shell command.
+func pipe(t *testing.T, content []byte, command string) []byte {
+	t.Helper()
+	cmd := exec.Command("sh", "-ec", command)
+	cmd.Dir, cmd.Stdin, cmd.Stderr = t.TempDir(), bytes.NewReader(content), t.Output()
+	out, err := cmd.Output()
+	must(t, err)
+	return out
+}
+
+func newEnv(t *testing.T) session.Env { return session.Env{"DROVER_CACHE": t.TempDir()} }
+
+// fetches checks that a source gives these bytes.
+func fetches(t *testing.T, env session.Env, source Source, want []byte) File {
+	t.Helper()
+	file, err := Fetch(t.Context(), env, source, nil)
+	holds(t, file, err, want)
+	return file
+}
+
+func holds(t *testing.T, file File, err error, want []byte) {
+	t.Helper()
+	must(t, err)
+	got, err := os.ReadFile(file.Path)
+	must(t, err)
+	if !bytes.Equal(got, want) || file.Bytes != int64(len(want)) {
+		t.Fatalf("%+v holds %d bytes that are not the %d wanted", file, len(got), len(want))
+	}
+}
+
+func fetchError(t *testing.T, env session.Env, source Source) error {
+	_, err := Fetch(t.Context(), env, source, nil)
+	return err
+}
+
+func wantError(t *testing.T, err error, permanent bool, part string) {
+	t.Helper()
+	if err == nil || fault.IsPermanent(err) != permanent || (fault.Remedy(err) != "") != permanent ||
+		!strings.Contains(err.Error()+"\n"+fault.Remedy(err), part) {
+		t.Errorf("got %v (remedy %q), want an error that says %q, permanent: %v", err, fault.Remedy(err), part, permanent)
+	}
+}
+
+// bulky lists the files in the cache that hold more than bookkeeping.
+func bulky(t *testing.T, env session.Env) (paths []string) {
+	t.Helper()
+	must(t, filepath.WalkDir(env["DROVER_CACHE"], func(path string, _ fs.DirEntry, err error) error {
+		if info, _ := os.Stat(path); info != nil && !info.IsDir() && info.Size() > 1000 {
+			paths = append(paths, path)
+		}
+		return err
+	}))
+	return paths
+}
+
+// site is a web server whose behaviour a test can change, and which notes the Range of each GET for an image.
+type site struct {
+	*httptest.Server
+	mu      sync.Mutex
+	handler http.HandlerFunc
+	gets    []string
+}
+
+func newSite(t *testing.T, handler http.HandlerFunc) *site {
+	s := &site{handler: handler}
+	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, ".img") {
+			s.gets = append(s.gets, r.Header.Get("Range"))
+		}
+		handler := s.handler
+		s.mu.Unlock()
+		handler(w, r)
+	}))
+	t.Cleanup(s.Close)
+	return s
+}
+
+func (s *site) source() Source { return Source{Location: s.URL + "/disk.img"} }
+
+func (s *site) set(handler http.HandlerFunc) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.handler = handler
+}
+
+func (s *site) wantGets(t *testing.T, ranges ...string) {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.Equal(s.gets, ranges) {
+		t.Errorf("the GETs had the ranges %q, want %q", s.gets, ranges)
+	}
+	s.gets = nil
+}
+
+// tagged serves content with an ETag, and honours Range and If-Range.
+func tagged(content []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("ETag", `"`+sum(content)+`"`)
+		dated(content, time.Time{})(w, r)
+	}
+}
+
+func dated(content []byte, modified time.Time) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "", modified, bytes.NewReader(content))
+	}
+}
+
+const (
+	cutAt = 100_000
+	rest  = "bytes=99999-"
+)
+
+// cut sends the start of a handler's answer, and then hangs up or goes silent.
+func cut(handler http.HandlerFunc, silent bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		whole := httptest.NewRecorder()
+		handler(whole, r)
+		maps.Copy(w.Header(), whole.Header())
+		w.WriteHeader(whole.Code)
+		_, _ = w.Write(whole.Body.Next(cutAt))
+		_ = http.NewResponseController(w).Flush()
+		if silent {
+			<-r.Context().Done()
+		}
+	}
+}
+
+func status(code int) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
+}

@@ -1,0 +1,69 @@
+package transport
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"testing"
+
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/transport/sshtest"
+)
+
+func local(t *testing.T, dir, uri string) *Link {
+	l := open(t, spec.Target{URI: uri}, nil)
+	l.socketDir = dir
+	return l
+}
+
+func TestLocalFindsEitherKindOfDaemon(t *testing.T) {
+	dir := sshtest.Dir(t)
+	l := local(t, dir, systemDriver)
+	wantPassing(t, dialError(t, l), "systemctl status")
+
+	serveSocket(t, filepath.Join(dir, "libvirt-sock"))
+	reaches(t, l, "libvirt-sock")
+	wantPassing(t, dialError(t, local(t, dir, "qemu:///system?mode=direct")), "virtqemud-sock")
+
+	modular := serveSocket(t, filepath.Join(dir, "virtqemud-sock"))
+	reaches(t, l, "virtqemud-sock")
+	reaches(t, local(t, dir, "qemu:///system?mode=legacy"), "libvirt-sock")
+
+	modular.Close()
+	staleSocket(t, filepath.Join(dir, "virtqemud-sock"))
+	reaches(t, l, "libvirt-sock")
+	wantPassing(t, dialError(t, local(t, dir, "qemu:///system?mode=direct")), "connection refused")
+
+	serveSocket(t, filepath.Join(dir, "my own"))
+	reaches(t, local(t, dir, "qemu+unix:///system?socket="+dir+"/my%20own"), "my own")
+	reachesGuest(t, l)
+}
+
+func TestLocalSocketRights(t *testing.T) {
+	dir := sshtest.Dir(t)
+	socket := filepath.Join(dir, "libvirt-sock")
+	serveSocket(t, socket)
+	must(t, os.Chmod(socket, 0))
+	l := local(t, dir, systemDriver)
+	result := make(chan error)
+	go func() {
+		// Root may open anything, so this thread, which ends with the goroutine, acts as nobody.
+		runtime.LockOSThread()
+		_ = syscall.Setfsuid(65534)
+		result <- dialError(t, l)
+	}()
+	wantPermanent(t, <-result, "libvirt group")
+}
+
+func TestTCP(t *testing.T) {
+	listener, address := listenTCP(t)
+	serve(t, listener, "plain")
+	l := open(t, spec.Target{URI: "qemu+tcp://" + address.String() + "/system"}, nil)
+	reaches(t, l, "plain")
+	if l.Driver() != "qemu:///system" {
+		t.Errorf("the driver is %q", l.Driver())
+	}
+	listener.Close()
+	wantPassing(t, dialError(t, l), "libvirtd-tcp.socket")
+}

@@ -1,0 +1,140 @@
+package transport
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/transport/sshtest"
+)
+
+func TestStreamsShareOneLogin(t *testing.T) {
+	t.Parallel()
+	server, env := hypervisor(t)
+	serveSocket(t, socketOn(server, "libvirt-sock"))
+	l := open(t, kvm, env)
+	// More streams than sshd allows sessions, each with more bytes than an SSH window holds.
+	payload := bytes.Repeat([]byte(rand.Text()), 100_000)
+	want := append([]byte("libvirt-sock"), payload...)
+	var group errgroup.Group
+	for range 12 {
+		group.Go(func() error {
+			conn, err := l.Libvirt(t.Context())
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			go func() { _, _ = conn.Write(payload) }()
+			got := make([]byte, len(want))
+			if _, err := io.ReadFull(conn, got); err != nil || !bytes.Equal(got, want) {
+				return fmt.Errorf("the echo differs (%w)", err)
+			}
+			return nil
+		})
+	}
+	must(t, group.Wait())
+
+	// Neither a stream that no one reads nor an abandoned dial harms the rest.
+	clogged := reaches(t, l, "libvirt-sock")
+	must(t, clogged.SetDeadline(time.Now().Add(500*time.Millisecond)))
+	if _, err := clogged.Write(bytes.Repeat(payload, 10)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("a clogged write gave %v", err)
+	}
+	for i := range 20 {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i)*50*time.Microsecond)
+		if conn, err := l.Libvirt(ctx); err == nil {
+			conn.Close()
+		}
+		cancel()
+	}
+	reachesGuest(t, l)
+	if n := server.Connections.Load(); n != 1 {
+		t.Errorf("%d logins", n)
+	}
+}
+
+func TestLostLinkIsNoticedAndRedialled(t *testing.T) {
+	t.Parallel()
+	for name, lose := range map[string]func(*sshtest.Server){"cut": (*sshtest.Server).Cut, "silent": (*sshtest.Server).Mute} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server, env := hypervisor(t)
+			serveSocket(t, socketOn(server, "libvirt-sock"))
+			l := open(t, kvm, env)
+			conn := reaches(t, l, "libvirt-sock")
+			must(t, conn.SetDeadline(time.Now().Add(30*time.Second)))
+			lose(server)
+			if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+				t.Fatalf("the read gave %v", err)
+			}
+			reaches(t, l, "libvirt-sock")
+		})
+	}
+}
+
+func TestUnreachableHostIsWorthAnotherTry(t *testing.T) {
+	t.Parallel()
+	listener, address := listenTCP(t)
+	l := open(t, spec.Target{URI: "qemu+ssh://" + address.String() + "/system"}, session.Env{"PATH": sshtest.Path(t)})
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	if _, err := l.Libvirt(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a silent host gave %v", err)
+	}
+	listener.Close()
+	wantPassing(t, dialError(t, l), "check that `ssh -p")
+	wantPassing(t, dialError(t, l), "Connection refused")
+}
+
+func TestMasterDiesWithItsProcess(t *testing.T) {
+	if os.Getenv("DROVER_TEST_HOLD_LINK") != "" {
+		reaches(t, open(t, kvm, session.Current()), "libvirt-sock")
+		fmt.Println("connected")
+		_, _ = io.ReadAll(os.Stdin)
+		return
+	}
+	t.Parallel()
+	server, env := hypervisor(t)
+	serveSocket(t, socketOn(server, "libvirt-sock"))
+	// An ssh in front of the real one notes its arguments, which start with the control socket.
+	dir := sshtest.Dir(t)
+	sshtest.Write(t, dir+"/script", "#!/bin/sh", `echo "$2" >`+dir+"/control", "PATH="+ShellJoin(env["PATH"])+` exec ssh "$@"`)
+	must(t, exec.Command("install", dir+"/script", dir+"/ssh").Run())
+
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = []string{"DROVER_TEST_HOLD_LINK=1", "PATH=" + dir + ":" + env["PATH"], "TMPDIR=" + dir}
+	_, err := child.StdinPipe()
+	must(t, err)
+	output, err := child.StdoutPipe()
+	must(t, err)
+	must(t, child.Start())
+	if line, _ := bufio.NewReader(output).ReadString('\n'); line != "connected\n" {
+		t.Errorf("the child said %q", line)
+	}
+	control, err := os.ReadFile(dir + "/control")
+	must(t, err)
+	folder := filepath.Dir(strings.TrimSpace(string(control)))
+	_, err = os.Stat(folder)
+	must(t, err)
+
+	must(t, child.Process.Kill())
+	_ = child.Wait()
+	eventually(t, "the connection closes and its folder goes", func() bool {
+		_, err := os.Stat(folder)
+		return server.Open.Load() == 0 && os.IsNotExist(err)
+	})
+}

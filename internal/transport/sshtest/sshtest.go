@@ -1,0 +1,198 @@
+// Package sshtest runs OpenSSH's real server on loopback, for tests.
+package sshtest
+
+import (
+	"crypto/ed25519"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// isolate gives sshd a folder ($1) as its /run, and takes from root the power to ignore file modes.
+const isolate = `mount --bind "$1" /run && exec setpriv --ambient-caps -all --inh-caps -all --bounding-set -dac_override,-dac_read_search /usr/sbin/sshd -i -f "$2" -E "$3"`
+
+// Server admits the current user with one key.
+type Server struct {
+	Address netip.AddrPort
+	User    string
+	// HostKey is the server's public key, and KeyFile the path of the user's private key.
+	HostKey, KeyFile string
+	// Run is the folder that the server sees as /run.
+	Run string
+	// Connections counts those accepted so far, and Open those not yet closed.
+	Connections, Open atomic.Int32
+
+	mu    sync.Mutex
+	links []*link
+}
+
+type link struct {
+	net.Conn
+	muted atomic.Bool
+}
+
+func (l *link) Write(p []byte) (int, error) {
+	if l.muted.Load() {
+		return len(p), nil
+	}
+	return l.Conn.Write(p)
+}
+
+// Start runs a server until the test ends. Settings are lines of sshd_config.
+func Start(t *testing.T, settings ...string) *Server {
+	t.Helper()
+	dir := Dir(t)
+	me, err := user.Current()
+	must(t, err)
+	s := &Server{User: me.Username, KeyFile: filepath.Join(dir, "user"), Run: filepath.Join(dir, "run")}
+	s.HostKey = NewKey(t, filepath.Join(dir, "host"))
+	Write(t, filepath.Join(dir, "authorized"), NewKey(t, s.KeyFile))
+	must(t, os.MkdirAll(filepath.Join(s.Run, "sshd"), 0o755))
+	config, log := filepath.Join(dir, "config"), filepath.Join(dir, "log")
+	Write(t, config, append(settings, "HostKey "+dir+"/host", "AuthorizedKeysFile "+dir+"/authorized", "SetEnv HOME="+dir,
+		"StrictModes no", "PermitUserRC no", "PasswordAuthentication no", "KbdInteractiveAuthentication no", "Subsystem sftp internal-sftp")...)
+	args := []string{"--mount", "sh", "-c", isolate, "sh", s.Run, config, log}
+	if os.Getuid() != 0 {
+		args = append([]string{"--map-current-user", "--keep-caps"}, args...)
+	}
+
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	s.Address = netip.MustParseAddrPort(listener.Addr().String())
+	var accepting, serving sync.WaitGroup
+	accepting.Go(func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			l := &link{Conn: conn}
+			s.Connections.Add(1)
+			s.Open.Add(1)
+			s.mu.Lock()
+			s.links = append(s.links, l)
+			s.mu.Unlock()
+			serving.Go(func() { s.serve(t, l, exec.Command("unshare", args...)) })
+		}
+	})
+	t.Cleanup(func() {
+		listener.Close()
+		accepting.Wait()
+		s.Cut()
+		serving.Wait()
+		if text, _ := os.ReadFile(log); t.Failed() {
+			t.Logf("sshd's log:\n%s", text)
+		}
+	})
+	return s
+}
+
+func (s *Server) serve(t *testing.T, l *link, sshd *exec.Cmd) {
+	defer s.Open.Add(-1)
+	defer l.Close()
+	sshd.Stdout, sshd.Stderr = l, t.Output()
+	input, err := sshd.StdinPipe()
+	if err == nil {
+		err = sshd.Start()
+	}
+	if err != nil {
+		t.Errorf("start sshd: %v", err)
+		return
+	}
+	go func() {
+		_, _ = io.Copy(input, l)
+		input.Close()
+	}()
+	_ = sshd.Wait() // It fails whenever its client hangs up.
+}
+
+// Cut closes every connection.
+func (s *Server) Cut() { s.each(func(l *link) { l.Close() }) }
+
+// Mute leaves the present connections open, but loses all that the server sends on them.
+func (s *Server) Mute() { s.each(func(l *link) { l.muted.Store(true) }) }
+
+func (s *Server) each(do func(*link)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.links {
+		do(l)
+	}
+}
+
+// KnownHost returns the server's line for a known_hosts file.
+func (s *Server) KnownHost() string {
+	return fmt.Sprintf("[%s]:%d %s", s.Address.Addr(), s.Address.Port(), s.HostKey)
+}
+
+// Alias returns a block of ssh_config by which the name reaches the server.
+func (s *Server) Alias(t *testing.T, name string) string {
+	t.Helper()
+	known := filepath.Join(Dir(t), "known_hosts")
+	Write(t, known, s.KnownHost())
+	return fmt.Sprintf("Host %s\nHostName %s\nPort %d\nIdentityFile %s\nUserKnownHostsFile %s",
+		name, s.Address.Addr(), s.Address.Port(), s.KeyFile, known)
+}
+
+// Path returns a $PATH whose ssh reads these lines as the user's ssh_config, and none of the real user's files.
+func Path(t *testing.T, config ...string) string {
+	t.Helper()
+	dir := Dir(t)
+	program, err := exec.LookPath("ssh")
+	must(t, err)
+	Write(t, filepath.Join(dir, "config"), append(config,
+		"Host *", "IdentityFile none", "UserKnownHostsFile "+dir+"/known_hosts", "GlobalKnownHostsFile /dev/null")...)
+	// ssh finds ~/.ssh by the password file, not by $HOME. A child writes the script, since a file
+	// that this process had open while another test forked could not be run.
+	script := fmt.Sprintf("#!/bin/sh\nexec %s -F %s/config \"$@\"\n", program, dir)
+	must(t, exec.Command("sh", "-c", `printf %s "$1" >"$2" && chmod +x "$2"`, "sh", script, filepath.Join(dir, "ssh")).Run())
+	return dir + ":" + os.Getenv("PATH")
+}
+
+// NewKey writes a new private key, and returns its public half as "TYPE BASE64".
+func NewKey(t *testing.T, path string) string {
+	t.Helper()
+	public, private, err := ed25519.GenerateKey(nil)
+	must(t, err)
+	block, err := ssh.MarshalPrivateKey(private, "")
+	must(t, err)
+	Write(t, path, string(pem.EncodeToMemory(block)))
+	key, err := ssh.NewPublicKey(public)
+	must(t, err)
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+}
+
+// Dir is t.TempDir with a path short and plain enough for sockets and config files.
+func Dir(t *testing.T) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("/tmp", "sshtest")
+	must(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
+// Write makes a private file of these lines, and its folder.
+func Write(t *testing.T, path string, lines ...string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

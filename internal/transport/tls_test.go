@@ -1,0 +1,105 @@
+package transport
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/transport/sshtest"
+)
+
+// certify issues a certificate for 127.0.0.1, or makes an authority if there is none.
+func certify(t *testing.T, authority *tls.Certificate) *tls.Certificate {
+	t.Helper()
+	public, private, err := ed25519.GenerateKey(nil)
+	must(t, err)
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: rand.Text()}, NotAfter: time.Now().Add(time.Hour),
+		IsCA: authority == nil, BasicConstraintsValid: true, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
+	if authority == nil {
+		authority = &tls.Certificate{Leaf: template, PrivateKey: private}
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, authority.Leaf, public, authority.PrivateKey)
+	must(t, err)
+	leaf, err := x509.ParseCertificate(der)
+	must(t, err)
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private, Leaf: leaf}
+}
+
+// writePKI writes a client's files in one folder.
+func writePKI(t *testing.T, dir string, trusted, issuer *tls.Certificate) string {
+	t.Helper()
+	client := certify(t, issuer)
+	key, err := x509.MarshalPKCS8PrivateKey(client.PrivateKey)
+	must(t, err)
+	for name, block := range map[string]*pem.Block{
+		"cacert.pem":     {Type: "CERTIFICATE", Bytes: trusted.Leaf.Raw},
+		"clientcert.pem": {Type: "CERTIFICATE", Bytes: client.Leaf.Raw},
+		"clientkey.pem":  {Type: "PRIVATE KEY", Bytes: key},
+	} {
+		sshtest.Write(t, filepath.Join(dir, name), string(pem.EncodeToMemory(block)))
+	}
+	return dir
+}
+
+// serveTLS demands a client certificate and then sends its verdict, as libvirtd does.
+func serveTLS(t *testing.T, ca *tls.Certificate, verdict string) string {
+	config := &tls.Config{Certificates: []tls.Certificate{*certify(t, ca)}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool()}
+	config.ClientCAs.AddCert(ca.Leaf)
+	listener, address := listenTCP(t)
+	serve(t, tls.NewListener(listener, config), verdict+"secure")
+	return "qemu+tls://" + address.String() + "/system"
+}
+
+func TestTLSFindsItsCertificates(t *testing.T) {
+	ca, home := certify(t, nil), t.TempDir()
+	uri := serveTLS(t, ca, "\x01")
+	l := open(t, spec.Target{URI: uri}, session.Env{"HOME": home})
+	wantPermanent(t, dialError(t, l), "pkipath=")
+
+	flat := writePKI(t, t.TempDir(), ca, ca)
+	reaches(t, open(t, spec.Target{URI: uri + "?pkipath=" + flat}, nil), "secure")
+
+	for _, system := range []string{"CA/cacert.pem", "libvirt/clientcert.pem", "libvirt/private/clientkey.pem"} {
+		must(t, os.MkdirAll(filepath.Join(l.pkiDir, filepath.Dir(system)), 0o700))
+		must(t, os.Rename(filepath.Join(flat, filepath.Base(system)), filepath.Join(l.pkiDir, system)))
+	}
+	reaches(t, l, "secure")
+
+	// The user's own files come first.
+	writePKI(t, filepath.Join(home, ".pki", "libvirt"), certify(t, nil), ca)
+	wantPermanent(t, dialError(t, l), "unknown authority")
+	reaches(t, open(t, spec.Target{URI: uri + "?no_verify=1&pkipath=~/.pki/libvirt"}, session.Env{"HOME": home}), "secure")
+}
+
+func TestTLSRefusals(t *testing.T) {
+	ca := certify(t, nil)
+	good, foreign := "?pkipath="+writePKI(t, t.TempDir(), ca, ca), "?pkipath="+writePKI(t, t.TempDir(), ca, certify(t, nil))
+	for uri, want := range map[string]string{
+		serveTLS(t, ca, "\x01") + foreign:                                          "refused the client certificate",
+		serveTLS(t, ca, "\x00") + good:                                             "refused the client certificate",
+		"qemu://" + serveTCP(t, "SSH-2.0-OpenSSH\r\n").String() + "/system" + good: "does not speak TLS",
+	} {
+		wantPermanent(t, dialError(t, open(t, spec.Target{URI: uri}, nil)), want)
+	}
+
+	_, silent := listenTCP(t)
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if _, err := open(t, spec.Target{URI: "qemu://" + silent.String() + "/system" + good}, nil).Libvirt(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a silent server gave %v", err)
+	}
+}
