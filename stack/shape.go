@@ -10,18 +10,18 @@ import (
 
 // file is the top level of a stack file.
 type file struct {
-	Version   int                  `yaml:"version" range:"1 1"`
-	Name      string               `yaml:"name" is:"name"`
-	Libvirt   Libvirt              `yaml:"libvirt"`
-	Network   Network              `yaml:"network"`
-	Networks  map[string]Network   `yaml:"networks" keys:"name"`
-	SSH       SSH                  `yaml:"ssh"`
-	Defaults  Settings             `yaml:"defaults"`
-	Groups    map[string]groupKeys `yaml:"groups" keys:"name"`
-	Inventory Inventory            `yaml:"inventory"`
+	Version   int                      `yaml:"version" range:"1 1"`
+	Name      string                   `yaml:"name" is:"name"`
+	Libvirt   Libvirt                  `yaml:"libvirt"`
+	Network   Network                  `yaml:"network"`
+	Networks  map[string]Network       `yaml:"networks" keys:"name"`
+	SSH       SSH                      `yaml:"ssh"`
+	Defaults  Settings                 `yaml:"defaults"`
+	Groups    map[string]groupSettings `yaml:"groups" keys:"name"`
+	Inventory Inventory                `yaml:"inventory"`
 }
 
-type groupKeys struct {
+type groupSettings struct {
 	Count    int                 `yaml:"count" range:"0 2000"`
 	Machines map[string]Settings `yaml:"machines" keys:"name"`
 	Settings `yaml:",inline"`
@@ -46,7 +46,7 @@ type field struct {
 
 var (
 	fileType     = reflect.TypeFor[file]()
-	groupType    = reflect.TypeFor[groupKeys]()
+	groupType    = reflect.TypeFor[groupSettings]()
 	settingsType = reflect.TypeFor[Settings]()
 	rolesType    = reflect.TypeFor[Roles]()
 	networkType  = reflect.TypeFor[Network]()
