@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"fmt"
 	"strings"
 
 	"go.temporal.io/sdk/temporal"
@@ -58,7 +57,7 @@ func (b *board) set(machine, step string) {
 		if task.Address.IsValid() {
 			address = task.Address.String()
 		}
-		fmt.Fprintf(&table, "| %s | %s | %s |\n", task.Machine, address, b.steps[task.Machine])
+		table.WriteString("| " + task.Machine + " | " + address + " | " + b.steps[task.Machine] + " |\n")
 	}
 	workflow.SetCurrentDetails(b.ctx, table.String())
 }

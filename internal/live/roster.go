@@ -9,6 +9,8 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/inventory"
@@ -131,9 +133,11 @@ func (r *Roster) Deliver(want *spec.Stack, key seal.Key, dir string) error {
 	return nil
 }
 
-// Withdraw removes what Deliver wrote. A file at path that is not that inventory stays.
-func Withdraw(path, dir string) error {
-	if text, _ := os.ReadFile(path); bytes.Contains(text, []byte(filepath.Base(dir))) {
+// Withdraw removes what Deliver wrote, given the machines that are gone. A file at path that lists none of them stays.
+func Withdraw(path, dir string, gone []string) error {
+	text, _ := os.ReadFile(path)
+	words := strings.FieldsFunc(string(text), func(r rune) bool { return strings.ContainsRune(" \n\":", r) })
+	if slices.ContainsFunc(gone, func(hostname string) bool { return slices.Contains(words, hostname) }) {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

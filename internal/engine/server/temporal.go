@@ -49,7 +49,8 @@ func startTemporal(database string, credentials control.Credentials) (temporal.S
 		Services:     map[string]config.Service{},
 	}
 	// With fixed hosts there is no gossip, and no wait for the members that a killed engine left in the database.
-	hosts := map[primitives.ServiceName]static.Hosts{primitives.WorkerService: {}}
+	// Temporal demands a host for its worker service too, and never dials it.
+	hosts := map[primitives.ServiceName]static.Hosts{primitives.WorkerService: static.SingleLocalHost(address(0))}
 	var names []string
 	for _, service := range services {
 		names = append(names, string(service))

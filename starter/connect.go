@@ -1,0 +1,77 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/transport"
+)
+
+// link is a command's connection to Temporal.
+type link struct {
+	*engine.Connection
+	home engine.Home
+}
+
+func connect(ctx context.Context) (link, error) {
+	home, err := engine.DefaultHome()
+	if err != nil {
+		return link{}, err
+	}
+	conn, err := engine.Connect(ctx, home, engine.OnStart(func() { fmt.Fprintln(os.Stderr, "Starting the engine.") }))
+	return link{Connection: conn, home: home}, err
+}
+
+// workflowID is the same for every operation on a stack, so that Temporal runs one at a time.
+func (l link) workflowID(s *spec.Stack) string {
+	if l.Shared && transport.IsLocal(s.Target.URI) {
+		return s.Name + "@" + l.TaskQueue // the queue stands for the host
+	}
+	return stackID(s.Name, s.Target)
+}
+
+// runMemo is what a run says of itself, for other commands to see.
+type runMemo struct {
+	Operation string `json:"operation"`
+	Digest    string `json:"digest"`
+	Holder    string `json:"holder"`
+}
+
+const memoKey = "drover"
+
+// latestRun is the last run of a stack's workflow.
+type latestRun struct {
+	runMemo
+	id    string
+	open  bool
+	since time.Time
+}
+
+func (r latestRun) String() string {
+	return fmt.Sprintf("`drover %s`, started by %s %s ago", r.Operation, r.Holder, time.Since(r.since).Round(time.Second))
+}
+
+// latest returns the zero latestRun if Temporal knows of none.
+func (l link) latest(ctx context.Context, workflowID string) (latestRun, error) {
+	described, err := l.Client.DescribeWorkflowExecution(ctx, workflowID, "")
+	if _, none := errors.AsType[*serviceerror.NotFound](err); none {
+		return latestRun{}, nil
+	}
+	if err != nil {
+		return latestRun{}, fmt.Errorf("look for a run of %s: %w", workflowID, err)
+	}
+	info := described.GetWorkflowExecutionInfo()
+	run := latestRun{
+		id: info.GetExecution().GetRunId(), open: info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, since: info.GetStartTime().AsTime(),
+	}
+	return run, converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[memoKey], &run.runMemo)
+}

@@ -1,0 +1,74 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/workflows"
+)
+
+type downResult struct {
+	Stack string `json:"stack"`
+	plan.Plan
+}
+
+func downCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "down",
+		Short: "Remove all that the stack owns",
+		Long:  "Remove all that the stack owns, and check that it is gone. With --name, it needs no stack file.",
+		Args:  cobra.NoArgs,
+	}
+	flags, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
+	o := &operation{workflow: workflows.DownName}
+	cmd.Flags().BoolVarP(&o.all, "yes", "y", false, "do not ask")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return down(cmd.Context(), flags, o, *asJSON) }
+	return cmd
+}
+
+func down(ctx context.Context, flags *stackFlags, o *operation, asJSON bool) error {
+	s, err := stack.Locate(flags.Options)
+	if err != nil {
+		return err
+	}
+	if o.link, err = connect(ctx); err != nil {
+		return err
+	}
+	defer o.Close()
+	o.stack = spec.Locate(s)
+	o.preview = func(ctx context.Context) (*plan.Plan, error) {
+		world, err := look(ctx, o.stack)
+		if err != nil {
+			return nil, err
+		}
+		return plan.Down(world), nil
+	}
+	result, err := o.run(ctx)
+	if err != nil {
+		return err
+	}
+	var gone []string
+	for _, c := range result.Changes {
+		if c.Kind == plan.Machine {
+			gone = append(gone, c.Name)
+		}
+	}
+	if err := live.Withdraw(s.Inventory.Path, o.home.StackDir(stackID(s.Name, o.stack.Target)), gone); err != nil {
+		return err
+	}
+	switch {
+	case asJSON:
+		return printJSON(downResult{Stack: s.Name, Plan: result.Plan})
+	case len(result.Changes) == 0:
+		fmt.Printf("Stack %s had nothing to remove.\n", s.Name)
+	default:
+		fmt.Printf("Stack %s is gone.\n", s.Name)
+	}
+	return nil
+}

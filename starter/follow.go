@@ -1,0 +1,92 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"golang.org/x/term"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/starter/internal/progress"
+	"github.com/drover-vm/drover/workflows"
+)
+
+// follow shows a run until it ends, and returns its result. When ctx ends, it cancels the run and shows it winding down.
+func (o *operation) follow(ctx context.Context, runID string) (*workflows.Result, error) {
+	id := o.workflowID(o.stack)
+	watching, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stop(nil)
+	go o.watchEngine(watching, stop)
+
+	display := progress.Lines(os.Stderr)
+	if term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb" && !o.detach {
+		display = progress.Terminal(os.Stderr)
+	}
+	keepRunning := context.AfterFunc(ctx, func() {
+		fmt.Fprintln(display, "Cancelling. Press Ctrl-C again to stop waiting for that.")
+		if err := o.Client.CancelWorkflow(watching, id, runID); err != nil && watching.Err() == nil {
+			warn(display, "cancel the run: "+err.Error())
+		}
+	})
+	defer keepRunning()
+
+	var shown []string
+	err := progress.Follow(watching, progress.Run{
+		Client: o.Client, Stack: o.stack.Name, WorkflowID: id, RunID: runID, Display: display,
+		Planned: func(p *plan.Plan) {
+			if shown = p.Warnings; !o.asked {
+				printChanges(display, p)
+			}
+			printNotes(display, p)
+			if o.detach {
+				stop(errDetached)
+			}
+		},
+	})
+	display.Close()
+	if watching.Err() != nil {
+		return nil, context.Cause(watching)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("follow the run: %w", err)
+	}
+	result := &workflows.Result{}
+	if err := o.Client.GetWorkflow(watching, id, runID).Get(watching, result); err != nil {
+		return nil, err
+	}
+	warn(os.Stderr, slices.DeleteFunc(slices.Clone(result.Warnings), func(w string) bool { return slices.Contains(shown, w) })...)
+	return result, nil
+}
+
+// watchEngine gives up on an embedded engine that stays away. One that crashed is started again by the connection.
+func (o *operation) watchEngine(ctx context.Context, giveUp context.CancelCauseFunc) {
+	const patience = 5 * time.Second
+	tick := time.NewTicker(patience / 10)
+	defer tick.Stop()
+	for seen := time.Now(); !o.Shared && ctx.Err() == nil; <-tick.C {
+		if o.home.Running() {
+			seen = time.Now()
+		} else if time.Since(seen) > patience {
+			giveUp(fault.Permanent("the engine has stopped").Try("`drover %s` starts it, and goes on from where it stopped", o.name()))
+		}
+	}
+}
+
+// reportInterrupt says how a run stands after Ctrl-C, given how it ended.
+func (o *operation) reportInterrupt(err error) error {
+	if _, failed := errors.AsType[*temporal.ApplicationError](err); !failed && !temporal.IsCanceledError(err) {
+		report(os.Stderr, err)
+	}
+	next := "`drover up` goes on from here, and `drover down` removes the stack"
+	if o.workflow == workflows.DownName {
+		next = "`drover down` removes the rest"
+	}
+	fmt.Fprintf(os.Stderr, "Cancelled; nothing was undone. %s.\n", next)
+	return exitStatus(interrupted)
+}

@@ -1,0 +1,177 @@
+package progress
+
+import (
+	"context"
+	"path"
+	"strings"
+	"time"
+
+	"go.temporal.io/api/common/v1"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/history/v1"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/workflows"
+)
+
+// apply shows what one event means.
+func (f *follower) apply(ctx context.Context, s *source, event *history.HistoryEvent) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	at, summary := event.GetEventTime().AsTime(), decode[string](event.GetUserMetadata().GetSummary())
+
+	switch event.GetEventType() {
+	case enums.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED:
+		f.scheduled(s, event, summary)
+	case enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED:
+		done := event.GetActivityTaskCompletedEventAttributes()
+		f.completed(s.pending[done.GetScheduledEventId()], done.GetResult(), at)
+		f.ended(s, done.GetScheduledEventId(), Succeeded, at)
+	case enums.EVENT_TYPE_ACTIVITY_TASK_FAILED:
+		f.ended(s, event.GetActivityTaskFailedEventAttributes().GetScheduledEventId(), Failed, at)
+	case enums.EVENT_TYPE_ACTIVITY_TASK_TIMED_OUT:
+		f.ended(s, event.GetActivityTaskTimedOutEventAttributes().GetScheduledEventId(), Failed, at)
+	case enums.EVENT_TYPE_ACTIVITY_TASK_CANCELED:
+		f.ended(s, event.GetActivityTaskCanceledEventAttributes().GetScheduledEventId(), Cancelled, at)
+	case enums.EVENT_TYPE_TIMER_STARTED:
+		if summary == workflows.SettleStep {
+			f.begin(s.machine, summary, at)
+		}
+
+	case enums.EVENT_TYPE_CHILD_WORKFLOW_EXECUTION_STARTED:
+		f.childStarted(ctx, event.GetChildWorkflowExecutionStartedEventAttributes().GetWorkflowExecution(), at)
+	case enums.EVENT_TYPE_CHILD_WORKFLOW_EXECUTION_COMPLETED:
+		f.childEnded(event.GetChildWorkflowExecutionCompletedEventAttributes().GetWorkflowExecution(), Succeeded, at)
+	case enums.EVENT_TYPE_CHILD_WORKFLOW_EXECUTION_FAILED:
+		f.childEnded(event.GetChildWorkflowExecutionFailedEventAttributes().GetWorkflowExecution(), Failed, at)
+	case enums.EVENT_TYPE_CHILD_WORKFLOW_EXECUTION_CANCELED:
+		f.childEnded(event.GetChildWorkflowExecutionCanceledEventAttributes().GetWorkflowExecution(), Cancelled, at)
+
+	case enums.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED:
+		f.closed(s, Succeeded, at)
+	case enums.EVENT_TYPE_WORKFLOW_EXECUTION_FAILED:
+		f.closed(s, Failed, at)
+	case enums.EVENT_TYPE_WORKFLOW_EXECUTION_CANCELED, enums.EVENT_TYPE_WORKFLOW_EXECUTION_TERMINATED:
+		f.closed(s, Cancelled, at)
+	}
+}
+
+func (f *follower) stackRow() string { return "stack " + f.Stack }
+
+func (f *follower) scheduled(s *source, event *history.HistoryEvent, summary string) {
+	if summary == workflows.RenewalStep {
+		return
+	}
+	scheduled := event.GetActivityTaskScheduledEventAttributes()
+	step := pendingStep{row: s.machine, activityID: scheduled.GetActivityId(), activity: scheduled.GetActivityType().GetName(), since: time.Now()}
+	if s.machine == "" {
+		step.row = f.stackRow()
+		if outcome := outcomes[step.activity]; outcome != "" {
+			// Such a summary is the step, then its subject.
+			step.outcome = outcome
+			summary, step.row, _ = strings.Cut(strings.Replace(summary, "remove machine ", "remove ", 1), " ")
+			step.row = path.Base(step.row)
+		}
+	}
+	s.pending[event.GetEventId()] = step
+	f.begin(step.row, summary, event.GetEventTime().AsTime())
+}
+
+// outcomes has the activities of a stack's workflow that get a row of their own.
+var outcomes = map[string]string{"FetchImage": "fetched", "UploadImage": "uploaded", "EnsureNetwork": "up", "Remove": "removed"}
+
+func (f *follower) begin(name, step string, at time.Time) {
+	f.edit(name, func(r *Row) {
+		next := Row{Name: name, State: Running, Step: step, Began: r.Began}
+		if next.Began.IsZero() || r.State > Running {
+			next.Began = at
+		}
+		if step == r.Step {
+			next.Detail = r.Detail // it is the next attempt at a wait
+		}
+		*r = next
+	})
+}
+
+func (f *follower) finish(name string, state State, success string, at time.Time) {
+	f.edit(name, func(r *Row) {
+		if r.State > Running {
+			return
+		}
+		step := map[State]string{Succeeded: success, Failed: "failed", Cancelled: "cancelled"}[state]
+		if r.State == Waiting && state != Succeeded {
+			step = "not started"
+		}
+		*r = Row{Name: name, State: state, Step: step, Began: r.Began, Ended: at}
+	})
+}
+
+func (f *follower) ended(s *source, scheduledID int64, state State, at time.Time) {
+	if step := s.pending[scheduledID]; step.outcome != "" {
+		f.finish(step.row, state, step.outcome, at)
+	}
+	delete(s.pending, scheduledID)
+}
+
+func (f *follower) completed(step pendingStep, result *common.Payloads, at time.Time) {
+	switch step.activity {
+	case "PlanUp", "PlanDown":
+		f.Planned(decode[activities.Outline](result.GetPayloads()...).Plan)
+		f.begin(f.stackRow(), map[string]string{"PlanUp": "prepare", "PlanDown": "remove"}[step.activity], at)
+	case "Claim":
+		f.begin(f.stackRow(), "build", at)
+		for _, task := range decode[activities.Work](result.GetPayloads()...).Tasks {
+			f.edit(task.Machine, func(r *Row) {
+				*r = Row{Name: task.Machine, Step: "waiting"}
+				if task.Idle() {
+					r.State, r.Step = Succeeded, "ready"
+				} else if len(task.After) > 0 {
+					r.Detail = "for " + strings.Join(task.After, ", ")
+				}
+			})
+		}
+	}
+}
+
+func (f *follower) machineOf(child *common.WorkflowExecution) string {
+	return strings.TrimPrefix(child.GetWorkflowId(), workflows.MachineID(f.WorkflowID, ""))
+}
+
+func (f *follower) childStarted(ctx context.Context, child *common.WorkflowExecution, at time.Time) {
+	s := &source{workflowID: child.GetWorkflowId(), runID: child.GetRunId(), machine: f.machineOf(child)}
+	select {
+	case f.slots <- struct{}{}:
+		f.children.Go(func() {
+			_ = f.follow(ctx, s) // the stack's own history reports a server that has gone
+			<-f.slots
+		})
+		f.followed[s.machine] = true
+	default:
+		f.begin(s.machine, "at work", at)
+	}
+}
+
+// childEnded serves the machines that are not followed. The others end in order, by their own history.
+func (f *follower) childEnded(child *common.WorkflowExecution, state State, at time.Time) {
+	if name := f.machineOf(child); !f.followed[name] {
+		f.finish(name, state, "ready", at)
+	}
+}
+
+func (f *follower) closed(s *source, state State, at time.Time) {
+	clear(s.pending)
+	if s.machine != "" {
+		f.finish(s.machine, state, "ready", at)
+		return
+	}
+	// The machines' own histories may lag behind, and their lines come first.
+	f.mu.Unlock()
+	f.children.Wait()
+	f.mu.Lock()
+	for name := range f.rows {
+		if name != f.stackRow() {
+			f.finish(name, Cancelled, "", at)
+		}
+	}
+	f.finish(f.stackRow(), state, "done", at)
+}

@@ -1,0 +1,121 @@
+package progress
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/common/v1"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/drover-vm/drover/internal/plan"
+)
+
+// mostFollowed bounds the long polls on a shared server. Further machines show only their start and their end.
+const mostFollowed = 200
+
+// Run is a run to follow.
+type Run struct {
+	Client            client.Client
+	Stack             string
+	WorkflowID, RunID string
+	Display           Display
+	// Planned is called once the run has made its plan and found it allowed.
+	Planned func(*plan.Plan)
+}
+
+// follower turns histories into rows.
+type follower struct {
+	Run
+	children sync.WaitGroup
+	slots    chan struct{}
+
+	mu   sync.Mutex
+	rows map[string]*Row
+	// followed has the machines whose own histories are read.
+	followed map[string]bool
+	// sources are the workflows that are being followed.
+	sources []*source
+}
+
+// source is one workflow: the stack's, or a machine's.
+type source struct {
+	workflowID, runID string
+	// machine is empty for the stack's workflow.
+	machine string
+	// pending has the activities under way, by the ID of the event that scheduled each.
+	pending map[int64]pendingStep
+}
+
+// Follow shows a run until it ends, or ctx does.
+func Follow(ctx context.Context, run Run) error {
+	ctx, cancel := context.WithCancel(ctx)
+	f := &follower{Run: run, rows: map[string]*Row{}, followed: map[string]bool{}, slots: make(chan struct{}, mostFollowed)}
+	var watcher sync.WaitGroup
+	watcher.Go(func() { f.watchPending(ctx) })
+	defer watcher.Wait()
+	defer cancel()
+	defer f.children.Wait()
+	return f.follow(ctx, &source{workflowID: run.WorkflowID, runID: run.RunID})
+}
+
+// follow reads a history to its end, across restarts of the server.
+func (f *follower) follow(ctx context.Context, s *source) error {
+	s.pending = map[int64]pendingStep{}
+	f.mu.Lock()
+	f.sources = append(f.sources, s)
+	f.mu.Unlock()
+
+	var seen int64
+	for {
+		var err error
+		events := f.Client.GetWorkflowHistory(ctx, s.workflowID, s.runID, true, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+		for err == nil && events.HasNext() {
+			var event *history.HistoryEvent
+			if event, err = events.Next(); err == nil && event.GetEventId() > seen {
+				seen = event.GetEventId()
+				f.apply(ctx, s, event)
+			}
+		}
+		if err == nil || lasting(err) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+func lasting(err error) bool {
+	_, gone := errors.AsType[*serviceerror.NotFound](err)
+	_, denied := errors.AsType[*serviceerror.PermissionDenied](err)
+	return gone || denied
+}
+
+// edit changes a row and shows it. The caller holds f.mu.
+func (f *follower) edit(name string, change func(*Row)) {
+	row := f.rows[name]
+	if row == nil {
+		row = &Row{Name: name}
+		f.rows[name] = row
+	}
+	before := *row
+	if change(row); *row != before {
+		f.Display.Show(*row)
+	}
+}
+
+// decode reads a payload that this program wrote. What it cannot read is only not shown.
+func decode[T any](payloads ...*common.Payload) (value T) {
+	if len(payloads) > 0 && payloads[0] != nil {
+		_ = converter.GetDefaultDataConverter().FromPayload(payloads[0], &value)
+	}
+	return value
+}

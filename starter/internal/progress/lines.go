@@ -1,0 +1,52 @@
+package progress
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// noteInterval keeps a step that has much to say from filling a CI log.
+const noteInterval = 10 * time.Second
+
+// lines is the display for anything but a terminal: a line for each change.
+type lines struct {
+	io.Writer
+	began time.Time
+	shown map[string]shownLine
+}
+
+type shownLine struct {
+	step, note, retry string
+	at                time.Time
+}
+
+// Lines returns a display that writes plain lines.
+func Lines(w io.Writer) Display {
+	return &lines{Writer: w, began: time.Now(), shown: map[string]shownLine{}}
+}
+
+func (l *lines) Show(r Row) {
+	now, last := time.Now(), l.shown[r.Name]
+	next := shownLine{step: r.Step, note: r.note(), retry: r.Retry, at: now}
+	if r.Total > 0 && r.Retry == "" {
+		next.note += fmt.Sprintf(" %s of %s", humanize.IBytes(uint64(r.Done)), humanize.IBytes(uint64(r.Total)))
+	}
+	switch {
+	case next.step != last.step, next.retry != last.retry && next.retry != "":
+	case next.note == "", next.note == last.note, now.Sub(last.at) < noteInterval:
+		return
+	}
+	l.shown[r.Name] = next
+	text := r.Step
+	if r.State > Running && !r.Began.IsZero() {
+		text += " after " + r.elapsed(now).Round(100*time.Millisecond).String()
+	} else if next.note != "" {
+		text += ": " + next.note
+	}
+	fmt.Fprintf(l, "%5s %s: %s\n", clock(now.Sub(l.began)), r.Name, text)
+}
+
+func (*lines) Close() error { return nil }

@@ -1,0 +1,130 @@
+// Package starter is Drover's command line: a file for each command. Results go to stdout; progress and errors go to stderr.
+package starter
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/stack"
+)
+
+const interrupted = 130
+
+// Serve runs the embedded engine. It is handed in, since only the program itself should link Temporal's server.
+type Serve func(context.Context, engine.Home) error
+
+// exitStatus ends a command that has said all that it has to.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// Main runs the command that os.Args gives, and returns its exit status.
+func Main(serve Serve) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
+
+	err := rootCommand(serve).ExecuteContext(ctx)
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil:
+		return interrupted
+	}
+	report(os.Stderr, err)
+	return 1
+}
+
+func rootCommand(serve Serve) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "drover",
+		Short:         "Bring up clusters of virtual machines from one short file",
+		Example:       "  drover init && drover up\n  drover ssh box\n  drover down",
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	cobra.EnableCommandSorting = false
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Write a stack:", []*cobra.Command{initCommand(), validateCommand(), renderCommand()}},
+		{"Change it:", []*cobra.Command{planCommand(), upCommand(), downCommand(), cancelCommand(), unlockCommand()}},
+		{"Use it:", []*cobra.Command{statusCommand(), listCommand(), sshCommand(), logsCommand(), inventoryCommand(), outputCommand()}},
+		{"Run Drover:", []*cobra.Command{uiCommand(), engineCommand(serve), workerCommand(), doctorCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}
+
+func report(w io.Writer, err error) {
+	if problems, ok := errors.AsType[stack.Problems](err); ok {
+		fmt.Fprintln(w, problems)
+		return
+	}
+	for _, failure := range activities.Failures(err) {
+		reportFailure(w, failure, "")
+	}
+}
+
+// reportFailure writes a failure, the evidence for it if there is any, and its remedy.
+func reportFailure(w io.Writer, f activities.Failure, evidence string) {
+	fmt.Fprintf(w, "drover: %s\n%s", strings.ReplaceAll(f.String(), "\n", "\n  "), evidence)
+	if f.Remedy != "" {
+		fmt.Fprintf(w, "  next: %s\n", f.Remedy)
+	}
+}
+
+func warn(w io.Writer, warnings ...string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(w, "warning:", warning)
+	}
+}
+
+func printJSON[T any](value T) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func printTable(w io.Writer, rows [][]string) {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // a Builder takes everything
+	for line := range strings.Lines(text.String()) {
+		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
+	}
+}
+
+// count writes a number with its noun.
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,187 @@
+package starter
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/transport"
+	"github.com/drover-vm/drover/workflows"
+)
+
+// largestRequest is Temporal's limit on a payload, less room for its wrapping.
+const largestRequest = 2<<20 - 4<<10
+
+// operation is a command that runs a stack's workflow.
+type operation struct {
+	link
+	workflow string
+	stack    *spec.Stack
+	texts    seal.Texts
+	allowance
+	detach bool
+	// preview plans from this process, which fails sooner than a run would and asks before one starts.
+	preview func(context.Context) (*plan.Plan, error)
+}
+
+// errDetached says that the run goes on without the command.
+var errDetached = errors.New("detached")
+
+func (o *operation) name() string { return strings.ToLower(o.workflow) }
+
+// run starts the workflow, or joins the same one in progress, and follows it to its end.
+func (o *operation) run(ctx context.Context) (*workflows.Result, error) {
+	if err := o.checkShared(ctx); err != nil {
+		return nil, err
+	}
+	var refused *plan.Plan
+	for {
+		runID, joined, err := o.begin(ctx, refused)
+		if err != nil {
+			return nil, err
+		}
+		result, err := o.follow(ctx, runID)
+		app, _ := errors.AsType[*temporal.ApplicationError](err)
+		switch {
+		case err == nil || errors.Is(err, errDetached):
+			return result, err
+		case ctx.Err() != nil:
+			return nil, o.reportInterrupt(err)
+		case workflows.IsType(err, activities.NeedsConsent):
+			refused = &plan.Plan{}
+			if err := app.Details(refused); err != nil {
+				return nil, err
+			}
+		case joined && (temporal.IsCanceledError(err) || workflows.IsType(err, activities.LockLost)):
+			fmt.Fprintln(os.Stderr, "That run could not go on. Starting a new one.")
+		case temporal.IsCanceledError(err) || temporal.IsTerminatedError(err):
+			return nil, fault.Permanent("the run was cancelled").Try("`drover %s` goes on from where it stopped", o.name())
+		case app == nil:
+			return nil, err
+		default:
+			return nil, o.reportFailures(ctx, workflows.Failures(err))
+		}
+	}
+}
+
+// begin returns the run to follow. A plan is given if the last run was refused for want of consent to it.
+func (o *operation) begin(ctx context.Context, p *plan.Plan) (runID string, joined bool, err error) {
+	id := o.workflowID(o.stack)
+	memo := runMemo{Operation: o.name(), Digest: o.stack.Digest(), Holder: holder()}
+	for {
+		latest, err := o.latest(ctx, id)
+		if err != nil {
+			return "", false, err
+		}
+		if latest.open && (latest.Operation != memo.Operation || (latest.Digest != memo.Digest && o.workflow != workflows.DownName)) {
+			return "", false, busy(o.stack.Name, latest, memo)
+		}
+		if err := o.Lend(id, session.Current()); err != nil {
+			return "", false, err
+		}
+		if latest.open {
+			fmt.Fprintf(os.Stderr, "Joining %s.\n", latest)
+			return latest.id, true, nil
+		}
+
+		// A shared server's workers may reach a hypervisor that this host cannot.
+		if p == nil && !o.Shared {
+			if p, err = o.preview(ctx); err != nil {
+				return "", false, err
+			}
+		}
+		request := activities.Request{Holder: memo.Holder, Stack: o.stack}
+		if p != nil {
+			if request.Consent, err = o.consent(ctx, p); err != nil {
+				return "", false, err
+			}
+		}
+		runID, err := o.start(ctx, id, memo, request)
+		if _, raced := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !raced {
+			return runID, false, err
+		}
+		p = nil
+	}
+}
+
+func busy(stack string, running latestRun, mine runMemo) error {
+	difference := ""
+	if running.Operation == mine.Operation {
+		difference = ", from another version of the stack file"
+	}
+	return fault.Permanent("stack %s is busy with %s%s", stack, running, difference).Try("wait for it, or stop it with `drover cancel`")
+}
+
+func (o *operation) start(ctx context.Context, id string, memo runMemo, request activities.Request) (string, error) {
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return "", err
+	}
+	if len(encoded) > largestRequest {
+		return "", fault.Permanent("the stack comes to %s once compiled, and a run can take 2 MiB", humanize.IBytes(uint64(len(encoded)))).
+			Try("split it, or have the guests download their larger files")
+	}
+	// Ctrl-C during this call must not leave a run that the command does not know of.
+	run, err := o.Client.ExecuteWorkflow(context.WithoutCancel(ctx), client.StartWorkflowOptions{
+		ID: id, TaskQueue: o.TaskQueue, WorkflowTaskTimeout: workflows.TaskTimeout, WorkflowExecutionErrorWhenAlreadyStarted: true,
+		Memo:          map[string]any{memoKey: memo},
+		StaticSummary: fmt.Sprintf("drover %s of %s, by `%s`", memo.Operation, o.stack.Name, memo.Holder),
+	}, o.workflow, request)
+	if err != nil {
+		return "", fmt.Errorf("start the run: %w", err)
+	}
+	return run.GetRunID(), nil
+}
+
+// checkShared refuses what would mean something else on each worker of a shared server.
+func (o *operation) checkShared(ctx context.Context) error {
+	if !o.Shared {
+		return nil
+	}
+	if o.TaskQueue == engine.DefaultTaskQueue {
+		const remedy = "or set DROVER_TASK_QUEUE, here and on the workers of that one host"
+		if transport.IsLocal(o.stack.Target.URI) {
+			return fault.Permanent("%s names no host, so each worker of the shared Temporal would take it for its own", o.stack.Target.URI).
+				Try("give libvirt.uri a host, %s", remedy)
+		}
+		for _, profile := range o.stack.Profiles {
+			for _, image := range []spec.Image{profile.Image, profile.CDROM} {
+				if image.Local {
+					return fault.Permanent("%s is a local file, which the workers of the shared Temporal may not have", image.Label).
+						Try("give the image by URL, %s", remedy)
+				}
+			}
+		}
+	}
+	if queue, err := o.Client.DescribeTaskQueue(ctx, o.TaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW); err == nil && len(queue.GetPollers()) == 0 {
+		warn(os.Stderr, "no worker is on task queue "+o.TaskQueue+", so the run waits until `drover worker` starts")
+	}
+	return nil
+}
+
+func holder() string {
+	name := "someone"
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname()
+	return name + "@" + cmp.Or(host, "an unnamed host")
+}

@@ -1,0 +1,93 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+var costs = map[plan.Cost]string{plan.Live: "live", plan.NeedsRestart: "needs a restart", plan.LosesData: "loses data"}
+
+func planCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "plan", Short: "Show what `up` would change, and what each change costs", Args: cobra.NoArgs}
+	flags, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
+	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		s, err := flags.loadWhole()
+		if err != nil {
+			return err
+		}
+		desire, err := desireOf(s, seal.NewKey())
+		if err != nil {
+			return err
+		}
+		p, err := planUp(cmd.Context(), desire)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			err = printJSON(p)
+		} else {
+			warnMissing(s)
+			printChanges(os.Stdout, p)
+			printNotes(os.Stderr, p)
+		}
+		if err == nil && *detailed && len(p.Changes) > 0 {
+			return exitStatus(2)
+		}
+		return err
+	}
+	return cmd
+}
+
+func desireOf(s *stack.Stack, key seal.Key) (plan.Desire, error) {
+	compiled := spec.Compile(s, key)
+	texts, err := compiled.Sealed.Open(key)
+	return plan.Desire{Stack: compiled, Texts: texts}, err
+}
+
+// look surveys a stack's hypervisor from this process.
+func look(ctx context.Context, s *spec.Stack) (plan.World, error) {
+	p, err := open(s.Target)
+	if err != nil {
+		return plan.World{}, err
+	}
+	defer p.Close()
+	return plan.Look(ctx, p, s)
+}
+
+func planUp(ctx context.Context, desire plan.Desire) (*plan.Plan, error) {
+	world, err := look(ctx, desire.Stack)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Up(desire, world)
+}
+
+func printChanges(w io.Writer, p *plan.Plan) {
+	if len(p.Changes) == 0 {
+		fmt.Fprintln(w, "No changes.")
+		return
+	}
+	rows := [][]string{{"ACTION", "KIND", "NAME", "COST", "DETAILS"}}
+	for _, c := range p.Changes {
+		rows = append(rows, []string{string(c.Action), string(c.Kind), c.Name, costs[c.Cost], strings.Join(c.Reasons, "; ")})
+	}
+	printTable(w, rows)
+}
+
+func printNotes(w io.Writer, p *plan.Plan) {
+	for _, stale := range p.Stale {
+		warn(w, fmt.Sprintf("%s is stale: %s changed since its first boot; `on_change: replace` makes it anew", stale.Machine, strings.Join(stale.Keys, ", ")))
+	}
+	warn(w, p.Warnings...)
+}

@@ -1,0 +1,112 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+type stackStatus struct {
+	Stack string `json:"stack"`
+	// LockedBy describes the run in progress, if there is one.
+	LockedBy string          `json:"locked_by"`
+	Machines []machineStatus `json:"machines"`
+}
+
+type machineStatus struct {
+	Hostname string         `json:"hostname"`
+	Group    string         `json:"group"`
+	Index    int            `json:"index"`
+	Domain   string         `json:"domain"`
+	UUID     string         `json:"uuid"`
+	Address  netip.Addr     `json:"address"`
+	MAC      string         `json:"mac"`
+	Power    provider.Power `json:"power"`
+	Ready    bool           `json:"ready"`
+	// Failure says why its first boot failed.
+	Failure string `json:"failure"`
+	CPUs    int    `json:"cpus"`
+	Memory  int64  `json:"memory"`
+	Disk    int64  `json:"disk"`
+}
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Show the stack's machines, as the hypervisor has them", Args: cobra.NoArgs}
+	flags, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return flags.withExisting(cmd.Context(), func(s existing) error {
+			status, err := statusOf(cmd.Context(), s.Provider, s.Record)
+			if err != nil {
+				return err
+			}
+			if *asJSON {
+				return printJSON(status)
+			}
+			printStatus(status)
+			return nil
+		})
+	}
+	return cmd
+}
+
+func statusOf(ctx context.Context, p provider.Provider, rec *record.Record) (stackStatus, error) {
+	status := stackStatus{Stack: rec.Stack, Machines: []machineStatus{}}
+	survey, err := p.Survey(ctx, provider.Query{Record: rec})
+	if err != nil {
+		return status, err
+	}
+	lease, err := p.Lease(ctx, rec.Stack)
+	if err != nil {
+		return status, err
+	}
+	if lease != nil && time.Now().Before(lease.Expires) {
+		status.LockedBy = lease.String()
+	}
+	for _, m := range rec.Machines {
+		seen := survey.Machines[m.UUID]
+		address := live.Address(&m, seen.State)
+		if !address.IsValid() && seen.Power == provider.Running {
+			if address, err = p.FindAddress(ctx, &m); err != nil {
+				return status, err
+			}
+		}
+		status.Machines = append(status.Machines, machineStatus{
+			Hostname: m.Hostname, Group: m.Group, Index: m.Index, Domain: m.Domain, UUID: m.UUID, Address: address, MAC: m.NICs[0].MAC,
+			Power: seen.Power, Ready: seen.Progress.Ready && seen.Power == provider.Running, Failure: seen.Progress.Failed,
+			CPUs: seen.CPUs, Memory: seen.Memory, Disk: seen.Disk,
+		})
+	}
+	return status, nil
+}
+
+func printStatus(status stackStatus) {
+	rows := [][]string{{"MACHINE", "GROUP", "ADDRESS", "CPUS", "MEMORY", "DISK", "STATE"}}
+	for _, m := range status.Machines {
+		state := string(m.Power)
+		switch {
+		case m.Ready:
+			state = "ready"
+		case m.Failure != "":
+			state += ", failed: " + m.Failure
+		case m.Power == provider.Running:
+			state += ", not ready"
+		}
+		rows = append(rows, []string{
+			m.Hostname, m.Group, addressText(m.Address), strconv.Itoa(m.CPUs), humanize.IBytes(uint64(m.Memory)), humanize.IBytes(uint64(m.Disk)), state,
+		})
+	}
+	printTable(os.Stdout, rows)
+	if status.LockedBy != "" {
+		fmt.Printf("\nIn progress: %s.\n", status.LockedBy)
+	}
+}

@@ -1,0 +1,113 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/workflows"
+)
+
+type upResult struct {
+	Stack     string      `json:"stack"`
+	Inventory string      `json:"inventory"`
+	Machines  []upMachine `json:"machines"`
+	plan.Plan
+}
+
+type upMachine struct {
+	Hostname string     `json:"hostname"`
+	Group    string     `json:"group"`
+	Index    int        `json:"index"`
+	Address  netip.Addr `json:"address"`
+}
+
+type detached struct {
+	Stack    string `json:"stack"`
+	Workflow string `json:"workflow"`
+	Detached bool   `json:"detached"`
+}
+
+func upCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Bring the stack up, and wait until every machine is ready",
+		Long: "Bring the stack to what its file says, wait until every machine is ready, and write the Ansible inventory.\n" +
+			"After any interruption, the same command finishes the job. Ctrl-C cancels the run; a closed terminal leaves it going.",
+		Args: cobra.NoArgs,
+	}
+	flags, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
+	o := &operation{workflow: workflows.UpName}
+	allow := cmd.Flags().String("allow", "", "`restart` agrees to restarts, but to no loss of data")
+	cmd.Flags().BoolVarP(&o.all, "yes", "y", false, "agree to restarts and to loss of data")
+	cmd.Flags().BoolVar(&o.detach, "detach", false, "return once the run has made its plan, and leave it going")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if o.restart = *allow == "restart"; !o.restart && *allow != "" {
+			return fault.Permanent("--allow takes restart, not %q", *allow).Try("--yes agrees to loss of data too")
+		}
+		return up(cmd.Context(), flags, o, *asJSON)
+	}
+	return cmd
+}
+
+func up(ctx context.Context, flags *stackFlags, o *operation, asJSON bool) error {
+	s, err := flags.loadWhole()
+	if err != nil {
+		return err
+	}
+	if o.link, err = connect(ctx); err != nil {
+		return err
+	}
+	defer o.Close()
+	desire, err := desireOf(s, o.SealKey)
+	if err != nil {
+		return err
+	}
+	o.stack, o.texts = desire.Stack, desire.Texts
+	o.preview = func(ctx context.Context) (*plan.Plan, error) { return planUp(ctx, desire) }
+
+	result, err := o.run(ctx)
+	if errors.Is(err, errDetached) {
+		fmt.Fprintln(os.Stderr, "The run goes on. `drover up` joins it, and `drover cancel` stops it.")
+		if asJSON {
+			return printJSON(detached{Stack: s.Name, Workflow: o.workflowID(o.stack), Detached: true})
+		}
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// The worker may be on another host, or the run another command's.
+	if err := result.Roster.Deliver(o.stack, o.SealKey, o.home.StackDir(stackID(s.Name, o.stack.Target))); err != nil {
+		return err
+	}
+	return printUp(upResult{Stack: s.Name, Inventory: s.Inventory.Path, Plan: result.Plan}, result, asJSON)
+}
+
+func printUp(out upResult, result *workflows.Result, asJSON bool) error {
+	out.Machines = []upMachine{}
+	rows := [][]string{{"MACHINE", "GROUP", "ADDRESS"}}
+	for _, h := range result.Roster.Hosts {
+		out.Machines = append(out.Machines, upMachine{Hostname: h.Name, Group: h.Group, Index: h.Index, Address: h.Address})
+		rows = append(rows, []string{h.Name, h.Group, addressText(h.Address)})
+	}
+	if asJSON {
+		return printJSON(out)
+	}
+	printTable(os.Stdout, rows)
+	fmt.Printf("\nStack %s is ready. Its inventory is %s\n", out.Stack, out.Inventory)
+	return nil
+}
+
+func addressText(address netip.Addr) string {
+	if !address.IsValid() {
+		return "-"
+	}
+	return address.String()
+}

@@ -1,0 +1,145 @@
+//go:build lab
+
+package e2e
+
+import (
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// TestCluster takes a balancer and two servers through their whole life. Its steps build on each other.
+func TestCluster(t *testing.T) {
+	before := objects(t)
+	u := newUser(t, testdata(t, "cluster.yaml"))
+	u.env = append(u.env, "FARM_PASSWORD=correct-horse")
+
+	u.run("plan", "--detailed-exitcode").expect(2, "create", "farm-app")
+	up := u.run("up").expect(0, "farm-app: reboot", "farm-lb: push configuration", "Stack farm is ready")
+	t.Log(up)
+	machines := u.machines()
+	balancer := machines["farm-lb"].Address
+	recordHistories(u, "farm", "cluster")
+
+	step := func(name string, test func(*testing.T, *user)) {
+		t.Run(name, func(t *testing.T) { test(t, u.in(t)) })
+	}
+	step("traffic reaches each server through HAProxy", func(t *testing.T, _ *user) {
+		wantServers(t, "http://"+balancer, "farm-app", "farm-spare")
+	})
+	step("the fixed address is the guest's", func(t *testing.T, u *user) {
+		equal(t, "status", machines["farm-app"].Address, "10.99.0.250")
+		equal(t, "in the guest", u.ssh("app", "hostname -I | cut -d' ' -f1"), "10.99.0.250")
+		equal(t, "output", jsonOf[map[string]string](u, "output", "ip_app")["farm-app"], "10.99.0.250")
+	})
+	step("packages are installed", func(t *testing.T, u *user) {
+		equal(t, "drover-hello", u.ssh("app", "drover-hello"), "hello from drover-hello")
+		equal(t, "chrony", u.ssh("spare", "systemctl is-active chrony; sudo chronyc -n sources | grep -c 10.99.0.1"), "active\n1")
+	})
+	step("only the machine that asks is rebooted, and once", func(t *testing.T, u *user) {
+		wantBoots(u, "app", 2)
+		wantBoots(u, "lb", 1)
+	})
+	step("first-boot inputs add up, and stay text", func(t *testing.T, u *user) {
+		equal(t, "files", u.ssh("app", "cat /etc/from-defaults /etc/from-group"), "defaultsgroup")
+		equal(t, "commands", u.ssh("app", "cat /var/log/order"), "runcmd\nrun it's $HOME; `id`")
+		equal(t, "password", u.ssh("app", `sudo getent shadow drover | perl -F: -e 'print crypt("correct-horse", $F[1]) eq $F[1]'`), "1")
+	})
+	step("exit status 2 of cloud-init is a warning", func(t *testing.T, _ *user) {
+		up.t = t
+		up.expect(0, "warning: farm-spare: cloud-init finished with recoverable errors")
+	})
+	step("Ansible takes the inventory as it is", func(t *testing.T, u *user) {
+		wantPings(u, "farm.inventory.ini", 3)
+	})
+	step("a second up changes nothing", func(t *testing.T, u *user) {
+		fingerprint := func() string {
+			inventory, err := os.Stat(filepath.Join(u.dir, "farm.inventory.ini"))
+			check(t, err)
+			return inventory.ModTime().String() + strings.Join(objects(t), "\n") +
+				tool(t, "sh", "-c", "cat /etc/libvirt/qemu/*.xml /etc/libvirt/qemu/networks/*.xml /etc/libvirt/secrets/*; virsh list") +
+				u.ssh("lb", "stat -c %y /etc/haproxy/haproxy.cfg; pgrep -n haproxy")
+		}
+		was := fingerprint()
+		u.run("plan", "--detailed-exitcode").expect(0, "No changes.")
+		u.run("up").expect(0, "No changes.")
+		equal(t, "the hypervisor, the inventory and the balancer", fingerprint(), was)
+		wantBoots(u, "app", 2)
+	})
+	step("a configuration that HAProxy refuses leaves the old one serving", func(t *testing.T, u *user) {
+		u.run("up", "--set", "groups.lb.roles.haproxy.extra=no-such-keyword").
+			expect(1, "farm-lb: push configuration: haproxy refused its new configuration", "no-such-keyword")
+		wantServers(t, "http://"+balancer, "farm-app", "farm-spare")
+		equal(t, "ready", u.machines()["farm-lb"].Ready, false)
+	})
+	step("a changed configuration is pushed to the same machine", func(t *testing.T, u *user) {
+		u.run("up", "--set", "groups.lb.roles.haproxy.listeners.web.backends=[spare]").expect(0)
+		wantServers(t, "http://"+balancer, "farm-spare")
+		if now := u.machines(); !maps.Equal(now, machines) {
+			t.Errorf("the machines were %v, and are %v", machines, now)
+		}
+	})
+	step("Drover's own folder is not needed", func(t *testing.T, u *user) {
+		u.must("up")
+		u.must("engine", "stop")
+		check(t, os.RemoveAll(u.home))
+		if now := u.machines(); !maps.Equal(now, machines) {
+			t.Errorf("the machines were %v, and are %v", machines, now)
+		}
+		u.run("plan", "--detailed-exitcode").expect(0)
+		u.run("ssh", "farm-lb", "--", "exit 7").expect(7)
+		u.run("logs", "lb").expect(0, "Cloud-init")
+		equal(t, "inventory", u.must("inventory"), u.read("farm.inventory.ini"))
+	})
+	step("down leaves nothing", func(t *testing.T, u *user) {
+		u.run("down").expect(1, "--yes")
+		u.must("down", "--yes")
+		recordHistories(u, "farm", "cluster-down")
+		wantObjects(t, before)
+		equal(t, "the inventory exists", u.exists("farm.inventory.ini"), false)
+	})
+}
+
+// wantBoots checks a machine's distinct boot IDs, which its bootcmd notes.
+func wantBoots(u *user, name string, want int) {
+	u.t.Helper()
+	boots := strings.Fields(u.ssh(name, "sort -u /var/log/boots"))
+	equal(u.t, name+"'s boots", len(boots), want)
+	if now := u.ssh(name, "cat /proc/sys/kernel/random/boot_id"); !slices.Contains(boots, now) {
+		u.t.Errorf("the present boot %s is not among %v", now, boots)
+	}
+}
+
+func wantPings(u *user, inventory string, want int) {
+	u.t.Helper()
+	cmd := u.command("ansible", "all", "-i", inventory, "-m", "ping")
+	cmd.Env = append(cmd.Env, "LC_ALL=C.UTF-8")
+	pings := launch(u.t, cmd).wait().expect(0)
+	equal(u.t, "pongs", strings.Count(pings.stdout, `"ping": "pong"`), want)
+}
+
+// wantServers checks that a balancer comes to spread requests over exactly these servers.
+func wantServers(t *testing.T, url string, want ...string) {
+	t.Helper()
+	client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	eventually(t, time.Minute, "answers from "+strings.Join(want, " and "), func() bool {
+		var got []string
+		for range 4 {
+			response, err := client.Get(url)
+			if err != nil {
+				return false
+			}
+			page, _ := io.ReadAll(response.Body)
+			response.Body.Close()
+			got = append(got, strings.TrimSpace(string(page)))
+		}
+		slices.Sort(got)
+		return slices.Equal(slices.Compact(got), want)
+	})
+}

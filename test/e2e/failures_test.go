@@ -1,0 +1,94 @@
+//go:build lab
+
+package e2e
+
+import (
+	"syscall"
+	"testing"
+)
+
+const brokenGuests = `
+name: sad
+defaults: {image: $LAB_IMAGES/cloud.qcow2, memory: 512MiB}
+groups:
+  command:
+    env: {TOKEN: {env: SAD_TOKEN}}
+    run: ["true", "echo refusing $TOKEN; exit 7", "touch /srv/too-far"]
+  module:
+    cloud_init: [{bootcmd: ["echo the module speaks; exit 3"]}]
+  later: {after: [command]}
+`
+
+func TestAFailedFirstBootExplainsItself(t *testing.T) {
+	u := newUser(t, brokenGuests)
+	u.env = append(u.env, "SAD_TOKEN="+planted)
+	up := u.run("up").expect(1,
+		"drover: sad-command: wait for cloud-init: run[1] exited with status 7", "the end of its cloud-init log", "refusing ********",
+		"drover: sad-module: wait for cloud-init: cloud-init failed in module bootcmd",
+		"drover: sad-later: not started, since group command is not ready",
+		"next: look with `drover ssh sad-command`")
+	t.Log(up)
+	recordHistories(u, "sad", "failed")
+	equal(t, "the inventory exists", u.exists("sad.inventory.ini"), false)
+
+	// The machine stays, for inspection.
+	equal(t, "what ran after the failure", u.ssh("command", "ls /srv"), "")
+	equal(t, "status", u.machines()["sad-command"].Failure, "run[1] exited with status 7")
+	equal(t, "the dependent machine", u.machines()["sad-later"].Power, "absent")
+	u.run("up").expect(1, "its first boot failed", "destroys the data of 2 machines", "--yes")
+
+	wantNoSecret(t, "the output", up.stdout+up.stderr+u.must("logs", "command")+u.must("status", "--json"))
+	wantNoSecretAtRest(u, "sad")
+}
+
+const neverBoots = `
+name: mute
+groups:
+  box: {image: $LAB_IMAGES/blank.qcow2, memory: 64MiB}
+`
+
+func TestAGuestThatNeverBootsFailsAtItsDeadline(t *testing.T) {
+	u := newUser(t, neverBoots)
+	u.run("up", "--set", "groups.box.timeout=2s").
+		expect(1, "drover: mute-box: wait for cloud-init: not done after 2s: no answer on SSH", "did not boot, or a firewall", "raise `timeout`")
+	recordHistories(u, "mute", "deadline")
+	equal(t, "the inventory exists", u.exists("mute.inventory.ini"), false)
+	equal(t, "power", u.machines()["mute-box"].Power, "running")
+
+	t.Run("a machine that stops fails at once", func(t *testing.T) {
+		up := u.in(t).start("up")
+		up.await("mute-box: wait for cloud-init")
+		tool(t, "virsh", "destroy", "mute-box-domain")
+		up.wait().expect(1, "mute-box: wait for cloud-init: the machine is stopped")
+	})
+}
+
+func TestInterruptions(t *testing.T) {
+	u := newUser(t, neverBoots)
+
+	first := u.start("up")
+	first.await("mute-box: wait for cloud-init")
+	check(t, first.cmd.Process.Signal(syscall.SIGHUP))
+	first.wait()
+	u.run("status").expect(0, "running, not ready", "In progress: `drover up`")
+	u.run("down", "--yes").expect(1, "stack mute is busy with `drover up`", "drover cancel")
+	u.run("up", "--set", "groups.box.cpus=2").expect(1, "from another version of the stack file")
+
+	second := u.start("up")
+	second.await("Joining `drover up`")
+	second.await("mute-box: wait for cloud-init")
+	held := objects(t)
+	check(t, second.cmd.Process.Signal(syscall.SIGINT))
+	second.wait().expect(130, "mute-box: cancelled", "`drover up` goes on from here")
+	recordHistories(u, "mute", "cancelled")
+	equal(t, "objects, less the lock", len(objects(t)), len(held)-1)
+
+	u.run("up", "--detach").expect(0, "The run goes on")
+	third := u.start("up")
+	third.await("mute-box: wait for cloud-init")
+	u.must("engine", "stop")
+	third.wait().expect(1, "the engine has stopped")
+	u.run("cancel").expect(0, "The run has stopped")
+	u.run("cancel").expect(0, "no run in progress")
+	equal(t, "objects, less the lock", len(objects(t)), len(held)-1)
+}

@@ -1,0 +1,99 @@
+//go:build lab
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/api/temporalproto"
+	"go.temporal.io/api/workflowservice/v1"
+
+	"github.com/drover-vm/drover/internal/engine"
+)
+
+// connect reaches the Temporal that the user's commands use.
+func (u *user) connect() *engine.Connection {
+	u.t.Helper()
+	for _, setting := range u.env {
+		if name, value, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "TEMPORAL_") || strings.HasPrefix(name, "DROVER_SEAL_") {
+			u.t.Setenv(name, value)
+		}
+	}
+	conn, err := engine.Attach(u.t.Context(), engine.Home(u.home))
+	check(u.t, err)
+	return conn
+}
+
+// readRun adds a run's history and those of its machines, by workflow ID.
+func (u *user) readRun(conn *engine.Connection, workflowID, runID string, into map[string]*history.History) {
+	u.t.Helper()
+	run := &history.History{}
+	for events := conn.Client.GetWorkflowHistory(u.t.Context(), workflowID, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+		event, err := events.Next()
+		check(u.t, err)
+		run.Events = append(run.Events, event)
+		if child := event.GetChildWorkflowExecutionStartedEventAttributes().GetWorkflowExecution(); child != nil {
+			u.readRun(conn, child.GetWorkflowId(), child.GetRunId(), into)
+		}
+	}
+	into[workflowID] = run
+}
+
+// histories returns the latest run of a local stack and those of its machines as JSON, by workflow ID.
+func (u *user) histories(stack string) map[string][]byte {
+	u.t.Helper()
+	conn, runs := u.connect(), map[string]*history.History{}
+	defer conn.Close()
+	u.readRun(conn, stack+"@local", "", runs)
+	texts := map[string][]byte{}
+	for id, run := range runs {
+		text, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(run)
+		check(u.t, err)
+		texts[id] = text
+	}
+	return texts
+}
+
+// delayAfter returns the longest that a stack's work which was due at a moment waited after it, or 0 if none was due.
+func (u *user) delayAfter(moment time.Time) (longest time.Duration) {
+	u.t.Helper()
+	conn := u.connect()
+	defer conn.Close()
+	// The run that was struck is one of the last two.
+	listed, err := conn.Client.ListWorkflow(u.t.Context(), &workflowservice.ListWorkflowExecutionsRequest{PageSize: 3, Query: "WorkflowType != 'Machine'"})
+	check(u.t, err)
+	for _, info := range listed.GetExecutions() {
+		runs := map[string]*history.History{}
+		u.readRun(conn, info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId(), runs)
+		for _, run := range runs {
+			for _, event := range run.Events {
+				scheduled := event.GetActivityTaskStartedEventAttributes().GetScheduledEventId() + event.GetWorkflowTaskTimedOutEventAttributes().GetScheduledEventId()
+				if scheduled > 0 && run.Events[scheduled-1].GetEventTime().AsTime().Before(moment) {
+					longest = max(longest, event.GetEventTime().AsTime().Sub(moment))
+				}
+			}
+		}
+	}
+	return longest
+}
+
+// recordHistories saves a stack's latest run for the replay tests, if $DROVER_RECORD names a folder.
+func recordHistories(u *user, stack, name string) {
+	u.t.Helper()
+	dir := os.Getenv("DROVER_RECORD")
+	if dir == "" {
+		return
+	}
+	for id, text := range u.histories(stack) {
+		file := name
+		if _, machine, child := strings.Cut(id, ":"); child {
+			file += "." + machine
+		}
+		check(u.t, os.WriteFile(filepath.Join(dir, file+".json"), append(text, '\n'), 0o644))
+	}
+}

@@ -1,0 +1,51 @@
+name: farm
+network: {cidr: 10.99.0.0/24, domain: farm.test}
+defaults:
+  image: $LAB_IMAGES/cloud.qcow2
+  memory: 512MiB
+  files:
+    /etc/systemd/system/page.service:
+      content: |
+        [Service]
+        ExecStart=/usr/bin/python3 -m http.server --directory /srv 8080
+        [Install]
+        WantedBy=multi-user.target
+  cloud_init:
+    - bootcmd: [cat /proc/sys/kernel/random/boot_id >>/var/log/boots]
+      write_files: [{path: /etc/from-defaults, content: defaults}]
+  run:
+    - echo "$DROVER_HOSTNAME" >/srv/index.html
+groups:
+  app:
+    address: 10.99.0.250
+    reboot: true
+    password: {env: FARM_PASSWORD}
+    packages: [drover-hello]
+    env: {GREETING: "it's $HOME; `id`"}
+    cloud_init:
+      - write_files: [{path: /etc/from-group, content: group}]
+        runcmd: [echo runcmd >>/var/log/order]
+    run:
+      - echo "run $GREETING" >>/var/log/order
+      - systemctl enable page.service
+    probes:
+      page: {port: 8080, http: /}
+      hello: {command: drover-hello}
+  spare:
+    roles:
+      chrony: {servers: [10.99.0.1]}
+    run:
+      - systemctl start page.service
+      # The lab's cloud-init is older than exit status 2.
+      - printf '#!/bin/sh\n/usr/bin/cloud-init "$@"\nexit 2\n' | install /dev/stdin /usr/local/bin/cloud-init
+    probes:
+      page: {port: 8080}
+  lb:
+    settle: 1s
+    roles:
+      haproxy:
+        listeners:
+          web: {port: 80, backend_port: 8080, backends: [app, spare], check: {http: /}}
+inventory:
+  vars: {tier: "a b #c"}
+  groups: {servers: [app, spare]}

@@ -1,0 +1,38 @@
+//go:build lab
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// TestTranscripts runs the command line against real libvirt, with machines that have no system to boot.
+func TestTranscripts(t *testing.T) {
+	bin := scratch(t)
+	check(t, os.Symlink(os.Getenv("DROVER_BIN"), filepath.Join(bin, "drover")))
+	var oneAtATime sync.Mutex
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/transcripts", RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			oneAtATime.Lock()
+			env.Defer(oneAtATime.Unlock)
+			u := &user{t: t, dir: env.WorkDir, env: []string{"DROVER_HOME=" + filepath.Join(env.WorkDir, "home")}}
+			env.Defer(func() {
+				u.run("down", "--yes")
+				u.run("engine", "stop")
+			})
+			env.Vars = append(env.Vars, u.env...)
+			env.Setenv("HOME", env.WorkDir)
+			env.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+			for _, name := range []string{"LAB_IMAGES", "LAB_HTTP", "LIBVIRT_DEFAULT_URI"} {
+				env.Setenv(name, os.Getenv(name))
+			}
+			return os.Symlink(filepath.Join(os.Getenv("LAB_IMAGES"), "blank.qcow2"), filepath.Join(env.WorkDir, "blank.qcow2"))
+		},
+	})
+}
