@@ -105,13 +105,12 @@ func reaches(t *testing.T, l *Link, name string) net.Conn {
 	return conn
 }
 
-func reachesGuest(t *testing.T, l *Link) net.Conn {
+func reachesGuest(t *testing.T, l *Link) {
 	t.Helper()
 	conn, err := l.Guest(t.Context(), serveTCP(t, "guest"))
 	must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	greeted(t, conn, "guest")
-	return conn
 }
 
 func dialError(t *testing.T, l *Link) error {

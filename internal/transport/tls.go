@@ -10,19 +10,29 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/drover-vm/drover/internal/fault"
 )
 
 const pkiRemedy = "put cacert.pem, clientcert.pem and clientkey.pem in ~/.pki/libvirt, or name their folder with pkipath= in the URI"
 
-var errNotAdmitted = errors.New("it failed libvirt's check")
+var errNotAdmitted = errors.New("it hung up after the handshake")
 
 func (l *Link) dialTLS(ctx context.Context) (net.Conn, error) {
 	config, err := l.tlsConfig()
 	if err != nil {
 		return nil, err
 	}
+	conn, err := l.shakeHands(ctx, config)
+	// libvirt hangs up on a certificate that it dislikes, just as it does when it dies. But it does not die at that moment twice.
+	if errors.Is(err, errNotAdmitted) {
+		return l.shakeHands(ctx, config)
+	}
+	return conn, err
+}
+
+func (l *Link) shakeHands(ctx context.Context, config *tls.Config) (net.Conn, error) {
 	raw, err := l.dialTCP(ctx)
 	if err != nil {
 		return nil, err
@@ -44,18 +54,18 @@ func (l *Link) dialTLS(ctx context.Context) (net.Conn, error) {
 
 // awaitAdmission shakes hands and reads the one byte by which libvirt says that it accepts the client's certificate.
 func awaitAdmission(conn *tls.Conn) error {
-	var verdict [1]byte
-	if _, err := io.ReadFull(conn, verdict[:]); err != nil {
+	if err := conn.Handshake(); err != nil {
 		return err
 	}
-	if verdict[0] != 1 {
+	var verdict [1]byte
+	_, err := io.ReadFull(conn, verdict[:])
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || (err == nil && verdict[0] != 1) {
 		return errNotAdmitted
 	}
-	return nil
+	return err
 }
 
 func (l *Link) explainTLS(err error) error {
-	const clientRemedy = "check that the hypervisor's CA signed clientcert.pem, that it has not expired, and that tls_allowed_dn_list admits it"
 	server := l.endpoint.hostPort()
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fault.Permanent("%s: %w", server, err).
@@ -66,10 +76,10 @@ func (l *Link) explainTLS(err error) error {
 	}
 	// crypto/tls reports the peer's alerts only in this form.
 	if op, ok := errors.AsType[*net.OpError](err); (ok && op.Op == "remote error") || errors.Is(err, errNotAdmitted) {
-		return fault.Permanent("%s refused the client certificate: %w", server, err).Try(clientRemedy)
+		return fault.Permanent("%s refused the client certificate: %w", server, err).
+			Try("check that the hypervisor's CA signed clientcert.pem, that it has not expired, and that tls_allowed_dn_list admits it")
 	}
-	// libvirt hangs up on a certificate that it dislikes, just as it does when it restarts.
-	return fmt.Errorf("TLS handshake with %s: %w: if libvirt is running there, %s", server, err, clientRemedy)
+	return fmt.Errorf("TLS handshake with %s: %w: %s", server, err, checkDaemon)
 }
 
 func (l *Link) tlsConfig() (*tls.Config, error) {

@@ -103,3 +103,25 @@ func TestTLSRefusals(t *testing.T) {
 		t.Errorf("a silent server gave %v", err)
 	}
 }
+
+func TestTLSHangUpIsARefusalOnlyWhenRepeated(t *testing.T) {
+	ca := certify(t, nil)
+	config := &tls.Config{Certificates: []tls.Certificate{*certify(t, ca)}}
+	listener, address := listenTCP(t)
+	go func() {
+		// The last connection ends before its handshake, as one to a daemon that is going down.
+		for _, shakes := range []bool{true, true, true, false} {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if shakes {
+				_ = tls.Server(conn, config).Handshake()
+			}
+			conn.Close()
+		}
+	}()
+	l := open(t, spec.Target{URI: "qemu://" + address.String() + "/system?pkipath=" + writePKI(t, t.TempDir(), ca, ca)}, nil)
+	wantPermanent(t, dialError(t, l), "tls_allowed_dn_list")
+	wantPassing(t, dialError(t, l), "systemctl status")
+}
