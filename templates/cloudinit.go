@@ -29,7 +29,6 @@ type cloudConfig struct {
 	FQDN           text   `yaml:"fqdn,omitempty"`
 	PreferFQDN     bool   `yaml:"prefer_fqdn_over_hostname"`
 	ManageEtcHosts string `yaml:"manage_etc_hosts,omitempty"`
-	PasswordLogin  bool   `yaml:"ssh_pwauth,omitempty"`
 	NoFingerprints bool   `yaml:"no_ssh_fingerprints"`
 	SSH            struct {
 		EmitKeys bool `yaml:"emit_keys_to_console"`
@@ -114,14 +113,13 @@ func (m Machine) userParts() (*yaml.Node, []*mimePart, error) {
 	sum := &yaml.Node{Kind: yaml.MappingNode}
 	var foreign []*mimePart
 	for i, ref := range m.Profile.FirstBoot.CloudInit {
-		part, err := foreignPart(i, m.Texts[ref])
-		if part != nil {
+		if part := foreignPart(i, m.Texts[ref]); part != nil {
 			foreign = append(foreign, part)
-		} else if err == nil {
-			var doc *yaml.Node
-			if doc, err = parseCloudConfig(m.Texts[ref]); err == nil {
-				err = add(sum, doc, "")
-			}
+			continue
+		}
+		doc, err := parseCloudConfig(m.Texts[ref])
+		if err == nil {
+			err = add(sum, doc, "")
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("cloud_init[%d]: %w", i, err)
@@ -131,7 +129,7 @@ func (m Machine) userParts() (*yaml.Node, []*mimePart, error) {
 }
 
 func (m Machine) cloudConfig() cloudConfig {
-	config := cloudConfig{Hostname: text(m.Self.Hostname), NoFingerprints: true, PasswordLogin: m.Texts[m.Profile.FirstBoot.Password] != ""}
+	config := cloudConfig{Hostname: text(m.Self.Hostname), NoFingerprints: true}
 	network := m.Record.Network("")
 	if network.Domain != "" {
 		config.FQDN = text(m.Self.Hostname + "." + network.Domain)

@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"io"
 	"mime/multipart"
-	"net/mail"
 	"net/textproto"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,36 +26,22 @@ type mimePart struct {
 
 // partTypes are the starts by which cloud-init knows a part that is not a plain #cloud-config, longest first.
 var partTypes = []struct{ start, mime string }{
-	{"#cloud-config-archive", "text/cloud-config-archive"},
-	{"#cloud-config-jsonp", "text/cloud-config-jsonp"},
 	{"## template:", "text/jinja2"},
 	{"#cloud-boothook", "text/cloud-boothook"},
 	{"#include-once", "text/x-include-once-url"},
-	{"#part-handler", "text/part-handler"},
 	{"#include", "text/x-include-url"},
 	{"#!", "text/x-shellscript"},
 }
 
-var mimeStart = regexp.MustCompile(`^(?i)(content-type|mime-version):`)
-
 // foreignPart returns nil for a cloud-config.
-func foreignPart(number int, source string) (*mimePart, error) {
-	source = strings.TrimLeft(source, " \t\n")
-	if mimeStart.MatchString(source) {
-		message, err := mail.ReadMessage(strings.NewReader(source))
-		if err != nil {
-			return nil, fault.Permanent("its MIME headers cannot be read").Try("end them with an empty line")
-		}
-		body, err := io.ReadAll(message.Body)
-		return &mimePart{textproto.MIMEHeader(message.Header), string(body)}, err
-	}
+func foreignPart(number int, source string) *mimePart {
 	for _, t := range partTypes {
 		if strings.HasPrefix(source, t.start) {
 			// Scripts run in the order of their names, which puts these between Drover's setup and runcmd.
-			return newPart(t.mime, fmt.Sprintf("cloud-init-%03d", number), "append", source), nil
+			return newPart(t.mime, fmt.Sprintf("cloud-init-%03d", number), "append", source)
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 // newPart makes a part whose lists join those of earlier parts, which by default they would replace.

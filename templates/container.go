@@ -1,13 +1,10 @@
 package templates
 
 import (
-	"cmp"
 	"encoding/json"
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/drover-vm/drover/internal/fault"
 )
 
 // run returns what follows `podman run`. The program starts as root, to bind low ports, and then gives root up.
@@ -34,11 +31,6 @@ func (d daemon) pull() []string {
 
 func (d daemon) authPath() string { return "/etc/drover/" + d.name + "-auth.json" }
 
-// containerUnit fills container.service.tmpl.
-type containerUnit struct {
-	Name, Arguments, ReloadSignal, State, Restart string
-}
-
 // registryAuth is the file that containers-auth.json(5) describes.
 type registryAuth struct {
 	Auths map[string]registryLogin `json:"auths"`
@@ -50,18 +42,14 @@ type registryLogin struct {
 
 // containerFiles returns the service's unit, which its first push enables, and the registry's credentials.
 func (m Machine) containerFiles(d daemon) ([]guestFile, error) {
-	if d.container.Image == "" {
-		return nil, fault.Permanent("roles.%s: on an Ignition guest it runs under podman, and needs an image", d.name).
-			Try("set roles.%s.image", d.name)
-	}
-	unit, err := execute("container.service", containerUnit{
+	unit, err := execute("container.service", serviceUnit{
 		Name: d.name, Arguments: unitWords(d.run(d.podman, d.serve)...), ReloadSignal: d.reloadSignal, State: d.state,
-		Restart: cmp.Or(d.container.Restart, "always"),
+		Restart: d.container.Restart,
 	})
 	if err != nil {
 		return nil, err
 	}
-	files := []guestFile{{d.unitPath(), 0o644, unit}}
+	files := []guestFile{{unitFolder + d.name + ".service", 0o644, unit}}
 	if d.container.User == "" {
 		return files, nil
 	}

@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"cmp"
 	"maps"
 	"net"
 	"net/netip"
@@ -11,6 +12,9 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 )
+
+// dnsmasqImage is the one that Matchbox publishes: dnsmasq has no official image.
+const dnsmasqImage = "quay.io/poseidon/dnsmasq:TAG"
 
 // dnsmasqConfig fills dnsmasq.conf.tmpl.
 type dnsmasqConfig struct {
@@ -37,12 +41,13 @@ func (m Machine) dnsmasq(role *spec.Dnsmasq) daemon {
 	}
 	d := daemon{
 		// Debian's package "dnsmasq" would start a server on every address, which systemd-resolved prevents.
-		name: "dnsmasq", deb: "dnsmasq-base", ownUnit: true, config: path,
+		name: "dnsmasq", deb: "dnsmasq-base", unit: "dnsmasq.service", config: path,
 		check:     []string{"--test", "--conf-file=" + path + ".new"},
 		serve:     []string{"--keep-in-foreground", "--log-facility=-", "--pid-file=", "--conf-file=" + path},
 		ports:     []string{"53/udp", "53/tcp"},
 		container: role.Container, podman: []string{"--cap-add", "NET_ADMIN,NET_RAW"},
 	}
+	d.container.Image = cmp.Or(d.container.Image, dnsmasqImage)
 	if len(role.DHCP) > 0 {
 		d.ports = append(d.ports, "67/udp")
 	}
@@ -77,7 +82,8 @@ func (m Machine) dnsmasqConfig(role *spec.Dnsmasq) dnsmasqConfig {
 		config.Range = cidr.Addr().String() + ",static," + net.IP(net.CIDRMask(cidr.Bits(), 32)).String()
 	}
 	for _, key := range slices.Sorted(maps.Keys(role.Records)) {
-		name, wild := strings.CutPrefix(key, "*.")
+		name, wild := strings.CutPrefix(key, "*")
+		name = strings.TrimPrefix(name, ".")
 		for _, address := range m.resolve(role.Records[key]) {
 			if host := (dnsmasqHost{Name: name, Address: address}); wild {
 				config.Wildcards = append(config.Wildcards, host)

@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	haproxyImage      = "docker.io/library/haproxy:3.0"
 	haproxyConfigPath = "/etc/haproxy/haproxy.cfg"
 	// haproxyReadyPort is on the guest's loopback, above the ports that Linux hands to clients.
 	haproxyReadyPort = 61999
@@ -39,12 +40,13 @@ type haproxyServer struct {
 
 func (m Machine) haproxy(role *spec.HAProxy) daemon {
 	d := daemon{
-		name: "haproxy", deb: "haproxy", config: haproxyConfigPath,
+		name: "haproxy", deb: "haproxy", unit: "haproxy.service.d/drover.conf", config: haproxyConfigPath,
 		check:     []string{"-c", "-f", haproxyConfigPath + ".new"},
 		serve:     []string{"-W", "-db", "-f", haproxyConfigPath},
 		container: role.Container, reloadSignal: "USR2", state: "haproxy",
 		podman: []string{"--volume", "/var/lib/haproxy:/var/lib/haproxy:z"},
 	}
+	d.container.Image = cmp.Or(d.container.Image, haproxyImage)
 	config := haproxyConfig{
 		HAProxy: role, Contained: m.contained(), ReadyPort: haproxyReadyPort, Extra: strings.TrimRight(m.Texts[role.Extra], "\n"),
 	}

@@ -93,9 +93,6 @@ func (m Machine) ignitionFiles() ([]guestFile, error) {
 		{"/etc/sudoers.d/zz-drover", 0o440, `"` + m.Self.User + `" ` + sudoRule + "\n"},
 		{firstBootScriptPath, 0o700, boot.setup.then(boot.finish).script()},
 	}, boot.files...)
-	if m.Texts[m.Profile.FirstBoot.Password] != "" {
-		files = append(files, guestFile{"/etc/ssh/sshd_config.d/20-drover.conf", 0o644, "PasswordAuthentication yes\n"})
-	}
 
 	links, err := m.links()
 	// A user's own file, such as an installer's, may set up a lone DHCP interface in its own way.

@@ -29,7 +29,7 @@ type daemon struct {
 	// name is that of the role, its folder, its program and its unit.
 	name   string
 	config string
-	// deb is its package where that differs from the name.
+	// deb is its package under apt. Elsewhere the package has its name.
 	deb string
 	// check and serve are the program's arguments.
 	check, serve []string
@@ -39,8 +39,8 @@ type daemon struct {
 	ports []string
 	// render returns the configuration, which makes the service answer with the given mark.
 	render func(mark string) (string, error)
-	// ownUnit replaces the package's unit.
-	ownUnit bool
+	// unit is the file that replaces or amends the package's unit.
+	unit string
 
 	container spec.Container
 	// podman are further options for the container that serves.
@@ -49,6 +49,13 @@ type daemon struct {
 	reloadSignal string
 	// state is the container's folder under /var/lib, if it has one.
 	state string
+}
+
+const unitFolder = "/etc/systemd/system/"
+
+// serviceUnit fills the templates of units.
+type serviceUnit struct {
+	Name, Arguments, ReloadSignal, State, Restart string
 }
 
 func (m Machine) contained() bool { return m.Profile.FirstBoot.Guest == stack.Ignition }
@@ -101,17 +108,13 @@ func (m Machine) prepareDaemon(b *firstBoot, roles, images *phase, d daemon) err
 		images.step(d.name+": pulling the image", d.pull()...)
 		return err
 	}
-	if d.ownUnit {
-		unit, err := execute(d.name+".service", unitWords(d.serve...))
-		if err != nil {
-			return err
-		}
-		b.files = append(b.files, guestFile{d.unitPath(), 0o644, unit})
+	unit, err := execute(d.name+".service", serviceUnit{Arguments: unitWords(d.serve...), Restart: d.container.Restart})
+	if err != nil {
+		return err
 	}
+	b.files = append(b.files, guestFile{unitFolder + d.unit, 0o644, unit})
 	b.needs = append(b.needs, d.name+":"+d.deb+":"+d.name)
 	roles.use(d.name + "/prepare.sh")
 	roles.step(d.name+": preparing", "prepare_"+d.name, path.Dir(d.config))
 	return nil
 }
-
-func (d daemon) unitPath() string { return "/etc/systemd/system/" + d.name + ".service" }

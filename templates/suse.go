@@ -23,15 +23,15 @@ func (m Machine) registerSUSE(p *phase, role *spec.SUSE) {
 
 	code, haCode := m.Texts[role.RegistrationCode], m.Texts[role.HACode]
 	if rmt := role.RMT; rmt != nil {
-		server := "https://" + strings.TrimSuffix(strings.TrimPrefix(rmt.Server, "https://"), "/")
+		server := "https://" + rmt.Server
 		if rmt.SHA256 != "" || rmt.Insecure {
-			p.step("suse: trusting rmt.crt", "trust_rmt", server+"/rmt.crt", strings.ToLower(rmt.SHA256))
+			p.step("suse: trusting rmt.crt", "trust_rmt", server+"/rmt.crt", strings.TrimPrefix(strings.ToLower(rmt.SHA256), "sha256:"))
 		}
 		connect("registration", "", "--url", server)
 	} else if code != "" {
 		connect("registration", code)
 	}
-	if (role.RMT != nil || code != "") && role.CaaSP != "" {
+	if (role.RMT != nil || code != "") && role.CaaSP != "none" {
 		product("sle-module-containers", role.Release, "")
 		product("caasp", role.CaaSP, code)
 	}

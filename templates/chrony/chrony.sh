@@ -5,12 +5,7 @@ start_chrony() {
   if [ -e /etc/chrony/chrony.conf ]; then
     config=/etc/chrony/chrony.conf service=chrony
   fi
-  # With no source of its own, it follows the distribution's: the last of two directives counts.
-  if grep -Eq '^(server|pool) ' "$1"; then
-    cat "$1" >$config
-  else
-    cat "$1" >>$config
-  fi
+  cat "$1" >$config
   systemctl --quiet is-enabled $service || systemctl enable $service
   systemctl restart $service
 }

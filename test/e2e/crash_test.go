@@ -20,12 +20,13 @@ import (
 const crashStack = `
 name: crash
 libvirt: {uri: "$URI"}
-network: {cidr: 10.95.0.0/24}
 defaults: {image: disk.raw, memory: 64MiB, wait: started}
 groups:
   first: {count: 2, disks: {data: 1GiB}}
   second: {after: [first]}
 `
+
+const libvirtdKilled = "libvirtd is killed"
 
 // mishap is one kind of loss. It returns once whatever was lost is back, or can be started again.
 type mishap struct {
@@ -48,6 +49,8 @@ func libvirtd(t *testing.T, action string) {
 type crashRig struct {
 	*user
 	mishaps []mishap
+	// stranded counts the bridges that a killed libvirtd lost track of.
+	stranded int
 }
 
 func newCrashRig(t *testing.T) *crashRig {
@@ -64,7 +67,7 @@ func newCrashRig(t *testing.T) *crashRig {
 			time.Sleep(outage)
 			w.set(false)
 		}},
-		{"libvirtd is killed", func(u *user, _ *process, outage time.Duration) {
+		{libvirtdKilled, func(u *user, _ *process, outage time.Duration) {
 			libvirtd(u.t, "kill")
 			time.Sleep(outage)
 			libvirtd(u.t, "start")
@@ -107,6 +110,9 @@ func (r *crashRig) play(t *testing.T, rounds int) (delays []time.Duration) {
 				back := time.Now()
 				struck := cli.wait()
 				again := u.run(command...)
+				if m.name == libvirtdKilled {
+					r.stranded += removeStranded(t)
+				}
 				if got := hostState(t); again.status != 0 || got != want[i] {
 					t.Fatalf("struck after %s: %s\nthen: %s\n%s", moment, struck, again, difference(want[i], got))
 				}
@@ -117,7 +123,24 @@ func (r *crashRig) play(t *testing.T, rounds int) (delays []time.Duration) {
 			break
 		}
 	}
+	t.Logf("libvirtd stranded %d bridges", r.stranded)
 	return delays
+}
+
+// removeStranded clears what libvirtd leaves when it dies while it starts or stops a network: a bridge and
+// a dnsmasq that are no longer libvirt's objects, and that none of its calls removes. It counts the bridges.
+func removeStranded(t *testing.T) int {
+	t.Helper()
+	return len(strings.Fields(tool(t, "sh", "-c", `
+		live=$(for network in $(virsh net-list --name); do virsh net-info "$network" | awk '/^Bridge/ { print $2 }'; done)
+		for bridge in $(ls /sys/class/net | grep virbr); do
+			[ "$bridge" = "$live" ] || { ip link delete "$bridge"; echo "$bridge"; }
+		done
+		server=$([ -z "$live" ] || cat /run/libvirt/network/crash-network.pid)
+		for pid in $(ps -eo pid=,ppid=,comm= | awk -v server="$server" '$3 == "dnsmasq" && $1 != server && $2 != server { print $1 }'); do
+			kill -KILL "$pid"
+		done
+		sleep 0.1`)))
 }
 
 func TestCrashes(t *testing.T) {
@@ -126,7 +149,7 @@ func TestCrashes(t *testing.T) {
 }
 
 // incidental matches what differs between two good runs.
-var incidental = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|([0-9a-f]{2}:){5}[0-9a-f]{2}|virbr\d+|vnet\d+| connections='\d+'`)
+var incidental = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|([0-9a-f]{2}:){5}[0-9a-f]{2}|10\.213\.\d+|virbr\d+|vnet\d+| connections='\d+'`)
 
 // hostState describes every object, definition, process and interface that a stack can leave.
 func hostState(t *testing.T) string {
