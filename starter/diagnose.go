@@ -46,6 +46,18 @@ func (o *operation) reportFailures(ctx context.Context, failures []activities.Fa
 	return exitStatus(1)
 }
 
+// failedAt explains an error as a run that had failed at that step would.
+func failedAt(ctx context.Context, step string, err error) error {
+	if ctx.Err() != nil {
+		return err
+	}
+	for _, failure := range activities.Failures(err) {
+		failure.Step = step
+		reportFailure(os.Stderr, failure, "")
+	}
+	return exitStatus(1)
+}
+
 // evidence returns the end of the log that says most: first boot's own if that failed, else the console's.
 func (o *operation) evidence(ctx context.Context, s *live.Stack, m *record.Machine) string {
 	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)

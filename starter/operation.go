@@ -105,7 +105,7 @@ func (o *operation) begin(ctx context.Context, p *plan.Plan) (runID string, join
 		// A shared server's workers may reach a hypervisor that this host cannot.
 		if p == nil && !o.Shared {
 			if p, err = o.preview(ctx); err != nil {
-				return "", false, err
+				return "", false, failedAt(ctx, "plan", err)
 			}
 		}
 		request := activities.Request{Holder: memo.Holder, Stack: o.stack}

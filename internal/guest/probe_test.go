@@ -1,0 +1,58 @@
+package guest
+
+import (
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+func TestProbes(t *testing.T) {
+	answer := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Location", "/500")
+		w.WriteHeader(must(strconv.Atoi(r.URL.Path[1:])))
+	})
+	plain, secure, closed := httptest.NewServer(answer), httptest.NewTLSServer(answer), httptest.NewServer(answer)
+	defer plain.Close()
+	defer secure.Close()
+	closed.Close()
+	authority := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	verified := spec.Probe{TLS: true, Verify: true}
+
+	for name, test := range map[string]struct {
+		server *httptest.Server
+		prober Prober
+		probe  spec.Probe
+		path   string
+		want   string
+	}{
+		"an open port":               {server: plain, want: "<nil>"},
+		"a closed port":              {server: closed, want: "connection refused"},
+		"a page":                     {server: plain, path: "/200", want: "<nil>"},
+		"a redirect is not followed": {server: plain, path: "/302", want: "<nil>"},
+		"an error":                   {server: plain, path: "/503", want: "HTTP status 503"},
+		"an error that is expected":  {server: plain, path: "/429", probe: spec.Probe{Status: 429}, want: "<nil>"},
+		"a success that is not":      {server: plain, path: "/200", probe: spec.Probe{Status: 429}, want: "HTTP status 200"},
+		"any certificate":            {server: secure, path: "/200", probe: spec.Probe{TLS: true}, want: "<nil>"},
+		"an unknown authority":       {server: secure, path: "/200", probe: verified, prober: Prober{Names: []string{"example.com"}}, want: "unknown authority"},
+		"another machine's name":     {server: secure, path: "/200", probe: verified, prober: Prober{CAFile: authority, Names: []string{"box"}}, want: "not 192.0.2.1"},
+		"the machine's own name":     {server: secure, path: "/200", probe: verified, prober: Prober{CAFile: authority, Names: []string{"box", "example.com"}}, want: "<nil>"},
+	} {
+		test.prober.Dial, test.prober.Address = dialOnly(test.server.Listener.Addr().String()), netip.MustParseAddr("192.0.2.1")
+		test.probe.Port = 80
+		if got := fmt.Sprint(test.prober.Probe(t.Context(), test.probe, test.path)); !strings.Contains(got, test.want) {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+	}
+}

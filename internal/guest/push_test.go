@@ -1,0 +1,67 @@
+package guest
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// service stands for a guest: it serves what it last loaded.
+type service struct{ dir string }
+
+const (
+	check  = "! grep -q invalid config.new"
+	reload = "! grep -q unloadable config && cp config served"
+)
+
+func (s service) sh(script string, args ...string) int {
+	cmd := exec.Command("sh", append([]string{"-c", script, "sh"}, args...)...)
+	cmd.Dir = s.dir
+	_ = cmd.Run()
+	return cmd.ProcessState.ExitCode()
+}
+
+func (s service) install(content, reload string) int {
+	s.sh(`mkdir upload; printf %s "$1" >upload/config`, content)
+	return s.sh(installScript, "config", "previous", "upload/config", "640", check, reload)
+}
+
+func (s service) current(content string) bool {
+	return s.sh(currentScript, "config", "previous", fmt.Sprintf("%x", sha256.Sum256([]byte(content))), "true") == 0
+}
+
+func (s service) want(t *testing.T, content string) {
+	t.Helper()
+	served, files := string(must(os.ReadFile(filepath.Join(s.dir, "served")))), must(os.ReadDir(s.dir))
+	if served != content || !s.current(content) || len(files) != 2 {
+		t.Errorf("it serves %q beside %v, want %q", served, files, content)
+	}
+}
+
+func TestABadConfigurationLeavesTheOldOneServing(t *testing.T) {
+	s := service{t.TempDir()}
+	for _, push := range []struct {
+		content string
+		status  int
+		serves  string
+	}{{"first", 0, "first"}, {"invalid", 65, "first"}, {"unloadable", 69, "first"}, {"second", 0, "second"}} {
+		if status := s.install(push.content, reload); status != push.status {
+			t.Errorf("%s: got status %d, want %d", push.content, status, push.status)
+		}
+		s.want(t, push.serves)
+	}
+}
+
+func TestAPushThatWasCutShortIsNotTakenForDone(t *testing.T) {
+	s := service{t.TempDir()}
+	s.install("first", reload)
+	s.install("second", "kill -KILL $PPID")
+	if s.current("second") {
+		t.Fatal("a configuration that was never loaded counts as current")
+	}
+	s.install("unloadable", reload)
+	s.want(t, "first")
+}

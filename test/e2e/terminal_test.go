@@ -1,0 +1,60 @@
+//go:build lab
+
+package e2e
+
+import (
+	"io"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/acarl005/stripansi"
+	"github.com/creack/pty"
+)
+
+// onTerminal starts a command on a terminal of its own. All that it shows arrives as its stderr.
+func (u *user) onTerminal(args ...string) (p *process, keyboard io.Writer) {
+	u.t.Helper()
+	cmd := u.command(os.Getenv("DROVER_BIN"), args...)
+	cmd.Env = append(cmd.Env, "TERM=xterm", "NO_COLOR=1")
+	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 100})
+	check(u.t, err)
+	p = &process{t: u.t, cmd: cmd, ended: make(chan struct{})}
+	go func() {
+		_, _ = io.Copy(&p.stderr, terminal)
+		_ = cmd.Wait()
+		terminal.Close()
+		close(p.ended)
+	}()
+	u.t.Cleanup(p.kill)
+	return p, terminal
+}
+
+func press(t *testing.T, keyboard io.Writer, keys string) {
+	t.Helper()
+	_, err := io.WriteString(keyboard, keys)
+	check(t, err)
+}
+
+func TestOnATerminal(t *testing.T) {
+	u := newUser(t, neverBoots)
+	up, keyboard := u.onTerminal("up")
+	up.await("wait for cloud-init  no answer on SSH")
+	press(t, keyboard, "\x03")
+	shown := up.wait().expect(130, "✓ mute-network", "- mute-box", "`drover up` goes on from here").stderr
+	if !strings.Contains(shown, "\x1b[4A") {
+		t.Errorf("the four rows are not drawn over each other:\n%s", stripansi.Strip(shown))
+	}
+
+	for _, answer := range []struct {
+		keys   string
+		status int
+		says   string
+	}{{"\n", 1, "nothing was changed"}, {"\x03", 130, ""}, {"y\n", 0, "Stack mute is gone"}} {
+		equal(t, "power", u.machines()["mute-box"].Power, "running")
+		down, keyboard := u.onTerminal("down")
+		down.await("This destroys the data of 1 machine. Go on? [y/N]")
+		press(t, keyboard, answer.keys)
+		down.wait().expect(answer.status, answer.says)
+	}
+}
