@@ -16,13 +16,13 @@ defaults:
 groups:
   server:
     run:
-      - set -a; . /etc/drover/env; sh /root/install-k3s.sh server --node-ip "$DROVER_ADDRESS"
+      - sh /root/install-k3s.sh server --node-ip "$DROVER_ADDRESS"
     probes:
-      api: {command: sudo k3s kubectl get --raw /readyz}
+      api: {command: k3s kubectl get --raw /readyz}
   agent:
     count: 2
     after: [server]
     run:
-      - set -a; . /etc/drover/env; K3S_URL="https://$DROVER_ADDRESSES_SERVER:6443" sh /root/install-k3s.sh agent
+      - K3S_URL="https://$DROVER_ADDRESSES_SERVER:6443" sh /root/install-k3s.sh agent
     probes:
       kubelet: {port: 10250}

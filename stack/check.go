@@ -212,7 +212,7 @@ func (c *checker) checkInventoryPath(n *node) {
 		c.problem(n, "is a folder: name a file in it")
 	} else if slices.Contains(c.stackFiles, inventory.Path) {
 		c.problem(n, "is the stack file, which the inventory would overwrite")
-	} else if extension == ".toml" || inventory.Format == INI && formats[extension] != "" {
+	} else if extension == ".toml" || extension != "" && (inventory.Format == INI) != (formats[extension] == "") {
 		c.problem(n, "Ansible does not read %s from a %s file: end the name in .%[1]s", inventory.Format, extension)
 	}
 }

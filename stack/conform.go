@@ -9,6 +9,9 @@ import (
 // conform checks what one file or flag gives against the type t, before anything is merged. It
 // parses scalars, spells out short forms and marks how each value merges.
 func (l *loader) conform(n *node, t reflect.Type, f field) {
+	if n.blank() && t == secretType {
+		l.reject(n, "is empty: give text, {env: NAME} or {file: PATH}, and quote text that starts with #")
+	}
 	if n.kind == null || n.bad {
 		return
 	}
@@ -77,7 +80,7 @@ func (l *loader) conformList(n *node, t reflect.Type, f field) {
 	n.appends = f.appends
 	for _, item := range n.kids {
 		if item.kind == null {
-			l.problem(item, "is empty: remove it, or quote a value that starts with #")
+			l.reject(item, "is empty: remove it, or quote a value that starts with #")
 		}
 		l.conform(item, t.Elem(), f)
 	}
@@ -122,7 +125,7 @@ func (l *loader) conformStruct(n *node, t reflect.Type) {
 		case i < 0:
 			l.unknownKey(kid, t)
 		case kid.blank() && fields[i].typ.Kind() == reflect.Pointer:
-			l.problem(kid, "is empty: write {} to turn it on with its defaults, or null to turn it off")
+			l.reject(kid, "is empty: write {} to turn it on with its defaults, or null to turn it off")
 		default:
 			l.conform(kid, fields[i].typ, fields[i])
 		}

@@ -76,6 +76,7 @@ func (l *loader) expandKeys(n *node, raw *yaml.Node, depth int) {
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			l.reject(n, "has a key that is not text: there is no template language, so quote a value that starts with {{")
+			return
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, l.mergeSources(n, value, depth)...)
 		case i > 0 && splitByComma(raw, i):

@@ -38,7 +38,7 @@ func (l *loader) groups(s *Stack, root *node, sshKey string) []unit {
 			return nil
 		}
 		group := Group{Name: own.name, Counted: own.has("count")}
-		for _, u := range l.units(s.Name, inherit(defaults, own), sshKey) {
+		for _, u := range l.units(s.Name, l.inherit(defaults, own), sshKey) {
 			group.Machines = append(group.Machines, u.machines...)
 			units = append(units, u)
 		}
@@ -97,7 +97,7 @@ func (l *loader) units(stack string, group *node, sshKey string) []unit {
 		if strings.Trim(own.name, "0123456789") == "" {
 			l.problem(own, "a machine's name needs a letter")
 		}
-		u := l.unit(group.name, inherit(group, own), false, sshKey)
+		u := l.unit(group.name, l.inherit(group, own), false, sshKey)
 		u.machines = []Machine{{Index: i, Name: own.name, Hostname: own.name, Settings: shifted(u.settings, i, own)}}
 		units = append(units, u)
 	}

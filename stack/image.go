@@ -46,10 +46,14 @@ func (l *loader) imageSource(n *node, written, dir string, iso bool) string {
 	case err == nil:
 	case !iso && !fileLike.MatchString(written):
 		l.problem(n, "%q is neither a file nor in the catalog%s", clip(written), suggest(written, image.CatalogNames()))
-	case absent(err):
-		l.lacks(n, "there is no file "+path)
 	default:
-		l.lacks(n, err.Error())
+		what, known := err.Error(), len(l.missing)
+		if absent(err) {
+			what = "there is no file " + path
+		}
+		if l.lacks(n, what); len(l.missing) > known {
+			l.missing[known].Image = true
+		}
 	}
 	return path
 }

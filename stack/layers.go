@@ -114,7 +114,7 @@ func (l *loader) combine(layers []*node) *node {
 	for _, layer := range layers {
 		l.conform(layer, fileType, field{})
 		l.checkRemovals(merged.at("groups"), layer.at("groups"))
-		merged.kids = mergeKeys(merged.kids, layer.kids)
+		merged.kids = l.mergeKeys(merged.kids, layer.kids)
 	}
 	return merged
 }

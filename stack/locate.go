@@ -3,7 +3,6 @@ package stack
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,7 +13,7 @@ import (
 var ErrNoName = errors.New("no stack is named")
 
 // Locate reads only where a stack lives: Name, Libvirt, SSH, and the inventory's Path and Format. Faults
-// elsewhere in the files don't matter. With no Files in the options, DefaultFile need not exist.
+// in other keys don't matter. With no Files in the options, DefaultFile need not exist.
 //
 // If nothing names the stack, the error wraps ErrNoName and the Stack still says which hypervisor to use.
 func Locate(o Options) (*Stack, error) {
@@ -67,11 +66,7 @@ func (l *loader) locationLayer(name string, o Options) *node {
 	root, text, err := readText(name)
 	var raw *yaml.Node
 	if err == nil {
-		if raw, err = parseYAML(text); err != nil {
-			if parts, ok := salvage(text, o); ok {
-				raw, err = parts, nil
-			}
-		}
+		raw, err = parseYAML(text)
 	}
 	switch {
 	case err == nil:
@@ -96,43 +91,4 @@ func locationKeys(raw *yaml.Node) *yaml.Node {
 		}
 	}
 	return &out
-}
-
-var (
-	topLevelLine = regexp.MustCompile(`(?m)^[^\s#]`)
-	mentionsName = regexp.MustCompile(`(?m)^[^#\n]*\bname\b`)
-	mentionsURI  = regexp.MustCompile(`(?m)^[^#\n]*\b(libvirt|uri)["']?\s*[:=]`)
-)
-
-// salvage parses each top-level key of a file that does not parse as a whole. It fails if the
-// name or the URI may be in a part that is broken.
-func salvage(text string, o Options) (*yaml.Node, bool) {
-	out := &yaml.Node{Kind: yaml.MappingNode, Line: 1}
-	starts := append(topLevelLine.FindAllStringIndex(text, -1), []int{len(text)})
-	var named, nameLost bool
-	for i, start := range starts[:len(starts)-1] {
-		if i == 0 {
-			start[0] = 0
-		}
-		part := text[start[0]:starts[i+1][0]]
-		raw, err := parseYAML(part)
-		switch {
-		case err == nil && raw != nil && raw.Kind == yaml.MappingNode:
-			shiftLines(raw, strings.Count(text[:start[0]], "\n"))
-			out.Content = append(out.Content, raw.Content...)
-			named = named || len(raw.Content) > 0 && raw.Content[0].Value == "name"
-		case o.URI == "" && mentionsURI.MatchString(part):
-			return nil, false
-		default:
-			nameLost = nameLost || mentionsName.MatchString(part)
-		}
-	}
-	return out, named || !nameLost || o.Name != ""
-}
-
-func shiftLines(n *yaml.Node, by int) {
-	n.Line += by
-	for _, kid := range n.Content {
-		shiftLines(kid, by)
-	}
 }

@@ -108,7 +108,7 @@ func (n *node) wrap(k kind, name string) {
 	n.kind, n.raw, n.kids = k, nil, []*node{&inner}
 }
 
-// key is the path to n, in the form that --set takes.
+// key is the dotted path to n.
 func (n *node) key() string {
 	if n.parent == nil {
 		return ""

@@ -14,6 +14,8 @@ type Problem struct {
 	// Key is the dotted path of the key at fault.
 	Key     string `json:"key,omitempty"`
 	Message string `json:"message"`
+	// Image marks an entry of Stack.Missing that is an image or an ISO, which is needed only until it is in the pool.
+	Image bool `json:"-"`
 }
 
 func (p Problem) String() string {

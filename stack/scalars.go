@@ -87,6 +87,7 @@ var (
 	wholeNumber = regexp.MustCompile(`^([+-]?\d+(?:_\d+)*)(?:\.00?)?$`)
 	quantity    = regexp.MustCompile(`^(\d+(?:_\d+)*(?:\.\d+)?|\.\d+)[\s\x{a0}\x{202f}]*([a-zµ]*)[\s\x{a0}]*`)
 	sizeUnit    = regexp.MustCompile(`^(?:([kmgt])(?:i?b|i)?|b|bytes?)$`)
+	thousands   = regexp.MustCompile(`(?i)^[1-9]\d{0,2}\.\d{3}[^\dgt]*$`)
 	errComma    = errors.New("has a comma: write a decimal point, and nothing between thousands")
 )
 
@@ -135,6 +136,8 @@ func parseSize(text string) (Size, error) {
 	switch {
 	case strings.Contains(text, ","):
 		return 0, errComma
+	case thousands.MatchString(text):
+		return 0, errors.New("may have a point between thousands: write the digits alone")
 	case ok && unit == "" && rest == "":
 		return 0, errors.New("needs a unit, such as MiB or GiB")
 	case !ok || rest != "" || parts == nil:

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "write schema.json from the types")
+var update = flag.Bool("update", false, "write schema.json and the expected problems anew")
 
 func TestSchemaMatchesTypes(t *testing.T) {
 	g := generator{}

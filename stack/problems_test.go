@@ -1,0 +1,61 @@
+package stack
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+)
+
+// Each archive holds stack files, any files that they name, and last the problems that one Load must
+// find. Files named stack*.yaml are merged in order, and each line of `set` is a --set.
+func TestProblems(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/problems/*.txtar")
+	if len(paths) == 0 {
+		t.Fatal("there are no cases")
+	}
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar"), func(t *testing.T) {
+			path, _ := filepath.Abs(path)
+			archive, err := txtar.ParseFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			dir := workIn(t)
+			var o Options
+			for _, f := range archive.Files {
+				write(t, f.Name, string(f.Data))
+				if strings.HasPrefix(f.Name, "stack") {
+					o.Files = append(o.Files, f.Name)
+				} else if f.Name == "set" {
+					o.Set = strings.Split(strings.TrimSpace(string(f.Data)), "\n")
+				}
+			}
+			if _, err = Load(o); err == nil {
+				t.Fatal("the stack loads")
+			}
+			got, want := strings.ReplaceAll(err.Error(), dir, "DIR")+"\n", &archive.Files[len(archive.Files)-1].Data
+			if strings.Contains(got, "hunter2") {
+				t.Errorf("a problem quotes a secret:\n%s", got)
+			}
+			if *update {
+				*want = []byte(got)
+				if err := os.WriteFile(path, txtar.Format(archive), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			} else if got != string(*want) {
+				t.Errorf("got:\n%swant:\n%s", got, *want)
+			}
+		})
+	}
+}
+
+func TestAMissingStackFile(t *testing.T) {
+	workIn(t)
+	_, err := Load(Options{})
+	equal(t, "error", err, error(Problems{{
+		File: "stack.yaml", Message: "there is no such file: run `drover init` to write one, or name another with -f",
+	}}))
+}
