@@ -14,7 +14,7 @@ import (
 )
 
 // dnsmasqImage is the one that Matchbox publishes: dnsmasq has no official image.
-const dnsmasqImage = "quay.io/poseidon/dnsmasq:TAG"
+const dnsmasqImage = "quay.io/poseidon/dnsmasq:v0.5.0-51-gc8a9de4"
 
 // dnsmasqConfig fills dnsmasq.conf.tmpl.
 type dnsmasqConfig struct {
@@ -29,6 +29,9 @@ type dnsmasqHost struct {
 	Name, MAC string
 	Address   netip.Addr
 }
+
+// Numeric reports whether dnsmasq would take the name, without its domain, for an address or a time to live.
+func (h dnsmasqHost) Numeric() bool { return strings.Trim(h.Name, "0123456789.") == "" }
 
 // notAHostname matches what dnsmasq would take for a lease time or a keyword in a reservation.
 var notAHostname = regexp.MustCompile(`^([0-9]+[smhdwSMHDW]?|infinite|ignore)$`)

@@ -22,15 +22,16 @@ const (
 // haproxyConfig fills haproxy.cfg.tmpl.
 type haproxyConfig struct {
 	*spec.HAProxy
-	Listeners               []haproxyListener
-	Contained               bool
-	ReadyPort               int
-	Mark, StatsLogin, Extra string
+	Listeners                          []haproxyListener
+	Contained                          bool
+	ReadyPort                          int
+	Mark, StatsPath, StatsLogin, Extra string
 }
 
 type haproxyListener struct {
 	spec.Listener
-	Servers []haproxyServer
+	CheckPath string
+	Servers   []haproxyServer
 }
 
 type haproxyServer struct {
@@ -51,6 +52,7 @@ func (m Machine) haproxy(role *spec.HAProxy) daemon {
 		HAProxy: role, Contained: m.contained(), ReadyPort: haproxyReadyPort, Extra: strings.TrimRight(m.Texts[role.Extra], "\n"),
 	}
 	if stats := role.Stats; stats != nil {
+		config.StatsPath = m.Texts[stats.Path]
 		if password := m.Texts[stats.Password]; password != "" {
 			config.StatsLogin = stats.User + ":" + password
 		}
@@ -65,7 +67,7 @@ func (m Machine) haproxy(role *spec.HAProxy) daemon {
 			l.Check.CAFile = fmt.Sprintf("/etc/haproxy/ca-%.4x.pem", sha256.Sum256([]byte(source)))
 			d.beforeCheck += shell.Join("cp", "--", source, l.Check.CAFile) + "\n"
 		}
-		config.Listeners = append(config.Listeners, haproxyListener{l, m.servers(l)})
+		config.Listeners = append(config.Listeners, haproxyListener{l, m.Texts[l.Check.Path], m.servers(l)})
 	}
 	for slices.Contains(d.ports, fmt.Sprintf("%d/tcp", config.ReadyPort)) || (role.Stats != nil && role.Stats.Port == config.ReadyPort) {
 		config.ReadyPort++

@@ -44,8 +44,8 @@ func (m Machine) registerSUSE(p *phase, role *spec.SUSE) {
 		if !repository.GPGCheck {
 			check = "--no-gpgcheck"
 		}
-		if repository.Key != "" {
-			p.step("suse: importing the key of "+name, "rpm", "--import", "--", repository.Key)
+		if key := m.Texts[repository.Key]; key != "" {
+			p.step("suse: importing the key of "+name, "hiding", key, "rpm", "--import", "--", key)
 		}
 		p.step("suse: adding "+name, "hiding", url, "zypper", "--non-interactive", "--quiet", "addrepo", "--refresh", check, "--", url, repository.Name)
 	}

@@ -60,7 +60,7 @@ func (m Machine) authorizedKeys() []string {
 		keys = append(keys, m.Stack.OwnKeys...)
 	}
 	for i, key := range keys {
-		keys[i] = strings.TrimSpace(key)
+		keys[i] = strings.ToValidUTF8(strings.TrimSpace(key), "\uFFFD") // a key's comment may be in any encoding
 	}
 	return distinct(keys)
 }

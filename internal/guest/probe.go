@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 )
 
@@ -27,6 +28,8 @@ type Prober struct {
 	Names []string
 	// CAFile replaces this host's certificate authorities, if it is set.
 	CAFile string
+	// Texts hold the probes' paths.
+	Texts seal.Texts
 }
 
 // Probe makes the probe's request, or only connects if it has none.
@@ -47,9 +50,9 @@ func (p Prober) Probe(ctx context.Context, probe spec.Probe) error {
 	if probe.Verify {
 		config.VerifyConnection = p.verify
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+address.String()+probe.Path, nil)
-	if err != nil {
-		return fault.Permanent("%w", err)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+address.String()+p.Texts[probe.Path], nil)
+	if err != nil { // it would quote the path, which can hold a secret
+		return fault.Permanent("its path is not valid in a URL").Try("write a literal %% as %%25")
 	}
 	client := http.Client{
 		Timeout:       requestTimeout,

@@ -185,7 +185,7 @@ func (c *compiler) readiness(s stack.Settings) Readiness {
 	for _, name := range sortedKeys(s.Probes) {
 		p := s.Probes[name]
 		out.Probes = append(out.Probes, Probe{
-			Name: name, Port: p.Port, Path: p.HTTP + p.HTTPS, TLS: p.HTTPS != "", Verify: p.Verify, Status: p.Status,
+			Name: name, Port: p.Port, Path: c.code(p.HTTP + p.HTTPS), TLS: p.HTTPS != "", Verify: p.Verify, Status: p.Status,
 			Command: c.code(p.Command),
 		})
 	}

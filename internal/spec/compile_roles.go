@@ -3,6 +3,7 @@ package spec
 import (
 	"slices"
 
+	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/stack"
 )
 
@@ -39,7 +40,7 @@ func (c *compiler) haproxy(h *stack.HAProxy) *HAProxy {
 		MaxConnections: h.MaxConnections, Timeouts: Timeouts(h.Timeouts), Extra: c.code(h.Extra), Container: c.container(h.Container),
 	}
 	if s := h.Stats; s != nil {
-		out.Stats = &Stats{Port: s.Port, Path: s.Path, User: s.User, Password: c.secret(s.Password), Public: s.Public}
+		out.Stats = &Stats{Port: s.Port, Path: c.code(s.Path), User: s.User, Password: c.secret(s.Password), Public: s.Public}
 	}
 	for _, name := range sortedKeys(h.Listeners) {
 		l := h.Listeners[name]
@@ -49,7 +50,7 @@ func (c *compiler) haproxy(h *stack.HAProxy) *HAProxy {
 		}
 		out.Listeners = append(out.Listeners, Listener{
 			Name: name, Port: l.Port, BackendPort: l.BackendPort, Groups: groups, Balance: l.Balance,
-			Check: Check{Path: l.Check.HTTP + l.Check.HTTPS, TLS: l.Check.HTTPS != "", Status: l.Check.Status, CAFile: l.Check.CAFile},
+			Check: Check{Path: c.code(l.Check.HTTP + l.Check.HTTPS), TLS: l.Check.HTTPS != "", Status: l.Check.Status, CAFile: l.Check.CAFile},
 		})
 	}
 	return out
@@ -68,7 +69,9 @@ func (c *compiler) suse(s *stack.SUSE) *SUSE {
 	}
 	for _, name := range sortedKeys(s.Repositories) {
 		r := s.Repositories[name]
-		out.Repositories = append(out.Repositories, Repository{Name: name, URL: c.content(r.URL), Key: r.Key, GPGCheck: r.GPGCheck})
+		out.Repositories = append(out.Repositories, Repository{
+			Name: name, URL: c.content(r.URL), Key: c.seal(seal.Content, r.Key), GPGCheck: r.GPGCheck,
+		})
 	}
 	return out
 }

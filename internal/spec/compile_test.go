@@ -39,12 +39,16 @@ func planted() (*stack.Stack, int) {
 		s.NetworkConfig.Text, s.Ignition.Text = text("network"), text("ignition")
 		s.Env = map[string]stack.Secret{"A": secret("enva"), "B": secret("envb")}
 		s.Files = map[string]stack.File{"/a": {Content: secret("filea")}, "/b": {Content: secret("fileb")}}
-		s.Probes = map[string]stack.Probe{"p": {Command: text("probe")}, "q": {Port: 1}}
+		s.Probes = map[string]stack.Probe{"p": {Command: text("probe")}, "q": {Port: 1, HTTP: text("request")}}
 		s.Roles = stack.Roles{
-			HAProxy: &stack.HAProxy{Stats: &stack.Stats{Password: secret("stats")}, Extra: text("extra"), Container: container("haproxy")},
+			HAProxy: &stack.HAProxy{
+				Listeners: map[string]stack.Listener{"l": {Check: stack.Check{HTTPS: text("check")}}},
+				Stats:     &stack.Stats{Path: text("page"), Password: secret("stats")}, Extra: text("extra"), Container: container("haproxy"),
+			},
 			Dnsmasq: &stack.Dnsmasq{Container: container("dnsmasq")},
 			SUSE: &stack.SUSE{
-				RegistrationCode: secret("code"), HACode: secret("ha"), Repositories: map[string]stack.Repository{"r": {URL: secret("repository")}},
+				RegistrationCode: secret("code"), HACode: secret("ha"),
+				Repositories: map[string]stack.Repository{"r": {URL: secret("repository"), Key: text("key")}},
 			},
 		}
 	}))

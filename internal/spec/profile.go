@@ -102,7 +102,7 @@ type Readiness struct {
 type Probe struct {
 	Name    string   `json:"name"`
 	Port    int      `json:"port,omitempty"`
-	Path    string   `json:"path,omitempty"`
+	Path    seal.Ref `json:"path,omitempty"`
 	TLS     bool     `json:"tls,omitempty"`
 	Verify  bool     `json:"verify,omitempty"`
 	Status  int      `json:"status,omitempty"`

@@ -48,16 +48,16 @@ type Listener struct {
 
 // Check is a health check: a request if it has a path, else a connection.
 type Check struct {
-	Path   string `json:"path,omitempty"`
-	TLS    bool   `json:"tls,omitempty"`
-	Status int    `json:"status,omitempty"`
-	CAFile string `json:"caFile,omitempty"`
+	Path   seal.Ref `json:"path,omitempty"`
+	TLS    bool     `json:"tls,omitempty"`
+	Status int      `json:"status,omitempty"`
+	CAFile string   `json:"caFile,omitempty"`
 }
 
 // Stats is HAProxy's statistics page.
 type Stats struct {
 	Port     int      `json:"port"`
-	Path     string   `json:"path"`
+	Path     seal.Ref `json:"path"`
 	User     string   `json:"user,omitempty"`
 	Password seal.Ref `json:"password,omitempty"`
 	Public   bool     `json:"public,omitempty"`
@@ -102,7 +102,7 @@ type RMT struct {
 type Repository struct {
 	Name     string   `json:"name"`
 	URL      seal.Ref `json:"url"`
-	Key      string   `json:"key,omitempty"`
+	Key      seal.Ref `json:"key,omitempty"`
 	GPGCheck bool     `json:"gpgCheck"`
 }
 
