@@ -30,13 +30,7 @@ func workerCommand() *cobra.Command {
 			return err
 		}
 		defer conn.Close()
-		stop, err := worker.Start(ctx, conn)
-		if err != nil {
-			return err
-		}
-		<-ctx.Done()
-		stop()
-		return nil
+		return worker.Run(ctx, conn)
 	}
 	return cmd
 }

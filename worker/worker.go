@@ -14,13 +14,31 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
+// opener opens the provider of a real stack.
+var opener provider.Opener = libvirt.Open
+
 // Start starts a worker that drives libvirt. When it stops, its steps get a moment to end; another worker repeats those that do not.
 func Start(_ context.Context, conn *engine.Connection) (stop func(), err error) {
-	return StartWith(conn, libvirt.Open)
+	return StartWith(conn, opener)
 }
 
 // StartWith is Start with another provider.
 func StartWith(conn *engine.Connection, open provider.Opener) (stop func(), err error) {
+	w := newWorker(conn, open)
+	if err := w.Start(); err != nil {
+		return nil, err
+	}
+	return w.Stop, nil
+}
+
+// Run works until ctx ends, or until the server turns the worker away for good.
+func Run(ctx context.Context, conn *engine.Connection) error {
+	interrupt := make(chan any, 1)
+	defer context.AfterFunc(ctx, func() { interrupt <- context.Cause(ctx) })()
+	return newWorker(conn, opener).Run(interrupt)
+}
+
+func newWorker(conn *engine.Connection, open provider.Opener) worker.Worker {
 	w := worker.New(conn.Client, conn.TaskQueue, worker.Options{
 		// These two bound how long the loss of a worker, or a cancellation, goes unnoticed.
 		StickyScheduleToStartTimeout: time.Second,
@@ -33,8 +51,5 @@ func StartWith(conn *engine.Connection, open provider.Opener) (stop func(), err 
 	})
 	workflows.Register(w)
 	w.RegisterActivity(activities.New(&temporalEngine{conn: conn}, open))
-	if err := w.Start(); err != nil {
-		return nil, err
-	}
-	return w.Stop, nil
+	return w
 }

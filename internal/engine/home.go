@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"syscall"
 
 	"github.com/drover-vm/drover/internal/engine/internal/control"
 	"github.com/drover-vm/drover/internal/fault"
@@ -52,6 +53,9 @@ func (h Home) Running() bool {
 
 // SealKey returns the embedded engine's key, which the first caller makes.
 func (h Home) SealKey() (seal.Key, error) {
+	if err := h.checkOwner(); err != nil {
+		return seal.Key{}, err
+	}
 	path := filepath.Join(string(h), "seal.key")
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		if err := control.WriteOnce(path, []byte(seal.NewKey().Encode()+"\n")); err != nil {
@@ -59,6 +63,14 @@ func (h Home) SealKey() (seal.Key, error) {
 		}
 	}
 	return readSealKey(path)
+}
+
+// checkOwner refuses another user's home. Its owner could put in a key or an engine of their own, and root's files would lock them out.
+func (h Home) checkOwner() error {
+	if info, err := os.Stat(string(h)); err == nil && int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fault.Permanent("%s belongs to another user", h).Try("set DROVER_HOME to a folder of your own")
+	}
+	return nil
 }
 
 func readSealKey(path string) (seal.Key, error) {

@@ -70,7 +70,8 @@ func connectShared(ctx context.Context, logger *slog.Logger, metrics client.Metr
 	defer cancel()
 	c, err := client.DialContext(ctx, options)
 	if err != nil {
-		return nil, fmt.Errorf("connect to the Temporal server at %s: %w", options.HostPort, err)
+		return nil, fault.Permanent("connect to the Temporal server at %s: %w", options.HostPort, err).
+			Try("check TEMPORAL_ADDRESS. A server with mTLS needs TEMPORAL_TLS_CLIENT_CERT_PATH, TEMPORAL_TLS_CLIENT_KEY_PATH and TEMPORAL_TLS_SERVER_CA_CERT_PATH")
 	}
 	// Other failures are left to the calls that matter: a role may be allowed to run workflows but not to describe.
 	_, err = c.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: options.Namespace})

@@ -123,7 +123,7 @@ func (b tab) do(method, path, body string, header http.Header) (int, string) {
 	request, err := http.NewRequestWithContext(b.t.Context(), method, b.site+path, strings.NewReader(body))
 	check(b.t, err)
 	if header != nil {
-		request.Header = header
+		request.Header, request.Host = header, header.Get("Host")
 	}
 	response, err := b.client.Do(request)
 	check(b.t, err)
@@ -157,6 +157,12 @@ func TestTheUIShowsARunToItsOwnerOnly(t *testing.T) {
 	if code, _ := owner.do(http.MethodPost, workflow+"/terminate", "{}", http.Header{"Sec-Fetch-Site": {"cross-site"}}); code != http.StatusForbidden {
 		t.Errorf("a cross-site POST gave %d", code)
 	}
+	if code, _ := stranger.get("/?token=guess"); code != http.StatusUnauthorized {
+		t.Errorf("a wrong token gave %d", code)
+	}
+	if code, _ := owner.do(http.MethodGet, workflow, "", http.Header{"Host": {"rebound.test"}}); code != http.StatusForbidden {
+		t.Errorf("another host's name gave %d", code)
+	}
 	code, page := owner.do(http.MethodPost, workflow+"/query/__temporal_workflow_metadata", "{}", http.Header{"Sec-Fetch-Site": {"same-origin"}})
 	if code != http.StatusOK || !strings.Contains(page, "waiting for **go**") {
 		t.Errorf("the query for current details gave %d: %s", code, page)
@@ -168,20 +174,20 @@ func TestTheUIShowsARunToItsOwnerOnly(t *testing.T) {
 	}
 }
 
-func TestTheUIMovesWithANewTokenWhenItsPortIsTaken(t *testing.T) {
+func TestEachEngineHasANewTokenAndTheOldPortIfThatIsFree(t *testing.T) {
 	home := newHome(t)
-	before, err := url.Parse(connect(t, home).UI("", ""))
-	check(t, err)
+	before := logIn(t, connect(t, home))
 	check(t, engine.Stop(t.Context(), home))
-	squatter, err := net.Listen("tcp", before.Host)
+	equalPort := logIn(t, connect(t, home)).site == before.site
+	if code, _ := before.get("/api/v1/settings"); !equalPort || code != http.StatusUnauthorized {
+		t.Errorf("after a restart: same port %v, and the old login gave %d", equalPort, code)
+	}
+
+	check(t, engine.Stop(t.Context(), home))
+	squatter, err := net.Listen("tcp", strings.TrimPrefix(before.site, "http://"))
 	check(t, err)
 	defer squatter.Close()
-
-	conn := connect(t, home)
-	if after := conn.UI("", ""); strings.Contains(after, before.Host) || strings.Contains(after, before.RawQuery) {
-		t.Errorf("the UI was %s and is %s", before, after)
-	}
-	logIn(t, conn)
+	logIn(t, connect(t, home))
 }
 
 // The embedded engine stands in for a team's server that requires mTLS.

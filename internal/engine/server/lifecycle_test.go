@@ -89,7 +89,6 @@ func TestAKilledEngineResumesItsActivity(t *testing.T) {
 	conn := connect(t, home)
 	begin(t, conn, "hang", "Do", "Hang")
 	awaitHeartbeat(t, conn, "hang")
-	link := conn.UI("", "")
 	conn.Close()
 
 	kill(t, home)
@@ -102,9 +101,6 @@ func TestAKilledEngineResumesItsActivity(t *testing.T) {
 	t.Logf("after the kill: connected in %s, finished in %s", restarted.Sub(killed), time.Since(killed))
 	if took := time.Since(restarted); took > 5*time.Second {
 		t.Errorf("the run finished %s after the restart, want 5s at most", took)
-	}
-	if got := conn.UI("", ""); got != link {
-		t.Errorf("the UI moved from %s to %s", link, got)
 	}
 }
 

@@ -37,7 +37,7 @@ func readSettings() (settings, error) {
 
 // listenForUI opens the wanted port, else the last one used, else a free one.
 func listenForUI(dir control.Dir, wanted int) (net.Listener, control.Login, error) {
-	login, _ := dir.Login() // a missing or damaged file means a new login
+	login, _ := dir.Login() // a missing or damaged file means a new port
 	port := login.Port
 	if wanted != 0 {
 		port = wanted
@@ -47,16 +47,12 @@ func listenForUI(dir control.Dir, wanted int) (net.Listener, control.Login, erro
 		return nil, login, fault.Permanent("open the web UI's port (DROVER_ENGINE_UI_PORT): %w", err)
 	}
 	if err != nil {
-		// Whoever has the old port may have been sent the old token by an open tab.
-		login.Token = ""
 		if listener, err = listen(0); err != nil {
 			return nil, login, err
 		}
 	}
-	if login.Token == "" {
-		login.Token = rand.Text()
-	}
-	login.Port = portOf(listener)
+	// While no engine ran, another user may have held the port, and been sent the old token by an open tab.
+	login = control.Login{Port: portOf(listener), Token: rand.Text()}
 	if err := dir.SaveLogin(login); err != nil {
 		listener.Close()
 		return nil, login, err

@@ -45,7 +45,7 @@ func (e Endpoint) Dial(ctx context.Context) (net.Conn, error) {
 	return (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", e.Address)
 }
 
-// Login is the web UI's port and token. It outlives the engine, so that links and open tabs survive a restart.
+// Login is the web UI's port and token. The next engine takes the same port, so that a tunnel to it stays good.
 type Login struct {
 	Port  int    `json:"port"`
 	Token string `json:"token"`

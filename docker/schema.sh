@@ -1,0 +1,12 @@
+#!/bin/sh
+# Makes Temporal's two databases, or brings them to this release's schema. SQL_* say where PostgreSQL is.
+set -eu
+
+prepare() {
+  temporal-sql-tool --database "$1" create-database
+  temporal-sql-tool --database "$1" setup-schema --version 0.0
+  temporal-sql-tool --database "$1" update-schema --schema-name "postgresql/v12/$2"
+}
+
+prepare temporal temporal
+prepare temporal_visibility visibility

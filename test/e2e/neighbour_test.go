@@ -1,0 +1,39 @@
+//go:build lab
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// The engine's own tests show that each port needs the certificate or the token. This one shows that no other user gets either.
+func TestAnotherLocalUserCanUseNeitherTheEngineNorItsUI(t *testing.T) {
+	u := newUser(t, raceStack)
+	// The worst case: a home that was there already, and a umask that hides nothing.
+	check(t, os.Mkdir(u.home, 0o755))
+	defer syscall.Umask(syscall.Umask(0))
+	u.must("up")
+	link := strings.TrimSpace(u.must("ui", "--print"))
+	_, token, _ := strings.Cut(link, "token=")
+
+	program := filepath.Join(u.dir, "drover")
+	tool(t, "install", os.Getenv("DROVER_BIN"), program)
+	neighbour := func(args ...string) result {
+		cmd := u.command(args[0], args[1:]...)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+		return launch(t, cmd).wait()
+	}
+	neighbour("cat", "stack.yaml").expect(0)
+	equal(t, "what another user can read", neighbour("find", u.home, "-mindepth", "1", "-readable", "-prune").expect(1, "Permission denied").stdout, "")
+	equal(t, "the token is in a command line", strings.Contains(neighbour("ps", "axeww").expect(0, "engine serve").stdout, token), false)
+	neighbour(program, "ui", "--print").expect(1, "belongs to another user")
+	neighbour(program, "engine", "stop").expect(1, "permission denied")
+
+	runs := u.engine().UI + "/api/v1/namespaces/default/workflows"
+	neighbour("curl", "--fail-with-body", runs).expect(22, "401", "needs a login")
+	launch(t, u.command("curl", "--fail", "--location", "--cookie", "", runs+"?token="+token)).wait().expect(0, "race@local")
+}

@@ -1,0 +1,52 @@
+//go:build lab && slow
+
+package e2e
+
+import (
+	"net"
+	"strings"
+	"testing"
+	"time"
+)
+
+const remoteCluster = `
+name: far
+libvirt: {uri: "` + remoteURI + `"}
+defaults: {image: $LAB_IMAGES/cloud.qcow2, memory: 512MiB, timeout: 30m}
+groups:
+  app:
+    run: [systemd-run python3 -m http.server --directory /srv 8080]
+  lb:
+    roles:
+      haproxy:
+        listeners:
+          web: {port: 80, backend_port: 8080, backends: [app]}
+    probes:
+      page: {port: 80, http: /}
+`
+
+func TestSlowAClusterBehindARemoteHypervisor(t *testing.T) {
+	before := objects(t)
+	moveAway(t)
+	u := newUser(t, remoteCluster)
+	t.Log(u.run("up").expect(0, "far-lb: push configuration", "far-lb: probes", "Stack far is ready"))
+
+	guest := u.machines()["far-app"].Address + ":22"
+	equal(t, "the hypervisor reaches the guest", listens(guest), true)
+	launch(t, u.command("socat", "/dev/null", "TCP:"+guest)).wait().expect(1, "Network is unreachable")
+
+	wantPings(u, "far.inventory.ini", 2)
+	equal(t, "drover ssh", u.ssh("app", "hostname"), "far-app")
+	equal(t, "drover logs has the console", strings.Contains(u.must("logs", "lb"), "Cloud-init"), true)
+	u.must("down", "--yes")
+	wantObjects(t, before)
+}
+
+// listens reports whether the lab's own network has a server at an address.
+func listens(address string) bool {
+	conn, err := net.DialTimeout("tcp", address, 5*time.Second)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}

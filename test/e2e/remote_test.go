@@ -1,0 +1,56 @@
+//go:build lab
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"github.com/drover-vm/drover/internal/shell"
+)
+
+// moveAway puts the test's drover, ansible and socat on a desk of their own: a network namespace with a cable to the
+// hypervisor's SSH server, no route to any guest, and no libvirt socket.
+func moveAway(t *testing.T) {
+	t.Helper()
+	desk := launch(t, exec.Command("unshare", "--net", "--mount", "sh", "-ec", "mount -t tmpfs none /run/libvirt; echo moved >&2; exec sleep infinity"))
+	desk.await("moved")
+	pid := strconv.Itoa(desk.cmd.Process.Pid)
+	tool(t, "sh", "-ec", `
+		ip link add desk type veth peer name cable netns "$0"
+		ip address add 198.18.1.1/30 dev desk
+		ip link set desk up
+		nsenter --target "$0" --net sh -ec 'ip address add 198.18.1.2/30 dev cable; ip link set cable up; ip link set lo up'`, pid)
+	t.Cleanup(func() { tool(t, "ip", "link", "delete", "desk") })
+
+	bin := scratch(t)
+	for name, program := range map[string]string{"drover": os.Getenv("DROVER_BIN"), "ansible": "ansible", "socat": "socat"} {
+		path, err := exec.LookPath(program)
+		check(t, err)
+		script := fmt.Sprintf("#!/bin/sh\nexec nsenter --target %s --net --mount --wd=. %s \"$@\"\n", pid, shell.Quote(path))
+		check(t, os.WriteFile(filepath.Join(bin, name), []byte(script), 0o755))
+	}
+	t.Setenv("PATH", bin+":"+serveSSH(t, "198.18.1.1"))
+	t.Setenv("DROVER_BIN", filepath.Join(bin, "drover"))
+}
+
+func TestAHypervisorInAnotherNetwork(t *testing.T) {
+	before := objects(t)
+	moveAway(t)
+	u := newUser(t, `
+name: far
+libvirt: {uri: "`+remoteURI+`"}
+groups:
+  box: {count: 2, image: $LAB_IMAGES/blank.qcow2, guest: none, memory: 64MiB}
+`)
+	u.run("status", "--uri", "qemu:///system").expect(1, "no libvirt socket")
+	u.run("up").expect(0, "Stack far is ready")
+	equal(t, "the hypervisor's word", tool(t, "virsh", "domstate", "far-box-domain-1"), "running\n\n")
+	u.run("up").expect(0, "No changes.")
+	u.run("down", "--yes").expect(0, "Stack far is gone")
+	wantObjects(t, before)
+}

@@ -1,0 +1,30 @@
+//go:build lab
+
+package e2e
+
+import (
+	"net/netip"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/drover-vm/drover/internal/transport/sshtest"
+)
+
+const remoteURI = "qemu+ssh://kvm1/system"
+
+// serveSSH opens the lab's hypervisor to SSH on one of its addresses. It returns a $PATH whose ssh knows it as kvm1.
+func serveSSH(t *testing.T, address string) string {
+	t.Helper()
+	dir := sshtest.Dir(t)
+	server := &sshtest.Server{
+		Address: netip.AddrPortFrom(netip.MustParseAddr(address), 2222),
+		HostKey: sshtest.NewKey(t, filepath.Join(dir, "host")),
+		KeyFile: filepath.Join(dir, "user"),
+	}
+	sshtest.Write(t, filepath.Join(dir, "authorized"), sshtest.NewKey(t, server.KeyFile))
+	sshtest.Write(t, filepath.Join(dir, "config"), "ListenAddress "+server.Address.String(), "HostKey "+dir+"/host",
+		"AuthorizedKeysFile "+dir+"/authorized", "StrictModes no", "PidFile none", "PermitUserRC no", "PasswordAuthentication no")
+	launch(t, exec.Command("/usr/sbin/sshd", "-D", "-e", "-f", filepath.Join(dir, "config"))).await("Server listening")
+	return sshtest.Path(t, server.Alias(t, "kvm1"))
+}

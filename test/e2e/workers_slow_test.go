@@ -1,0 +1,96 @@
+//go:build lab && slow
+
+package e2e
+
+import (
+	"math/rand/v2"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func (o office) testKill(t *testing.T) {
+	m := o.newTeam(t)
+	up, downloader := m.upToTheDownload()
+	downloader.kill()
+	killed := time.Now()
+	eventually(t, time.Minute, "the other worker downloads", func() bool { return len(m.asked) > 0 })
+	delay := (<-m.asked).Sub(killed)
+	close(m.gate)
+	t.Log(up.wait().expect(0, "Stack team is ready"))
+	m.wantInventoryThenDown()
+	wantPromptRecovery(t, []time.Duration{delay})
+}
+
+func (o office) testShutdown(t *testing.T) {
+	// retries counts the latest run's steps that took more than one attempt.
+	retries := func(m *team) (n int) {
+		for _, event := range m.lastRun() {
+			if event.GetActivityTaskStartedEventAttributes().GetAttempt() > 1 {
+				n++
+			}
+		}
+		return n
+	}
+	t.Run("finishes a short step", func(t *testing.T) {
+		m := o.newTeam(t)
+		up, downloader := m.upToTheDownload()
+		check(t, downloader.cmd.Process.Signal(syscall.SIGTERM))
+		downloader.await("Worker has been stopped")
+		close(m.gate)
+		downloader.wait().expect(0)
+		up.wait().expect(0)
+		equal(t, "retries", retries(m), 0)
+		m.wantInventoryThenDown()
+	})
+	t.Run("leaves a long step to another", func(t *testing.T) {
+		m := o.newTeam(t)
+		up, downloader := m.upToTheDownload()
+		check(t, downloader.cmd.Process.Signal(syscall.SIGTERM))
+		asked := time.Now()
+		downloader.wait().expect(0)
+		t.Logf("it exited after %s", time.Since(asked))
+		close(m.gate)
+		up.wait().expect(0)
+		equal(t, "the step was repeated", retries(m) > 0, true)
+		m.wantInventoryThenDown()
+	})
+}
+
+// testRandomKills never runs a command again: the struck one must finish by itself, as if undisturbed.
+func (o office) testRandomKills(t *testing.T) {
+	const rounds = 10
+	m := o.newTeam(t)
+	close(m.gate)
+	commands := [][]string{{"up"}, {"down", "--yes"}}
+	empty := hostState(t)
+	var took []time.Duration
+	var want []string
+	for _, command := range commands {
+		began := time.Now()
+		m.must(command...)
+		took, want = append(took, time.Since(began)), append(want, hostState(t))
+	}
+	equal(t, "after an undisturbed down", want[1], empty)
+	t.Logf("undisturbed, up and down took %s", took)
+
+	var delays []time.Duration
+	for round := range rounds {
+		random := rand.New(rand.NewPCG(1, uint64(round)))
+		for i, command := range commands {
+			moment, victim := time.Duration(random.Float64()*float64(took[i])), random.IntN(len(m.workers))
+			cli := m.start(command...)
+			time.Sleep(moment)
+			m.workers[victim].kill()
+			killed := time.Now()
+			struck := cli.wait()
+			if got := hostState(t); struck.status != 0 || got != want[i] {
+				t.Fatalf("round %d, struck after %s: %s\n%s", round, moment, struck, difference(want[i], got))
+			}
+			equal(t, "the inventory exists", m.exists("team.inventory.ini"), command[0] == "up")
+			delays = append(delays, m.delayAfter(killed))
+			m.workers[victim] = o.startWorker(t)
+		}
+	}
+	wantPromptRecovery(t, delays)
+}
