@@ -97,9 +97,7 @@ func (c *checker) checkGuest(u unit) {
 	case Ignition:
 		c.refuseKeys(n, because("Ignition installs no packages"), "packages")
 		c.refuseKeys(n, because("only cloud-init reads it"), "cloud_init", "network_config")
-		if suse := n.at("roles", "suse"); suse != nil {
-			c.problem(suse, "%s", because("the role needs cloud-init"))
-		}
+		c.refuseKeys(n.at("roles"), because("the role needs cloud-init"), "suse", "vault", "node_exporter", "fluent_bit")
 	case NoGuest:
 		// `user` and the keys may come from defaults that other groups need, and ask for nothing to be done.
 		why := because("nothing is put into it")

@@ -2,12 +2,13 @@ package stack
 
 import (
 	"net/netip"
+	"strings"
 )
 
 func (c *checker) checkRoles(u unit) {
 	roles := u.node.at("roles")
 	if n := roles.at("haproxy"); n.sound() {
-		c.checkHAProxy(u, n)
+		c.checkHAProxy(n)
 		c.checkContainer(u, n)
 	}
 	if n := roles.at("dnsmasq"); n.sound() {
@@ -20,6 +21,18 @@ func (c *checker) checkRoles(u unit) {
 	if n := roles.at("chrony"); n.sound() && len(n.at("servers").entries())+len(n.at("pools").entries()) == 0 {
 		c.problem(n, "needs servers or pools")
 	}
+	if n := roles.at("vault"); n.sound() {
+		c.checkVault(u, n)
+	}
+	if n := roles.at("fluent_bit"); n.sound() {
+		c.checkFluentBit(u, n)
+	}
+	for _, name := range []string{"vault", "node_exporter", "fluent_bit"} {
+		if install := roles.at(name, "install"); install.sound() && !install.value.Bool() {
+			c.refuseKeys(roles.at(name), "does not go with `install: false`, which downloads nothing", "version", "mirror", "sha256")
+		}
+	}
+	c.checkPorts(u)
 }
 
 func (c *checker) checkContainer(u unit, n *node) {
@@ -35,11 +48,15 @@ func (c *checker) checkLogin(n *node) {
 	}
 }
 
-func (c *checker) checkHAProxy(u unit, n *node) {
-	h := u.settings.Roles.HAProxy
+// checkPorts refuses two roles or listeners on one port.
+func (c *checker) checkPorts(u unit) {
+	roles, n := u.settings.Roles, u.node.at("roles")
 	holders := map[int]string{22: "the guest's SSH server"}
-	if u.settings.Roles.Dnsmasq != nil {
+	if roles.Dnsmasq != nil {
 		holders[53] = "dnsmasq"
+	}
+	if roles.Vault != nil {
+		holders[8200], holders[8201] = "Vault", "Vault"
 	}
 	claim := func(at *node, port int, who string) {
 		if holder, taken := holders[port]; taken && port > 0 {
@@ -48,15 +65,28 @@ func (c *checker) checkHAProxy(u unit, n *node) {
 			holders[port] = who
 		}
 	}
+	if at := n.at("node_exporter"); at.sound() {
+		claim(at, roles.NodeExporter.Port, "node_exporter")
+	}
+	if at := n.at("fluent_bit", "metrics"); at.sound() {
+		claim(at, roles.FluentBit.Metrics.Port, "Fluent Bit's metrics")
+	}
+	for _, at := range n.at("haproxy", "listeners").entries() {
+		claim(at, roles.HAProxy.Listeners[at.name].Port, "listener "+at.name)
+	}
+	if at := n.at("haproxy", "stats"); at != nil {
+		claim(at, roles.HAProxy.Stats.Port, "stats")
+	}
+}
+
+func (c *checker) checkHAProxy(n *node) {
 	listeners := n.at("listeners").entries()
 	for _, listener := range listeners {
-		claim(listener, h.Listeners[listener.name].Port, "listener "+listener.name)
 		c.checkGroups(listener.at("backends"))
 		c.checkGroups(listener.at("fallback"))
 		c.checkRequest(listener.at("check"), "ca_file")
 	}
 	if stats := n.at("stats"); stats != nil {
-		claim(stats, h.Stats.Port, "stats")
 		c.checkLogin(stats)
 	} else if len(listeners) == 0 && !n.has("extra") {
 		c.problem(place(n, "listeners"), "needs a listener: HAProxy does not start without one")
@@ -91,6 +121,17 @@ func (c *checker) checkSUSE(u unit, n *node) {
 		}
 	} else if !n.has("registration_code") {
 		c.refuseKeys(n, "needs registration_code, which registers the system that it extends", "ha_registration_code")
+	}
+}
+
+func (c *checker) checkFluentBit(u unit, n *node) {
+	roles := u.settings.Roles
+	if strings.Contains(roles.FluentBit.Forward.SharedKey.Reveal(), "${") {
+		c.problem(n.at("forward", "shared_key"), "holds ${, which Fluent Bit takes for a variable: choose another key")
+	}
+	others := roles.HAProxy != nil || roles.Dnsmasq != nil || roles.Chrony != nil || roles.Vault != nil || roles.NodeExporter != nil
+	if !others && len(roles.FluentBit.Units) == 0 {
+		c.problem(place(n, "units"), "has nothing to forward: %s has no role that runs a service, so name some units", u.who())
 	}
 }
 

@@ -11,6 +11,10 @@ type Roles struct {
 	Dnsmasq *Dnsmasq `yaml:"dnsmasq"`
 	SUSE    *SUSE    `yaml:"suse"`
 	Chrony  *Chrony  `yaml:"chrony"`
+
+	Vault        *Vault        `yaml:"vault"`
+	NodeExporter *NodeExporter `yaml:"node_exporter"`
+	FluentBit    *FluentBit    `yaml:"fluent_bit"`
 }
 
 // Container says how a service runs under podman, on an Ignition guest.
@@ -124,6 +128,8 @@ type Chrony struct {
 	Servers  []TimeSource `yaml:"servers"`
 	Pools    []TimeSource `yaml:"pools"`
 	MakeStep MakeStep     `yaml:"makestep"`
+	// Install is false for an image that must already have chrony.
+	Install bool `yaml:"install" default:"true"`
 }
 
 // TimeSource is an NTP server or pool. The file may give its host alone.
@@ -136,4 +142,75 @@ type TimeSource struct {
 type MakeStep struct {
 	Threshold float64 `yaml:"threshold" default:"1"`
 	Limit     int     `yaml:"limit" range:"-1 1000000" default:"3"`
+}
+
+// Release says where first boot gets a role's program.
+type Release struct {
+	// Install is false for an image that already has the program.
+	Install bool `yaml:"install" default:"true"`
+	// Version is empty for Drover's default.
+	Version string `yaml:"version" is:"version"`
+	// Mirror takes the place of the maker's site, and has its layout.
+	Mirror Secret `yaml:"mirror" is:"http url"`
+	// SHA256 pins the archive or, for Fluent Bit, the signing key of its packages.
+	SHA256 string `yaml:"sha256" is:"sha256"`
+}
+
+// Vault makes the machine a Vault server that keeps its data in etcd.
+type Vault struct {
+	// Hostname is what the server advertises to clients and peers. The default is its address.
+	Hostname string   `yaml:"hostname" is:"host"`
+	TLS      VaultTLS `yaml:"tls" need:"yes"`
+	Etcd     Etcd     `yaml:"etcd" need:"yes"`
+	Release  `yaml:",inline"`
+}
+
+// VaultTLS is how Vault's listener proves itself, and which clients it admits. Its texts are PEM.
+type VaultTLS struct {
+	Certificate Secret `yaml:"certificate" is:"pem cert" need:"yes"`
+	Key         Secret `yaml:"key" is:"pem key" need:"yes"`
+	CA          Secret `yaml:"ca" is:"pem cert"`
+	// ClientAuth admits only clients with a certificate that CA signed.
+	ClientAuth bool `yaml:"client_auth"`
+}
+
+// Etcd is Vault's storage. Vault logs in with a certificate, a password, both or neither.
+type Etcd struct {
+	URLs        []string `yaml:"urls" is:"endpoint" need:"yes"`
+	Prefix      string   `yaml:"prefix" is:"line" default:"/vault/"`
+	CA          Secret   `yaml:"ca" is:"pem cert"`
+	Certificate Secret   `yaml:"certificate" is:"pem cert"`
+	Key         Secret   `yaml:"key" is:"pem key"`
+	User        string   `yaml:"user" is:"login"`
+	Password    Secret   `yaml:"password" is:"line"`
+}
+
+// NodeExporter serves the machine's metrics to Prometheus.
+type NodeExporter struct {
+	Port    int `yaml:"port" range:"1 65535" default:"9100"`
+	Release `yaml:",inline"`
+}
+
+// FluentBit forwards the journals of the machine's roles, and of further units.
+type FluentBit struct {
+	Forward Forward `yaml:"forward" need:"yes"`
+	// Units maps a systemd unit to its records' tag.
+	Units   map[string]string `yaml:"units" keys:"unit" is:"word"`
+	Metrics *Metrics          `yaml:"metrics"`
+	Release `yaml:",inline"`
+}
+
+// Forward is a Fluentd or Fluent Bit server, reached over TLS.
+type Forward struct {
+	Host string `yaml:"host" is:"host" need:"yes"`
+	Port int    `yaml:"port" range:"1 65535" default:"24224"`
+	// Hostname is what the machine calls itself to the server. The default is its own.
+	Hostname  string `yaml:"hostname" is:"host"`
+	SharedKey Secret `yaml:"shared_key" is:"line"`
+	CA        Secret `yaml:"ca" is:"pem cert"`
+}
+
+// Metrics serves Fluent Bit's own metrics on every address.
+type Metrics struct {
+	Port int `yaml:"port" range:"1 65535" default:"2020"`
 }

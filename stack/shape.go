@@ -48,7 +48,6 @@ var (
 	fileType     = reflect.TypeFor[file]()
 	groupType    = reflect.TypeFor[groupSettings]()
 	settingsType = reflect.TypeFor[Settings]()
-	rolesType    = reflect.TypeFor[Roles]()
 	networkType  = reflect.TypeFor[Network]()
 	secretType   = reflect.TypeFor[Secret]()
 	documentType = reflect.TypeFor[Document]()
@@ -61,7 +60,6 @@ var unsupported = map[reflect.Type][]string{
 	fileType:     {"openstack", "ttl"},
 	groupType:    {"openstack"},
 	settingsType: {"openstack"},
-	rolesType:    {"vault", "node_exporter", "fluent_bit"},
 }
 
 var fieldCache sync.Map

@@ -86,13 +86,21 @@ func (p printer) inputs(profile *spec.Profile) map[string]string {
 		"run":             of(p, boot.Run),
 		"roles.suse":      of(p, roles.SUSE),
 		"roles.chrony":    of(p, roles.Chrony),
+
+		"roles.node_exporter": of(p, roles.NodeExporter),
 	}
-	// Of a pushed role, first boot sees only that it is on, and its container.
+	// Of a pushed role, first boot sees only that it is on, and its container or release.
 	if roles.HAProxy != nil {
 		inputs["roles.haproxy"] = of(p, &roles.HAProxy.Container)
 	}
 	if roles.Dnsmasq != nil {
 		inputs["roles.dnsmasq"] = of(p, &roles.Dnsmasq.Container)
+	}
+	if roles.Vault != nil {
+		inputs["roles.vault"] = of(p, &roles.Vault.Release)
+	}
+	if roles.FluentBit != nil {
+		inputs["roles.fluent_bit"] = of(p, &roles.FluentBit.Release)
 	}
 	maps.DeleteFunc(inputs, func(_, fingerprint string) bool { return fingerprint == "" })
 	return inputs
@@ -108,10 +116,12 @@ func changedKeys(old, next map[string]string) []string {
 // Pushed fingerprints what a machine's pushed configuration is made from: its roles, and the machines that they name.
 func Pushed(secret record.Secret, texts seal.Texts, rec *record.Record, roles spec.Roles) string {
 	source := struct {
-		HAProxy *spec.HAProxy
-		Dnsmasq *spec.Dnsmasq
-		Peers   []string
-	}{HAProxy: roles.HAProxy, Dnsmasq: roles.Dnsmasq}
+		HAProxy   *spec.HAProxy
+		Dnsmasq   *spec.Dnsmasq
+		Peers     []string
+		Vault     *spec.Vault     `json:",omitempty"`
+		FluentBit *spec.FluentBit `json:",omitempty"`
+	}{HAProxy: roles.HAProxy, Dnsmasq: roles.Dnsmasq, Vault: roles.Vault, FluentBit: roles.FluentBit}
 	served := roles.Served()
 	for _, m := range rec.Machines {
 		if roles.Dnsmasq != nil || slices.Contains(served, m.Group) {

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/stack"
@@ -21,8 +22,17 @@ func (c *compiler) roles(r stack.Roles) Roles {
 	if ch := r.Chrony; ch != nil {
 		out.Chrony = &Chrony{
 			Servers: timeSources(ch.Servers), Pools: timeSources(ch.Pools),
-			StepThreshold: ch.MakeStep.Threshold, StepLimit: ch.MakeStep.Limit,
+			StepThreshold: ch.MakeStep.Threshold, StepLimit: ch.MakeStep.Limit, Preinstalled: !ch.Install,
 		}
+	}
+	if r.Vault != nil {
+		out.Vault = c.vault(r.Vault)
+	}
+	if n := r.NodeExporter; n != nil {
+		out.NodeExporter = &NodeExporter{Release: c.release(n.Release), Port: n.Port}
+	}
+	if r.FluentBit != nil {
+		out.FluentBit = c.fluentBit(r.FluentBit)
 	}
 	return out
 }
@@ -84,8 +94,48 @@ func timeSources(in []stack.TimeSource) []TimeSource {
 	return out
 }
 
+func (c *compiler) release(r stack.Release) Release {
+	return Release{
+		Preinstalled: !r.Install, Version: strings.TrimPrefix(r.Version, "v"), SHA256: r.SHA256,
+		Mirror: c.seal(seal.Content, strings.TrimRight(r.Mirror.Reveal(), "/")),
+	}
+}
+
+// pem seals a PEM text in one spelling, wherever it was read from.
+func (c *compiler) pem(s stack.Secret) seal.Ref {
+	return c.seal(seal.Content, strings.TrimSpace(strings.ReplaceAll(s.Reveal(), "\r\n", "\n")))
+}
+
+func (c *compiler) vault(v *stack.Vault) *Vault {
+	out := &Vault{
+		Release: c.release(v.Release), Hostname: v.Hostname, ClientAuth: v.TLS.ClientAuth,
+		TLS: Certificates{Certificate: c.pem(v.TLS.Certificate), Key: c.pem(v.TLS.Key), CA: c.pem(v.TLS.CA)},
+		Etcd: Etcd{
+			Prefix: v.Etcd.Prefix, User: v.Etcd.User, Password: c.secret(v.Etcd.Password),
+			TLS: Certificates{Certificate: c.pem(v.Etcd.Certificate), Key: c.pem(v.Etcd.Key), CA: c.pem(v.Etcd.CA)},
+		},
+	}
+	for _, url := range v.Etcd.URLs {
+		out.Etcd.URLs = append(out.Etcd.URLs, strings.TrimSuffix(url, "/"))
+	}
+	return out
+}
+
+func (c *compiler) fluentBit(f *stack.FluentBit) *FluentBit {
+	out := &FluentBit{
+		Release: c.release(f.Release), Host: f.Forward.Host, Port: f.Forward.Port, Hostname: f.Forward.Hostname,
+		SharedKey: c.secret(f.Forward.SharedKey), CA: c.pem(f.Forward.CA), Units: f.Units,
+	}
+	if f.Metrics != nil {
+		out.MetricsPort = f.Metrics.Port
+	}
+	return out
+}
+
 // Pushed reports whether a role's configuration is pushed to the running guest.
-func (r Roles) Pushed() bool { return r.HAProxy != nil || r.Dnsmasq != nil }
+func (r Roles) Pushed() bool {
+	return r.HAProxy != nil || r.Dnsmasq != nil || r.Vault != nil || r.FluentBit != nil
+}
 
 // Served lists the groups whose addresses the pushed configurations need, sorted.
 func (r Roles) Served() []string {

@@ -13,6 +13,10 @@ type Roles struct {
 	Dnsmasq *Dnsmasq `json:"dnsmasq,omitempty"`
 	SUSE    *SUSE    `json:"suse,omitempty"`
 	Chrony  *Chrony  `json:"chrony,omitempty"`
+
+	Vault        *Vault        `json:"vault,omitempty"`
+	NodeExporter *NodeExporter `json:"nodeExporter,omitempty"`
+	FluentBit    *FluentBit    `json:"fluentBit,omitempty"`
 }
 
 // Container is how a service runs under podman.
@@ -112,10 +116,63 @@ type Chrony struct {
 	Pools         []TimeSource `json:"pools,omitempty"`
 	StepThreshold float64      `json:"stepThreshold"`
 	StepLimit     int          `json:"stepLimit"`
+	Preinstalled  bool         `json:"preinstalled,omitempty"`
 }
 
 // TimeSource is an NTP server or pool.
 type TimeSource struct {
 	Host    string   `json:"host"`
 	Options []string `json:"options,omitempty"`
+}
+
+// Release is where first boot gets a program. Drover's defaults are left empty, so that a new one makes no machine stale.
+type Release struct {
+	Preinstalled bool     `json:"preinstalled,omitempty"`
+	Version      string   `json:"version,omitempty"`
+	Mirror       seal.Ref `json:"mirror,omitempty"`
+	SHA256       string   `json:"sha256,omitempty"`
+}
+
+// Vault is the role of a Vault server.
+type Vault struct {
+	Release    Release      `json:"release,omitzero"`
+	Hostname   string       `json:"hostname,omitempty"`
+	TLS        Certificates `json:"tls"`
+	ClientAuth bool         `json:"clientAuth,omitempty"`
+	Etcd       Etcd         `json:"etcd"`
+}
+
+// Certificates are one side's part in TLS, as PEM.
+type Certificates struct {
+	Certificate seal.Ref `json:"certificate,omitempty"`
+	Key         seal.Ref `json:"key,omitempty"`
+	CA          seal.Ref `json:"ca,omitempty"`
+}
+
+// Etcd is Vault's storage.
+type Etcd struct {
+	URLs     []string     `json:"urls"`
+	Prefix   string       `json:"prefix"`
+	TLS      Certificates `json:"tls,omitzero"`
+	User     string       `json:"user,omitempty"`
+	Password seal.Ref     `json:"password,omitempty"`
+}
+
+// NodeExporter is the role that serves a machine's metrics.
+type NodeExporter struct {
+	Release Release `json:"release,omitzero"`
+	Port    int     `json:"port"`
+}
+
+// FluentBit is the role that forwards the journal.
+type FluentBit struct {
+	Release   Release           `json:"release,omitzero"`
+	Host      string            `json:"host"`
+	Port      int               `json:"port"`
+	Hostname  string            `json:"hostname,omitempty"`
+	SharedKey seal.Ref          `json:"sharedKey,omitempty"`
+	CA        seal.Ref          `json:"ca,omitempty"`
+	Units     map[string]string `json:"units,omitempty"`
+	// MetricsPort is 0 for no metrics.
+	MetricsPort int `json:"metricsPort,omitempty"`
 }
