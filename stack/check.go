@@ -97,7 +97,11 @@ func (c *checker) checkGuest(u unit) {
 	case Ignition:
 		c.refuseKeys(n, because("Ignition installs no packages"), "packages")
 		c.refuseKeys(n, because("only cloud-init reads it"), "cloud_init", "network_config")
-		c.refuseKeys(n.at("roles"), because("the role needs cloud-init"), "suse", "vault", "node_exporter", "fluent_bit")
+		for _, role := range n.at("roles").entries() {
+			if slices.Contains([]string{"suse", "vault", "node_exporter", "fluent_bit"}, role.name) {
+				c.problem(role, "%s", because("the role needs cloud-init"))
+			}
+		}
 	case NoGuest:
 		// `user` and the keys may come from defaults that other groups need, and ask for nothing to be done.
 		why := because("nothing is put into it")
