@@ -28,5 +28,8 @@ func Offline(desire Desire) (*record.Record, error) {
 	if err != nil {
 		return nil, err
 	}
+	for i := range p.Record.Bases {
+		p.Record.Bases[i].Format = "qcow2" // only a fetch would tell
+	}
 	return p.Record, nil
 }
