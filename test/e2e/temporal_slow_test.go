@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -77,9 +78,13 @@ func certify(t *testing.T, dir, name, issuer string) {
 	t.Helper()
 	cmd := exec.Command("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc",
 		"-subj", "/CN="+name, "-keyout", name+".key", "-out", name+".pem")
+	kind := "DNS:"
+	if net.ParseIP(name) != nil {
+		kind = "IP:"
+	}
 	if cmd.Dir = dir; issuer != "" {
 		cmd.Args = append(cmd.Args, "-CA", issuer+".pem", "-CAkey", issuer+".key",
-			"-addext", "basicConstraints=CA:false", "-addext", "subjectAltName=DNS:"+name)
+			"-addext", "basicConstraints=CA:false", "-addext", "subjectAltName="+kind+name)
 	}
 	launch(t, cmd).wait().expect(0)
 }
