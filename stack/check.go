@@ -53,7 +53,7 @@ func (c *checker) checkGroups(names *node) {
 
 func (c *checker) checkSettings(u unit) {
 	n, s := u.node, u.settings
-	if !n.has("image") && len(u.machines) > 0 {
+	if !n.has("image") && s.OpenStack.BootVolume.Existing == "" && len(u.machines) > 0 {
 		c.problem(n, "needs an image: a path, a URL, a catalog name such as debian-12, or none")
 	}
 	if guest := n.at("guest"); guest == nil || !guest.bad {

@@ -15,7 +15,7 @@ const DefaultFile = "stack.yaml"
 type Options struct {
 	// Files are merged in order. With none, DefaultFile is read.
 	Files []string
-	// Name and URI override `name` and `libvirt.uri`.
+	// Name and URI override `name`, and `libvirt.uri` or `openstack`.
 	Name, URI string
 	// Set holds overrides of the form path.to.key=value, which are merged after the files.
 	Set []string
@@ -98,7 +98,9 @@ func (l *loader) stack(root *node) *Stack {
 	if l.halted {
 		return s
 	}
+	borrowPorts(s, root, units)
 	c := newChecker(l, s, root, units)
+	c.checkOpenStack()
 	for _, u := range units {
 		c.checkSettings(u)
 		c.checkRoles(u)
@@ -115,16 +117,20 @@ func (l *loader) location(root *node) *Stack {
 	s := &Stack{
 		Name:      decode[string](l, root.at("name")),
 		Libvirt:   decode[Libvirt](l, root.at("libvirt")),
+		OpenStack: l.cloud(root),
 		SSH:       decode[SSH](l, root.at("ssh")),
 		Inventory: decode[Inventory](l, root.at("inventory")),
 	}
-	uri := root.at("libvirt", "uri")
-	if uri == nil {
+	switch uri := root.at("libvirt", "uri"); {
+	case s.OpenStack != nil:
+		s.Libvirt.URI = ""
+	case uri == nil:
 		const variable = "LIBVIRT_DEFAULT_URI"
 		s.Libvirt.URI = cmp.Or(os.Getenv(variable), "qemu:///system")
-		uri = l.flagRoot("$" + variable).descend([]string{"libvirt", "uri"})
+		l.checkURI(l.flagRoot("$"+variable).descend([]string{"libvirt", "uri"}), s.Libvirt.URI)
+	default:
+		l.checkURI(uri, s.Libvirt.URI)
 	}
-	l.checkURI(uri, s.Libvirt.URI)
 	if key := root.at("ssh", "key"); key.sound() {
 		s.SSH.Key = resolve(key.source.dir, s.SSH.Key)
 	}

@@ -12,7 +12,9 @@ import (
 // ErrNoName says that neither a file nor the options name a stack.
 var ErrNoName = errors.New("no stack is named")
 
-// Locate reads only where a stack lives: Name, Libvirt, SSH, and the inventory's Path and Format. Faults
+var providerKeys = []string{"libvirt", "openstack"}
+
+// Locate reads only where a stack lives: Name, Libvirt, OpenStack, SSH, and the inventory's Path and Format. Faults
 // in other keys don't matter. With no Files in the options, DefaultFile need not exist.
 //
 // If nothing names the stack, the error wraps ErrNoName and the Stack still says which hypervisor to use.
@@ -27,11 +29,11 @@ func Locate(o Options) (*Stack, error) {
 	}
 	// `down --name other` must not take this folder's inventory for that stack's.
 	if written := layers[0].at("name").text(); len(o.Files) == 0 && o.Name != "" && written != "" && written != o.Name {
-		keepKeys(layers[0], "libvirt", "ssh")
+		keepKeys(layers[0], "libvirt", "openstack", "ssh")
 	}
 	layers = append(layers, l.flagLayers(o)...)
 	for _, layer := range layers {
-		keepKeys(layer, "name", "libvirt", "ssh", "inventory")
+		keepKeys(layer, "name", "libvirt", "openstack", "ssh", "inventory")
 		keepKeys(layer.at("inventory"), "path", "format")
 	}
 	s := l.location(l.combine(layers))
@@ -41,7 +43,7 @@ func Locate(o Options) (*Stack, error) {
 		top, _, _ := strings.Cut(p.Key, ".")
 		flag := strings.HasPrefix(p.File, "--")
 		matters := top == "" || top == "name" && (flag || o.Name == "") ||
-			nearest(top, []string{"libvirt"}) != "" && (flag || o.URI == "")
+			nearest(top, providerKeys) != "" && (flag || o.URI == "")
 		return !matters
 	})
 	switch {
@@ -53,11 +55,11 @@ func Locate(o Options) (*Stack, error) {
 	return s, nil
 }
 
-// keepKeys drops the other keys of n, except for a misspelling of libvirt.
+// keepKeys drops the other keys of n, except for a misspelling of a provider's.
 func keepKeys(n *node, keys ...string) {
 	if n != nil {
 		n.kids = slices.DeleteFunc(n.kids, func(kid *node) bool {
-			return !slices.Contains(keys, kid.name) && nearest(kid.name, keys) != "libvirt"
+			return !slices.Contains(keys, kid.name) && !slices.Contains(providerKeys, nearest(kid.name, keys))
 		})
 	}
 }

@@ -93,7 +93,7 @@ func TestTheReferenceNamesEveryKey(t *testing.T) {
 	page := read(t, "../docs/stack-file.md")
 	for _, typ := range []reflect.Type{
 		fileType, groupType, networkType, imageType, reflect.TypeFor[Libvirt](), reflect.TypeFor[SSH](), reflect.TypeFor[Inventory](),
-		reflect.TypeFor[Disk](), reflect.TypeFor[NIC](), reflect.TypeFor[File](), reflect.TypeFor[Probe](),
+		reflect.TypeFor[Disk](), reflect.TypeFor[NIC](), reflect.TypeFor[File](), reflect.TypeFor[Probe](), reflect.TypeFor[OpenStack](), reflect.TypeFor[Server](),
 	} {
 		for _, key := range keysOf(typ) {
 			if !regexp.MustCompile("[`.]" + key + "`").MatchString(page) {

@@ -6,7 +6,7 @@ import (
 )
 
 func (l *loader) networks(s *Stack, root *node) {
-	s.Network = l.network(root.at("network"))
+	s.Network = l.network(root.at("network"), s.OpenStack != nil)
 	s.Network.Domain = cmp.Or(s.Network.Domain, s.Name+".internal")
 	type subnet struct {
 		cidr netip.Prefix
@@ -24,7 +24,7 @@ func (l *loader) networks(s *Stack, root *node) {
 		if s.Networks == nil {
 			s.Networks = map[string]Network{}
 		}
-		network := l.network(n)
+		network := l.network(n, s.OpenStack != nil)
 		s.Networks[n.name] = network
 		if network.Borrowed() {
 			continue
@@ -44,7 +44,7 @@ func (l *loader) networks(s *Stack, root *node) {
 	}
 }
 
-func (l *loader) network(n *node) Network {
+func (l *loader) network(n *node, onCloud bool) Network {
 	network := decode[Network](l, n)
 	if n.has("existing") || n.has("bridge") {
 		if n.has("existing") {
@@ -56,8 +56,12 @@ func (l *loader) network(n *node) Network {
 		}
 	} else {
 		network.Mode = cmp.Or(network.Mode, NAT)
-		l.refuseKeys(n, "applies only with existing or bridge: on the stack's own network, the hypervisor has the first address and serves DNS",
-			"gateway", "dns")
+		if onCloud {
+			l.refuseKeys(n, "cannot be chosen: on the stack's own network, the router has the first address", "gateway")
+		} else {
+			l.refuseKeys(n, "applies only with existing or bridge: on the stack's own network, the hypervisor has the first address and serves DNS",
+				"gateway", "dns")
+		}
 		if n != nil && n.parent.parent == nil && !n.has("cidr") {
 			l.refuseKeys(n, "needs the network's cidr", "reserved")
 		}

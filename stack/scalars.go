@@ -37,6 +37,7 @@ var parsers = map[reflect.Type]parser{
 	reflect.TypeFor[netip.Addr]():    parserOf(parseAddress),
 	reflect.TypeFor[netip.Prefix]():  parserOf(parseCIDR),
 	reflect.TypeFor[AddressRange]():  parserOf(parseRange),
+	reflect.TypeFor[BootVolume]():    parserOf(parseBootVolume),
 }
 
 // parseScalar reads text as a t, under f's rules.

@@ -20,6 +20,7 @@ type Settings struct {
 	VNC       netip.Addr      `yaml:"vnc" default:"127.0.0.1"`
 	Autostart bool            `yaml:"autostart"`
 	XML       string          `yaml:"xml" is:"xml"`
+	OpenStack Server          `yaml:"openstack"`
 
 	MAC           MAC        `yaml:"mac"`
 	Address       netip.Addr `yaml:"address"`

@@ -13,6 +13,7 @@ type file struct {
 	Version   int                      `yaml:"version" range:"1 1"`
 	Name      string                   `yaml:"name" is:"name"`
 	Libvirt   Libvirt                  `yaml:"libvirt"`
+	OpenStack *OpenStack               `yaml:"openstack"`
 	Network   Network                  `yaml:"network"`
 	Networks  map[string]Network       `yaml:"networks" keys:"name"`
 	SSH       SSH                      `yaml:"ssh"`
@@ -57,9 +58,7 @@ var (
 
 // unsupported lists the keys that are reserved for later versions.
 var unsupported = map[reflect.Type][]string{
-	fileType:     {"openstack", "ttl"},
-	groupType:    {"openstack"},
-	settingsType: {"openstack"},
+	fileType: {"ttl"},
 }
 
 var fieldCache sync.Map

@@ -8,11 +8,13 @@ import (
 
 // Stack is a checked stack file, with every default filled in and every machine listed.
 type Stack struct {
-	Name     string
-	Libvirt  Libvirt
-	Network  Network
-	Networks map[string]Network
-	SSH      SSH
+	Name    string
+	Libvirt Libvirt
+	// OpenStack is nil for a stack on libvirt.
+	OpenStack *OpenStack
+	Network   Network
+	Networks  map[string]Network
+	SSH       SSH
 	// Groups are in the order of the file.
 	Groups    []Group
 	Inventory Inventory
@@ -80,6 +82,8 @@ type Network struct {
 	Bridge   string         `yaml:"bridge" is:"interface"`
 	Gateway  netip.Addr     `yaml:"gateway"`
 	DNS      []netip.Addr   `yaml:"dns"`
+	// External is the OpenStack network through which an owned one reaches the outside.
+	External string `yaml:"external" is:"line"`
 }
 
 // Borrowed reports whether the network belongs to someone else.

@@ -1,0 +1,62 @@
+package stack
+
+import (
+	"strings"
+	"testing"
+)
+
+const cloudBox = "openstack: {cloud: lab}\n" + box
+
+func TestWhereACloudStackLives(t *testing.T) {
+	workIn(t)
+	for _, c := range []struct {
+		top, uri string
+		want     *OpenStack
+	}{
+		{"openstack: {}", "", &OpenStack{}},
+		{"openstack: {cloud: my_lab, region: east 1}", "", &OpenStack{"my_lab", "east 1"}},
+		{"openstack: {cloud: lab}", "openstack://", &OpenStack{}},
+		{"openstack: {cloud: lab}", "qemu:///system", nil},
+		{"libvirt: {uri: 'qemu:///system'}", "openstack://Other?region=east+1", &OpenStack{"Other", "east 1"}},
+	} {
+		write(t, DefaultFile, c.top+"\n"+box)
+		equal(t, c.top+" "+c.uri, mustLoad(t, Options{URI: c.uri}).OpenStack, c.want)
+		located, err := Locate(Options{URI: c.uri, Name: "other"})
+		equal(t, "the error", err, nil)
+		equal(t, "located", located.OpenStack, c.want)
+	}
+}
+
+// Otherwise `down` would go to the local libvirt.
+func TestAFaultInTheCloudStopsLocate(t *testing.T) {
+	workIn(t)
+	for _, top := range []string{"openstak: {cloud: lab}", "openstack: {clod: lab}", "openstack:", "openstack: lab"} {
+		write(t, DefaultFile, top+"\n"+box)
+		if _, err := Locate(Options{}); err == nil {
+			t.Errorf("%q is located", top)
+		}
+	}
+	write(t, DefaultFile, box)
+	if _, err := Locate(Options{URI: "openstack://me:hunter2@lab"}); err == nil || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("a URI with a password gave %v", err)
+	}
+}
+
+func TestABootVolumeIsASizeOrAName(t *testing.T) {
+	workIn(t)
+	for text, want := range map[string]BootVolume{
+		"20GiB": {Size: 20 << 30}, "20 gb": {Size: 20 << 30}, "root-1": {Existing: "root-1"}, "2nd": {Existing: "2nd"},
+		"20e3c0de-0000-4000-8000-000000000000": {Existing: "20e3c0de-0000-4000-8000-000000000000"},
+	} {
+		set := []string{"defaults.openstack.boot_volume=" + text}
+		if want.Existing != "" {
+			set = append(set, "groups.box.image=null")
+		}
+		equal(t, text, first(loadText(t, cloudBox, set...)).OpenStack.BootVolume, want)
+	}
+}
+
+func TestMachinesWithPortsNeedNoNetwork(t *testing.T) {
+	workIn(t)
+	equal(t, "the network", loadText(t, cloudBox+"    openstack: {port: p}").Network, Network{Existing: NetworkOfPorts, Domain: "s.internal"})
+}
