@@ -96,7 +96,7 @@ func TestTheReferenceNamesEveryKey(t *testing.T) {
 		reflect.TypeFor[Disk](), reflect.TypeFor[NIC](), reflect.TypeFor[File](), reflect.TypeFor[Probe](), reflect.TypeFor[OpenStack](), reflect.TypeFor[Server](),
 	} {
 		for _, key := range keysOf(typ) {
-			if !regexp.MustCompile("[`.]" + key + "`").MatchString(page) {
+			if !regexp.MustCompile("[`.]" + key + "[`.]").MatchString(page) {
 				t.Errorf("docs/stack-file.md does not name %s's key %s", typ.Name(), key)
 			}
 		}
