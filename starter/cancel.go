@@ -9,7 +9,6 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 )
@@ -39,7 +38,7 @@ func cancelCommand() *cobra.Command {
 		}
 		fmt.Fprintf(os.Stderr, "Cancelling %s.\n", run)
 		// The run still has to release its lock.
-		if err := l.Lend(id, session.Current()); err != nil {
+		if err := l.Lend(id, envFor(spec.Locate(s).Target)); err != nil {
 			return err
 		}
 		err = l.Client.CancelWorkflow(ctx, id, run.id)

@@ -36,6 +36,9 @@ func (l link) workflowID(s *spec.Stack) string {
 	if l.Shared && transport.IsLocal(s.Target.URI) {
 		return s.Name + "@" + l.TaskQueue // the queue stands for the host
 	}
+	if _, onCloud := s.Target.Cloud(); onCloud && l.Shared {
+		return s.Name + "@" + s.Target.URI // the workers' settings say which project that is
+	}
 	return stackID(s.Name, s.Target)
 }
 

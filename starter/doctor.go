@@ -127,17 +127,24 @@ func (c *checkup) hypervisor(ctx context.Context, flags *stackFlags) bool {
 		return false
 	}
 	target := spec.Locate(s).Target
+	kind := "libvirt"
+	if s.OpenStack != nil {
+		kind = "OpenStack"
+	}
 	p, err := open(target)
-	if !c.passes("libvirt", err) {
+	if !c.passes(kind, err) {
 		return false
 	}
 	defer p.Close()
 	survey, err := p.Survey(ctx, provider.Query{Pool: target.Pool})
-	if !c.passes("libvirt", err) {
+	if !c.passes(kind, err) {
 		return false
 	}
 	host := survey.Host
-	c.note("libvirt", fine, host.Version+" at "+target.URI, "")
+	c.note(kind, fine, host.Version+" at "+target.URI, "")
+	if s.OpenStack != nil {
+		return true
+	}
 	if host.Accelerated {
 		c.note("KVM", fine, count(host.CPUs, "CPU"), "")
 	} else {

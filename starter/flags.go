@@ -8,12 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-vm/drover/internal/libvirt"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/providers"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/internal/transport"
 	"github.com/drover-vm/drover/stack"
 )
 
@@ -24,7 +23,7 @@ func addStackFlags(cmd *cobra.Command) *stackFlags {
 	f, flags := &stackFlags{}, cmd.Flags()
 	flags.StringArrayVarP(&f.Files, "file", "f", nil, "the stack `FILE` (default stack.yaml); repeat it to merge files")
 	flags.StringVar(&f.Name, "name", "", "the stack's `NAME`, in place of the file's")
-	flags.StringVar(&f.URI, "uri", "", "the hypervisor's `URI`, in place of the file's")
+	flags.StringVar(&f.URI, "uri", "", "the hypervisor's `URI`, or openstack://CLOUD, in place of the file's")
 	flags.StringArrayVar(&f.Set, "set", nil, "override one key, as `path.to.key=value`")
 	return f
 }
@@ -35,7 +34,7 @@ func addJSONFlag(cmd *cobra.Command) *bool {
 
 // loadWhole reads a stack that is to be built, so every secret and file that it names must be there.
 func (f *stackFlags) loadWhole() (*stack.Stack, error) {
-	s, err := stack.Load(f.Options)
+	s, err := f.load()
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +59,15 @@ func (f *stackFlags) locateHypervisor() (*stack.Stack, error) {
 }
 
 func open(target spec.Target) (provider.Provider, error) {
-	return libvirt.Open(target, session.Current())
+	return providers.Open(target, session.Current())
+}
+
+// envFor returns what a run on the target needs of this command's environment.
+func envFor(target spec.Target) session.Env {
+	if _, onCloud := target.Cloud(); onCloud {
+		return session.Current()
+	}
+	return session.Current().WithoutCloud()
 }
 
 // existing is a stack that is on its hypervisor.
@@ -97,4 +104,6 @@ func (f *stackFlags) withExisting(ctx context.Context, work func(existing) error
 }
 
 // stackID names a stack on its hypervisor.
-func stackID(name string, target spec.Target) string { return name + "@" + transport.Label(target.URI) }
+func stackID(name string, target spec.Target) string {
+	return name + "@" + providers.Label(target, session.Current())
+}

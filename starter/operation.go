@@ -21,7 +21,6 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/seal"
-	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
 	"github.com/drover-vm/drover/workflows"
@@ -94,7 +93,7 @@ func (o *operation) begin(ctx context.Context, p *plan.Plan) (runID string, join
 		if latest.open && (latest.Operation != memo.Operation || (latest.Digest != memo.Digest && o.workflow != workflows.DownName)) {
 			return "", false, busy(o.stack.Name, latest, memo)
 		}
-		if err := o.Lend(id, session.Current()); err != nil {
+		if err := o.Lend(id, envFor(o.stack.Target)); err != nil {
 			return "", false, err
 		}
 		if latest.open {
@@ -160,7 +159,7 @@ func (o *operation) checkShared(ctx context.Context) error {
 		const remedy = "or set DROVER_TASK_QUEUE, here and on the workers of that one host"
 		if transport.IsLocal(o.stack.Target.URI) {
 			return fault.Permanent("%s names no host, so each worker of the shared Temporal would take it for its own", o.stack.Target.URI).
-				Try("give libvirt.uri a host, %s", remedy)
+				Try("give libvirt.uri a host or set openstack.cloud, %s", remedy)
 		}
 		for _, profile := range o.stack.Profiles {
 			for _, image := range []spec.Image{profile.Image, profile.CDROM} {

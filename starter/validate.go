@@ -21,7 +21,7 @@ func validateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "validate", Short: "Check the stack file, with no hypervisor", Args: cobra.NoArgs}
 	flags, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		s, err := stack.Load(flags.Options)
+		s, err := flags.load()
 		if problems, ok := errors.AsType[stack.Problems](err); ok && *asJSON {
 			return errors.Join(printJSON(validation{Problems: problems, Warnings: stack.Problems{}}), exitStatus(1))
 		}

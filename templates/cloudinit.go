@@ -101,7 +101,7 @@ func (m Machine) userData() ([]byte, error) {
 		return nil, err
 	}
 	body = append([]byte("#cloud-config\n"), body...)
-	if len(foreign) == 0 {
+	if len(foreign) == 0 && m.Self.Server == nil {
 		return body, nil
 	}
 	// Drover's part is last, so that no configuration that a template or an include yields can replace it.
@@ -134,7 +134,7 @@ func (m Machine) cloudConfig() cloudConfig {
 	if network.Domain != "" {
 		config.FQDN = text(m.Self.Hostname + "." + network.Domain)
 	}
-	if network.Borrowed() {
+	if network.Borrowed() || m.Self.Server != nil {
 		config.ManageEtcHosts = "localhost" // no DNS may know the name, and sudo looks it up
 	}
 	return config

@@ -27,6 +27,9 @@ func (m Machine) static() bool { return m.Profile.FirstBoot.Addressing == stack.
 
 // links returns nothing where every image does the right thing unasked: DHCP on a single interface.
 func (m Machine) links() ([]link, error) {
+	if m.Self.Server != nil {
+		return nil, nil // Nova describes the ports to the guest
+	}
 	var links []link
 	for i, nic := range m.Self.NICs {
 		network := m.Record.Network(nic.Network)

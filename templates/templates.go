@@ -59,6 +59,9 @@ func (m Machine) authorizedKeys() []string {
 	if m.Profile.FirstBoot.OwnKeys {
 		keys = append(keys, m.Stack.OwnKeys...)
 	}
+	if server := m.Self.Server; server != nil && server.PublicKey != "" {
+		keys = append(keys, server.PublicKey)
+	}
 	for i, key := range keys {
 		keys[i] = strings.ToValidUTF8(strings.TrimSpace(key), "\uFFFD") // a key's comment may be in any encoding
 	}

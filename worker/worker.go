@@ -9,15 +9,15 @@ import (
 
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
-	"github.com/drover-vm/drover/internal/libvirt"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/providers"
 	"github.com/drover-vm/drover/workflows"
 )
 
 // opener opens the provider of a real stack.
-var opener provider.Opener = libvirt.Open
+var opener provider.Opener = providers.Open
 
-// Start starts a worker that drives libvirt. When it stops, its steps get a moment to end; another worker repeats those that do not.
+// Start starts a worker that drives libvirt and OpenStack. When it stops, its steps get a moment to end; another worker repeats those that do not.
 func Start(_ context.Context, conn *engine.Connection) (stop func(), err error) {
 	return StartWith(conn, opener)
 }

@@ -41,7 +41,7 @@ type Host struct {
 
 // Roster lists the stack's machines, and seals its login key with key.
 func (s *Stack) Roster(ctx context.Context, key seal.Key) (*Roster, error) {
-	rec, err := s.Addressed(ctx)
+	rec, err := s.Reachable(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -50,8 +50,11 @@ func (s *Stack) Machine(name string) (*record.Machine, error) {
 	return nil, fault.Permanent("stack %s has no machine %q", s.Record.Stack, name).Try("its machines are: %s", strings.Join(names, ", "))
 }
 
-// Address returns a machine's primary address: the assigned one, else the one that it was found with, else none.
+// Address returns where a machine is reached: its floating IP, else the assigned address, else the one that it was found with, else none.
 func Address(m *record.Machine, state provider.State) netip.Addr {
+	if state.Public.IsValid() {
+		return state.Public
+	}
 	if assigned := m.NICs[0].Address; assigned.IsValid() {
 		return assigned
 	}
@@ -79,6 +82,25 @@ func (s *Stack) Addressed(ctx context.Context) (*record.Record, error) {
 		}
 	}
 	return &rec, nil
+}
+
+// Reachable is Addressed, but gives a machine that has a floating IP that address, which is for the user and not for its peers.
+func (s *Stack) Reachable(ctx context.Context) (*record.Record, error) {
+	rec, err := s.Addressed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i := range rec.Machines {
+		if m := &rec.Machines[i]; m.Server.Floats() {
+			state, err := s.Provider.Inspect(ctx, m)
+			if err != nil {
+				return nil, err
+			}
+			m.NICs = slices.Clone(m.NICs)
+			m.NICs[0].Address = Address(m, state)
+		}
+	}
+	return rec, nil
 }
 
 // Connect logs in to a machine at that address. The connection ends with ctx.

@@ -26,5 +26,8 @@ func (s *Stack) ForGuest(m *record.Machine, want Wanted) templates.Machine {
 
 // ForProvider returns what the machine itself is made from.
 func (s *Stack) ForProvider(m *record.Machine, want Wanted) provider.Machine {
-	return provider.Machine{Machine: m, Record: s.Record, Profile: want.Profile, XML: want.Texts[want.Profile.XML]}
+	return provider.Machine{
+		Machine: m, Record: s.Record, Profile: want.Profile, XML: want.Texts[want.Profile.XML],
+		Render: func() ([]provider.File, error) { return templates.Boot(s.ForGuest(m, want)) },
+	}
 }

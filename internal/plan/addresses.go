@@ -128,7 +128,7 @@ func (p *planner) assignAddresses() {
 				}
 				nic.Address = address
 			}
-			if nic.MAC == "" {
+			if nic.MAC == "" && m.Server == nil { // on OpenStack, Neutron chooses
 				nic.MAC = macFor(rec, m, j)
 			}
 		}

@@ -41,7 +41,7 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 	if old != nil && old.Complete && p.Survey.Has(old.Volume) {
 		return *old
 	}
-	if old != nil && old.Complete {
+	if old != nil && old.Complete && p.Survey.Cloud == nil {
 		// Another copy of the image could differ, and would corrupt the overlays.
 		for _, m := range p.plan.Record.Machines {
 			if m.Image == key && p.Survey.Machines[m.UUID].Disk > 0 {

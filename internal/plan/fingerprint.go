@@ -102,6 +102,7 @@ func (p printer) inputs(profile *spec.Profile) map[string]string {
 	if roles.FluentBit != nil {
 		inputs["roles.fluent_bit"] = of(p, &roles.FluentBit.Release)
 	}
+	maps.Copy(inputs, p.serverInputs(profile))
 	maps.DeleteFunc(inputs, func(_, fingerprint string) bool { return fingerprint == "" })
 	return inputs
 }

@@ -21,9 +21,9 @@ func (p *planner) checkIdentities() {
 		}
 		hostnames[m.Hostname] = m.Group
 		unmade := p.Survey.Machines[m.UUID].Disk == 0
-		asksLibvirt := !m.PeerDHCP && p.Stack.ProfileOf(p.Stack.Machines[i]).FirstBoot.Addressing == stack.DHCP
+		asksLibvirt := m.Server == nil && !m.PeerDHCP && p.Stack.ProfileOf(p.Stack.Machines[i]).FirstBoot.Addressing == stack.DHCP
 		for _, nic := range m.NICs {
-			if holder := macs[nic.MAC]; holder != "" {
+			if holder := macs[nic.MAC]; holder != "" && nic.MAC != "" {
 				p.refuse(fault.Permanent("%s and %s would both have the MAC %s", holder, m.Hostname, nic.MAC).
 					Try("a machine keeps the MAC that it was given: fix another one"))
 			}

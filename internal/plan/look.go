@@ -22,7 +22,7 @@ func Look(ctx context.Context, p provider.Provider, s *spec.Stack) (World, error
 	if err != nil {
 		return World{}, err
 	}
-	survey, err := p.Survey(ctx, provider.Query{Record: rec, Pool: s.Target.Pool, Borrowed: borrowed(s)})
+	survey, err := p.Survey(ctx, provider.Query{Record: rec, Pool: s.Target.Pool, Borrowed: borrowed(s), Profiles: s.Profiles})
 	if err != nil {
 		return World{}, err
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,7 +80,7 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	if len(stale) > 0 {
 		p.plan.Stale = append(p.plan.Stale, Stale{Machine: old.Hostname, Keys: stale})
 	}
-	if size := profile.Size.Disk; size > 0 && size < seen.Disk {
+	if size := profile.Size.Disk; size > 0 && size < seen.Disk && old.Root != "" {
 		p.refuse(fault.Permanent("%s: disk is %s, and its disk of %s cannot shrink", old.Hostname, bytes(size), bytes(seen.Disk)).
 			Try("set disk to %s or more", bytes(seen.Disk)))
 	}
@@ -87,7 +88,12 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	kept := *old
 	kept.NICs = slices.Clone(old.NICs)
 	resized := resizing(profile.Size, seen)
+	if kept.Server != nil {
+		resized = p.keepServer(&kept, profile, seen)
+	}
 	switch {
+	case seen.Power == provider.Absent && kept.Server != nil:
+		return kept, Change{Action: Create, Reasons: []string{cmp.Or(seen.Why, "from what it already has")}}
 	case seen.Power == provider.Absent:
 		return kept, Change{Action: Create, Reasons: []string{"on the volumes that it already has"}}
 	case seen.Power == provider.Stopped || seen.Power == provider.Crashed:
@@ -107,7 +113,7 @@ func (p *planner) replacement(want spec.Machine, old *record.Machine, stale []st
 	seen := p.Survey.Machines[old.UUID]
 	changed := strings.Join(stale, ", ") + " changed"
 	switch {
-	case seen.Power != provider.Absent && seen.Disk == 0:
+	case seen.Power != provider.Absent && seen.Disk == 0 && old.Server == nil:
 		return "its root disk is gone"
 	case seen.Progress.Failed != "":
 		return "its first boot failed: " + seen.Progress.Failed
@@ -149,7 +155,7 @@ func resizing(want spec.Size, seen provider.Observed) []string {
 // liveChange returns what a ready machine can take while it runs, or the zero Change.
 func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 	seen := p.Survey.Machines[m.UUID]
-	var reasons []string
+	reasons := serverDrift(m.Server, seen)
 	if seen.Autostart != profile.Hardware.Autostart {
 		reasons = append(reasons, fmt.Sprintf("autostart: %t -> %t", seen.Autostart, profile.Hardware.Autostart))
 	}
@@ -203,6 +209,9 @@ func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[
 		}
 		m.NICs = append(m.NICs, next)
 	}
+	if profile.Server != nil {
+		p.newServer(&m, old, profile)
+	}
 	return m
 }
 
@@ -213,6 +222,9 @@ func (p *planner) newUUID(kind, key string) string {
 // exists reports whether anything of a recorded machine is on the hypervisor.
 func (p *planner) exists(m *record.Machine) bool {
 	seen := p.Survey.Machines[m.UUID]
+	if m.Server != nil {
+		return seen.Remains
+	}
 	return seen.Power != provider.Absent || seen.Disk > 0 || slices.ContainsFunc(m.Volumes()[1:], p.Survey.Has)
 }
 
@@ -224,6 +236,9 @@ func (p *planner) removeMachine(m *record.Machine) {
 
 func describe(m *record.Machine, size spec.Size) string {
 	text := fmt.Sprintf("%d CPU, %s", size.CPUs, bytes(size.Memory))
+	if m.Server != nil {
+		text = describeServer(m.Server)
+	}
 	if address := m.NICs[0].Address; address.IsValid() {
 		text += ", " + address.String()
 	}

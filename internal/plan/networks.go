@@ -90,6 +90,10 @@ func difference(old, want spec.Network) string {
 		return fmt.Sprintf("domain changed from %q to %q", old.Domain, want.Domain)
 	case want.MTU != old.MTU:
 		return fmt.Sprintf("mtu changed from %d to %d", old.MTU, want.MTU)
+	case want.External != old.External:
+		return fmt.Sprintf("external changed from %q to %q", old.External, want.External)
+	case !slices.Equal(want.DNS, old.DNS):
+		return fmt.Sprintf("dns changed from %s to %s", old.DNS, want.DNS)
 	}
 	return ""
 }
@@ -114,7 +118,7 @@ func (p *planner) removeNetwork(n record.Network) {
 }
 
 func (p *planner) checkBorrowed(n spec.Network) {
-	if n.Existing == "" {
+	if n.Existing == "" || p.Survey.Cloud != nil {
 		return
 	}
 	switch seen, ok := p.Survey.Networks[n.Existing]; {

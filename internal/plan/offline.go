@@ -15,6 +15,7 @@ func Offline(desire Desire) (*record.Record, error) {
 		Pools:    map[string]provider.Pool{pool: {Active: true, Files: true, Free: math.MaxInt64}},
 		Networks: map[string]provider.Network{},
 		Images:   map[record.Volume]provider.Image{},
+		Cloud:    offlineCloud(desire.Stack),
 	}
 	for _, network := range desire.Stack.Networks {
 		if network.Existing != "" {

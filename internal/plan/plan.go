@@ -138,7 +138,7 @@ func Up(desire Desire, world World) (*Plan, error) {
 		Version: record.Version, Stack: p.Stack.Name, ID: id, Jump: p.Stack.Target.Jump, Groups: p.Stack.Groups,
 	}
 	// Each stage builds on the one before, so its obstacles would only echo.
-	for _, stage := range []func(){p.checkPool, p.networks, p.machines, p.checkIdentities, p.bases, p.checkNames, p.checkCapacity} {
+	for _, stage := range []func(){p.checkPool, p.networks, p.neutronNetworks, p.machines, p.checkIdentities, p.bases, p.checkNames, p.checkCapacity} {
 		if stage(); len(p.problems) > 0 {
 			return nil, errors.Join(p.problems...)
 		}

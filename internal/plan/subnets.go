@@ -69,6 +69,9 @@ func (p *planner) claims() []claim {
 		}
 		all = append(all, c)
 	}
+	for i := range all {
+		all[i].idle = all[i].idle || p.Survey.Cloud != nil // Neutron keeps networks apart
+	}
 	return all
 }
 

@@ -96,10 +96,12 @@ type Machine struct {
 	Profile *spec.Profile
 	// XML is the user's fragment for the domain.
 	XML string
+	// Render returns the seed, for a provider that can take it only in the request that makes the machine.
+	Render func() ([]File, error)
 }
 
-// smallestDisk is the root disk's size when neither the stack file nor the image asks for more.
-const smallestDisk = 10 << 30
+// SmallestDisk is the root disk's size when neither the stack file nor the image asks for more.
+const SmallestDisk = 10 << 30
 
 // RootSize is the size that the root disk is made with.
 func (m Machine) RootSize() int64 {
@@ -107,9 +109,9 @@ func (m Machine) RootSize() int64 {
 		return m.Profile.Size.Disk
 	}
 	if base := m.Record.Base(m.Image); base != nil {
-		return max(base.Size, smallestDisk)
+		return max(base.Size, SmallestDisk)
 	}
-	return smallestDisk
+	return SmallestDisk
 }
 
 // File is one file of a seed.

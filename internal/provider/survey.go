@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
 )
 
 // Query says what a survey must cover.
@@ -15,6 +16,8 @@ type Query struct {
 	Pool string
 	// Borrowed volumes are described in Survey.Images.
 	Borrowed []record.Volume
+	// Profiles are those that the plan is for. On OpenStack, Survey.Cloud covers what they name.
+	Profiles []spec.Profile
 }
 
 // RecordedPools lists the pools in which the record has volumes, sorted.
@@ -45,6 +48,8 @@ type Survey struct {
 	// Machines has each machine of the record, by UUID.
 	Machines map[string]Observed
 	Images   map[record.Volume]Image
+	// Cloud is set on OpenStack.
+	Cloud *Cloud
 }
 
 // Has reports whether a volume exists.
@@ -102,12 +107,14 @@ const (
 // State is what the hypervisor knows of one machine.
 type State struct {
 	Power Power
-	// Why explains a pause.
+	// Why explains a pause, a crash or an absence.
 	Why       string
 	CPUs      int
 	Memory    int64
 	Autostart bool
 	Progress  record.Progress
+	// Public is a floating IP, at which the machine is reached in place of its own address.
+	Public netip.Addr
 }
 
 // Observed is a machine's state, and that of its root disk.
@@ -117,4 +124,10 @@ type Observed struct {
 	Disk int64
 	// ForeignDisk says that someone else's volume has the root disk's name.
 	ForeignDisk bool
+
+	// The rest is for OpenStack. Remains says that the machine has anything there, if only a port.
+	Remains bool
+	// Flavor is a name. SecurityGroups are the sorted IDs on its own ports.
+	Flavor         string
+	SecurityGroups []string
 }

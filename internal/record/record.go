@@ -32,6 +32,9 @@ type Network struct {
 	// Name and UUID are set for an owned network.
 	Name string `json:"name,omitempty"`
 	UUID string `json:"uuid,omitempty"`
+	// On OpenStack, BorrowedID is a borrowed network's ID, and Uplink that of the external network of an owned one's router.
+	BorrowedID string `json:"borrowedID,omitempty"`
+	Uplink     string `json:"uplink,omitempty"`
 }
 
 // Volume names a storage volume.
@@ -85,6 +88,8 @@ type Machine struct {
 	CDROM string `json:"cdrom,omitempty"`
 	// Inputs fingerprint, by stack-file key, what only a new machine can take.
 	Inputs map[string]string `json:"inputs,omitempty"`
+	// Server is set on OpenStack, where a machine has no Seed or Console, and a Root only if it boots from a volume of its own.
+	Server *Server `json:"server,omitempty"`
 }
 
 // NIC is an interface. Its Address is unset on a bare wire, and where it is found after boot.
@@ -98,14 +103,12 @@ type NIC struct {
 
 // Volumes lists the machine's own volumes, the root disk first.
 func (m *Machine) Volumes() []Volume {
-	names := []string{m.Root, m.Console}
-	if m.Seed != "" {
-		names = append(names, m.Seed)
-	}
+	names := []string{m.Root, m.Console, m.Seed}
 	for _, name := range m.Disks {
 		names = append(names, name)
 	}
 	slices.Sort(names[1:])
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
 	volumes := make([]Volume, len(names))
 	for i, name := range names {
 		volumes[i] = Volume{Pool: m.Pool, Name: name}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 )
 
 // Env holds environment variables by name. Code that acts for a user reads this, never os.Getenv.
@@ -24,13 +25,29 @@ func Current() Env {
 			env[name] = value
 		}
 	}
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); isCloud(name) {
+			env[name] = value
+		}
+	}
+	env["PWD"], _ = os.Getwd()
 	return env
 }
 
-// List returns the variables as exec.Cmd takes them, sorted. It is never nil, which would mean "inherit".
+// isCloud matches OpenStack's variables, and the folder in which it looks for clouds.yaml.
+func isCloud(name string) bool { return strings.HasPrefix(name, "OS_") || name == "PWD" }
+
+// WithoutCloud leaves out what only a run on OpenStack needs, which may be a password.
+func (e Env) WithoutCloud() Env {
+	rest := maps.Clone(e)
+	maps.DeleteFunc(rest, func(name, _ string) bool { return isCloud(name) })
+	return rest
+}
+
+// List returns the variables that another program may have, as exec.Cmd takes them, sorted. It is never nil, which would mean "inherit".
 func (e Env) List() []string {
 	list := make([]string, 0, len(e))
-	for _, name := range slices.Sorted(maps.Keys(e)) {
+	for _, name := range slices.Sorted(maps.Keys(e.WithoutCloud())) {
 		list = append(list, name+"="+e[name])
 	}
 	return list

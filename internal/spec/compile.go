@@ -19,7 +19,7 @@ func Locate(s *stack.Stack) *Stack {
 	return &Stack{
 		Version: Version,
 		Name:    s.Name,
-		Target:  Target{URI: s.Libvirt.URI, Pool: s.Libvirt.Pool, Jump: s.SSH.Jump, JumpKey: s.SSH.Key},
+		Target:  Target{URI: uri(s), Pool: s.Libvirt.Pool, Jump: s.SSH.Jump, JumpKey: s.SSH.Key},
 		Sealed:  seal.NewBox(),
 	}
 }
@@ -89,7 +89,7 @@ func (c *compiler) vars(vars stack.Vars) seal.Ref {
 func network(key string, n stack.Network) Network {
 	out := Network{
 		Key: key, Mode: n.Mode, CIDR: n.CIDR, Domain: n.Domain, MTU: n.MTU,
-		Existing: n.Existing, Bridge: n.Bridge, Gateway: n.Gateway, DNS: n.DNS,
+		Existing: n.Existing, Bridge: n.Bridge, Gateway: n.Gateway, DNS: n.DNS, External: n.External,
 	}
 	for _, r := range n.Reserved {
 		out.Reserved = append(out.Reserved, Range(r))
@@ -111,6 +111,9 @@ func (c *compiler) machine(group stack.Group, m stack.Machine) Machine {
 		})
 	}
 	profile := c.profile(m.Settings)
+	if c.source.OpenStack != nil {
+		profile.addServer(m.OpenStack)
+	}
 	text := string(marshal(profile))
 	index, seen := c.profiles[text]
 	if !seen {

@@ -20,6 +20,8 @@ type Profile struct {
 	// XML is the user's fragment for the domain.
 	XML      seal.Ref       `json:"xml,omitempty"`
 	OnChange stack.OnChange `json:"onChange"`
+	// Server is set on OpenStack.
+	Server *Server `json:"server,omitempty"`
 }
 
 // Image is a disk image or an ISO. The zero Image is none.

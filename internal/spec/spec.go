@@ -35,6 +35,7 @@ type Stack struct {
 
 // Target says where a stack lives and how its guests are reached.
 type Target struct {
+	// URI is libvirt's, or openstack://CLOUD.
 	URI  string `json:"uri"`
 	Pool string `json:"pool,omitempty"`
 	// Jump is "auto", "none" or [user@]host[:port].
@@ -56,6 +57,7 @@ type Network struct {
 	Bridge   string            `json:"bridge,omitempty"`
 	Gateway  netip.Addr        `json:"gateway,omitzero"`
 	DNS      []netip.Addr      `json:"dns,omitempty"`
+	External string            `json:"external,omitempty"`
 }
 
 // Borrowed reports whether the network belongs to someone else.

@@ -40,13 +40,16 @@ type Link struct {
 
 // New checks a target and returns its link. It contacts nothing.
 func New(target spec.Target, env session.Env) (*Link, error) {
-	e, err := parseURI(target.URI)
-	if err != nil {
-		return nil, err
+	l := &Link{env: env, socketDir: "/var/run/libvirt", pkiDir: "/etc/pki"}
+	// A cloud's link leads only to guests.
+	if _, onCloud := target.Cloud(); !onCloud {
+		var err error
+		if l.endpoint, err = parseURI(target.URI); err != nil {
+			return nil, err
+		}
 	}
-	l := &Link{endpoint: e, env: env, socketDir: "/var/run/libvirt", pkiDir: "/etc/pki"}
-	if e.scheme == schemeSSH {
-		l.hypervisor = newTunnel(hypervisorHop(e), env)
+	if l.endpoint.scheme == schemeSSH {
+		l.hypervisor = newTunnel(hypervisorHop(l.endpoint), env)
 	}
 	switch target.Jump {
 	case "none":

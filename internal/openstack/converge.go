@@ -1,0 +1,166 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/attachinterfaces"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+)
+
+// EnsureDomain implements provider.Machines. It returns when the server is active, and has its ports.
+func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
+	return p.do(ctx, func(c *cloud) error {
+		s, err := c.serverOrFreeName(ctx, m.Machine)
+		if err != nil {
+			return err
+		}
+		if s != nil && s.stillborn() {
+			if err := c.removeServers(ctx, m.Machine, 0); err != nil {
+				return err
+			}
+			s = nil
+		}
+		nics, err := c.ensurePorts(ctx, m)
+		if err != nil {
+			return err
+		}
+		// Before the server, so that a want of addresses costs no boot.
+		if err := c.ensureFloatingIP(ctx, m.Machine, nics[0]); err != nil {
+			return err
+		}
+		if s == nil {
+			err = c.createServer(ctx, m, nics)
+		} else {
+			err = c.dropClaims(ctx, m)
+		}
+		if err != nil {
+			return err
+		}
+		if s, err = c.run(ctx, m); err != nil {
+			return err
+		}
+		if err := c.removeServers(ctx, m.Machine, 1); err != nil {
+			return err
+		}
+		return c.bindPorts(ctx, m, s)
+	})
+}
+
+// dropClaims removes the claim of an attempt that died before it knew that its server was made.
+func (c *cloud) dropClaims(ctx context.Context, m provider.Machine) error {
+	_, err := c.settle(ctx, portClaim(m.Machine), c.hasServer(ctx, m.Machine))
+	return err
+}
+
+// run takes the server from any state to ACTIVE, by way of a resize if it is stopped and has another flavor.
+func (c *cloud) run(ctx context.Context, m provider.Machine) (s *server, err error) {
+	var resized, started, waited bool
+	err = await(ctx, m.Profile.Readiness.Timeout, func() (string, error) {
+		if s, err = c.server(ctx, m.Machine); s == nil {
+			return "", cmp.Or(err, vanished("server", m.Domain))
+		}
+		defer func() { waited = true }()
+		pending := fmt.Sprintf("server %s is still %s", s.Name, strings.TrimSpace(s.Status+" "+s.TaskState))
+		switch other := s.flavor().Name != m.Server.Flavor.Name; {
+		case s.Status == statusError && s.TaskState == "" && (s.stillborn() || waited):
+			return "", failure(m, s)
+		case s.TaskState != "":
+			return pending, nil
+		case s.Status == statusActive:
+			return "", nil
+		case s.Status == "VERIFY_RESIZE":
+			return pending, c.confirm(ctx, s)
+		case s.Status == statusStopped && other && resized:
+			return "", fault.Permanent("Nova gave up resizing server %s to %s, and it is stopped", s.Name, m.Server.Flavor.Name).
+				Try("`openstack server event list %s` says why; put the flavor back to start it as it was", s.ID)
+		case s.Status == statusStopped && other:
+			resized = true
+			err := servers.Resize(ctx, c.nova, s.ID, servers.ResizeOpts{FlavorRef: m.Server.Flavor.ID}).ExtractErr()
+			return pending, explain(err, "resize server %s", s.Name)
+		case s.power() == provider.Running || s.Status == "RESIZE":
+			return pending, nil
+		case started:
+			return "", fault.Permanent("server %s did not start, and is %s", s.Name, s.Status).Try("`openstack server event list %s` says why", s.ID)
+		}
+		started = true
+		return pending, c.restart(ctx, s)
+	})
+	return s, err
+}
+
+func failure(m provider.Machine, s *server) error {
+	remedy := "`drover up` tries again"
+	if strings.Contains(s.Fault.Message, "No valid host") || strings.Contains(s.Fault.Message, "Exhausted all hosts") {
+		remedy = "choose a smaller flavor or another zone, or ask the cloud's operator for room; " + remedy
+		if m.Server.Policy+m.Server.Group != "" {
+			remedy = "its server group may allow no host that is left: under anti-affinity each member needs its own, so lower count or use soft-anti-affinity"
+		}
+	}
+	return fault.Permanent("server %s failed in Nova: %s", s.Name, s.fault()).Try("%s", remedy)
+}
+
+// confirm ends a resize. Nova shows no task while it does so, and refuses a second request.
+func (c *cloud) confirm(ctx context.Context, s *server) error {
+	err := explain(servers.ConfirmResize(ctx, c.nova, s.ID).ExtractErr(), "confirm the resize of server %s", s.Name)
+	if status := statusOf(err); status == http.StatusBadRequest || status == http.StatusConflict {
+		return nil
+	}
+	return err
+}
+
+// restart starts a server that has to prove itself ready again. Nova takes no metadata for one that is shelved or has failed.
+func (c *cloud) restart(ctx context.Context, s *server) error {
+	progress, err := s.progress()
+	if err != nil {
+		return err
+	}
+	if progress.Ready && (s.Status == statusStopped || s.power() == provider.Paused) {
+		progress.Ready = false
+		if err := c.mark(ctx, s, progress); err != nil {
+			return err
+		}
+	}
+	return c.start(ctx, s)
+}
+
+func (c *cloud) start(ctx context.Context, s *server) (err error) {
+	switch s.Status {
+	case "PAUSED":
+		err = servers.Unpause(ctx, c.nova, s.ID).ExtractErr()
+	case "SUSPENDED":
+		err = servers.Resume(ctx, c.nova, s.ID).ExtractErr()
+	case "SHELVED", "SHELVED_OFFLOADED":
+		err = servers.Unshelve(ctx, c.nova, s.ID, servers.UnshelveOpts{}).ExtractErr()
+	case statusError:
+		err = servers.Reboot(ctx, c.nova, s.ID, servers.RebootOpts{Type: servers.HardReboot}).ExtractErr()
+	default:
+		err = servers.Start(ctx, c.nova, s.ID).ExtractErr()
+	}
+	return explain(err, "start server %s", s.Name)
+}
+
+// bindPorts attaches any port that the server has lost.
+func (c *cloud) bindPorts(ctx context.Context, m provider.Machine, s *server) error {
+	nics, err := c.ensurePorts(ctx, m)
+	if err != nil {
+		return err
+	}
+	return each(nics, func(port ports.Port) error {
+		switch port.DeviceID {
+		case s.ID:
+			return nil
+		case "":
+			err := attachinterfaces.Create(unbroken(ctx), c.nova, s.ID, attachinterfaces.CreateOpts{PortID: port.ID}).Err
+			return explain(err, "attach port %s to server %s", port.ID, s.Name)
+		}
+		return fault.Permanent("port %s is in use by %s", cmp.Or(port.Name, port.ID), port.DeviceID).Try("free it, or name another")
+	})
+}

@@ -1,0 +1,225 @@
+package openstack
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/stack"
+)
+
+const checkCredentials = "check the cloud's entry in clouds.yaml, or the OS_* variables"
+
+// credentials are what a login needs.
+type credentials struct {
+	auth      gophercloud.AuthOptions
+	endpoints gophercloud.EndpointOpts
+	tls       *tls.Config
+}
+
+// Label tells apart the projects that one name, or none, can stand for in different shells and folders.
+func Label(target stack.OpenStack, env session.Env) string {
+	c, _ := settings(target, env) // a fault is reported by whatever logs in
+	auth := c.AuthInfo
+	project := cmp.Or(auth.ProjectID, auth.ProjectName, auth.ApplicationCredentialID, auth.ApplicationCredentialName)
+	sum := sha256.Sum256([]byte(strings.Join([]string{auth.AuthURL, c.RegionName, project}, "\n")))
+	return fmt.Sprintf("%s-%x", cmp.Or(target.Cloud, "openstack"), sum[:4])
+}
+
+// findCredentials reads env and never the process's own variables or folder, since the engine serves many commands.
+func findCredentials(target stack.OpenStack, env session.Env) (credentials, error) {
+	c, err := settings(target, env)
+	if err != nil {
+		return credentials{}, err
+	}
+	if err := complete(c.AuthInfo); err != nil {
+		return credentials{}, err
+	}
+	for _, path := range []*string{&c.CACertFile, &c.ClientCertFile, &c.ClientKeyFile} {
+		*path = resolve(env, *path)
+	}
+	const name = "merged"
+	text, err := yaml.Marshal(clouds.Clouds{Clouds: map[string]clouds.Cloud{name: c}})
+	if err != nil {
+		return credentials{}, err
+	}
+	var out credentials
+	out.auth, out.endpoints, out.tls, err = clouds.Parse(clouds.WithCloudsYAML(bytes.NewReader(text)), clouds.WithCloudName(name),
+		clouds.WithRegion(c.RegionName), clouds.WithEndpointType(cmp.Or(c.EndpointType, c.Interface)), clouds.WithCACertPath(c.CACertFile))
+	if err != nil {
+		return out, fault.Permanent("OpenStack's settings: %w", err).Try(checkCredentials)
+	}
+	out.auth.AllowReauth = out.auth.TokenID == ""
+	return out, nil
+}
+
+// settings returns a cloud whose AuthInfo is set, even with an error.
+func settings(target stack.OpenStack, env session.Env) (clouds.Cloud, error) {
+	c, err := fromVariables(env), error(nil)
+	if name := cmp.Or(target.Cloud, env["OS_CLOUD"]); name != "" {
+		c, err = fromFiles(name, env)
+		// Horizon's clouds.yaml leaves the password out.
+		c.AuthInfo.Password = cmp.Or(c.AuthInfo.Password, env["OS_PASSWORD"])
+	}
+	c.RegionName = cmp.Or(target.Region, c.RegionName, env["OS_REGION_NAME"])
+	c.CACertFile = cmp.Or(c.CACertFile, env["OS_CACERT"], env["SSL_CERT_FILE"])
+	return c, err
+}
+
+func fromVariables(env session.Env) clouds.Cloud {
+	get := func(name string) string { return strings.TrimSuffix(env["OS_"+name], "\r") } // an openrc file saved on Windows
+	return clouds.Cloud{
+		RegionName: get("REGION_NAME"), Interface: cmp.Or(get("INTERFACE"), get("ENDPOINT_TYPE")),
+		CACertFile: get("CACERT"), ClientCertFile: get("CERT"), ClientKeyFile: get("KEY"),
+		Verify: new(!slices.Contains([]string{"true", "1", "yes"}, strings.ToLower(get("INSECURE")))),
+		AuthInfo: &clouds.AuthInfo{
+			AuthURL: get("AUTH_URL"), Token: get("TOKEN"), Username: get("USERNAME"), UserID: get("USER_ID"), Password: get("PASSWORD"),
+			ProjectID: cmp.Or(get("PROJECT_ID"), get("TENANT_ID")), ProjectName: cmp.Or(get("PROJECT_NAME"), get("TENANT_NAME")),
+			UserDomainID: get("USER_DOMAIN_ID"), UserDomainName: get("USER_DOMAIN_NAME"),
+			ProjectDomainID: get("PROJECT_DOMAIN_ID"), ProjectDomainName: get("PROJECT_DOMAIN_NAME"),
+			DomainID: get("DOMAIN_ID"), DomainName: get("DOMAIN_NAME"), DefaultDomain: get("DEFAULT_DOMAIN"),
+			ApplicationCredentialID: get("APPLICATION_CREDENTIAL_ID"), ApplicationCredentialName: get("APPLICATION_CREDENTIAL_NAME"),
+			ApplicationCredentialSecret: get("APPLICATION_CREDENTIAL_SECRET"),
+		},
+	}
+}
+
+// fromFiles lays secure.yaml over clouds.yaml, and both over the profile in clouds-public.yaml.
+func fromFiles(name string, env session.Env) (clouds.Cloud, error) {
+	merged := clouds.Cloud{AuthInfo: &clouds.AuthInfo{}}
+	main, mainErr := readSettings(env, "clouds.yaml", env["OS_CLIENT_CONFIG_FILE"])
+	secure, secureErr := readSettings(env, "secure.yaml", env["OS_CLIENT_SECURE_FILE"])
+	public, publicErr := readSettings(env, "clouds-public.yaml", "")
+	if err := errors.Join(mainErr, secureErr, publicErr); err != nil {
+		return merged, err
+	}
+	if main.path == "" {
+		return merged, fault.Permanent("there is no clouds.yaml in the working folder, ~/.config/openstack or /etc/openstack").
+			Try("put it there, or name it in OS_CLIENT_CONFIG_FILE")
+	}
+	own, found := main.Clouds[name]
+	if !found {
+		return merged, fault.Permanent("%s has no cloud %q", main.path, name).
+			Try("its clouds are: %s", strings.Join(slices.Sorted(maps.Keys(main.Clouds)), ", "))
+	}
+	var c clouds.Cloud
+	_ = own.Decode(&c) // only for its profile: the loop reports any fault
+	for _, layer := range []struct {
+		path  string
+		entry yaml.Node
+	}{{public.path, public.Public[cmp.Or(c.Profile, c.Cloud)]}, {main.path, own}, {secure.path, secure.Clouds[name]}} {
+		if layer.entry.IsZero() {
+			continue
+		}
+		err := layer.entry.Decode(&merged)
+		if merged.AuthInfo = cmp.Or(merged.AuthInfo, &clouds.AuthInfo{}); err != nil {
+			return merged, malformed(layer.path, err)
+		}
+	}
+	merged.Profile, merged.Cloud = "", ""
+	return merged, nil
+}
+
+type settingsFile struct {
+	path   string
+	Clouds map[string]yaml.Node `yaml:"clouds"`
+	Public map[string]yaml.Node `yaml:"public-clouds"`
+}
+
+// readSettings reads the chosen file, or else the first of that name in OpenStack's usual folders, if there is one.
+func readSettings(env session.Env, name, chosen string) (settingsFile, error) {
+	paths := []string{chosen}
+	if chosen == "" {
+		paths = []string{name, filepath.Join(cmp.Or(env["XDG_CONFIG_HOME"], "~/.config"), "openstack", name), filepath.Join("/etc/openstack", name)}
+		if main := env["OS_CLIENT_CONFIG_FILE"]; main != "" {
+			paths = slices.Insert(paths, 0, filepath.Join(filepath.Dir(main), name))
+		}
+	}
+	for _, path := range paths {
+		file := settingsFile{path: resolve(env, path)}
+		text, err := os.ReadFile(file.path)
+		if chosen == "" && errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return file, fault.Permanent("read OpenStack's settings: %w", err)
+		}
+		if err := yaml.Unmarshal(text, &file); err != nil {
+			return file, malformed(file.path, err)
+		}
+		return file, nil
+	}
+	return settingsFile{}, nil
+}
+
+var lineNumber = regexp.MustCompile(`line \d+`)
+
+// malformed keeps only the place of a YAML error, whose text may quote a password.
+func malformed(path string, err error) error {
+	return fault.Permanent("%s is malformed at %s", path, cmp.Or(lineNumber.FindString(err.Error()), "some line")).
+		Try("check its indentation, and quote any value that starts with a symbol")
+}
+
+func resolve(env session.Env, path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return filepath.Join(env["HOME"], rest)
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(env["PWD"], path)
+}
+
+// complete reduces auth to one way of logging in. Settings often give both a name and an ID, which gophercloud refuses.
+func complete(auth *clouds.AuthInfo) error {
+	if auth.AuthURL == "" {
+		return fault.Permanent("nothing says where OpenStack is: there is no auth_url or OS_AUTH_URL").
+			Try("set openstack.cloud or OS_CLOUD to an entry of clouds.yaml, or source the project's openrc file")
+	}
+	if u, err := url.Parse(auth.AuthURL); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return fault.Permanent("OpenStack's auth_url must be an http or https URL with no password in it").Try(checkCredentials)
+	}
+	for _, domain := range [][2]*string{{&auth.UserDomainID, &auth.UserDomainName}, {&auth.ProjectDomainID, &auth.ProjectDomainName}} {
+		id, name := domain[0], domain[1]
+		if *id+*name == "" {
+			*id, *name = auth.DomainID, auth.DomainName
+		}
+		if *id != "" || *name == "" {
+			*id, *name = cmp.Or(*id, auth.DefaultDomain, "default"), ""
+		}
+	}
+	auth.DomainID, auth.DomainName = "", ""
+	if auth.UserID != "" {
+		auth.Username, auth.UserDomainID, auth.UserDomainName = "", "", ""
+	}
+	switch {
+	case auth.ApplicationCredentialSecret != "":
+		// It is bound to its project, and Keystone refuses a scope beside it.
+		auth.Password, auth.Token, auth.ProjectID, auth.ProjectName = "", "", "", ""
+	case auth.Password != "":
+		auth.Token = ""
+	case auth.Token != "":
+		auth.Username, auth.UserID, auth.UserDomainID, auth.UserDomainName = "", "", "", ""
+	default:
+		return fault.Permanent("OpenStack's settings have no password, application credential secret or token").
+			Try("add one to clouds.yaml or secure.yaml, or set OS_PASSWORD")
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package openstack
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"io"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// Records and leases are properties of hidden Glance images: no other service that every cloud has
+// lets a project store a document of some size, and change it in one request.
+const (
+	recordTag, leaseTag = "drover-record", "drover-lock"
+	documentProperty    = "drover_document"
+	// largestDocument is the size of Glance's column for a property.
+	largestDocument = 65535
+	largestUnpacked = 64 << 20
+)
+
+func documentName(tag, name string) string { return tag + "-" + name }
+
+// documents lists the project's images with that tag, oldest first. An empty name matches all.
+func (c *cloud) documents(ctx context.Context, tag, name string) ([]images.Image, error) {
+	opts := images.ListOpts{Hidden: true, Owner: c.project, Tags: []string{tag}, Sort: "created_at:asc,id:asc", Limit: 1000}
+	if name != "" {
+		opts.Name = documentName(tag, name)
+	}
+	return all(ctx, "Drover's records and locks", images.List(c.glance, opts), images.ExtractImages)
+}
+
+func (c *cloud) createDocument(ctx context.Context, tag, name, packed string) (*images.Image, error) {
+	image, err := images.Create(unbroken(ctx), c.glance, images.CreateOpts{
+		Name: documentName(tag, name), Tags: []string{tag}, Hidden: new(true), Visibility: new(images.ImageVisibilityPrivate),
+		DiskFormat: "raw", ContainerFormat: "bare", Properties: map[string]string{documentProperty: packed},
+	}).Extract()
+	return image, explain(err, "store %s-%s in Glance", tag, name)
+}
+
+// setProperties changes them all at once. Glance's "add" also replaces.
+func (c *cloud) setProperties(ctx context.Context, image images.Image, properties map[string]string) error {
+	var patch images.UpdateOpts
+	for name, value := range properties {
+		patch = append(patch, images.UpdateImageProperty{Op: images.AddOp, Name: name, Value: value})
+	}
+	return explain(images.Update(unbroken(ctx), c.glance, image.ID, patch).Err, "store %s in Glance", image.Name)
+}
+
+func (c *cloud) removeImages(ctx context.Context, list []images.Image) error {
+	return each(list, func(image images.Image) error {
+		return gone(images.Delete(ctx, c.glance, image.ID).ExtractErr(), "remove image %s", image.Name)
+	})
+}
+
+func property(image images.Image, name string) string {
+	text, _ := image.Properties[name].(string)
+	return text
+}
+
+// pack makes a document short, and safe from what a database does to text that is not ASCII.
+func pack[T record.Stored](doc *T) string {
+	return base64.StdEncoding.EncodeToString(compress([]byte(record.Encode(doc))))
+}
+
+func unpack[T record.Stored](what, packed string) (*T, error) {
+	var text []byte
+	reader, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(packed)))
+	if err == nil {
+		text, err = io.ReadAll(io.LimitReader(reader, largestUnpacked))
+	}
+	if err != nil {
+		return nil, fault.Permanent("%s is damaged: %w", what, err)
+	}
+	doc, err := record.Decode[T](string(text))
+	if err != nil {
+		return nil, fault.Permanent("%s: %w", what, err).Try("%s", fault.Remedy(err))
+	}
+	return doc, nil
+}
+
+func compress(data []byte) []byte {
+	var out bytes.Buffer
+	writer, _ := gzip.NewWriterLevel(&out, gzip.BestCompression)
+	_, _ = writer.Write(data) // a buffer takes all
+	_ = writer.Close()
+	return out.Bytes()
+}

@@ -1,0 +1,80 @@
+package openstack
+
+import (
+	"context"
+	"slices"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servergroups"
+
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// A server group takes neither tags nor metadata, so the stack's own have the record's ID in their names.
+// Each is made with its first member, and removed with its last.
+
+// serverGroups reads on until a page is empty, since Nova cuts this list short with no link to the rest.
+func (c *cloud) serverGroups(ctx context.Context) ([]servergroups.ServerGroup, error) {
+	var groups []servergroups.ServerGroup
+	for {
+		page, err := all(ctx, "server groups", servergroups.List(c.nova, servergroups.ListOpts{Offset: len(groups)}), servergroups.ExtractServerGroups)
+		if err != nil || len(page) == 0 {
+			return groups, err
+		}
+		groups = append(groups, page...)
+	}
+}
+
+func (c *cloud) ownGroups(ctx context.Context, s *record.Server) ([]servergroups.ServerGroup, error) {
+	if s.OwnGroup == "" {
+		return nil, nil
+	}
+	groups, err := c.serverGroups(ctx)
+	return slices.DeleteFunc(groups, func(g servergroups.ServerGroup) bool { return g.Name != s.OwnGroup }), err
+}
+
+// ensureGroup returns the ID of the machine's server group, or "" if it has none.
+func (c *cloud) ensureGroup(ctx context.Context, s *record.Server) (string, error) {
+	if s.OwnGroup == "" {
+		return s.Group, nil
+	}
+	c.groups.Lock() // only to spare this worker's machines an election
+	defer c.groups.Unlock()
+	var id string
+	err := c.once(ctx, groupClaim(s), func() (bool, error) {
+		found, err := c.ownGroups(ctx, s)
+		if len(found) > 0 {
+			id = found[0].ID
+		}
+		return id != "", err
+	}, func() error {
+		group, err := servergroups.Create(unbroken(ctx), c.nova, servergroups.CreateOpts{Name: s.OwnGroup, Policy: s.Policy}).Extract()
+		if err == nil {
+			id = group.ID
+		}
+		return explain(err, "create server group %s", s.OwnGroup)
+	})
+	return id, err
+}
+
+func groupClaim(s *record.Server) string { return "@" + s.OwnGroup }
+
+// leaveGroup removes the machine's server group if it is the stack's own and has no members.
+func (c *cloud) leaveGroup(ctx context.Context, s *record.Server) error {
+	if s.OwnGroup == "" {
+		return nil
+	}
+	var found []servergroups.ServerGroup
+	_, err := c.settle(ctx, groupClaim(s), func() (_ bool, err error) {
+		found, err = c.ownGroups(ctx, s)
+		return len(found) > 0, err
+	})
+	if err != nil {
+		return err
+	}
+	return each(found, func(g servergroups.ServerGroup) error {
+		if len(g.Members) > 0 {
+			return nil
+		}
+		return gone(servergroups.Delete(ctx, c.nova, g.ID).ExtractErr(), "remove server group %s", g.Name)
+	})
+}

@@ -1,0 +1,97 @@
+package openstack
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/imagedata"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+const (
+	// baseTag sets the images that Drover uploads apart from any others of the same name.
+	baseTag    = "drover-base"
+	qcow2Magic = "QFI\xfb"
+)
+
+// bases lists the images that Drover uploaded to the project. An empty name matches all.
+func (c *cloud) bases(ctx context.Context, name string) ([]images.Image, error) {
+	return all(ctx, "images", images.List(c.glance, images.ListOpts{Owner: c.project, Tags: []string{baseTag}, Name: name}), images.ExtractImages)
+}
+
+// Upload implements provider.Site. Glance takes an image's data only once, so each attempt makes a new image.
+func (p *Provider) Upload(ctx context.Context, volume record.Volume, content io.Reader, size int64) error {
+	if err := p.RemoveVolume(ctx, volume); err != nil {
+		return err
+	}
+	return p.do(ctx, func(c *cloud) error {
+		data, format := bufio.NewReaderSize(content, 1<<20), "raw"
+		if start, _ := data.Peek(len(qcow2Magic)); string(start) == qcow2Magic {
+			format = "qcow2"
+		}
+		image, err := images.Create(unbroken(ctx), c.glance, images.CreateOpts{
+			Name: volume.Name, Tags: []string{baseTag}, Visibility: new(images.ImageVisibilityPrivate), DiskFormat: format, ContainerFormat: "bare",
+		}).Extract()
+		if err == nil {
+			err = imagedata.Upload(ctx, c.glance, image.ID, data).ExtractErr()
+		}
+		if err == nil {
+			image, err = images.Get(ctx, c.glance, image.ID).Extract()
+		}
+		if err == nil && (!whole(*image) || image.SizeBytes != size) {
+			err = fmt.Errorf("it is %s in Glance, with %d of its %d bytes", image.Status, image.SizeBytes, size)
+		}
+		return explain(err, "upload image %s", volume.Name)
+	})
+}
+
+// RemoveVolume implements provider.Site, for an image that Upload made.
+func (p *Provider) RemoveVolume(ctx context.Context, volume record.Volume) error {
+	return p.do(ctx, func(c *cloud) error {
+		found, err := c.bases(ctx, volume.Name)
+		if err != nil {
+			return err
+		}
+		return c.removeImages(ctx, found)
+	})
+}
+
+// imageOf returns the ID of the image that a machine's root disk is made from.
+func (c *cloud) imageOf(ctx context.Context, m provider.Machine) (string, error) {
+	base := m.Record.Base(m.Image)
+	if base == nil {
+		return m.Server.Image, nil
+	}
+	found, err := c.bases(ctx, base.Volume.Name)
+	if err != nil {
+		return "", err
+	}
+	i := slices.IndexFunc(found, whole)
+	if i < 0 {
+		return "", vanished("image", base.Volume.Name)
+	}
+	return found[i].ID, nil
+}
+
+// imagesNamed lists the usable images with that name or ID.
+func (c *cloud) imagesNamed(ctx context.Context, name string) ([]images.Image, error) {
+	opts := images.ListOpts{Name: name, Status: images.ImageStatusActive}
+	if uuid.Validate(name) == nil {
+		// Unlike a list, this finds hidden and community images too.
+		image, err := images.Get(ctx, c.glance, name).Extract()
+		if err == nil {
+			return []images.Image{*image}, nil
+		}
+		if err := gone(err, "look up image %s", name); err != nil {
+			return nil, err
+		}
+	}
+	return all(ctx, "images", images.List(c.glance, opts), images.ExtractImages)
+}

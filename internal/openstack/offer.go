@@ -1,0 +1,140 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// offer completes a survey with what the query's stack could borrow.
+func (c *cloud) offer(ctx context.Context, h *holdings, query provider.Query, survey *provider.Survey) (err error) {
+	offer := h.borrowable()
+	survey.Cloud, survey.Images = offer, map[record.Volume]provider.Image{}
+	for _, volume := range query.Borrowed {
+		if _, known := survey.Images[volume]; known {
+			continue
+		}
+		found, err := c.imagesNamed(ctx, volume.Name)
+		if err != nil {
+			return err
+		}
+		for _, image := range found {
+			survey.Images[volume] = provider.Image{Format: image.DiskFormat, Size: cmp.Or(image.VirtualSize, image.SizeBytes)}
+			if r := (provider.Resource{ID: image.ID, Name: image.Name}); !slices.Contains(offer.Images, r) {
+				offer.Images = append(offer.Images, r)
+			}
+		}
+	}
+	if len(query.Profiles) == 0 {
+		return nil
+	}
+	if offer.Flavors, err = c.flavors(ctx); err != nil {
+		return err
+	}
+	if offer.SecurityGroups, err = c.securityGroups(ctx); err != nil {
+		return err
+	}
+	offer.Keypairs, err = c.keypairs(ctx, query.Profiles)
+	return err
+}
+
+func (c *cloud) flavors(ctx context.Context) (list []record.Flavor, err error) {
+	found, err := all(ctx, "flavors", flavors.ListDetail(c.nova, nil), flavors.ExtractFlavors)
+	for _, f := range found {
+		list = append(list, record.Flavor{ID: f.ID, Name: f.Name, CPUs: f.VCPUs, Memory: int64(f.RAM) << 20, Disk: int64(f.Disk) << 30})
+	}
+	return list, err
+}
+
+func (c *cloud) securityGroups(ctx context.Context) (list []provider.Resource, err error) {
+	found, err := all(ctx, "security groups", groups.List(c.neutron, groups.ListOpts{}), groups.ExtractGroups)
+	if statusOf(err) == http.StatusNotFound {
+		return nil, nil // the cloud has none
+	}
+	for _, g := range found {
+		// Every project has a "default", and an administrator sees them all.
+		if g.ProjectID == c.project || g.Name != "default" {
+			list = append(list, provider.Resource{ID: g.ID, Name: g.Name})
+		}
+	}
+	return list, err
+}
+
+func (c *cloud) keypairs(ctx context.Context, profiles []spec.Profile) (list []provider.Keypair, err error) {
+	asked := map[string]bool{"": true}
+	for _, profile := range profiles {
+		name := profile.Server.Keypair
+		if asked[name] {
+			continue
+		}
+		asked[name] = true
+		pair, err := keypairs.Get(ctx, c.nova, url.PathEscape(name), nil).Extract()
+		if err == nil {
+			key := provider.Keypair{Resource: provider.Resource{ID: name, Name: name}}
+			if pair.Type != "x509" {
+				key.PublicKey = strings.TrimSpace(pair.PublicKey)
+			}
+			list = append(list, key)
+		} else if err := gone(err, "look up keypair %s", name); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
+}
+
+func (h *holdings) borrowable() *provider.Cloud {
+	offer := &provider.Cloud{}
+	for _, g := range h.groups {
+		offer.ServerGroups = append(offer.ServerGroups, provider.Resource{ID: g.ID, Name: g.Name})
+	}
+	for _, n := range h.networks {
+		offer.Networks = append(offer.Networks, provider.CloudNetwork{Resource: provider.Resource{ID: n.ID, Name: n.Name}, External: n.External})
+	}
+	for _, port := range h.ports {
+		offer.Ports = append(offer.Ports, provider.Port{
+			Resource: h.usedBy(port.ID, port.Name, port.DeviceID), Network: port.NetworkID, MAC: port.MACAddress, Address: addressOf(port),
+		})
+	}
+	for _, v := range h.volumes {
+		var device string
+		if len(v.Attachments) > 0 {
+			device = v.Attachments[0].ServerID
+		}
+		offer.Volumes = append(offer.Volumes, h.usedBy(v.ID, v.Name, device))
+	}
+	for _, ip := range h.floatingIPs {
+		r := provider.Resource{ID: ip.ID, Name: ip.FloatingIP}
+		if ip.PortID != "" {
+			r.User = "port " + ip.PortID
+		}
+		if i := slices.IndexFunc(h.ports, func(port ports.Port) bool { return port.ID == ip.PortID }); i >= 0 {
+			used := h.usedBy(ip.ID, ip.FloatingIP, h.ports[i].DeviceID)
+			r.User, r.Machine = cmp.Or(used.User, r.User), cmp.Or(used.Machine, strings.TrimPrefix(h.ports[i].Description, markPrefix))
+		}
+		offer.FloatingIPs = append(offer.FloatingIPs, provider.FloatingIP{Resource: r, Network: ip.FloatingNetworkID, Port: ip.PortID})
+	}
+	return offer
+}
+
+// usedBy describes an object that the server or other device with that ID has, if any does.
+func (h *holdings) usedBy(id, name, device string) provider.Resource {
+	r := provider.Resource{ID: id, Name: name}
+	if i := slices.IndexFunc(h.servers, func(s *server) bool { return s.ID == device }); i >= 0 {
+		r.User, r.Machine = "server "+h.servers[i].Name, h.servers[i].machine()
+	} else if device != "" {
+		r.User = "device " + device
+	}
+	return r
+}

@@ -1,0 +1,69 @@
+package openstack
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// removalTime bounds the wait for one server or volume to go.
+const removalTime = 15 * time.Minute
+
+// Remove implements provider.Machines.
+func (p *Provider) Remove(ctx context.Context, _ *record.Record, m *record.Machine) error {
+	return p.do(ctx, func(c *cloud) error {
+		// A request for the server may still be on its way.
+		if _, err := c.settle(ctx, portClaim(m), c.hasServer(ctx, m)); err != nil {
+			return err
+		}
+		if err := c.removeServers(ctx, m, 0); err != nil {
+			return err
+		}
+		if err := c.leaveGroup(ctx, m.Server); err != nil {
+			return err
+		}
+		if err := c.releaseFloatingIP(ctx, m); err != nil {
+			return err
+		}
+		disks, err := c.ownVolumes(ctx, m, "")
+		if err != nil {
+			return err
+		}
+		if err := each(disks, func(v volumes.Volume) error { return c.removeVolume(ctx, v) }); err != nil {
+			return err
+		}
+		nics, err := c.ownPorts(ctx, m)
+		if err != nil {
+			return err
+		}
+		return each(nics, func(port ports.Port) error { return c.removePort(ctx, port) })
+	})
+}
+
+// removeServers deletes all but the first keep of a machine's servers, and waits until they are gone.
+func (c *cloud) removeServers(ctx context.Context, m *record.Machine, keep int) error {
+	asked := map[string]bool{}
+	return await(ctx, removalTime, func() (string, error) {
+		found, err := c.ownServers(ctx, m)
+		if err != nil || len(found) <= keep {
+			return "", err
+		}
+		return fmt.Sprintf("server %s is still being deleted", m.Domain), each(found[keep:], func(s *server) error {
+			switch {
+			case s.TaskState == "deleting":
+				return nil
+			case asked[s.ID] && s.Status == statusError && s.TaskState == "" && !s.stillborn():
+				return fault.Permanent("Nova failed to delete server %s: %s", s.Name, s.fault()).Try("run the command again, or ask the cloud's operator")
+			}
+			asked[s.ID] = true
+			return gone(servers.Delete(ctx, c.nova, s.ID).ExtractErr(), "remove server %s", s.Name)
+		})
+	})
+}

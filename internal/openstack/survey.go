@@ -1,0 +1,215 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servergroups"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/external"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
+	"github.com/gophercloud/gophercloud/v2/pagination"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+type network struct {
+	networks.Network
+	external.NetworkExternalExt
+}
+
+func extractNetworks(page pagination.Page) (list []network, err error) {
+	err = networks.ExtractNetworksInto(page, &list)
+	return list, err
+}
+
+// holdings are the project's objects, whoever made them.
+type holdings struct {
+	project     string
+	servers     []*server
+	groups      []servergroups.ServerGroup
+	networks    []network
+	subnets     []subnets.Subnet
+	ports       []ports.Port
+	floatingIPs []floatingips.FloatingIP
+	volumes     []volumes.Volume
+	bases       []images.Image
+	locks       []images.Image
+}
+
+// into returns a job for an errgroup, which stores what list returns.
+func into[T any](result *T, list func() (T, error)) func() error {
+	return func() (err error) {
+		*result, err = list()
+		return err
+	}
+}
+
+func (c *cloud) holdings(ctx context.Context) (*holdings, error) {
+	h := &holdings{project: c.project}
+	jobs, ctx := errgroup.WithContext(ctx)
+	jobs.Go(into(&h.servers, func() ([]*server, error) { return c.servers(ctx, servers.ListOpts{}) }))
+	jobs.Go(into(&h.groups, func() ([]servergroups.ServerGroup, error) { return c.serverGroups(ctx) }))
+	jobs.Go(into(&h.ports, func() ([]ports.Port, error) { return c.ports(ctx, ports.ListOpts{ProjectID: c.project}) }))
+	jobs.Go(into(&h.volumes, func() ([]volumes.Volume, error) { return c.volumes(ctx, volumes.ListOpts{}) }))
+	jobs.Go(into(&h.bases, func() ([]images.Image, error) { return c.bases(ctx, "") }))
+	jobs.Go(into(&h.locks, func() ([]images.Image, error) { return c.documents(ctx, leaseTag, "") }))
+	jobs.Go(into(&h.networks, func() ([]network, error) {
+		return all(ctx, "networks", networks.List(c.neutron, networks.ListOpts{}), extractNetworks)
+	}))
+	jobs.Go(into(&h.subnets, func() ([]subnets.Subnet, error) {
+		return all(ctx, "subnets", subnets.List(c.neutron, subnets.ListOpts{ProjectID: c.project}), subnets.ExtractSubnets)
+	}))
+	jobs.Go(into(&h.floatingIPs, func() ([]floatingips.FloatingIP, error) {
+		found, err := all(ctx, "floating IPs", floatingips.List(c.neutron, floatingips.ListOpts{ProjectID: c.project}), floatingips.ExtractFloatingIPs)
+		if statusOf(err) == http.StatusNotFound {
+			return nil, nil // the cloud has no routers
+		}
+		return found, err
+	}))
+	return h, jobs.Wait()
+}
+
+// Survey implements provider.Site. A project has no pools: Cinder's volumes and Drover's images are listed as the query's.
+func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.Survey, error) {
+	c, err := p.cloud(ctx)
+	if err != nil {
+		return nil, err
+	}
+	h, err := c.holdings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rec := cmp.Or(query.Record, &record.Record{})
+	survey := &provider.Survey{
+		// Only a request shows what a cloud has room for.
+		Host:    provider.Host{Version: "project " + c.project, Accelerated: true, Memory: math.MaxInt64, FreeMemory: math.MaxInt64},
+		Pools:   map[string]provider.Pool{},
+		Domains: h.domains(rec), Networks: h.ownNetworks(rec), Machines: map[string]provider.Observed{},
+	}
+	pool := provider.Pool{Active: true, Files: true, Free: math.MaxInt64, Volumes: h.volumeNames()}
+	for _, name := range append(query.RecordedPools(), query.Pool) {
+		survey.Pools[name] = pool
+	}
+	for i := range rec.Machines {
+		if survey.Machines[rec.Machines[i].UUID], err = h.observe(&rec.Machines[i]); err != nil {
+			return nil, err
+		}
+	}
+	return survey, c.offer(ctx, h, query, survey)
+}
+
+// domains gives a name that several servers have to the record's.
+func (h *holdings) domains(rec *record.Record) map[string]string {
+	names := map[string]string{}
+	for _, s := range h.servers {
+		if m := rec.Machine(s.Name); m == nil || names[s.Name] != m.UUID {
+			names[s.Name] = cmp.Or(s.machine(), s.ID)
+		}
+	}
+	return names
+}
+
+// ownNetworks lists the project's networks. One of the record goes by the name that it was made with.
+func (h *holdings) ownNetworks(rec *record.Record) map[string]provider.Network {
+	named := map[string]provider.Network{}
+	for _, n := range h.networks {
+		if n.ProjectID == h.project {
+			named[n.Name] = h.describe(n, false)
+		}
+	}
+	for _, own := range rec.Networks {
+		for _, n := range h.networks {
+			if own.UUID != "" && n.Description == mark(own.UUID) && n.ProjectID == h.project {
+				named[own.Name] = h.describe(n, own.Uplink != "")
+			}
+		}
+	}
+	return named
+}
+
+func (h *holdings) describe(n network, needsRouter bool) provider.Network {
+	seen := provider.Network{UUID: n.ID}
+	if uuid, marked := strings.CutPrefix(n.Description, markPrefix); marked {
+		seen.UUID = uuid
+	}
+	for _, subnet := range h.subnets {
+		if cidr, err := netip.ParsePrefix(subnet.CIDR); err == nil && subnet.NetworkID == n.ID {
+			seen.Subnets = append(seen.Subnets, cidr)
+		}
+	}
+	var routed bool
+	for _, port := range h.ports {
+		if port.NetworkID == n.ID {
+			seen.Taken, routed = append(seen.Taken, addressOf(port)), routed || isGateway(port)
+		}
+	}
+	seen.Active = len(seen.Subnets) > 0 && (routed || !needsRouter)
+	return seen
+}
+
+func (h *holdings) volumeNames() map[string]bool {
+	names := map[string]bool{}
+	for _, v := range h.volumes {
+		names[v.Name] = true
+	}
+	for _, image := range h.bases {
+		names[image.Name] = true
+	}
+	return names
+}
+
+func (h *holdings) observe(m *record.Machine) (seen provider.Observed, err error) {
+	var s *server
+	if i := slices.IndexFunc(h.servers, func(s *server) bool { return s.machine() == m.UUID }); i >= 0 {
+		s = h.servers[i]
+	}
+	if seen.State, err = s.state(); err != nil {
+		return seen, err
+	}
+	if seen.Power != provider.Absent {
+		seen.Flavor, seen.Disk = s.flavor().Name, s.flavor().Disk
+	}
+	seen.Public = publicAddress(m, h.floatingIPs)
+	var hasRoot bool
+	for _, v := range h.volumes {
+		ours := v.Metadata[machineKey] == m.UUID
+		if ours && v.Name == m.Root || v.ID == m.Server.BootVolume && seen.Power != provider.Absent {
+			seen.Disk, hasRoot = int64(v.Size)<<30, true
+		}
+		seen.Remains = seen.Remains || ours
+	}
+	seen.ForeignDisk = m.Root != "" && !hasRoot && h.volumeNames()[m.Root]
+	for _, port := range h.ports {
+		if port.Description != mark(m.UUID) {
+			continue
+		}
+		if groups := sorted(port.SecurityGroups); seen.SecurityGroups == nil || !slices.Equal(groups, m.Server.SecurityGroups) {
+			seen.SecurityGroups = append([]string{}, groups...)
+		}
+		seen.Remains = true
+	}
+	seen.Remains = seen.Remains || s != nil || h.hasLooseEnds(m)
+	return seen, nil
+}
+
+// hasLooseEnds reports whether Remove would find a floating IP, a server group or a claim to deal with.
+func (h *holdings) hasLooseEnds(m *record.Machine) bool {
+	return slices.ContainsFunc(h.floatingIPs, func(ip floatingips.FloatingIP) bool { return ip.Description == mark(m.UUID) || isLent(m, ip) }) ||
+		slices.ContainsFunc(h.groups, func(g servergroups.ServerGroup) bool { return g.Name == m.Server.OwnGroup && len(g.Members) == 0 }) ||
+		slices.ContainsFunc(h.locks, func(lock images.Image) bool {
+			return lock.Name == documentName(leaseTag, portClaim(m)) || lock.Name == documentName(leaseTag, groupClaim(m.Server))
+		})
+}

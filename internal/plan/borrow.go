@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+type resource interface{ Common() provider.Resource }
+
+// borrow finds the one object with that ID or name, or refuses the plan. kind is the noun of the openstack command.
+func borrow[T resource](p *planner, kind, name string, among []T) (found T) {
+	if name == "" {
+		return found
+	}
+	var ids []string
+	for _, candidate := range among {
+		switch r := candidate.Common(); name {
+		case r.ID:
+			return candidate
+		case r.Name:
+			found, ids = candidate, append(ids, r.ID)
+		}
+	}
+	if len(ids) == 1 {
+		return found
+	}
+	if len(ids) == 0 {
+		p.refuseOnce(fault.Permanent("the cloud has no %s %q", kind, name).Try("`openstack %s list` shows those that it has", kind))
+	} else {
+		slices.Sort(ids)
+		p.refuseOnce(fault.Permanent("%s %q is ambiguous: the cloud has %d of that name", kind, name, len(ids)).
+			Try("give one's ID: %s", strings.Join(ids, ", ")))
+	}
+	var none T
+	return none
+}
+
+// refuseOnce spares the user a copy of the obstacle for each machine of a group.
+func (p *planner) refuseOnce(err error) {
+	if !slices.ContainsFunc(p.problems, func(known error) bool { return known.Error() == err.Error() }) {
+		p.refuse(err)
+	}
+}
+
+// checkFree refuses what only one server can have, if anything but this stack has it or is about to.
+func (p *planner) checkFree(hostname, kind, name string, r provider.Resource) {
+	if r.ID == "" {
+		return
+	}
+	user := r.User
+	if slices.ContainsFunc(p.old.Machines, func(m record.Machine) bool { return m.UUID == r.Machine }) {
+		user = ""
+	}
+	claim := func(owner string, machines []record.Machine) {
+		for _, m := range machines {
+			if m.Server != nil && slices.Contains([]string{m.Server.Port, m.Server.BootVolume, m.Server.FloatingIP}, r.ID) {
+				user = m.Hostname + " of stack " + owner
+			}
+		}
+	}
+	claim(p.Stack.Name, p.plan.Record.Machines)
+	for _, other := range p.Others {
+		claim(other.Stack, other.Machines)
+	}
+	if user != "" {
+		p.refuse(fault.Permanent("%s: %s %s is in use by %s", hostname, kind, name, user).Try("free it, or name another"))
+	}
+}

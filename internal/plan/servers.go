@@ -1,0 +1,195 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+// newServer makes a new incarnation one for OpenStack, where a machine has no volume but those that the stack file gives it.
+func (p *planner) newServer(m, old *record.Machine, profile *spec.Profile) {
+	m.Domain, m.Seed, m.Console = m.Hostname, "", ""
+	if profile.Size.Disk == 0 {
+		m.Root = ""
+	}
+	if profile.Image.Existing != "" {
+		m.Image = ""
+	}
+	var before record.Server
+	if old != nil && old.Server != nil {
+		before = *old.Server
+	}
+	p.resolve(m, before, profile)
+	want := profile.Readiness
+	reached := want.Wait == stack.WaitSSH || want.Wait == stack.WaitProvisioned || len(want.Probes) > 0
+	if jump := p.Stack.Target.Jump; reached && !m.Server.Floats() && !p.Stack.Networks[0].Borrowed() && (jump == "auto" || jump == "none") {
+		const warning = "machines with no openstack.floating_ip are on the stack's own network, which this host may not reach: give them one, or set ssh.jump"
+		if !slices.Contains(p.plan.Warnings, warning) {
+			p.warn(warning)
+		}
+	}
+}
+
+// resolve looks up all that a server is to be made from.
+func (p *planner) resolve(m *record.Machine, before record.Server, profile *spec.Profile) {
+	cloud, want := p.Survey.Cloud, profile.Server
+	keypair, port := borrow(p, "keypair", want.Keypair, cloud.Keypairs), borrow(p, "port", want.Port, cloud.Ports)
+	volume := borrow(p, "volume", want.BootVolume, cloud.Volumes)
+	s := &record.Server{
+		Flavor: p.flavor(profile), FlavorFor: flavorFor(profile), Image: borrow(p, "image", profile.Image.Existing, cloud.Images).ID,
+		Keypair: keypair.Name, PublicKey: keypair.PublicKey, Port: port.ID, BootVolume: volume.ID,
+		Group: borrow(p, "server group", want.Group, cloud.ServerGroups).ID, Policy: want.Policy,
+		SecurityGroups: p.securityGroups(want.SecurityGroups), FloatingNetwork: p.externalNetwork(want.FloatingNetwork),
+	}
+	if s.Policy != "" {
+		s.OwnGroup = strings.Join([]string{p.Stack.Name, m.Group, s.Policy, p.plan.Record.ID}, "-")
+	}
+	p.checkFree(m.Hostname, "port", want.Port, port.Resource)
+	p.checkFree(m.Hostname, "volume", want.BootVolume, volume)
+	if port.ID != "" {
+		m.NICs[0].MAC, m.NICs[0].Address = port.MAC, port.Address
+		if network := p.plan.Record.Network(""); network.BorrowedID != "" && network.BorrowedID != port.Network {
+			p.refuse(fault.Permanent("%s: port %s is not on the network %s", m.Hostname, want.Port, network.Existing).Try("name another port, or another network"))
+		}
+	}
+	if want.FloatingAddress.IsValid() {
+		ip := borrow(p, "floating ip", want.FloatingAddress.String(), cloud.FloatingIPs)
+		there := ip.Port != "" && ip.Port == port.ID
+		s.FloatingIP, s.FloatingCame = ip.ID, there && (before.FloatingIP != ip.ID || before.FloatingCame)
+		if !there {
+			p.checkFree(m.Hostname, "floating IP", ip.Name, ip.Resource)
+		}
+	}
+	m.Server = s
+}
+
+// keepServer brings a kept machine's entry up to date, and says why it must be resized.
+func (p *planner) keepServer(m *record.Machine, profile *spec.Profile, seen provider.Observed) (reasons []string) {
+	s := *m.Server
+	if seen.Power == provider.Absent {
+		p.resolve(m, s, profile)
+		return nil
+	}
+	m.Server = &s
+	if asked := flavorFor(profile); asked != s.FlavorFor {
+		s.Flavor, s.FlavorFor = p.flavor(profile), asked
+	}
+	if groups := profile.Server.SecurityGroups; groups != nil {
+		s.SecurityGroups = p.securityGroups(groups)
+	} else if s.SecurityGroups != nil {
+		s.SecurityGroups = p.securityGroups([]string{"default"})
+	}
+	if s.Flavor.ID != "" && s.Flavor.Name != seen.Flavor {
+		reasons = append(reasons, fmt.Sprintf("flavor: %s -> %s", seen.Flavor, s.Flavor.Name))
+		if m.Root+s.BootVolume == "" && s.Flavor.Disk < seen.Disk {
+			p.refuse(fault.Permanent("%s: flavor %s has a disk of %s, and its disk of %s cannot shrink", m.Hostname, s.Flavor.Name, bytes(s.Flavor.Disk), bytes(seen.Disk)).
+				Try("choose a flavor whose disk is as large"))
+		}
+	}
+	if m.Root != "" && profile.Size.Disk > seen.Disk {
+		reasons = append(reasons, fmt.Sprintf("boot_volume: %s -> %s", bytes(seen.Disk), bytes(profile.Size.Disk)))
+	}
+	return reasons
+}
+
+// serverDrift lists what a running server can take as it is.
+func serverDrift(s *record.Server, seen provider.Observed) (reasons []string) {
+	if s != nil && s.SecurityGroups != nil && !slices.Equal(s.SecurityGroups, seen.SecurityGroups) {
+		reasons = append(reasons, "its security groups change")
+	}
+	if s.Floats() && !seen.Public.IsValid() {
+		reasons = append(reasons, "it has lost its floating IP")
+	}
+	return reasons
+}
+
+func describeServer(s *record.Server) string {
+	text := fmt.Sprintf("%s (%d CPU, %s)", s.Flavor.Name, s.Flavor.CPUs, bytes(s.Flavor.Memory))
+	if s.Policy != "" {
+		text += ", " + s.Policy
+	}
+	if s.Floats() {
+		text += ", a floating IP"
+	}
+	return text
+}
+
+func (p *planner) securityGroups(names []string) []string {
+	if names == nil {
+		return nil
+	}
+	ids := []string{}
+	for _, name := range names {
+		ids = append(ids, borrow(p, "security group", name, p.Survey.Cloud.SecurityGroups).ID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func flavorFor(profile *spec.Profile) string {
+	return cmp.Or(profile.Server.Flavor, fmt.Sprintf("%d CPU, %s of memory and %s of disk", profile.Size.CPUs, bytes(profile.Size.Memory), bytes(leastDisk(profile))))
+}
+
+func leastDisk(profile *spec.Profile) int64 {
+	if profile.Size.Disk > 0 || profile.Server.BootVolume != "" {
+		return 0
+	}
+	return cmp.Or(profile.Server.LeastDisk, provider.SmallestDisk)
+}
+
+// flavor returns the one that the profile names, or else the smallest that it fits.
+func (p *planner) flavor(profile *spec.Profile) record.Flavor {
+	var fitting []record.Flavor
+	var named []provider.Resource
+	for _, f := range p.Survey.Cloud.Flavors {
+		named = append(named, provider.Resource{ID: f.ID, Name: f.Name})
+	}
+	id := borrow(p, "flavor", profile.Server.Flavor, named).ID
+	for _, f := range p.Survey.Cloud.Flavors {
+		if f.ID == id || profile.Server.Flavor == "" && f.CPUs >= profile.Size.CPUs && f.Memory >= profile.Size.Memory && f.Disk >= leastDisk(profile) {
+			fitting = append(fitting, f)
+		}
+	}
+	if len(fitting) > 0 {
+		return slices.MinFunc(fitting, func(a, b record.Flavor) int {
+			return cmp.Or(cmp.Compare(a.Memory, b.Memory), cmp.Compare(a.CPUs, b.CPUs), cmp.Compare(a.Disk, b.Disk), cmp.Compare(a.Name, b.Name))
+		})
+	}
+	if profile.Server.Flavor == "" {
+		p.refuseOnce(fault.Permanent("the cloud has no flavor with %s", flavorFor(profile)).
+			Try("set openstack.flavor to one of `openstack flavor list`, or openstack.boot_volume to a size if they have no disk"))
+	}
+	return record.Flavor{}
+}
+
+// serverInputs fingerprints what only a new server can take.
+func (p printer) serverInputs(profile *spec.Profile) map[string]string {
+	s := profile.Server
+	if s == nil {
+		return nil
+	}
+	root, floating := s.BootVolume, s.FloatingNetwork
+	if profile.Size.Disk > 0 {
+		root = "\x00own"
+	}
+	if s.FloatingAddress.IsValid() {
+		floating = s.FloatingAddress.String()
+	}
+	return map[string]string{
+		"openstack.keypair":           of(p, s.Keypair),
+		"openstack.port":              of(p, s.Port),
+		"openstack.server_group":      of(p, s.Group+s.Policy),
+		"openstack.floating_ip":       of(p, floating),
+		"openstack.boot_volume":       of(p, root),
+		"openstack.volume_type":       of(p, s.VolumeType),
+		"openstack.availability_zone": of(p, s.Zone),
+		"openstack.config_drive":      of(p, s.ConfigDrive),
+	}
+}

@@ -1,0 +1,58 @@
+package spec
+
+import (
+	"net/netip"
+
+	"github.com/drover-vm/drover/stack"
+)
+
+// Server is what only a machine on OpenStack has. What it borrows is named as the stack file names it.
+type Server struct {
+	// With no Flavor, the smallest one serves that has the profile's CPUs and memory, and a disk of LeastDisk.
+	Flavor    string `json:"flavor,omitempty"`
+	LeastDisk int64  `json:"leastDisk,omitempty"`
+	Keypair   string `json:"keypair,omitempty"`
+	Port      string `json:"port,omitempty"`
+	// Group is a borrowed server group, and Policy that of one of the stack's own.
+	Group  string `json:"group,omitempty"`
+	Policy string `json:"policy,omitempty"`
+	// SecurityGroups is nil when Neutron chooses.
+	SecurityGroups []string `json:"securityGroups"`
+	// FloatingNetwork gives the machine a floating IP of its own, and FloatingAddress is a borrowed one.
+	FloatingNetwork string     `json:"floatingNetwork,omitempty"`
+	FloatingAddress netip.Addr `json:"floatingAddress,omitzero"`
+	// BootVolume is borrowed. A machine has one of its own if the profile's Size has a Disk.
+	BootVolume  string `json:"bootVolume,omitempty"`
+	VolumeType  string `json:"volumeType,omitempty"`
+	Zone        string `json:"zone,omitempty"`
+	ConfigDrive bool   `json:"configDrive,omitempty"`
+}
+
+// Cloud returns the OpenStack that the target names, and reports false for a target on libvirt.
+func (t Target) Cloud() (stack.OpenStack, bool) { return stack.ParseOpenStack(t.URI) }
+
+func uri(s *stack.Stack) string {
+	if s.OpenStack != nil {
+		return s.OpenStack.URI()
+	}
+	return s.Libvirt.URI
+}
+
+// addServer completes the profile of a machine on OpenStack.
+func (p *Profile) addServer(s stack.Server) {
+	p.Server = &Server{
+		Flavor: s.Flavor, LeastDisk: p.Size.Disk, Keypair: s.Keypair, Port: s.Port, Policy: s.Policy(), SecurityGroups: s.SecurityGroups,
+		FloatingAddress: s.FloatingAddress(), BootVolume: s.BootVolume.Existing,
+		VolumeType: s.VolumeType, Zone: s.AvailabilityZone, ConfigDrive: s.ConfigDrive,
+	}
+	if p.Server.Policy == "" {
+		p.Server.Group = s.ServerGroup
+	}
+	if !p.Server.FloatingAddress.IsValid() {
+		p.Server.FloatingNetwork = s.FloatingIP
+	}
+	p.Size.Disk = WholeGiB(int64(s.BootVolume.Size))
+}
+
+// WholeGiB rounds a size up to what Cinder can make.
+func WholeGiB(size int64) int64 { return (size + 1<<30 - 1) >> 30 << 30 }
