@@ -15,16 +15,26 @@ func withData(s *stack.Settings) {
 }
 
 // objectsOfBox are those of stack s, with one machine that has a data disk.
-var objectsOfBox = []string{
-	"record s", "network s-network", "domain s-box-domain", "volume s-base-0",
-	"volume s-box-volume", "volume s-box-cloudinit-disk", "volume s-box-console", "volume s-box-disk-data",
+func (s suite) objectsOfBox() []string {
+	objects := []string{"record s", "network s-network", "domain " + s.domain("s-box"), "volume s-base-0", "volume s-box-volume", "volume s-box-disk-data"}
+	if s.Cloud {
+		return objects
+	}
+	return append(objects, "volume s-box-cloudinit-disk", "volume s-box-console")
+}
+
+// seen is what every provider observes of a machine.
+func (s suite) seen(rec *record.Record, m provider.Machine) provider.Observed {
+	s.T.Helper()
+	seen := s.Look(rec).Machines[m.UUID]
+	return provider.Observed{State: seen.State, Disk: seen.Disk, ForeignDisk: seen.ForeignDisk}
 }
 
 func (s suite) wholeLife() {
 	ctx, source := s.T.Context(), Stack("s", One("box", withData))
 	job := s.Up(source)
 	s.Plans(job, "create s-network", "create s-base-0", "create s-box")
-	s.Holds(objectsOfBox...)
+	s.Holds(s.objectsOfBox()...)
 	s.Plans(s.Plan(source))
 
 	m := job.Machine(0)
@@ -33,12 +43,16 @@ func (s suite) wholeLife() {
 	}
 	s.Must(s.Mark(ctx, m.Machine, progress))
 	s.Build(m)
-	Equal(s.T, "the machine, built again", s.Look(job.Record).Machines[m.UUID], provider.Observed{
+	Equal(s.T, "the machine, built again", s.seen(job.Record, m), provider.Observed{
 		State: provider.State{Power: provider.Running, CPUs: 1, Memory: 32 << 20, Progress: progress}, Disk: 10 << 30,
 	})
 	address, err := s.FindAddress(ctx, m.Machine)
 	s.Must(err)
-	Equal(s.T, "the address of a machine with no system", address, netip.Addr{})
+	if s.Cloud {
+		Equal(s.T, "the address of its port", address, m.NICs[0].Address)
+	} else {
+		Equal(s.T, "the address of a machine with no system", address, netip.Addr{})
+	}
 	_, err = s.Console(ctx, m.Machine)
 	s.Must(err)
 	s.Twice(func(ctx context.Context) error { return s.Shutdown(ctx, m.Machine) })
@@ -54,28 +68,28 @@ func (s suite) wholeLife() {
 
 func (s suite) resize() {
 	job := s.Up(Stack("s", One("box")))
-	before := s.Look(job.Record).Machines[job.Machine(0).UUID]
+	before := s.seen(job.Record, job.Machine(0))
 	larger := Stack("s", One("box", func(s *stack.Settings) { s.CPUs, s.Memory, s.Disk, s.Autostart = 2, 48<<20, 11<<30, true }))
 	job = s.Plan(larger)
 	s.Plans(job, "restart s-box")
 	m, want := job.Machine(0), before
 
 	s.Build(m)
-	want.Autostart = true
-	Equal(s.T, "a running machine", s.Look(job.Record).Machines[m.UUID], want)
+	want.Autostart = m.Profile.Hardware.Autostart
+	Equal(s.T, "a running machine", s.seen(job.Record, m), want)
 
 	s.setPower(m.UUID, provider.Paused)
 	Equal(s.T, "its power", s.State(m).Power, provider.Paused)
 	s.Build(m)
 	want.Progress.Ready = false
-	Equal(s.T, "a paused machine", s.Look(job.Record).Machines[m.UUID], want)
+	Equal(s.T, "a paused machine", s.seen(job.Record, m), want)
 
 	s.setPower(m.UUID, provider.Stopped)
 	s.Must(s.Shutdown(s.T.Context(), m.Machine))
 	s.Plans(s.Plan(larger), "start s-box")
 	s.Build(m)
 	want.CPUs, want.Memory, want.Disk = 2, 48<<20, 11<<30
-	Equal(s.T, "a stopped machine", s.Look(job.Record).Machines[m.UUID], want)
+	Equal(s.T, "a stopped machine", s.seen(job.Record, m), want)
 }
 
 func (s suite) halfDeleted() {
@@ -87,17 +101,23 @@ func (s suite) halfDeleted() {
 	s.Plans(again, "create s-box")
 	Equal(s.T, "the machine on its old volumes", again.Machine(0).UUID, m.UUID)
 
-	for _, v := range m.Volumes() {
-		s.Must(s.RemoveVolume(ctx, v))
+	if s.Cloud { // Cinder lets no one delete an attached volume
+		s.Must(s.Remove(ctx, m.Record, m.Machine))
+		again = s.Up(source)
+		s.Plans(again, "create s-box")
+	} else {
+		for _, v := range m.Volumes() {
+			s.Must(s.RemoveVolume(ctx, v))
+		}
+		Refused(s.T, s.EnsureVolumes(ctx, m), "volume s-box-volume is gone")
+		again = s.Up(source)
+		s.Plans(again, "replace s-box")
 	}
-	Refused(s.T, s.EnsureVolumes(ctx, m), "volume s-box-volume is gone")
-	again = s.Up(source)
-	s.Plans(again, "replace s-box")
-	s.Holds(objectsOfBox...)
+	s.Holds(s.objectsOfBox()...)
 
 	// A removal that timed out may still arrive after the next incarnation is made.
 	s.Must(s.Remove(ctx, m.Record, m.Machine))
-	s.Holds(objectsOfBox...)
+	s.Holds(s.objectsOfBox()...)
 
 	s.setPower(again.Machine(0).UUID, provider.Absent)
 	s.Down("s")
@@ -135,18 +155,18 @@ func (s suite) foreignDomainAndNetwork() {
 	// Without its record, the stack that exists is someone else's.
 	s.Must(s.Forget(ctx, "s"))
 	_, err := s.TryPlan(source)
-	for _, object := range []string{"domain s-box-domain", "network s-network", "volume s-base-0", "volume s-box-disk-data"} {
+	for _, object := range []string{"domain " + s.domain("s-box"), "network s-network", "volume s-base-0", "volume s-box-disk-data"} {
 		Refused(s.T, err, object+" exists, and is not this stack's")
 	}
 	m, network := ours.Machine(0), &ours.Record.Networks[0]
 	Refused(s.T, s.EnsureNetwork(ctx, ours.Record, network), "network s-network exists")
-	Refused(s.T, s.EnsureVolumes(ctx, m), "domain s-box-domain exists")
-	Refused(s.T, s.EnsureSeed(ctx, m, []provider.File{{Name: "user-data"}}), "domain s-box-domain exists")
-	Refused(s.T, s.EnsureDomain(ctx, m), "domain s-box-domain exists")
+	Refused(s.T, s.EnsureVolumes(ctx, m), s.domain("s-box")+" exists")
+	Refused(s.T, s.EnsureSeed(ctx, m, []provider.File{{Name: "user-data"}}), s.domain("s-box")+" exists")
+	Refused(s.T, s.EnsureDomain(ctx, m), s.domain("s-box")+" exists")
 	s.Must(s.Remove(ctx, ours.Record, m.Machine))
 	s.Must(s.RemoveNetwork(ctx, network))
 
 	s.Must(s.Save(ctx, theirs.Record, theirs.World.Secret))
-	s.Holds(objectsOfBox...)
+	s.Holds(s.objectsOfBox()...)
 	Equal(s.T, "their machine", s.Look(theirs.Record).Machines, before)
 }

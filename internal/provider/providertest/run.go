@@ -20,6 +20,8 @@ import (
 type Site struct {
 	provider.Provider
 	T testing.TB
+	// Cloud puts each stack on OpenStack.
+	Cloud bool
 }
 
 // Job is a plan, with what it was made from.
@@ -47,6 +49,9 @@ func (s Site) Twice(change func(context.Context) error) {
 // TryPlan plans a stack, each time with another seal key, as a teammate would.
 func (s Site) TryPlan(source *stack.Stack) (Job, error) {
 	s.T.Helper()
+	if s.Cloud {
+		moveToCloud(source)
+	}
 	key := seal.NewKey()
 	compiled := spec.Compile(source, key)
 	texts, err := compiled.Sealed.Open(key)
@@ -67,10 +72,15 @@ func (s Site) Plan(source *stack.Stack) Job {
 	return job
 }
 
+var plainSeed = []provider.File{{Name: "user-data", Content: []byte("{}")}}
+
 // Machine returns all that making the record's i-th machine needs.
 func (j Job) Machine(i int) provider.Machine {
 	profile := j.Desire.Stack.ProfileOf(j.Desire.Stack.Machines[i])
-	return provider.Machine{Machine: &j.Record.Machines[i], Record: j.Record, Profile: profile, XML: j.Desire.Texts[profile.XML]}
+	return provider.Machine{
+		Machine: &j.Record.Machines[i], Record: j.Record, Profile: profile, XML: j.Desire.Texts[profile.XML],
+		Render: func() ([]provider.File, error) { return plainSeed, nil },
+	}
 }
 
 // Prepare plans a stack and does all but its machines' steps. The end of the test removes the stack.
@@ -101,10 +111,10 @@ func (s Site) Prepare(source *stack.Stack) Job {
 func (s Site) Build(m provider.Machine, seed ...provider.File) {
 	s.T.Helper()
 	if seed == nil {
-		seed = []provider.File{{Name: "user-data", Content: []byte("{}")}}
+		seed = plainSeed
 	}
 	s.Twice(func(ctx context.Context) error { return s.EnsureVolumes(ctx, m) })
-	if m.Seed != "" {
+	if m.Guest != stack.NoGuest {
 		s.Twice(func(ctx context.Context) error { return s.EnsureSeed(ctx, m, seed) })
 	}
 	s.Twice(func(ctx context.Context) error { return s.EnsureDomain(ctx, m) })

@@ -50,7 +50,9 @@ func (s suite) reservations() {
 			Subnets: []netip.Prefix{source.Network.CIDR}, Taken: []netip.Addr{netip.MustParseAddr("10.9.8.1")},
 		}
 		for _, m := range job.Record.Machines {
-			want.Taken = append(want.Taken, m.NICs[0].Address)
+			if !s.Cloud { // there an address is reserved by its port, which comes with the machine
+				want.Taken = append(want.Taken, m.NICs[0].Address)
+			}
 		}
 		got := s.Look(nil).Networks["s-network"]
 		got.Taken = slices.SortedFunc(slices.Values(got.Taken), netip.Addr.Compare)
@@ -63,7 +65,7 @@ func (s suite) networkInUse() {
 	borrower := Stack("borrower", One("box"))
 	borrower.Network.Existing = "lender-network"
 	s.Up(borrower)
-	Refused(s.T, s.RemoveNetwork(s.T.Context(), &lender.Record.Networks[0]), "borrower-box-domain")
+	Refused(s.T, s.RemoveNetwork(s.T.Context(), &lender.Record.Networks[0]), s.domain("borrower-box"))
 	s.Down("borrower")
 	s.Holds("record lender", "network lender-network")
 }

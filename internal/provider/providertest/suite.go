@@ -12,6 +12,8 @@ type Subject struct {
 	provider.Provider
 	// SetPower leaves a running machine Stopped, Paused or Absent, behind the provider's back. Its volumes stay.
 	SetPower func(uuid string, power provider.Power)
+	// Cloud says that it is an OpenStack project, with an external network, and flavors of 1 CPU with 32MiB and 2 with 48MiB.
+	Cloud bool
 }
 
 type suite struct {
@@ -40,7 +42,7 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			subject := open(t)
-			s := suite{Site{subject.Provider, t}, subject.SetPower}
+			s := suite{Site{Provider: subject.Provider, T: t, Cloud: subject.Cloud}, subject.SetPower}
 			t.Cleanup(func() { s.Holds() })
 			c.run(s)
 		})
