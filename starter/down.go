@@ -28,6 +28,7 @@ func downCommand() *cobra.Command {
 	flags, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	o := &operation{workflow: workflows.DownName}
 	cmd.Flags().BoolVarP(&o.all, "yes", "y", false, "do not ask")
+	addAutoApprove(cmd, &o.all)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return down(cmd.Context(), flags, o, *asJSON) }
 	return cmd
 }

@@ -37,15 +37,11 @@ func initCommand() *cobra.Command {
 			_, err := os.Stdout.Write(text)
 			return err
 		}
-		file, err := os.OpenFile(*path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		err = createFile(*path, text)
 		if errors.Is(err, fs.ErrExist) {
 			return fault.Permanent("%s already exists", *path).Try("name another file with -f")
 		}
 		if err != nil {
-			return err
-		}
-		_, err = file.Write(text)
-		if err := errors.Join(err, file.Close()); err != nil {
 			return err
 		}
 		fmt.Fprintf(os.Stderr, "Wrote %s. Edit it, then run `drover up`.\n", *path)

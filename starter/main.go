@@ -35,7 +35,9 @@ func Main(serve Serve) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
 
-	err := rootCommand(serve).ExecuteContext(ctx)
+	root := rootCommand(serve)
+	root.SetArgs(withTwoDashes(os.Args[1:]))
+	err := root.ExecuteContext(ctx)
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
@@ -67,6 +69,7 @@ func rootCommand(serve Serve) *cobra.Command {
 		{"Write a stack:", []*cobra.Command{initCommand(), validateCommand(), renderCommand()}},
 		{"Change it:", []*cobra.Command{planCommand(), upCommand(), downCommand(), cancelCommand(), unlockCommand()}},
 		{"Use it:", []*cobra.Command{statusCommand(), listCommand(), sshCommand(), logsCommand(), inventoryCommand(), outputCommand()}},
+		{"Come from Terraform:", []*cobra.Command{convertCommand()}},
 		{"Run Drover:", []*cobra.Command{uiCommand(), engineCommand(serve), workerCommand(), doctorCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

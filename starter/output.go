@@ -1,100 +1,68 @@
 package starter
 
 import (
-	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover-vm/drover/internal/fault"
-	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/terraform"
 )
-
-// addresses maps hostnames to addresses. It is the value of one output.
-type addresses map[string]string
-
-// output is one entry of `terraform output -json`.
-type output struct {
-	Sensitive bool       `json:"sensitive"`
-	Type      objectType `json:"type"`
-	Value     addresses  `json:"value"`
-}
-
-// objectType maps an object's attributes to their types.
-type objectType map[string]string
-
-// MarshalJSON writes the type as Terraform does.
-func (t objectType) MarshalJSON() ([]byte, error) {
-	return json.Marshal([]any{"object", map[string]string(t)})
-}
 
 func outputCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "output [NAME]",
 		Short: "Print each group's addresses, as `terraform output` would",
-		Long:  "Print an output ip_GROUP for each group: a map from hostname to address. With NAME, print that output's value alone.",
-		Args:  cobra.MaximumNArgs(1),
+		Long: "Print an output ip_GROUP for each group: a map from hostname to address. A stack with the groups of a Terraform\n" +
+			"system has that system's outputs too. With NAME, print that output's value alone. NAME may go on to a part of it.",
+		Example: "  drover output -json\n  drover output -raw ip_web.shop-web-0",
+		Args:    cobra.MaximumNArgs(1),
 	}
 	flags, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
+	raw := cmd.Flags().Bool("raw", false, "print a single value, with no quotes and no line end")
+	cmd.MarkFlagsMutuallyExclusive("json", "raw")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *raw && len(args) == 0 {
+			return fault.Permanent("--raw needs the name of an output")
+		}
 		return flags.withExisting(cmd.Context(), func(s existing) error {
 			rec, err := s.Addressed(cmd.Context())
 			if err != nil {
 				return err
 			}
-			return printOutputs(outputsOf(rec), args, *asJSON)
+			outputs := terraform.OutputsOf(rec)
+			switch {
+			case len(args) > 0:
+				return printOutput(outputs, args[0], *asJSON, *raw)
+			case *asJSON:
+				return printJSON(outputs)
+			}
+			fmt.Print(outputs)
+			return nil
 		})
 	}
 	return cmd
 }
 
-func outputsOf(rec *record.Record) map[string]output {
-	outputs := map[string]output{}
-	for _, group := range rec.Groups {
-		outputs["ip_"+group] = output{Type: objectType{}, Value: addresses{}}
+func printOutput(outputs terraform.Outputs, name string, asJSON, raw bool) error {
+	value, err := outputs.Find(name)
+	if err != nil {
+		return err
 	}
-	for _, m := range rec.Machines {
-		if address := m.NICs[0].Address; address.IsValid() {
-			group := outputs["ip_"+m.Group]
-			group.Type[m.Hostname], group.Value[m.Hostname] = "string", address.String()
-		}
-	}
-	return outputs
-}
-
-func printOutputs(outputs map[string]output, args []string, asJSON bool) error {
-	names := slices.Sorted(maps.Keys(outputs))
-	if len(args) == 0 {
-		if asJSON {
-			return printJSON(outputs)
-		}
-		for _, name := range names {
-			fmt.Printf("%s = %s\n", name, outputs[name].Value)
-		}
-		return nil
-	}
-	one, ok := outputs[args[0]]
-	if !ok {
-		return fault.Permanent("there is no output %q", args[0]).Try("the outputs are %s", strings.Join(names, ", "))
-	}
+	text := value.String() + "\n"
 	if asJSON {
-		return printJSON(one.Value)
+		line, err := value.MarshalJSON()
+		if err != nil {
+			return err
+		}
+		text = string(line) + "\n"
+	} else if raw {
+		var single bool
+		if text, single = value.Raw(); !single {
+			return fault.Permanent("--raw prints only a single value, and %s is a map or a list", name).
+				Try("use --json, or name a part of it, as in ip_GROUP.HOSTNAME")
+		}
 	}
-	fmt.Println(one.Value)
+	fmt.Print(text)
 	return nil
-}
-
-// String writes the map as Terraform does. Hostnames and addresses need no escapes.
-func (a addresses) String() string {
-	if len(a) == 0 {
-		return "{}"
-	}
-	var text strings.Builder
-	for _, host := range slices.Sorted(maps.Keys(a)) {
-		fmt.Fprintf(&text, "  %q = %q\n", host, a[host])
-	}
-	return "{\n" + text.String() + "}"
 }

@@ -46,6 +46,7 @@ func upCommand() *cobra.Command {
 	o := &operation{workflow: workflows.UpName}
 	allow := cmd.Flags().String("allow", "", "`restart` agrees to restarts, but to no loss of data")
 	cmd.Flags().BoolVarP(&o.all, "yes", "y", false, "agree to restarts and to loss of data")
+	addAutoApprove(cmd, &o.all)
 	cmd.Flags().BoolVar(&o.detach, "detach", false, "return once the run has made its plan, and leave it going")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if o.restart = *allow == "restart"; !o.restart && *allow != "" {

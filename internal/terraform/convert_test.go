@@ -1,0 +1,228 @@
+package terraform
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
+	"github.com/drover-vm/drover/stack"
+)
+
+// The transcripts in starter/testdata convert each system whole.
+
+func init() { _ = flag.Set("rapid.seed", "1") }
+
+const least = "stack_name = \"s\"\nimage_uri = \"a.qcow2\"\ncreate_lb = true\n"
+
+// fataler is a test, or a round of a property's.
+type fataler interface {
+	Helper()
+	Fatalf(string, ...any)
+}
+
+func write(t fataler, path, text string) string {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		t.Fatalf("%v", err)
+	}
+	return path
+}
+
+func convertFrom(t fataler, sources Sources) *Converted {
+	t.Helper()
+	converted, err := Convert(Conversion{Sources: sources, Output: stack.DefaultFile})
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return converted
+}
+
+func convertText(t fataler, text string) *Converted {
+	t.Helper()
+	return convertFrom(t, Sources{Paths: []string{write(t, "a.tfvars", text)}})
+}
+
+func loaded(t fataler, text []byte) *stack.Stack {
+	t.Helper()
+	s, err := load(text, stack.DefaultFile)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, text)
+	}
+	return s
+}
+
+func equal[T any](t fataler, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s:\n got %+v\nwant %+v", what, got, want)
+	}
+}
+
+func TestPrecedence(t *testing.T) {
+	t.Chdir(t.TempDir())
+	// Each source sets one variable fewer than the one before, so each has the last word on one.
+	names := []string{"masters", "workers", "lb_vcpu", "master_vcpu", "worker_vcpu", "lb_memory", "master_memory", "worker_memory"}
+	from := func(source int, format string) (all []string) {
+		for _, name := range names[source-1:] {
+			all = append(all, fmt.Sprintf(format, name, source))
+		}
+		return all
+	}
+	hcl := func(source int) string { return strings.Join(from(source, "%s = %d"), "\n") }
+	json := func(source int) string { return "{" + strings.Join(from(source, "%q: %d"), ",") + "}" }
+	write(t, "in/terraform.tfvars", least+hcl(2))
+	write(t, "in/terraform.tfvars.json", json(3))
+	write(t, "in/a.auto.tfvars.json", json(4))
+	write(t, "in/b.auto.tfvars", hcl(5))
+	write(t, "in/unasked.tfvars", "masters = 99")
+	converted := convertFrom(t, Sources{
+		Environ: from(1, "TF_VAR_%s=%d"), Paths: []string{write(t, "z.tfvars", hcl(6)), "in", write(t, "a.tfvars", hcl(7))}, Vars: from(8, "%s=%d"),
+	})
+	groups := loaded(t, converted.Text).Groups
+	lb, master, worker := groups[0].Machines[0], groups[1].Machines[0], groups[2].Machines[0]
+	equal(t, "the winners", []int{
+		len(groups[1].Machines), len(groups[2].Machines), lb.CPUs, master.CPUs, worker.CPUs, int(lb.Memory >> 20), int(master.Memory >> 20), int(worker.Memory >> 20),
+	}, []int{1, 2, 3, 4, 5, 6, 7, 8})
+	equal(t, "the image, from the stack file's folder", lb.Image.Written, "in/a.qcow2")
+}
+
+func TestAFlagIsTextUnlessItsVariableIsAListOrAMap(t *testing.T) {
+	t.Chdir(t.TempDir())
+	converted := convertFrom(t, Sources{Vars: []string{"stack_name=s", "pool=[1]", `packages=["vim", ""]`, `repositories={a = "https://a.test/"}`}})
+	s := loaded(t, converted.Text)
+	master := s.Groups[1].Machines[0]
+	equal(t, "values", []string{s.Libvirt.Pool, strings.Join(master.Packages, " "), master.Roles.SUSE.Repositories["a"].URL.Reveal()},
+		[]string{"[1]", "vim", "https://a.test/"})
+}
+
+func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const comment = "# für das Büro\n"
+	const clean = comment + least + "pool = \"données\"\nntp_servers = [<<EOT\nntp.test\nEOT\n]\n"
+	want := convertText(t, clean)
+	equal(t, "the pool", loaded(t, want.Text).Libvirt.Pool, "données")
+	windows := strings.ReplaceAll(clean, "\n", "\r\n")
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
+	ansi, _ := charmap.Windows1252.NewEncoder().String(comment)
+	for name, text := range map[string]string{
+		"CRLF": windows, "a byte-order mark": "\ufeff" + windows, "UTF-16": utf16, "a comment in Windows-1252": strings.Replace(clean, comment, ansi, 1),
+	} {
+		equal(t, name, convertText(t, text), want)
+	}
+}
+
+func TestFaultsAreNamed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, c := range []struct{ file, text, want string }{
+		{"a.tfvars", least + "password = \"hunter2\n", "a.tfvars:4: Invalid multi-line string"},
+		{"a.tfvars", least + "password = hunter2\n", "a.tfvars:4: Variables not allowed"},
+		{"a.tfvars", least + "masters = max(1, 2)\n", "a.tfvars:4: Function calls not allowed"},
+		{"a.tfvars", least + "stack_name = \"t\"\n", "a.tfvars:4: Attribute redefined"},
+		{"a.tfvars", least + "repositories {\n}\n", `a.tfvars:4: Unexpected "repositories" block`},
+		{"a.tfvars", least + "pool = “default”\n", "a.tfvars:4: Invalid character: \"Curly quotes\""},
+		{"a.tfvars", least + "pool = \"donn\xe9es\"\n", "a.tfvars:4: pool has text that is not UTF-8"},
+		{"a.tfvars", least + "masters = \"hunter2\"\n", "a.tfvars:4: masters must be a whole number"},
+		{"a.tfvars", least + "masters = 1.5\n", "a.tfvars:4: masters must be a whole number"},
+		{"a.tfvars", least + "masters = -1\n", "a.tfvars:4: masters must be a whole number"},
+		{"a.tfvars", least + "packages = \"vim\"\n", "a.tfvars:4: packages must be a list"},
+		{"a.tfvars", least + "packages = [{}]\n", "a.tfvars:4: packages[0] must be a string"},
+		{"a.tfvars", "okd_hosts = { a = { vcpus = true } }\n", "a.tfvars:1: okd_hosts.a.vcpus must be a whole number"},
+		{"a.tfvars", "region = \"eu\"\n", "not those of a system that Drover knows"},
+		{"a.tfvars", "# nothing\n", "no variable is set in a.tfvars"},
+		{"a.tfvars", "a = " + strings.Repeat("[", 100_000), "a.tfvars:1: values nest deeper than the limit of 64"},
+		{"a.tfvars", strings.Repeat("#", 1<<20+1), "larger than the limit of 1 MiB"},
+		{"a.tfvars", "m\x00a\x00", "UTF-16 with no byte-order mark"},
+		{"a.tfvars.json", "{\n\"password\": hunter2}", "a.tfvars.json:2: Invalid JSON keyword"},
+		{"a.tfvars.json", "[]", "a.tfvars.json:1: Incorrect JSON value type"},
+		{"a.tfstate", "{}", "a .tfstate file gives no values"},
+	} {
+		_, err := Convert(Conversion{Sources: Sources{Paths: []string{write(t, c.file, c.text)}}})
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%.100q:\n got %v\nwant %s", c.text, err, c.want)
+		}
+	}
+}
+
+func TestWhatIsNotCarriedOverIsNamed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const host = `mac = "52:54:00:00:00:0%d", vcpus = 2, memory = 8192, disk_size = 1e9, vnc_address = "127.0.0.1", ip_address = "192.0.2.%[1]d"`
+	for text, want := range map[string]string{
+		`masters = 1`:    "the variables fit caasp-fixed as well as caasp",
+		`image_uri = ""`: "a.tfvars:1: image_uri is required, but empty",
+		`workers = null`: "stack_name is required, but empty",
+		`image_uri = "https://me:hunter2@a.test/a?hunter2"`:                       "image_uri loses its credentials",
+		`stack_name = "Équipe_1"`:                                                 "stack_name becomes equipe-1",
+		least + `libvirt_uri = "qemu+ssh://me:hunter2@a/system"`:                  "libvirt_uri loses its password",
+		least + `network_mode = "bridge"`:                                         "network_mode is not carried over",
+		least + `ha_registry_code = "hunter2"`:                                    "ha_registry_code is not carried over",
+		least + `authorized_keys = ["ssh-rsa <key>"]`:                             "authorized_keys[0] is not carried over",
+		least + "network_name = \"lan\"\nnetwork_cidr = \"10.0.0.0/24\"":          "network_cidr is not carried over",
+		least + "rmt_server_name = \"a.test\"\ncaasp_registry_code = \"hunter2\"": "caasp_registry_code is not carried over",
+		`coreos_image = "a.qcow2"`:                                                "okd_hosts is required, but empty",
+		`okd_hosts = { a = {} }`:                                                  "okd_hosts.a.mac is required, but empty",
+		`okd_hosts = { a = { ignition = "infra.ign" } }`:                          "okd_hosts.a.ignition names no role",
+		`utility_hosts = { a = { registry_pwd = "hunter2" } }`:                    "utility_hosts.a.registry_pwd is not carried over",
+		fmt.Sprintf(`okd_hosts = { a = {network = "x", %s}, b = {network = "y", %s} }`, fmt.Sprintf(host, 1), fmt.Sprintf(host, 2)): "okd_hosts.b.network is not carried over",
+		`number_domain = 1`: "number_domain is below 2",
+	} {
+		converted := convertText(t, text+"\n")
+		loaded(t, converted.Text)
+		if said := strings.Join(converted.Warnings, "\n"); !strings.Contains(said, want) || strings.Contains(said+string(converted.Text), "hunter2") {
+			t.Errorf("%s\nwant %q, and no secret, in:\n%s\n%s", text, want, said, converted.Text)
+		}
+	}
+}
+
+func TestTextStaysText(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, text := range []string{"null", "no", "010", "1e3", "~", "*a", "&a", "!a", "a: b", "a #b", "[a]", "{a}", "a,b", `'"\`, "${a}", "%{a}", "- a", " a "} {
+		converted := convertText(t, least+"pool = "+strings.NewReplacer("${", "$${", "%{", "%%{").Replace(fmt.Sprintf("%q", text))+"\n")
+		equal(t, "the pool", loaded(t, converted.Text).Libvirt.Pool, text)
+	}
+}
+
+// Whatever is moved to a group or to the defaults, each machine must still get its own keys.
+func TestSharingChangesNoMachine(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		keys := rapid.Custom(func(t *rapid.T) machineKeys {
+			k := machineKeys{
+				Image: rapid.SampledFrom([]imageKey{{Source: "debian-12"}, {Existing: "a"}}).Draw(t, "image"), CPUs: rapid.Int64Range(0, 2).Draw(t, "cpus"),
+				Packages: rapid.SampledFrom([][]string{nil, {"a"}, {"a"}, {"b"}}).Draw(t, "packages"),
+				Disks:    rapid.SampledFrom([]named[size]{{{"a", 1}}, {{"a", 1}}, {{"b", 1}}}).Draw(t, "disks"),
+			}
+			k.Roles.SUSE.RMT = rapid.SampledFrom([]string{"a.test", "a.test", "b.test", ""}).Draw(t, "rmt")
+			k.Roles.SUSE.Repositories = rapid.SampledFrom([]named[secret]{nil, {{"a", secret{Text: "a:a"}}}, {{"b", secret{Text: "b:b"}}}}).Draw(t, "repositories")
+			return k
+		})
+		settings := func(groups named[machineKeys]) (all []stack.Settings) {
+			text, err := (&stackFile{Name: "s", Groups: groups}).text("")
+			equal(t, "error", err, nil)
+			for _, group := range loaded(t, text).Groups {
+				for _, m := range group.Machines {
+					all = append(all, m.Settings)
+				}
+			}
+			return all
+		}
+		var groups named[machineKeys]
+		var want []stack.Settings
+		for i, machines := range rapid.SliceOfN(rapid.SliceOfN(keys, 1, 3), 1, 3).Draw(t, "groups") {
+			var group machineKeys
+			for j, m := range machines {
+				group.Machines.add(fmt.Sprintf("m%d-%d", i, j), m)
+				want = append(want, settings(named[machineKeys]{{"alone", m}})...)
+			}
+			groups.add(fmt.Sprintf("g%d", i), group)
+		}
+		equal(t, "the machines", settings(groups), want)
+	})
+}

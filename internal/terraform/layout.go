@@ -1,0 +1,199 @@
+package terraform
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/drover-vm/drover/stack"
+)
+
+// named is a map that keeps its order.
+type named[T any] []entry[T]
+
+type entry[T any] struct {
+	name  string
+	value T
+}
+
+func (n *named[T]) add(name string, value T) { *n = append(*n, entry[T]{name, value}) }
+
+// MarshalYAML implements yaml.Marshaler.
+func (n named[T]) MarshalYAML() (any, error) {
+	out := &yaml.Node{Kind: yaml.MappingNode}
+	for _, e := range n {
+		key, value := &yaml.Node{}, &yaml.Node{}
+		if err := errors.Join(key.Encode(e.name), value.Encode(e.value)); err != nil {
+			return nil, err
+		}
+		out.Content = append(out.Content, key, value)
+	}
+	return out, nil
+}
+
+// text writes the file as a person would: what machines share is said once, and what is short takes one line.
+func (f *stackFile) text(heading string) ([]byte, error) {
+	root := &yaml.Node{}
+	if err := root.Encode(f); err != nil {
+		return nil, err
+	}
+	groups := values(child(root, "groups"))
+	for _, group := range groups {
+		if machines := child(group, "machines"); machines != nil {
+			group.Content = slices.Insert(group.Content, len(group.Content)-2, hoist(values(machines), 0)...)
+		}
+	}
+	if len(groups) > 1 {
+		if shared := hoist(groups, 0); len(shared) > 0 {
+			root.Content = slices.Insert(root.Content, position(root, "groups"), scalar("defaults"), mapping(shared))
+		}
+	}
+	for _, value := range values(root) {
+		fold(value)
+		value.Style = 0
+	}
+	root.HeadComment = heading
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(root), encoder.Close())
+	return text.Bytes(), err
+}
+
+// personal keys say which machine is meant, and are never shared.
+var personal = []string{"count", "machines", "mac", "address", "address_offset", "nics"}
+
+// hoist takes out of the maps what they can inherit, and returns it as keys and values. A single value that most
+// have is shared too, since the others replace it. Lists and maps would merge, so all must agree on them.
+func hoist(maps []*yaml.Node, depth int) []*yaml.Node {
+	var shared []*yaml.Node
+	for pair := range slices.Chunk(slices.Clone(maps[0].Content), 2) {
+		key := pair[0].Value
+		var all []*yaml.Node
+		for _, m := range maps {
+			all = append(all, child(m, key))
+		}
+		if slices.Contains(all, nil) || depth == 0 && slices.Contains(personal, key) {
+			continue
+		}
+		common, count := commonest(all, yamlText)
+		single := !slices.ContainsFunc(all, func(n *yaml.Node) bool { return n.Kind != yaml.ScalarNode })
+		switch {
+		case count == len(all) || single && 2*count > len(all):
+			shared = append(shared, pair[0], common)
+			for i, m := range maps {
+				if yamlText(all[i]) == yamlText(common) {
+					remove(m, key)
+				}
+			}
+		case key == "roles" && depth == 0 || depth == 1:
+			if inner := hoist(all, depth+1); len(inner) > 0 {
+				shared = append(shared, pair[0], mapping(inner))
+				for i, m := range maps {
+					if len(all[i].Content) == 0 {
+						remove(m, key)
+					}
+				}
+			}
+		}
+	}
+	return shared
+}
+
+// commonest returns an item whose key is the most frequent, and how many have that key.
+func commonest[T any, K comparable](items []T, key func(T) K) (best T, most int) {
+	counts := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		if counts[k]++; counts[k] > most {
+			best, most = item, counts[k]
+		}
+	}
+	return best, most
+}
+
+// fold puts each short list or map on one line, and returns the length of that line.
+func fold(n *yaml.Node) int {
+	const longest = 72
+	length := len(n.Value) + 2
+	if strings.Contains(n.Value, "\n") {
+		length += longest
+	}
+	for _, part := range n.Content {
+		length += fold(part)
+	}
+	if n.Kind != yaml.ScalarNode && length <= longest {
+		n.Style = yaml.FlowStyle
+	}
+	return length
+}
+
+func yamlText(n *yaml.Node) string {
+	if n.Kind == yaml.ScalarNode {
+		return n.Value
+	}
+	text, _ := yaml.Marshal(n) // it came from Encode
+	return string(text)
+}
+
+func scalar(text string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: text} }
+
+func mapping(content []*yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.MappingNode, Content: content}
+}
+
+// position returns the place of a key among a map's content, or -1.
+func position(m *yaml.Node, key string) int {
+	for i := 0; i < len(m.Content); i += 2 {
+		if m.Content[i].Value == key {
+			return i
+		}
+	}
+	return -1
+}
+
+func child(m *yaml.Node, key string) *yaml.Node {
+	if i := position(m, key); i >= 0 {
+		return m.Content[i+1]
+	}
+	return nil
+}
+
+func remove(m *yaml.Node, key string) {
+	i := position(m, key)
+	m.Content = slices.Delete(m.Content, i, i+2)
+}
+
+func values(m *yaml.Node) []*yaml.Node {
+	var all []*yaml.Node
+	for pair := range slices.Chunk(m.Content, 2) {
+		all = append(all, pair[1])
+	}
+	return all
+}
+
+// load reads a stack file that is not written yet. Its problems are given under the name that it will have.
+func load(text []byte, name string) (*stack.Stack, error) {
+	dir, err := os.MkdirTemp("", "drover")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, stack.DefaultFile)
+	if err := os.WriteFile(path, text, 0o600); err != nil {
+		return nil, err
+	}
+	s, err := stack.Load(stack.Options{Files: []string{path}})
+	problems, _ := errors.AsType[stack.Problems](err)
+	for i := range problems {
+		if problems[i].File == path {
+			problems[i].File = name
+		}
+	}
+	return s, err
+}
