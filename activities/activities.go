@@ -21,7 +21,10 @@ type Request struct {
 	Holder string `json:"holder"`
 	// Consent lists all that the run may restart or destroy.
 	Consent []plan.Consent `json:"consent,omitempty"`
-	Stack   *spec.Stack    `json:"stack"`
+	Options plan.Options   `json:"options,omitzero"`
+	// Expired is the ID of a stack whose ttl has run out. It is consent to remove that stack, unless it has been renewed.
+	Expired string      `json:"expired,omitempty"`
+	Stack   *spec.Stack `json:"stack"`
 }
 
 // Run names the workflow run whose input is the Request.
@@ -47,6 +50,9 @@ type Engine interface {
 	Env(workflowID string) (session.Env, error)
 	// StackDir returns the user's folder for a stack's keys, or "" if the user may be on another host.
 	StackDir(workflowID string) string
+	// SetExpiry starts a stack's expiry timer, in place of any that runs. CancelExpiry stops it, if it runs.
+	SetExpiry(ctx context.Context, expiry Expiry) error
+	CancelExpiry(ctx context.Context, workflowID string) error
 }
 
 // Activities are registered under the names of their methods. Histories hold those names, so they never change.

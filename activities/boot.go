@@ -16,25 +16,6 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// ShutDown asks a guest to stop, and waits until it has.
-func (a *Activities) ShutDown(ctx context.Context, in WaitStep) (Waited, error) {
-	var asked time.Time
-	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
-		state, err := w.provider.Inspect(ctx, w.self)
-		if err != nil || (state.Power != provider.Running && state.Power != provider.Paused) {
-			return err
-		}
-		// A guest that is still booting does not hear the request.
-		if time.Since(asked) > 5*time.Second {
-			if err := w.provider.Shutdown(ctx, w.self); err != nil {
-				return err
-			}
-			asked = time.Now()
-		}
-		return errors.New("the guest has not shut down")
-	})
-}
-
 // WaitForAddress waits until the machine's address is known. Where no later step would show that the
 // guest is alive, it also waits to see the guest on the network.
 func (a *Activities) WaitForAddress(ctx context.Context, in WaitStep) (Waited, error) {

@@ -73,7 +73,7 @@ func explain(ctx context.Context, err error, redactor *strings.Replacer) error {
 
 // checkConsent refuses a plan that restarts or destroys what the user did not agree to.
 func (r *runState) checkConsent(p *plan.Plan) error {
-	if len(p.Unconsented(r.Consent)) == 0 {
+	if len(p.Unconsented(r.Consent)) == 0 || r.Expired != "" {
 		return nil
 	}
 	return temporal.NewNonRetryableApplicationError("the plan restarts or destroys machines without consent", NeedsConsent, nil, p)

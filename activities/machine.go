@@ -18,23 +18,48 @@ type machine struct {
 	want live.Wanted
 }
 
+// finder finds the machine that a step is about.
+type finder func(t *attempt, ctx context.Context, hostname string) (*machine, error)
+
+// machine finds a machine as the run's record intends it.
 func (t *attempt) machine(ctx context.Context, hostname string) (*machine, error) {
 	s, err := t.claimed.get(ctx, t.runState)
 	if err != nil {
 		return nil, err
 	}
+	return t.machineIn(s, hostname)
+}
+
+// incumbent finds the incarnation that stands in a machine's place.
+func (t *attempt) incumbent(ctx context.Context, hostname string) (*machine, error) {
+	m, err := t.machine(ctx, hostname)
+	if err == nil {
+		m.self, err = provider.Incumbent(ctx, t.provider, m.self)
+	}
+	return m, err
+}
+
+func (t *attempt) machineIn(s *live.Stack, hostname string) (*machine, error) {
 	self := s.Record.Machine(hostname)
 	if self == nil {
 		return nil, unrecorded("machine", hostname)
 	}
-	want := live.Wanted{Stack: t.Stack, Profile: t.Stack.ProfileOf(t.wanted[self.ID]), Texts: t.texts}
+	want := live.Wanted{Stack: t.Stack, Texts: t.texts}
+	// Some operations have no stack file.
+	if m, ok := t.wanted[self.ID]; ok {
+		want.Profile = t.Stack.ProfileOf(m)
+	}
 	return &machine{attempt: t, live: s, self: self, want: want}, nil
 }
 
 // changeMachine is change, for one machine.
 func (a *Activities) changeMachine(ctx context.Context, in Step, work func(*machine) error) error {
+	return a.changeFound(ctx, in, (*attempt).machine, work)
+}
+
+func (a *Activities) changeFound(ctx context.Context, in Step, find finder, work func(*machine) error) error {
 	return change(ctx, a, in.Run, "machine "+in.Machine, func(t *attempt) error {
-		m, err := t.machine(ctx, in.Machine)
+		m, err := find(t, ctx, in.Machine)
 		if err != nil {
 			return err
 		}

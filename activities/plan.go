@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
@@ -15,6 +16,13 @@ type Outline struct {
 	*plan.Plan
 	// Images are those that the hypervisor lacks.
 	Images []Image `json:"images,omitempty"`
+	// Leaving is the draining that comes before the removals.
+	Leaving plan.Drain `json:"leaving,omitzero"`
+	// Tasks is the machines' work, in an operation that writes no record first.
+	Tasks []plan.Task `json:"tasks,omitempty"`
+	// Spared says that an expiry is not due after all. Expires is then the stack's new time, if it has one.
+	Spared  bool      `json:"spared,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 // Image is an image or an ISO, with the first machine that needs it.
@@ -29,6 +37,12 @@ type Work struct {
 	Networks []string    `json:"networks,omitempty"`
 	Images   []Image     `json:"images,omitempty"`
 	Tasks    []plan.Task `json:"tasks,omitempty"`
+	// MaxUnavailable is how many machines of a group may be down before another takes its turn. 0 stands for 1.
+	MaxUnavailable int `json:"maxUnavailable,omitempty"`
+	// Rolls says that the record lists machines that are being replaced.
+	Rolls bool `json:"rolls,omitempty"`
+	// Timed says that the stack has a ttl, or had one.
+	Timed bool `json:"timed,omitempty"`
 }
 
 // PlanUp compares the request with the hypervisor, and checks that the changes are possible and allowed.
@@ -38,7 +52,7 @@ func (a *Activities) PlanUp(ctx context.Context, in Step) (Outline, error) {
 		if err != nil {
 			return Outline{}, err
 		}
-		return Outline{Plan: p, Images: t.images(p)}, nil
+		return Outline{Plan: p, Images: t.images(p), Leaving: p.Leaving}, nil
 	})
 }
 
@@ -48,6 +62,14 @@ func (a *Activities) PlanDown(ctx context.Context, in Step) (Outline, error) {
 		world, err := plan.Look(ctx, t.provider, t.Stack)
 		if err != nil {
 			return Outline{}, err
+		}
+		if rec := world.Record; t.Expired != "" {
+			if rec == nil || rec.ID != t.Expired {
+				return Outline{Plan: &plan.Plan{}, Spared: true}, nil
+			}
+			if rec.Expires.IsZero() || time.Now().Before(rec.Expires) {
+				return Outline{Plan: &plan.Plan{}, Spared: true, Expires: rec.Expires}, nil
+			}
 		}
 		p := plan.Down(world)
 		return Outline{Plan: p}, t.checkConsent(p)
@@ -67,13 +89,17 @@ func (a *Activities) Claim(ctx context.Context, in Step) (Work, error) {
 			if i := slices.IndexFunc(p.Changes, plan.Change.Removes); i >= 0 {
 				return fault.Permanent("%s %s changed while the run was under way", p.Changes[i].Kind, p.Changes[i].Name).Try("run `drover up` again")
 			}
-			work = Work{Images: t.images(p), Tasks: p.Tasks}
+			work = Work{
+				Images: t.images(p), Tasks: p.Tasks, MaxUnavailable: t.Options.MaxUnavailable,
+				Rolls: slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return m.Former != nil }),
+				Timed: t.Stack.TTL > 0 || !p.Record.Expires.IsZero(),
+			}
 			for _, network := range p.Record.Networks {
 				if !network.Borrowed() {
 					work.Networks = append(work.Networks, network.Name)
 				}
 			}
-			if world.Record != nil && record.Encode(world.Record) == record.Encode(p.Record) {
+			if world.Stored != nil && record.Encode(world.Stored) == record.Encode(p.Record) {
 				return nil
 			}
 			return t.provider.Save(ctx, p.Record, world.Secret)
@@ -87,7 +113,7 @@ func (r *runState) planUp(ctx context.Context) (*plan.Plan, plan.World, error) {
 	if err != nil {
 		return nil, world, err
 	}
-	p, err := plan.Up(plan.Desire{Stack: r.Stack, Texts: r.texts, Nonce: r.ID}, world)
+	p, err := plan.Up(plan.Desire{Stack: r.Stack, Texts: r.texts, Nonce: r.ID, Options: r.Options}, world)
 	if err != nil {
 		return nil, world, err
 	}

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"go.temporal.io/sdk/activity"
+
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -20,16 +23,17 @@ type RemovalStep struct {
 func (a *Activities) Remove(ctx context.Context, in RemovalStep) error {
 	c := in.Change
 	return change(ctx, a, in.Run, string(c.Kind)+" "+c.Name, func(t *attempt) error {
-		if err := t.checkConsent(&plan.Plan{Changes: []plan.Change{c}}); err != nil {
-			return err
-		}
 		s, err := t.found.get(ctx, t.runState)
 		if err != nil {
 			return err
 		}
 		rec := s.Record
-		if i := slices.IndexFunc(rec.Machines, func(m record.Machine) bool { return m.UUID == c.ID }); i >= 0 {
-			return t.provider.Remove(ctx, rec, &rec.Machines[i])
+		for _, entry := range rec.Machines {
+			for _, m := range []*record.Machine{&entry, entry.Former} {
+				if m != nil && m.UUID == c.ID {
+					return t.remove(ctx, rec, m, c)
+				}
+			}
 		}
 		if i := slices.IndexFunc(rec.Networks, func(n record.Network) bool { return n.UUID == c.ID }); i >= 0 {
 			return t.provider.RemoveNetwork(ctx, &rec.Networks[i])
@@ -41,6 +45,24 @@ func (a *Activities) Remove(ctx context.Context, in RemovalStep) error {
 	})
 }
 
+// remove carries out a change that takes away one incarnation of a machine.
+func (t *attempt) remove(ctx context.Context, rec *record.Record, m *record.Machine, c plan.Change) error {
+	if err := t.checkConsent(&plan.Plan{Changes: []plan.Change{c}}); err != nil {
+		return err
+	}
+	// A snapshot would take up room in the disks that stay, out of anyone's reach.
+	if snapshots, ok := t.provider.(provider.Snapshots); ok && len(c.Keeps) > 0 {
+		for _, snapshot := range rec.Snapshots {
+			if err := snapshots.DropSnapshot(ctx, m, snapshot.Name); fault.IsPermanent(err) {
+				activity.GetLogger(ctx).Warn("a snapshot stays in a disk that is kept", "machine", m.Hostname, "error", err)
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	return t.provider.Remove(ctx, rec, m.Less(c.Keeps))
+}
+
 // Forget checks that nothing of the stack is left, and only then deletes its record.
 func (a *Activities) Forget(ctx context.Context, in Step) error {
 	return change(ctx, a, in.Run, "record", func(t *attempt) error {
@@ -50,6 +72,9 @@ func (a *Activities) Forget(ctx context.Context, in Step) error {
 		}
 		if left := plan.Down(world).Changes; len(left) > 0 {
 			return fault.Permanent("%s %s is still there", left[0].Kind, left[0].Name).Try("run `drover down` again")
+		}
+		if err := a.endExpiry(ctx, t, world.Record); err != nil {
+			return err
 		}
 		return t.provider.Forget(ctx, t.Stack.Name)
 	})

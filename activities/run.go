@@ -108,9 +108,9 @@ func (a *Activities) load(ctx context.Context, run Run, env session.Env) (*runSt
 	return state, err
 }
 
-// stack reads the stack as it is now.
+// stack reads the stack's record as it is stored now.
 func (r *runState) stack(ctx context.Context) (*live.Stack, error) {
-	return live.Load(ctx, r.provider, r.Stack.Name)
+	return live.LoadStored(ctx, r.provider, r.Stack.Name)
 }
 
 // cachedStack spares each machine's steps a read of the whole record.

@@ -41,7 +41,9 @@ func (a *Activities) Push(ctx context.Context, in WaitStep) (Waited, error) {
 					return err
 				}
 			}
-			return w.mark(ctx, state, func(p *record.Progress) { p.Pushed = plan.Pushed(w.live.Secret, w.texts, w.live.Record, roles) })
+			return w.mark(ctx, state, func(p *record.Progress) {
+				p.Pushed, p.Draining = plan.Pushed(w.live.Secret, w.texts, w.live.Record, roles), false
+			})
 		})
 	})
 }

@@ -20,6 +20,8 @@ type WaitStep struct {
 	Budget time.Duration `json:"budget"`
 	// Last says that the deadline has passed, so that Reason should say all that is known.
 	Last bool `json:"last,omitempty"`
+	// Without names the machines that a balancer leaves out.
+	Without []string `json:"without,omitempty"`
 	Step
 }
 
@@ -39,11 +41,15 @@ type waiter struct {
 
 // poll repeats check until it succeeds, fails for good or has used the budget.
 func (a *Activities) poll(ctx context.Context, in WaitStep, check func(*waiter, context.Context) error) (Waited, error) {
+	return a.pollFound(ctx, in, (*attempt).machine, check)
+}
+
+func (a *Activities) pollFound(ctx context.Context, in WaitStep, find finder, check func(*waiter, context.Context) error) (Waited, error) {
 	return try(ctx, a, in.Run, "machine "+in.Machine, func(t *attempt) (Waited, error) {
 		if err := t.checkLock(ctx); err != nil {
 			return Waited{}, err
 		}
-		m, err := t.machine(ctx, in.Machine)
+		m, err := find(t, ctx, in.Machine)
 		if err != nil {
 			return Waited{}, err
 		}

@@ -145,8 +145,6 @@ func (l *loader) unknownKey(n *node, t reflect.Type) {
 	keys := keysOf(t)
 	switch {
 	case t == fileType && strings.HasPrefix(n.name, "x-"):
-	case slices.Contains(unsupported[t], n.name):
-		say("is not supported by this version of Drover")
 	case strings.ContainsRune(n.name, '\u00a0'):
 		say("has a no-break space: type a plain one")
 	case curlyQuoted.MatchString(n.name):

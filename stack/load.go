@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // DefaultFile is the stack file that is read when Options name none.
@@ -120,6 +121,7 @@ func (l *loader) location(root *node) *Stack {
 		OpenStack: l.cloud(root),
 		SSH:       decode[SSH](l, root.at("ssh")),
 		Inventory: decode[Inventory](l, root.at("inventory")),
+		TTL:       decode[time.Duration](l, root.at("ttl")),
 	}
 	switch uri := root.at("libvirt", "uri"); {
 	case s.OpenStack != nil:

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"time"
 )
 
 // file is the top level of a stack file.
@@ -20,6 +21,7 @@ type file struct {
 	Defaults  Settings                 `yaml:"defaults"`
 	Groups    map[string]groupSettings `yaml:"groups" keys:"name"`
 	Inventory Inventory                `yaml:"inventory"`
+	TTL       time.Duration            `yaml:"ttl" is:"positive"`
 }
 
 type groupSettings struct {
@@ -55,11 +57,6 @@ var (
 	imageType    = reflect.TypeFor[Image]()
 	jsonType     = reflect.TypeFor[json.RawMessage]()
 )
-
-// unsupported lists the keys that are reserved for later versions.
-var unsupported = map[reflect.Type][]string{
-	fileType: {"ttl"},
-}
 
 var fieldCache sync.Map
 

@@ -4,6 +4,7 @@ package stack
 import (
 	"encoding/json"
 	"net/netip"
+	"time"
 )
 
 // Stack is a checked stack file, with every default filled in and every machine listed.
@@ -18,6 +19,8 @@ type Stack struct {
 	// Groups are in the order of the file.
 	Groups    []Group
 	Inventory Inventory
+	// TTL is how long after the last `up` the stack is removed, or 0.
+	TTL time.Duration
 	// OwnKeys are the user's public keys. They serve machines that set no authorized_keys.
 	OwnKeys []string
 	// Missing lists what the file names but this host lacks: an environment variable that holds

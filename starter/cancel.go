@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/sdk/temporal"
 
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
@@ -45,8 +44,7 @@ func cancelCommand() *cobra.Command {
 		if _, over := errors.AsType[*serviceerror.NotFound](err); err != nil && !over {
 			return err
 		}
-		err = l.Client.GetWorkflow(ctx, id, run.id).Get(ctx, nil)
-		if _, ended := errors.AsType[*temporal.WorkflowExecutionError](err); err != nil && !ended {
+		if err := l.awaitEnd(ctx, id, run.id); err != nil {
 			return err
 		}
 		fmt.Printf("The run has stopped. `drover %s` goes on from where it was.\n", run.Operation)

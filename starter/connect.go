@@ -10,10 +10,12 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
+	"github.com/drover-vm/drover/workflows"
 )
 
 // link is a command's connection to Temporal.
@@ -42,18 +44,9 @@ func (l link) workflowID(s *spec.Stack) string {
 	return stackID(s.Name, s.Target)
 }
 
-// runMemo is what a run says of itself, for other commands to see.
-type runMemo struct {
-	Operation string `json:"operation"`
-	Digest    string `json:"digest"`
-	Holder    string `json:"holder"`
-}
-
-const memoKey = "drover"
-
 // latestRun is the last run of a stack's workflow.
 type latestRun struct {
-	runMemo
+	workflows.Memo
 	id    string
 	open  bool
 	since time.Time
@@ -76,5 +69,14 @@ func (l link) latest(ctx context.Context, workflowID string) (latestRun, error) 
 	run := latestRun{
 		id: info.GetExecution().GetRunId(), open: info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, since: info.GetStartTime().AsTime(),
 	}
-	return run, converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[memoKey], &run.runMemo)
+	return run, converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[workflows.MemoKey], &run.Memo)
+}
+
+// awaitEnd returns once a run has ended, however it did.
+func (l link) awaitEnd(ctx context.Context, workflowID, runID string) error {
+	err := l.Client.GetWorkflow(ctx, workflowID, runID).Get(ctx, nil)
+	if _, ended := errors.AsType[*temporal.WorkflowExecutionError](err); ended {
+		return nil
+	}
+	return err
 }

@@ -24,18 +24,20 @@ type allowance struct {
 // consent returns the user's consent to each change that needs it, and asks for what the flags do not give.
 func (a *allowance) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, error) {
 	var given []plan.Consent
-	restarts, losses := 0, 0
+	restarts, losses, snapshots := 0, 0, 0
 	for _, c := range p.Unconsented(nil) {
 		given = append(given, plan.Consent{Action: c.Action, UUID: c.ID})
 		switch {
 		case a.all:
+		case c.Kind == plan.Snapshot:
+			snapshots++
 		case c.Cost == plan.LosesData:
 			losses++
 		case !a.restart:
 			restarts++
 		}
 	}
-	if restarts+losses == 0 {
+	if restarts+losses+snapshots == 0 {
 		return given, nil
 	}
 	var effects []string
@@ -45,6 +47,9 @@ func (a *allowance) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, 
 	}
 	if losses > 0 {
 		effects, flag = append(effects, "destroys the data of "+count(losses, "machine")), "--yes"
+	}
+	if snapshots > 0 {
+		effects, flag = append(effects, "deletes "+count(snapshots, "snapshot")), "--yes"
 	}
 	printChanges(os.Stderr, p)
 	a.asked = true

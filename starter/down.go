@@ -8,15 +8,8 @@ import (
 
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
-	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/workflows"
 )
-
-type downResult struct {
-	Stack string `json:"stack"`
-	plan.Plan
-}
 
 func downCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -26,7 +19,7 @@ func downCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	flags, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
-	o := &operation{workflow: workflows.DownName}
+	o := &operation{workflow: workflows.DownName, command: "down"}
 	cmd.Flags().BoolVarP(&o.all, "yes", "y", false, "do not ask")
 	addAutoApprove(cmd, &o.all)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return down(cmd.Context(), flags, o, *asJSON) }
@@ -34,23 +27,13 @@ func downCommand() *cobra.Command {
 }
 
 func down(ctx context.Context, flags *stackFlags, o *operation, asJSON bool) error {
-	s, err := stack.Locate(flags.Options)
-	if err != nil {
-		return err
-	}
-	if o.link, err = connect(ctx); err != nil {
-		return err
-	}
-	defer o.Close()
-	o.stack = spec.Locate(s)
-	o.preview = func(ctx context.Context) (*plan.Plan, error) {
+	s, result, err := o.runLocated(ctx, flags, func(ctx context.Context) (*plan.Plan, error) {
 		world, err := look(ctx, o.stack)
 		if err != nil {
 			return nil, err
 		}
 		return plan.Down(world), nil
-	}
-	result, err := o.run(ctx)
+	})
 	if err != nil {
 		return err
 	}
@@ -63,13 +46,8 @@ func down(ctx context.Context, flags *stackFlags, o *operation, asJSON bool) err
 	if err := live.Withdraw(s.Inventory.Path, o.home.StackDir(stackID(s.Name, o.stack.Target)), gone); err != nil {
 		return err
 	}
-	switch {
-	case asJSON:
-		return printJSON(downResult{Stack: s.Name, Plan: result.Plan})
-	case len(result.Changes) == 0:
-		fmt.Printf("Stack %s had nothing to remove.\n", s.Name)
-	default:
-		fmt.Printf("Stack %s is gone.\n", s.Name)
+	if len(result.Changes) == 0 {
+		return printOutcome(s.Name, result, asJSON, fmt.Sprintf("Stack %s had nothing to remove.", s.Name))
 	}
-	return nil
+	return printOutcome(s.Name, result, asJSON, fmt.Sprintf("Stack %s is gone.", s.Name))
 }

@@ -73,7 +73,7 @@ func (o *operation) watchEngine(ctx context.Context, giveUp context.CancelCauseF
 		if o.home.Running() {
 			seen = time.Now()
 		} else if time.Since(seen) > patience {
-			giveUp(fault.Permanent("the engine has stopped").Try("`drover %s` starts it, and goes on from where it stopped", o.name()))
+			giveUp(fault.Permanent("the engine has stopped").Try("`drover %s` starts it, and goes on from where it stopped", o.command))
 		}
 	}
 }
@@ -83,10 +83,13 @@ func (o *operation) reportInterrupt(err error) error {
 	if _, failed := errors.AsType[*temporal.ApplicationError](err); !failed && !temporal.IsCanceledError(err) {
 		report(os.Stderr, err)
 	}
-	next := "`drover up` goes on from here, and `drover down` removes the stack"
-	if o.workflow == workflows.DownName {
+	next := "the same command goes on from here"
+	switch o.workflow {
+	case workflows.UpName:
+		next = "`drover up` goes on from here, and `drover down` removes the stack"
+	case workflows.DownName:
 		next = "`drover down` removes the rest"
 	}
-	fmt.Fprintf(os.Stderr, "Cancelled; nothing was undone. %s.\n", next)
+	fmt.Fprintf(os.Stderr, "Cancelled, and nothing was undone: %s.\n", next)
 	return exitStatus(interrupted)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,11 +13,12 @@ import (
 )
 
 type listedStack struct {
-	Stack    string `json:"stack"`
-	Machines int    `json:"machines"`
-	Running  int    `json:"running"`
-	Ready    int    `json:"ready"`
-	LockedBy string `json:"locked_by"`
+	Stack    string    `json:"stack"`
+	Machines int       `json:"machines"`
+	Running  int       `json:"running"`
+	Ready    int       `json:"ready"`
+	LockedBy string    `json:"locked_by"`
+	Expires  time.Time `json:"expires,omitzero"`
 }
 
 func listCommand() *cobra.Command {
@@ -38,7 +40,11 @@ func listCommand() *cobra.Command {
 		}
 		stacks := []listedStack{}
 		for _, rec := range records {
-			status, err := statusOf(cmd.Context(), p, rec)
+			standing, err := provider.Standing(cmd.Context(), p, rec)
+			var status stackStatus
+			if err == nil {
+				status, err = statusOf(cmd.Context(), p, standing)
+			}
 			if err != nil {
 				return fmt.Errorf("stack %s: %w", rec.Stack, err)
 			}
@@ -47,9 +53,9 @@ func listCommand() *cobra.Command {
 		if *asJSON {
 			return printJSON(stacks)
 		}
-		rows := [][]string{{"STACK", "MACHINES", "RUNNING", "READY", "IN PROGRESS"}}
+		rows := [][]string{{"STACK", "MACHINES", "RUNNING", "READY", "TTL", "IN PROGRESS"}}
 		for _, s := range stacks {
-			rows = append(rows, []string{s.Stack, strconv.Itoa(s.Machines), strconv.Itoa(s.Running), strconv.Itoa(s.Ready), s.LockedBy})
+			rows = append(rows, []string{s.Stack, strconv.Itoa(s.Machines), strconv.Itoa(s.Running), strconv.Itoa(s.Ready), timeLeft(s.Expires), s.LockedBy})
 		}
 		printTable(os.Stdout, rows)
 		return nil
@@ -58,7 +64,7 @@ func listCommand() *cobra.Command {
 }
 
 func summarise(status stackStatus) listedStack {
-	listed := listedStack{Stack: status.Stack, Machines: len(status.Machines), LockedBy: status.LockedBy}
+	listed := listedStack{Stack: status.Stack, Machines: len(status.Machines), LockedBy: status.LockedBy, Expires: status.Expires}
 	for _, m := range status.Machines {
 		if m.Power == provider.Running {
 			listed.Running++

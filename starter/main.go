@@ -68,6 +68,7 @@ func rootCommand(serve Serve) *cobra.Command {
 	}{
 		{"Write a stack:", []*cobra.Command{initCommand(), validateCommand(), renderCommand()}},
 		{"Change it:", []*cobra.Command{planCommand(), upCommand(), downCommand(), cancelCommand(), unlockCommand()}},
+		{"Look after it:", []*cobra.Command{stopCommand(), startCommand(), replaceCommand(), snapshotCommand()}},
 		{"Use it:", []*cobra.Command{statusCommand(), listCommand(), sshCommand(), logsCommand(), inventoryCommand(), outputCommand()}},
 		{"Come from Terraform:", []*cobra.Command{convertCommand()}},
 		{"Run Drover:", []*cobra.Command{uiCommand(), engineCommand(serve), workerCommand(), doctorCommand()}},

@@ -33,8 +33,11 @@ const largestRequest = 2<<20 - 4<<10
 type operation struct {
 	link
 	workflow string
-	stack    *spec.Stack
-	texts    seal.Texts
+	// command is what the user typed, less "drover" and any arguments.
+	command string
+	options plan.Options
+	stack   *spec.Stack
+	texts   seal.Texts
 	allowance
 	detach bool
 	// preview plans from this process, which fails sooner than a run would and asks before one starts.
@@ -44,7 +47,13 @@ type operation struct {
 // errDetached says that the run goes on without the command.
 var errDetached = errors.New("detached")
 
-func (o *operation) name() string { return strings.ToLower(o.workflow) }
+// digest is equal for two commands that ask for the same.
+func (o *operation) digest() string {
+	if o.workflow == workflows.DownName {
+		return ""
+	}
+	return fmt.Sprint(o.stack.Digest(), o.options)
+}
 
 // run starts the workflow, or joins the same one in progress, and follows it to its end.
 func (o *operation) run(ctx context.Context) (*workflows.Result, error) {
@@ -72,7 +81,7 @@ func (o *operation) run(ctx context.Context) (*workflows.Result, error) {
 		case joined && (temporal.IsCanceledError(err) || workflows.IsType(err, activities.LockLost)):
 			fmt.Fprintln(os.Stderr, "That run could not go on. Starting a new one.")
 		case temporal.IsCanceledError(err) || temporal.IsTerminatedError(err):
-			return nil, fault.Permanent("the run was cancelled").Try("`drover %s` goes on from where it stopped", o.name())
+			return nil, fault.Permanent("the run was cancelled").Try("`drover %s` goes on from where it stopped", o.command)
 		case app == nil:
 			return nil, err
 		default:
@@ -84,13 +93,20 @@ func (o *operation) run(ctx context.Context) (*workflows.Result, error) {
 // begin returns the run to follow. A plan is given if the last run was refused for want of consent to it.
 func (o *operation) begin(ctx context.Context, p *plan.Plan) (runID string, joined bool, err error) {
 	id := o.workflowID(o.stack)
-	memo := runMemo{Operation: o.name(), Digest: o.stack.Digest(), Holder: holder()}
+	memo := workflows.Memo{Operation: o.command, Digest: o.digest(), Holder: holder()}
 	for {
 		latest, err := o.latest(ctx, id)
 		if err != nil {
 			return "", false, err
 		}
-		if latest.open && (latest.Operation != memo.Operation || (latest.Digest != memo.Digest && o.workflow != workflows.DownName)) {
+		if latest.open && latest.Expiry {
+			fmt.Fprintln(os.Stderr, "The stack's ttl has run out. Waiting for its removal.")
+			if err := o.awaitEnd(ctx, id, latest.id); err != nil {
+				return "", false, err
+			}
+			continue
+		}
+		if latest.open && (latest.Operation != memo.Operation || latest.Digest != memo.Digest) {
 			return "", false, busy(o.stack.Name, latest, memo)
 		}
 		if err := o.Lend(id, envFor(o.stack.Target)); err != nil {
@@ -107,7 +123,7 @@ func (o *operation) begin(ctx context.Context, p *plan.Plan) (runID string, join
 				return "", false, failedAt(ctx, "plan", err)
 			}
 		}
-		request := activities.Request{Holder: memo.Holder, Stack: o.stack}
+		request := activities.Request{Holder: memo.Holder, Options: o.options, Stack: o.stack}
 		if p != nil {
 			if request.Consent, err = o.consent(ctx, p); err != nil {
 				return "", false, err
@@ -121,15 +137,15 @@ func (o *operation) begin(ctx context.Context, p *plan.Plan) (runID string, join
 	}
 }
 
-func busy(stack string, running latestRun, mine runMemo) error {
+func busy(stack string, running latestRun, mine workflows.Memo) error {
 	difference := ""
 	if running.Operation == mine.Operation {
-		difference = ", from another version of the stack file"
+		difference = ", from another version of the stack file or with other arguments"
 	}
 	return fault.Permanent("stack %s is busy with %s%s", stack, running, difference).Try("wait for it, or stop it with `drover cancel`")
 }
 
-func (o *operation) start(ctx context.Context, id string, memo runMemo, request activities.Request) (string, error) {
+func (o *operation) start(ctx context.Context, id string, memo workflows.Memo, request activities.Request) (string, error) {
 	encoded, err := json.Marshal(request)
 	if err != nil {
 		return "", err
@@ -141,7 +157,7 @@ func (o *operation) start(ctx context.Context, id string, memo runMemo, request 
 	// Ctrl-C during this call must not leave a run that the command does not know of.
 	run, err := o.Client.ExecuteWorkflow(context.WithoutCancel(ctx), client.StartWorkflowOptions{
 		ID: id, TaskQueue: o.TaskQueue, WorkflowTaskTimeout: workflows.TaskTimeout, WorkflowExecutionErrorWhenAlreadyStarted: true,
-		Memo:          map[string]any{memoKey: memo},
+		Memo:          map[string]any{workflows.MemoKey: memo},
 		StaticSummary: fmt.Sprintf("drover %s of %s, by `%s`", memo.Operation, o.stack.Name, memo.Holder),
 	}, o.workflow, request)
 	if err != nil {

@@ -21,6 +21,7 @@ func planCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "plan", Short: "Show what `up` would change, and what each change costs", Args: cobra.NoArgs}
 	flags, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
+	replace := cmd.Flags().StringArray("replace", nil, "show what replacing this `MACHINE` or group would change")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := flags.loadWhole()
 		if err != nil {
@@ -30,6 +31,7 @@ func planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		desire.Replace = *replace
 		p, err := planUp(cmd.Context(), desire)
 		if err != nil {
 			return err
@@ -87,7 +89,7 @@ func printChanges(w io.Writer, p *plan.Plan) {
 
 func printNotes(w io.Writer, p *plan.Plan) {
 	for _, stale := range p.Stale {
-		warn(w, fmt.Sprintf("%s is stale: %s changed since its first boot; `on_change: replace` makes it anew", stale.Machine, strings.Join(stale.Keys, ", ")))
+		warn(w, fmt.Sprintf("%s is stale: %s changed since its first boot; `drover replace %[1]s` makes it anew", stale.Machine, strings.Join(stale.Keys, ", ")))
 	}
 	warn(w, p.Warnings...)
 }

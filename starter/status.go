@@ -19,7 +19,9 @@ import (
 type stackStatus struct {
 	Stack string `json:"stack"`
 	// LockedBy describes the run in progress, if there is one.
-	LockedBy string          `json:"locked_by"`
+	LockedBy string `json:"locked_by"`
+	// Expires is when its ttl runs out, if it has one.
+	Expires  time.Time       `json:"expires,omitzero"`
 	Machines []machineStatus `json:"machines"`
 }
 
@@ -60,7 +62,7 @@ func statusCommand() *cobra.Command {
 }
 
 func statusOf(ctx context.Context, p provider.Provider, rec *record.Record) (stackStatus, error) {
-	status := stackStatus{Stack: rec.Stack, Machines: []machineStatus{}}
+	status := stackStatus{Stack: rec.Stack, Expires: rec.Expires, Machines: []machineStatus{}}
 	survey, err := p.Survey(ctx, provider.Query{Record: rec})
 	if err != nil {
 		return status, err
@@ -108,5 +110,23 @@ func printStatus(status stackStatus) {
 	printTable(os.Stdout, rows)
 	if status.LockedBy != "" {
 		fmt.Printf("\nIn progress: %s.\n", status.LockedBy)
+	}
+	switch {
+	case status.Expires.IsZero():
+	case time.Now().Before(status.Expires):
+		fmt.Printf("\nIts ttl has %s left, until %s.\n", timeLeft(status.Expires), status.Expires.Local().Format(time.DateTime))
+	default:
+		fmt.Println("\nIts ttl has run out. The engine that last ran `drover up` removes it, as soon as that engine runs.")
+	}
+}
+
+func timeLeft(expires time.Time) string {
+	switch left := time.Until(expires); {
+	case expires.IsZero():
+		return "-"
+	case left <= 0:
+		return "overdue"
+	default:
+		return left.Round(time.Second).String()
 	}
 }

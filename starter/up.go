@@ -42,16 +42,28 @@ func upCommand() *cobra.Command {
 			"After any interruption, the same command finishes the job. Ctrl-C cancels the run; a closed terminal leaves it going.",
 		Args: cobra.NoArgs,
 	}
+	return converging(cmd, &operation{workflow: workflows.UpName, command: "up"})
+}
+
+// converging makes a command bring the stack to what its file says. Its arguments name what to replace.
+func converging(cmd *cobra.Command, o *operation) *cobra.Command {
 	flags, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
-	o := &operation{workflow: workflows.UpName}
-	allow := cmd.Flags().String("allow", "", "`restart` agrees to restarts, but to no loss of data")
-	cmd.Flags().BoolVarP(&o.all, "yes", "y", false, "agree to restarts and to loss of data")
-	addAutoApprove(cmd, &o.all)
+	allow := ""
+	if !o.options.OnlyStart {
+		cmd.Flags().StringVar(&allow, "allow", "", "`restart` agrees to restarts, but to no loss of data")
+		cmd.Flags().BoolVarP(&o.all, "yes", "y", false, "agree to restarts and to loss of data")
+		addAutoApprove(cmd, &o.all)
+		cmd.Flags().IntVar(&o.options.MaxUnavailable, "max-unavailable", 1, "restart or replace at most `N` machines of a group at a time")
+	}
 	cmd.Flags().BoolVar(&o.detach, "detach", false, "return once the run has made its plan, and leave it going")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if o.restart = *allow == "restart"; !o.restart && *allow != "" {
-			return fault.Permanent("--allow takes restart, not %q", *allow).Try("--yes agrees to loss of data too")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if o.restart = allow == "restart"; !o.restart && allow != "" {
+			return fault.Permanent("--allow takes restart, not %q", allow).Try("--yes agrees to loss of data too")
 		}
+		if o.options.MaxUnavailable < 1 && !o.options.OnlyStart {
+			return fault.Permanent("--max-unavailable must be 1 or more")
+		}
+		o.options.Replace = args
 		return up(cmd.Context(), flags, o, *asJSON)
 	}
 	return cmd
@@ -70,12 +82,12 @@ func up(ctx context.Context, flags *stackFlags, o *operation, asJSON bool) error
 	if err != nil {
 		return err
 	}
-	o.stack, o.texts = desire.Stack, desire.Texts
+	o.stack, o.texts, desire.Options = desire.Stack, desire.Texts, o.options
 	o.preview = func(ctx context.Context) (*plan.Plan, error) { return planUp(ctx, desire) }
 
 	result, err := o.run(ctx)
 	if errors.Is(err, errDetached) {
-		fmt.Fprintln(os.Stderr, "The run goes on. `drover up` joins it, and `drover cancel` stops it.")
+		fmt.Fprintln(os.Stderr, "The run goes on. The same command joins it, and `drover cancel` stops it.")
 		if asJSON {
 			return printJSON(detached{Stack: s.Name, Workflow: o.workflowID(o.stack), Detached: true})
 		}

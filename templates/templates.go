@@ -92,7 +92,7 @@ func distinct(list []string) []string {
 	return out
 }
 
-//go:embed firstboot service haproxy dnsmasq suse chrony
+//go:embed firstboot service nics haproxy dnsmasq suse chrony
 var guestFiles embed.FS
 
 // script returns an embedded shell file, less its first line, which only names its shell for the linter.

@@ -2,17 +2,22 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
 	"go.temporal.io/api/common/v1"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/workflows"
 )
 
 // temporalEngine is the activities' view of a connection.
@@ -59,4 +64,20 @@ func (e *temporalEngine) StackDir(workflowID string) string {
 		return ""
 	}
 	return e.conn.Home.StackDir(workflowID)
+}
+
+func (e *temporalEngine) SetExpiry(ctx context.Context, expiry activities.Expiry) error {
+	_, err := e.conn.Client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: workflows.ExpiryID(expiry.Workflow), TaskQueue: e.conn.TaskQueue, WorkflowTaskTimeout: workflows.TaskTimeout,
+		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING, StaticSummary: "the ttl of " + expiry.Down.Stack.Name,
+	}, workflows.ExpiryName, expiry)
+	return err
+}
+
+func (e *temporalEngine) CancelExpiry(ctx context.Context, workflowID string) error {
+	err := e.conn.Client.CancelWorkflow(ctx, workflows.ExpiryID(workflowID), "")
+	if _, none := errors.AsType[*serviceerror.NotFound](err); none {
+		return nil
+	}
+	return err
 }

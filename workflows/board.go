@@ -62,10 +62,11 @@ func (b *board) set(machine, step string) {
 	workflow.SetCurrentDetails(b.ctx, table.String())
 }
 
-func (b *board) finish(machine string, err error) {
+func (b *board) finish(task plan.Task, err error) {
+	machine := task.Machine
 	switch {
 	case err == nil:
-		b.set(machine, "ready")
+		b.set(machine, task.Outcome())
 	case temporal.IsCanceledError(err):
 		b.set(machine, "cancelled")
 	default:

@@ -12,26 +12,19 @@ const removalsAtOnce = 32
 
 // Down removes all that a stack owns, checks that it is gone, and deletes its record last.
 func Down(ctx workflow.Context, _ activities.Request) (*Result, error) {
-	in, result := thisRun(ctx), &Result{}
-	err := locked(ctx, "down", func(ctx workflow.Context) error {
-		outline, err := get(ctx, step{name: "plan"}, steps.PlanDown, in)
-		if err != nil {
+	return operate(ctx, "down", steps.PlanDown, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
+		if result.Expires = outline.Expires; outline.Spared {
+			return nil
+		}
+		if err := remove(ctx, outline.Changes, plan.Change.Removes); err != nil {
 			return err
 		}
-		result.Plan = *outline.Plan
-		if err := remove(ctx, outline.Changes); err != nil {
-			return err
-		}
-		return do(ctx, step{name: "check that all is gone"}, steps.Forget, in)
+		return do(ctx, step{name: "check that all is gone"}, steps.Forget, thisRun(ctx))
 	})
-	if err != nil {
-		return nil, err
-	}
-	return result, nil
 }
 
-// remove carries out a plan's removals: the machines first, then what they stood on.
-func remove(ctx workflow.Context, changes []plan.Change) error {
+// remove carries out the removals that are due: the machines first, then what they stood on.
+func remove(ctx workflow.Context, changes []plan.Change, due func(plan.Change) bool) error {
 	var machines, shared []func(workflow.Context) error
 	for _, c := range changes {
 		in := activities.RemovalStep{Change: c, Step: thisRun(ctx)}
@@ -39,7 +32,7 @@ func remove(ctx workflow.Context, changes []plan.Change) error {
 			return do(ctx, step{name: "remove " + string(c.Kind) + " " + c.Name}, steps.Remove, in)
 		}
 		switch {
-		case !c.Removes():
+		case !due(c):
 		case c.Kind == plan.Machine:
 			machines = append(machines, job)
 		default:

@@ -14,38 +14,48 @@ import (
 type group struct {
 	unfinished int
 	failed     bool
-	// restarting lets one machine of the group be down at a time.
-	restarting bool
+	// down counts its machines that are not at work, and will be.
+	down int
 }
 
 // fleet runs a child workflow for each machine: side by side, ordered only by `after`.
 type fleet struct {
-	groups   map[string]*group
-	board    *board
-	warnings []string
+	groups    map[string]*group
+	mostDown  int
+	balancers *balancers
+	board     *board
+	result    *Result
 }
 
-// runMachines returns when every machine is ready, has failed, or can no longer start.
-func runMachines(ctx workflow.Context, tasks []plan.Task) (warnings []string, err error) {
-	f := &fleet{groups: map[string]*group{}, board: newBoard(ctx, tasks)}
+// runMachines returns when every machine is done, has failed, or can no longer start. It adds their warnings to result.
+func runMachines(ctx workflow.Context, tasks []plan.Task, maxUnavailable int, result *Result) error {
+	f := &fleet{groups: map[string]*group{}, mostDown: max(1, maxUnavailable), balancers: newBalancers(ctx), board: newBoard(ctx, tasks), result: result}
 	var jobs []func(workflow.Context) error
 	for _, task := range tasks {
 		g := f.group(task.Group)
 		if task.Idle() {
-			f.board.set(task.Machine, "ready")
+			f.board.finish(task, nil)
 			continue
 		}
 		g.unfinished++
+		if !task.WasReady && !task.InTurn {
+			g.down++
+		}
+		if task.Joins {
+			f.balancers.out = append(f.balancers.out, task.Machine)
+		}
 		jobs = append(jobs, func(ctx workflow.Context) error {
 			err := f.run(ctx, task)
 			g.unfinished--
 			g.failed = g.failed || err != nil
-			f.board.finish(task.Machine, err)
+			if err == nil && !task.WasReady {
+				g.down--
+			}
+			f.board.finish(task, err)
 			return err
 		})
 	}
-	err = sideBySide(ctx, len(jobs), jobs)
-	return f.warnings, err
+	return sideBySide(ctx, len(jobs), jobs)
 }
 
 func (f *fleet) group(name string) *group {
@@ -61,21 +71,33 @@ func (f *fleet) run(ctx workflow.Context, task plan.Task) error {
 		return err
 	}
 	if name := f.firstFailed(task.After); name != "" {
+		switch {
+		case task.Halt:
+			return heldBack(task, "not stopped, since group "+name+" has not stopped")
+		case task.WasReady || task.InTurn:
+			return heldBack(task, "left as it is, since group "+name+" is not ready")
+		}
 		return heldBack(task, "not started, since group "+name+" is not ready")
 	}
-	if task.Stop {
+	if task.InTurn {
 		g := f.group(task.Group)
-		f.board.set(task.Machine, "waiting for its turn to restart")
-		if err := workflow.Await(ctx, func() bool { return !g.restarting }); err != nil {
+		f.board.set(task.Machine, "waiting for its turn")
+		if err := workflow.Await(ctx, func() bool { return g.failed || g.down < f.mostDown }); err != nil {
 			return err
 		}
 		if g.failed {
-			return heldBack(task, "not restarted, since another machine of its group is not ready")
+			return heldBack(task, "left as it is, since another machine of its group is not ready")
 		}
-		g.restarting = true
-		defer func() { g.restarting = false }()
+		g.down++
+		f.board.set(task.Machine, "draining")
+		if err := f.balancers.drain(ctx, plan.Drain{Machines: []string{task.Machine}, Balancers: task.Balancers}); err != nil {
+			return err
+		}
 	}
-	return f.child(ctx, task)
+	if err := f.child(ctx, task); err != nil {
+		return err
+	}
+	return f.balancers.admit(ctx, task)
 }
 
 func (f *fleet) child(ctx workflow.Context, task plan.Task) error {
@@ -94,7 +116,7 @@ func (f *fleet) child(ctx workflow.Context, task plan.Task) error {
 	}
 	var result MachineResult
 	err := child.Get(ctx, &result)
-	f.warnings = append(f.warnings, result.Warnings...)
+	f.result.Warnings = append(f.result.Warnings, result.Warnings...)
 	if temporal.IsCanceledError(err) && ctx.Err() == nil {
 		if name := f.firstFailed(task.Awaits); name != "" {
 			return heldBack(task, "not finished, since it needs the addresses of group "+name)

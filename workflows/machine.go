@@ -2,7 +2,6 @@ package workflows
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -12,14 +11,8 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-const (
-	// SettleStep is the name of the timer for `settle`.
-	SettleStep = "settle"
-
-	// attemptBudget bounds one attempt at a wait. A timer for each poll would fill the history.
-	attemptBudget = 30 * time.Second
-	lastBudget    = 10 * time.Second
-)
+// SettleStep is the name of the timer for `settle`.
+const SettleStep = "settle"
 
 // MachineInput is the input of Machine.
 type MachineInput struct {
@@ -46,7 +39,13 @@ type machine struct {
 func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	m, task := &machine{MachineInput: in, ctx: ctx}, in.Task
 	if task.Stop {
-		m.wait("shut down", steps.ShutDown)
+		m.stop()
+	}
+	if task.Halt {
+		return m.MachineResult, m.err
+	}
+	if task.Retire {
+		m.do("remove the old machine", steps.Retire)
 	}
 	if task.Build {
 		m.do("volumes", steps.EnsureVolumes)
@@ -66,6 +65,12 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 		m.wait("wait for SSH", steps.WaitForSSH)
 	case stack.WaitProvisioned:
 		m.wait("wait for "+string(task.Guest), steps.WaitForFirstBoot)
+	}
+	if task.Clock {
+		m.wait("set the clock", steps.SetClock)
+	}
+	if task.Wire {
+		m.wait("configure interfaces", steps.WireNICs)
 	}
 	if task.Reboot {
 		m.wait("reboot", steps.Reboot)
@@ -111,38 +116,38 @@ func (m *machine) do(name string, activity func(context.Context, activities.Step
 	}
 }
 
-type waitActivity = func(context.Context, activities.WaitStep) (activities.Waited, error)
-
-// wait repeats bounded attempts under one deadline. When that passes there is a last attempt,
-// since the host may have slept through the rest.
 func (m *machine) wait(name string, activity waitActivity) {
+	if overdue := m.within(m.Task.Timeout, name, activity, "`drover up` waits again; raise `timeout` if the guest is only slow"); overdue != nil {
+		m.err = overdue
+	}
+}
+
+func (m *machine) stop() {
+	if m.Task.Grace > 0 {
+		overdue := m.within(m.Task.Grace, "shut down", steps.ShutDown, "`drover stop --force` cuts the power of a guest that does not shut down")
+		if overdue == nil {
+			return
+		}
+		if !m.Task.Force {
+			m.err = overdue
+		}
+	}
+	m.do("cut the power", steps.PowerOff)
+}
+
+// within runs a wait. It returns the failure for a deadline that has passed, and leaves any other in m.err.
+func (m *machine) within(timeout time.Duration, name string, activity waitActivity, remedy string) error {
 	if !m.begin(name) {
-		return
+		return nil
 	}
 	s := step{machine: m.Task.Machine, name: name}
-	inTime, expire := workflow.WithCancel(m.ctx)
-	defer expire()
-	deadline := workflow.NewTimerWithOptions(inTime, m.Task.Timeout, workflow.TimerOptions{Summary: "deadline: " + name})
-	workflow.Go(inTime, func(ctx workflow.Context) {
-		_ = deadline.Get(ctx, nil)
-		expire()
-	})
-
 	var waited activities.Waited
-	for !waited.Done && m.err == nil && inTime.Err() == nil {
-		waited, m.err = get(inTime, s, activity, activities.WaitStep{Budget: attemptBudget, Step: m.input()})
-	}
-	if !waited.Done && inTime.Err() != nil && (m.err == nil || endsRun(m.err)) {
-		s.attempts = brief
-		waited, m.err = get(m.ctx, s, activity, activities.WaitStep{Budget: lastBudget, Last: true, Step: m.input()})
-	}
+	waited, m.err = await(m.ctx, s, timeout, activity, activities.WaitStep{Step: m.input()})
 	if waited.Warning != "" {
 		m.Warnings = append(m.Warnings, m.Task.Machine+": "+waited.Warning)
 	}
-	if !waited.Done && m.err == nil {
-		m.err = failed(activities.Failure{
-			Machine: m.Task.Machine, Step: name, Cause: fmt.Sprintf("not done after %s: %s", m.Task.Timeout, waited.Reason),
-			Remedy: "`drover up` waits again; raise `timeout` if the guest is only slow",
-		})
+	if waited.Done || m.err != nil {
+		return nil
 	}
+	return s.overdue(timeout, waited, remedy)
 }

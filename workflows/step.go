@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -24,6 +25,8 @@ type step struct {
 	// machine is the one that a failure is about, if any.
 	machine string
 	name    string
+	// summary is what the web UI shows, if the name says too little.
+	summary string
 	// attempts is patient if it is 0.
 	attempts int32
 }
@@ -33,7 +36,7 @@ func (s step) options(ctx workflow.Context) workflow.Context {
 		s.attempts = patient
 	}
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		Summary:             s.name,
+		Summary:             cmp.Or(s.summary, s.name),
 		StartToCloseTimeout: longestAttempt,
 		HeartbeatTimeout:    heartbeatTimeout,
 		// Otherwise the lock could be released while the step still changes things.

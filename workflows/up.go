@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"time"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/drover-vm/drover/activities"
@@ -11,36 +13,54 @@ import (
 // Result is what a stack's workflow returns.
 type Result struct {
 	plan.Plan
-	// Roster is the inventory. Only Up has one.
+	// Roster is the inventory. Up, Replace and Start have one.
 	Roster *live.Roster `json:"roster,omitempty"`
+	// Expires is the later time to which a Down for an expiry found the stack renewed.
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 // Up brings a stack to what the request asks for. It succeeds only when every machine is ready and the inventory is made.
-func Up(ctx workflow.Context, _ activities.Request) (*Result, error) {
-	in, result := thisRun(ctx), &Result{}
-	err := locked(ctx, "up", func(ctx workflow.Context) error {
-		outline, err := get(ctx, step{name: "plan"}, steps.PlanUp, in)
-		if err != nil {
-			return err
-		}
-		result.Plan = *outline.Plan
+func Up(ctx workflow.Context, _ activities.Request) (*Result, error) { return converge(ctx, "up") }
+
+// Replace is Up, for a request that names machines to make anew.
+func Replace(ctx workflow.Context, _ activities.Request) (*Result, error) {
+	return converge(ctx, "replace")
+}
+
+// Start is Up, for a request that allows only the start of what is there.
+func Start(ctx workflow.Context, _ activities.Request) (*Result, error) {
+	return converge(ctx, "start")
+}
+
+func converge(ctx workflow.Context, operation string) (*Result, error) {
+	in := thisRun(ctx)
+	result, err := operate(ctx, operation, steps.PlanUp, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
 		// A bad image must stop the run before any machine has been removed for it.
 		if err := fetchImages(ctx, outline.Images); err != nil {
 			return err
 		}
-		if err := remove(ctx, outline.Changes); err != nil {
+		if err := newBalancers(ctx).drain(ctx, outline.Leaving); err != nil {
+			return err
+		}
+		if err := remove(ctx, outline.Changes, plan.Change.Removes); err != nil {
 			return err
 		}
 		work, err := get(ctx, step{name: "record the stack"}, steps.Claim, in)
 		if err != nil {
 			return err
 		}
-		if err := prepareSite(ctx, work); err != nil {
-			return err
-		}
-		warnings, err := runMachines(ctx, work.Tasks)
-		result.Warnings = append(result.Warnings, warnings...)
-		return err
+		return timed(ctx, work, func() error {
+			if err := prepareSite(ctx, work); err != nil {
+				return err
+			}
+			if err := runMachines(ctx, work.Tasks, work.MaxUnavailable, result); err != nil || !work.Rolls {
+				return err
+			}
+			if err := remove(ctx, outline.Changes, func(c plan.Change) bool { return c.Rolling && c.Kind == plan.Image }); err != nil {
+				return err
+			}
+			return do(ctx, step{name: "end the roll"}, steps.EndRoll, in)
+		})
 	})
 	if err != nil {
 		return nil, err
@@ -49,6 +69,22 @@ func Up(ctx workflow.Context, _ activities.Request) (*Result, error) {
 		return nil, err
 	}
 	return result, nil
+}
+
+// timed starts the stack's ttl before it is built, so that a stack that fails expires too, and again afterwards.
+func timed(ctx workflow.Context, work activities.Work, build func() error) error {
+	if !work.Timed {
+		return build()
+	}
+	renew := func() error { return do(ctx, step{name: "renew the ttl"}, steps.RenewTTL, thisRun(ctx)) }
+	if err := renew(); err != nil {
+		return err
+	}
+	err := build()
+	if endsRun(err) {
+		return err
+	}
+	return join([]error{err, renew()})
 }
 
 func fetchImages(ctx workflow.Context, images []activities.Image) error {

@@ -16,6 +16,13 @@ const (
 	UpName      = "Up"
 	DownName    = "Down"
 	MachineName = "Machine"
+	ReplaceName = "Replace"
+	StartName   = "Start"
+	StopName    = "Stop"
+	SaveName    = "SaveSnapshot"
+	RestoreName = "RestoreSnapshot"
+	DiscardName = "DeleteSnapshot"
+	ExpiryName  = "Expiry"
 )
 
 // TaskTimeout is how long the loss of a worker can hold up a workflow.
@@ -29,10 +36,34 @@ func Register(r worker.WorkflowRegistry) {
 	r.RegisterWorkflowWithOptions(Up, workflow.RegisterOptions{Name: UpName})
 	r.RegisterWorkflowWithOptions(Down, workflow.RegisterOptions{Name: DownName})
 	r.RegisterWorkflowWithOptions(Machine, workflow.RegisterOptions{Name: MachineName})
+	r.RegisterWorkflowWithOptions(Replace, workflow.RegisterOptions{Name: ReplaceName})
+	r.RegisterWorkflowWithOptions(Start, workflow.RegisterOptions{Name: StartName})
+	r.RegisterWorkflowWithOptions(Stop, workflow.RegisterOptions{Name: StopName})
+	r.RegisterWorkflowWithOptions(SaveSnapshot, workflow.RegisterOptions{Name: SaveName})
+	r.RegisterWorkflowWithOptions(RestoreSnapshot, workflow.RegisterOptions{Name: RestoreName})
+	r.RegisterWorkflowWithOptions(DeleteSnapshot, workflow.RegisterOptions{Name: DiscardName})
+	r.RegisterWorkflowWithOptions(Expiry, workflow.RegisterOptions{Name: ExpiryName})
 }
 
 // MachineID returns the workflow ID of a machine, given its stack's.
 func MachineID(stackID, hostname string) string { return stackID + ":" + hostname }
+
+// ExpiryID returns the workflow ID of a stack's expiry timer, given the stack's.
+func ExpiryID(stackID string) string { return stackID + "+ttl" }
+
+// MemoKey is where a stack's run keeps its Memo.
+const MemoKey = "drover"
+
+// Memo is what a run says of itself, for other commands to see.
+type Memo struct {
+	// Operation is the command, less "drover".
+	Operation string `json:"operation"`
+	// Digest is equal for two runs of an operation that ask for the same.
+	Digest string `json:"digest"`
+	Holder string `json:"holder"`
+	// Expiry says that the stack's ttl started the run.
+	Expiry bool `json:"expiry,omitempty"`
+}
 
 // thisRun returns the input for the steps of a stack's workflow.
 func thisRun(ctx workflow.Context) activities.Step {

@@ -143,7 +143,7 @@ func (e embedded) replaceOutdated(ctx context.Context) error {
 	if alone, _ := users.TryLockContext(brief, pollInterval); !alone || !e.outdated() {
 		return nil
 	}
-	if info, _ := Status(ctx, e.home); !info.Ready || info.OpenWorkflows > 0 {
+	if info, _ := Status(ctx, e.home); !info.Ready || info.openRuns > 0 {
 		return nil
 	}
 	if err := Stop(ctx, e.home); err != nil {

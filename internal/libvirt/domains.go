@@ -46,11 +46,16 @@ func (p *Provider) Inspect(ctx context.Context, m *record.Machine) (provider.Sta
 }
 
 func (c *conn) inspect(m *record.Machine) (provider.State, error) {
-	absent := provider.State{Power: provider.Absent}
 	domain, doc, err := c.domainConfig(m)
 	if err != nil {
 		return absent, unlessMissing(err)
 	}
+	return c.state(domain, doc)
+}
+
+var absent = provider.State{Power: provider.Absent}
+
+func (c *conn) state(domain golibvirt.Domain, doc *libvirtxml.Domain) (provider.State, error) {
 	code, reason, err := c.DomainGetState(domain, 0)
 	if err != nil {
 		return absent, unlessMissing(err)
@@ -145,7 +150,7 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 				return err
 			}
 		}
-		if err := c.resize(domain, state, m); err != nil {
+		if err := c.reshape(domain, state, m); err != nil {
 			return err
 		}
 		return c.start(domain, m.Machine)
@@ -161,11 +166,7 @@ func (p *Provider) define(c *conn, m provider.Machine) (golibvirt.Domain, error)
 		return golibvirt.Domain{}, err
 	}
 	var lookup error
-	text, err := DomainXML(m, Placement{Accelerated: caps.accelerated, Path: func(v record.Volume) string {
-		path, err := c.volumePath(v)
-		lookup = errors.Join(lookup, err)
-		return path
-	}})
+	text, err := DomainXML(m, Placement{Accelerated: caps.accelerated, Path: c.paths(&lookup)})
 	if err := errors.Join(lookup, err); err != nil {
 		return golibvirt.Domain{}, err
 	}
@@ -176,16 +177,13 @@ func (p *Provider) define(c *conn, m provider.Machine) (golibvirt.Domain, error)
 	return domain, nil
 }
 
-// resize sets a stopped domain's CPUs and memory.
-func (c *conn) resize(domain golibvirt.Domain, state provider.State, m provider.Machine) error {
-	size := m.Profile.Size
-	if size.CPUs == state.CPUs && size.Memory == state.Memory {
-		return nil
+// paths returns a Placement's Path, which adds its failures to lookup.
+func (c *conn) paths(lookup *error) func(record.Volume) string {
+	return func(v record.Volume) string {
+		path, err := c.volumePath(v)
+		*lookup = errors.Join(*lookup, err)
+		return path
 	}
-	return c.redefine(m.Machine, domain, func(doc *libvirtxml.Domain) {
-		doc.VCPU, doc.CurrentMemory = &libvirtxml.DomainVCPU{Value: uint(size.CPUs)}, nil
-		doc.Memory = &libvirtxml.DomainMemory{Value: uint(size.Memory >> 10), Unit: "KiB"}
-	})
 }
 
 // redefine edits a stopped domain's definition in one step, and keeps its metadata.
@@ -233,11 +231,7 @@ func consolePath(doc *libvirtxml.Domain) string {
 
 // Shutdown implements provider.Machines.
 func (p *Provider) Shutdown(ctx context.Context, m *record.Machine) error {
-	return p.do(ctx, p.slow, func(c *conn) error {
-		domain, err := c.domain(m)
-		if err != nil {
-			return err
-		}
+	return p.onDomain(ctx, m, func(c *conn, domain golibvirt.Domain) error {
 		state, err := c.inspect(m)
 		if err == nil && state.Power == provider.Paused {
 			err = c.wake(domain, state)
@@ -246,6 +240,22 @@ func (p *Provider) Shutdown(ctx context.Context, m *record.Machine) error {
 			return err
 		}
 		return unlessStopped(c.DomainShutdown(domain))
+	})
+}
+
+// PowerOff implements provider.Machines.
+func (p *Provider) PowerOff(ctx context.Context, m *record.Machine) error {
+	return p.onDomain(ctx, m, func(c *conn, domain golibvirt.Domain) error { return unlessStopped(c.DomainDestroy(domain)) })
+}
+
+// onDomain does slow work on a machine that must exist.
+func (p *Provider) onDomain(ctx context.Context, m *record.Machine, work func(*conn, golibvirt.Domain) error) error {
+	return p.do(ctx, p.slow, func(c *conn) error {
+		domain, err := c.domain(m)
+		if err != nil {
+			return err
+		}
+		return work(c, domain)
 	})
 }
 

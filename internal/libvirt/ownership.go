@@ -35,13 +35,7 @@ func (c *conn) namesakeVolumes(m *record.Machine) (map[string]bool, error) {
 	}
 	used := map[string]bool{path.Base(consolePath(doc)): true}
 	for _, disk := range doc.Devices.Disks {
-		switch source := disk.Source; {
-		case source == nil:
-		case source.File != nil:
-			used[path.Base(source.File.File)] = true
-		case source.Volume != nil:
-			used[source.Volume.Volume] = true
-		}
+		used[volumeName(disk)] = true
 	}
 	for _, info := range doc.SysInfo {
 		if info.FWCfg != nil {

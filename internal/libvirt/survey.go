@@ -26,12 +26,7 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 	group.SetLimit(maxConns / 2)
 	for i := range machines {
 		group.Go(func() (err error) {
-			observed[i], err = ask(ctx, p, p.quick, func(c *conn) (seen provider.Observed, err error) {
-				if seen.State, err = c.inspect(&machines[i]); err == nil {
-					seen.Disk, seen.ForeignDisk, err = c.rootDisk(query.Record, &machines[i], seen.Power != provider.Absent)
-				}
-				return seen, err
-			})
+			observed[i], err = ask(ctx, p, p.quick, func(c *conn) (provider.Observed, error) { return c.observe(query.Record, &machines[i]) })
 			return err
 		})
 	}
@@ -42,6 +37,32 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 		survey.Machines[m.UUID] = observed[i]
 	}
 	return survey, nil
+}
+
+func (c *conn) observe(rec *record.Record, m *record.Machine) (provider.Observed, error) {
+	seen := provider.Observed{State: absent}
+	domain, doc, err := c.domainConfig(m)
+	if err == nil {
+		seen.LostDisks, seen.LostNICs = lostDevices(doc, m)
+		seen.State, err = c.state(domain, doc)
+	}
+	if err := unlessMissing(err); err != nil {
+		return seen, err
+	}
+	for name, volume := range m.Disks {
+		size, err := c.capacity(record.Volume{Pool: m.Pool, Name: volume})
+		if err != nil {
+			return seen, err
+		}
+		if size > 0 {
+			if seen.Disks == nil {
+				seen.Disks = map[string]int64{}
+			}
+			seen.Disks[name] = size
+		}
+	}
+	seen.Disk, seen.ForeignDisk, err = c.rootDisk(rec, m, seen.Power != provider.Absent)
+	return seen, err
 }
 
 func (p *Provider) surveySite(c *conn, query provider.Query) (*provider.Survey, error) {

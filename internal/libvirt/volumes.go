@@ -128,19 +128,53 @@ func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error 
 		if err := p.ensureRoot(c, m, state.Power); err != nil {
 			return err
 		}
-		docs := []*libvirtxml.StorageVolume{newVolume(m.Console, "raw", 0)}
 		for _, disk := range m.Profile.Hardware.Disks {
 			if name, recorded := m.Disks[disk.Name]; recorded {
-				docs = append(docs, newDisk(name, disk.Size))
+				if err := p.ensureDisk(c, record.Volume{Pool: m.Pool, Name: name}, disk.Size, state.Power); err != nil {
+					return err
+				}
 			}
 		}
-		for _, doc := range docs {
-			if _, err := p.ensureVolume(c, m.Pool, doc); err != nil {
-				return err
-			}
-		}
-		return nil
+		_, err = p.ensureVolume(c, m.Pool, newVolume(m.Console, "raw", 0))
+		return err
 	})
+}
+
+// capacity returns 0 for a volume that does not exist.
+func (c *conn) capacity(v record.Volume) (int64, error) {
+	doc, err := c.describeVolume(v)
+	if err != nil || doc.Capacity == nil {
+		return 0, unlessMissing(err)
+	}
+	return int64(doc.Capacity.Value), nil
+}
+
+func (p *Provider) ensureDisk(c *conn, v record.Volume, size int64, power provider.Power) error {
+	has, err := c.capacity(v)
+	if err != nil {
+		return err
+	}
+	if has > 0 {
+		return c.grow(v, has, size, power)
+	}
+	// An empty file of that name is an earlier attempt's.
+	if err := c.removeVolume(v); err != nil {
+		return err
+	}
+	_, err = p.ensureVolume(c, v.Pool, newDisk(v.Name, size))
+	return err
+}
+
+// grow enlarges a disk, unless a guest has it open.
+func (c *conn) grow(v record.Volume, from, to int64, power provider.Power) error {
+	if to <= from || power == provider.Running || power == provider.Paused {
+		return nil
+	}
+	vol, err := c.volume(v)
+	if err != nil {
+		return err
+	}
+	return c.StorageVolResize(vol, uint64(to), 0)
 }
 
 func (p *Provider) ensureRoot(c *conn, m provider.Machine, power provider.Power) error {
@@ -162,14 +196,8 @@ func (p *Provider) ensureRoot(c *conn, m provider.Machine, power provider.Power)
 		return provider.VolumeGone(root)
 	case size == 0:
 		return p.createRoot(c, m)
-	case size < m.Profile.Size.Disk && power != provider.Running && power != provider.Paused:
-		vol, err := c.volume(root)
-		if err != nil {
-			return err
-		}
-		return c.StorageVolResize(vol, uint64(m.Profile.Size.Disk), 0)
 	}
-	return nil
+	return c.grow(root, size, m.Profile.Size.Disk, power)
 }
 
 func (p *Provider) createRoot(c *conn, m provider.Machine) error {

@@ -20,14 +20,26 @@ type Stack struct {
 	Secret   record.Secret
 }
 
-// Load reads a stack that must exist.
+// Load reads a stack that must exist, with its machines as they stand: see provider.Standing.
 func Load(ctx context.Context, p provider.Provider, name string) (*Stack, error) {
+	s, err := LoadStored(ctx, p, name)
+	if err != nil {
+		return nil, err
+	}
+	if s.Record, err = provider.Standing(ctx, p, s.Record); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// LoadStored reads a stack that must exist, with its record as it is stored.
+func LoadStored(ctx context.Context, p provider.Provider, name string) (*Stack, error) {
 	rec, secret, err := p.Load(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	if rec == nil {
-		return nil, fault.Permanent("the hypervisor has no stack named %s", name).Try("`drover up` makes it, and `drover list` shows those that exist")
+		return nil, provider.NoStack(name)
 	}
 	return &Stack{Provider: p, Record: rec, Secret: secret}, nil
 }

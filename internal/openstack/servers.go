@@ -207,6 +207,17 @@ func (p *Provider) Shutdown(ctx context.Context, m *record.Machine) error {
 	})
 }
 
+// PowerOff implements provider.Machines. Nova has one way to stop a server: it asks the guest, and cuts the power a minute later.
+func (p *Provider) PowerOff(ctx context.Context, m *record.Machine) error {
+	return await(ctx, removalTime, func() (string, error) {
+		state, err := p.Inspect(ctx, m)
+		if err != nil || (state.Power != provider.Running && state.Power != provider.Paused) {
+			return "", err
+		}
+		return fmt.Sprintf("server %s is still stopping", m.Domain), p.Shutdown(ctx, m)
+	})
+}
+
 // Console implements provider.Guests.
 func (p *Provider) Console(ctx context.Context, m *record.Machine) (log []byte, err error) {
 	err = p.do(ctx, func(c *cloud) error {

@@ -29,9 +29,17 @@ func (p *planner) bases() {
 			}
 		}
 	}
+	serving := map[string]bool{}
+	for i, m := range rec.Machines {
+		if p.plan.Tasks[i].Retire {
+			serving[m.Former.Image], serving[m.Former.CDROM] = true, true
+		}
+	}
 	for _, old := range p.old.Bases {
 		if rec.Base(old.Key) == nil {
-			p.removeBase(old)
+			if p.removeBase(old, serving[old.Key]); serving[old.Key] {
+				rec.Bases = append(rec.Bases, old)
+			}
 		}
 	}
 }
@@ -89,7 +97,7 @@ func (p *planner) freeBaseVolume() record.Volume {
 	}
 }
 
-func (p *planner) removeBase(b record.Base) {
+func (p *planner) removeBase(b record.Base, rolling bool) {
 	if b.Borrowed || !p.Survey.Has(b.Volume) {
 		return
 	}
@@ -100,7 +108,7 @@ func (p *planner) removeBase(b record.Base) {
 			return
 		}
 	}
-	p.change(Change{Action: Remove, Kind: Image, Name: b.Volume.Name, ID: b.Key})
+	p.change(Change{Action: Remove, Kind: Image, Name: b.Volume.Name, ID: b.Key, Rolling: rolling})
 }
 
 // CheckDisk refuses a root disk that is smaller than its image. A size of 0 lets the image decide.

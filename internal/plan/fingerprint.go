@@ -66,7 +66,6 @@ func (p printer) inputs(profile *spec.Profile) map[string]string {
 	inputs := map[string]string{
 		"image":           ImageKey(p.secret, p.texts, profile.Image),
 		"cdrom":           ImageKey(p.secret, p.texts, profile.CDROM),
-		"disks":           of(p, hardware.Disks),
 		"boot":            of(p, hardware.Boot),
 		"firmware":        of(p, hardware.Firmware),
 		"tpm":             of(p, hardware.TPM),
@@ -88,6 +87,9 @@ func (p printer) inputs(profile *spec.Profile) map[string]string {
 		"roles.chrony":    of(p, roles.Chrony),
 
 		"roles.node_exporter": of(p, roles.NodeExporter),
+	}
+	for _, disk := range hardware.Disks {
+		inputs[diskKey+disk.Name] = of(p, disk.Bus)
 	}
 	// Of a pushed role, first boot sees only that it is on, and its container or release.
 	if roles.HAProxy != nil {

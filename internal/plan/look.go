@@ -11,7 +11,11 @@ import (
 
 // Look gathers the World that a plan for s needs. It is this package's only reader of a provider.
 func Look(ctx context.Context, p provider.Provider, s *spec.Stack) (World, error) {
-	rec, secret, err := p.Load(ctx, s.Name)
+	stored, secret, err := p.Load(ctx, s.Name)
+	if err != nil {
+		return World{}, err
+	}
+	rec, err := provider.Standing(ctx, p, stored)
 	if err != nil {
 		return World{}, err
 	}
@@ -27,7 +31,7 @@ func Look(ctx context.Context, p provider.Provider, s *spec.Stack) (World, error
 		return World{}, err
 	}
 	others := slices.DeleteFunc(records, func(r *record.Record) bool { return r.Stack == s.Name })
-	return World{Record: rec, Secret: secret, Others: others, Survey: survey}, nil
+	return World{Record: rec, Stored: stored, Secret: secret, Others: others, Survey: survey}, nil
 }
 
 // borrowed lists the volumes that the stack's images borrow.

@@ -63,33 +63,29 @@ func (p *planner) machines() {
 			change.Kind, change.Name = Machine, m.Hostname
 			p.change(change)
 		}
-		p.plan.Tasks = append(p.plan.Tasks, p.task(m, profile, change.Action))
+		task := p.task(m, profile, change)
+		m.After = task.After
+		p.plan.Tasks = append(p.plan.Tasks, task)
 	}
 }
 
 // machine decides what becomes of one machine, and returns its entry for the record.
 func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[string]string) (record.Machine, Change) {
-	if old == nil || !p.exists(old) {
-		return p.newMachine(want, old, inputs), Change{Action: Create}
+	if old == nil || p.vacated(old, want) {
+		return p.successor(want, old, inputs), Change{Action: Create}
 	}
-	profile, seen := p.Stack.ProfileOf(want), p.Survey.Machines[old.UUID]
-	stale := changedKeys(old.Inputs, inputs)
+	seen := p.Survey.Machines[old.UUID]
+	kept, resized := p.reshape(want, old, inputs)
+	stale := changedKeys(kept.Inputs, inputs)
 	if reason := p.replacement(want, old, stale); reason != "" {
-		return p.newMachine(want, old, inputs), Change{Action: Replace, ID: old.UUID, Cost: LosesData, Reasons: []string{reason}}
+		return p.replace(want, old, inputs, reason)
 	}
 	if len(stale) > 0 {
 		p.plan.Stale = append(p.plan.Stale, Stale{Machine: old.Hostname, Keys: stale})
 	}
-	if size := profile.Size.Disk; size > 0 && size < seen.Disk && old.Root != "" {
-		p.refuse(fault.Permanent("%s: disk is %s, and its disk of %s cannot shrink", old.Hostname, bytes(size), bytes(seen.Disk)).
-			Try("set disk to %s or more", bytes(seen.Disk)))
-	}
-
-	kept := *old
-	kept.NICs = slices.Clone(old.NICs)
-	resized := resizing(profile.Size, seen)
-	if kept.Server != nil {
-		resized = p.keepServer(&kept, profile, seen)
+	p.checkGrowth(want, old)
+	if !p.chosen[old.ID] {
+		kept.Former = nil
 	}
 	switch {
 	case seen.Power == provider.Absent && kept.Server != nil:
@@ -108,50 +104,6 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	return kept, Change{}
 }
 
-// replacement says why a machine must be made anew, or returns "".
-func (p *planner) replacement(want spec.Machine, old *record.Machine, stale []string) string {
-	seen := p.Survey.Machines[old.UUID]
-	changed := strings.Join(stale, ", ") + " changed"
-	switch {
-	case seen.Power != provider.Absent && seen.Disk == 0 && old.Server == nil:
-		return "its root disk is gone"
-	case seen.Progress.Failed != "":
-		return "its first boot failed: " + seen.Progress.Failed
-	case len(stale) > 0 && p.Stack.ProfileOf(want).OnChange == stack.Replace:
-		return changed
-	case len(stale) > 0 && !seen.Progress.Finished:
-		return changed + " before it was ever ready"
-	case len(want.NICs) != len(old.NICs):
-		return "nics changed"
-	}
-	for i, nic := range want.NICs {
-		was := old.NICs[i]
-		switch address := fixedAddress(nic, p.plan.Record.Network(nic.Network)); {
-		case nic.Network != was.Network || nic.Model != was.Model:
-			return "nics changed"
-		case nic.MAC != "" && nic.MAC != was.MAC:
-			return fmt.Sprintf("mac: %s -> %s", was.MAC, nic.MAC)
-		case address.IsValid() && address != was.Address:
-			return "address changed to " + address.String()
-		}
-	}
-	return ""
-}
-
-func resizing(want spec.Size, seen provider.Observed) []string {
-	var reasons []string
-	if want.CPUs != seen.CPUs {
-		reasons = append(reasons, fmt.Sprintf("cpus: %d -> %d", seen.CPUs, want.CPUs))
-	}
-	if want.Memory != seen.Memory {
-		reasons = append(reasons, fmt.Sprintf("memory: %s -> %s", bytes(seen.Memory), bytes(want.Memory)))
-	}
-	if want.Disk > seen.Disk {
-		reasons = append(reasons, fmt.Sprintf("disk: %s -> %s", bytes(seen.Disk), bytes(want.Disk)))
-	}
-	return reasons
-}
-
 // liveChange returns what a ready machine can take while it runs, or the zero Change.
 func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 	seen := p.Survey.Machines[m.UUID]
@@ -161,6 +113,9 @@ func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 	}
 	if pushes(m, profile) && seen.Progress.Pushed != p.pushedFor(profile) {
 		reasons = append(reasons, "its services get a new configuration")
+	}
+	if pushes(m, profile) && seen.Progress.Draining {
+		reasons = append(reasons, "a roll that did not finish left some of its backends out")
 	}
 	if reasons == nil {
 		return Change{}
@@ -178,9 +133,7 @@ func (p *planner) pushedFor(profile *spec.Profile) string {
 // newMachine makes a new incarnation. It keeps the addresses of the one before, where they still apply.
 func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[string]string) record.Machine {
 	profile, id := p.Stack.ProfileOf(want), want.ID()
-	name := func(kind string) string {
-		return strings.TrimSuffix(strings.Join([]string{p.Stack.Name, want.Group, kind, want.Suffix}, "-"), "-")
-	}
+	name := func(kind string) string { return p.objectName(want, kind) }
 	m := record.Machine{
 		ID: id, Hostname: want.Hostname, UUID: p.newUUID("machine", id.Group+"/"+id.Key), Domain: name("domain"),
 		Guest: profile.FirstBoot.Guest, User: profile.FirstBoot.User,
@@ -200,12 +153,16 @@ func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[
 		m.Disks[disk.Name] = name("disk-" + disk.Name)
 	}
 	for i, nic := range want.NICs {
-		network := p.plan.Record.Network(nic.Network)
-		next := record.NIC{Network: nic.Network, MAC: nic.MAC, Address: fixedAddress(nic, network), Model: nic.Model}
-		inherits := old != nil && i < len(old.NICs) && old.NICs[i].Network == nic.Network &&
-			network.CIDR.Contains(old.NICs[i].Address) && (!network.Borrowed() || profile.FirstBoot.Addressing == stack.Static)
-		if inherits && !next.Address.IsValid() && !p.fixed[place{nic.Network, old.NICs[i].Address}] {
-			next.Address = old.NICs[i].Address
+		next := p.newNIC(nic)
+		if old != nil && i < len(old.NICs) && old.NICs[i].Network == nic.Network {
+			was, network := old.NICs[i], p.plan.Record.Network(nic.Network)
+			inherits := network.CIDR.Contains(was.Address) && (!network.Borrowed() || profile.FirstBoot.Addressing == stack.Static)
+			if inherits && !next.Address.IsValid() && !p.fixed[place{nic.Network, was.Address}] {
+				next.Address = was.Address
+			}
+			if next.MAC == "" && next.Address == was.Address {
+				next.MAC = was.MAC
+			}
 		}
 		m.NICs = append(m.NICs, next)
 	}
@@ -213,6 +170,14 @@ func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[
 		p.newServer(&m, old, profile)
 	}
 	return m
+}
+
+func (p *planner) objectName(m spec.Machine, kind string) string {
+	return strings.TrimSuffix(strings.Join([]string{p.Stack.Name, m.Group, kind, m.Suffix}, "-"), "-")
+}
+
+func (p *planner) newNIC(nic spec.NIC) record.NIC {
+	return record.NIC{Network: nic.Network, MAC: nic.MAC, Address: fixedAddress(nic, p.plan.Record.Network(nic.Network)), Model: nic.Model}
 }
 
 func (p *planner) newUUID(kind, key string) string {

@@ -4,6 +4,7 @@ package plan
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -24,6 +25,8 @@ const (
 	Restart Action = "restart"
 	Replace Action = "replace"
 	Remove  Action = "remove"
+	Stop    Action = "stop"
+	Restore Action = "restore"
 )
 
 // Cost is what a change takes from the user.
@@ -41,9 +44,10 @@ type Kind string
 
 // The kinds.
 const (
-	Machine Kind = "machine"
-	Network Kind = "network"
-	Image   Kind = "image"
+	Machine  Kind = "machine"
+	Network  Kind = "network"
+	Image    Kind = "image"
+	Snapshot Kind = "snapshot"
 )
 
 // Change is one step of a plan.
@@ -51,14 +55,18 @@ type Change struct {
 	Action Action `json:"action"`
 	Kind   Kind   `json:"kind"`
 	Name   string `json:"name"`
-	// ID is the UUID of a machine or network that exists, or an image's key.
+	// ID is the UUID of a machine or network that exists, an image's key, or a snapshot's ID.
 	ID      string   `json:"id,omitempty"`
 	Cost    Cost     `json:"cost"`
 	Reasons []string `json:"reasons,omitempty"`
+	// Keeps names the extra disks that a replacement hands on.
+	Keeps []string `json:"keeps,omitempty"`
+	// Rolling says that a machine serves until its turn comes, or that an image goes once the roll is over.
+	Rolling bool `json:"rolling,omitempty"`
 }
 
-// Removes reports whether the change takes away what exists.
-func (c Change) Removes() bool { return c.Action == Remove || c.Action == Replace }
+// Removes reports whether the change takes away what exists, before anything is made.
+func (c Change) Removes() bool { return (c.Action == Remove || c.Action == Replace) && !c.Rolling }
 
 // Consent allows one action on one incarnation of a machine.
 type Consent struct {
@@ -83,6 +91,8 @@ type Plan struct {
 	Uploads []spec.Image `json:"-"`
 	// Tasks has the work for each machine, in the order of the record.
 	Tasks []Task `json:"-"`
+	// Leaving is the draining that comes before the removals.
+	Leaving Drain `json:"-"`
 }
 
 // Unconsented returns the changes that need a consent that is not given.
@@ -98,9 +108,9 @@ func (p *Plan) Unconsented(given []Consent) []Change {
 
 // World is what exists.
 type World struct {
-	// Record is nil for a stack that does not exist yet.
-	Record *record.Record
-	Secret record.Secret
+	// Record is Stored as it stands: see provider.Standing. Both are nil for a stack that does not exist yet.
+	Record, Stored *record.Record
+	Secret         record.Secret
 	// Others are the records of the hypervisor's other stacks.
 	Others []*record.Record
 	Survey *provider.Survey
@@ -112,6 +122,22 @@ type Desire struct {
 	Texts seal.Texts
 	// Nonce sets this run's new objects apart from those of any other.
 	Nonce string
+	Options
+}
+
+// Options are what a command asks for beside the stack file.
+type Options struct {
+	// Replace names the machines and groups to make anew.
+	Replace []string `json:"replace,omitempty"`
+	// MaxUnavailable is how many machines of a group a roll may have down at once. 0 stands for 1.
+	MaxUnavailable int `json:"maxUnavailable,omitempty"`
+	// OnlyStart refuses a plan that does more than start what is there.
+	OnlyStart bool `json:"onlyStart,omitempty"`
+	// Grace is how long a stop waits for each guest. After that, Force cuts its power.
+	Grace time.Duration `json:"grace,omitempty"`
+	Force bool          `json:"force,omitempty"`
+	// Snapshot names the snapshot to save, restore or delete.
+	Snapshot string `json:"snapshot,omitempty"`
 }
 
 type planner struct {
@@ -124,6 +150,8 @@ type planner struct {
 	fixed map[place]bool
 	// pushed has the Pushed fingerprint of each profile that has needed it.
 	pushed map[*spec.Profile]string
+	// chosen has the machines that Options.Replace names.
+	chosen map[spec.ID]bool
 }
 
 // Up plans the changes that bring a stack to what is wanted. The error joins every obstacle.
@@ -136,9 +164,12 @@ func Up(desire Desire, world World) (*Plan, error) {
 	}
 	p.plan.Record = &record.Record{
 		Version: record.Version, Stack: p.Stack.Name, ID: id, Jump: p.Stack.Target.Jump, Groups: p.Stack.Groups,
+		Expires: p.old.Expires, Snapshots: p.old.Snapshots,
 	}
 	// Each stage builds on the one before, so its obstacles would only echo.
-	for _, stage := range []func(){p.checkPool, p.networks, p.neutronNetworks, p.machines, p.checkIdentities, p.bases, p.checkNames, p.checkCapacity} {
+	for _, stage := range []func(){
+		p.checkPool, p.networks, p.neutronNetworks, p.choose, p.machines, p.balance, p.checkIdentities, p.bases, p.checkOnlyStart, p.checkNames, p.checkCapacity,
+	} {
 		if stage(); len(p.problems) > 0 {
 			return nil, errors.Join(p.problems...)
 		}
@@ -158,7 +189,7 @@ func Down(world World) *Plan {
 		p.removeNetwork(n)
 	}
 	for _, b := range p.old.Bases {
-		p.removeBase(b)
+		p.removeBase(b, false)
 	}
 	return p.plan
 }

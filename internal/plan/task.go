@@ -10,6 +10,9 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
+// retirementGrace is how long a machine that is being replaced gets to shut down.
+const retirementGrace = 2 * time.Minute
+
 // Task says which steps one machine goes through. The Machine workflow only orders them.
 type Task struct {
 	Machine string     `json:"machine"`
@@ -20,12 +23,28 @@ type Task struct {
 	// Awaits lists the groups whose addresses the push needs, and that get them only by booting.
 	Awaits []string `json:"awaits,omitempty"`
 
-	Stop  bool `json:"stop,omitempty"`
-	Build bool `json:"build,omitempty"`
+	// InTurn says that the machine is at work, and may go down only while enough of its group are up.
+	// For that time it is taken out of Balancers.
+	InTurn    bool     `json:"inTurn,omitempty"`
+	Balancers []string `json:"balancers,omitempty"`
+	// Joins keeps it out of its balancers until it is ready.
+	Joins bool `json:"joins,omitempty"`
+
+	// Stop gives the guest Grace to shut down. After that, Force cuts its power. With Halt, it stays down.
+	Stop  bool          `json:"stop,omitempty"`
+	Grace time.Duration `json:"grace,omitempty"`
+	Force bool          `json:"force,omitempty"`
+	Halt  bool          `json:"halt,omitempty"`
+	// Retire removes the incarnation before.
+	Retire bool `json:"retire,omitempty"`
+	Build  bool `json:"build,omitempty"`
 	// Guest says which seed is built, and which program the wait is for.
-	Guest  stack.Guest   `json:"guest"`
-	Wait   stack.Wait    `json:"wait"`
-	Reboot bool          `json:"reboot,omitempty"`
+	Guest  stack.Guest `json:"guest"`
+	Wait   stack.Wait  `json:"wait"`
+	Reboot bool        `json:"reboot,omitempty"`
+	// Wire configures the interfaces that were added after first boot, and Clock sets the guest's time.
+	Wire   bool          `json:"wire,omitempty"`
+	Clock  bool          `json:"clock,omitempty"`
 	Push   bool          `json:"push,omitempty"`
 	Probe  bool          `json:"probe,omitempty"`
 	Settle time.Duration `json:"settle,omitempty"`
@@ -36,17 +55,26 @@ type Task struct {
 }
 
 // Idle reports whether the machine is ready, and there is nothing to ask it.
-func (t Task) Idle() bool { return t.WasReady && !t.Build && t.Wait == stack.WaitStarted }
+func (t Task) Idle() bool { return t.WasReady && !t.Build && !t.Clock && t.Wait == stack.WaitStarted }
+
+// Outcome is what the machine is once the task is done.
+func (t Task) Outcome() string {
+	if t.Halt {
+		return "stopped"
+	}
+	return "ready"
+}
 
 func pushes(m *record.Machine, profile *spec.Profile) bool {
 	return profile.Roles.Pushed() && m.Guest != stack.NoGuest
 }
 
-func (p *planner) task(m *record.Machine, profile *spec.Profile, action Action) Task {
+func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) Task {
+	action := change.Action
 	want, progress := profile.Readiness, p.Survey.Machines[m.UUID].Progress
 	t := Task{
 		Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address, After: want.After,
-		Stop: action == Restart, Build: action != "", Guest: m.Guest, Wait: want.Wait,
+		Build: action != "", Guest: m.Guest, Wait: want.Wait,
 		// A machine that has been ready is never rebooted unasked.
 		Reboot: want.Reboot && !progress.Finished,
 		Push:   pushes(m, profile), Probe: len(want.Probes) > 0, Timeout: want.Timeout,
@@ -54,9 +82,20 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, action Action) 
 	}
 	if !t.WasReady {
 		t.Settle = want.Settle
+		t.Wire = m.User != "" && slices.ContainsFunc(m.NICs, func(nic record.NIC) bool { return nic.Added })
 	}
 	switch {
-	case t.Reboot || t.Push:
+	case action == Restart:
+		t.InTurn, t.Stop, t.Grace = p.serves(m), true, want.Timeout
+	case change.Rolling:
+		t.InTurn, t.Retire = p.serves(m.Former), true
+		// Only the disks that stay are worth a clean shutdown.
+		if len(change.Keeps) > 0 {
+			t.Stop, t.Grace, t.Force = true, min(want.Timeout, retirementGrace), true
+		}
+	}
+	switch {
+	case t.Reboot || t.Push || t.Wire:
 		t.Wait = stack.WaitProvisioned
 	case t.Wait == stack.WaitStarted && t.Probe, t.Wait != stack.WaitStarted && m.Guest == stack.NoGuest:
 		t.Wait = stack.WaitAddress

@@ -33,3 +33,16 @@ func NetworkInUse(network, domain string) error {
 	return fault.Permanent("domain %s, which is not this stack's, is running on network %s", domain, network).
 		Try("stop it or move it to another network, and run the command again")
 }
+
+// NoStack is the error for a command that needs a stack which does not exist.
+func NoStack(name string) error {
+	return fault.Permanent("the hypervisor has no stack named %s", name).Try("`drover up` makes it, and `drover list` shows those that exist")
+}
+
+// SnapshotsOf returns the provider's Snapshots, or says that it has none.
+func SnapshotsOf(p Provider) (Snapshots, error) {
+	if snapshots, ok := p.(Snapshots); ok {
+		return snapshots, nil
+	}
+	return nil, fault.Permanent("snapshot: only libvirt can save machines with their memory")
+}

@@ -66,18 +66,41 @@ type Site interface {
 
 // Machines makes, changes and removes machines.
 type Machines interface {
-	// EnsureVolumes makes the machine's disks, and grows its root disk while it is stopped.
+	// EnsureVolumes makes the machine's disks, and grows them while it is stopped.
 	EnsureVolumes(ctx context.Context, m Machine) error
 	// EnsureSeed stores what the guest reads at first boot. It keeps the seed of a machine that is already defined.
 	EnsureSeed(ctx context.Context, m Machine, files []File) error
-	// EnsureDomain defines the machine and sets it running. A stopped one first takes the profile's size, and stops being Ready.
+	// EnsureDomain defines the machine and sets it running. A stopped one first takes the profile's size
+	// and the disks and interfaces that it lacks, and stops being Ready.
 	EnsureDomain(ctx context.Context, m Machine) error
 	Inspect(ctx context.Context, m *record.Machine) (State, error)
 	Mark(ctx context.Context, m *record.Machine, progress record.Progress) error
 	// Shutdown asks the guest to stop, and returns without waiting.
 	Shutdown(ctx context.Context, m *record.Machine) error
-	// Remove takes away the machine and its volumes, in whatever state they are.
+	// PowerOff stops the machine without the guest's help.
+	PowerOff(ctx context.Context, m *record.Machine) error
+	// Remove takes away the machine and its volumes, in whatever state they are. An extra disk that m
+	// does not list stays, and passes to the next incarnation that lists it.
 	Remove(ctx context.Context, rec *record.Record, m *record.Machine) error
+}
+
+// Snapshots saves and restores machines with their memory. Only some providers have it.
+type Snapshots interface {
+	Saved(ctx context.Context, m *record.Machine) (Saved, error)
+	Pause(ctx context.Context, m *record.Machine) error
+	Resume(ctx context.Context, m *record.Machine) error
+	// TakeSnapshot keeps a snapshot that the machine already has under that name.
+	TakeSnapshot(ctx context.Context, m *record.Machine, name string) error
+	// Revert leaves the machine paused, in its saved state.
+	Revert(ctx context.Context, m *record.Machine, name string) error
+	DropSnapshot(ctx context.Context, m *record.Machine, name string) error
+}
+
+// Saved is what a machine has of snapshots.
+type Saved struct {
+	Names []string
+	// Obstacle says why the machine can have none.
+	Obstacle string
 }
 
 // Guests reaches running machines.

@@ -117,13 +117,18 @@ type State struct {
 	Public netip.Addr
 }
 
-// Observed is a machine's state, and that of its root disk.
+// Observed is a machine's state, and that of its devices.
 type Observed struct {
 	State
 	// Disk is the root disk's size, or 0 if the machine has none.
 	Disk int64
 	// ForeignDisk says that someone else's volume has the root disk's name.
 	ForeignDisk bool
+	// Disks has the size of each of the record's extra disks that exists, by name. It is nil if none does.
+	Disks map[string]int64
+	// LostDisks names the record's extra disks that a machine which exists does not have attached, sorted.
+	// LostNICs has the MACs of such interfaces.
+	LostDisks, LostNICs []string
 
 	// The rest is for OpenStack. Remains says that the machine has anything there, if only a port.
 	Remains bool

@@ -15,6 +15,8 @@ type Progress struct {
 	Rebooted   bool   `json:"rebooted,omitempty"`
 	// Pushed fingerprints what the services' configuration was made from.
 	Pushed string `json:"pushed,omitempty"`
+	// Draining says that a balancer has been told to leave some backends out.
+	Draining bool `json:"draining,omitempty"`
 	// Finished says that the machine has been ready once, and Ready that it was at the last `up`.
 	Finished bool `json:"finished,omitempty"`
 	Ready    bool `json:"ready,omitempty"`

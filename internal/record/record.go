@@ -3,8 +3,10 @@
 package record
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
@@ -24,6 +26,9 @@ type Record struct {
 	Networks []Network `json:"networks"`
 	Bases    []Base    `json:"bases"`
 	Machines []Machine `json:"machines"`
+	// Expires is when the stack's ttl runs out.
+	Expires   time.Time  `json:"expires,omitzero"`
+	Snapshots []Snapshot `json:"snapshots,omitempty"`
 }
 
 // Network is a network with its subnet chosen. On an owned one, Gateway is the host's address.
@@ -90,6 +95,12 @@ type Machine struct {
 	Inputs map[string]string `json:"inputs,omitempty"`
 	// Server is set on OpenStack, where a machine has no Seed or Console, and a Root only if it boots from a volume of its own.
 	Server *Server `json:"server,omitempty"`
+
+	// After lists the groups that start before it, and so stop after it.
+	After []string `json:"after,omitempty"`
+	// Former is the incarnation that this one replaces, until the whole roll is over. As long as
+	// that one is on the hypervisor, this one is only intended.
+	Former *Machine `json:"former,omitempty"`
 }
 
 // NIC is an interface. Its Address is unset on a bare wire, and where it is found after boot.
@@ -99,6 +110,8 @@ type NIC struct {
 	MAC     string     `json:"mac"`
 	Address netip.Addr `json:"address,omitzero"`
 	Model   string     `json:"model,omitempty"`
+	// Added says that it came after first boot, which so did not configure it.
+	Added bool `json:"added,omitempty"`
 }
 
 // Volumes lists the machine's own volumes, the root disk first.
@@ -114,6 +127,16 @@ func (m *Machine) Volumes() []Volume {
 		volumes[i] = Volume{Pool: m.Pool, Name: name}
 	}
 	return volumes
+}
+
+// Less returns the machine without those extra disks, so that its removal spares them.
+func (m *Machine) Less(disks []string) *Machine {
+	less := *m
+	less.Disks = maps.Clone(m.Disks)
+	for _, name := range disks {
+		delete(less.Disks, name)
+	}
+	return &less
 }
 
 // Network returns the network with that key, or nil.

@@ -27,7 +27,7 @@ func Locate(s *stack.Stack) *Stack {
 // Compile turns a loaded stack file into a spec, sealing its secrets with key.
 func Compile(s *stack.Stack, key seal.Key) *Stack {
 	c := compiler{source: s, out: Locate(s), key: key, refs: map[sealedText]seal.Ref{}, profiles: map[string]int{}}
-	c.out.OwnKeys = s.OwnKeys
+	c.out.OwnKeys, c.out.TTL = s.OwnKeys, s.TTL
 	c.out.Networks = append(c.out.Networks, network("", s.Network))
 	for _, name := range sortedKeys(s.Networks) {
 		c.out.Networks = append(c.out.Networks, network(name, s.Networks[name]))

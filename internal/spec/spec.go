@@ -7,6 +7,7 @@ package spec
 import (
 	"net/netip"
 	"strconv"
+	"time"
 
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/stack"
@@ -26,8 +27,9 @@ type Stack struct {
 	Groups   []string  `json:"groups,omitempty"`
 	Machines []Machine `json:"machines,omitempty"`
 	// Profiles hold the settings that machines share, once each.
-	Profiles  []Profile `json:"profiles,omitempty"`
-	Inventory Inventory `json:"inventory,omitzero"`
+	Profiles  []Profile     `json:"profiles,omitempty"`
+	Inventory Inventory     `json:"inventory,omitzero"`
+	TTL       time.Duration `json:"ttl,omitempty"`
 	// OwnKeys are the public keys of whoever started the run, for profiles that ask for them.
 	OwnKeys []string `json:"ownKeys,omitempty"`
 	Sealed  seal.Box `json:"sealed"`

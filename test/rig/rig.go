@@ -32,6 +32,10 @@ type Rig struct {
 	Dir string
 	// Around wraps each attempt at an activity, if it is set.
 	Around func(ctx context.Context, attempt func() error) error
+	// Options go with each request.
+	Options plan.Options
+	// Expiry is the timer that the last run left.
+	Expiry *activities.Expiry
 
 	t    *testing.T
 	open provider.Opener
@@ -59,13 +63,17 @@ func (r *Rig) Compile(text string, set ...string) *spec.Stack {
 
 // Run runs a stack's workflow to its end.
 func (r *Rig) Run(workflow string, s *spec.Stack, consent ...plan.Consent) (*workflows.Result, error) {
+	return r.Send(workflow, activities.Request{Holder: "rig@test", Consent: consent, Options: r.Options, Stack: s})
+}
+
+// Send is Run for any request.
+func (r *Rig) Send(workflow string, request activities.Request) (*workflows.Result, error) {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	env := suite.NewTestWorkflowEnvironment()
 	env.SetTestTimeout(15 * time.Minute)
-	env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: s.Name + "@" + rand.Text()})
+	env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: request.Stack.Name + "@" + rand.Text()})
 	env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute, Interceptors: []interceptor.WorkerInterceptor{&around{rig: r}}})
-	request := activities.Request{Holder: "rig@test", Consent: consent, Stack: s}
 	workflows.Register(env)
 	env.RegisterActivity(activities.New(engine{r, &request}, r.open))
 	env.ExecuteWorkflow(workflow, request)
@@ -84,6 +92,16 @@ func (e engine) StackDir(string) string             { return filepath.Join(e.rig
 
 func (e engine) Request(context.Context, activities.Run) (*activities.Request, error) {
 	return e.request, nil
+}
+
+func (e engine) SetExpiry(_ context.Context, expiry activities.Expiry) error {
+	e.rig.Expiry = &expiry
+	return nil
+}
+
+func (e engine) CancelExpiry(context.Context, string) error {
+	e.rig.Expiry = nil
+	return nil
 }
 
 func (e engine) Env(string) (session.Env, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -14,9 +15,11 @@ import (
 
 type domain struct {
 	provider.State
-	name     string
-	networks map[string]bool
-	volumes  []record.Volume
+	name      string
+	networks  map[string]bool
+	volumes   []record.Volume
+	macs      []string
+	snapshots map[string]provider.State
 }
 
 func (d *domain) live() bool { return d.Power == provider.Running || d.Power == provider.Paused }
@@ -42,6 +45,24 @@ func (p *Provider) observe(rec *record.Record, m *record.Machine) provider.Obser
 		seen.ForeignDisk = true
 	default:
 		seen.Disk = root.Size
+	}
+	d := p.domains[m.UUID]
+	for _, name := range slices.Sorted(maps.Keys(m.Disks)) {
+		disk := record.Volume{Pool: m.Pool, Name: m.Disks[name]}
+		if v := p.volumes[disk]; v != nil {
+			if seen.Disks == nil {
+				seen.Disks = map[string]int64{}
+			}
+			seen.Disks[name] = v.Size
+		}
+		if d != nil && !slices.Contains(d.volumes, disk) {
+			seen.LostDisks = append(seen.LostDisks, name)
+		}
+	}
+	for _, nic := range m.NICs {
+		if d != nil && !slices.Contains(d.macs, nic.MAC) {
+			seen.LostNICs = append(seen.LostNICs, nic.MAC)
+		}
 	}
 	return seen
 }
@@ -94,6 +115,8 @@ func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error 
 		for name, image := range images {
 			if v := (record.Volume{Pool: m.Pool, Name: name}); p.volumes[v] == nil {
 				p.volumes[v] = &volume{Image: image}
+			} else if d := p.domains[m.UUID]; d == nil || !d.live() {
+				p.volumes[v].Size = max(p.volumes[v].Size, image.Size)
 			}
 		}
 		return nil
@@ -148,6 +171,7 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 		d.Progress.Ready = false
 		if d.Power != provider.Paused {
 			d.CPUs, d.Memory = m.Profile.Size.CPUs, m.Profile.Size.Memory
+			d.equip(m)
 		}
 		for name := range d.networks {
 			if !p.networks[name].Active {
@@ -168,15 +192,20 @@ func (p *Provider) define(m provider.Machine) error {
 			return provider.VolumeGone(v)
 		}
 	}
-	d := &domain{name: m.Domain, networks: map[string]bool{}, volumes: m.Volumes()}
+	d := &domain{name: m.Domain, networks: map[string]bool{}, snapshots: map[string]provider.State{}}
 	d.Power, d.Progress.Version = provider.Stopped, record.Version
+	p.domains[m.UUID] = d
+	return nil
+}
+
+func (d *domain) equip(m provider.Machine) {
+	d.volumes, d.macs = m.Volumes(), nil
 	for _, nic := range m.NICs {
+		d.macs = append(d.macs, nic.MAC)
 		if n := m.Record.Network(nic.Network); n.Bridge == "" {
 			d.networks[cmp.Or(n.Existing, n.Name)] = true
 		}
 	}
-	p.domains[m.UUID] = d
-	return nil
 }
 
 // Inspect implements provider.Machines.
@@ -195,7 +224,10 @@ func (p *Provider) Mark(ctx context.Context, m *record.Machine, progress record.
 }
 
 // Shutdown implements provider.Machines. The machine stops at once.
-func (p *Provider) Shutdown(ctx context.Context, m *record.Machine) error {
+func (p *Provider) Shutdown(ctx context.Context, m *record.Machine) error { return p.PowerOff(ctx, m) }
+
+// PowerOff implements provider.Machines.
+func (p *Provider) PowerOff(ctx context.Context, m *record.Machine) error {
 	return p.onDomain(ctx, m, func(d *domain) {
 		if d.live() {
 			d.Power = provider.Stopped

@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"go.temporal.io/api/history/v1"
 
 	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/workflows"
 )
 
@@ -71,6 +73,9 @@ func (f *follower) scheduled(s *source, event *history.HistoryEvent, summary str
 			step.outcome = outcome
 			summary, step.row, _ = strings.Cut(strings.Replace(summary, "remove machine ", "remove ", 1), " ")
 			step.row = path.Base(step.row)
+		} else if machine := decode[activities.Step](scheduled.GetInput().GetPayloads()...).Machine; machine != "" {
+			step.row, summary = machine, strings.TrimSuffix(summary, " "+machine)
+			step.lent = *cmp.Or(f.rows[machine], &Row{})
 		}
 	}
 	s.pending[event.GetEventId()] = step
@@ -107,29 +112,43 @@ func (f *follower) finish(name string, state State, success string, at time.Time
 }
 
 func (f *follower) ended(s *source, scheduledID int64, state State, at time.Time) {
-	if step := s.pending[scheduledID]; step.outcome != "" {
+	switch step := s.pending[scheduledID]; {
+	case step.outcome != "", step.lent.Name != "" && state != Succeeded:
 		f.finish(step.row, state, step.outcome, at)
+	case step.lent.Name != "" && step.lent.State != Running:
+		f.edit(step.row, func(r *Row) { *r = step.lent })
 	}
 	delete(s.pending, scheduledID)
 }
 
 func (f *follower) completed(step pendingStep, result *common.Payloads, at time.Time) {
-	switch step.activity {
-	case "PlanUp", "PlanDown":
-		f.Planned(decode[activities.Outline](result.GetPayloads()...).Plan)
-		f.begin(f.stackRow(), map[string]string{"PlanUp": "prepare", "PlanDown": "remove"}[step.activity], at)
-	case "Claim":
+	switch {
+	case strings.HasPrefix(step.activity, "Plan"):
+		outline := decode[activities.Outline](result.GetPayloads()...)
+		f.Planned(outline.Plan)
+		f.begin(f.stackRow(), "at work", at)
+		f.expect(outline.Tasks)
+	case step.activity == "Claim":
 		f.begin(f.stackRow(), "build", at)
-		for _, task := range decode[activities.Work](result.GetPayloads()...).Tasks {
-			f.edit(task.Machine, func(r *Row) {
-				*r = Row{Name: task.Machine, Step: "waiting"}
-				if task.Idle() {
-					r.State, r.Step = Succeeded, "ready"
-				} else if len(task.After) > 0 {
-					r.Detail = "for " + strings.Join(task.After, ", ")
-				}
-			})
-		}
+		f.expect(decode[activities.Work](result.GetPayloads()...).Tasks)
+	}
+}
+
+// expect gives each machine its row.
+func (f *follower) expect(tasks []plan.Task) {
+	for _, task := range tasks {
+		f.tasks[task.Machine] = task
+		f.edit(task.Machine, func(r *Row) {
+			*r = Row{Name: task.Machine, Step: "waiting"}
+			switch {
+			case task.Idle():
+				r.State, r.Step = Succeeded, task.Outcome()
+			case task.InTurn:
+				r.Detail = "for its turn"
+			case len(task.After) > 0:
+				r.Detail = "for " + strings.Join(task.After, ", ")
+			}
+		})
 	}
 }
 
@@ -154,14 +173,14 @@ func (f *follower) childStarted(ctx context.Context, child *common.WorkflowExecu
 // childEnded serves the machines that are not followed. The others end in order, by their own history.
 func (f *follower) childEnded(child *common.WorkflowExecution, state State, at time.Time) {
 	if name := f.machineOf(child); !f.followed[name] {
-		f.finish(name, state, "ready", at)
+		f.finish(name, state, f.tasks[name].Outcome(), at)
 	}
 }
 
 func (f *follower) closed(s *source, state State, at time.Time) {
 	clear(s.pending)
 	if s.machine != "" {
-		f.finish(s.machine, state, "ready", at)
+		f.finish(s.machine, state, f.tasks[s.machine].Outcome(), at)
 		return
 	}
 	// The machines' own histories may lag behind, and their lines come first.
@@ -170,7 +189,7 @@ func (f *follower) closed(s *source, state State, at time.Time) {
 	f.mu.Lock()
 	for name := range f.rows {
 		if name != f.stackRow() {
-			f.finish(name, Cancelled, "", at)
+			f.finish(name, map[bool]State{true: Succeeded, false: Cancelled}[state == Succeeded], "done", at)
 		}
 	}
 	f.finish(f.stackRow(), state, "done", at)

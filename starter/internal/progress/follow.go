@@ -35,8 +35,9 @@ type follower struct {
 	children sync.WaitGroup
 	slots    chan struct{}
 
-	mu   sync.Mutex
-	rows map[string]*Row
+	mu    sync.Mutex
+	rows  map[string]*Row
+	tasks map[string]plan.Task
 	// followed has the machines whose own histories are read.
 	followed map[string]bool
 	// sources are the workflows that are being followed.
@@ -55,7 +56,7 @@ type source struct {
 // Follow shows a run until it ends, or ctx does.
 func Follow(ctx context.Context, run Run) error {
 	ctx, cancel := context.WithCancel(ctx)
-	f := &follower{Run: run, rows: map[string]*Row{}, followed: map[string]bool{}, slots: make(chan struct{}, mostFollowed)}
+	f := &follower{Run: run, rows: map[string]*Row{}, tasks: map[string]plan.Task{}, followed: map[string]bool{}, slots: make(chan struct{}, mostFollowed)}
 	var watcher sync.WaitGroup
 	watcher.Go(func() { f.watchPending(ctx) })
 	defer watcher.Wait()

@@ -21,7 +21,9 @@ type pendingStep struct {
 	row, activityID, activity string
 	// outcome is set if the row ends with this step.
 	outcome string
-	since   time.Time
+	// lent is the row as it was, if the stack's workflow has borrowed a machine's row for this step.
+	lent  Row
+	since time.Time
 }
 
 // watchPending shows retries and heartbeats, which histories do not hold.

@@ -1,0 +1,123 @@
+package libvirt
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	golibvirt "github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+const (
+	// snapshotPrefix sets Drover's snapshots apart from the user's.
+	snapshotPrefix = "drover-"
+	// snapshotPatience allows for a large guest's memory on a slow disk: libvirt says nothing until it is done.
+	snapshotPatience = 30 * time.Minute
+)
+
+var _ provider.Snapshots = (*Provider)(nil)
+
+// Saved implements provider.Snapshots.
+func (p *Provider) Saved(ctx context.Context, m *record.Machine) (provider.Saved, error) {
+	return ask(ctx, p, p.quick, func(c *conn) (saved provider.Saved, err error) {
+		domain, doc, err := c.domainConfig(m)
+		if err != nil {
+			return saved, unlessMissing(err)
+		}
+		saved.Obstacle = snapshotObstacle(doc)
+		snapshots, _, err := c.DomainListAllSnapshots(domain, 1, 0)
+		for _, snapshot := range snapshots {
+			if name, ours := strings.CutPrefix(snapshot.Name, snapshotPrefix); ours {
+				saved.Names = append(saved.Names, name)
+			}
+		}
+		return saved, err
+	})
+}
+
+// snapshotObstacle says why a machine's state cannot be saved inside its disks, or returns "".
+func snapshotObstacle(doc *libvirtxml.Domain) string {
+	if nvram := doc.OS.NVRam; (doc.OS.Firmware == "efi" || nvram != nil) && (nvram == nil || nvram.Format != "qcow2") {
+		return "libvirt cannot save its UEFI variables"
+	}
+	for _, disk := range doc.Devices.Disks {
+		if disk.ReadOnly == nil && disk.Source != nil && (disk.Driver == nil || disk.Driver.Type != "qcow2") {
+			return "its disk " + disk.Target.Dev + " is not qcow2"
+		}
+	}
+	if len(doc.Devices.Hostdevs)+len(doc.Devices.Filesystems) > 0 {
+		return "it has a device or a folder of the host's"
+	}
+	return ""
+}
+
+// Pause implements provider.Snapshots.
+func (p *Provider) Pause(ctx context.Context, m *record.Machine) error {
+	return p.onDomain(ctx, m, func(c *conn, domain golibvirt.Domain) error { return c.DomainSuspend(domain) })
+}
+
+// Resume implements provider.Snapshots.
+func (p *Provider) Resume(ctx context.Context, m *record.Machine) error {
+	return p.onDomain(ctx, m, func(c *conn, domain golibvirt.Domain) error {
+		state, err := c.inspect(m)
+		if err != nil || state.Power != provider.Paused {
+			return err
+		}
+		return c.wake(domain, state)
+	})
+}
+
+// TakeSnapshot implements provider.Snapshots. Memory and disks go into the machine's own qcow2 files, so there is nothing else to own.
+func (p *Provider) TakeSnapshot(ctx context.Context, m *record.Machine, name string) error {
+	text, err := (&libvirtxml.DomainSnapshot{Name: snapshotPrefix + name, Memory: &libvirtxml.DomainSnapshotMemory{Snapshot: "internal"}}).Marshal()
+	if err != nil {
+		return err
+	}
+	return p.do(ctx, snapshotPatience, func(c *conn) error {
+		snapshot, err := c.snapshot(m, name)
+		if errorCode(err) == golibvirt.ErrNoDomainSnapshot {
+			_, err = c.DomainSnapshotCreateXML(snapshot.Dom, text, 0)
+		}
+		return err
+	})
+}
+
+// Revert implements provider.Snapshots.
+func (p *Provider) Revert(ctx context.Context, m *record.Machine, name string) error {
+	return p.do(ctx, snapshotPatience, func(c *conn) error {
+		snapshot, err := c.snapshot(m, name)
+		if err != nil {
+			return err
+		}
+		return c.DomainRevertToSnapshot(snapshot, uint32(golibvirt.DomainSnapshotRevertPaused|golibvirt.DomainSnapshotRevertForce))
+	})
+}
+
+// DropSnapshot implements provider.Snapshots.
+func (p *Provider) DropSnapshot(ctx context.Context, m *record.Machine, name string) error {
+	return p.do(ctx, snapshotPatience, func(c *conn) error {
+		snapshot, err := c.snapshot(m, name)
+		if err == nil {
+			err = c.DomainSnapshotDelete(snapshot, 0)
+		}
+		if errorCode(err) == golibvirt.ErrNoDomainSnapshot {
+			return nil
+		}
+		return unlessMissing(err)
+	})
+}
+
+// snapshot looks a snapshot up. Its Dom is set even if there is no such snapshot.
+func (c *conn) snapshot(m *record.Machine, name string) (golibvirt.DomainSnapshot, error) {
+	domain, err := c.domain(m)
+	if err != nil {
+		return golibvirt.DomainSnapshot{}, err
+	}
+	snapshot, err := c.DomainSnapshotLookupByName(domain, snapshotPrefix+name, 0)
+	snapshot.Dom = domain
+	return snapshot, err
+}

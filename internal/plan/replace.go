@@ -1,0 +1,127 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+// choose finds the machines that the command names for replacement.
+func (p *planner) choose() {
+	p.chosen = map[spec.ID]bool{}
+	for _, name := range p.Replace {
+		found := slices.Contains(p.Stack.Groups, name)
+		for _, m := range p.old.Machines {
+			if m.Group == name || m.Hostname == name || m.Hostname == p.Stack.Name+"-"+name {
+				p.chosen[m.ID], found = true, true
+			}
+		}
+		if !found {
+			p.refuse(fault.Permanent("stack %s has no machine or group %q", p.Stack.Name, name).Try("`drover status` lists them"))
+		}
+	}
+}
+
+// replacement says why a machine must be made anew, or returns "".
+func (p *planner) replacement(want spec.Machine, old *record.Machine, stale []string) string {
+	seen := p.Survey.Machines[old.UUID]
+	changed := strings.Join(stale, ", ") + " changed"
+	switch {
+	case seen.Power != provider.Absent && seen.Disk == 0 && old.Server == nil:
+		return "its root disk is gone"
+	case seen.Progress.Failed != "":
+		return "its first boot failed: " + seen.Progress.Failed
+	case len(stale) > 0 && p.Stack.ProfileOf(want).OnChange == stack.Replace:
+		return changed
+	case len(stale) > 0 && !seen.Progress.Finished:
+		return changed + " before it was ever ready"
+	case p.chosen[old.ID] && old.Former == nil: // one with a Former was replaced by the roll that this one resumes
+		return "asked for"
+	}
+	return p.rewiring(want, old)
+}
+
+// rewiring says why a machine cannot keep the interfaces that it has, or returns "".
+func (p *planner) rewiring(want spec.Machine, old *record.Machine) string {
+	if len(want.NICs) < len(old.NICs) {
+		return fmt.Sprintf("interfaces: %d -> %d", len(old.NICs), len(want.NICs))
+	}
+	for i, was := range old.NICs {
+		switch nic := p.newNIC(want.NICs[i]); {
+		case nic.Network != was.Network:
+			return fmt.Sprintf("interface %d: on %s -> on %s", i, networkKey(was.Network), networkKey(nic.Network))
+		case nic.Model != was.Model:
+			return fmt.Sprintf("interface %d: model %q -> %q", i, was.Model, nic.Model)
+		case nic.MAC != "" && nic.MAC != was.MAC:
+			return fmt.Sprintf("mac: %s -> %s", was.MAC, nic.MAC)
+		case nic.Address.IsValid() && !was.Address.IsValid():
+			return "address: not fixed -> " + nic.Address.String()
+		case nic.Address.IsValid() && nic.Address != was.Address:
+			return fmt.Sprintf("address: %s -> %s", was.Address, nic.Address)
+		}
+	}
+	return ""
+}
+
+// replace plans a new incarnation. One that is at work, and whose place on the network stays, is replaced in its turn.
+func (p *planner) replace(want spec.Machine, old *record.Machine, inputs map[string]string, reason string) (record.Machine, Change) {
+	next, seen := p.successor(want, old, inputs), p.Survey.Machines[old.UUID]
+	change := Change{Action: Replace, ID: old.UUID, Cost: LosesData, Reasons: []string{reason}}
+	for _, name := range slices.Sorted(maps.Keys(seen.Disks)) {
+		if next.Disks[name] == "" {
+			change.Reasons = append(change.Reasons, "removes "+diskKey+name)
+		} else {
+			change.Keeps, change.Reasons = append(change.Keeps, name), append(change.Reasons, "keeps "+diskKey+name)
+		}
+	}
+	change.Rolling = seen.Power == provider.Running && seen.Progress.Finished && (seen.Disk > 0 || old.Server != nil) && len(next.NICs) >= len(old.NICs) &&
+		slices.EqualFunc(old.NICs, next.NICs[:len(old.NICs)], func(was, nic record.NIC) bool {
+			return was.Network == nic.Network && was.MAC == nic.MAC && was.Address == nic.Address
+		})
+	if change.Rolling {
+		next.Former = former(old)
+	}
+	return next, change
+}
+
+// successor is newMachine, with the extra disks that the incarnation before leaves.
+func (p *planner) successor(want spec.Machine, old *record.Machine, inputs map[string]string) record.Machine {
+	next := p.newMachine(want, old, inputs)
+	if old == nil {
+		return next
+	}
+	p.checkExtraDisks(want, old)
+	for name := range p.Survey.Machines[old.UUID].Disks {
+		if next.Disks[name] != "" {
+			next.Pool, next.Disks[name] = old.Pool, old.Disks[name]
+		}
+	}
+	if p.chosen[old.ID] && old.UUID != next.UUID {
+		next.Former = former(old)
+	} else if p.chosen[old.ID] {
+		next.Former = old.Former // this very run recorded it
+	}
+	return next
+}
+
+func former(m *record.Machine) *record.Machine {
+	alone := *m
+	alone.Former = nil
+	return &alone
+}
+
+// vacated reports whether nothing is left of a machine but extra disks that the stack file still gives it.
+func (p *planner) vacated(old *record.Machine, want spec.Machine) bool {
+	var wanted []string
+	for _, disk := range p.Stack.ProfileOf(want).Hardware.Disks {
+		wanted = append(wanted, disk.Name)
+	}
+	return !p.exists(old.Less(wanted))
+}

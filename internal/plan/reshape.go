@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+// diskKey starts the key of an extra disk among a machine's inputs.
+const diskKey = "disks."
+
+// reshape returns a machine's entry with the disks and interfaces that the stack file adds, and all that only a stopped machine can take.
+func (p *planner) reshape(want spec.Machine, old *record.Machine, inputs map[string]string) (kept record.Machine, reasons []string) {
+	profile, seen := p.Stack.ProfileOf(want), p.Survey.Machines[old.UUID]
+	kept = *old
+	kept.NICs, kept.Disks, kept.Inputs = slices.Clone(old.NICs), maps.Clone(old.Disks), maps.Clone(old.Inputs)
+	note := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
+
+	if old.Server != nil {
+		reasons = p.keepServer(&kept, profile, seen)
+	} else {
+		reasons = resizing(profile.Size, seen)
+	}
+	for _, disk := range profile.Hardware.Disks {
+		key, has := diskKey+disk.Name, seen.Disks[disk.Name]
+		if _, recorded := old.Disks[disk.Name]; !recorded {
+			if kept.Disks == nil {
+				kept.Disks = map[string]string{}
+			}
+			kept.Disks[disk.Name], kept.Inputs[key] = p.objectName(want, "disk-"+disk.Name), inputs[key]
+		}
+		switch {
+		case has == 0:
+			note("%s: none -> %s", key, bytes(disk.Size))
+		case has < disk.Size:
+			note("%s: %s -> %s", key, bytes(has), bytes(disk.Size))
+		case slices.Contains(seen.LostDisks, disk.Name):
+			note("%s: detached -> attached", key)
+		}
+	}
+	for i, nic := range want.NICs {
+		if i >= len(old.NICs) {
+			added := p.newNIC(nic)
+			added.Added = true
+			kept.NICs = append(kept.NICs, added)
+		}
+		if i >= len(old.NICs) || slices.Contains(seen.LostNICs, old.NICs[i].MAC) {
+			note("interface %d: none -> on %s", i, networkKey(nic.Network))
+		}
+	}
+	return kept, reasons
+}
+
+func resizing(want spec.Size, seen provider.Observed) (reasons []string) {
+	if want.CPUs != seen.CPUs {
+		reasons = append(reasons, fmt.Sprintf("cpus: %d -> %d", seen.CPUs, want.CPUs))
+	}
+	if want.Memory != seen.Memory {
+		reasons = append(reasons, fmt.Sprintf("memory: %s -> %s", bytes(seen.Memory), bytes(want.Memory)))
+	}
+	if want.Disk > seen.Disk {
+		reasons = append(reasons, fmt.Sprintf("disk: %s -> %s", bytes(seen.Disk), bytes(want.Disk)))
+	}
+	return reasons
+}
+
+// checkGrowth refuses to shrink a disk that stays, and warns where the guest will not use the new space by itself.
+func (p *planner) checkGrowth(want spec.Machine, old *record.Machine) {
+	size, seen := p.Stack.ProfileOf(want).Size.Disk, p.Survey.Machines[old.UUID]
+	if old.Root != "" {
+		p.checkShrink(old, "disk", size, seen.Disk)
+	}
+	p.checkExtraDisks(want, old)
+	if size > seen.Disk && seen.Power != provider.Absent && old.Guest != stack.CloudInit {
+		p.warn("%s has no cloud-init to grow its file system with its disk: if the guest does not, run growpart there", old.Hostname)
+	}
+}
+
+func (p *planner) checkExtraDisks(want spec.Machine, old *record.Machine) {
+	for _, disk := range p.Stack.ProfileOf(want).Hardware.Disks {
+		p.checkShrink(old, diskKey+disk.Name, disk.Size, p.Survey.Machines[old.UUID].Disks[disk.Name])
+	}
+}
+
+func (p *planner) checkShrink(m *record.Machine, key string, size, has int64) {
+	if size > 0 && size < has {
+		p.refuse(fault.Permanent("%s: %s is %s, and its disk of %s cannot shrink", m.Hostname, key, bytes(size), bytes(has)).
+			Try("set %s to %s or more", key, bytes(has)))
+	}
+}

@@ -1,0 +1,158 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+// answerTimeout is how long a guest gets to answer once it runs again.
+const answerTimeout = 5 * time.Minute
+
+// Archive is a World, with what its machines have of snapshots.
+type Archive struct {
+	World
+	// Saved is by UUID.
+	Saved map[string]provider.Saved
+}
+
+// LookAtSnapshots gathers the Archive of a stack that must exist.
+func LookAtSnapshots(ctx context.Context, p provider.Provider, s *spec.Stack) (Archive, error) {
+	snapshots, err := provider.SnapshotsOf(p)
+	if err != nil {
+		return Archive{}, err
+	}
+	archive := Archive{Saved: map[string]provider.Saved{}}
+	if archive.World, err = Look(ctx, p, s); err != nil {
+		return archive, err
+	}
+	if archive.Record == nil {
+		return archive, provider.NoStack(s.Name)
+	}
+	for _, m := range archive.Record.Machines {
+		if archive.Saved[m.UUID], err = snapshots.Saved(ctx, &m); err != nil {
+			return archive, err
+		}
+	}
+	return archive, nil
+}
+
+// SaveSnapshot plans a snapshot, in place of any of that name.
+func SaveSnapshot(name string, archive Archive) (*Plan, error) {
+	p, old := newSnapshotPlanner(archive), archive.Record.Snapshot(name)
+	for _, m := range p.old.Machines {
+		seen := p.Survey.Machines[m.UUID]
+		// A save that was cut off may have left it paused.
+		up := seen.Power == provider.Running || (seen.Power == provider.Paused && old != nil && !old.Complete)
+		if obstacle := archive.Saved[m.UUID].Obstacle; obstacle != "" {
+			p.refuse(fault.Permanent("%s cannot have a snapshot: %s", m.Hostname, obstacle))
+		} else if !up || !seen.Progress.Ready {
+			p.refuse(fault.Permanent("%s is not ready, and a snapshot holds a stack that is", m.Hostname).Try("run `drover up` first"))
+		}
+	}
+	change := Change{Action: Create, Kind: Snapshot, Name: name}
+	if old != nil && old.Complete {
+		change.Action, change.ID, change.Cost, change.Reasons = Replace, old.ID, LosesData, []string{taken(old)}
+	}
+	p.change(change)
+	return p.plan, errors.Join(p.problems...)
+}
+
+// RestoreSnapshot plans the return of every machine to a snapshot. It refuses one that no longer fits the stack.
+func RestoreSnapshot(name string, archive Archive) (*Plan, error) {
+	p, snapshot := newSnapshotPlanner(archive), archive.Record.Snapshot(name)
+	if snapshot == nil {
+		return nil, fault.Permanent("stack %s has no snapshot %q", p.old.Stack, name).Try("`drover snapshot list` shows those that it has")
+	}
+	if misfit := Misfit(snapshot, archive); misfit != "" {
+		return nil, fault.Permanent("snapshot %s cannot be restored: %s", name, misfit).Try("`drover snapshot save %s` takes it anew", name)
+	}
+	for _, n := range p.old.Networks {
+		if network := n.Name + n.Existing; network != "" && !p.Survey.Networks[network].Active {
+			return nil, fault.Permanent("network %s is not running", network).Try("run `drover up` first")
+		}
+	}
+	for _, m := range p.old.Machines {
+		p.change(Change{Action: Restore, Kind: Machine, Name: m.Hostname, ID: m.UUID, Cost: LosesData, Reasons: []string{"to " + name + ", " + taken(snapshot)}})
+	}
+	return p.plan, nil
+}
+
+// DeleteSnapshot plans the removal of a snapshot, if there is one.
+func DeleteSnapshot(name string, archive Archive) (*Plan, error) {
+	p := newSnapshotPlanner(archive)
+	if snapshot := p.old.Snapshot(name); snapshot != nil {
+		p.change(Change{Action: Remove, Kind: Snapshot, Name: name, ID: snapshot.ID, Cost: LosesData, Reasons: []string{taken(snapshot)}})
+	}
+	return p.plan, nil
+}
+
+// newSnapshotPlanner gives each machine the task that it has once it runs again.
+func newSnapshotPlanner(archive Archive) *planner {
+	p := newPlanner(archive.World)
+	for _, m := range p.old.Machines {
+		p.plan.Tasks = append(p.plan.Tasks, Task{
+			Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address,
+			Wait: stack.WaitStarted, WasReady: true, Clock: m.User != "", Timeout: answerTimeout,
+		})
+	}
+	return p
+}
+
+func taken(s *record.Snapshot) string {
+	return "taken " + s.Taken.UTC().Format("2006-01-02 15:04:05 UTC")
+}
+
+// Shapes describes the machines as they are now.
+func Shapes(world World) []record.Shape {
+	var shapes []record.Shape
+	for _, m := range world.Record.Machines {
+		seen := world.Survey.Machines[m.UUID]
+		hardware := fmt.Sprintf("%d CPU, %s, disk %s", seen.CPUs, bytes(seen.Memory), bytes(seen.Disk))
+		for _, name := range slices.Sorted(maps.Keys(seen.Disks)) {
+			hardware += fmt.Sprintf(", %s%s %s", diskKey, name, bytes(seen.Disks[name]))
+		}
+		for _, nic := range m.NICs {
+			hardware += ", " + nic.MAC
+		}
+		shapes = append(shapes, record.Shape{Hostname: m.Hostname, UUID: m.UUID, Hardware: hardware})
+	}
+	return shapes
+}
+
+// Misfit says why a snapshot does not fit the stack as it is now, or returns "".
+func Misfit(snapshot *record.Snapshot, archive Archive) string {
+	if !snapshot.Complete {
+		return "it is incomplete"
+	}
+	now := map[string]record.Shape{}
+	for _, shape := range Shapes(archive.World) {
+		now[shape.Hostname] = shape
+	}
+	for _, was := range snapshot.Machines {
+		switch is, exists := now[was.Hostname]; {
+		case !exists:
+			return was.Hostname + " was removed"
+		case is.UUID != was.UUID:
+			return was.Hostname + " was replaced"
+		case !slices.Contains(archive.Saved[is.UUID].Names, snapshot.Name):
+			return was.Hostname + " has lost its part of it"
+		case is.Hardware != was.Hardware:
+			return fmt.Sprintf("%s had %s, and has %s", was.Hostname, was.Hardware, is.Hardware)
+		}
+		delete(now, was.Hostname)
+	}
+	if len(now) > 0 {
+		return slices.Min(slices.Collect(maps.Keys(now))) + " was added"
+	}
+	return ""
+}

@@ -1,0 +1,40 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/workflows"
+)
+
+// runLocated runs an operation that needs no more of a stack file than where the stack is.
+func (o *operation) runLocated(ctx context.Context, flags *stackFlags, preview func(context.Context) (*plan.Plan, error)) (*stack.Stack, *workflows.Result, error) {
+	s, err := stack.Locate(flags.Options)
+	if err != nil {
+		return nil, nil, err
+	}
+	if o.link, err = connect(ctx); err != nil {
+		return nil, nil, err
+	}
+	defer o.Close()
+	o.stack, o.preview = spec.Locate(s), preview
+	result, err := o.run(ctx)
+	return s, result, err
+}
+
+type outcome struct {
+	Stack string `json:"stack"`
+	plan.Plan
+}
+
+// printOutcome prints what an operation changed as JSON, or else a sentence.
+func printOutcome(name string, result *workflows.Result, asJSON bool, sentence string) error {
+	if asJSON {
+		return printJSON(outcome{Stack: name, Plan: result.Plan})
+	}
+	fmt.Println(sentence)
+	return nil
+}

@@ -1,0 +1,12 @@
+# shellcheck shell=sh
+# wire MAC [ADDRESS] brings up the interface that has a MAC. It adds no route but that of the address's own subnet.
+wire() {
+  file=$(grep -lix "$1" /sys/class/net/*/address | head -n 1)
+  if [ -z "$file" ]; then
+    echo "no interface has the MAC $1" >&2
+    return 1
+  fi
+  name=$(basename "${file%/address}")
+  ip link set dev "$name" up
+  [ $# -lt 2 ] || ip address replace "$2" dev "$name"
+}
