@@ -53,10 +53,12 @@ func (s site) record() *record.Record {
 }
 
 // removals consents to the loss of every machine that the stack has now.
-func (s site) removals() (consent []plan.Consent) {
-	if rec := s.record(); rec != nil {
+func (s site) removals() []plan.Consent { return s.consent(plan.Remove) }
+
+func (s site) consent(action plan.Action) (consent []plan.Consent) {
+	if rec, _ := provider.Standing(s.t.Context(), s.host, s.record()); rec != nil {
 		for _, m := range rec.Machines {
-			consent = append(consent, plan.Consent{Action: plan.Remove, UUID: m.UUID})
+			consent = append(consent, plan.Consent{Action: action, UUID: m.UUID})
 		}
 	}
 	return consent

@@ -11,21 +11,28 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-// abandon runs a workflow as far as its nth activity. No later one does anything, as if the engine and all its data were lost.
-// It reports whether the workflow had more to do.
-func (s site) abandon(workflow string, n int32) bool {
+var errLost = temporal.NewNonRetryableApplicationError("the engine is lost", "Lost", nil)
+
+// cutOff lets a run get as far as its nth activity. No later one does anything, as if the engine and all its data were lost.
+func (s site) cutOff(n int32, run func()) {
 	var begun atomic.Int32
 	s.Around = func(_ context.Context, attempt func() error) error {
 		if begun.Add(1) > n {
-			return temporal.NewNonRetryableApplicationError("the engine is lost", "Lost", nil)
+			return errLost
 		}
 		return attempt()
 	}
-	_, err := s.Run(workflow, s.Compile(shop), s.removals()...)
+	run()
 	s.Around = nil
 	if lease, _ := s.host.Lease(s.t.Context(), "shop"); lease != nil {
 		_ = s.host.Release(s.t.Context(), "shop", lease.ID)
 	}
+}
+
+// abandon cuts a workflow off, and reports whether it had more to do.
+func (s site) abandon(workflow string, n int32) bool {
+	var err error
+	s.cutOff(n, func() { _, err = s.Run(workflow, s.Compile(shop), s.removals()...) })
 	return err != nil
 }
 

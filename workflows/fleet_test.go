@@ -50,7 +50,7 @@ func restarts(t *testing.T) *scene {
 	var tasks []plan.Task
 	for _, name := range []string{"a", "b", "c"} {
 		task := blank(name, "web")
-		task.Stop, task.Settle = true, time.Second
+		task.InTurn, task.Stop, task.Grace, task.Settle = true, true, time.Minute, time.Second
 		tasks = append(tasks, task)
 	}
 	return newScene(t, tasks...)
@@ -65,7 +65,7 @@ func TestAGroupRestartsOneMachineAtATime(t *testing.T) {
 func TestRestartsStopAtTheFirstFailure(t *testing.T) {
 	s := restarts(t)
 	s.fail = failing("EnsureDomain b", permanent("no"))
-	s.wantFailures("b: domain: no", "c: not restarted, since another machine of its group is not ready")
+	s.wantFailures("b: domain: no", "c: left as it is, since another machine of its group is not ready")
 }
 
 func TestTheErrorOfALargeStackIsBounded(t *testing.T) {

@@ -28,6 +28,7 @@ type scene struct {
 	*testing.T
 	env     *testsuite.TestWorkflowEnvironment
 	changes []plan.Change
+	outline activities.Outline
 	work    activities.Work
 	// fail decides the error of each attempt at a call.
 	fail func(call string, attempt int) error
@@ -56,10 +57,11 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 	workflows.Register(s.env)
 
 	for _, name := range strings.Fields(`Lock RenewLock Unlock FetchImage UploadImage EnsureNetwork Remove Forget
-		EnsureVolumes EnsureSeed EnsureDomain MarkReady MarkUnready`) {
+		EnsureVolumes EnsureSeed EnsureDomain MarkReady MarkUnready Retire EndRoll PowerOff RenewTTL
+		OpenSnapshot CloseSnapshot ForgetSnapshot Pause Resume TakeSnapshot Revert DropSnapshot`) {
 		stub(s, name, func(string, subject) struct{} { return struct{}{} })
 	}
-	for _, name := range strings.Fields("ShutDown WaitForAddress WaitForSSH WaitForFirstBoot Reboot Push Probe") {
+	for _, name := range strings.Fields("ShutDown WaitForAddress WaitForSSH WaitForFirstBoot Reboot Push Probe Balance Drain SetClock WireNICs") {
 		stub(s, name, func(call string, in subject) activities.Waited {
 			if s.waited == nil {
 				return activities.Waited{Done: true}
@@ -67,9 +69,11 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 			return s.waited(call, in.WaitStep)
 		})
 	}
-	for _, name := range []string{"PlanUp", "PlanDown"} {
+	for _, name := range []string{"PlanUp", "PlanDown", "PlanStop", "PlanSave", "PlanRestore", "PlanDiscard"} {
 		stub(s, name, func(string, subject) activities.Outline {
-			return activities.Outline{Plan: &plan.Plan{Changes: s.changes}, Images: s.work.Images}
+			outline := s.outline
+			outline.Plan, outline.Images, outline.Tasks = &plan.Plan{Changes: s.changes}, s.work.Images, s.work.Tasks
+			return outline
 		})
 	}
 	stub(s, "Claim", func(string, subject) activities.Work { return s.work })
@@ -80,6 +84,9 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 func stub[Out any](s *scene, name string, answer func(string, subject) Out) {
 	s.env.RegisterActivityWithOptions(func(ctx context.Context, in subject) (out Out, err error) {
 		call := strings.TrimSpace(name + " " + in.Machine + in.Network + in.Image.Label + in.Change.Name)
+		if len(in.Without) > 0 {
+			call += " without " + strings.Join(in.Without, " ")
+		}
 		s.mu.Lock()
 		s.calls, s.times[call] = append(s.calls, call), s.env.Now()
 		s.mu.Unlock()
@@ -110,7 +117,12 @@ func (s *scene) mustRun(workflow string) *workflows.Result {
 // wantFailures runs Up, and checks why it fails.
 func (s *scene) wantFailures(want ...string) {
 	s.Helper()
-	_, err := s.run(workflows.UpName)
+	s.wantFailuresOf(workflows.UpName, want...)
+}
+
+func (s *scene) wantFailuresOf(workflow string, want ...string) {
+	s.Helper()
+	_, err := s.run(workflow)
 	if err == nil {
 		s.Fatalf("it succeeded, with the calls %q", s.calls)
 	}

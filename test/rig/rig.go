@@ -61,6 +61,16 @@ func (r *Rig) Compile(text string, set ...string) *spec.Stack {
 	return spec.Compile(s, r.key)
 }
 
+// Texts opens what Compile sealed.
+func (r *Rig) Texts(s *spec.Stack) seal.Texts {
+	r.t.Helper()
+	texts, err := s.Sealed.Open(r.key)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return texts
+}
+
 // Run runs a stack's workflow to its end.
 func (r *Rig) Run(workflow string, s *spec.Stack, consent ...plan.Consent) (*workflows.Result, error) {
 	return r.Send(workflow, activities.Request{Holder: "rig@test", Consent: consent, Options: r.Options, Stack: s})

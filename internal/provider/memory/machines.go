@@ -15,6 +15,7 @@ import (
 
 type domain struct {
 	provider.State
+	birth     int
 	name      string
 	networks  map[string]bool
 	volumes   []record.Volume
@@ -114,7 +115,8 @@ func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error 
 		}
 		for name, image := range images {
 			if v := (record.Volume{Pool: m.Pool, Name: name}); p.volumes[v] == nil {
-				p.volumes[v] = &volume{Image: image}
+				p.births++
+				p.volumes[v] = &volume{Image: image, birth: p.births}
 			} else if d := p.domains[m.UUID]; d == nil || !d.live() {
 				p.volumes[v].Size = max(p.volumes[v].Size, image.Size)
 			}
@@ -171,6 +173,8 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 		d.Progress.Ready = false
 		if d.Power != provider.Paused {
 			d.CPUs, d.Memory = m.Profile.Size.CPUs, m.Profile.Size.Memory
+			p.births++
+			d.birth = p.births
 			d.equip(m)
 		}
 		for name := range d.networks {

@@ -30,6 +30,8 @@ type Provider struct {
 	networks  map[string]provider.Network
 	domains   map[string]*domain
 	addresses map[string]netip.Addr
+	// births counts the volumes that were made and the domains that were started.
+	births int
 }
 
 var _ provider.Provider = (*Provider)(nil)
@@ -101,6 +103,20 @@ func (p *Provider) Seed(uuid string) []provider.File {
 		}
 	}
 	return nil
+}
+
+// Lives gives each volume and domain, as "KIND NAME", a number that changes when the one is made anew or the other is started.
+func (p *Provider) Lives() map[string]int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	lives := map[string]int{}
+	for name, v := range p.volumes {
+		lives["volume "+name.Name] = v.birth
+	}
+	for _, d := range p.domains {
+		lives["domain "+d.name] = d.birth
+	}
+	return lives
 }
 
 // Objects lists every domain, volume, network, record and lease as "KIND NAME", sorted.

@@ -16,6 +16,7 @@ import (
 
 type volume struct {
 	provider.Image
+	birth int
 	// backing names the base of an overlay.
 	backing string
 	// A seed has the UUID of its machine, and its files.
@@ -115,7 +116,8 @@ func (p *Provider) put(name record.Volume, v *volume) error {
 	if name.Pool != Pool {
 		return fault.Permanent("the hypervisor has no storage pool %q", name.Pool)
 	}
-	p.volumes[name] = v
+	p.births++
+	p.volumes[name], v.birth = v, p.births
 	return nil
 }
 

@@ -44,7 +44,8 @@ func (s suite) wholeLife() {
 	s.Must(s.Mark(ctx, m.Machine, progress))
 	s.Build(m)
 	Equal(s.T, "the machine, built again", s.seen(job.Record, m), provider.Observed{
-		State: provider.State{Power: provider.Running, CPUs: 1, Memory: 32 << 20, Progress: progress}, Disk: 10 << 30,
+		State: provider.State{Power: provider.Running, CPUs: 1, Memory: 32 << 20, Progress: progress},
+		Disk:  10 << 30, Disks: map[string]int64{"data": 1 << 30},
 	})
 	address, err := s.FindAddress(ctx, m.Machine)
 	s.Must(err)

@@ -3,6 +3,7 @@ package providertest
 import (
 	"bytes"
 	"context"
+	"maps"
 	"slices"
 	"testing"
 
@@ -129,12 +130,22 @@ func (s Site) Up(source *stack.Stack) Job {
 			continue
 		}
 		m := job.Machine(i)
+		if task.Retire {
+			s.Twice(func(ctx context.Context) error {
+				return s.Remove(ctx, job.Record, m.Former.Less(slices.Collect(maps.Keys(m.Disks))))
+			})
+		}
 		s.Build(m)
 		progress := record.Progress{
 			Provisioned: true, Finished: true, Ready: true,
 			Pushed: plan.Pushed(job.World.Secret, job.Desire.Texts, job.Record, m.Profile.Roles),
 		}
 		s.Twice(func(ctx context.Context) error { return s.Mark(ctx, m.Machine, progress) })
+	}
+	for _, c := range job.Changes {
+		if c.Rolling && c.Kind == plan.Image {
+			s.Must(s.RemoveVolume(context.Background(), job.Record.Base(c.ID).Volume))
+		}
 	}
 	return job
 }
@@ -161,7 +172,7 @@ func (s Site) remove(old *record.Record, changes []plan.Change) {
 				switch kind {
 				case plan.Machine:
 					i := slices.IndexFunc(old.Machines, func(m record.Machine) bool { return m.UUID == c.ID })
-					return s.Remove(ctx, old, &old.Machines[i])
+					return s.Remove(ctx, old, old.Machines[i].Less(c.Keeps))
 				case plan.Network:
 					i := slices.IndexFunc(old.Networks, func(n record.Network) bool { return n.UUID == c.ID })
 					return s.RemoveNetwork(ctx, &old.Networks[i])

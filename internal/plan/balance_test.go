@@ -1,0 +1,61 @@
+package plan_test
+
+import (
+	"testing"
+
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	pt "github.com/drover-vm/drover/internal/provider/providertest"
+	"github.com/drover-vm/drover/stack"
+)
+
+func farm(count int, edits ...pt.Edit) *stack.Stack {
+	return pt.Stack("s", pt.One("lb", balancer("web")), pt.Many("web", count, edits...))
+}
+
+func afterLB(s *settings) { s.After = []string{"lb"} }
+
+func TestNewMachinesJoinOnceReadyUnlessTheyMayNeedTheBalancer(t *testing.T) {
+	for _, c := range []struct {
+		name     string
+		from, to *stack.Stack
+		late     bool
+	}{
+		{"beside others", farm(1), farm(2), true},
+		{"the first backends", farm(0), farm(2), false},
+		{"after the balancer", farm(1, afterLB), farm(2, afterLB), false},
+		{"a new balancer", pt.Stack("s", pt.Many("web", 1)), farm(2), false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			site, _ := newSite(t)
+			site.Up(c.from)
+			tasks := site.Plan(c.to).Tasks
+			pt.Equal(t, "it joins late", tasks[2].Joins, c.late)
+			pt.Equal(t, "the balancer waits", len(tasks[0].After) > 0, c.late)
+		})
+	}
+}
+
+func TestMachinesAtWorkAreDrained(t *testing.T) {
+	site, host := newSite(t)
+	lb := site.Up(farm(3)).Machine(0)
+	smaller := farm(2, func(s *settings) { s.CPUs = 2 })
+	job := site.Plan(smaller)
+	pt.Equal(t, "leaving", job.Leaving, plan.Drain{Machines: []string{"s-web-2"}, Balancers: []string{"s-lb"}})
+	pt.Equal(t, "a restart's balancers", job.Tasks[1].Balancers, []string{"s-lb"})
+	pt.Equal(t, "the balancer comes after", job.Tasks[0].After, []string{"web"})
+
+	host.SetPower(lb.UUID, provider.Stopped)
+	job = site.Plan(smaller)
+	pt.Equal(t, "leaving, with the balancer down", job.Leaving, plan.Drain{})
+	pt.Equal(t, "a restart's balancers", job.Tasks[1].Balancers, nil)
+}
+
+func TestStopReversesAfter(t *testing.T) {
+	site, _ := newSite(t)
+	source := farm(1, afterLB)
+	site.Up(source)
+	p, err := plan.Halt("s", plan.Options{}, site.Plan(source).World)
+	site.Must(err)
+	pt.Equal(t, "the order", [][]string{p.Tasks[0].After, p.Tasks[1].After}, [][]string{{"web"}, nil})
+}
