@@ -113,7 +113,7 @@ func (r *runState) planUp(ctx context.Context) (*plan.Plan, plan.World, error) {
 	if err != nil {
 		return nil, world, err
 	}
-	p, err := plan.Up(plan.Desire{Stack: r.Stack, Texts: r.texts, Nonce: r.ID, Options: r.Options}, world)
+	p, err := plan.Up(plan.Desire{Stack: r.Stack, Texts: r.texts, Nonce: r.Workflow + r.ID, Options: r.Options}, world)
 	if err != nil {
 		return nil, world, err
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"go.temporal.io/api/enums/v1"
