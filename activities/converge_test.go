@@ -56,18 +56,11 @@ func (s site) plan(want *spec.Stack) (*plan.Plan, error) {
 	return plan.Up(plan.Desire{Stack: want, Texts: s.Texts(want), Options: s.Options}, world)
 }
 
-func consentTo(p *plan.Plan) (consent []plan.Consent) {
-	for _, c := range p.Unconsented(nil) {
-		consent = append(consent, plan.Consent{Action: c.Action, UUID: c.ID})
-	}
-	return consent
-}
-
 // apply runs a workflow with consent to all of its plan.
 func (s site) apply(workflow string, want *spec.Stack) (*plan.Plan, error) {
 	p, err := s.plan(want)
 	if err == nil {
-		_, err = s.Run(workflow, want, consentTo(p)...)
+		_, err = s.Run(workflow, want, p.Consents()...)
 	}
 	return p, err
 }
@@ -106,7 +99,7 @@ func (s site) converge(files [2]string, seen map[string]int) {
 	}
 
 	// With any one consent held back, nothing happens.
-	consent := consentTo(p)
+	consent := p.Consents()
 	if len(consent) > 0 {
 		if _, err := s.Run(workflows.UpName, want, consent[1:]...); !workflows.IsType(err, activities.NeedsConsent) || !maps.Equal(s.host.Lives(), lives) {
 			t.Fatalf("without consent: %v", err)

@@ -23,10 +23,8 @@ type allowance struct {
 
 // consent returns the user's consent to each change that needs it, and asks for what the flags do not give.
 func (a *allowance) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, error) {
-	var given []plan.Consent
 	restarts, losses, snapshots := 0, 0, 0
 	for _, c := range p.Unconsented(nil) {
-		given = append(given, plan.Consent{Action: c.Action, UUID: c.ID})
 		switch {
 		case a.all:
 		case c.Kind == plan.Snapshot:
@@ -38,7 +36,7 @@ func (a *allowance) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, 
 		}
 	}
 	if restarts+losses+snapshots == 0 {
-		return given, nil
+		return p.Consents(), nil
 	}
 	var effects []string
 	flag := "--allow restart"
@@ -53,7 +51,7 @@ func (a *allowance) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, 
 	}
 	printChanges(os.Stderr, p)
 	a.asked = true
-	return given, confirm(ctx, "this "+strings.Join(effects, " and "), flag)
+	return p.Consents(), confirm(ctx, "this "+strings.Join(effects, " and "), flag)
 }
 
 // confirm asks whether to go on with what effect describes. With no terminal the answer is no.

@@ -16,7 +16,8 @@ import (
 func TestAMachineTakesOnlyTheStepsOfItsTask(t *testing.T) {
 	for want, edit := range map[string]func(*plan.Task){
 		"EnsureVolumes EnsureDomain MarkReady":                           func(*plan.Task) {},
-		"ShutDown EnsureVolumes EnsureDomain MarkReady":                  func(t *plan.Task) { t.Stop = true },
+		"ShutDown EnsureVolumes EnsureDomain MarkReady":                  func(t *plan.Task) { t.Stop, t.Grace = true, time.Minute },
+		"PowerOff Retire EnsureVolumes EnsureDomain WireNICs MarkReady":  func(t *plan.Task) { t.Stop, t.Force, t.Retire, t.Wire = true, true, true, true },
 		"EnsureVolumes EnsureSeed EnsureDomain MarkReady":                func(t *plan.Task) { t.Guest = stack.Ignition },
 		"EnsureVolumes EnsureDomain WaitForAddress MarkReady":            func(t *plan.Task) { t.Wait = stack.WaitAddress },
 		"EnsureVolumes EnsureDomain WaitForAddress WaitForSSH MarkReady": func(t *plan.Task) { t.Wait = stack.WaitSSH },

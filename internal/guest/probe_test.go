@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 )
 
@@ -50,8 +51,10 @@ func TestProbes(t *testing.T) {
 		"the machine's own name":     {server: secure, path: "/200", probe: verified, prober: Prober{CAFile: authority, Names: []string{"box", "example.com"}}, want: "<nil>"},
 	} {
 		test.prober.Dial, test.prober.Address = dialOnly(test.server.Listener.Addr().String()), netip.MustParseAddr("192.0.2.1")
-		test.probe.Port = 80
-		if got := fmt.Sprint(test.prober.Probe(t.Context(), test.probe, test.path)); !strings.Contains(got, test.want) {
+		if test.probe.Port = 80; test.path != "" {
+			test.probe.Path, test.prober.Texts = "path", seal.Texts{"path": test.path}
+		}
+		if got := fmt.Sprint(test.prober.Probe(t.Context(), test.probe)); !strings.Contains(got, test.want) {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 	}

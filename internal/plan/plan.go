@@ -106,6 +106,15 @@ func (p *Plan) Unconsented(given []Consent) []Change {
 	})
 }
 
+// Consents returns all the consent that the plan needs.
+func (p *Plan) Consents() []Consent {
+	var all []Consent
+	for _, c := range p.Unconsented(nil) {
+		all = append(all, Consent{c.Action, c.ID})
+	}
+	return all
+}
+
 // World is what exists.
 type World struct {
 	// Record is Stored as it stands: see provider.Standing. Both are nil for a stack that does not exist yet.

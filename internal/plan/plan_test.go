@@ -111,7 +111,6 @@ func TestFirstBootInputIsStaleOrReplaced(t *testing.T) {
 	for key, edit := range map[string]pt.Edit{
 		"image":           func(s *settings) { s.Image = pt.Image("other.img") },
 		"cdrom":           func(s *settings) { s.CDROM = stack.Image{} },
-		"disks":           func(s *settings) { s.Disks = map[string]stack.Disk{"d": {Size: 1 << 30}} },
 		"boot":            func(s *settings) { s.Boot = []stack.BootDevice{stack.BootNetwork} },
 		"firmware":        func(s *settings) { s.Firmware = stack.UEFI },
 		"tpm":             func(s *settings) { s.TPM = true },
@@ -157,8 +156,9 @@ func TestChangesToAReadyMachine(t *testing.T) {
 		"restart (restart): cpus: 1 -> 2; memory: 32MiB -> 2GiB":      func(s *settings) { s.CPUs, s.Memory = 2, 2<<30 },
 		"restart (restart): disk: 10GiB -> 20GiB":                     func(s *settings) { s.Disk = 20 << 30 },
 		"replace (data): mac: 52:54:0a:d5:00:02 -> 02:00:00:00:00:01": func(s *settings) { s.MAC = "02:00:00:00:00:01" },
-		"replace (data): address changed to 10.213.0.9":               func(s *settings) { s.AddressOffset = 9 },
-		"replace (data): nics changed":                                func(s *settings) { s.NICs = []stack.NIC{{Network: "wire"}} },
+		"replace (data): address: 10.213.0.2 -> 10.213.0.9":           func(s *settings) { s.AddressOffset = 9 },
+		"restart (restart): disks.d: none -> 1GiB":                    func(s *settings) { s.Disks = map[string]stack.Disk{"d": {Size: 1 << 30}} },
+		"restart (restart): interface 1: none -> on networks.wire":    func(s *settings) { s.NICs = []stack.NIC{{Network: "wire"}} },
 	} {
 		site, _ := newSite(t)
 		site.Up(box())
@@ -176,6 +176,20 @@ func TestADiskNeverShrinks(t *testing.T) {
 	site.Up(box(func(s *settings) { s.Disk = 20 << 30 }))
 	site.Plans(site.Plan(box()))
 	refuses(site, box(func(s *settings) { s.Disk = 15 << 30 }), "s-box: disk is 15GiB, and its disk of 20GiB cannot shrink")
+}
+
+func TestAnExtraDiskNeverShrinksAndGoesOnlyWithItsMachine(t *testing.T) {
+	site, _ := newSite(t)
+	data := func(size int64) pt.Edit {
+		return func(s *settings) { s.Disks = map[string]stack.Disk{"data": {Size: size, Bus: stack.Virtio}} }
+	}
+	replace := func(s *settings) { s.OnChange, s.User = stack.Replace, "ops" }
+	site.Up(box(data(2 << 30)))
+	refuses(site, box(data(1<<30)), "s-box: disks.data is 1GiB, and its disk of 2GiB cannot shrink")
+	refuses(site, box(data(1<<30), replace), "cannot shrink")
+	pt.Equal(t, "stale machines", site.Plan(box()).Stale, []plan.Stale{{Machine: "s-box", Keys: []string{"disks.data"}}})
+	pt.Equal(t, "the plan", summary(site.Plan(box(replace))), "replace (data): disks.data, user changed; removes disks.data")
+	pt.Equal(t, "the plan", summary(site.Plan(box(data(2<<30), replace))), "replace (data): user changed; keeps disks.data")
 }
 
 func TestMachinesThatAreNotReady(t *testing.T) {

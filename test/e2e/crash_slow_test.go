@@ -3,13 +3,42 @@
 package e2e
 
 import (
+	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
 
 func TestSlowCrashes(t *testing.T) {
-	wantPromptRecovery(t, newCrashRig(t).play(t, 100))
+	wantPromptRecovery(t, newCrashRig(t).play(t, 100, upAndDown))
+}
+
+func TestSlowCrashesOnDayTwo(t *testing.T) {
+	wantPromptRecovery(t, newCrashRig(t).play(t, 15, everyOperation))
+}
+
+func TestSlowCrashesDuringAnExpiry(t *testing.T) {
+	r := newCrashRig(t)
+	empty := hostState(t)
+	for round := range 2 * len(r.mishaps) {
+		m := r.mishaps[round%len(r.mishaps)]
+		r.must("up", "--set", "ttl=2s")
+		watcher := r.start("ui", "--print")
+		eventually(t, time.Minute, "the expiry begins", func() bool {
+			return !strings.Contains(tool(t, "virsh", "list", "--all"), "crash-") || strings.Contains(tool(t, "virsh", "secret-list"), "lock")
+		})
+		time.Sleep(time.Duration(rand.New(rand.NewPCG(1, uint64(round))).Float64() * float64(time.Second)))
+		m.strike(r.user, watcher, 500*time.Millisecond)
+		r.must("ui", "--print") // any command that starts the engine will do
+		eventually(t, 2*time.Minute, "the expiry ends, though "+m.name, func() bool { return r.engine().OpenWorkflows == 0 })
+		if m.name == libvirtdKilled {
+			removeStranded(t)
+		}
+		if got := hostState(t); got != empty {
+			t.Fatalf("%s: %s", m.name, difference(empty, got))
+		}
+	}
 }
 
 func wantPromptRecovery(t *testing.T, delays []time.Duration) {

@@ -81,13 +81,20 @@ func newCrashRig(t *testing.T) *crashRig {
 	return r
 }
 
-// play runs rounds of `up` and `down`, each struck at a random moment and then run again. It returns how
+var (
+	upAndDown      = [][]string{{"up"}, {"down", "--yes"}}
+	everyOperation = [][]string{
+		{"up"}, {"snapshot", "save", "--yes"}, {"stop", "--force", "--timeout", "0"}, {"snapshot", "restore", "--yes"}, {"snapshot", "delete", "--yes"},
+		{"stop", "--force", "--timeout", "0"}, {"start"}, {"replace", "second", "--yes"}, {"down", "--yes"},
+	}
+)
+
+// play runs rounds of the commands, each struck at a random moment and then run again. It returns how
 // long each struck run took to go on. $DROVER_CRASH_SEED chooses other moments.
-func (r *crashRig) play(t *testing.T, rounds int) (delays []time.Duration) {
+func (r *crashRig) play(t *testing.T, rounds int, commands [][]string) (delays []time.Duration) {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("DROVER_CRASH_SEED"), "1"), 10, 64)
 	check(t, err)
 	r.must("down") // with the engine running, the times below are of the work alone
-	commands := [][]string{{"up"}, {"down", "--yes"}}
 	empty := hostState(t)
 	var took []time.Duration
 	var want []string
@@ -96,7 +103,7 @@ func (r *crashRig) play(t *testing.T, rounds int) (delays []time.Duration) {
 		r.must(command...)
 		took, want = append(took, time.Since(began)), append(want, hostState(t))
 	}
-	equal(t, "after an undisturbed down", want[1], empty)
+	equal(t, "after an undisturbed down", want[len(want)-1], empty)
 
 	for round := range rounds {
 		random, m := rand.New(rand.NewPCG(seed, uint64(round))), r.mishaps[round%len(r.mishaps)]
@@ -145,7 +152,7 @@ func removeStranded(t *testing.T) int {
 
 func TestCrashes(t *testing.T) {
 	r := newCrashRig(t)
-	r.play(t, len(r.mishaps))
+	r.play(t, len(r.mishaps), upAndDown)
 }
 
 // incidental matches what differs between two good runs.

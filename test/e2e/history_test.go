@@ -44,12 +44,12 @@ func (u *user) readRun(conn *engine.Connection, workflowID, runID string, into m
 	into[workflowID] = run
 }
 
-// histories returns the latest run of a local stack and those of its machines as JSON, by workflow ID.
-func (u *user) histories(stack string) map[string][]byte {
+// histories returns the latest run of a workflow and those of its children as JSON, by workflow ID.
+func (u *user) histories(workflowID string) map[string][]byte {
 	u.t.Helper()
 	conn, runs := u.connect(), map[string]*history.History{}
 	defer conn.Close()
-	u.readRun(conn, stack+"@local", "", runs)
+	u.readRun(conn, workflowID, "", runs)
 	texts := map[string][]byte{}
 	for id, run := range runs {
 		text, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(run)
@@ -85,14 +85,19 @@ func (u *user) delayAfter(moment time.Time) (longest time.Duration) {
 // recordHistories saves a stack's latest run for the replay tests, if $DROVER_RECORD names a folder.
 func recordHistories(u *user, stack, name string) {
 	u.t.Helper()
+	recordRun(u, stack+"@local", name)
+}
+
+func recordRun(u *user, workflowID, name string) {
+	u.t.Helper()
 	dir := os.Getenv("DROVER_RECORD")
 	if dir == "" {
 		return
 	}
-	for id, text := range u.histories(stack) {
+	for id, text := range u.histories(workflowID) {
 		file := name
-		if _, machine, child := strings.Cut(id, ":"); child {
-			file += "." + machine
+		if id != workflowID {
+			file += "." + id[strings.LastIndex(id, ":")+1:]
 		}
 		check(u.t, os.WriteFile(filepath.Join(dir, file+".json"), append(text, '\n'), 0o644))
 	}

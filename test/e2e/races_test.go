@@ -24,7 +24,7 @@ groups:
 func TestThreeEnginesMakeEachMachineOnce(t *testing.T) {
 	var users []*user
 	for range 3 {
-		u := newUser(t, raceStack)
+		u := newUser(t, strings.Replace(raceStack, "box", "prize", 1))
 		u.must("ui", "--print") // starts its engine, so that the race is close
 		users = append(users, u)
 	}
@@ -45,9 +45,14 @@ func TestThreeEnginesMakeEachMachineOnce(t *testing.T) {
 		u.run("up").expect(0, "No changes.")
 	}
 	for i := range 2 {
-		log := tool(t, "cat", fmt.Sprintf("/var/log/libvirt/qemu/race-box-domain-%d.log", i))
-		equal(t, "starts of a machine", strings.Count(log, "starting up"), 1)
+		equal(t, "starts of a machine", starts(t, fmt.Sprint("race-prize-domain-", i)), 1)
 	}
+}
+
+// starts counts how often the lab has started a domain of that name.
+func starts(t *testing.T, domain string) int {
+	t.Helper()
+	return strings.Count(tool(t, "cat", "/var/log/libvirt/qemu/"+domain+".log"), "starting up")
 }
 
 func TestTheLockOfADeadEngineCanBeTaken(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/libvirt"
@@ -22,14 +23,17 @@ import (
 
 const oneOfEverything = `
 name: once
+ttl: 1h
+networks: {back: {}}
 groups:
   box:
     image: $LAB_IMAGES/cloud.qcow2
     memory: 512MiB
     reboot: true
     cloud_init: [{bootcmd: [cat /proc/sys/kernel/random/boot_id >>/var/log/boots]}]
-    roles: {haproxy: {listeners: {login: {port: 2222, backend_port: 22, backends: [box]}}}}
+    roles: {haproxy: {listeners: {login: {port: 2222, backend_port: 22, backends: [box, peer]}}}}
     probes: {login: {port: 2222}}
+  peer: {image: $LAB_IMAGES/blank.qcow2, guest: none, memory: 64MiB}
 `
 
 // TestEveryReplyIsLost has each activity do its work on real libvirt and a real guest, lose its reply, and run again.
@@ -46,31 +50,44 @@ func TestEveryReplyIsLost(t *testing.T) {
 		return errors.New("the reply was lost")
 	}
 	text := strings.ReplaceAll(oneOfEverything, "$LAB_IMAGES", os.Getenv("LAB_IMAGES"))
-	run := func(workflow string, action plan.Action, set ...string) error {
-		var consent []plan.Consent
-		if action != "" {
-			consent = []plan.Consent{{Action: action, UUID: u.machines()["once-box"].UUID}}
+	run := func(workflow string, set ...string) error {
+		_, err := r.Run(workflow, r.Compile(text, set...))
+		if app, ok := errors.AsType[*temporal.ApplicationError](err); ok && app.Type() == activities.NeedsConsent {
+			var refused plan.Plan
+			check(t, app.Details(&refused))
+			_, err = r.Run(workflow, r.Compile(text, set...), refused.Consents()...)
 		}
-		_, err := r.Run(workflow, r.Compile(text, set...), consent...)
 		return err
 	}
 
-	check(t, run(workflows.UpName, ""))
+	check(t, run(workflows.UpName))
 	wantBoots(u, "box", 2)
 	u.run("plan", "--detailed-exitcode").expect(0)
 	made := objects(t)
 
-	if err := run(workflows.UpName, "", "groups.box.probes.login.port=1", "groups.box.timeout=1s"); err == nil {
+	r.Options = plan.Options{Replace: []string{"peer"}}
+	check(t, run(workflows.ReplaceName))
+	wantObjects(t, made)
+	u.run("plan", "--detailed-exitcode").expect(0)
+
+	r.Options = plan.Options{Snapshot: "one"}
+	for _, workflow := range []string{workflows.SaveName, workflows.RestoreName, workflows.DiscardName} {
+		check(t, run(workflow))
+	}
+	wantObjects(t, made)
+
+	if err := run(workflows.UpName, "groups.box.roles=null", "groups.box.wait=ssh", "groups.box.probes.login.port=1", "groups.box.timeout=1s"); err == nil {
 		t.Fatal("a probe of a closed port passed")
 	}
 	equal(t, "ready", u.machines()["once-box"].Ready, false)
 
-	check(t, run(workflows.UpName, plan.Restart, "groups.box.memory=480MiB",
-		"groups.box.reboot=false", "groups.box.wait=ssh", "groups.box.roles=null", "groups.box.probes=null"))
+	check(t, run(workflows.UpName, "groups.box.nics=[back]"))
 	wantBoots(u, "box", 3)
 	wantObjects(t, made)
 
-	check(t, run(workflows.DownName, plan.Remove))
+	r.Options = plan.Options{Force: true}
+	check(t, run(workflows.StopName))
+	check(t, run(workflows.DownName))
 	wantObjects(t, before)
 
 	for method := range reflect.TypeFor[*activities.Activities]().Methods() {

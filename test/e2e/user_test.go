@@ -235,9 +235,10 @@ func (u *user) machines() map[string]machine {
 }
 
 type engineInfo struct {
-	Running bool
-	PID     int
-	UI, Log string
+	Running       bool
+	PID           int
+	UI, Log       string
+	OpenWorkflows int `json:"open_workflows"`
 }
 
 func (u *user) engine() engineInfo {

@@ -62,7 +62,7 @@ func (o office) testRandomKills(t *testing.T) {
 	const rounds = 10
 	m := o.newTeam(t)
 	close(m.gate)
-	commands := [][]string{{"up"}, {"down", "--yes"}}
+	commands := upAndDown
 	empty := hostState(t)
 	var took []time.Duration
 	var want []string
