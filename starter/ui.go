@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/spec"
 )
@@ -39,7 +40,11 @@ func uiCommand() *cobra.Command {
 		if run.id == "" {
 			id = ""
 		}
-		address := l.UI(id, run.id)
+		tab := engine.Timeline
+		if run.open {
+			tab = engine.Details
+		}
+		address := l.UI(id, run.id, tab)
 		if address == "" {
 			return fault.Permanent("the shared Temporal's web UI is not known").Try("set DROVER_UI_URL to its address")
 		}

@@ -108,9 +108,18 @@ func (c *Connection) envFile(workflowID string) string {
 	return filepath.Join(string(c.Home), "env", fileName(workflowID)+".json")
 }
 
+// Tab is one of a run's pages in the web UI.
+type Tab string
+
+// Details has an open run's table of machines and their steps. Timeline has every step that a run took.
+const (
+	Details  Tab = "user-metadata"
+	Timeline Tab = "timeline"
+)
+
 // UI returns the web UI's address for a run, for a workflow's latest run, or for the list of workflows. The embedded
 // UI's address includes the login token. The result is "" if no UI is known.
-func (c *Connection) UI(workflowID, runID string) string {
+func (c *Connection) UI(workflowID, runID string, tab Tab) string {
 	base, query := c.sharedUI, ""
 	if !c.Shared {
 		login, err := c.Home.control().Login()
@@ -126,7 +135,7 @@ func (c *Connection) UI(workflowID, runID string) string {
 	if workflowID != "" {
 		page += "/" + url.PathEscape(workflowID)
 		if runID != "" {
-			page += "/" + url.PathEscape(runID) + "/timeline"
+			page += "/" + url.PathEscape(runID) + "/" + string(tab)
 		}
 	}
 	return page + query

@@ -58,7 +58,7 @@ func (b tab) see(name string, patterns ...string) {
 			b.MustScreenshot(filepath.Join(dir, name+".png"))
 		}()
 	}
-	deadline := time.Now().Add(2 * time.Minute)
+	deadline := time.Now().Add(time.Minute)
 	for _, pattern := range patterns {
 		for text := ""; !regexp.MustCompile(pattern).MatchString(text); time.Sleep(100 * time.Millisecond) {
 			if time.Now().After(deadline) {
@@ -89,11 +89,8 @@ func TestTheWebUIShowsWhichMachineIsAtWhichStep(t *testing.T) {
 
 	address := strings.TrimSpace(u.must("ui", "--print"))
 	b.MustNavigate(address)
-	b.see("first", "shop@local")
-	for _, tab := range []string{"user-metadata", "relationships"} {
-		b.MustNavigate(strings.Replace(address, "timeline", tab, 1))
-		b.see(tab, "shop@local", "Running")
-	}
+	b.see("run", "shop@local", "RUNNING", "shop-db 10.98.0.2 ready", "shop-cache 10.98.0.3 settle",
+		"shop-web-1 10.98.0.5 wait for cloud-init", "shop-lb 10.98.0.6 waiting for web")
 	b.MustNavigate(u.engine().UI)
 	b.see("list", "shop@local:shop-web-1")
 	b.click("a", "shop@local:shop-web-1")
@@ -106,6 +103,6 @@ func TestTheWebUIShowsWhichMachineIsAtWhichStep(t *testing.T) {
 	defer conn.Close()
 	check(t, conn.Client.CancelWorkflow(t.Context(), "shop@local:shop-cache", ""))
 	up.wait().expect(1)
-	b.MustNavigate(address)
-	b.see("failed", "Failed", "shop-web-0: wait for cloud-init: the machine is stopped")
+	b.MustNavigate(strings.TrimSpace(u.must("ui", "--print")))
+	b.see("failed", "FAILED", "shop-web-0: wait for cloud-init: the machine is stopped")
 }

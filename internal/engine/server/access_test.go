@@ -105,7 +105,7 @@ type tab struct {
 
 func logIn(t *testing.T, conn *engine.Connection) tab {
 	t.Helper()
-	link, err := url.Parse(conn.UI("caasp@local:master-0", ""))
+	link, err := url.Parse(conn.UI("caasp@local:master-0", "", engine.Timeline))
 	check(t, err)
 	jar, err := cookiejar.New(nil)
 	check(t, err)

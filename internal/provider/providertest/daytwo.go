@@ -44,7 +44,7 @@ func (s suite) handOn() {
 	s.Holds("record s", "network s-network", "volume s-base-0", "volume s-box-disk-data")
 	Equal(s.T, "the disks that wait for it", s.Look(job.Record).Machines[m.UUID].Disks, map[string]int64{"data": 1 << 30})
 	s.Plans(s.Up(source), "create s-box")
-	s.Holds(objectsOfBox...)
+	s.Holds(s.objectsOfBox()...)
 	s.Plans(s.Plan(source))
 	Equal(s.T, "its interfaces", s.Plan(source).Machine(0).NICs, old.NICs)
 }

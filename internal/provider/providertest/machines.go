@@ -27,7 +27,7 @@ func (s suite) objectsOfBox() []string {
 func (s suite) seen(rec *record.Record, m provider.Machine) provider.Observed {
 	s.T.Helper()
 	seen := s.Look(rec).Machines[m.UUID]
-	return provider.Observed{State: seen.State, Disk: seen.Disk, ForeignDisk: seen.ForeignDisk}
+	return provider.Observed{State: seen.State, Disk: seen.Disk, ForeignDisk: seen.ForeignDisk, Disks: seen.Disks}
 }
 
 func (s suite) wholeLife() {
