@@ -180,7 +180,7 @@ func TestADiskNeverShrinks(t *testing.T) {
 
 func TestAnExtraDiskNeverShrinksAndGoesOnlyWithItsMachine(t *testing.T) {
 	site, _ := newSite(t)
-	data := func(size int64) pt.Edit {
+	data := func(size stack.Size) pt.Edit {
 		return func(s *settings) { s.Disks = map[string]stack.Disk{"data": {Size: size, Bus: stack.Virtio}} }
 	}
 	replace := func(s *settings) { s.OnChange, s.User = stack.Replace, "ops" }

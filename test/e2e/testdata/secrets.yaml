@@ -28,7 +28,7 @@ groups:
   core:
     ignition: user.ign
     roles:
-      haproxy: {listeners: {api: {port: 6443}}, image: registry.invalid/haproxy, registry: {user: me, password: SECRET-registry}}
+      haproxy: {listeners: {api: {port: 6443, backends: [cloud]}}, image: registry.invalid/haproxy, registry: {user: me, password: SECRET-registry}}
       dnsmasq: {image: registry.invalid/dnsmasq, registry: {user: me, password: SECRET-registry}}
 inventory:
   vars: {vault_token: SECRET-inventory}
