@@ -12,7 +12,7 @@ override RUN := $(value RUN)
 export RUN
 
 .NOTPARALLEL:
-.PHONY: build lint test test-unit test-lab test-slow demo demo-shell demo-clean clean
+.PHONY: build lint test test-unit test-lab test-slow histories demo demo-shell demo-clean clean
 .PHONY: packages-demo packages-test packages-slow
 
 build:
@@ -31,8 +31,16 @@ test-lab: packages-test build
 	$(TEST) -tags lab $(LAB) -timeout 40m -run "$$RUN" $(LAB_PACKAGES)
 
 test-slow: packages-slow build
+	$(GO) build -o bin/temporal-server go.temporal.io/server/cmd/server
+	$(GO) build -o bin/temporal-sql-tool go.temporal.io/server/cmd/tools/sql
 	test/lab/images containers
 	$(TEST) -tags lab,slow $(LAB) -timeout 3h -run "$${RUN:-^TestSlow}" $(LAB_PACKAGES)
+
+# Adds to the histories that the replay tests read. Those that are there stay, since old runs must keep replaying.
+histories:
+	mkdir -p bin/histories
+	DROVER_RECORD="$(CURDIR)/bin/histories" $(MAKE) test-lab
+	cp --no-clobber bin/histories/*.json test/histories
 
 demo: packages-demo build
 	@test/demo/up
