@@ -1,9 +1,11 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/drover-vm/drover/internal/guest"
 	"github.com/drover-vm/drover/internal/live"
@@ -14,9 +16,14 @@ import (
 	"github.com/drover-vm/drover/templates"
 )
 
-// Push sends HAProxy and dnsmasq their configuration, once the addresses that it names are known.
+// longestPush takes the place of the attempt's budget: a slow service that was cut off and begun again would never be done.
+const longestPush = 5 * time.Minute
+
+// Push sends the roles' services their configuration, once the addresses that it names are known.
 func (a *Activities) Push(ctx context.Context, in WaitStep) (Waited, error) {
-	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
+	return a.poll(ctx, in, func(w *waiter, _ context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, longestPush)
+		defer cancel()
 		rec, err := w.live.Addressed(ctx)
 		if err != nil {
 			return err
@@ -40,6 +47,11 @@ func (a *Activities) Push(ctx context.Context, in WaitStep) (Waited, error) {
 				if err := client.Push(service); err != nil {
 					return err
 				}
+				warning, err := client.Pending(service)
+				if err != nil {
+					return err
+				}
+				w.warning = cmp.Or(warning, w.warning)
 			}
 			return w.mark(ctx, state, func(p *record.Progress) {
 				p.Pushed, p.Draining = plan.Pushed(w.live.Secret, w.texts, w.live.Record, roles), false

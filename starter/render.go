@@ -107,7 +107,12 @@ func renderMachine(s *live.Stack, m *record.Machine, want live.Wanted) ([]render
 		files = append(files, rendered{Path: path.Join(m.Hostname, file.Name), Content: string(file.Content)})
 	}
 	for _, service := range services {
-		files = append(files, rendered{Path: path.Join(m.Hostname, service.Name+path.Ext(service.Path)), Content: string(service.Content)})
+		if service.Parts == nil {
+			files = append(files, rendered{Path: path.Join(m.Hostname, service.Name+path.Ext(service.Path)), Content: string(service.Content)})
+		}
+		for _, part := range service.Parts {
+			files = append(files, rendered{Path: path.Join(m.Hostname, service.Name, part.Name), Content: string(part.Content)})
+		}
 	}
 	return files, errors.Join(seedErr, servicesErr, domainErr)
 }

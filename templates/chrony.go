@@ -12,7 +12,12 @@ func (m Machine) prepareChrony(b *firstBoot, roles *phase) error {
 	}
 	file := guestFile{"/etc/drover/chrony.conf", 0o644, config}
 	b.files = append(b.files, file)
-	b.needs = append(b.needs, "chronyd:chrony:chrony")
+	if role.Preinstalled {
+		roles.use("release/prepare.sh")
+		roles.step("chrony: finding it in the image", "require", "chronyd")
+	} else {
+		b.needs = append(b.needs, "chronyd:chrony:chrony")
+	}
 	roles.use("chrony/chrony.sh")
 	roles.step("chrony: starting", "start_chrony", file.path)
 	return nil

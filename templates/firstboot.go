@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -74,13 +75,8 @@ func (m Machine) firstBoot() (*firstBoot, error) {
 
 	// The roles come after the packages, but say first which ones they need.
 	var roles, images phase
-	if err := m.prepareChrony(b, &roles); err != nil {
+	if err := m.prepareRoles(b, &roles, &images); err != nil {
 		return nil, err
-	}
-	for _, d := range m.daemons() {
-		if err := m.prepareDaemon(b, &roles, &images, d); err != nil {
-			return nil, err
-		}
 	}
 	if err := b.changePackages(m.Profile.FirstBoot.Packages); err != nil {
 		return nil, err
@@ -104,6 +100,25 @@ func (m Machine) firstBoot() (*firstBoot, error) {
 	return b, nil
 }
 
+// prepareRoles starts with chrony, since the others' downloads and certificates need the right time.
+func (m Machine) prepareRoles(b *firstBoot, roles, images *phase) error {
+	errs := []error{m.prepareChrony(b, roles)}
+	for _, d := range m.daemons() {
+		errs = append(errs, m.prepareDaemon(b, roles, images, d))
+	}
+	on := m.roles()
+	if role := on.NodeExporter; role != nil {
+		errs = append(errs, m.prepareNodeExporter(b, roles, role))
+	}
+	if role := on.FluentBit; role != nil {
+		errs = append(errs, m.prepareFluentBit(b, roles, role))
+	}
+	if role := on.Vault; role != nil {
+		errs = append(errs, install(m, b, roles, vaultProgram, role.Release, role))
+	}
+	return cmp.Or(errs...)
+}
+
 // changePackages takes the user's last word on each package.
 func (b *firstBoot) changePackages(wanted []string) error {
 	var names []string
@@ -121,7 +136,7 @@ func (b *firstBoot) changePackages(wanted []string) error {
 			signs[name] = "-"
 		}
 	}
-	items := b.needs
+	items := distinct(b.needs)
 	for _, name := range distinct(names) {
 		items = append(items, signs[name]+name)
 	}

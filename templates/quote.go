@@ -39,6 +39,9 @@ func haproxyWord(text string) string {
 	return `"` + hexEscape(text, `"\$`) + `"`
 }
 
+// hclString returns text as a string of HCL 1, where ${ would start a part that has no escapes.
+func hclString(text string) string { return `"` + hexEscape(text, `"\$`) + `"` }
+
 // unitWords returns a command line for a systemd unit.
 func unitWords(words ...string) string {
 	quoted := make([]string, len(words))

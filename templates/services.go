@@ -1,10 +1,12 @@
 package templates
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"path"
 
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
@@ -16,13 +18,19 @@ type Service struct {
 	Name, Path string
 	Mode       uint32
 	Content    []byte
-	// Check tests the file at Path+".new".
+	// Parts are the files that Content unpacks to, if it is a bundle.
+	Parts []provider.File
+	// Check tests the file at Path+".new". It may be empty.
 	Check string
 	// Reload starts or reloads the service, enables it, and succeeds once it serves the file at Path.
 	Reload string
 	// Active succeeds if the service is enabled, and serves the file at Path.
 	Active string
+	// Pending prints a warning if some of the configuration waits for the user. It may be empty.
+	Pending string
 }
+
+const commandStart = "set -e\nPATH=$PATH:/usr/sbin:/sbin\n"
 
 // daemon is a role that runs as a package's service under cloud-init, and under podman on an Ignition guest.
 type daemon struct {
@@ -62,10 +70,10 @@ func (m Machine) contained() bool { return m.Profile.FirstBoot.Guest == stack.Ig
 
 func (m Machine) daemons() []daemon {
 	var all []daemon
-	if role := m.Profile.Roles.HAProxy; role != nil {
+	if role := m.roles().HAProxy; role != nil {
 		all = append(all, m.haproxy(role))
 	}
-	if role := m.Profile.Roles.Dnsmasq; role != nil {
+	if role := m.roles().Dnsmasq; role != nil {
 		all = append(all, m.dnsmasq(role))
 	}
 	return all
@@ -74,30 +82,42 @@ func (m Machine) daemons() []daemon {
 // Services returns the machine's pushed configurations. They leave out any peer whose address is unknown.
 func Services(m Machine) ([]Service, error) {
 	var services []Service
+	var errs []error
+	add := func(s Service, err error) { services, errs = append(services, s), append(errs, err) }
 	for _, d := range m.daemons() {
-		// The mark stands for the rest of the file. A service that answers with it has read that very file.
-		unmarked, err := d.render("")
-		if err != nil {
-			return nil, err
-		}
-		content, err := d.render(fmt.Sprintf("%.8x", sha256.Sum256([]byte(m.Self.UUID+unmarked))))
-		if err != nil {
-			return nil, err
-		}
-		check := shell.Join(append([]string{d.name}, d.check...)...)
-		if m.contained() {
-			check = shell.Join(d.pull()...) + "\n" + shell.Join(append([]string{"podman", "run"}, d.run([]string{"--rm"}, d.check)...)...)
-		}
-		start := "set -e\nPATH=$PATH:/usr/sbin:/sbin\n"
-		serving := start + "config=" + d.config + "\n" + script(d.name+"/serving.sh")
-		services = append(services, Service{
-			Name: d.name, Path: d.config, Mode: 0o600, Content: []byte(content),
-			Check:  start + d.beforeCheck + check + "\n",
-			Reload: serving + script("service/reload.sh") + shell.Join(append([]string{"reload", d.name}, d.ports...)...) + "\n",
-			Active: serving + "systemctl --quiet is-enabled " + d.name + "\nserving\n",
-		})
+		add(m.service(d))
+	}
+	// Before Vault, so that the log of a Vault that fails is forwarded too.
+	if role := m.roles().FluentBit; role != nil {
+		add(m.fluentBit(role))
+	}
+	if role := m.roles().Vault; role != nil {
+		add(m.vault(role))
+	}
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err
 	}
 	return services, nil
+}
+
+func (m Machine) service(d daemon) (Service, error) {
+	// The mark stands for the rest of the file. A service that answers with it has read that very file.
+	unmarked, err := d.render("")
+	if err != nil {
+		return Service{}, err
+	}
+	content, err := d.render(fmt.Sprintf("%.8x", sha256.Sum256([]byte(m.Self.UUID+unmarked))))
+	check := shell.Join(append([]string{d.name}, d.check...)...)
+	if m.contained() {
+		check = shell.Join(d.pull()...) + "\n" + shell.Join(append([]string{"podman", "run"}, d.run([]string{"--rm"}, d.check)...)...)
+	}
+	serving := commandStart + "config=" + d.config + "\n" + script(d.name+"/serving.sh")
+	return Service{
+		Name: d.name, Path: d.config, Mode: 0o600, Content: []byte(content),
+		Check:  commandStart + d.beforeCheck + check + "\n",
+		Reload: serving + script("service/reload.sh") + shell.Join(append([]string{"reload", d.name}, d.ports...)...) + "\n",
+		Active: serving + "systemctl --quiet is-enabled " + d.name + "\nserving\n",
+	}, err
 }
 
 // prepareDaemon adds to a first boot all that the service needs but its configuration.

@@ -53,6 +53,21 @@ func Boot(m Machine) ([]provider.File, error) {
 	return nil, nil
 }
 
+// roles leaves out any role that came after the machine was made. That only makes it stale: the guest lacks the program.
+func (m Machine) roles() spec.Roles {
+	r := m.Profile.Roles
+	r.HAProxy, r.Dnsmasq, r.Chrony = madeWith(m, "haproxy", r.HAProxy), madeWith(m, "dnsmasq", r.Dnsmasq), madeWith(m, "chrony", r.Chrony)
+	r.Vault, r.NodeExporter, r.FluentBit = madeWith(m, "vault", r.Vault), madeWith(m, "node_exporter", r.NodeExporter), madeWith(m, "fluent_bit", r.FluentBit)
+	return r
+}
+
+func madeWith[R any](m Machine, name string, role *R) *R {
+	if m.Self.Inputs["roles."+name] == "" {
+		return nil
+	}
+	return role
+}
+
 // authorizedKeys lists the keys of Drover's user, Drover's own first.
 func (m Machine) authorizedKeys() []string {
 	keys := append([]string{m.LoginKey}, m.Profile.FirstBoot.AuthorizedKeys...)
@@ -92,7 +107,7 @@ func distinct(list []string) []string {
 	return out
 }
 
-//go:embed firstboot service nics haproxy dnsmasq suse chrony
+//go:embed firstboot service nics haproxy dnsmasq suse chrony release vault node_exporter fluent_bit
 var guestFiles embed.FS
 
 // script returns an embedded shell file, less its first line, which only names its shell for the linter.
@@ -106,7 +121,7 @@ func script(name string) string {
 }
 
 var guestTemplates = template.Must(template.New("").Funcs(template.FuncMap{
-	"word": word, "haproxy": haproxyWord, "unit": unitWords, "milliseconds": milliseconds, "fields": strings.Fields,
+	"word": word, "haproxy": haproxyWord, "hcl": hclString, "unit": unitWords, "milliseconds": milliseconds, "fields": strings.Fields,
 }).ParseFS(guestFiles, "*/*.tmpl"))
 
 func execute[T any](name string, data T) (string, error) {

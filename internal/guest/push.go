@@ -45,6 +45,15 @@ func (c *Client) Push(s templates.Service) error {
 	return err
 }
 
+// Pending returns a warning if some of a service's configuration waits for the user, or else "".
+func (c *Client) Pending(s templates.Service) (string, error) {
+	if s.Pending == "" {
+		return "", nil
+	}
+	warning, err := succeeded(c.sudo(s.Pending))
+	return strings.TrimSpace(warning), err
+}
+
 // upload writes content to a new folder that only the user can read, and returns the file's path.
 func (c *Client) upload(content []byte) (string, error) {
 	folder, err := succeeded(c.run("mktemp -d"))

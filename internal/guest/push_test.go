@@ -65,3 +65,15 @@ func TestAPushThatWasCutShortIsNotTakenForDone(t *testing.T) {
 	s.install("unloadable", reload)
 	s.want(t, "first")
 }
+
+func TestAPushWaitsForOneThatStillRuns(t *testing.T) {
+	s := service{t.TempDir()}
+	first := make(chan int)
+	go func() { first <- s.install("first", "touch begun; sleep 0.5; "+reload+"; rm begun") }()
+	s.sh("until [ -e begun ]; do sleep 0.01; done; mkdir again; printf second >again/config")
+	second := s.sh(installScript, "config", "previous", "again/config", "640", "[ ! -e begun ]", reload)
+	if first := <-first; first != 0 || second != 0 {
+		t.Errorf("the pushes exited with %d and %d", first, second)
+	}
+	s.want(t, "second")
+}

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # reload UNIT PORT... starts or reloads a service, and waits until `serving` says that it took its configuration.
+# $verb may name another action of systemctl, and $patience another number of seconds.
 reload() {
   unit=$1
   shift
@@ -11,8 +12,8 @@ reload() {
   fi
   systemctl --quiet is-enabled "$unit" || systemctl --quiet enable "$unit"
   systemctl reset-failed "$unit" 2>/dev/null || true
-  if systemctl reload-or-restart "$unit"; then
-    deadline=$(($(date +%s) + 20))
+  if systemctl "${verb:-reload-or-restart}" "$unit"; then
+    deadline=$(($(date +%s) + ${patience:-20}))
     while [ "$(date +%s)" -lt $deadline ]; do
       ! serving || return 0
       sleep 0.2

@@ -1,0 +1,11 @@
+# shellcheck shell=sh
+# serving succeeds if node_exporter's own metrics are on the port.
+serving() {
+  curl --disable --fail --silent --max-time 15 --noproxy '*' "http://127.0.0.1:$metrics_port/metrics" | grep -q '^node_exporter_build_info'
+}
+
+# start_node_exporter PORT
+start_node_exporter() {
+  metrics_port=$1
+  reload node-exporter "$1/tcp"
+}
