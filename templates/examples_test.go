@@ -63,23 +63,26 @@ var spoilers = map[string]*strings.Replacer{
 
 func TestTheExamplesPassTheRealTools(t *testing.T) {
 	// By kind, each distinct text and a machine that has it.
-	texts := map[string]map[string]string{"meta-data": {}, "network-config": {}}
-	for kind := range spoilers {
-		texts[kind] = map[string]string{}
+	texts := map[string]map[string]string{}
+	add := func(kind, text, machine string) {
+		if texts[kind] == nil {
+			texts[kind] = map[string]string{}
+		}
+		texts[kind][text] = machine
 	}
 	for _, name := range examples.Names() {
 		for _, m := range exampleMachines(t, name) {
 			for _, text := range definitions(t, m) {
-				texts["xml"][text] = m.Self.Hostname
+				add("xml", text, m.Self.Hostname)
 			}
 			for kind, text := range render(t, masked(m)) {
-				texts[kind][text] = m.Self.Hostname + ", masked"
+				add(kind, text, m.Self.Hostname+", masked")
 				if strings.Contains(text, exampleSecret) || strings.Contains(text, "PRIVATE") {
 					t.Errorf("the masked %s of %s holds a secret:\n%s", kind, m.Self.Hostname, text)
 				}
 			}
 			for kind, text := range render(t, m) {
-				texts[kind][text] = m.Self.Hostname
+				add(kind, text, m.Self.Hostname)
 			}
 		}
 	}

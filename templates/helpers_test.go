@@ -107,6 +107,9 @@ func render(t testing.TB, m templates.Machine) map[string]string {
 	}
 	for _, service := range services {
 		files[service.Name] = string(service.Content)
+		for _, part := range service.Parts {
+			files[part.Name] = string(part.Content)
+		}
 	}
 	return files
 }

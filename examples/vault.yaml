@@ -1,0 +1,35 @@
+# Three Vault servers on OpenStack, each on a host of its own, with their data in an etcd cluster that you supply.
+# Put the certificates and keys in pki/. Afterwards, run `vault operator init` once, and unseal each server.
+name: vault
+openstack: {}  # the cloud that OS_CLOUD or the OS_* variables name
+network: {existing: private}
+
+groups:
+  server:
+    count: 3
+    image: debian-12
+    openstack:
+      flavor: m1.small
+      server_group: anti-affinity
+      # It must admit 22 from you, 8200 from clients, 8200 and 8201 between the servers, and 9100 from Prometheus.
+      security_groups: [vault]
+    roles:
+      vault:
+        version: 1.21.4
+        tls:
+          certificate: {file: pki/vault.crt}  # `up` reloads a renewed one, and Vault stays unsealed
+          key: {file: pki/vault.key}
+          ca: {file: pki/ca.crt}
+        etcd:
+          urls: ["https://etcd0.internal:2379", "https://etcd1.internal:2379", "https://etcd2.internal:2379"]
+          ca: {file: pki/etcd-ca.crt}
+          user: vault
+          password: {env: ETCD_PASSWORD}
+      node_exporter: {}
+      fluent_bit:  # forwards the logs of the other three roles
+        forward: {host: logs.internal, shared_key: {env: FORWARD_KEY}, ca: {file: pki/ca.crt}}
+      chrony:
+        pools: [{host: pool.ntp.org, options: [iburst]}]
+    probes:
+      # Vault is healthy here even before it is initialised and unsealed, which are your steps.
+      health: {port: 8200, https: "/v1/sys/health?standbyok=true&uninitcode=200&sealedcode=200", verify: false}
