@@ -33,7 +33,7 @@ test-lab: packages-test build
 test-slow: packages-slow build
 	$(GO) build -o bin/temporal-server go.temporal.io/server/cmd/server
 	$(GO) build -o bin/temporal-sql-tool go.temporal.io/server/cmd/tools/sql
-	test/lab/images containers
+	test/lab/images containers releases
 	$(TEST) -tags lab,slow $(LAB) -timeout 3h -run "$${RUN:-^TestSlow}" $(LAB_PACKAGES)
 
 # Adds to the histories that the replay tests read. Those that are there stay, since old runs must keep replaying.
