@@ -16,6 +16,7 @@ groups:
     roles:
       vault:
         version: 1.21.4
+        # Each server advertises its address. For a name or a certificate of its own, list it under `machines`.
         tls:
           certificate: {file: pki/vault.crt}  # `up` reloads a renewed one, and Vault stays unsealed
           key: {file: pki/vault.key}
@@ -32,4 +33,4 @@ groups:
         pools: [{host: pool.ntp.org, options: [iburst]}]
     probes:
       # Vault is healthy here even before it is initialised and unsealed, which are your steps.
-      health: {port: 8200, https: "/v1/sys/health?standbyok=true&uninitcode=200&sealedcode=200", verify: false}
+      health: {port: 8200, https: "/v1/sys/health?standbyok=true&uninitcode=200&sealedcode=200"}

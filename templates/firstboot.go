@@ -1,7 +1,6 @@
 package templates
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -98,25 +97,6 @@ func (m Machine) firstBoot() (*firstBoot, error) {
 	b.finish = b.finish.then(images)
 	b.finish.lines = append(b.finish.lines, ": >"+DonePath)
 	return b, nil
-}
-
-// prepareRoles starts with chrony, since the others' downloads and certificates need the right time.
-func (m Machine) prepareRoles(b *firstBoot, roles, images *phase) error {
-	errs := []error{m.prepareChrony(b, roles)}
-	for _, d := range m.daemons() {
-		errs = append(errs, m.prepareDaemon(b, roles, images, d))
-	}
-	on := m.roles()
-	if role := on.NodeExporter; role != nil {
-		errs = append(errs, m.prepareNodeExporter(b, roles, role))
-	}
-	if role := on.FluentBit; role != nil {
-		errs = append(errs, m.prepareFluentBit(b, roles, role))
-	}
-	if role := on.Vault; role != nil {
-		errs = append(errs, install(m, b, roles, vaultProgram, role.Release, role))
-	}
-	return cmp.Or(errs...)
 }
 
 // changePackages takes the user's last word on each package.

@@ -53,21 +53,6 @@ func Boot(m Machine) ([]provider.File, error) {
 	return nil, nil
 }
 
-// roles leaves out any role that came after the machine was made. That only makes it stale: the guest lacks the program.
-func (m Machine) roles() spec.Roles {
-	r := m.Profile.Roles
-	r.HAProxy, r.Dnsmasq, r.Chrony = madeWith(m, "haproxy", r.HAProxy), madeWith(m, "dnsmasq", r.Dnsmasq), madeWith(m, "chrony", r.Chrony)
-	r.Vault, r.NodeExporter, r.FluentBit = madeWith(m, "vault", r.Vault), madeWith(m, "node_exporter", r.NodeExporter), madeWith(m, "fluent_bit", r.FluentBit)
-	return r
-}
-
-func madeWith[R any](m Machine, name string, role *R) *R {
-	if m.Self.Inputs["roles."+name] == "" {
-		return nil
-	}
-	return role
-}
-
 // authorizedKeys lists the keys of Drover's user, Drover's own first.
 func (m Machine) authorizedKeys() []string {
 	keys := append([]string{m.LoginKey}, m.Profile.FirstBoot.AuthorizedKeys...)
