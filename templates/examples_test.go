@@ -1,6 +1,7 @@
 package templates_test
 
 import (
+	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -37,6 +38,9 @@ func exampleMachines(t *testing.T, name string) []templates.Machine {
 }
 
 func definitions(t *testing.T, m templates.Machine) []string {
+	if m.Self.Server != nil {
+		return nil
+	}
 	domain, err := libvirt.DomainXML(provider.Machine{Machine: m.Self, Record: m.Record, Profile: m.Profile}, libvirt.Placement{
 		Accelerated: true, Path: func(v record.Volume) string { return "/pool/" + v.Name },
 	})
@@ -105,6 +109,12 @@ func TestTheExamplesPassTheRealTools(t *testing.T) {
 
 func verdicts(t *testing.T, kind string, texts []string) []verdict {
 	if kind == "user-data" {
+		for i, text := range texts {
+			// `cloud-init schema` takes no multipart message, so it gets what cloud-init makes of one.
+			if !strings.HasPrefix(text, "#cloud-config") {
+				texts[i] = "#cloud-config\n" + string(cloudInit[struct{ Config json.RawMessage }](t, "read", text)[0].Config)
+			}
+		}
 		return cloudInit[verdict](t, "schema", texts...)
 	}
 	all := make([]verdict, len(texts))
