@@ -48,7 +48,7 @@ func (m Machine) vault(role *spec.Vault) (Service, error) {
 	b.addPEM("vault-server.key", m.Texts, role.TLS.Key)
 
 	// Vault listens only once it has reached etcd.
-	service := b.service("patience=90\n! restarts || verb=restart\n", "8200/tcp", "8201/tcp")
+	service := b.service("patience=240\n! restarts || verb=restart\n", "8200/tcp", "8201/tcp")
 	service.Active += "! restarts\n"
 	service.Pending = b.prelude() + "! stale || " + shell.Join("echo", vaultIsStale) + "\n"
 	return service, nil

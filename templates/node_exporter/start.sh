@@ -6,6 +6,7 @@ serving() {
 
 # start_node_exporter PORT
 start_node_exporter() {
-  metrics_port=$1
+  # shellcheck disable=SC2034 # reload reads patience.
+  metrics_port=$1 patience=120
   reload node-exporter "$1/tcp"
 }

@@ -14,7 +14,8 @@ reload() {
   systemctl reset-failed "$unit" 2>/dev/null || true
   if systemctl "${verb:-reload-or-restart}" "$unit"; then
     deadline=$(($(date +%s) + ${patience:-20}))
-    while [ "$(date +%s)" -lt $deadline ]; do
+    # A service that keeps exiting is not worth the whole wait. reset-failed has zeroed the count.
+    while [ "$(date +%s)" -lt $deadline ] && ! systemctl show --property NRestarts "$unit" | grep -Eq '=([3-9]|..+)$'; do
       ! serving || return 0
       sleep 0.2
     done
