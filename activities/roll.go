@@ -37,8 +37,10 @@ func (a *Activities) Balance(ctx context.Context, in WaitStep) (Waited, error) {
 			return asPermanent(err)
 		}
 		return w.visit(ctx, func(client *guest.Client, state provider.State) error {
-			if err := client.Push(services[0]); err != nil {
-				return err
+			for _, service := range services { // none, if the machine was made without the role
+				if err := client.Push(service); err != nil {
+					return err
+				}
 			}
 			return w.mark(ctx, state, func(p *record.Progress) { p.Draining = draining })
 		})
