@@ -5,7 +5,7 @@ GO := scripts/go
 TEST := DROVER_BIN="$(CURDIR)/bin/drover" $(GO) test
 # One package at a time: an emulated guest takes a whole core.
 LAB := -p 1 -count=1 -exec "'$(CURDIR)/test/lab/run'"
-LAB_PACKAGES := ./internal/libvirt/... ./test/e2e/...
+LAB_PACKAGES := ./internal/libvirt/... ./internal/openstack/... ./test/e2e/...
 
 # RUN=PATTERN narrows test-unit, test-lab and test-slow. The shell reads it, so it may hold $ and |.
 override RUN := $(value RUN)
@@ -34,6 +34,7 @@ test-slow: packages-slow build
 	$(GO) build -o bin/temporal-server go.temporal.io/server/cmd/server
 	$(GO) build -o bin/temporal-sql-tool go.temporal.io/server/cmd/tools/sql
 	test/lab/images containers releases
+	test/openstack/cloud prepare
 	$(TEST) -tags lab,slow $(LAB) -timeout 3h -run "$${RUN:-^TestSlow}" $(LAB_PACKAGES)
 
 # Adds to the histories that the replay tests read. Those that are there stay, since old runs must keep replaying.
