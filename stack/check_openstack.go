@@ -73,6 +73,9 @@ func (c *checker) checkServer(u unit) {
 	for _, nic := range n.at("nics").entries() {
 		c.refuseKeys(nic, onCloud, "model")
 	}
+	for _, disk := range n.at("disks").entries() {
+		c.refuseKeys(disk, onCloud, "bus")
+	}
 	if s.Addressing == Static {
 		c.problem(n.at("addressing"), "%s", because("whose network settings come from Nova"))
 	}

@@ -44,6 +44,14 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 		if err != nil {
 			return err
 		}
+		if s != nil && s.Status == statusStopped && s.TaskState == "" {
+			if err := c.attachDisks(ctx, m, s); err != nil {
+				return err
+			}
+			if err := c.bindPorts(ctx, m, s); err != nil {
+				return err
+			}
+		}
 		if s, err = c.run(ctx, m); err != nil {
 			return err
 		}
@@ -147,7 +155,7 @@ func (c *cloud) start(ctx context.Context, s *server) (err error) {
 	return explain(err, "start server %s", s.Name)
 }
 
-// bindPorts attaches any port that the server has lost.
+// bindPorts attaches any port that the server lacks.
 func (c *cloud) bindPorts(ctx context.Context, m provider.Machine, s *server) error {
 	nics, err := c.ensurePorts(ctx, m)
 	if err != nil {

@@ -2,6 +2,9 @@ package openstack
 
 import (
 	"context"
+	"errors"
+	"net/http"
+	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
@@ -11,7 +14,6 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/stack"
 )
 
 // stackKey is for people who look at a server.
@@ -23,7 +25,7 @@ func portClaim(m *record.Machine) string {
 	if m.Server.Port != "" {
 		return "@port-" + m.Server.Port
 	}
-	return "@port-of-" + m.UUID
+	return "@port-of-" + m.Server.Seat
 }
 
 func (c *cloud) hasServer(ctx context.Context, m *record.Machine) func() (bool, error) {
@@ -43,16 +45,20 @@ func (c *cloud) createServer(ctx context.Context, m provider.Machine, nics []por
 	if err != nil {
 		return err
 	}
-	return c.once(ctx, portClaim(m.Machine), c.hasServer(ctx, m.Machine), func() error {
+	err = c.once(ctx, portClaim(m.Machine), c.hasServer(ctx, m.Machine), func() error {
 		request := keypairs.CreateOptsExt{CreateOptsBuilder: opts, KeyName: m.Server.Keypair}
 		return explain(servers.Create(unbroken(ctx), c.nova, request, servers.SchedulerHintOpts{Group: group}).Err, "create server %s", m.Domain)
 	})
+	if m.Server.OwnGroup != "" && statusOf(err) == http.StatusBadRequest && strings.Contains(err.Error(), group) {
+		return errors.New("the server group went with its last member, and must be made again")
+	}
+	return err
 }
 
 func (c *cloud) serverOptions(ctx context.Context, m provider.Machine, nics []ports.Port) (servers.CreateOpts, error) {
 	opts := servers.CreateOpts{
 		Name: m.Domain, FlavorRef: m.Server.Flavor.ID, AvailabilityZone: m.Profile.Server.Zone,
-		Tags: []string{mark(m.UUID)}, Metadata: map[string]string{machineKey: m.UUID, stackKey: m.Record.Stack},
+		Tags: []string{mark(m.UUID)}, Metadata: map[string]string{machineKey: m.UUID, seatKey: m.Server.Seat, stackKey: m.Record.Stack},
 	}
 	if m.Profile.Server.ConfigDrive {
 		opts.ConfigDrive = new(true)
@@ -86,33 +92,30 @@ func (c *cloud) serverOptions(ctx context.Context, m provider.Machine, nics []po
 // blockDevices attaches the root disk, then the others by name. Nova deletes no volume, so one survives the loss of its server.
 func (c *cloud) blockDevices(ctx context.Context, m provider.Machine, image string) ([]servers.BlockDevice, error) {
 	var devices []servers.BlockDevice
-	attach := func(id string, bootIndex int, bus stack.Bus) error {
-		device := servers.BlockDevice{SourceType: servers.SourceVolume, DestinationType: servers.DestinationVolume, UUID: id, BootIndex: bootIndex}
-		if bus != stack.Virtio {
-			device.DeviceType, device.DiskBus = "disk", string(bus)
-		}
-		devices = append(devices, device)
-		return c.awaitVolume(ctx, m, id)
+	attach := func(id string, bootIndex int) error {
+		devices = append(devices, servers.BlockDevice{SourceType: servers.SourceVolume, DestinationType: servers.DestinationVolume, UUID: id, BootIndex: bootIndex})
+		_, err := c.awaitVolume(ctx, m, id)
+		return err
 	}
-	attachOwn := func(name string, bootIndex int, bus stack.Bus) error {
+	attachOwn := func(name string, bootIndex int) error {
 		v, err := c.volumeNamed(ctx, m.Machine, name)
 		if err != nil {
 			return err
 		}
-		return attach(v.ID, bootIndex, bus)
+		return attach(v.ID, bootIndex)
 	}
 	var err error
 	switch {
 	case m.Root != "":
-		err = attachOwn(m.Root, 0, stack.Virtio)
+		err = attachOwn(m.Root, 0)
 	case m.Server.BootVolume != "":
-		err = attach(m.Server.BootVolume, 0, stack.Virtio)
+		err = attach(m.Server.BootVolume, 0)
 	case len(m.Disks) > 0:
 		devices = []servers.BlockDevice{{SourceType: servers.SourceImage, DestinationType: servers.DestinationLocal, UUID: image, DeleteOnTermination: true}}
 	}
 	if err != nil {
 		return nil, err
 	}
-	err = each(m.Profile.Hardware.Disks, func(disk spec.Disk) error { return attachOwn(m.Disks[disk.Name], -1, disk.Bus) })
+	err = each(m.Profile.Hardware.Disks, func(disk spec.Disk) error { return attachOwn(m.Disks[disk.Name], -1) })
 	return devices, err
 }

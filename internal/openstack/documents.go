@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/base64"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
@@ -32,7 +33,9 @@ func (c *cloud) documents(ctx context.Context, tag, name string) ([]images.Image
 	if name != "" {
 		opts.Name = documentName(tag, name)
 	}
-	return all(ctx, "Drover's records and locks", images.List(c.glance, opts), images.ExtractImages)
+	found, err := all(ctx, "Drover's records and locks", images.List(c.glance, opts), images.ExtractImages)
+	// Glance deletes an image's properties a moment before the image.
+	return slices.DeleteFunc(found, func(image images.Image) bool { return property(image, documentProperty) == "" }), err
 }
 
 func (c *cloud) createDocument(ctx context.Context, tag, name, packed string) (*images.Image, error) {

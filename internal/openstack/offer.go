@@ -121,7 +121,7 @@ func (h *holdings) borrowable() *provider.Cloud {
 		}
 		if i := slices.IndexFunc(h.ports, func(port ports.Port) bool { return port.ID == ip.PortID }); i >= 0 {
 			used := h.usedBy(ip.ID, ip.FloatingIP, h.ports[i].DeviceID)
-			r.User, r.Machine = cmp.Or(used.User, r.User), cmp.Or(used.Machine, strings.TrimPrefix(h.ports[i].Description, markPrefix))
+			r.User, r.Seat = cmp.Or(used.User, r.User), cmp.Or(used.Seat, strings.TrimPrefix(h.ports[i].Description, markPrefix))
 		}
 		offer.FloatingIPs = append(offer.FloatingIPs, provider.FloatingIP{Resource: r, Network: ip.FloatingNetworkID, Port: ip.PortID})
 	}
@@ -132,7 +132,7 @@ func (h *holdings) borrowable() *provider.Cloud {
 func (h *holdings) usedBy(id, name, device string) provider.Resource {
 	r := provider.Resource{ID: id, Name: name}
 	if i := slices.IndexFunc(h.servers, func(s *server) bool { return s.ID == device }); i >= 0 {
-		r.User, r.Machine = "server "+h.servers[i].Name, h.servers[i].machine()
+		r.User, r.Seat = "server "+h.servers[i].Name, h.servers[i].Metadata[seatKey]
 	} else if device != "" {
 		r.User = "device " + device
 	}

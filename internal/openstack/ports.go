@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"slices"
 
@@ -19,8 +20,8 @@ func portName(m *record.Machine, nic int) string { return fmt.Sprintf("%s-port-%
 
 // ownPorts lists a machine's own ports, those in use first.
 func (c *cloud) ownPorts(ctx context.Context, m *record.Machine) ([]ports.Port, error) {
-	found, err := c.ports(ctx, ports.ListOpts{Description: mark(m.UUID), ProjectID: c.project})
-	found = slices.DeleteFunc(found, func(port ports.Port) bool { return port.Description != mark(m.UUID) })
+	found, err := c.ports(ctx, ports.ListOpts{Description: mark(m.Server.Seat), ProjectID: c.project})
+	found = slices.DeleteFunc(found, func(port ports.Port) bool { return port.Description != mark(m.Server.Seat) })
 	slices.SortFunc(found, func(a, b ports.Port) int {
 		return cmp.Or(cmp.Compare(b.DeviceID, a.DeviceID), a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
 	})
@@ -65,7 +66,7 @@ func (c *cloud) createPort(ctx context.Context, m provider.Machine, index int) e
 	}
 	nic := m.NICs[index]
 	network := m.Record.Network(nic.Network)
-	opts := ports.CreateOpts{Name: portName(m.Machine, index), Description: mark(m.UUID), NetworkID: network.BorrowedID, MACAddress: nic.MAC}
+	opts := ports.CreateOpts{Name: portName(m.Machine, index), Description: mark(m.Server.Seat), NetworkID: network.BorrowedID, MACAddress: nic.MAC}
 	if !network.Borrowed() {
 		own, err := c.ownNetworks(ctx, network)
 		if err != nil {
@@ -119,7 +120,15 @@ func (p *Provider) FindAddress(ctx context.Context, m *record.Machine) (address 
 }
 
 func isFloatingOf(m *record.Machine, ip floatingips.FloatingIP) bool {
-	return ip.ID == m.Server.FloatingIP || ip.Description == mark(m.UUID)
+	return ip.ID == m.Server.FloatingIP || ip.Description == mark(m.Server.Seat)
+}
+
+func (c *cloud) listFloatingIPs(ctx context.Context, opts floatingips.ListOpts) ([]floatingips.FloatingIP, error) {
+	found, err := all(ctx, "floating IPs", floatingips.List(c.neutron, opts), floatingips.ExtractFloatingIPs)
+	if statusOf(err) == http.StatusNotFound {
+		return nil, nil // the cloud has no routers
+	}
+	return found, err
 }
 
 // floatingIPs lists a machine's own or borrowed floating IPs, those in use first.
@@ -129,9 +138,9 @@ func (c *cloud) floatingIPs(ctx context.Context, m *record.Machine) ([]floatingi
 	}
 	opts := floatingips.ListOpts{ID: m.Server.FloatingIP}
 	if opts.ID == "" {
-		opts.Description, opts.ProjectID = mark(m.UUID), c.project
+		opts.Description, opts.ProjectID, opts.FloatingNetworkID = mark(m.Server.Seat), c.project, m.Server.FloatingNetwork
 	}
-	found, err := all(ctx, "floating IPs", floatingips.List(c.neutron, opts), floatingips.ExtractFloatingIPs)
+	found, err := c.listFloatingIPs(ctx, opts)
 	found = slices.DeleteFunc(found, func(ip floatingips.FloatingIP) bool { return !isFloatingOf(m, ip) })
 	slices.SortFunc(found, func(a, b floatingips.FloatingIP) int {
 		return cmp.Or(cmp.Compare(b.PortID, a.PortID), cmp.Compare(a.ID, b.ID))
@@ -157,7 +166,7 @@ func (c *cloud) ensureFloatingIP(ctx context.Context, m *record.Machine, port po
 			if m.Server.FloatingIP != "" {
 				return vanished("floating IP", m.Server.FloatingIP)
 			}
-			opts := floatingips.CreateOpts{Description: mark(m.UUID), FloatingNetworkID: m.Server.FloatingNetwork}
+			opts := floatingips.CreateOpts{Description: mark(m.Server.Seat), FloatingNetworkID: m.Server.FloatingNetwork}
 			return explain(floatingips.Create(unbroken(ctx), c.neutron, opts).Err, "create a floating IP")
 		},
 		func(twin floatingips.FloatingIP) error { return c.removeFloatingIP(ctx, twin) })
@@ -174,13 +183,13 @@ func (c *cloud) ensureFloatingIP(ctx context.Context, m *record.Machine, port po
 // releaseFloatingIP removes a machine's own floating IP. A borrowed one leaves an own port with
 // that port, and must be taken off a borrowed one.
 func (c *cloud) releaseFloatingIP(ctx context.Context, m *record.Machine) error {
-	found, err := c.floatingIPs(ctx, m)
+	found, err := c.listFloatingIPs(ctx, floatingips.ListOpts{ProjectID: c.project})
 	if err != nil {
 		return err
 	}
 	return each(found, func(ip floatingips.FloatingIP) error {
 		switch {
-		case ip.ID != m.Server.FloatingIP:
+		case ip.Description == mark(m.Server.Seat):
 			return c.removeFloatingIP(ctx, ip)
 		case isLent(m, ip):
 			return gone(floatingips.Update(ctx, c.neutron, ip.ID, floatingips.UpdateOpts{PortID: new("")}).Err, "detach floating IP %s", ip.FloatingIP)

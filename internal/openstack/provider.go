@@ -80,5 +80,5 @@ func (p *Provider) Close() error {
 
 const markPrefix = "drover:"
 
-// mark is what the objects of the machine or network with that UUID carry.
+// mark is what the objects of the machine, seat or network with that UUID carry.
 func mark(uuid string) string { return markPrefix + uuid }

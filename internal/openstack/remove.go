@@ -3,6 +3,8 @@ package openstack
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
@@ -29,6 +31,11 @@ func (p *Provider) Remove(ctx context.Context, _ *record.Record, m *record.Machi
 		if err := c.leaveGroup(ctx, m.Server); err != nil {
 			return err
 		}
+		// A removal that timed out may arrive after the next incarnation has taken the seat.
+		others, err := c.namesakes(ctx, m)
+		if err != nil || slices.ContainsFunc(others, func(s *server) bool { return s.machine() != "" && s.Metadata[seatKey] == m.Server.Seat }) {
+			return err
+		}
 		if err := c.releaseFloatingIP(ctx, m); err != nil {
 			return err
 		}
@@ -36,6 +43,9 @@ func (p *Provider) Remove(ctx context.Context, _ *record.Record, m *record.Machi
 		if err != nil {
 			return err
 		}
+		disks = slices.DeleteFunc(disks, func(v volumes.Volume) bool {
+			return !isRootOf(m, v) && !slices.Contains(slices.Collect(maps.Values(m.Disks)), v.Name)
+		})
 		if err := each(disks, func(v volumes.Volume) error { return c.removeVolume(ctx, v) }); err != nil {
 			return err
 		}

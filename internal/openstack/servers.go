@@ -137,11 +137,17 @@ func (c *cloud) serverOrFreeName(ctx context.Context, m *record.Machine) (*serve
 	if s, err := c.server(ctx, m); s != nil || err != nil {
 		return s, err
 	}
-	similar, err := c.servers(ctx, servers.ListOpts{Name: "^" + regexp.QuoteMeta(m.Domain) + "$"})
-	if slices.ContainsFunc(similar, func(s *server) bool { return s.Name == m.Domain && s.machine() != m.UUID }) {
+	others, err := c.namesakes(ctx, m)
+	if len(others) > 0 {
 		return nil, provider.Foreign("server", m.Domain)
 	}
 	return nil, err
+}
+
+// namesakes lists the servers that have the machine's name, and are not the machine.
+func (c *cloud) namesakes(ctx context.Context, m *record.Machine) ([]*server, error) {
+	similar, err := c.servers(ctx, servers.ListOpts{Name: "^" + regexp.QuoteMeta(m.Domain) + "$"})
+	return slices.DeleteFunc(similar, func(s *server) bool { return s.Name != m.Domain || s.machine() == m.UUID }), err
 }
 
 // Inspect implements provider.Machines. The waits ask several times a second, which is too often for a shared API.

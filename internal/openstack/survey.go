@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"net/http"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
@@ -73,11 +71,7 @@ func (c *cloud) holdings(ctx context.Context) (*holdings, error) {
 		return all(ctx, "subnets", subnets.List(c.neutron, subnets.ListOpts{ProjectID: c.project}), subnets.ExtractSubnets)
 	}))
 	jobs.Go(into(&h.floatingIPs, func() ([]floatingips.FloatingIP, error) {
-		found, err := all(ctx, "floating IPs", floatingips.List(c.neutron, floatingips.ListOpts{ProjectID: c.project}), floatingips.ExtractFloatingIPs)
-		if statusOf(err) == http.StatusNotFound {
-			return nil, nil // the cloud has no routers
-		}
-		return found, err
+		return c.listFloatingIPs(ctx, floatingips.ListOpts{ProjectID: c.project})
 	}))
 	return h, jobs.Wait()
 }
@@ -169,47 +163,4 @@ func (h *holdings) volumeNames() map[string]bool {
 		names[image.Name] = true
 	}
 	return names
-}
-
-func (h *holdings) observe(m *record.Machine) (seen provider.Observed, err error) {
-	var s *server
-	if i := slices.IndexFunc(h.servers, func(s *server) bool { return s.machine() == m.UUID }); i >= 0 {
-		s = h.servers[i]
-	}
-	if seen.State, err = s.state(); err != nil {
-		return seen, err
-	}
-	if seen.Power != provider.Absent {
-		seen.Flavor, seen.Disk = s.flavor().Name, s.flavor().Disk
-	}
-	seen.Public = publicAddress(m, h.floatingIPs)
-	var hasRoot bool
-	for _, v := range h.volumes {
-		ours := v.Metadata[machineKey] == m.UUID
-		if ours && v.Name == m.Root || v.ID == m.Server.BootVolume && seen.Power != provider.Absent {
-			seen.Disk, hasRoot = int64(v.Size)<<30, true
-		}
-		seen.Remains = seen.Remains || ours
-	}
-	seen.ForeignDisk = m.Root != "" && !hasRoot && h.volumeNames()[m.Root]
-	for _, port := range h.ports {
-		if port.Description != mark(m.UUID) {
-			continue
-		}
-		if groups := sorted(port.SecurityGroups); seen.SecurityGroups == nil || !slices.Equal(groups, m.Server.SecurityGroups) {
-			seen.SecurityGroups = append([]string{}, groups...)
-		}
-		seen.Remains = true
-	}
-	seen.Remains = seen.Remains || s != nil || h.hasLooseEnds(m)
-	return seen, nil
-}
-
-// hasLooseEnds reports whether Remove would find a floating IP, a server group or a claim to deal with.
-func (h *holdings) hasLooseEnds(m *record.Machine) bool {
-	return slices.ContainsFunc(h.floatingIPs, func(ip floatingips.FloatingIP) bool { return ip.Description == mark(m.UUID) || isLent(m, ip) }) ||
-		slices.ContainsFunc(h.groups, func(g servergroups.ServerGroup) bool { return g.Name == m.Server.OwnGroup && len(g.Members) == 0 }) ||
-		slices.ContainsFunc(h.locks, func(lock images.Image) bool {
-			return lock.Name == documentName(leaseTag, portClaim(m)) || lock.Name == documentName(leaseTag, groupClaim(m.Server))
-		})
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/volumeattach"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
@@ -15,8 +17,13 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// machineKey is the metadata of a volume or a server that holds its machine's UUID.
-const machineKey = "drover:machine"
+// These keys of metadata hold UUIDs. A server and its root volume have both, and an extra disk, which outlives them, only the seat.
+const machineKey, seatKey = "drover:machine", "drover:seat"
+
+// isRootOf matches the root volume of any incarnation of a machine.
+func isRootOf(m *record.Machine, v volumes.Volume) bool {
+	return v.Metadata[seatKey] == m.Server.Seat && v.Metadata[machineKey] != ""
+}
 
 func (c *cloud) volumes(ctx context.Context, opts volumes.ListOpts) ([]volumes.Volume, error) {
 	if c.cinder == nil {
@@ -27,11 +34,8 @@ func (c *cloud) volumes(ctx context.Context, opts volumes.ListOpts) ([]volumes.V
 
 // ownVolumes lists a machine's volumes with that name, or with any if it is empty. Those in use come first.
 func (c *cloud) ownVolumes(ctx context.Context, m *record.Machine, name string) ([]volumes.Volume, error) {
-	if len(m.Volumes()) == 0 {
-		return nil, nil
-	}
-	found, err := c.volumes(ctx, volumes.ListOpts{Name: name, Metadata: map[string]string{machineKey: m.UUID}})
-	found = slices.DeleteFunc(found, func(v volumes.Volume) bool { return v.Metadata[machineKey] != m.UUID })
+	found, err := c.volumes(ctx, volumes.ListOpts{Name: name, Metadata: map[string]string{seatKey: m.Server.Seat}})
+	found = slices.DeleteFunc(found, func(v volumes.Volume) bool { return v.Metadata[seatKey] != m.Server.Seat })
 	slices.SortFunc(found, func(a, b volumes.Volume) int {
 		return cmp.Or(len(b.Attachments)-len(a.Attachments), a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
 	})
@@ -42,24 +46,45 @@ func (c *cloud) ownVolumes(ctx context.Context, m *record.Machine, name string) 
 func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error {
 	return p.do(ctx, func(c *cloud) error {
 		s, err := c.serverOrFreeName(ctx, m.Machine)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case s != nil && s.Status == statusStopped && m.Root != "":
-			return c.grow(ctx, m)
-		case s != nil:
-			return nil
 		}
-		if m.Root != "" {
-			if err := c.ensureVolume(ctx, m, m.Root, m.Profile.Size.Disk); err != nil {
+		if s == nil {
+			if err := c.removeEarlierRoots(ctx, m.Machine); err != nil {
 				return err
 			}
 		}
-		return each(m.Profile.Hardware.Disks, func(disk spec.Disk) error { return c.ensureVolume(ctx, m, m.Disks[disk.Name], disk.Size) })
+		ensure := func(name string, size int64) error {
+			v, err := c.ensureVolume(ctx, m, name, size)
+			if err != nil || int64(v.Size)<<30 >= size || s != nil && s.power() != provider.Stopped && !s.stillborn() {
+				return err
+			}
+			if err := volumes.ExtendSize(ctx, c.cinder, v.ID, volumes.ExtendSizeOpts{NewSize: int(size >> 30)}).ExtractErr(); err != nil {
+				return explain(err, "grow volume %s", name)
+			}
+			_, err = c.awaitVolume(ctx, m, v.ID)
+			return err
+		}
+		if m.Root != "" {
+			if err := ensure(m.Root, m.Profile.Size.Disk); err != nil {
+				return err
+			}
+		}
+		return each(m.Profile.Hardware.Disks, func(disk spec.Disk) error { return ensure(m.Disks[disk.Name], disk.Size) })
 	})
 }
 
-func (c *cloud) ensureVolume(ctx context.Context, m provider.Machine, name string, size int64) error {
+// removeEarlierRoots finishes a replacement that was cut off after the old server had gone.
+func (c *cloud) removeEarlierRoots(ctx context.Context, m *record.Machine) error {
+	found, err := c.ownVolumes(ctx, m, "")
+	if err != nil {
+		return err
+	}
+	earlier := slices.DeleteFunc(found, func(v volumes.Volume) bool { return !isRootOf(m, v) || v.Metadata[machineKey] == m.UUID })
+	return each(earlier, func(v volumes.Volume) error { return c.removeVolume(ctx, v) })
+}
+
+func (c *cloud) ensureVolume(ctx context.Context, m provider.Machine, name string, size int64) (*volumes.Volume, error) {
 	find := func() ([]volumes.Volume, error) {
 		found, err := c.ownVolumes(ctx, m.Machine, name)
 		return slices.DeleteFunc(found, func(v volumes.Volume) bool { return v.Status == "deleting" }), err
@@ -71,14 +96,14 @@ func (c *cloud) ensureVolume(ctx context.Context, m provider.Machine, name strin
 		return c.createVolume(ctx, m, name, size)
 	}, remove)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	err = c.awaitVolume(ctx, m, v.ID)
+	ready, err := c.awaitVolume(ctx, m, v.ID)
 	if errors.Is(err, errVolumeFailed) && (fresh || v.Status == "creating" || v.Status == "downloading") {
 		// It holds nothing, and would stand in the way of the next try.
-		return errors.Join(err, remove(v))
+		return nil, errors.Join(err, remove(v))
 	}
-	return err
+	return ready, err
 }
 
 var errVolumeFailed = errors.New("failed in Cinder")
@@ -95,13 +120,14 @@ func (c *cloud) createVolume(ctx context.Context, m provider.Machine, name strin
 	if err != nil {
 		return err
 	}
-	if len(bases) > 0 || slices.ContainsFunc(namesakes, func(v volumes.Volume) bool { return v.Metadata[machineKey] != m.UUID }) {
+	if len(bases) > 0 || slices.ContainsFunc(namesakes, func(v volumes.Volume) bool { return v.Metadata[seatKey] != m.Server.Seat }) {
 		return provider.Foreign("volume", name)
 	}
 	opts := volumes.CreateOpts{
-		Name: name, Size: int(spec.WholeGiB(size) >> 30), VolumeType: m.Profile.Server.VolumeType, Metadata: map[string]string{machineKey: m.UUID},
+		Name: name, Size: int(size >> 30), VolumeType: m.Profile.Server.VolumeType, Metadata: map[string]string{seatKey: m.Server.Seat},
 	}
 	if name == m.Root {
+		opts.Metadata[machineKey] = m.UUID
 		if opts.ImageID, err = c.imageOf(ctx, m); err != nil {
 			return err
 		}
@@ -110,10 +136,9 @@ func (c *cloud) createVolume(ctx context.Context, m provider.Machine, name strin
 }
 
 // awaitVolume waits until Cinder has no work in hand on a volume.
-func (c *cloud) awaitVolume(ctx context.Context, m provider.Machine, id string) error {
-	return await(ctx, m.Profile.Readiness.Timeout, func() (string, error) {
-		v, err := volumes.Get(ctx, c.cinder, id).Extract()
-		switch {
+func (c *cloud) awaitVolume(ctx context.Context, m provider.Machine, id string) (v *volumes.Volume, err error) {
+	err = await(ctx, m.Profile.Readiness.Timeout, func() (string, error) {
+		switch v, err = volumes.Get(ctx, c.cinder, id).Extract(); {
 		case err != nil:
 			return "", explain(err, "look at volume %s", id)
 		case slices.Contains([]string{"creating", "downloading", "extending", "detaching"}, v.Status):
@@ -123,19 +148,29 @@ func (c *cloud) awaitVolume(ctx context.Context, m provider.Machine, id string) 
 		}
 		return "", nil
 	})
+	return v, err
 }
 
-func (c *cloud) grow(ctx context.Context, m provider.Machine) error {
-	root, err := c.volumeNamed(ctx, m.Machine, m.Root)
-	if err != nil {
-		return err
-	}
-	if size := int(m.Profile.Size.Disk >> 30); size > root.Size && root.Status != "extending" {
-		if err := volumes.ExtendSize(ctx, c.cinder, root.ID, volumes.ExtendSizeOpts{NewSize: size}).ExtractErr(); err != nil {
-			return explain(err, "grow volume %s", root.Name)
+// attachDisks gives a stopped server the extra disks that it lacks.
+func (c *cloud) attachDisks(ctx context.Context, m provider.Machine, s *server) error {
+	return each(m.Profile.Hardware.Disks, func(disk spec.Disk) error {
+		v, err := c.volumeNamed(ctx, m.Machine, m.Disks[disk.Name])
+		if err == nil && !slices.Contains(s.AttachedVolumes, servers.AttachedVolume{ID: v.ID}) {
+			err = explain(volumeattach.Create(unbroken(ctx), c.nova, s.ID, volumeattach.CreateOpts{VolumeID: v.ID}).Err, "attach volume %s", v.Name)
 		}
-	}
-	return c.awaitVolume(ctx, m, root.ID)
+		if err != nil {
+			return err
+		}
+		return await(ctx, m.Profile.Readiness.Timeout, func() (string, error) {
+			switch v, err = c.volumeNamed(ctx, m.Machine, v.Name); {
+			case err != nil || v.Status == "in-use":
+				return "", err
+			case v.Status == "available":
+				return "", fault.Permanent("Nova gave up attaching volume %s", v.Name).Try("`openstack server event list %s` says why", s.ID)
+			}
+			return fmt.Sprintf("volume %s is still %s", v.Name, v.Status), nil
+		})
+	})
 }
 
 func (c *cloud) volumeNamed(ctx context.Context, m *record.Machine, name string) (volumes.Volume, error) {
@@ -158,6 +193,10 @@ func (c *cloud) removeVolume(ctx context.Context, v volumes.Volume) error {
 			return "", gone(err, "look at volume %s", v.Name)
 		case slices.Contains([]string{"available", "error", "error_extending", "error_restoring"}, now.Status):
 			err = gone(volumes.Delete(ctx, c.cinder, v.ID, nil).ExtractErr(), "remove volume %s", v.Name)
+		case now.Status == "in-use" && len(now.Attachments) > 0:
+			if s, lookup := servers.Get(ctx, c.nova, now.Attachments[0].ServerID).Extract(); lookup == nil {
+				err = fault.Permanent("server %s has volume %s attached", s.Name, v.Name).Try("detach it, and run the command again")
+			}
 		case now.Status == "error_deleting":
 			err = fault.Permanent("Cinder failed to delete volume %s", v.Name).Try("ask the cloud's operator to reset its state")
 		}

@@ -52,7 +52,7 @@ func (p *planner) checkFree(hostname, kind, name string, r provider.Resource) {
 		return
 	}
 	user := r.User
-	if slices.ContainsFunc(p.old.Machines, func(m record.Machine) bool { return m.UUID == r.Machine }) {
+	if slices.ContainsFunc(p.old.Machines, func(m record.Machine) bool { return m.Server != nil && m.Server.Seat == r.Seat }) {
 		user = ""
 	}
 	claim := func(owner string, machines []record.Machine) {

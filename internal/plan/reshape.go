@@ -49,6 +49,9 @@ func (p *planner) reshape(want spec.Machine, old *record.Machine, inputs map[str
 			added := p.newNIC(nic)
 			added.Added = true
 			kept.NICs = append(kept.NICs, added)
+			if old.Server != nil && added.MAC == "" { // the guest finds it by its MAC, so Neutron cannot choose
+				kept.NICs[i].MAC = macFor(p.plan.Record, &kept, i)
+			}
 		}
 		if i >= len(old.NICs) || slices.Contains(seen.LostNICs, old.NICs[i].MAC) {
 			note("interface %d: none -> on %s", i, networkKey(nic.Network))

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -43,6 +45,7 @@ func (p *planner) resolve(m *record.Machine, before record.Server, profile *spec
 	keypair, port := borrow(p, "keypair", want.Keypair, cloud.Keypairs), borrow(p, "port", want.Port, cloud.Ports)
 	volume := borrow(p, "volume", want.BootVolume, cloud.Volumes)
 	s := &record.Server{
+		Seat:   uuid.NewSHA1(uuid.Nil, []byte(p.plan.Record.ID+"/"+m.Group+"/"+m.Key)).String(),
 		Flavor: p.flavor(profile), FlavorFor: flavorFor(profile), Image: borrow(p, "image", profile.Image.Existing, cloud.Images).ID,
 		Keypair: keypair.Name, PublicKey: keypair.PublicKey, Port: port.ID, BootVolume: volume.ID,
 		Group: borrow(p, "server group", want.Group, cloud.ServerGroups).ID, Policy: want.Policy,

@@ -25,8 +25,8 @@ type Resource struct {
 	ID, Name string
 	// User describes what has a port, a volume or a floating IP, and is empty for a free one.
 	User string
-	// Machine is the UUID of that user, if it is a machine of Drover's.
-	Machine string
+	// Seat is that user's, if it is a machine of Drover's.
+	Seat string
 }
 
 // Common returns what every kind of object has.

@@ -2,6 +2,8 @@ package record
 
 // Server is what a machine on OpenStack is made from. What it borrows is named by ID.
 type Server struct {
+	// Seat is a UUID that every incarnation of the machine has. It marks all but the server itself.
+	Seat   string `json:"seat"`
 	Flavor Flavor `json:"flavor"`
 	// FlavorFor is what the stack file asked for. While that stays, a change among the cloud's flavors resizes nothing.
 	FlavorFor string `json:"flavorFor"`

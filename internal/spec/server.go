@@ -51,8 +51,11 @@ func (p *Profile) addServer(s stack.Server) {
 	if !p.Server.FloatingAddress.IsValid() {
 		p.Server.FloatingNetwork = s.FloatingIP
 	}
-	p.Size.Disk = WholeGiB(int64(s.BootVolume.Size))
+	p.Size.Disk = wholeGiB(int64(s.BootVolume.Size))
+	for i, disk := range p.Hardware.Disks {
+		p.Hardware.Disks[i].Size = wholeGiB(disk.Size)
+	}
 }
 
-// WholeGiB rounds a size up to what Cinder can make.
-func WholeGiB(size int64) int64 { return (size + 1<<30 - 1) >> 30 << 30 }
+// wholeGiB rounds a size up to what Cinder can make.
+func wholeGiB(size int64) int64 { return (size + 1<<30 - 1) >> 30 << 30 }

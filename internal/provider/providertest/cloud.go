@@ -2,15 +2,20 @@ package providertest
 
 import (
 	"cmp"
+	"net/netip"
 	"time"
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/stack"
 )
 
-// moveToCloud gives a stack the nearest form that OpenStack has: each root disk becomes a boot volume.
+// moveToCloud gives a stack the nearest form that OpenStack has: each root disk becomes a boot volume, and a bare wire gets a subnet.
 func moveToCloud(source *stack.Stack) {
 	source.OpenStack = &stack.OpenStack{}
+	for key, network := range source.Networks {
+		network.CIDR = cmp.Or(network.CIDR, netip.MustParsePrefix("10.99.0.0/24"))
+		source.Networks[key] = network
+	}
 	for _, group := range source.Groups {
 		for i := range group.Machines {
 			m := &group.Machines[i]

@@ -1,0 +1,117 @@
+package plan_test
+
+import (
+	"math"
+	"net/netip"
+	"testing"
+
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	pt "github.com/drover-vm/drover/internal/provider/providertest"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+// project is an OpenStack project, as a plan sees it.
+type project struct {
+	plan.World
+	t *testing.T
+}
+
+func newProject(t *testing.T) *project {
+	return &project{t: t, World: plan.World{Survey: &provider.Survey{
+		Host:     provider.Host{Accelerated: true, Memory: math.MaxInt64, FreeMemory: math.MaxInt64},
+		Pools:    map[string]provider.Pool{pt.Pool: {Active: true, Files: true, Free: math.MaxInt64}},
+		Domains:  map[string]string{},
+		Networks: map[string]provider.Network{},
+		Machines: map[string]provider.Observed{},
+		Cloud: &provider.Cloud{
+			Flavors: []record.Flavor{
+				{ID: "3", Name: "large", CPUs: 4, Memory: 8 << 30, Disk: 40 << 30},
+				{ID: "2", Name: "small", CPUs: 1, Memory: 1 << 30, Disk: 20 << 30},
+				{ID: "1", Name: "diskless", CPUs: 1, Memory: 512 << 20},
+			},
+			Images:   []provider.Resource{{ID: "i", Name: "stock"}},
+			Networks: []provider.CloudNetwork{{Resource: provider.Resource{ID: "n", Name: "public"}, External: true}},
+		},
+	}}}
+}
+
+func (p *project) plan(edits ...pt.Edit) (*plan.Plan, error) {
+	stock := func(s *stack.Settings) { s.Image = stack.Image{Existing: "stock"} }
+	source := pt.Stack("s", pt.Many("web", 2, append([]pt.Edit{stock}, edits...)...))
+	source.OpenStack, source.Network.CIDR = &stack.OpenStack{}, netip.MustParsePrefix("10.1.0.0/28")
+	return plan.Up(plan.Desire{Stack: spec.Compile(source, seal.NewKey())}, p.World)
+}
+
+func (p *project) must(edits ...pt.Edit) *plan.Plan {
+	p.t.Helper()
+	planned, err := p.plan(edits...)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return planned
+}
+
+// up makes the project hold what a plan asks for.
+func (p *project) up(edits ...pt.Edit) {
+	p.Record = p.must(edits...).Record
+	p.Survey.Networks["s-network"] = provider.Network{UUID: p.Record.Networks[0].UUID, Active: true}
+	for _, m := range p.Record.Machines {
+		p.Survey.Domains[m.Domain] = m.UUID
+		p.Survey.Machines[m.UUID] = provider.Observed{
+			State:   provider.State{Power: provider.Running, Progress: record.Progress{Finished: true, Ready: true}},
+			Remains: true, Flavor: m.Server.Flavor.Name, Disk: m.Server.Flavor.Disk,
+		}
+	}
+}
+
+func TestTheSmallestFlavorThatFitsServes(t *testing.T) {
+	for want, edit := range map[string]pt.Edit{
+		"small":    func(*stack.Settings) {},
+		"large":    func(s *stack.Settings) { s.Disk = 21 << 30 },
+		"diskless": func(s *stack.Settings) { s.OpenStack.BootVolume.Size = 100 << 30 },
+	} {
+		pt.Equal(t, "the flavor", newProject(t).must(edit).Record.Machines[0].Server.Flavor.Name, want)
+	}
+	_, err := newProject(t).plan(func(s *stack.Settings) { s.CPUs = 5 })
+	pt.Equal(t, "one refusal for the group", err.Error(), "the cloud has no flavor with 5 CPU, 32MiB of memory and 10GiB of disk")
+}
+
+func TestAChangeInTheCloudsOfferChangesNoServer(t *testing.T) {
+	p := newProject(t)
+	p.up()
+	cloud := p.Survey.Cloud
+	cloud.Flavors = []record.Flavor{{ID: "4", Name: "newer", CPUs: 1, Memory: 64 << 20, Disk: 10 << 30}}
+	cloud.Images, cloud.Networks = nil, append(cloud.Networks, cloud.Networks...)
+	pt.Equal(t, "the changes", p.must().Changes, []plan.Change{})
+}
+
+func TestWhatAChangeToAServerCosts(t *testing.T) {
+	p := newProject(t)
+	p.up()
+	larger := p.must(func(s *stack.Settings) { s.OpenStack.Flavor = "3" }).Changes[0]
+	pt.Equal(t, "a larger flavor", append(larger.Reasons, string(larger.Cost)), []string{"flavor: small -> large", "restart"})
+	pt.Equal(t, "the same flavor, by name", p.must(func(s *stack.Settings) { s.OpenStack.Flavor = "small" }).Changes, []plan.Change{})
+	_, err := p.plan(func(s *stack.Settings) { s.OpenStack.Flavor = "diskless" })
+	pt.Refused(t, err, "its disk of 20GiB cannot shrink")
+	grouped := p.must(func(s *stack.Settings) { s.OpenStack.ServerGroup = "affinity" })
+	pt.Equal(t, "a server group", grouped.Stale[0].Keys, []string{"openstack.server_group"})
+}
+
+func TestNeutronsAddressesAreLeftAlone(t *testing.T) {
+	p := newProject(t)
+	pt.Equal(t, "the last address", p.must(func(s *stack.Settings) { s.AddressOffset = 5 }).Record.Machines[1].NICs[0].Address.String(), "10.1.0.6")
+	_, err := p.plan(func(s *stack.Settings) { s.AddressOffset = 6 })
+	pt.Refused(t, err, "s-web-1: 10.1.0.7 is among the last 8 addresses")
+}
+
+func TestARouterNeedsOneExternalNetwork(t *testing.T) {
+	p := newProject(t)
+	p.Survey.Cloud.Networks = append(p.Survey.Cloud.Networks, provider.CloudNetwork{Resource: provider.Resource{ID: "o", Name: "office"}, External: true})
+	_, err := p.plan()
+	pt.Refused(t, err, "the cloud has public and office")
+	pt.Equal(t, "that of a floating IP", p.must(func(s *stack.Settings) { s.OpenStack.FloatingIP = "office" }).Record.Networks[0].Uplink, "o")
+}
