@@ -26,7 +26,7 @@ func outputCommand() *cobra.Command {
 			return fault.Permanent("--raw needs the name of an output")
 		}
 		return flags.withExisting(cmd.Context(), func(s existing) error {
-			rec, err := s.Addressed(cmd.Context())
+			rec, err := s.Reachable(cmd.Context())
 			if err != nil {
 				return err
 			}

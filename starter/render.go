@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/drover-vm/drover/internal/libvirt"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/stack"
@@ -74,7 +76,7 @@ func render(s *stack.Stack, showSecrets bool) ([]rendered, error) {
 	}
 	files := []rendered{}
 	for _, network := range rec.Networks {
-		if !network.Borrowed() {
+		if !network.Borrowed() && s.OpenStack == nil {
 			text, err := libvirt.NetworkXML(rec, &network)
 			if err != nil {
 				return nil, err
@@ -99,10 +101,17 @@ func renderMachine(s *live.Stack, m *record.Machine, want live.Wanted) ([]render
 	source.HostKey.Private, source.LoginKey = seal.Mask, "ssh-ed25519 "+seal.Mask
 	seed, seedErr := templates.Boot(source)
 	services, servicesErr := templates.Services(source)
-	domain, domainErr := libvirt.DomainXML(s.ForProvider(m, want), libvirt.Placement{
-		Accelerated: true, Path: func(v record.Volume) string { return path.Join("/var/lib/libvirt/images", v.Name) },
-	})
-	files := []rendered{{Path: path.Join(m.Hostname, "domain.xml"), Content: domain}}
+	var files []rendered
+	var domainErr error
+	if m.Server == nil {
+		domain := rendered{Path: path.Join(m.Hostname, "domain.xml")}
+		domain.Content, domainErr = libvirt.DomainXML(s.ForProvider(m, want), libvirt.Placement{
+			Accelerated: true, Path: func(v record.Volume) string { return path.Join("/var/lib/libvirt/images", v.Name) },
+		})
+		files = append(files, domain)
+	} else {
+		seed = slices.DeleteFunc(seed, func(file provider.File) bool { return file.Name == "meta-data" }) // Nova writes its own
+	}
 	for _, file := range seed {
 		files = append(files, rendered{Path: path.Join(m.Hostname, file.Name), Content: string(file.Content)})
 	}

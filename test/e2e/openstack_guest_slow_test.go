@@ -1,0 +1,72 @@
+//go:build lab && slow
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
+
+	lab "github.com/drover-vm/drover/test/openstack"
+)
+
+const cloudGuestStack = `
+name: real
+openstack: {}
+network: {existing: lan}
+groups:
+  box:
+    image: guest.qcow2
+    timeout: 30m
+    openstack: {flavor: small, keypair: ops}
+    env: {TOKEN: hunter2-secret}
+    files: {/etc/from-drover: {content: "it's $HOME"}}
+    cloud_init:
+      - {write_files: [{path: /etc/from-map, content: map}]}
+      - script.sh
+    run: ['echo "$DROVER_HOSTNAME $DROVER_ADDRESS $TOKEN" >/etc/from-run']
+    probes: {ssh: {port: 22}}
+`
+
+func TestSlowOpenStackGuest(t *testing.T) {
+	u, ctx := newTenant(t, lab.Start(t, lab.Libvirt), cloudGuestStack), t.Context()
+	u.write("script.sh", "#!/bin/sh\necho script >/etc/from-script\n")
+	configDriveImage(t, filepath.Join(u.dir, "guest.qcow2"))
+	pair := lab.Must(keypairs.Create(ctx, u.Nova, keypairs.CreateOpts{Name: "ops"}).Extract())(t)
+
+	// The lab has no DHCP or router agent: the config drive gives the address, and this host stands at the gateway's.
+	network := lab.Must(networks.Create(ctx, u.Neutron, networks.CreateOpts{Name: "lan"}).Extract())(t)
+	check(t, subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: network.ID, CIDR: "10.6.0.0/24", IPVersion: gophercloud.IPv4, EnableDHCP: new(false)}).Err)
+	bridge := "brq" + network.ID[:11]
+	tool(t, "ip", "link", "add", bridge, "up", "type", "bridge")
+	tool(t, "ip", "address", "add", "10.6.0.1/24", "dev", bridge)
+	t.Cleanup(func() { tool(t, "ip", "link", "delete", bridge) })
+	before := u.Objects(t)
+
+	u.must("up")
+	equal(t, "what first boot left", u.ssh("box", "cloud-id; cd /etc; cat from-drover from-map from-script from-run"),
+		"configdrive\nit's $HOMEmapscript\nreal-box "+u.machines()["real-box"].Address+" hunter2-secret")
+	equal(t, "the user-data", u.ssh("box", "sudo zcat /var/lib/cloud/instance/user-data.txt | head -c 29"), "Content-Type: multipart/mixed")
+	equal(t, "the keypair is authorised", strings.Contains(u.ssh("box", "cat .ssh/authorized_keys"), strings.Fields(pair.PublicKey)[1]), true)
+	u.run("logs", "box").expect(0, "Cloud-init")
+	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
+	u.must("down", "--yes")
+	u.holds(before...)
+}
+
+// configDriveImage copies the lab's image, which looks only for NoCloud, and has it read Nova's drive.
+func configDriveImage(t *testing.T, path string) {
+	raw, setting := path+".raw", path+".cfg"
+	defer os.Remove(raw)
+	check(t, os.WriteFile(setting, []byte("datasource_list: [ConfigDrive, None]\n"), 0o644))
+	tool(t, "qemu-img", "convert", "-O", "raw", filepath.Join(os.Getenv("LAB_IMAGES"), "cloud.qcow2"), raw)
+	root := raw + "?offset=" + strings.TrimSpace(tool(t, "sh", "-c", `sfdisk --json "$0" | jq '.partitiontable.partitions[-1].start * 512'`, raw))
+	tool(t, "debugfs", "-w", "-R", "write "+setting+" /etc/cloud/cloud.cfg.d/99-nova.cfg", root)
+	tool(t, "qemu-img", "convert", "-O", "qcow2", raw, path)
+}

@@ -1,0 +1,191 @@
+//go:build lab && slow
+
+package e2e
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servergroups"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/imagedata"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
+
+	lab "github.com/drover-vm/drover/test/openstack"
+)
+
+// One cloud serves them all. Its hypervisors are Nova's fakes, so no stack here waits for a guest.
+func TestSlowOpenStack(t *testing.T) {
+	cloud := lab.Start(t, lab.Fake)
+	for _, c := range []struct {
+		name string
+		run  func(*testing.T, *lab.Cloud)
+	}{
+		{"owning", owning}, {"borrowing", borrowing}, {"refusals", refusals}, {"retries", retries},
+		{"kills at each request", killsAtEachRequest}, {"kills at random", killsAtRandom},
+	} {
+		t.Run(c.name, func(t *testing.T) { c.run(t, cloud) })
+	}
+}
+
+// tenant is a user with a project of their own, whose commands go through a proxy.
+type tenant struct {
+	*user
+	*lab.Project
+	proxy *lab.Proxy
+}
+
+func newTenant(t *testing.T, cloud *lab.Cloud, stackFile string) tenant {
+	project, proxy := cloud.NewProject(t), cloud.NewProxy(t)
+	u := newUser(t, stackFile)
+	u.env = slices.Concat(u.env, lab.Environ(project.Env()), []string{"HTTP_PROXY=" + proxy.URL})
+	u.write("disk.raw", strings.Repeat("\x00", 1<<20))
+	t.Cleanup(func() { proxy.Meddle(nil) })
+	return tenant{u, project, proxy}
+}
+
+func (u tenant) holds(want ...string) {
+	u.t.Helper()
+	equal(u.t, "the project", strings.Join(u.Objects(u.t), "\n"), strings.Join(slices.Sorted(slices.Values(want)), "\n"))
+}
+
+func (u tenant) server(name string) *servers.Server {
+	u.t.Helper()
+	return lab.Must(servers.Get(context.Background(), u.Nova, u.Named(u.t, "servers", name).ID).Extract())(u.t)
+}
+
+// furnish makes the image "stock", and the routed network "lan" with the port "spare".
+func (u tenant) furnish() (image, network string) {
+	t, ctx := u.t, context.Background()
+	image = lab.Must(images.Create(ctx, u.Glance, images.CreateOpts{Name: "stock", DiskFormat: "raw", ContainerFormat: "bare"}).Extract())(t).ID
+	check(t, imagedata.Upload(ctx, u.Glance, image, strings.NewReader(u.read("disk.raw"))).ExtractErr())
+	network = lab.Must(networks.Create(ctx, u.Neutron, networks.CreateOpts{Name: "lan"}).Extract())(t).ID
+	subnet := lab.Must(subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: network, CIDR: "10.5.0.0/24", IPVersion: gophercloud.IPv4}).Extract())(t)
+	gateway := &routers.GatewayInfo{NetworkID: u.Named(t, "networks", lab.External).ID}
+	router := lab.Must(routers.Create(ctx, u.Neutron, routers.CreateOpts{Name: "lan", GatewayInfo: gateway}).Extract())(t)
+	check(t, routers.AddInterface(ctx, u.Neutron, router.ID, routers.AddInterfaceOpts{SubnetID: subnet.ID}).Err)
+	check(t, ports.Create(ctx, u.Neutron, ports.CreateOpts{Name: "spare", NetworkID: network}).Err)
+	return image, network
+}
+
+// stranger starts a server that is not Drover's.
+func (u tenant) stranger(name, image string, network servers.Network) {
+	check(u.t, servers.Create(context.Background(), u.Nova, servers.CreateOpts{
+		Name: name, ImageRef: image, FlavorRef: u.Named(u.t, "flavors", "small").ID, Networks: []servers.Network{network},
+	}, nil).Err)
+	u.Await(u.t, "servers", name, "ACTIVE")
+}
+
+const owningStack = `
+name: shop
+openstack: {}
+network: {cidr: 10.17.0.0/24, dns: [10.17.0.53]}
+networks: {back: {cidr: 10.18.0.0/24}}
+defaults: {image: disk.raw, wait: started, password: hunter2-secret}
+groups:
+  web:
+    count: 3
+    openstack: {flavor: small, server_group: anti-affinity}
+  db:
+    memory: 32MiB
+    nics: [back]
+    disks: {data: 1GiB}
+    openstack: {boot_volume: 2GiB, floating_ip: public}
+`
+
+func owning(t *testing.T, cloud *lab.Cloud) {
+	u := newTenant(t, cloud, owningStack)
+	image, network := u.furnish()
+	u.stranger("shop-web-10", image, servers.Network{UUID: network})
+	before := u.Objects(t)
+
+	u.must("up")
+	hosts := map[string]bool{}
+	for i, name := range []string{"shop-web-0", "shop-web-1", "shop-web-2"} {
+		server := u.server(name)
+		hosts[server.HostID] = true
+		equal[any](t, "its image", server.Image["id"], u.Named(t, "images", "shop-base-0").ID)
+		equal(t, "its config drive", server.ConfigDrive, true)
+		port := lab.Must(ports.Get(t.Context(), u.Neutron, u.Named(t, "ports", name+"-port-0").ID).Extract())(t)
+		equal(t, "its port", port.DeviceID+" "+port.FixedIPs[0].IPAddress, server.ID+" 10.17.0."+string(rune('2'+i)))
+	}
+	equal(t, "hosts under anti-affinity", len(hosts), 3)
+	db := u.server("shop-db")
+	equal[any](t, "the flavor that fits db", db.Flavor["original_name"], "tiny")
+	equal(t, "db's image and volumes", [2]int{len(db.Image), len(db.AttachedVolumes)}, [2]int{0, 2})
+	equal(t, "db's second port", u.Named(t, "ports", "shop-db-port-1").Device, db.ID)
+	floating := u.List(t, "floatingips")[0].Address
+	equal(t, "db's address", u.machines()["shop-db"].Address, floating)
+	equal(t, "db is in the inventory by it", strings.Contains(u.read("shop.inventory.ini"), "shop-db ansible_host="+floating), true)
+	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
+
+	check(t, groups.Create(t.Context(), u.Neutron, groups.CreateOpts{Name: "web"}).Err)
+	check(t, floatingips.Delete(t.Context(), u.Neutron, u.List(t, "floatingips")[0].ID).ExtractErr())
+	changed := []string{"--set", "groups.web.openstack.security_groups=web", "--set", "groups.db.memory=48MiB", "--set", "groups.web.count=1"}
+	u.run(append([]string{"plan"}, changed...)...).expect(0, "its security groups change", "flavor: tiny -> double", "shop-web-2")
+	u.must(append([]string{"up", "--yes"}, changed...)...)
+	u.run(append([]string{"plan", "--detailed-exitcode"}, changed...)...).expect(0, "No changes")
+	resized := u.server("shop-db")
+	equal[any](t, "db, resized in place", [3]any{resized.ID, resized.Status, resized.Flavor["original_name"]}, [3]any{db.ID, "ACTIVE", "double"})
+	equal(t, "its new floating IP", u.machines()["shop-db"].Address, u.List(t, "floatingips")[0].Address)
+
+	u.must("engine", "stop")
+	check(t, os.RemoveAll(u.home))
+	check(t, os.Remove(u.dir+"/stack.yaml"))
+	u.run("list", "--uri", "openstack://").expect(0, "shop")
+	u.run("down", "--yes", "--name", "shop", "--uri", "openstack://").expect(0, "Stack shop is gone")
+	u.holds(before...)
+}
+
+const borrowingStack = `
+name: loan
+openstack: {}
+network: {existing: lan}
+defaults: {wait: started, openstack: {flavor: small, server_group: theirs, keypair: ops key}}
+groups:
+  fresh: {image: {existing: stock}, disks: {data: 1GiB}, openstack: {security_groups: [default]}}
+  kept: {openstack: {port: spare, boot_volume: root, floating_ip: $ADDRESS}}
+`
+
+func borrowing(t *testing.T, cloud *lab.Cloud) {
+	u, ctx := newTenant(t, cloud, borrowingStack), t.Context()
+	image, _ := u.furnish()
+	check(t, volumes.Create(ctx, u.Cinder, volumes.CreateOpts{Name: "root", Size: 1, ImageID: image}, nil).Err)
+	check(t, servergroups.Create(ctx, u.Nova, servergroups.CreateOpts{Name: "theirs", Policy: "anti-affinity"}).Err)
+	check(t, keypairs.Create(ctx, u.Nova, keypairs.CreateOpts{Name: "ops key"}).Err)
+	ip := lab.Must(floatingips.Create(ctx, u.Neutron, floatingips.CreateOpts{FloatingNetworkID: u.Named(t, "networks", lab.External).ID}).Extract())(t)
+	u.write("stack.yaml", strings.Replace(borrowingStack, "$ADDRESS", ip.FloatingIP, 1))
+	root := u.Await(t, "volumes", "root", "available")
+	before := u.Objects(t)
+
+	u.must("up")
+	kept, spare := u.server("loan-kept"), u.Named(t, "ports", "spare")
+	equal(t, "what it borrows", [4]string{spare.Device, kept.AttachedVolumes[0].ID, kept.KeyName, u.List(t, "floatingips")[0].Port},
+		[4]string{kept.ID, root.ID, "ops key", spare.ID})
+	equal(t, "the group's members", len(u.Named(t, "server_groups", "theirs").Members), 2)
+	equal(t, "the address that Neutron gave", strings.HasPrefix(u.machines()["loan-fresh"].Address, "10.5.0."), true)
+	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
+	u.run("plan", "--name", "other").expect(1, "port spare is in use by loan-kept of stack loan", "volume root is in use")
+
+	// The next incarnation takes over the port, the volume and the address.
+	u.must("up", "--yes", "--set", "groups.kept.on_change=replace", "--set", "groups.kept.run=[true]")
+	next := u.server("loan-kept")
+	equal(t, "it is a new server", next.ID != kept.ID, true)
+	equal(t, "its port and volume", [2]string{u.Named(t, "ports", "spare").Device, next.AttachedVolumes[0].ID}, [2]string{next.ID, root.ID})
+
+	u.must("down", "--yes")
+	u.Await(t, "volumes", "root", "available")
+	u.holds(before...)
+}
