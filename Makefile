@@ -12,7 +12,7 @@ override RUN := $(value RUN)
 export RUN
 
 .NOTPARALLEL:
-.PHONY: build lint test test-unit test-lab test-slow histories demo demo-shell demo-clean clean
+.PHONY: build lint test test-unit test-lab test-slow bench histories demo demo-shell demo-clean clean
 .PHONY: packages-demo packages-test packages-slow
 
 build:
@@ -36,6 +36,10 @@ test-slow: packages-slow build
 	test/lab/images containers releases
 	test/openstack/cloud prepare
 	$(TEST) -tags lab,slow $(LAB) -timeout 3h -run "$${RUN:-^TestSlow}" $(LAB_PACKAGES)
+
+bench: packages-test build
+	test/lab/images
+	$(TEST) -tags lab $(LAB) -timeout 1h -run '^$$' -bench . -benchtime 3x ./test/e2e
 
 # Adds to the histories that the replay tests read. Those that are there stay, since old runs must keep replaying.
 histories:
