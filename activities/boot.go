@@ -73,9 +73,12 @@ func (m *machine) visit(ctx context.Context, work func(*guest.Client, provider.S
 // WaitForSSH waits for a login, with the host key verified.
 func (a *Activities) WaitForSSH(ctx context.Context, in WaitStep) (Waited, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
-		return w.visit(ctx, func(client *guest.Client, _ provider.State) error {
-			_, err := client.BootID() // sshd accepts the key a while before it lets the user in
-			return err
+		return w.visit(ctx, func(client *guest.Client, state provider.State) error {
+			// sshd accepts the key a while before it lets the user in.
+			if _, err := client.BootID(); err != nil {
+				return err
+			}
+			return w.mark(ctx, state, func(p *record.Progress) { p.Answered = true })
 		})
 	})
 }

@@ -100,9 +100,11 @@ func DeleteSnapshot(name string, archive Archive) (*Plan, error) {
 func newSnapshotPlanner(archive Archive) *planner {
 	p := newPlanner(archive.World)
 	for _, m := range p.old.Machines {
+		// A guest that `up` never logs in to may have no SSH at all.
+		progress := p.Survey.Machines[m.UUID].Progress
 		p.plan.Tasks = append(p.plan.Tasks, Task{
 			Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address,
-			Wait: stack.WaitStarted, WasReady: true, Clock: m.User != "", Timeout: answerTimeout,
+			Wait: stack.WaitStarted, WasReady: true, Clock: progress.Provisioned || progress.Answered, Timeout: answerTimeout,
 		})
 	}
 	return p

@@ -7,6 +7,8 @@ type Progress struct {
 	Version int `json:"version"`
 	// Address is the primary address, where it had to be found after boot.
 	Address netip.Addr `json:"address,omitzero"`
+	// Answered says that Drover has logged in, where it waits for no more than that.
+	Answered bool `json:"answered,omitempty"`
 	// Provisioned says that first boot succeeded, and Failed why it did not. Both are final.
 	Provisioned bool   `json:"provisioned,omitempty"`
 	Failed      string `json:"failed,omitempty"`

@@ -75,7 +75,7 @@ func (f *follower) scheduled(s *source, event *history.HistoryEvent, summary str
 			step.row = path.Base(step.row)
 		} else if machine := decode[activities.Step](scheduled.GetInput().GetPayloads()...).Machine; machine != "" {
 			step.row, summary = machine, strings.TrimSuffix(summary, " "+machine)
-			step.lent = *cmp.Or(f.rows[machine], &Row{})
+			step.lent = new(*cmp.Or(f.rows[machine], &Row{State: Running}))
 		}
 	}
 	s.pending[event.GetEventId()] = step
@@ -113,10 +113,10 @@ func (f *follower) finish(name string, state State, success string, at time.Time
 
 func (f *follower) ended(s *source, scheduledID int64, state State, at time.Time) {
 	switch step := s.pending[scheduledID]; {
-	case step.outcome != "", step.lent.Name != "" && state != Succeeded:
+	case step.outcome != "", step.lent != nil && state != Succeeded:
 		f.finish(step.row, state, step.outcome, at)
-	case step.lent.Name != "" && step.lent.State != Running:
-		f.edit(step.row, func(r *Row) { *r = step.lent })
+	case step.lent != nil && step.lent.State != Running:
+		f.edit(step.row, func(r *Row) { *r = *step.lent })
 	}
 	delete(s.pending, scheduledID)
 }
@@ -127,7 +127,9 @@ func (f *follower) completed(step pendingStep, result *common.Payloads, at time.
 		outline := decode[activities.Outline](result.GetPayloads()...)
 		f.Planned(outline.Plan)
 		f.begin(f.stackRow(), "at work", at)
-		f.expect(outline.Tasks)
+		if step.activity == "PlanStop" {
+			f.expect(outline.Tasks)
+		}
 	case step.activity == "Claim":
 		f.begin(f.stackRow(), "build", at)
 		f.expect(decode[activities.Work](result.GetPayloads()...).Tasks)

@@ -22,7 +22,7 @@ type pendingStep struct {
 	// outcome is set if the row ends with this step.
 	outcome string
 	// lent is the row as it was, if the stack's workflow has borrowed a machine's row for this step.
-	lent  Row
+	lent  *Row
 	since time.Time
 }
 
