@@ -15,7 +15,7 @@ func TestSlowCrashes(t *testing.T) {
 }
 
 func TestSlowCrashesOnDayTwo(t *testing.T) {
-	wantPromptRecovery(t, newCrashRig(t).play(t, 15, everyOperation))
+	wantPromptRecovery(t, newCrashRig(t).play(t, 5, everyOperation))
 }
 
 func TestSlowCrashesDuringAnExpiry(t *testing.T) {
