@@ -10,7 +10,6 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/guest"
-	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
@@ -56,20 +55,6 @@ func (w *waiter) answers(ctx context.Context, address netip.Addr) bool {
 	return err == nil || errors.Is(err, syscall.ECONNREFUSED)
 }
 
-// visit does work on a connection to the running machine.
-func (m *machine) visit(ctx context.Context, work func(*guest.Client, provider.State) error) error {
-	state, err := m.running(ctx)
-	if err != nil {
-		return err
-	}
-	client, err := m.live.Connect(ctx, m.self, live.Address(m.self, state))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	return work(client, state)
-}
-
 // WaitForSSH waits for a login, with the host key verified.
 func (a *Activities) WaitForSSH(ctx context.Context, in WaitStep) (Waited, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
@@ -91,7 +76,7 @@ func (a *Activities) WaitForFirstBoot(ctx context.Context, in WaitStep) (Waited,
 				return w.firstBootFailed(state.Progress.Failed)
 			}
 			w.report(Status{Doing: string(w.self.Guest) + " is at work"})
-			if err := client.AwaitBoot(w.self.Guest); err != nil || state.Progress.Provisioned {
+			if err := client.AwaitBoot(w.self.Guest, w.until); err != nil || state.Progress.Provisioned {
 				return err
 			}
 			verdict, err := client.Verdict(w.self.Guest)
@@ -136,7 +121,7 @@ func (a *Activities) Reboot(ctx context.Context, in WaitStep) (Waited, error) {
 				return errors.New("the guest is rebooting")
 			}
 			w.report(Status{Doing: "the guest is finishing its boot"})
-			if err := client.AwaitBoot(w.self.Guest); err != nil {
+			if err := client.AwaitBoot(w.self.Guest, w.until); err != nil {
 				return err
 			}
 			return w.mark(ctx, state, func(p *record.Progress) { p.Rebooted = true })

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/drover-vm/drover/internal/guest"
 	"github.com/drover-vm/drover/internal/live"
@@ -61,16 +60,11 @@ func (a *Activities) Drain(ctx context.Context, in WaitStep) (Waited, error) {
 			}
 		}
 		return w.visit(ctx, func(client *guest.Client, _ provider.State) error {
-			for {
-				open, err := client.Connections(addresses)
-				if err != nil || open == 0 {
-					return err
-				}
-				w.report(Status{Doing: fmt.Sprintf("connections still open: %d", open)})
-				if err := pause(ctx, time.Second); err != nil {
-					return err
-				}
+			open, err := client.Connections(addresses)
+			if err == nil && open > 0 {
+				return fmt.Errorf("connections still open: %d", open)
 			}
+			return err
 		})
 	})
 }

@@ -30,6 +30,7 @@ type runState struct {
 
 	// found is the stack as the run found it, and claimed is the stack once the run's record is final.
 	found, claimed cachedStack
+	logins         logins
 
 	// Activities.mu guards these.
 	users int

@@ -13,6 +13,8 @@ const (
 	pollInterval = 200 * time.Millisecond
 	// loginInterval is longer, since sshd penalises a source whose logins keep failing.
 	loginInterval = 2 * time.Second
+	// overtime lets a check that is under way outlast its attempt's budget. Cut off each time, a slow guest would never finish one.
+	overtime, lastOvertime = 3 * time.Minute, 20 * time.Second
 )
 
 // WaitStep is the input of one attempt at a wait. The workflow repeats attempts until its deadline.
@@ -36,6 +38,8 @@ type Waited struct {
 // waiter is an attempt at a wait.
 type waiter struct {
 	*machine
+	// until is when the attempt's budget is used.
+	until   time.Time
 	warning string
 }
 
@@ -53,23 +57,27 @@ func (a *Activities) pollFound(ctx context.Context, in WaitStep, find finder, ch
 		if err != nil {
 			return Waited{}, err
 		}
-		w := &waiter{machine: m}
-		budget, cancel := context.WithTimeout(ctx, in.Budget)
+		w := &waiter{machine: m, until: time.Now().Add(in.Budget)}
+		limit := w.until.Add(overtime)
+		if in.Last {
+			limit = w.until.Add(lastOvertime)
+		}
+		bounded, cancel := context.WithDeadline(ctx, limit)
 		defer cancel()
 		for {
-			err := check(w, budget)
+			err := check(w, bounded)
 			if err == nil || fault.IsPermanent(err) {
 				return Waited{Done: err == nil, Warning: w.warning}, err
 			}
-			// An error that the end of the budget caused says nothing about the machine.
-			if budget.Err() == nil {
+			// An error that the end of the attempt caused says nothing about the machine.
+			if bounded.Err() == nil && !errors.Is(err, guest.ErrBooting) {
 				t.report(Status{Doing: err.Error()})
 			}
 			interval := pollInterval
 			if errors.Is(err, guest.ErrLogin) {
 				interval = loginInterval
 			}
-			if pause(budget, interval) != nil {
+			if time.Now().After(w.until) || pause(ctx, interval) != nil {
 				return Waited{Reason: w.reason(ctx, in.Last)}, ctx.Err()
 			}
 		}

@@ -5,21 +5,28 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/templates"
 )
 
 var (
-	//go:embed scripts/await.sh
-	awaitScript string
 	//go:embed scripts/verdict.sh
 	verdictScript string
 	//go:embed scripts/reboot.sh
 	rebootScript string
+)
+
+const (
+	lookInterval = 250 * time.Millisecond
+	// hangUpTime is how long a guest that reboots gets to close its connections. Some never do.
+	hangUpTime = 30 * time.Second
 )
 
 // cloudInitResult appears when cloud-init has finished with the present boot.
@@ -35,13 +42,37 @@ type Verdict struct {
 	Warning string
 }
 
-// AwaitBoot waits a while for the present boot to finish, and returns ErrBooting if it has not.
-func (c *Client) AwaitBoot(kind stack.Guest) error {
+// AwaitBoot waits for the present boot to finish, and returns ErrBooting if it has not by that time.
+func (c *Client) AwaitBoot(kind stack.Guest, until time.Time) error {
 	signs := []string{templates.DonePath, templates.FailedPath}
 	if kind == stack.CloudInit {
 		signs = []string{cloudInitResult}
 	}
-	result, err := c.run(awaitScript, signs...)
+	return c.awaitFile(until, signs...)
+}
+
+// awaitFile feeds one shell a test at a time. A loop in the guest would start a process for each pause, which a busy guest can ill afford.
+func (c *Client) awaitFile(until time.Time, paths ...string) error {
+	var test strings.Builder
+	for _, path := range paths {
+		test.WriteString(shell.Join("test", "-e", path) + " && exit\n")
+	}
+	input, feeder := io.Pipe()
+	defer input.Close()
+	go func() {
+		defer feeder.Close()
+		for {
+			if _, err := io.WriteString(feeder, test.String()); err != nil {
+				return
+			}
+			if time.Now().After(until) {
+				_, _ = io.WriteString(feeder, "exit 75\n") // if the shell has gone, it has said why
+				return
+			}
+			time.Sleep(lookInterval)
+		}
+	}()
+	result, err := c.feed("sh -s", input)
 	if result.status == 75 {
 		return ErrBooting
 	}
@@ -113,7 +144,9 @@ func (c *Client) Reboot(bootID string) error {
 	if result, err := c.sudo(rebootScript, bootID); err == nil && result.status != 0 {
 		return fmt.Errorf("the guest refused to reboot: %s", lastLines(result.stderr))
 	}
+	defer time.AfterFunc(hangUpTime, func() { c.ssh.Close() }).Stop()
 	_ = c.ssh.Wait()
+	c.lost = true
 	return nil
 }
 

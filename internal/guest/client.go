@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"strings"
@@ -37,6 +38,8 @@ type Client struct {
 	ssh  *ssh.Client
 	root bool
 	stop func() bool
+	// lost says that a session has failed, and not just its command.
+	lost bool
 }
 
 // Connect logs in. The connection, and every call on it, ends with ctx.
@@ -73,6 +76,9 @@ func (c *Client) Close() error {
 	return c.ssh.Close()
 }
 
+// Lost reports whether the connection is of no further use.
+func (c *Client) Lost() bool { return c.lost }
+
 // outcome is how a command ended.
 type outcome struct {
 	status         int
@@ -94,24 +100,30 @@ func (c *Client) sudo(script string, args ...string) (outcome, error) {
 
 // exec sends the script and its arguments on stdin, which keeps them out of the guest's process list and sudo's log.
 func (c *Client) exec(command, script string, args []string) (outcome, error) {
-	session, err := c.ssh.NewSession()
-	if err != nil {
-		return outcome{}, fmt.Errorf("open an SSH session: %w", err)
-	}
-	defer session.Close()
 	words := []string{"set", "--"}
 	for _, arg := range args {
 		words = append(words, shell.Quote(arg))
 	}
-	var stdout, stderr bytes.Buffer
 	// The braces make the shell read the whole script before it runs any of it.
-	session.Stdin = strings.NewReader(strings.Join(words, " ") + "\n{\n" + script + "\n} </dev/null\n")
+	return c.feed(command, strings.NewReader(strings.Join(words, " ")+"\n{\n"+script+"\n} </dev/null\n"))
+}
+
+func (c *Client) feed(command string, input io.Reader) (outcome, error) {
+	session, err := c.ssh.NewSession()
+	if err != nil {
+		c.lost = true
+		return outcome{}, fmt.Errorf("open an SSH session: %w", err)
+	}
+	defer session.Close()
+	var stdout, stderr bytes.Buffer
+	session.Stdin = input
 	session.Stdout, session.Stderr = &stdout, &stderr
 	err = session.Run(command)
 	result := outcome{stdout: stdout.String(), stderr: stderr.String()}
 	if exit, ok := errors.AsType[*ssh.ExitError](err); ok && exit.Signal() == "" {
 		result.status = exit.ExitStatus()
 	} else if err != nil {
+		c.lost = true
 		return result, fmt.Errorf("the SSH session was cut: %w", err)
 	}
 	return result, nil

@@ -81,3 +81,18 @@ func TestAnUploadIsPrivate(t *testing.T) {
 		t.Errorf("got %q in a folder of mode %o", got, mode)
 	}
 }
+
+func TestAWaitForAFileNeedsOneLoginAndEndsAtOnce(t *testing.T) {
+	client, path := connect(t.Context(), t), filepath.Join(t.TempDir(), "it's here")
+	if err := client.awaitFile(time.Now().Add(300*time.Millisecond), path); !errors.Is(err, ErrBooting) || client.Lost() {
+		t.Fatalf("got %v, and the connection is lost: %t", err, client.Lost())
+	}
+	time.AfterFunc(300*time.Millisecond, func() { _ = os.WriteFile(path, nil, 0o600) })
+	if err := client.awaitFile(time.Now().Add(time.Hour), path+".other", path); err != nil {
+		t.Fatal(err)
+	}
+	client.Close()
+	if _, err := client.BootID(); err == nil || !client.Lost() {
+		t.Errorf("got %v on a closed connection", err)
+	}
+}

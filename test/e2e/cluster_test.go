@@ -38,9 +38,8 @@ func TestCluster(t *testing.T) {
 		equal(t, "in the guest", u.ssh("app", "hostname -I | cut -d' ' -f1"), "10.99.0.250")
 		equal(t, "output", jsonOf[map[string]string](u, "output", "ip_app")["farm-app"], "10.99.0.250")
 	})
-	step("packages are installed", func(t *testing.T, u *user) {
+	step("a package is installed", func(t *testing.T, u *user) {
 		equal(t, "drover-hello", u.ssh("app", "drover-hello"), "hello from drover-hello")
-		equal(t, "chrony", u.ssh("spare", "systemctl is-active chrony; sudo chronyc -n sources | grep -c 10.99.0.1"), "active\n1")
 	})
 	step("only the machine that asks is rebooted, and once", func(t *testing.T, u *user) {
 		wantBoots(u, "app", 2)

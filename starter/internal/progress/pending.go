@@ -80,6 +80,8 @@ func (f *follower) showPending(s *source, infos []*workflow.PendingActivityInfo)
 			r.Attempt, r.Retry = int(infos[i].GetAttempt()), failure.GetMessage()
 			if failure.GetTimeoutFailureInfo() != nil {
 				r.Retry = "its worker stopped answering"
+			} else if r.Retry == context.Canceled.Error() { // the SDK ends an attempt whose heartbeat fails
+				r.Retry = "its worker lost touch with Temporal"
 			}
 			// A retry that has been at work for a while has more to say than why it began.
 			if started := infos[i].GetLastStartedTime(); started != nil && status.Doing != "" && time.Since(started.AsTime()) > 5*time.Second {

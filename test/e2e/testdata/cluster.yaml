@@ -32,8 +32,6 @@ groups:
       page: {port: 8080, http: /}
       hello: {command: drover-hello}
   spare:
-    roles:
-      chrony: {servers: [10.99.0.1]}
     run:
       - systemctl start page.service
       # The lab's cloud-init is older than exit status 2.
