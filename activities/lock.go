@@ -18,8 +18,7 @@ const (
 	// LeaseTime is how long a stack stays locked after its holder last renewed the lock.
 	LeaseTime = 2 * time.Minute
 
-	// hostLock is held while a stack picks its subnet and names. No stack can have this name.
-	hostLock      = "@host"
+	hostLock      = record.HostLock
 	hostLeaseTime = 30 * time.Second
 )
 

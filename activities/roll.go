@@ -99,7 +99,7 @@ func (a *Activities) EndRoll(ctx context.Context, in Step) error {
 			m := &rec.Machines[i]
 			m.Former, used[m.Image], used[m.CDROM] = nil, true, true
 		}
-		rec.Bases = slices.DeleteFunc(rec.Bases, func(b record.Base) bool { return !used[b.Key] })
+		rec.Bases = slices.DeleteFunc(rec.Bases, func(b record.Base) bool { return !used[b.Key] && !b.Adopted })
 		return nil
 	})
 }

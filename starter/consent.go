@@ -23,19 +23,21 @@ type allowance struct {
 
 // consent returns the user's consent to each change that needs it, and asks for what the flags do not give.
 func (a *allowance) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, error) {
-	restarts, losses, snapshots := 0, 0, 0
+	restarts, losses, snapshots, volumes := 0, 0, 0, 0
 	for _, c := range p.Unconsented(nil) {
 		switch {
 		case a.all:
 		case c.Kind == plan.Snapshot:
 			snapshots++
+		case c.Kind == plan.Image:
+			volumes++
 		case c.Cost == plan.LosesData:
 			losses++
 		case !a.restart:
 			restarts++
 		}
 	}
-	if restarts+losses+snapshots == 0 {
+	if restarts+losses+snapshots+volumes == 0 {
 		return p.Consents(), nil
 	}
 	var effects []string
@@ -48,6 +50,9 @@ func (a *allowance) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, 
 	}
 	if snapshots > 0 {
 		effects, flag = append(effects, "deletes "+count(snapshots, "snapshot")), "--yes"
+	}
+	if volumes > 0 {
+		effects, flag = append(effects, "deletes "+count(volumes, "data volume")), "--yes"
 	}
 	printChanges(os.Stderr, p)
 	a.asked = true

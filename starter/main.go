@@ -70,7 +70,7 @@ func rootCommand(serve Serve) *cobra.Command {
 		{"Change it:", []*cobra.Command{planCommand(), upCommand(), downCommand(), cancelCommand(), unlockCommand()}},
 		{"Look after it:", []*cobra.Command{stopCommand(), startCommand(), replaceCommand(), snapshotCommand()}},
 		{"Use it:", []*cobra.Command{statusCommand(), listCommand(), sshCommand(), logsCommand(), inventoryCommand(), outputCommand()}},
-		{"Come from Terraform:", []*cobra.Command{convertCommand()}},
+		{"Come from Terraform:", []*cobra.Command{convertCommand(), importCommand()}},
 		{"Run Drover:", []*cobra.Command{uiCommand(), engineCommand(serve), workerCommand(), doctorCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

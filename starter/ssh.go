@@ -26,6 +26,9 @@ func sshCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if m.Adopted != nil {
+				return s.openSSH(cmd.Context(), m, args[1:], *terminal)
+			}
 			client, err := s.Visit(cmd.Context(), m)
 			if err != nil {
 				return err

@@ -17,7 +17,7 @@ type Host struct {
 	Index int
 	// Address is unset while it is not known.
 	Address netip.Addr
-	// User and HostKey are empty for a guest into which nothing is injected. HostKey is "TYPE BASE64".
+	// HostKey is "TYPE BASE64". It is empty, as User may be, for a guest into which Drover put nothing.
 	User, HostKey string
 	Vars          stack.Vars
 }

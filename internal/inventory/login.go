@@ -49,7 +49,7 @@ func (l logins) vars(who login) []field {
 			transport.PathOption("UserKnownHostsFile", l.KnownHostsFile))
 	}
 	// Ansible hands ansible_ssh_private_key_file to ssh without escaping its quotes and percent signs.
-	if who.user != "" && l.KeyFile != "" {
+	if who.pinned && l.KeyFile != "" {
 		option("IdentitiesOnly=yes", transport.PathOption("IdentityFile", l.KeyFile))
 	}
 	if l.ProxyCommand != "" {

@@ -93,7 +93,11 @@ func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *rec
 		if err != nil {
 			return err
 		}
-		if err := c.reconcile(network, want, golibvirt.NetworkXMLInactive, golibvirt.NetworkUpdateAffectConfig); err != nil {
+		reconcile := c.reconcile
+		if n.Adopted {
+			reconcile = c.reserve
+		}
+		if err := reconcile(network, want, golibvirt.NetworkXMLInactive, golibvirt.NetworkUpdateAffectConfig); err != nil {
 			return err
 		}
 		if err := c.NetworkSetAutostart(network, 1); err != nil {
@@ -104,7 +108,7 @@ func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *rec
 			return err
 		}
 		if active == 1 {
-			return c.reconcile(network, want, 0, golibvirt.NetworkUpdateAffectLive)
+			return reconcile(network, want, 0, golibvirt.NetworkUpdateAffectLive)
 		}
 		return c.startNetwork(network, want)
 	})

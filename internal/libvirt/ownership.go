@@ -58,7 +58,7 @@ func (c *conn) rootDisk(rec *record.Record, m *record.Machine, defined bool) (si
 		return 0, false, nil
 	}
 	if defined {
-		return int64(doc.Capacity.Value), false, nil
+		return diskSize(doc), false, nil
 	}
 	backing, want := "", ""
 	if doc.BackingStore != nil {
@@ -74,5 +74,5 @@ func (c *conn) rootDisk(rec *record.Record, m *record.Machine, defined bool) (si
 	if theirs[m.Root] || backing != want || volumeFormat(doc) != "qcow2" {
 		return 0, true, nil
 	}
-	return int64(doc.Capacity.Value), false, nil
+	return diskSize(doc), false, nil
 }

@@ -35,7 +35,8 @@ func lostDevices(doc *libvirtxml.Domain, m *record.Machine) (disks, macs []strin
 	}
 	slices.Sort(disks)
 	for _, nic := range m.NICs {
-		if !slices.ContainsFunc(doc.Devices.Interfaces, func(i libvirtxml.DomainInterface) bool { return strings.EqualFold(i.MAC.Address, nic.MAC) }) {
+		// An adopted machine may have no interface at all, and its primary one then has no MAC.
+		if nic.MAC != "" && !slices.ContainsFunc(doc.Devices.Interfaces, func(i libvirtxml.DomainInterface) bool { return strings.EqualFold(i.MAC.Address, nic.MAC) }) {
 			macs = append(macs, nic.MAC)
 		}
 	}

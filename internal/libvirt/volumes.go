@@ -146,7 +146,12 @@ func (c *conn) capacity(v record.Volume) (int64, error) {
 	if err != nil || doc.Capacity == nil {
 		return 0, unlessMissing(err)
 	}
-	return int64(doc.Capacity.Value), nil
+	return diskSize(doc), nil
+}
+
+// diskSize rounds up to whole MiB, as a stack file's sizes do. A disk that another tool made may have any size.
+func diskSize(doc *libvirtxml.StorageVolume) int64 {
+	return int64(doc.Capacity.Value+1<<20-1) >> 20 << 20
 }
 
 func (p *Provider) ensureDisk(c *conn, v record.Volume, size int64, power provider.Power) error {
@@ -192,6 +197,7 @@ func (p *Provider) ensureRoot(c *conn, m provider.Machine, power provider.Power)
 		return err
 	case foreign:
 		return provider.Foreign("volume", m.Root)
+	case defined && m.Rootless():
 	case size == 0 && defined:
 		return provider.VolumeGone(root)
 	case size == 0:

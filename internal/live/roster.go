@@ -51,6 +51,8 @@ func (s *Stack) Roster(ctx context.Context, key seal.Key) (*Roster, error) {
 		host := Host{ID: m.ID, Name: m.Hostname, Index: m.Index, Address: m.NICs[0].Address, User: m.User}
 		if m.User != "" {
 			host.HostKey = s.Secret.HostKey(&m).Public()
+		} else if m.Adopted != nil {
+			host.User = m.Adopted.User
 		}
 		roster.Hosts = append(roster.Hosts, host)
 	}

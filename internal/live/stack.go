@@ -117,6 +117,9 @@ func (s *Stack) Reachable(ctx context.Context) (*record.Record, error) {
 
 // Connect logs in to a machine at that address. The connection ends with ctx.
 func (s *Stack) Connect(ctx context.Context, m *record.Machine, address netip.Addr) (*guest.Client, error) {
+	if m.Adopted != nil {
+		return nil, fault.Permanent("%s was imported, so Drover has no login there", m.Hostname).Try("probe a port in place of a command")
+	}
 	if m.User == "" {
 		return nil, fault.Permanent("%s has `guest: none`, so Drover has no login there", m.Hostname)
 	}
@@ -127,21 +130,30 @@ func (s *Stack) Connect(ctx context.Context, m *record.Machine, address netip.Ad
 
 // Visit logs in to a machine that should be running.
 func (s *Stack) Visit(ctx context.Context, m *record.Machine) (*guest.Client, error) {
-	state, err := s.Provider.Inspect(ctx, m)
+	address, err := s.Reach(ctx, m)
 	if err != nil {
 		return nil, err
 	}
+	return s.Connect(ctx, m, address)
+}
+
+// Reach returns the address of a machine that should be running.
+func (s *Stack) Reach(ctx context.Context, m *record.Machine) (netip.Addr, error) {
+	state, err := s.Provider.Inspect(ctx, m)
+	if err != nil {
+		return netip.Addr{}, err
+	}
 	if state.Power != provider.Running {
-		return nil, fault.Permanent("%s is %s", m.Hostname, state.Power).Try("`drover up` starts it")
+		return netip.Addr{}, fault.Permanent("%s is %s", m.Hostname, state.Power).Try("`drover up` starts it")
 	}
 	address := Address(m, state)
 	if !address.IsValid() {
 		if address, err = s.Provider.FindAddress(ctx, m); err != nil {
-			return nil, err
+			return netip.Addr{}, err
 		}
 	}
 	if !address.IsValid() {
-		return nil, fault.Permanent("%s has no known address", m.Hostname).Try("`drover logs %s` shows its console", m.Hostname)
+		return netip.Addr{}, fault.Permanent("%s has no known address", m.Hostname).Try("`drover logs %s` shows its console", m.Hostname)
 	}
-	return s.Connect(ctx, m, address)
+	return address, nil
 }

@@ -116,7 +116,7 @@ func (p *planner) assignAddresses() {
 		static := p.Stack.ProfileOf(p.Stack.Machines[i]).FirstBoot.Addressing == stack.Static
 		for j := range m.NICs {
 			nic := &m.NICs[j]
-			if nic.MAC != "" && (nic.Address.IsValid() || (p.Survey.Machines[m.UUID].Disk > 0 && !nic.Added)) {
+			if m.Adopted != nil && !nic.Added || nic.MAC != "" && (nic.Address.IsValid() || (p.Survey.Machines[m.UUID].Disk > 0 && !nic.Added)) {
 				continue
 			}
 			pool := pools[nic.Network]

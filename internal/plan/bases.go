@@ -36,7 +36,11 @@ func (p *planner) bases() {
 		}
 	}
 	for _, old := range p.old.Bases {
-		if rec.Base(old.Key) == nil {
+		switch {
+		case rec.Base(old.Key) != nil:
+		case old.Adopted && p.Survey.Has(old.Volume):
+			rec.Bases = append(rec.Bases, old)
+		default:
 			if p.removeBase(old, serving[old.Key]); serving[old.Key] {
 				rec.Bases = append(rec.Bases, old)
 			}
@@ -108,7 +112,11 @@ func (p *planner) removeBase(b record.Base, rolling bool) {
 			return
 		}
 	}
-	p.change(Change{Action: Remove, Kind: Image, Name: b.Volume.Name, ID: b.Key, Rolling: rolling})
+	change := Change{Action: Remove, Kind: Image, Name: b.Volume.Name, ID: b.Key, Rolling: rolling}
+	if b.Data {
+		change.Cost = LosesData
+	}
+	p.change(change)
 }
 
 // CheckDisk refuses a root disk that is smaller than its image. A size of 0 lets the image decide.

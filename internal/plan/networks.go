@@ -41,7 +41,7 @@ func (p *planner) network(want spec.Network) record.Network {
 		next.Name += "-" + want.Key
 	}
 	if old != nil && changed == "" && !p.lostSubnet(want, old) {
-		next.UUID, next.CIDR = old.UUID, old.CIDR
+		next.Name, next.UUID, next.CIDR, next.Adopted = old.Name, old.UUID, old.CIDR, old.Adopted
 	} else {
 		next.UUID = p.newUUID("network", want.Key)
 	}

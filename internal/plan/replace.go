@@ -34,7 +34,7 @@ func (p *planner) replacement(want spec.Machine, old *record.Machine, stale []st
 	seen := p.Survey.Machines[old.UUID]
 	changed := strings.Join(stale, ", ") + " changed"
 	switch {
-	case seen.Power != provider.Absent && seen.Disk == 0 && old.Server == nil:
+	case seen.Power != provider.Absent && seen.Disk == 0 && old.Server == nil && !old.Rootless():
 		return "its root disk is gone"
 	case seen.Progress.Failed != "":
 		return "its first boot failed: " + seen.Progress.Failed

@@ -28,6 +28,9 @@ func (q Query) RecordedPools() []string {
 	var names []string
 	for _, m := range q.Record.Machines {
 		names = append(names, m.Pool)
+		for _, v := range m.Volumes() {
+			names = append(names, v.Pool)
+		}
 	}
 	for _, b := range q.Record.Bases {
 		names = append(names, b.Volume.Pool)

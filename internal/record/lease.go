@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// HostLock is held while a stack picks its subnet and names. No stack can have this name.
+const HostLock = "@host"
+
 // Lease locks a stack between engines, until it expires or is released.
 type Lease struct {
 	Version int `json:"version"`

@@ -37,6 +37,8 @@ type Network struct {
 	// Name and UUID are set for an owned network.
 	Name string `json:"name,omitempty"`
 	UUID string `json:"uuid,omitempty"`
+	// Adopted says that another tool defined it, with more than Drover knows of.
+	Adopted bool `json:"adopted,omitempty"`
 	// On OpenStack, BorrowedID is a borrowed network's ID, and Uplink that of the external network of an owned one's router.
 	BorrowedID string `json:"borrowedID,omitempty"`
 	Uplink     string `json:"uplink,omitempty"`
@@ -62,6 +64,10 @@ type Base struct {
 	// Upload names the attempt that is writing the volume. Only that attempt may mark it Complete.
 	Upload   string `json:"upload,omitempty"`
 	Complete bool   `json:"complete,omitempty"`
+	// Adopted says that another tool made it. It may be any volume that is not one machine's alone, and it stays
+	// until the stack goes. Data says that it is a disk, and no copy of an image.
+	Adopted bool `json:"adopted,omitempty"`
+	Data    bool `json:"data,omitempty"`
 }
 
 // Machine is one incarnation of a machine: its identity, its objects and what it was made from.
@@ -93,6 +99,8 @@ type Machine struct {
 	CDROM string `json:"cdrom,omitempty"`
 	// Inputs fingerprint, by stack-file key, what only a new machine can take.
 	Inputs map[string]string `json:"inputs,omitempty"`
+	// Adopted is nil for a machine that Drover made.
+	Adopted *Adoption `json:"adopted,omitempty"`
 	// Server is set on OpenStack, where a machine has no Seed or Console, and a Root only if it boots from a volume of its own.
 	Server *Server `json:"server,omitempty"`
 
@@ -125,6 +133,9 @@ func (m *Machine) Volumes() []Volume {
 	volumes := make([]Volume, len(names))
 	for i, name := range names {
 		volumes[i] = Volume{Pool: m.Pool, Name: name}
+	}
+	if m.Adopted != nil {
+		volumes = append(volumes, m.Adopted.Volumes...)
 	}
 	return volumes
 }

@@ -85,6 +85,7 @@ func newSkuba(c *converter, memory int64, keyFile string) *skuba {
 		Image: c.imageFrom(vars.at("image_uri"), "images/sles.qcow2"), User: vars.at("username").text("sles"),
 		AuthorizedKeys: publicKeys(vars.at("authorized_keys").items()...),
 		CloudInit:      []cloudConfig{{Locale: "en_US.UTF-8", Timezone: "Etc/UTC"}},
+		Timeout:        "30m", // the original sets no limit on registration and a new kernel
 	}
 	if len(shared.AuthorizedKeys) == 0 {
 		vars.at("authorized_keys").warn("has no key: Drover authorises your own, ~/.ssh/id_*.pub")

@@ -64,6 +64,7 @@ type machineKeys struct {
 	Packages       []string           `yaml:"packages,omitempty"`
 	CloudInit      []cloudConfig      `yaml:"cloud_init,omitempty"`
 	Wait           string             `yaml:"wait,omitempty"`
+	Timeout        string             `yaml:"timeout,omitempty"`
 	Reboot         bool               `yaml:"reboot,omitempty"`
 	After          []string           `yaml:"after,omitempty"`
 	Roles          roleKeys           `yaml:"roles,omitempty"`

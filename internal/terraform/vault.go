@@ -151,7 +151,7 @@ func fluentBit(c *converter, in *input, install installKeys) *fluentBitKeys {
 	}}
 	for _, unit := range []string{"etcd", "containerd", "kubelet", "node-exporter"} {
 		if tag := in.at(strings.ReplaceAll(unit, "-", "_") + "_tag").text(""); tag != "" {
-			keys.Units.add(unit+".service", tag)
+			keys.Units.add(unit, tag)
 		}
 	}
 	if metrics := in.at("metrics"); enabled(metrics) {

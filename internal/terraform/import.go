@@ -1,0 +1,249 @@
+package terraform
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// Import says which state is to become which stack.
+type Import struct {
+	State    *State
+	Provider provider.Adopter
+	// URI is the provider's, for the stack file.
+	Name, URI string
+	// User is the machines' login. If it is empty, their user-data may give one.
+	User string
+	// Output is the path that the stack file will have.
+	Output string
+	// Holder is who to name in the locks.
+	Holder string
+}
+
+// Action is what an import does with an object.
+type Action string
+
+// The actions.
+const (
+	// Adopt makes it the stack's, which `down` removes.
+	Adopt Action = "adopt"
+	// Borrow is for what the machines need, but is not the stack's to remove.
+	Borrow Action = "borrow"
+	Leave  Action = "leave"
+)
+
+// Item is an object of the state, or one that its machines need.
+type Item struct {
+	Action Action `json:"action"`
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	// Resource is its address in the state, if it has one.
+	Resource string `json:"resource,omitempty"`
+	Note     string `json:"note,omitempty"`
+}
+
+// Proposal is what an import would do.
+type Proposal struct {
+	// Text is the stack file.
+	Text     []byte
+	Items    []Item
+	Warnings []string
+	// Done says that the stack has these machines already.
+	Done bool
+
+	record *record.Record
+	secret record.Secret
+	// progress is by UUID.
+	progress map[string]record.Progress
+}
+
+// Propose looks at the hypervisor, and changes nothing.
+func (in *Import) Propose(ctx context.Context) (*Proposal, error) {
+	records, err := in.Provider.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	others := slices.DeleteFunc(records, func(r *record.Record) bool { return r.Stack == in.Name })
+	held, err := in.Provider.Holdings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	joined, err := join(in.State, held, others)
+	if err != nil {
+		return nil, err
+	}
+	d := &draft{
+		estate: joined, state: in.State, folders: folders{in.State.dir(), filepath.Dir(in.Output)},
+		wires: map[attachment]*wire{}, macs: map[string]bool{}, placed: map[netip.Addr]bool{},
+	}
+	if err := d.describe(ctx, in, held.Pools); err != nil {
+		return nil, err
+	}
+	p := &Proposal{Items: d.items, secret: record.NewSecret(), progress: map[string]record.Progress{}}
+	p.Text, err = d.file.text("Imported from a Terraform state. The machines' user-data and Ignition configs are not carried over:\n" +
+		"give cloud_init or ignition before you add a machine or replace one.")
+	if err != nil {
+		return nil, err
+	}
+	desire, err := compile(p.Text, in.Output)
+	if err != nil {
+		return nil, err
+	}
+	p.record = d.record(desire.Stack, func(profile *spec.Profile) map[string]string { return plan.Inputs(p.secret, desire.Texts, profile) })
+	for _, m := range d.members {
+		p.progress[m.UUID] = record.Progress{Version: record.Version, Address: m.found, Provisioned: true, Finished: true, Ready: true}
+	}
+	if err := in.checkName(ctx, p); err != nil {
+		return nil, err
+	}
+	if err := in.rehearse(ctx, d, p, desire, others); err != nil {
+		return nil, err
+	}
+	d.warnOfGaps(p.record, held.Pools)
+	for _, warning := range d.warnings {
+		if !slices.Contains(p.Warnings, warning) {
+			p.Warnings = append(p.Warnings, warning)
+		}
+	}
+	return p, nil
+}
+
+func compile(text []byte, name string) (plan.Desire, error) {
+	s, err := load(text, name)
+	if err != nil {
+		return plan.Desire{}, fault.Permanent("the state would not make a valid stack file, so nothing was changed:\n%s", err.Error())
+	}
+	key := seal.NewKey()
+	compiled := spec.Compile(s, key)
+	texts, err := compiled.Sealed.Open(key)
+	return plan.Desire{Stack: compiled, Texts: texts}, err
+}
+
+// checkName refuses the name of another stack, and gives the record its ID.
+func (in *Import) checkName(ctx context.Context, p *Proposal) error {
+	old, _, err := in.Provider.Load(ctx, in.Name)
+	switch {
+	case err != nil:
+		return err
+	case old == nil:
+		p.record.ID = uuid.NewString()
+		return nil
+	}
+	p.record.ID = old.ID
+	if len(old.Networks) == 0 { // an earlier attempt was cut short
+		return nil
+	}
+	has := map[string]bool{}
+	for _, m := range old.Machines {
+		has[m.UUID] = true
+	}
+	if p.Done = !slices.ContainsFunc(p.record.Machines, func(m record.Machine) bool { return !has[m.UUID] }); !p.Done {
+		return fault.Permanent("the hypervisor already has a stack named %s, with other machines", in.Name).Try("give another --name")
+	}
+	return nil
+}
+
+// rehearse plans the first `up`, so that no machine is adopted only to be restarted or replaced.
+func (in *Import) rehearse(ctx context.Context, d *draft, p *Proposal, desire plan.Desire, others []*record.Record) error {
+	survey, err := in.Provider.Survey(ctx, provider.Query{Record: p.record, Pool: desire.Stack.Target.Pool})
+	if err != nil {
+		return err
+	}
+	for id, seen := range survey.Machines {
+		seen.Progress = p.progress[id]
+		survey.Machines[id] = seen
+	}
+	first, err := plan.Up(desire, plan.World{Record: p.record, Secret: p.secret, Others: others, Survey: survey})
+	if err != nil {
+		return err
+	}
+	for _, c := range first.Changes {
+		what := strings.Join(append([]string{fmt.Sprintf("%s %s %s", c.Action, c.Kind, c.Name)}, c.Reasons...), ": ")
+		if c.Cost != plan.Live || c.Removes() {
+			return fault.Permanent("the first `drover up` would %s; nothing was changed", what)
+		}
+		d.warn("`drover up` will %s", what)
+	}
+	return nil
+}
+
+// warnOfGaps names what the import could not look into, and the outputs that scripts will miss.
+func (d *draft) warnOfGaps(rec *record.Record, pools map[string]provider.Pool) {
+	for _, name := range slices.Sorted(maps.Keys(pools)) {
+		if !pools[name].Active {
+			d.warn("pool %s is not running, so Drover cannot see whether its volumes are built on the ones to adopt", name)
+		}
+	}
+	outputs := OutputsOf(rec)
+	for _, name := range d.state.outputs {
+		if outputs[name].IsNull() {
+			d.warn("`drover output` will have no %s: its outputs are %s", name, strings.Join(outputs.names(), ", "))
+		}
+	}
+}
+
+// Adopt does what was proposed, unless the hypervisor has changed since. The record comes last: until it is saved,
+// the stack owns nothing, and the marks on the machines mean nothing.
+func (in *Import) Adopt(ctx context.Context, shown *Proposal) (err error) {
+	for _, name := range []string{in.Name, record.HostLock} {
+		id, lockErr := in.lock(ctx, name)
+		if lockErr != nil {
+			return lockErr
+		}
+		defer func() { err = errors.Join(err, in.Provider.Release(context.WithoutCancel(ctx), name, id)) }()
+	}
+	p, err := in.Propose(ctx)
+	switch {
+	case err != nil || p.Done:
+		return err
+	case !bytes.Equal(p.Text, shown.Text) || !slices.Equal(p.Items, shown.Items):
+		return fault.Permanent("the hypervisor has changed since the list was made, so nothing was adopted").Try("run the command again, with --force")
+	}
+	for _, m := range p.record.Machines {
+		if err := in.Provider.Mark(ctx, &m, p.progress[m.UUID]); err != nil {
+			return fmt.Errorf("mark domain %s: %w", m.Domain, err)
+		}
+	}
+	return in.Provider.Save(ctx, p.record, p.secret)
+}
+
+// lock takes a lease, and returns its ID. Others hold the host's only for moments, so it waits for that one.
+func (in *Import) lock(ctx context.Context, name string) (string, error) {
+	const term = time.Minute
+	for id := uuid.NewString(); ; {
+		now := time.Now()
+		lease := &record.Lease{Version: record.Version, ID: id, Holder: in.Holder, Operation: "import", Engine: id, Since: now, Expires: now.Add(term)}
+		if err := in.Provider.Hold(ctx, name, lease); !errors.Is(err, provider.ErrHeld) {
+			return id, err
+		}
+		holder, err := in.Provider.Lease(ctx, name)
+		switch {
+		case err != nil || holder == nil:
+		case holder.Yields(lease, now):
+			err = in.Provider.Release(ctx, name, holder.ID)
+		case name == record.HostLock:
+			time.Sleep(100 * time.Millisecond) // Hold notices when ctx ends
+		default:
+			err = fault.Permanent("stack %s is locked by %s", name, holder).Try("wait for that run, or if it is dead, run `drover unlock --name %s`", name)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+}
