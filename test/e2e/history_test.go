@@ -44,8 +44,14 @@ func (u *user) readRun(conn *engine.Connection, workflowID, runID string, into m
 	into[workflowID] = run
 }
 
-// histories returns the latest run of a workflow and those of its children as JSON, by workflow ID.
-func (u *user) histories(workflowID string) map[string][]byte {
+// histories is historiesOf, for a local stack.
+func (u *user) histories(stack string) map[string][]byte {
+	u.t.Helper()
+	return u.historiesOf(stack + "@local")
+}
+
+// historiesOf returns the latest run of a workflow and those of its children as JSON, by workflow ID.
+func (u *user) historiesOf(workflowID string) map[string][]byte {
 	u.t.Helper()
 	conn, runs := u.connect(), map[string]*history.History{}
 	defer conn.Close()
@@ -94,7 +100,7 @@ func recordRun(u *user, workflowID, name string) {
 	if dir == "" {
 		return
 	}
-	for id, text := range u.histories(workflowID) {
+	for id, text := range u.historiesOf(workflowID) {
 		file := name
 		if id != workflowID {
 			file += "." + id[strings.LastIndex(id, ":")+1:]

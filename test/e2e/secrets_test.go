@@ -45,7 +45,7 @@ func wantNoSecret(t testing.TB, where, text string) {
 // wantNoSecretAtRest searches the histories, Drover's folders, and all that libvirt keeps besides volumes.
 func wantNoSecretAtRest(u *user, stack string) {
 	u.t.Helper()
-	for id, history := range u.histories(stack + "@local") {
+	for id, history := range u.histories(stack) {
 		wantNoSecret(u.t, "the history of "+id, string(history))
 	}
 	for _, root := range []string{u.home, filepath.Join(u.dir, "cache"), "/etc/libvirt", "/run/libvirt", "/var/log/libvirt"} {
