@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -187,7 +188,7 @@ func (p *planner) newUUID(kind, key string) string {
 func (p *planner) exists(m *record.Machine) bool {
 	seen := p.Survey.Machines[m.UUID]
 	if m.Server != nil {
-		return seen.Remains
+		return seen.Remains || slices.ContainsFunc(slices.Collect(maps.Keys(m.Disks)), func(name string) bool { return seen.Disks[name] > 0 })
 	}
 	return seen.Power != provider.Absent || seen.Disk > 0 || slices.ContainsFunc(m.Volumes()[1:], p.Survey.Has)
 }

@@ -115,3 +115,14 @@ func TestARouterNeedsOneExternalNetwork(t *testing.T) {
 	pt.Refused(t, err, "the cloud has public and office")
 	pt.Equal(t, "that of a floating IP", p.must(func(s *stack.Settings) { s.OpenStack.FloatingIP = "office" }).Record.Networks[0].Uplink, "o")
 }
+
+func TestAnExtraDiskThatOutlivesItsServerIsStillTheStacks(t *testing.T) {
+	p, withData := newProject(t), func(s *stack.Settings) { s.Disks = map[string]stack.Disk{"data": {Size: 1 << 30}} }
+	p.up(withData)
+	p.Survey.Domains = nil
+	for _, m := range p.Record.Machines {
+		p.Survey.Machines[m.UUID] = provider.Observed{State: provider.State{Power: provider.Absent}, Disks: map[string]int64{"data": 1 << 30}}
+	}
+	pt.Equal(t, "the first to go", plan.Down(p.World).Changes[0].Name, "s-web-0")
+	pt.Equal(t, "what `up` does", p.must(withData).Changes[0].Action, plan.Create)
+}
