@@ -3,26 +3,23 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
 
-// TestSlowKillsAroundTheReboot kills the engine just before, at and after the request to reboot, and then again and again.
+// TestSlowKillsAroundTheReboot kills the engine as the reboot begins, and again after ever longer times, until the guest has gone down and come back.
 func TestSlowKillsAroundTheReboot(t *testing.T) {
-	for _, delay := range []time.Duration{0, 700 * time.Millisecond, 2 * time.Second} {
-		t.Run(delay.String(), func(t *testing.T) {
-			u := newUser(t, oneOfEverything)
-			up := u.start("up")
-			up.await("once-box: reboot")
-			time.Sleep(delay)
-			for range 4 {
-				up.kill()
-				killEngine(u)
-				up = u.start("up")
-				time.Sleep(6 * time.Second)
-			}
-			up.wait().expect(0)
-			wantBoots(u, "box", 2)
-		})
+	u := newUser(t, oneOfEverything)
+	up, kills := u.start("up"), 0
+	up.await("once-box: reboot")
+	for delay := time.Duration(0); up.running() && !strings.Contains(up.stderr.String(), "once-box: push"); delay += 1500 * time.Millisecond {
+		up.kill()
+		killEngine(u)
+		up, kills = u.start("up"), kills+1
+		time.Sleep(3*time.Second + delay)
 	}
+	up.wait().expect(0)
+	t.Logf("%d kills", kills)
+	wantBoots(u, "box", 2)
 }

@@ -1,4 +1,4 @@
-//go:build lab
+//go:build lab && slow
 
 package e2e
 
@@ -36,8 +36,8 @@ groups:
   peer: {image: $LAB_IMAGES/blank.qcow2, guest: none, memory: 64MiB}
 `
 
-// TestEveryReplyIsLost has each activity do its work on real libvirt and a real guest, lose its reply, and run again.
-func TestEveryReplyIsLost(t *testing.T) {
+// TestSlowEveryReplyIsLost has each activity do its work on real libvirt and a real guest, lose its reply, and run again.
+func TestSlowEveryReplyIsLost(t *testing.T) {
 	before := objects(t)
 	u, r := newUser(t, oneOfEverything), rig.New(t, libvirt.Open)
 	var lost sync.Map
