@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -77,6 +78,8 @@ func (o *operation) evidence(ctx context.Context, s *live.Stack, m *record.Machi
 		}
 	}
 	lines := strings.FieldsFunc(cleanLog(text, o.texts.Redactor()), func(r rune) bool { return r == '\n' })
+	// cloud-init's tables of routes and keys would crowd out the error.
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, "ci-info: ") })
 	if len(lines) == 0 {
 		return ""
 	}
