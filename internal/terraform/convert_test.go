@@ -142,7 +142,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		{"a.tfvars", strings.Repeat("#", 1<<20+1), "larger than the limit of 1 MiB"},
 		{"a.tfvars", "m\x00a\x00", "UTF-16 with no byte-order mark"},
 		{"a.tfvars.json", "{\n\"password\": hunter2}", "a.tfvars.json:2: Invalid JSON keyword"},
-		{"a.tfvars.json", "[]", "a.tfvars.json:1: Incorrect JSON value type"},
+		{"A.JSON", "[]", "A.JSON:1: Incorrect JSON value type"},
 		{"a.tfstate", "{}", "a .tfstate file gives no values"},
 	} {
 		_, err := Convert(Conversion{Sources: Sources{Paths: []string{write(t, c.file, c.text)}}})

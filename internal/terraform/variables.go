@@ -111,7 +111,7 @@ func (v *variables) readFile(path string) error {
 	}
 	var file *hcl.File
 	var diagnostics hcl.Diagnostics
-	if strings.HasSuffix(path, ".json") {
+	if strings.EqualFold(filepath.Ext(path), ".json") {
 		file, diagnostics = hcljson.Parse(text, path)
 	} else {
 		file, diagnostics = hclsyntax.ParseConfig(text, path, hcl.InitialPos)
