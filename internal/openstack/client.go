@@ -32,6 +32,7 @@ const (
 	quickRetries = 4
 	longestPause = 30 * time.Second
 	pollInterval = time.Second
+	slowestPoll  = 10 * time.Second
 )
 
 // cloud is a login to one project.
@@ -132,17 +133,17 @@ func unbroken(ctx context.Context) context.Context {
 	return context.WithoutCancel(ctx)
 }
 
-// await repeats check until it names nothing to wait for.
+// await repeats check until it names nothing to wait for. It asks less often as time passes, since a slow cloud is a busy one.
 func await(ctx context.Context, limit time.Duration, check func() (pending string, err error)) error {
-	for deadline := time.Now().Add(limit); ; {
+	for began := time.Now(); ; {
 		pending, err := check()
 		if err != nil || pending == "" {
 			return err
 		}
-		if time.Now().After(deadline) {
+		if time.Since(began) > limit {
 			return fault.Permanent("after %s, %s", limit, pending).Try("run the command again to wait longer")
 		}
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := pause(ctx, min(pollInterval+time.Since(began)/4, slowestPoll)); err != nil {
 			return err
 		}
 	}
