@@ -146,8 +146,8 @@ func (m *machine) within(timeout time.Duration, name string, activity waitActivi
 	if waited.Warning != "" {
 		m.Warnings = append(m.Warnings, m.Task.Machine+": "+waited.Warning)
 	}
-	if waited.Done || m.err != nil {
-		return nil
+	if !waited.Done && m.err == nil {
+		return s.overdue(timeout, waited, remedy)
 	}
-	return s.overdue(timeout, waited, remedy)
+	return nil
 }

@@ -41,7 +41,7 @@ func TestCluster(t *testing.T) {
 	step("a package is installed", func(t *testing.T, u *user) {
 		equal(t, "drover-hello", u.ssh("app", "drover-hello"), "hello from drover-hello")
 	})
-	step("only the machine that asks is rebooted, and once", func(t *testing.T, u *user) {
+	step("only the machine that asks is rebooted, and once", func(_ *testing.T, u *user) {
 		wantBoots(u, "app", 2)
 		wantBoots(u, "lb", 1)
 	})
@@ -54,7 +54,7 @@ func TestCluster(t *testing.T) {
 		up.t = t
 		up.expect(0, "warning: farm-spare: cloud-init finished with recoverable errors")
 	})
-	step("Ansible takes the inventory as it is", func(t *testing.T, u *user) {
+	step("Ansible takes the inventory as it is", func(_ *testing.T, u *user) {
 		wantPings(u, "farm.inventory.ini", 3)
 	})
 	step("a second up changes nothing", func(t *testing.T, u *user) {

@@ -20,9 +20,9 @@ groups:
   box: {memory: 768MiB, cpus: 2, disk: 14GiB, disks: {data: 1GiB}, nics: [back]}
 `
 
-func (u *user) number(machine, command string) int64 {
+func (u *user) number(command string) int64 {
 	u.t.Helper()
-	n, err := strconv.ParseInt(u.ssh(machine, command), 10, 64)
+	n, err := strconv.ParseInt(u.ssh("box", command), 10, 64)
 	check(u.t, err)
 	return n
 }
@@ -43,12 +43,12 @@ func TestSlowAGuestGrowsInPlace(t *testing.T) {
 	t.Log(u.run(both("up", "--allow", "restart")...).expect(0))
 	equal(t, "the machine", u.machines()["grow-box"], was)
 	equal(t, "the file", u.ssh("box", "cat note"), "before")
-	equal(t, "CPUs", u.number("box", "nproc"), 2)
-	equal(t, "more than 640 MiB of memory", u.number("box", "awk '/MemTotal/ { print $2 }' /proc/meminfo") > 640<<10, true)
-	equal(t, "a file system of more than 13 GiB", u.number("box", "df --output=size / | tail -n 1") > 13<<20, true)
-	equal(t, "the new disk", u.number("box", "lsblk --bytes --noheadings --output SIZE /dev/disk/by-id/virtio-data"), 1<<30)
+	equal(t, "CPUs", u.number("nproc"), 2)
+	equal(t, "more than 640 MiB of memory", u.number("awk '/MemTotal/ { print $2 }' /proc/meminfo") > 640<<10, true)
+	equal(t, "a file system of more than 13 GiB", u.number("df --output=size / | tail -n 1") > 13<<20, true)
+	equal(t, "the new disk", u.number("lsblk --bytes --noheadings --output SIZE /dev/disk/by-id/virtio-data"), 1<<30)
 	equal(t, "the new interface", listens("10.97.0.2:22"), true)
-	equal(t, "default routes", u.number("box", "ip route show default | wc -l"), 1)
+	equal(t, "default routes", u.number("ip route show default | wc -l"), 1)
 	u.run(both("plan", "--detailed-exitcode")...).expect(0)
 
 	t.Run("a snapshot holds memory and disk", func(t *testing.T) {
@@ -60,7 +60,7 @@ func TestSlowAGuestGrowsInPlace(t *testing.T) {
 		t.Log(u.run("snapshot", "restore", "--yes").expect(0))
 		recordHistories(u, "grow", "restore-guest")
 		began := time.Now().Unix()
-		if clock := u.number("box", "date +%s"); clock < began-2 || clock > time.Now().Unix()+2 {
+		if clock := u.number("date +%s"); clock < began-2 || clock > time.Now().Unix()+2 {
 			t.Errorf("the guest's clock is off by %d s", clock-began)
 		}
 		equal(t, "the guest", u.ssh("box", "cat note /dev/shm/note; "+bootID), "before\nsaved\n"+boot)

@@ -33,7 +33,8 @@ const (
 	// Password is every user's.
 	Password = "lab"
 	// External is the name of the external network, and ExternalCIDR its subnet. Nothing routes there.
-	External, ExternalCIDR = "public", "203.0.113.0/24"
+	External     = "public"
+	ExternalCIDR = "203.0.113.0/24"
 )
 
 // Cloud is the lab's OpenStack. Its flavors are tiny (1 CPU, 32MiB, no disk), double (2, 48MiB, none), small (1, 512MiB, 10GiB) and large (2, 1GiB, 20GiB).

@@ -97,7 +97,7 @@ func (c *Clients) List(t testing.TB, kind string) (all []Object) {
 	for page := ""; ; {
 		var body map[string]json.RawMessage
 		var objects []Object
-		Must(client.Get(context.Background(), client.ServiceURL(path+page), &body, nil))(t).Body.Close()
+		Must(client.Get(context.Background(), client.ServiceURL(path+page), &body, nil))(t) //nolint:bodyclose // gophercloud closes a body that it decodes
 		Check(t, json.Unmarshal(body[key], &objects))
 		if all = append(all, objects...); len(objects) == 0 || kind == "roles" {
 			return all
