@@ -32,8 +32,9 @@ const (
 const (
 	// Password is every user's.
 	Password = "lab"
-	// External is the name of the external network, and ExternalCIDR its subnet. Nothing routes there.
-	External     = "public"
+	// External is the name of the external network.
+	External = "public"
+	// ExternalCIDR is its subnet. Nothing routes there.
 	ExternalCIDR = "203.0.113.0/24"
 )
 
