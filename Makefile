@@ -7,7 +7,7 @@ TEST := DROVER_BIN="$(CURDIR)/bin/drover" $(GO) test
 LAB := -p 1 -count=1 -exec "'$(CURDIR)/test/lab/run'"
 LAB_PACKAGES := ./internal/libvirt/... ./internal/openstack/... ./test/e2e/...
 
-# RUN=PATTERN narrows test-unit, test-lab and test-slow. The shell reads it, so it may hold $ and |.
+# RUN=PATTERN narrows test-unit, test-lab, test-slow and bench. The shell reads it, so it may hold $ and |.
 override RUN := $(value RUN)
 export RUN
 
@@ -38,8 +38,8 @@ test-slow: packages-slow build
 	$(TEST) -tags lab,slow $(LAB) -timeout 3h -run "$${RUN:-^TestSlow}" $(LAB_PACKAGES)
 
 bench: packages-test build
-	test/lab/images
-	$(TEST) -tags lab $(LAB) -timeout 1h -run '^$$' -bench . -benchtime 3x ./test/e2e
+	$(GO) build -tags lab -o bin/bench ./test/bench
+	DROVER_BIN="$(CURDIR)/bin/drover" DROVER_BENCH_PARTS="$$RUN" test/lab/run bin/bench
 
 # Adds to the histories that the replay tests read. Those that are there stay, since old runs must keep replaying.
 histories:

@@ -37,7 +37,8 @@ func (o *operation) follow(ctx context.Context, runID string) (*workflows.Result
 	defer keepRunning()
 
 	var shown []string
-	err := progress.Follow(watching, progress.Run{
+	var err error
+	o.timing, err = progress.Follow(watching, progress.Run{
 		Client: o.Client, Stack: o.stack.Name, WorkflowID: id, RunID: runID, Display: display,
 		Planned: func(p *plan.Plan) {
 			if shown = p.Warnings; !o.asked {

@@ -22,6 +22,7 @@ import (
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
+	"github.com/drover-vm/drover/starter/internal/progress"
 	"github.com/drover-vm/drover/workflows"
 )
 
@@ -41,6 +42,8 @@ type operation struct {
 	detach bool
 	// preview plans from this process, which fails sooner than a run would and asks before one starts.
 	preview func(context.Context) (*plan.Plan, error)
+	// timing is that of the last run that was followed.
+	timing progress.Timing
 }
 
 // errDetached says that the run goes on without the command.

@@ -11,13 +11,15 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/starter/internal/progress"
 	"github.com/drover-vm/drover/workflows"
 )
 
 type upResult struct {
-	Stack     string      `json:"stack"`
-	Inventory string      `json:"inventory"`
-	Machines  []upMachine `json:"machines"`
+	Stack     string          `json:"stack"`
+	Inventory string          `json:"inventory"`
+	Machines  []upMachine     `json:"machines"`
+	Time      progress.Timing `json:"time"`
 	plan.Plan
 }
 
@@ -100,7 +102,7 @@ func up(ctx context.Context, flags *stackFlags, o *operation, asJSON bool) error
 	if err := result.Roster.Deliver(o.stack, o.SealKey, o.home.StackDir(stackID(s.Name, o.stack.Target))); err != nil {
 		return err
 	}
-	return printUp(upResult{Stack: s.Name, Inventory: s.Inventory.Path, Plan: result.Plan}, result, asJSON)
+	return printUp(upResult{Stack: s.Name, Inventory: s.Inventory.Path, Time: o.timing, Plan: result.Plan}, result, asJSON)
 }
 
 func printUp(out upResult, result *workflows.Result, asJSON bool) error {
@@ -114,7 +116,7 @@ func printUp(out upResult, result *workflows.Result, asJSON bool) error {
 		return printJSON(out)
 	}
 	printTable(os.Stdout, rows)
-	fmt.Printf("\nStack %s is ready. Its inventory is %s\n", out.Stack, out.Inventory)
+	fmt.Printf("\n%s\nStack %s is ready. Its inventory is %s\n", out.Time, out.Stack, out.Inventory)
 	return nil
 }
 

@@ -21,7 +21,7 @@ func TestCluster(t *testing.T) {
 	u.env = append(u.env, "FARM_PASSWORD=correct-horse")
 
 	u.run("plan", "--detailed-exitcode").expect(2, "create", "farm-app")
-	up := u.run("up").expect(0, "farm-app: reboot", "farm-lb: push configuration", "Stack farm is ready")
+	up := u.run("up").expect(0, "The run took", "farm-app: reboot", "farm-lb: push configuration", "Stack farm is ready")
 	t.Log(up)
 	machines := u.machines()
 	balancer := machines["farm-lb"].Address

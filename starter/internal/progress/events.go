@@ -22,6 +22,10 @@ func (f *follower) apply(ctx context.Context, s *source, event *history.HistoryE
 	defer f.mu.Unlock()
 	at, summary := event.GetEventTime().AsTime(), decode[string](event.GetUserMetadata().GetSummary())
 
+	if s.machine == "" {
+		f.began, f.over = cmp.Or(f.began, at), at
+	}
+
 	switch event.GetEventType() {
 	case enums.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED:
 		f.scheduled(s, event, summary)
@@ -38,6 +42,7 @@ func (f *follower) apply(ctx context.Context, s *source, event *history.HistoryE
 	case enums.EVENT_TYPE_TIMER_STARTED:
 		if summary == workflows.SettleStep {
 			f.begin(s.machine, summary, at)
+			f.spans = append(f.spans, span{summary, at, at.Add(event.GetTimerStartedEventAttributes().GetStartToFireTimeout().AsDuration())})
 		}
 
 	case enums.EVENT_TYPE_CHILD_WORKFLOW_EXECUTION_STARTED:
@@ -78,8 +83,9 @@ func (f *follower) scheduled(s *source, event *history.HistoryEvent, summary str
 			step.lent = new(*cmp.Or(f.rows[machine], &Row{State: Running}))
 		}
 	}
+	step.span = span{step: summary, from: event.GetEventTime().AsTime()}
 	s.pending[event.GetEventId()] = step
-	f.begin(step.row, summary, event.GetEventTime().AsTime())
+	f.begin(step.row, summary, step.span.from)
 }
 
 // outcomes has the activities of a stack's workflow that get a row of their own.
@@ -112,7 +118,12 @@ func (f *follower) finish(name string, state State, success string, at time.Time
 }
 
 func (f *follower) ended(s *source, scheduledID int64, state State, at time.Time) {
-	switch step := s.pending[scheduledID]; {
+	step, shown := s.pending[scheduledID]
+	if shown {
+		step.span.to = at
+		f.spans = append(f.spans, step.span)
+	}
+	switch {
 	case step.outcome != "", step.lent != nil && state != Succeeded:
 		f.finish(step.row, state, step.outcome, at)
 	case step.lent != nil && step.lent.State != Running:

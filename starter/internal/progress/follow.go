@@ -42,6 +42,9 @@ type follower struct {
 	followed map[string]bool
 	// sources are the workflows that are being followed.
 	sources []*source
+	// began and over are when the run did so, and spans has each step that has ended.
+	began, over time.Time
+	spans       []span
 }
 
 // source is one workflow: the stack's, or a machine's.
@@ -53,16 +56,17 @@ type source struct {
 	pending map[int64]pendingStep
 }
 
-// Follow shows a run until it ends, or ctx does.
-func Follow(ctx context.Context, run Run) error {
+// Follow shows a run until it ends, or ctx does, and says where its time went.
+func Follow(ctx context.Context, run Run) (Timing, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	f := &follower{Run: run, rows: map[string]*Row{}, tasks: map[string]plan.Task{}, followed: map[string]bool{}, slots: make(chan struct{}, mostFollowed)}
 	var watcher sync.WaitGroup
 	watcher.Go(func() { f.watchPending(ctx) })
 	defer watcher.Wait()
 	defer cancel()
-	defer f.children.Wait()
-	return f.follow(ctx, &source{workflowID: run.WorkflowID, runID: run.RunID})
+	err := f.follow(ctx, &source{workflowID: run.WorkflowID, runID: run.RunID})
+	f.children.Wait()
+	return share(f.began, f.over, f.spans), err
 }
 
 // follow reads a history to its end, across restarts of the server.

@@ -24,6 +24,7 @@ type pendingStep struct {
 	// lent is the row as it was, if the stack's workflow has borrowed a machine's row for this step.
 	lent  *Row
 	since time.Time
+	span  span
 }
 
 // watchPending shows retries and heartbeats, which histories do not hold.

@@ -1,0 +1,100 @@
+//go:build lab
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/prometheus/procfs"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/drover-vm/drover/internal/engine"
+)
+
+// drover is a new user, with an engine that has never run.
+type drover struct {
+	*folder
+	binary string
+	// peakKiB is the most memory that a command has had.
+	peakKiB int64
+}
+
+type stackFile struct {
+	Name    string
+	Network struct{ CIDR string }
+	Groups  map[string]group
+}
+
+type group struct {
+	Count                     int
+	Image, Memory, Disk, Wait string
+}
+
+func newDrover(binary string, j job) *drover {
+	d := &drover{folder: newFolder(), binary: binary}
+	d.env = []string{"DROVER_HOME=" + d.file("home"), "DROVER_CACHE=" + d.file("cache")}
+	g := group{Count: j.machines, Image: j.image, Memory: fmt.Sprint(j.memoryMiB, "MiB"), Disk: "4GiB", Wait: "started"}
+	if j.boot {
+		g.Wait = "provisioned"
+	}
+	file := stackFile{Name: "bench", Groups: map[string]group{"m": g}}
+	file.Network.CIDR = "10.201.0.0/21"
+	d.write("stack.yaml", must(yaml.Marshal(file)))
+	return d
+}
+
+func (d *drover) time(args ...string) float64 {
+	cmd := d.command(d.binary, args...)
+	var output []byte
+	var err error
+	seconds := timed(func() { output, err = cmd.CombinedOutput() })
+	if err != nil {
+		log.Panicf("%s: %v\n%s", cmd, err, output)
+	}
+	for line := range strings.Lines(string(output)) {
+		if strings.HasPrefix(line, "The run took") {
+			log.Printf("%s, %.2f s. %s", args[0], seconds, line)
+		}
+	}
+	d.peakKiB = max(d.peakKiB, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+	return seconds
+}
+
+func (d *drover) home() engine.Home { return engine.Home(d.file("home")) }
+
+// peakMegabytes adds the engine's peak of resident memory to the commands'.
+func (d *drover) peakMegabytes() float64 {
+	process := must(procfs.NewProc(must(engine.Status(context.Background(), d.home())).PID))
+	return (float64(must(process.NewStatus()).VmHWM) + float64(d.peakKiB<<10)) / 1e6
+}
+
+// longestHistory counts the events of the longest workflow that has ended.
+func (d *drover) longestHistory() float64 {
+	ctx := context.Background()
+	conn := must(engine.Attach(ctx, d.home()))
+	defer conn.Close()
+	var longest int64
+	request := &workflowservice.ListWorkflowExecutionsRequest{}
+	for {
+		page := must(conn.Client.ListWorkflow(ctx, request))
+		for _, run := range page.GetExecutions() {
+			// The list lags behind a run's end.
+			described := must(conn.Client.DescribeWorkflowExecution(ctx, run.GetExecution().GetWorkflowId(), run.GetExecution().GetRunId()))
+			longest = max(longest, described.GetWorkflowExecutionInfo().GetHistoryLength())
+		}
+		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+			return float64(longest)
+		}
+	}
+}
+
+func (d *drover) close() {
+	d.run(d.binary, "engine", "stop")
+	check(os.RemoveAll(d.path))
+}

@@ -1,0 +1,67 @@
+//go:build lab
+
+// Bench measures Drover beside libvirt's own floor and beside OpenTofu, and prints the table of docs/performance.md.
+// It runs in the lab. With arguments, it is Drover itself on the in-memory provider.
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/internal/engine/server"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/memory"
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/starter"
+	"github.com/drover-vm/drover/worker"
+)
+
+// bench holds the settings.
+type bench struct {
+	runs int
+	// drover is the real binary, and inMemory is this one.
+	drover, inMemory string
+	// peer is the folder with tofu and its provider, if there is one.
+	peer string
+	wait time.Duration
+}
+
+func main() {
+	if len(os.Args) > 1 {
+		os.Exit(starter.Main(serveInMemory))
+	}
+	b := bench{
+		runs:   must(strconv.Atoi(cmp.Or(os.Getenv("DROVER_BENCH_RUNS"), "3"))),
+		drover: os.Getenv("DROVER_BIN"), inMemory: must(os.Executable()), peer: os.Getenv("DROVER_BENCH_PEER"),
+		wait: must(time.ParseDuration(cmp.Or(os.Getenv("DROVER_BENCH_WAIT"), "3m"))),
+	}
+	chosen := must(regexp.Compile(os.Getenv("DROVER_BENCH_PARTS")))
+	parts := []struct {
+		name    string
+		measure func() []row
+	}{{"blank", b.blank}, {"guests", b.guests}, {"scale", b.scale}, {"memory", b.thousand}, {"image", b.image}, {"wait", b.longWait}}
+
+	var rows []row
+	for _, part := range parts {
+		if chosen.MatchString(part.name) {
+			log.Println("measuring:", part.name)
+			rows = append(rows, part.measure()...)
+		}
+	}
+	fmt.Print(table(rows))
+}
+
+func serveInMemory(ctx context.Context, home engine.Home) error {
+	hypervisor := memory.New()
+	return server.Run(ctx, home, func(_ context.Context, conn *engine.Connection) (func(), error) {
+		return worker.StartWith(conn, func(spec.Target, session.Env) (provider.Provider, error) { return hypervisor, nil })
+	})
+}

@@ -1,0 +1,50 @@
+//go:build lab
+
+package main
+
+import (
+	_ "embed"
+	"encoding/json"
+	"path/filepath"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+)
+
+//go:embed peer.tf
+var peerConfig []byte
+
+// peer is OpenTofu with the libvirt provider.
+type peer struct {
+	*folder
+	tofu string
+}
+
+type peerJob struct {
+	Image    string `json:"image"`
+	Machines int    `json:"machines"`
+	Memory   int    `json:"memory"`
+	Boot     bool   `json:"boot"`
+}
+
+func newPeer(binaries string, j job) peer {
+	p := peer{newFolder(), filepath.Join(binaries, "tofu")}
+	p.keyPair()
+	p.write("main.tf", peerConfig)
+	// HCL's writer cannot quote an attribute's name, which a provider's address needs.
+	overrides := hclwrite.TokensForValue(cty.MapVal(map[string]cty.Value{"dmacvicar/libvirt": cty.StringVal(binaries)}))
+	p.write("tofurc", []byte("provider_installation {\ndev_overrides "+string(overrides.Bytes())+"\n}\n"))
+	p.env = []string{
+		"TF_CLI_CONFIG_FILE=" + p.file("tofurc"), "CHECKPOINT_DISABLE=1",
+		"TF_VAR_job=" + string(must(json.Marshal(peerJob{j.image, j.machines, j.memoryMiB, j.boot}))),
+	}
+	return p
+}
+
+func (p peer) time(args ...string) float64 { return timed(func() { p.run(p.tofu, args...) }) }
+
+func (p peer) apply() float64 { return p.time("apply", "-auto-approve") }
+
+// plan and destroy keep the provider from reading volumes side by side, which fails.
+func (p peer) plan() float64    { return p.time("plan", "-parallelism=1") }
+func (p peer) destroy() float64 { return p.time("destroy", "-auto-approve", "-refresh=false") }
