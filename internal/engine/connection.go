@@ -105,7 +105,7 @@ func (c *Connection) Borrow(workflowID string) (session.Env, error) {
 }
 
 func (c *Connection) envFile(workflowID string) string {
-	return filepath.Join(string(c.Home), "env", fileName(workflowID)+".json")
+	return filepath.Join(c.Home.EnvDir(), fileName(workflowID)+".json")
 }
 
 // Tab is one of a run's pages in the web UI.

@@ -37,6 +37,9 @@ func DefaultHome() (Home, error) {
 	return Home(path), err
 }
 
+// EnvDir returns the path of the folder for what commands have lent to their runs.
+func (h Home) EnvDir() string { return filepath.Join(string(h), "env") }
+
 // StackDir returns the path of the folder for a stack's login key and known_hosts. Create it with mode 0700.
 func (h Home) StackDir(workflowID string) string {
 	return filepath.Join(string(h), "stacks", fileName(workflowID))

@@ -40,7 +40,7 @@ func killEngine(u *user) {
 	}
 }
 
-func libvirtd(t testing.TB, action string) {
+func libvirtd(t *testing.T, action string) {
 	t.Helper()
 	tool(t, filepath.Join(os.Getenv("LAB_SCRIPTS"), "libvirtd"), action)
 }

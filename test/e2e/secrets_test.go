@@ -32,7 +32,7 @@ func holdsSecret(text string) bool {
 	return false
 }
 
-func wantNoSecret(t testing.TB, where, text string) {
+func wantNoSecret(t *testing.T, where, text string) {
 	t.Helper()
 	if text == "" {
 		t.Errorf("%s is empty", where)

@@ -26,13 +26,13 @@ func TestMain(m *testing.M) {
 
 // user is someone with a folder, a stack file and an engine of their own.
 type user struct {
-	t         testing.TB
+	t         *testing.T
 	dir, home string
 	env       []string
 }
 
 // newUser writes the stack file, in which $LAB_* stand for the lab's settings. The stack is removed when the test ends.
-func newUser(t testing.TB, stackFile string) *user {
+func newUser(t *testing.T, stackFile string) *user {
 	t.Helper()
 	u := &user{t: t, dir: scratch(t)}
 	u.home = filepath.Join(u.dir, "home")
@@ -52,7 +52,7 @@ func newUser(t testing.TB, stackFile string) *user {
 }
 
 // scratch returns a folder that others can enter. It goes with the lab.
-func scratch(t testing.TB) string {
+func scratch(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp(os.Getenv("LAB_DIR"), "user")
 	check(t, err)
@@ -113,13 +113,13 @@ func (b *syncBuffer) String() string {
 
 // process is a program that was started.
 type process struct {
-	t              testing.TB
+	t              *testing.T
 	cmd            *exec.Cmd
 	stdout, stderr syncBuffer
 	ended          chan struct{}
 }
 
-func launch(t testing.TB, cmd *exec.Cmd) *process {
+func launch(t *testing.T, cmd *exec.Cmd) *process {
 	t.Helper()
 	p := &process{t: t, cmd: cmd, ended: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
@@ -163,7 +163,7 @@ func (p *process) await(text string) {
 }
 
 type result struct {
-	t              testing.TB
+	t              *testing.T
 	args           []string
 	status         int
 	stdout, stderr string
@@ -247,7 +247,7 @@ func (u *user) engine() engineInfo {
 }
 
 // tool returns the stdout of another program, which has to succeed.
-func tool(t testing.TB, program string, args ...string) string {
+func tool(t *testing.T, program string, args ...string) string {
 	t.Helper()
 	return launch(t, exec.Command(program, args...)).wait().expect(0).stdout
 }
@@ -279,14 +279,14 @@ func wantObjects(t *testing.T, want []string) {
 	}
 }
 
-func check(t testing.TB, err error) {
+func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func equal[T comparable](t testing.TB, what string, got, want T) {
+func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s: got %v, want %v", what, got, want)

@@ -149,12 +149,15 @@ func TestTheEngineExitsOnlyWhenIdle(t *testing.T) {
 	}
 	staysUp("a connection", func() {})
 
+	check(t, conn.Lend("wait", session.Env{"OS_PASSWORD": "secret"}))
 	begin(t, conn, "wait", "Wait")
 	awaitOpen(t, home, 1)
 	conn.Close()
 	staysUp("an open workflow", func() {})
+	_, err := conn.Borrow("wait")
+	check(t, err)
 
-	conn, err := engine.Attach(t.Context(), home)
+	conn, err = engine.Attach(t.Context(), home)
 	check(t, err)
 	check(t, conn.Client.SignalWorkflow(t.Context(), "wait", "", "go", nil))
 	awaitOpen(t, home, 0)
@@ -163,6 +166,9 @@ func TestTheEngineExitsOnlyWhenIdle(t *testing.T) {
 	staysUp("requests to the UI", func() { tab.get("/api/v1/settings") })
 
 	eventually(t, "the idle exit", func() bool { return !status(t, home).Running })
+	if env, err := conn.Borrow("wait"); err == nil {
+		t.Errorf("%v outlived the engine", env)
+	}
 	_, err = connect(t, home).Client.DescribeWorkflowExecution(t.Context(), "wait", "")
 	check(t, err)
 }

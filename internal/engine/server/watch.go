@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"github.com/drover-vm/drover/internal/engine/internal/control"
@@ -37,7 +38,10 @@ func (p *process) watch(ctx context.Context) (reason string) {
 			case p.hasOpenWorkflows(ctx) || !p.excludeUsers():
 				lastBusy = time.Now()
 			case min(time.Since(lastBusy), time.Since(p.dir.LastUsed()).Abs()) >= p.settings.idle:
-				// New commands stay locked out until this engine has gone, and then start the next.
+				// New commands stay locked out until this engine has gone, and then start the next. So no run needs what was lent.
+				if err := os.RemoveAll(p.home.EnvDir()); err != nil {
+					p.log.Warn("cannot delete the variables that were lent", "error", err)
+				}
 				return "idle for " + p.settings.idle.String()
 			default:
 				p.users.Close()
