@@ -43,12 +43,11 @@ func (f *folder) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (f *folder) run(program string, args ...string) *os.ProcessState {
+func (f *folder) run(program string, args ...string) {
 	cmd := f.command(program, args...)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		log.Panicf("%s: %v\n%s", cmd, err, output)
 	}
-	return cmd.ProcessState
 }
 
 // keyPair writes the files key and key.pub, and returns what they hold.
