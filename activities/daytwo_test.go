@@ -117,6 +117,21 @@ func TestASnapshotIsRefusedOnceTheStackHasChangedShape(t *testing.T) {
 	}
 }
 
+func TestASnapshotInBatchesHoldsEveryMachine(t *testing.T) {
+	s := newSite(t)
+	s.mustApply(workflows.UpName, "groups.web.count=101")
+	s.Options.Snapshot = "clean"
+	if _, err := s.Run(workflows.SaveName, s.Compile(trio)); err != nil {
+		t.Fatal(err)
+	}
+	for _, m := range s.record().Machines {
+		saved, _ := s.host.Saved(t.Context(), &m)
+		if state, _ := s.host.Inspect(t.Context(), &m); len(saved.Names) != 1 || state.Power != provider.Running {
+			t.Errorf("%s is %s, with the snapshots %q", m.Hostname, state.Power, saved.Names)
+		}
+	}
+}
+
 func TestAnExpiryRemovesOnlyItsOwnStackAndOnlyWhenDue(t *testing.T) {
 	s := newSite(t)
 	s.mustApply(workflows.UpName, "ttl=1ms")

@@ -2,9 +2,12 @@ package activities
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -75,37 +78,58 @@ func (t *attempt) unlist(rec *record.Record) {
 	rec.Snapshots = slices.DeleteFunc(rec.Snapshots, func(s record.Snapshot) bool { return s.Name == t.Options.Snapshot })
 }
 
+// Batch is a step that, in a large stack, is done on further machines too.
+type Batch struct {
+	Others []string `json:"others,omitempty"`
+	Step
+}
+
 // Pause freezes a machine.
-func (a *Activities) Pause(ctx context.Context, in Step) error {
+func (a *Activities) Pause(ctx context.Context, in Batch) error {
 	return a.onSnapshots(ctx, in, func(p provider.Snapshots, m *record.Machine, _ string) error { return p.Pause(ctx, m) })
 }
 
 // Resume lets a machine run on, if it is paused.
-func (a *Activities) Resume(ctx context.Context, in Step) error {
+func (a *Activities) Resume(ctx context.Context, in Batch) error {
 	return a.onSnapshots(ctx, in, func(p provider.Snapshots, m *record.Machine, _ string) error { return p.Resume(ctx, m) })
 }
 
 // TakeSnapshot saves a machine's memory and disks.
-func (a *Activities) TakeSnapshot(ctx context.Context, in Step) error {
+func (a *Activities) TakeSnapshot(ctx context.Context, in Batch) error {
 	return a.onSnapshots(ctx, in, func(p provider.Snapshots, m *record.Machine, name string) error { return p.TakeSnapshot(ctx, m, name) })
 }
 
 // Revert returns a machine to its saved state, and leaves it paused.
-func (a *Activities) Revert(ctx context.Context, in Step) error {
+func (a *Activities) Revert(ctx context.Context, in Batch) error {
 	return a.onSnapshots(ctx, in, func(p provider.Snapshots, m *record.Machine, name string) error { return p.Revert(ctx, m, name) })
 }
 
 // DropSnapshot deletes a machine's part of the snapshot.
-func (a *Activities) DropSnapshot(ctx context.Context, in Step) error {
+func (a *Activities) DropSnapshot(ctx context.Context, in Batch) error {
 	return a.onSnapshots(ctx, in, func(p provider.Snapshots, m *record.Machine, name string) error { return p.DropSnapshot(ctx, m, name) })
 }
 
-func (a *Activities) onSnapshots(ctx context.Context, in Step, work func(p provider.Snapshots, m *record.Machine, name string) error) error {
-	return a.changeFound(ctx, in, (*attempt).incumbent, func(m *machine) error {
-		snapshots, err := provider.SnapshotsOf(m.provider)
+// onSnapshots does work on each machine of a batch. One that fails for good does not keep the others paused.
+func (a *Activities) onSnapshots(ctx context.Context, in Batch, work func(p provider.Snapshots, m *record.Machine, name string) error) error {
+	return change(ctx, a, in.Run, "machine "+in.Machine, func(t *attempt) error {
+		snapshots, err := provider.SnapshotsOf(t.provider)
 		if err != nil {
 			return err
 		}
-		return work(snapshots, m.self, m.Options.Snapshot)
+		var failures []error
+		for _, hostname := range append([]string{in.Machine}, in.Others...) {
+			m, err := t.incumbent(ctx, hostname)
+			if err == nil {
+				err = work(snapshots, m.self, t.Options.Snapshot)
+			}
+			if err != nil && len(in.Others) > 0 {
+				err = fmt.Errorf("%s: %w", hostname, err)
+			}
+			if err != nil && !fault.IsPermanent(err) {
+				return err
+			}
+			failures = append(failures, err)
+		}
+		return errors.Join(failures...)
 	})
 }

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"context"
+	"slices"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -11,6 +12,9 @@ import (
 
 // snapshotsAtOnce is under the number of calls that a worker has in flight, so that these long ones never hold up the lock's renewal.
 const snapshotsAtOnce = 4
+
+// mostBatches bounds a history: with more machines than this, an activity takes several.
+const mostBatches = 100
 
 // SaveSnapshot saves every machine with its memory, while all are paused together.
 func SaveSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error) {
@@ -69,12 +73,16 @@ func frozen(ctx workflow.Context, tasks []plan.Task, result *Result, work func()
 }
 
 // each does one step on every machine.
-func each(ctx workflow.Context, tasks []plan.Task, name string, activity func(context.Context, activities.Step) error) error {
+func each(ctx workflow.Context, tasks []plan.Task, name string, activity func(context.Context, activities.Batch) error) error {
+	machines := make([]string, len(tasks))
+	for i, task := range tasks {
+		machines[i] = task.Machine
+	}
 	var jobs []func(workflow.Context) error
-	for _, task := range tasks {
+	for batch := range slices.Chunk(machines, 1+(len(machines)-1)/mostBatches) {
 		jobs = append(jobs, func(ctx workflow.Context) error {
-			in := activities.Step{Machine: task.Machine, Run: thisRun(ctx).Run}
-			return do(ctx, step{machine: task.Machine, name: name, summary: name + " " + task.Machine}, activity, in)
+			in := activities.Batch{Others: batch[1:], Step: activities.Step{Machine: batch[0], Run: thisRun(ctx).Run}}
+			return do(ctx, step{machine: describe(batch), name: name, summary: name + " " + describe(batch)}, activity, in)
 		})
 	}
 	return sideBySide(ctx, snapshotsAtOnce, jobs)

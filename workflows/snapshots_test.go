@@ -1,6 +1,7 @@
 package workflows_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -41,4 +42,16 @@ func TestASnapshotLeavesTheRecordLast(t *testing.T) {
 	s.changes = []plan.Change{{Action: plan.Remove, Kind: plan.Snapshot}}
 	s.mustRun(workflows.DiscardName)
 	s.wantOrder("OpenSnapshot", "DropSnapshot a", "ForgetSnapshot")
+}
+
+func TestALargeStackIsSavedInBatches(t *testing.T) {
+	var tasks []plan.Task
+	for i := range 201 {
+		tasks = append(tasks, plan.Task{Machine: fmt.Sprint("m", i), Group: "m", Wait: stack.WaitStarted, WasReady: true})
+	}
+	s := newScene(t, tasks...)
+	s.mustRun(workflows.SaveName)
+	for i := 0; i < len(tasks); i += 3 {
+		s.wantCount(fmt.Sprintf("TakeSnapshot m%d m%d m%d", i, i+1, i+2), 1)
+	}
 }

@@ -46,6 +46,7 @@ type subject struct {
 	Network string
 	Image   activities.Image
 	Change  plan.Change
+	Others  []string
 }
 
 func newScene(t *testing.T, tasks ...plan.Task) *scene {
@@ -84,6 +85,7 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 func stub[Out any](s *scene, name string, answer func(string, subject) Out) {
 	s.env.RegisterActivityWithOptions(func(ctx context.Context, in subject) (out Out, err error) {
 		call := strings.TrimSpace(name + " " + in.Machine + in.Network + in.Image.Label + in.Change.Name)
+		call = strings.Join(append([]string{call}, in.Others...), " ")
 		if len(in.Without) > 0 {
 			call += " without " + strings.Join(in.Without, " ")
 		}

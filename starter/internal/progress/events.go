@@ -79,7 +79,9 @@ func (f *follower) scheduled(s *source, event *history.HistoryEvent, summary str
 			summary, step.row, _ = strings.Cut(strings.Replace(summary, "remove machine ", "remove ", 1), " ")
 			step.row = path.Base(step.row)
 		} else if machine := decode[activities.Step](scheduled.GetInput().GetPayloads()...).Machine; machine != "" {
-			step.row, summary = machine, strings.TrimSuffix(summary, " "+machine)
+			// The summary may end with the machine, or with a list that it heads.
+			step.row = machine
+			summary, _, _ = strings.Cut(strings.TrimSuffix(summary, " "+machine), " "+machine+", ")
 			step.lent = new(*cmp.Or(f.rows[machine], &Row{State: Running}))
 		}
 	}
