@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"crypto/tls"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -164,7 +165,11 @@ func TestTheUIShowsARunToItsOwnerOnly(t *testing.T) {
 		t.Errorf("another host's name gave %d", code)
 	}
 	code, page := owner.do(http.MethodPost, workflow+"/query/__temporal_workflow_metadata", "{}", http.Header{"Sec-Fetch-Site": {"same-origin"}})
-	if code != http.StatusOK || !strings.Contains(page, "waiting for **go**") {
+	var answer struct {
+		QueryResult struct{ Payloads [1]struct{ Data []byte } }
+	}
+	check(t, json.Unmarshal([]byte(page), &answer))
+	if code != http.StatusOK || !strings.Contains(string(answer.QueryResult.Payloads[0].Data), "waiting for **go**") {
 		t.Errorf("the query for current details gave %d: %s", code, page)
 	}
 	description, err := conn.Client.DescribeWorkflow(t.Context(), run.GetID(), "")
