@@ -83,10 +83,7 @@ func (r *Rig) Send(workflow string, request activities.Request) (*workflows.Resu
 	env := suite.NewTestWorkflowEnvironment()
 	env.SetTestTimeout(15 * time.Minute)
 	env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: request.Stack.Name + "@" + rand.Text()})
-	env.SetWorkerOptions(worker.Options{
-		DeadlockDetectionTimeout: time.Minute, Interceptors: []interceptor.WorkerInterceptor{&around{rig: r}},
-		MaxHeartbeatThrottleInterval: 100 * time.Millisecond, // this environment does not retry a step whose heartbeat is late
-	})
+	env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute, Interceptors: []interceptor.WorkerInterceptor{&around{rig: r}, &patient{}}})
 	workflows.Register(env)
 	env.RegisterActivity(activities.New(engine{r, &request}, r.open))
 	env.ExecuteWorkflow(workflow, request)
