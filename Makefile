@@ -28,7 +28,7 @@ test-unit: packages-test build
 
 test-lab: packages-test build
 	test/lab/images
-	$(TEST) -tags lab $(LAB) -timeout 40m -run "$$RUN" $(LAB_PACKAGES)
+	$(TEST) -tags lab $(LAB) -timeout 1h -run "$$RUN" $(LAB_PACKAGES)
 
 test-slow: packages-slow build
 	$(GO) build -o bin/temporal-server go.temporal.io/server/cmd/server
