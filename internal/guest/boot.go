@@ -21,6 +21,8 @@ var (
 	verdictScript string
 	//go:embed scripts/reboot.sh
 	rebootScript string
+	//go:embed scripts/bootlog.sh
+	bootLogScript string
 )
 
 const (
@@ -153,7 +155,7 @@ func (c *Client) Reboot(bootID string) error {
 // BootLog returns the end of what first boot's commands printed. It may hold secrets.
 func (c *Client) BootLog(kind stack.Guest) (string, error) {
 	if kind == stack.CloudInit {
-		return succeeded(c.sudo("tail -n 200 /var/log/cloud-init-output.log"))
+		return succeeded(c.sudo(bootLogScript, templates.FailedPath))
 	}
 	return succeeded(c.sudo("journalctl --no-pager --output cat --lines 200 --unit 'drover*'"))
 }

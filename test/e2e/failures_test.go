@@ -16,6 +16,7 @@ groups:
     run: ["true", "echo refusing $TOKEN; exit 7", "touch /srv/too-far"]
   module:
     cloud_init: [{bootcmd: ["echo the module speaks; exit 3"]}]
+    run: ["seq 300"]
   later: {after: [command]}
 `
 
@@ -24,7 +25,7 @@ func TestAFailedFirstBootExplainsItself(t *testing.T) {
 	u.env = append(u.env, "SAD_TOKEN="+planted)
 	up := u.run("up").expect(1,
 		"drover: sad-command: wait for cloud-init: run[1] exited with status 7", "the end of its cloud-init log", "refusing ********",
-		"drover: sad-module: wait for cloud-init: cloud-init failed in module bootcmd",
+		"drover: sad-module: wait for cloud-init: cloud-init failed in module bootcmd", "the module speaks",
 		"drover: sad-later: not started, since group command is not ready",
 		"next: look with `drover ssh sad-command`")
 	t.Log(up)
