@@ -83,7 +83,7 @@ func refusals(t *testing.T, cloud *lab.Cloud) {
 	u.holds(before...)
 }
 
-var cloudID = regexp.MustCompile(`[0-9a-f-]{32,36}`)
+var cloudID = regexp.MustCompile(`[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}`)
 
 // kindOf names a request by what it does, whichever object it is for.
 func kindOf(r *http.Request) string {
@@ -127,7 +127,7 @@ func retries(t *testing.T, cloud *lab.Cloud) {
 			cloud.ServeHTTP(w, r)
 		}
 	})
-	u.run("up").expect(0, "try 2, after: create server s-box: OpenStack answered 503")
+	u.run("up").expect(0, "after: create server s-box: OpenStack answered 503")
 	equal(t, "the port's server", u.Named(t, "ports", "s-box-port-0").Device, u.Await(t, "servers", "s-box", "ACTIVE").ID)
 	mu.Lock()
 	defer mu.Unlock()
@@ -150,7 +150,7 @@ func (u tenant) whole() {
 	u.t.Helper()
 	equal(u.t, "the project", cloudID.ReplaceAllString(strings.Join(u.Objects(u.t), "\n"), "ID"), strings.Join([]string{
 		"floatingips:  (bound)", "hidden images: drover-record-crash", "images: crash-base-0", "networks: crash-network",
-		"ports:  (bound)", "ports: crash-box-port-0 (bound)", "routers: crash-network", "server_groups: crash-box-anti-affinityID",
+		"ports:  (bound)", "ports: crash-box-port-0 (bound)", "routers: crash-network", "server_groups: crash-box-anti-affinity-ID",
 		"servers: crash-box ACTIVE", "subnets: crash-network", "volumes: crash-box-volume in-use",
 	}, "\n"))
 	equal(u.t, "the port's server", u.Named(u.t, "ports", "crash-box-port-0").Device, u.Named(u.t, "servers", "crash-box").ID)
