@@ -33,7 +33,7 @@ func TestSlowOpenStack(t *testing.T) {
 		name string
 		run  func(*testing.T, *lab.Cloud)
 	}{
-		{"owning", owning}, {"borrowing", borrowing}, {"refusals", refusals}, {"retries", retries},
+		{"owning", owning}, {"borrowing", borrowing}, {"day two", dayTwo}, {"refusals", refusals}, {"retries", retries},
 		{"kills at each request", killsAtEachRequest}, {"kills at random", killsAtRandom},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.run(t, cloud) })
