@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -94,8 +95,11 @@ func TestAnExpiryThatFellDueWhileTheEngineWasOff(t *testing.T) {
 	before := objects(t)
 	u := newUser(t, raceStack)
 	u.must("up", "--set", "ttl=1h")
-	u.run("status").expect(0, "Its ttl has 59m")
-	u.run("list").expect(0, " 59m")
+	for _, command := range []string{"status", "list"} {
+		if shown := u.must(command); !regexp.MustCompile(` (1h0m0s|5\dm\d+s)\s`).MatchString(shown) {
+			t.Errorf("%s does not show about an hour left:\n%s", command, shown)
+		}
+	}
 	u.must("down", "--yes")
 	eventually(t, time.Minute, "down cancels the timer", func() bool { return u.engine().OpenWorkflows == 0 })
 

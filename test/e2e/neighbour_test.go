@@ -24,6 +24,7 @@ func TestAnotherLocalUserCanUseNeitherTheEngineNorItsUI(t *testing.T) {
 	tool(t, "install", os.Getenv("DROVER_BIN"), program)
 	neighbour := func(args ...string) result {
 		cmd := u.command(args[0], args[1:]...)
+		cmd.Env = append(cmd.Env, "HOME=/nonexistent")
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		return launch(t, cmd).wait()
 	}
