@@ -5,6 +5,7 @@ package main
 import (
 	_ "embed"
 	"encoding/json"
+	"log"
 	"path/filepath"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -46,5 +47,16 @@ func (p peer) time(args ...string) float64 { return timed(func() { p.run(p.tofu,
 func (p peer) apply() float64 { return p.time("apply", "-auto-approve") }
 
 // plan and destroy keep the provider from reading volumes side by side, which fails.
-func (p peer) plan() float64    { return p.time("plan", "-parallelism=1") }
+// Even alone, a read now and then comes back short, so the first plan that succeeds counts.
+func (p peer) plan() float64 {
+	for range 20 {
+		var err error
+		if seconds := timed(func() { err = p.command(p.tofu, "plan", "-parallelism=1").Run() }); err == nil {
+			return seconds
+		}
+		log.Println("the peer's plan failed:", err)
+	}
+	return p.time("plan", "-parallelism=1")
+}
+
 func (p peer) destroy() float64 { return p.time("destroy", "-auto-approve", "-refresh=false") }
