@@ -2,12 +2,9 @@ package guest
 
 import (
 	_ "embed" // for the scripts
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,8 +14,6 @@ import (
 )
 
 var (
-	//go:embed scripts/verdict.sh
-	verdictScript string
 	//go:embed scripts/reboot.sh
 	rebootScript string
 	//go:embed scripts/bootlog.sh
@@ -36,13 +31,6 @@ const cloudInitResult = "/run/cloud-init/result.json"
 
 // ErrBooting says that the guest is still at work on its boot.
 var ErrBooting = errors.New("still booting")
-
-// Verdict is how a first boot went. It quotes no log, since logs can hold secrets.
-type Verdict struct {
-	// Failure is empty if it succeeded.
-	Failure string
-	Warning string
-}
 
 // AwaitBoot waits for the present boot to finish, and returns ErrBooting if it has not by that time.
 func (c *Client) AwaitBoot(kind stack.Guest, until time.Time) error {
@@ -80,58 +68,6 @@ func (c *Client) awaitFile(until time.Time, paths ...string) error {
 	}
 	_, err = succeeded(result, err)
 	return err
-}
-
-// Verdict judges a first boot that has finished.
-func (c *Client) Verdict(kind stack.Guest) (Verdict, error) {
-	args := []string{templates.DonePath, templates.FailedPath}
-	if kind == stack.CloudInit {
-		args = append(args, cloudInitResult)
-	}
-	report, err := succeeded(c.sudo(verdictScript, args...))
-	if err != nil {
-		return Verdict{}, err
-	}
-	return judge(report), nil
-}
-
-func judge(report string) Verdict {
-	finished, rest, _ := strings.Cut(report, "\n")
-	failure, rest, _ := strings.Cut(rest, "\n")
-	status, result, _ := strings.Cut(rest, "\n")
-	modules := failedModules(result)
-	switch {
-	case failure != "":
-		return Verdict{Failure: failure}
-	case len(modules) > 0:
-		return Verdict{Failure: "cloud-init failed in " + strings.Join(modules, ", ")}
-	case !slices.Contains([]string{"", "0", "2"}, status):
-		return Verdict{Failure: "`cloud-init status` exited with " + status}
-	case finished != "finished":
-		return Verdict{Failure: "first boot ended before its last step"}
-	case status == "2":
-		return Verdict{Warning: "cloud-init finished with recoverable errors; `cloud-init status --long` in the guest lists them"}
-	}
-	return Verdict{}
-}
-
-// moduleError matches how cloud-init records a module's exception: as a Python tuple that starts with its name.
-var moduleError = regexp.MustCompile(`^\('([\w.-]+)'`)
-
-func failedModules(result string) []string {
-	var doc struct {
-		V1 struct {
-			Errors []string `json:"errors"`
-		} `json:"v1"`
-	}
-	_ = json.Unmarshal([]byte(result), &doc) // the exit status judges a result that cannot be read
-	var modules []string
-	for _, text := range doc.V1.Errors {
-		if match := moduleError.FindStringSubmatch(text); match != nil {
-			modules = append(modules, "module "+match[1])
-		}
-	}
-	return modules
 }
 
 // BootID returns the kernel's ID for the present boot.

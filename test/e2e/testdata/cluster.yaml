@@ -34,8 +34,17 @@ groups:
   spare:
     run:
       - systemctl start page.service
-      # The lab's cloud-init is older than exit status 2.
-      - printf '#!/bin/sh\n/usr/bin/cloud-init "$@"\nexit 2\n' | install /dev/stdin /usr/local/bin/cloud-init
+      # The lab's cloud-init is older than recoverable errors. It rewrites its status as it ends, but not through this link.
+      - |
+        python3 - <<'END'
+        import json, os
+        status = json.load(open("/run/cloud-init/status.json"))
+        status["v1"]["init"]["recoverable_errors"] = {"DEPRECATED": ["a key"]}
+        status["v1"]["modules-final"]["finished"] = status["v1"]["modules-final"]["start"]
+        json.dump(status, open("/run/degraded.json", "w"))
+        os.remove("/run/cloud-init/status.json")
+        os.symlink("/run/degraded.json", "/run/cloud-init/status.json")
+        END
     probes:
       page: {port: 8080}
   lb:
