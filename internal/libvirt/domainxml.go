@@ -52,7 +52,10 @@ func domainDoc(m provider.Machine, at Placement) (*libvirtxml.Domain, error) {
 	}
 	if !at.Accelerated || fragment.Type == "qemu" {
 		// QEMU's default model lacks x86-64-v2, without which newer distributions panic.
-		doc.Type, doc.CPU = "qemu", &libvirtxml.DomainCPU{Mode: "maximum"}
+		// Bounds registers and five-level paging slow the emulator, and no guest needs them.
+		doc.Type, doc.CPU = "qemu", &libvirtxml.DomainCPU{
+			Mode: "maximum", Features: []libvirtxml.DomainCPUFeature{{Policy: "disable", Name: "mpx"}, {Policy: "disable", Name: "la57"}},
+		}
 	}
 	if m.Guest == stack.Ignition {
 		config := &libvirtxml.DomainSysInfoFWCfg{}
