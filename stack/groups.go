@@ -65,8 +65,8 @@ func (l *loader) checkSize(defaults *node, groups []*node) {
 		machines += count
 		settings += max(count, 1)*(shared+group.size()-named) + named
 		switch {
-		case machines > maxMachines || i >= maxMachines:
-			l.halt(group, "takes the stack past the limit of %d machines or groups", maxMachines)
+		case machines > MaxMachines || i >= MaxMachines:
+			l.halt(group, "takes the stack past the limit of %d machines or groups", MaxMachines)
 			return
 		case settings > maxSettings:
 			l.halt(group, "takes the machines, each with all that it inherits, past the limit of %d values", maxSettings)

@@ -1,13 +1,15 @@
 package stack
 
-// The limits on a stack. docs/stack-file.md lists them.
+// MaxMachines is the most machines that a stack may have.
+const MaxMachines = 2000
+
+// The other limits on a stack. docs/stack-file.md lists them.
 const (
 	maxFileSize = 1 << 20
 	maxDepth    = 64
 	// maxValues bounds the files once their aliases are expanded. Text counts once for each textPerValue bytes.
 	maxValues    = 250_000
 	textPerValue = 128
-	maxMachines  = 2000
 	maxNetworks  = 256
 	// maxSettings bounds the values of all machines together, each with what it inherits.
 	maxSettings = 1_000_000

@@ -22,6 +22,7 @@ import (
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
+	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/starter/internal/progress"
 	"github.com/drover-vm/drover/workflows"
 )
@@ -131,7 +132,7 @@ func (o *operation) begin(ctx context.Context, p *plan.Plan) (runID string, join
 				return "", false, err
 			}
 		}
-		runID, err := o.start(ctx, id, memo, request)
+		runID, err := o.start(ctx, id, memo, request, o.size(p))
 		if _, raced := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !raced {
 			return runID, false, err
 		}
@@ -139,15 +140,23 @@ func (o *operation) begin(ctx context.Context, p *plan.Plan) (runID string, join
 	}
 }
 
-func busy(stack string, running latestRun, mine workflows.Memo) error {
+// size is how many machines the run may work on.
+func (o *operation) size(p *plan.Plan) int {
+	if p == nil {
+		return cmp.Or(len(o.stack.Machines), stack.MaxMachines)
+	}
+	return max(len(o.stack.Machines), len(p.Tasks), len(p.Changes))
+}
+
+func busy(name string, running latestRun, mine workflows.Memo) error {
 	difference := ""
 	if running.Operation == mine.Operation {
 		difference = ", from another version of the stack file or with other arguments"
 	}
-	return fault.Permanent("stack %s is busy with %s%s", stack, running, difference).Try("wait for it, or stop it with `drover cancel`")
+	return fault.Permanent("stack %s is busy with %s%s", name, running, difference).Try("wait for it, or stop it with `drover cancel`")
 }
 
-func (o *operation) start(ctx context.Context, id string, memo workflows.Memo, request activities.Request) (string, error) {
+func (o *operation) start(ctx context.Context, id string, memo workflows.Memo, request activities.Request, machines int) (string, error) {
 	encoded, err := json.Marshal(request)
 	if err != nil {
 		return "", err
@@ -158,7 +167,7 @@ func (o *operation) start(ctx context.Context, id string, memo workflows.Memo, r
 	}
 	// Ctrl-C during this call must not leave a run that the command does not know of.
 	run, err := o.Client.ExecuteWorkflow(context.WithoutCancel(ctx), client.StartWorkflowOptions{
-		ID: id, TaskQueue: o.TaskQueue, WorkflowTaskTimeout: workflows.TaskTimeout, WorkflowExecutionErrorWhenAlreadyStarted: true,
+		ID: id, TaskQueue: o.TaskQueue, WorkflowTaskTimeout: workflows.TaskTimeoutFor(machines), WorkflowExecutionErrorWhenAlreadyStarted: true,
 		Memo:          map[string]any{workflows.MemoKey: memo},
 		StaticSummary: fmt.Sprintf("drover %s of %s, by `%s`", memo.Operation, o.stack.Name, memo.Holder),
 	}, o.workflow, request)

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"slices"
 	"strings"
 
 	"go.temporal.io/sdk/temporal"
@@ -24,13 +25,14 @@ type fleet struct {
 	mostDown  int
 	balancers *balancers
 	board     *board
+	pace      *pace
 	result    *Result
 }
 
 // runMachines returns when every machine is done, has failed, or can no longer start. It adds their warnings to result.
 func runMachines(ctx workflow.Context, tasks []plan.Task, maxUnavailable int, result *Result) error {
 	f := &fleet{groups: map[string]*group{}, mostDown: max(1, maxUnavailable), balancers: newBalancers(ctx), board: newBoard(ctx, tasks), result: result}
-	var jobs []func(workflow.Context) error
+	var pending []plan.Task
 	for _, task := range tasks {
 		g := f.group(task.Group)
 		if task.Idle() {
@@ -44,18 +46,56 @@ func runMachines(ctx workflow.Context, tasks []plan.Task, maxUnavailable int, re
 		if task.Joins {
 			f.balancers.out = append(f.balancers.out, task.Machine)
 		}
-		jobs = append(jobs, func(ctx workflow.Context) error {
-			err := f.run(ctx, task)
-			g.unfinished--
-			g.failed = g.failed || err != nil
-			if err == nil && !task.WasReady {
-				g.down--
-			}
-			f.board.finish(task, err)
-			return err
+		pending = append(pending, task)
+	}
+	f.pace = newPace(ctx, len(pending))
+	return f.launch(ctx, pending)
+}
+
+// launch gives a machine its coroutine only when it is due, since each event of the run wakes every coroutine.
+func (f *fleet) launch(ctx workflow.Context, pending []plan.Task) error {
+	errs := make([]error, len(pending))
+	running := workflow.NewWaitGroup(ctx)
+	for i := range errs {
+		var next int
+		if workflow.Await(ctx, func() bool { next = f.due(pending); return next >= 0 }) != nil {
+			next = 0
+		}
+		task := pending[next]
+		pending = slices.Delete(pending, next, next+1)
+		// A machine that waits for its turn could hold up the wave of one that it waits for.
+		if !task.InTurn {
+			f.pace.enter(task.Machine)
+		}
+		running.Go(ctx, func(ctx workflow.Context) {
+			errs[i] = f.run(ctx, task)
+			f.finish(task, errs[i])
 		})
 	}
-	return sideBySide(ctx, len(jobs), jobs)
+	running.Wait(ctx)
+	return join(errs)
+}
+
+// due returns the index of the first task that may go, or -1.
+func (f *fleet) due(pending []plan.Task) int {
+	switch {
+	case !f.pace.needed():
+		return 0
+	case !f.pace.open():
+		return -1
+	}
+	return slices.IndexFunc(pending, func(task plan.Task) bool { return f.finished(task.After) })
+}
+
+func (f *fleet) finish(task plan.Task, err error) {
+	g := f.group(task.Group)
+	g.unfinished--
+	g.failed = g.failed || err != nil
+	if err == nil && !task.WasReady {
+		g.down--
+	}
+	f.pace.pass(task.Machine, err)
+	f.board.finish(task, err)
 }
 
 func (f *fleet) group(name string) *group {
@@ -107,7 +147,7 @@ func (f *fleet) child(ctx workflow.Context, task plan.Task) error {
 		WorkflowID: MachineID(run.Workflow, task.Machine), StaticSummary: task.Machine,
 		WorkflowTaskTimeout: TaskTimeout, WaitForCancellation: true,
 	}))
-	child := workflow.ExecuteChildWorkflow(childCtx, MachineName, MachineInput{Task: task, Run: run, Reports: f.board.live})
+	child := workflow.ExecuteChildWorkflow(childCtx, MachineName, MachineInput{Task: task, Run: run, Reports: f.board.live, Marker: f.pace.markers[task.Machine]})
 
 	// A balancer would otherwise wait out its deadline for an address that will never come.
 	_ = workflow.Await(ctx, func() bool { return child.IsReady() || f.firstFailed(task.Awaits) != "" })

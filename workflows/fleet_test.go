@@ -1,7 +1,6 @@
 package workflows_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -69,11 +68,7 @@ func TestRestartsStopAtTheFirstFailure(t *testing.T) {
 }
 
 func TestTheErrorOfALargeStackIsBounded(t *testing.T) {
-	var tasks []plan.Task
-	for i := range 130 {
-		tasks = append(tasks, blank(fmt.Sprint("m", i), "web"))
-	}
-	s := newScene(t, tasks...)
+	s := newScene(t, many(130, "m")...)
 	s.fail = func(call string, _ int) error {
 		if strings.HasPrefix(call, "EnsureVolumes") {
 			return permanent("full")

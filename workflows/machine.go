@@ -20,6 +20,8 @@ type MachineInput struct {
 	Run  activities.Run `json:"run"`
 	// Reports asks for a signal to the parent at each step.
 	Reports bool `json:"reports,omitempty"`
+	// Marker asks for a signal to the parent at the first wait.
+	Marker bool `json:"marker,omitempty"`
 }
 
 // MachineResult is what Machine returns.
@@ -78,7 +80,7 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	if task.Push {
 		m.wait("push configuration", steps.Push)
 	}
-	if task.Settle > 0 && m.begin(SettleStep) {
+	if task.Settle > 0 && m.beginWait(SettleStep) {
 		m.err = workflow.NewTimerWithOptions(ctx, task.Settle, workflow.TimerOptions{Summary: SettleStep}).Get(ctx, nil)
 	}
 	if task.Probe {
@@ -110,6 +112,15 @@ func (m *machine) begin(name string) bool {
 	return true
 }
 
+// beginWait is begin, for a step that may take long.
+func (m *machine) beginWait(name string) bool {
+	if m.Marker && m.err == nil {
+		m.Marker = false
+		workflow.SignalExternalWorkflow(m.ctx, m.Run.Workflow, m.Run.ID, waitingSignal, m.Task.Machine)
+	}
+	return m.begin(name)
+}
+
 func (m *machine) do(name string, activity func(context.Context, activities.Step) error) {
 	if m.begin(name) {
 		m.err = do(m.ctx, step{machine: m.Task.Machine, name: name}, activity, m.input())
@@ -137,7 +148,7 @@ func (m *machine) stop() {
 
 // within runs a wait. It returns the failure for a deadline that has passed, and leaves any other in m.err.
 func (m *machine) within(timeout time.Duration, name string, activity waitActivity, remedy string) error {
-	if !m.begin(name) {
+	if !m.beginWait(name) {
 		return nil
 	}
 	s := step{machine: m.Task.Machine, name: name}

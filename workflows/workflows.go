@@ -28,6 +28,12 @@ const (
 // TaskTimeout is how long the loss of a worker can hold up a workflow.
 const TaskTimeout = 4 * time.Second
 
+// TaskTimeoutFor is TaskTimeout for a stack's own workflow. A worker that takes it over must replay its whole history in that time.
+func TaskTimeoutFor(machines int) time.Duration {
+	const each, temporalsLimit = 40 * time.Millisecond, 2 * time.Minute
+	return min(max(TaskTimeout, time.Duration(machines)*each), temporalsLimit)
+}
+
 // steps only names activities. Its methods are never called on it.
 var steps *activities.Activities
 

@@ -143,6 +143,7 @@ func TestTheCPUFitsTheHypervisor(t *testing.T) {
 	describe := func(doc *libvirtxml.Domain) string { return doc.Type + " " + doc.CPU.Mode }
 	pt.Equal(t, "on KVM", describe(define(t, true)), "kvm host-passthrough")
 	pt.Equal(t, "emulated", describe(define(t, false)), "qemu maximum")
+	pt.Equal(t, "features that slow the emulator", define(t, false).CPU.Features, []libvirtxml.DomainCPUFeature{{Policy: "disable", Name: "mpx"}, {Policy: "disable", Name: "la57"}})
 	pt.Equal(t, "where KVM is broken", describe(define(t, true, func(s *stack.Settings) { s.XML = "<domain type='qemu'/>" })), "qemu maximum")
 }
 
