@@ -22,8 +22,6 @@ type job struct {
 	memoryMiB int
 	// boot says that the job ends when cloud-init has, and not when the machines have started.
 	boot bool
-	// snapshot has the machines saved before they go, for the length of that history.
-	snapshot bool
 }
 
 func blankJob(machines int) job {
@@ -96,9 +94,7 @@ func (c *cost) add(binary string, j job) {
 	defer d.close()
 	d.time("ui", "--print")
 	c.msEach.add(d.time("up") * 1000 / float64(j.machines))
-	if j.snapshot {
-		d.time("snapshot", "save")
-	}
+	// Machines in memory go with the engine. A command, which plans by the real libvirt, finds none to remove.
 	d.time("down", "--yes")
 	c.megabytes.add(d.peakMegabytes())
 	c.events.add(d.longestHistory())
@@ -122,13 +118,11 @@ func (b bench) scale() []row {
 }
 
 func (b bench) thousand() []row {
-	large := blankJob(1000)
-	large.snapshot = true
-	hundred, thousand := b.compare(b.inMemory, blankJob(100), large)
+	hundred, thousand := b.compare(b.inMemory, blankJob(100), blankJob(1000))
 	return []row{
 		atMost("Time for each of 1,000 machines in memory", "ms", thousand.msEach, "Of 100", hundred.msEach, 1.3),
 		under("Memory at 1,000 machines in memory", "MB", thousand.megabytes, 1000),
-		under("Longest history at 1,000 machines", "events", thousand.events, historyWarning),
+		under("Longest history in an `up` of 1,000", "events", thousand.events, historyWarning),
 	}
 }
 
