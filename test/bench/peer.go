@@ -15,6 +15,12 @@ import (
 //go:embed peer.tf
 var peerConfig []byte
 
+// sweep empties the lab, and the peer's state.
+const sweep = `rm -f terraform.tfstate* .terraform.tfstate.lock.info
+for domain in $(virsh list --all --name); do virsh "destroy $domain; undefine $domain"; done
+rm -f ` + poolPath + `/*
+virsh 'net-destroy tofu; net-undefine tofu; pool-refresh default'`
+
 // peer is OpenTofu with the libvirt provider.
 type peer struct {
 	*folder
@@ -44,7 +50,18 @@ func newPeer(binaries string, j job) peer {
 
 func (p peer) time(args ...string) float64 { return timed(func() { p.run(p.tofu, args...) }) }
 
-func (p peer) apply() float64 { return p.time("apply", "-auto-approve") }
+// apply starts afresh if the provider hangs, as it now and then does. Only an apply that ends counts.
+func (p peer) apply() float64 {
+	for range 3 {
+		var err error
+		if seconds := timed(func() { err = p.command("timeout", "--signal=KILL", "150", p.tofu, "apply", "-auto-approve").Run() }); err == nil {
+			return seconds
+		}
+		log.Println("the peer's apply failed:", err)
+		p.run("sh", "-c", sweep)
+	}
+	return p.time("apply", "-auto-approve")
+}
 
 // plan and destroy keep the provider from reading volumes side by side, which fails.
 // Even alone, a read now and then comes back short, so the first plan that succeeds counts.
