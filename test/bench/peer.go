@@ -3,10 +3,14 @@
 package main
 
 import (
+	"bufio"
 	_ "embed"
 	"encoding/json"
 	"log"
 	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
@@ -25,6 +29,8 @@ virsh 'net-destroy tofu; net-undefine tofu; pool-refresh default'`
 type peer struct {
 	*folder
 	tofu string
+	// patience is how long it may go without making anything.
+	patience time.Duration
 }
 
 type peerJob struct {
@@ -35,7 +41,10 @@ type peerJob struct {
 }
 
 func newPeer(binaries string, j job) peer {
-	p := peer{newFolder(), filepath.Join(binaries, "tofu")}
+	p := peer{newFolder(), filepath.Join(binaries, "tofu"), 25 * time.Second}
+	if j.boot {
+		p.patience = 3 * time.Minute
+	}
 	p.keyPair()
 	p.write("main.tf", peerConfig)
 	// HCL's writer cannot quote an attribute's name, which a provider's address needs.
@@ -50,17 +59,32 @@ func newPeer(binaries string, j job) peer {
 
 func (p peer) time(args ...string) float64 { return timed(func() { p.run(p.tofu, args...) }) }
 
-// apply starts afresh if the provider hangs, as it now and then does. Only an apply that ends counts.
+// apply starts afresh if the provider hangs, as it often does while it uploads. Only an apply that ends counts.
 func (p peer) apply() float64 {
-	for range 3 {
+	for range 20 {
 		var err error
-		if seconds := timed(func() { err = p.command("timeout", "--signal=KILL", "150", p.tofu, "apply", "-auto-approve").Run() }); err == nil {
+		if seconds := timed(func() { err = p.applyUnlessStuck() }); err == nil {
 			return seconds
 		}
 		log.Println("the peer's apply failed:", err)
 		p.run("sh", "-c", sweep)
 	}
-	return p.time("apply", "-auto-approve")
+	panic("the peer's apply never ends")
+}
+
+func (p peer) applyUnlessStuck() error {
+	cmd := p.command(p.tofu, "apply", "-auto-approve")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lines := bufio.NewScanner(must(cmd.StdoutPipe()))
+	check(cmd.Start())
+	stuck := time.AfterFunc(p.patience, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) })
+	defer stuck.Stop()
+	for lines.Scan() {
+		if strings.Contains(lines.Text(), "Creation complete") {
+			stuck.Reset(p.patience)
+		}
+	}
+	return cmd.Wait()
 }
 
 // plan and destroy keep the provider from reading volumes side by side, which fails.
