@@ -12,11 +12,15 @@ override RUN := $(value RUN)
 export RUN
 
 .NOTPARALLEL:
-.PHONY: build lint test test-unit test-lab test-slow bench histories demo demo-shell demo-clean clean
+.PHONY: build dist lint test test-unit test-lab test-slow bench histories demo demo-shell demo-clean clean
 .PHONY: packages-demo packages-test packages-slow
 
 build:
 	$(GO) build -o bin/drover .
+
+# PLATFORMS="linux/amd64" narrows it.
+dist: build
+	scripts/dist $(PLATFORMS)
 
 lint:
 	scripts/lint
@@ -27,12 +31,14 @@ test-unit: packages-test build
 	$(TEST) -run "$$RUN" ./...
 
 test-lab: packages-test build
+	$(GO) build -o bin/example ./examples/go
 	test/lab/images
 	$(TEST) -tags lab $(LAB) -timeout 1h -run "$$RUN" $(LAB_PACKAGES)
 
 test-slow: packages-slow build
 	$(GO) build -o bin/temporal-server go.temporal.io/server/cmd/server
 	$(GO) build -o bin/temporal-sql-tool go.temporal.io/server/cmd/tools/sql
+	scripts/dist linux/amd64
 	test/lab/images containers releases
 	test/openstack/cloud prepare
 	$(TEST) -tags lab,slow $(LAB) -timeout 3h -run "$${RUN:-^TestSlow}" $(LAB_PACKAGES)
@@ -57,7 +63,7 @@ demo-clean:
 	test/lab/daemon stop demo
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
 
 packages-demo packages-test packages-slow:
 	@scripts/install-packages $(@:packages-%=%)

@@ -7,10 +7,13 @@ import (
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/server"
+	"github.com/drover-vm/drover/internal/hosting"
+	"github.com/drover-vm/drover/internal/providers"
 	"github.com/drover-vm/drover/starter"
-	"github.com/drover-vm/drover/worker"
 )
 
 func main() {
-	os.Exit(starter.Main(func(ctx context.Context, home engine.Home) error { return server.Run(ctx, home, worker.Start) }))
+	os.Exit(starter.Main(func(ctx context.Context, home string) error {
+		return server.Run(ctx, engine.Home(home), hosting.Embedded(providers.Open))
+	}))
 }

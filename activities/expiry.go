@@ -15,6 +15,8 @@ type Expiry struct {
 	// Workflow is the ID under which the stack's operations run.
 	Workflow string    `json:"workflow"`
 	At       time.Time `json:"at"`
+	// Delay is how long it paused after its last try failed.
+	Delay time.Duration `json:"delay,omitempty"`
 	// Down is the request that removes the stack.
 	Down Request `json:"down"`
 }

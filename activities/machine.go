@@ -7,7 +7,7 @@ import (
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/internal/templates"
 )
 
 // machine is an attempt at a step of one machine.

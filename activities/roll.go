@@ -13,7 +13,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/internal/templates"
 )
 
 // Balance gives a balancer that is at work its backends, less some.

@@ -13,7 +13,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/internal/templates"
 )
 
 // longestPush takes the place of the attempt's budget: a slow service that was cut off and begun again would never be done.

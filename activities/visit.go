@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/guest"
 	"github.com/drover-vm/drover/internal/live"
@@ -62,7 +63,7 @@ func (m *machine) visit(ctx context.Context, work func(*guest.Client, provider.S
 	watched, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
-		for pause(watched, powerInterval) == nil {
+		for clock.Sleep(watched, powerInterval) == nil {
 			if _, err := m.running(watched); fault.IsPermanent(err) {
 				stop()
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/guest"
 )
@@ -77,7 +78,7 @@ func (a *Activities) pollFound(ctx context.Context, in WaitStep, find finder, ch
 			if errors.Is(err, guest.ErrLogin) {
 				interval = loginInterval
 			}
-			if time.Now().After(w.until) || pause(ctx, interval) != nil {
+			if time.Now().After(w.until) || clock.Sleep(ctx, interval) != nil {
 				return Waited{Reason: w.reason(ctx, in.Last)}, ctx.Err()
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	ignerrors "github.com/coreos/ignition/v2/config/shared/errors"
-	ignition "github.com/coreos/ignition/v2/config/v3_5"
+	ignition "github.com/coreos/ignition/v2/config/v3_6"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -84,7 +84,7 @@ func checkIgnition(text string) error {
 	}
 	_, report, err := ignition.ParseCompatibleVersion([]byte(text))
 	if errors.Is(err, ignerrors.ErrUnknownVersion) || errors.Is(err, ignerrors.ErrInvalidVersion) {
-		return fmt.Errorf("the Ignition spec version %q is not supported: use one from 3.0.0 to 3.5.0", clip(head.Ignition.Version))
+		return fmt.Errorf("the Ignition spec version %q is not supported: use one from 3.0.0 to 3.6.0", clip(head.Ignition.Version))
 	}
 	for _, entry := range report.Entries {
 		if entry.Kind.IsFatal() {

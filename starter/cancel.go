@@ -21,7 +21,7 @@ func cancelCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		l, err := connect(ctx)
+		l, err := connect(ctx, os.Stderr)
 		if err != nil {
 			return err
 		}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -24,12 +24,12 @@ type link struct {
 	home engine.Home
 }
 
-func connect(ctx context.Context) (link, error) {
+func connect(ctx context.Context, stderr io.Writer, options ...engine.Option) (link, error) {
 	home, err := engine.DefaultHome()
 	if err != nil {
 		return link{}, err
 	}
-	conn, err := engine.Connect(ctx, home, engine.OnStart(func() { fmt.Fprintln(os.Stderr, "Starting the engine.") }))
+	conn, err := engine.Connect(ctx, home, append(options, engine.OnStart(func() { fmt.Fprintln(stderr, "Starting the engine.") }))...)
 	return link{Connection: conn, home: home}, err
 }
 

@@ -22,18 +22,18 @@ type allowance struct {
 }
 
 // consent returns the user's consent to each change that needs it, and asks for what the flags do not give.
-func (a *allowance) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, error) {
+func (o *operation) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, error) {
 	restarts, losses, snapshots, volumes := 0, 0, 0, 0
 	for _, c := range p.Unconsented(nil) {
 		switch {
-		case a.all:
+		case o.all:
 		case c.Kind == plan.Snapshot:
 			snapshots++
 		case c.Kind == plan.Image:
 			volumes++
 		case c.Cost == plan.LosesData:
 			losses++
-		case !a.restart:
+		case !o.restart:
 			restarts++
 		}
 	}
@@ -54,9 +54,13 @@ func (a *allowance) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, 
 	if volumes > 0 {
 		effects, flag = append(effects, "deletes "+count(volumes, "data volume")), "--yes"
 	}
-	printChanges(os.Stderr, p)
-	a.asked = true
-	return p.Consents(), confirm(ctx, "this "+strings.Join(effects, " and "), flag)
+	printChanges(o.stderr(), p)
+	o.asked = true
+	effect := "this " + strings.Join(effects, " and ")
+	if o.caller != nil {
+		return nil, fmt.Errorf("%s: %w", effect, ErrNoConsent)
+	}
+	return p.Consents(), confirm(ctx, effect, flag)
 }
 
 // confirm asks whether to go on with what effect describes. With no terminal the answer is no.

@@ -2,8 +2,7 @@ package starter
 
 import (
 	"context"
-	"fmt"
-	"os"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -23,8 +22,37 @@ const (
 	evidenceTimeout = 20 * time.Second
 )
 
-// reportFailures explains a failed run. Guests' logs can hold secrets, so they are read here and never enter the history.
-func (o *operation) reportFailures(ctx context.Context, failures []activities.Failure) error {
+// Failure is one reason why an operation failed.
+type Failure struct {
+	activities.Failure
+	// Log has the last lines of the guest's log that LogName names, with secrets masked.
+	Log     []string
+	LogName string
+}
+
+// Failures is the error of an operation.
+type Failures []Failure
+
+func (all Failures) Error() string {
+	var lines []string
+	for _, f := range all {
+		lines = append(lines, f.String())
+	}
+	return strings.Join(lines, "\n")
+}
+
+func failuresOf(err error) Failures {
+	all, explained := errors.AsType[Failures](err)
+	if !explained {
+		for _, f := range activities.Failures(err) {
+			all = append(all, Failure{Failure: f})
+		}
+	}
+	return all
+}
+
+// diagnose explains a failed run. Guests' logs can hold secrets, so they are read here and never enter the history.
+func (o *operation) diagnose(ctx context.Context, failures []activities.Failure) Failures {
 	var s *live.Stack
 	if p, err := open(o.stack.Target); err == nil {
 		defer p.Close()
@@ -34,17 +62,17 @@ func (o *operation) reportFailures(ctx context.Context, failures []activities.Fa
 		s, _ = live.Load(loading, p, o.stack.Name)
 	}
 	logs := 0
-	for _, failure := range failures {
-		evidence := ""
+	all := make(Failures, len(failures))
+	for i, failure := range failures {
+		all[i].Failure = failure
 		if s != nil && failure.Step != "" && logs < mostLogs {
 			if m := s.Record.Machine(failure.Machine); m != nil {
-				evidence = o.evidence(ctx, s, m)
+				all[i].LogName, all[i].Log = o.evidence(ctx, s, m)
 				logs++
 			}
 		}
-		reportFailure(os.Stderr, failure, evidence)
 	}
-	return exitStatus(1)
+	return all
 }
 
 // failedAt explains an error as a run that had failed at that step would.
@@ -52,20 +80,20 @@ func failedAt(ctx context.Context, step string, err error) error {
 	if ctx.Err() != nil {
 		return err
 	}
-	for _, failure := range activities.Failures(err) {
-		failure.Step = step
-		reportFailure(os.Stderr, failure, "")
+	all := failuresOf(err)
+	for i := range all {
+		all[i].Step = step
 	}
-	return exitStatus(1)
+	return all
 }
 
 // evidence returns the end of the log that says most: first boot's own if that failed, else the console's.
-func (o *operation) evidence(ctx context.Context, s *live.Stack, m *record.Machine) string {
+func (o *operation) evidence(ctx context.Context, s *live.Stack, m *record.Machine) (source string, lines []string) {
 	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)
 	defer cancel()
 	state, err := s.Provider.Inspect(ctx, m)
 	if err != nil || state.Progress.Provisioned {
-		return ""
+		return "", nil
 	}
 	console, _ := s.Provider.Console(ctx, m)
 	source, text := "console", string(console)
@@ -77,13 +105,10 @@ func (o *operation) evidence(ctx context.Context, s *live.Stack, m *record.Machi
 			}
 		}
 	}
-	lines := strings.FieldsFunc(cleanLog(text, o.texts.Redactor()), func(r rune) bool { return r == '\n' })
+	lines = strings.FieldsFunc(cleanLog(text, o.texts.Redactor()), func(r rune) bool { return r == '\n' })
 	// cloud-init's tables of routes and keys would crowd out the error.
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, "ci-info: ") })
-	if len(lines) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("  the end of its %s:\n    %s\n", source, strings.Join(lines[max(0, len(lines)-logLines):], "\n    "))
+	return source, lines[max(0, len(lines)-logLines):]
 }
 
 // cleanLog takes out of a guest's output both its secrets and whatever would drive the user's terminal.

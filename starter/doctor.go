@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -144,6 +145,11 @@ func (c *checkup) hypervisor(ctx context.Context, flags *stackFlags) bool {
 	c.note(kind, fine, host.Version+" at "+target.URI, "")
 	if s.OpenStack != nil {
 		return true
+	}
+	// With modular daemons, the records have one of their own.
+	if _, err := p.List(ctx); err != nil {
+		c.note("records", problem, err.Error(), cmp.Or(fault.Remedy(err), "on the hypervisor, run `sudo systemctl enable --now virtsecretd.socket`"))
+		return false
 	}
 	if host.Accelerated {
 		c.note("KVM", fine, count(host.CPUs, "CPU"), "")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/workflows"
 )
 
@@ -22,12 +23,25 @@ func downCommand() *cobra.Command {
 	o := &operation{workflow: workflows.DownName, command: "down"}
 	cmd.Flags().BoolVarP(&o.all, "yes", "y", false, "do not ask")
 	addAutoApprove(cmd, &o.all)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return down(cmd.Context(), flags, o, *asJSON) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		s, err := stack.Locate(flags.Options)
+		if err != nil {
+			return err
+		}
+		result, err := o.down(cmd.Context(), s)
+		if err != nil {
+			return err
+		}
+		if len(result.Changes) == 0 {
+			return printOutcome(s.Name, result, *asJSON, fmt.Sprintf("Stack %s had nothing to remove.", s.Name))
+		}
+		return printOutcome(s.Name, result, *asJSON, fmt.Sprintf("Stack %s is gone.", s.Name))
+	}
 	return cmd
 }
 
-func down(ctx context.Context, flags *stackFlags, o *operation, asJSON bool) error {
-	s, result, err := o.runLocated(ctx, flags, func(ctx context.Context) (*plan.Plan, error) {
+func (o *operation) down(ctx context.Context, s *stack.Stack) (*workflows.Result, error) {
+	result, err := o.runAt(ctx, s, func(ctx context.Context) (*plan.Plan, error) {
 		world, err := look(ctx, o.stack)
 		if err != nil {
 			return nil, err
@@ -35,7 +49,7 @@ func down(ctx context.Context, flags *stackFlags, o *operation, asJSON bool) err
 		return plan.Down(world), nil
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var gone []string
 	for _, c := range result.Changes {
@@ -43,11 +57,5 @@ func down(ctx context.Context, flags *stackFlags, o *operation, asJSON bool) err
 			gone = append(gone, c.Name)
 		}
 	}
-	if err := live.Withdraw(s.Inventory.Path, o.home.StackDir(stackID(s.Name, o.stack.Target)), gone); err != nil {
-		return err
-	}
-	if len(result.Changes) == 0 {
-		return printOutcome(s.Name, result, asJSON, fmt.Sprintf("Stack %s had nothing to remove.", s.Name))
-	}
-	return printOutcome(s.Name, result, asJSON, fmt.Sprintf("Stack %s is gone.", s.Name))
+	return result, live.Withdraw(s.Inventory.Path, o.home.StackDir(stackID(s.Name, o.stack.Target)), gone)
 }

@@ -26,7 +26,9 @@ func engineCommand(serve Serve) *cobra.Command {
 	cmd.AddCommand(
 		status,
 		&cobra.Command{Use: "stop", Short: "Stop the engine; its runs go on when it next starts", Args: cobra.NoArgs, RunE: atHome(engine.Stop)},
-		&cobra.Command{Use: "serve", Short: "Be the engine", Hidden: true, Args: cobra.NoArgs, RunE: atHome(serve)},
+		&cobra.Command{Use: "serve", Short: "Be the engine", Hidden: true, Args: cobra.NoArgs, RunE: atHome(func(ctx context.Context, home engine.Home) error {
+			return serve(ctx, string(home))
+		})},
 	)
 	return cmd
 }

@@ -32,21 +32,26 @@ func addJSONFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("json", false, "print the result as JSON")
 }
 
-// loadWhole reads a stack that is to be built, so every secret and file that it names must be there.
+// loadWhole reads a stack that is to be built.
 func (f *stackFlags) loadWhole() (*stack.Stack, error) {
 	s, err := f.load()
 	if err != nil {
 		return nil, err
 	}
+	return s, checkWhole(s)
+}
+
+// checkWhole fails unless every secret and file that the stack names is there.
+func checkWhole(s *stack.Stack) error {
 	// An image is needed only until it is in the pool. The step that reads it says if it is missing.
 	missing := slices.DeleteFunc(slices.Clone(s.Missing), func(p stack.Problem) bool {
 		key := strings.TrimSuffix(p.Key, ".source")
 		return strings.HasSuffix(key, ".image") || strings.HasSuffix(key, ".cdrom")
 	})
 	if len(missing) > 0 {
-		return nil, missing
+		return missing
 	}
-	return s, nil
+	return nil
 }
 
 // locateHypervisor is stack.Locate for commands that need no stack's name.

@@ -24,8 +24,8 @@ func (o *operation) follow(ctx context.Context, runID string) (*workflows.Result
 	defer stop(nil)
 	go o.watchEngine(watching, stop)
 
-	display := progress.Lines(os.Stderr)
-	if term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb" && !o.detach {
+	display := progress.Lines(o.stderr())
+	if o.caller == nil && term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb" && !o.detach {
 		display = progress.Terminal(os.Stderr)
 	}
 	keepRunning := context.AfterFunc(ctx, func() {
@@ -61,7 +61,7 @@ func (o *operation) follow(ctx context.Context, runID string) (*workflows.Result
 	if err := o.Client.GetWorkflow(watching, id, runID).Get(watching, result); err != nil {
 		return nil, err
 	}
-	warn(os.Stderr, slices.DeleteFunc(slices.Clone(result.Warnings), func(w string) bool { return slices.Contains(shown, w) })...)
+	warn(o.stderr(), slices.DeleteFunc(slices.Clone(result.Warnings), func(w string) bool { return slices.Contains(shown, w) })...)
 	return result, nil
 }
 
@@ -80,9 +80,9 @@ func (o *operation) watchEngine(ctx context.Context, giveUp context.CancelCauseF
 }
 
 // reportInterrupt says how a run stands after Ctrl-C, given how it ended.
-func (o *operation) reportInterrupt(err error) error {
+func (o *operation) reportInterrupt(ctx context.Context, err error) error {
 	if _, failed := errors.AsType[*temporal.ApplicationError](err); !failed && !temporal.IsCanceledError(err) {
-		report(os.Stderr, err)
+		report(o.stderr(), err)
 	}
 	next := "the same command goes on from here"
 	switch o.workflow {
@@ -91,6 +91,6 @@ func (o *operation) reportInterrupt(err error) error {
 	case workflows.DownName:
 		next = "`drover down` removes the rest"
 	}
-	fmt.Fprintf(os.Stderr, "Cancelled, and nothing was undone: %s.\n", next)
-	return exitStatus(interrupted)
+	fmt.Fprintf(o.stderr(), "Cancelled, and nothing was undone: %s.\n", next)
+	return ctx.Err()
 }

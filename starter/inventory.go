@@ -62,7 +62,7 @@ func inventoryCommand() *cobra.Command {
 
 // hasFile reports whether a stack file is named or at hand.
 func (f *stackFlags) hasFile() bool {
-	_, err := os.Stat("stack.yaml")
+	_, err := os.Stat(stack.DefaultFile)
 	return len(f.Files) > 0 || !errors.Is(err, fs.ErrNotExist)
 }
 

@@ -16,13 +16,17 @@ func (o *operation) runLocated(ctx context.Context, flags *stackFlags, preview f
 	if err != nil {
 		return nil, nil, err
 	}
-	if o.link, err = connect(ctx); err != nil {
-		return nil, nil, err
+	result, err := o.runAt(ctx, s, preview)
+	return s, result, err
+}
+
+func (o *operation) runAt(ctx context.Context, s *stack.Stack, preview func(context.Context) (*plan.Plan, error)) (*workflows.Result, error) {
+	if err := o.connect(ctx); err != nil {
+		return nil, err
 	}
 	defer o.Close()
 	o.stack, o.preview = spec.Locate(s), preview
-	result, err := o.run(ctx)
-	return s, result, err
+	return o.run(ctx)
 }
 
 type outcome struct {

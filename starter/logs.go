@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/stack"
 )
@@ -20,6 +21,7 @@ func logsCommand() *cobra.Command {
 		Args:  needsMachine(cobra.ExactArgs(1)),
 	}
 	flags := addStackFlags(cmd)
+	cmd.ValidArgsFunction = flags.completeMachine
 	follow := cmd.Flags().Bool("follow", false, "keep showing new lines")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, redactor := cmd.Context(), flags.redactor()
@@ -42,10 +44,8 @@ func logsCommand() *cobra.Command {
 				if shown = log; !*follow {
 					return nil
 				}
-				select {
-				case <-ctx.Done():
-					return ctx.Err()
-				case <-time.After(500 * time.Millisecond):
+				if err := clock.Sleep(ctx, 500*time.Millisecond); err != nil {
+					return err
 				}
 			}
 		})

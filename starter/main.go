@@ -1,4 +1,6 @@
-// Package starter is Drover's command line: a file for each command. Results go to stdout; progress and errors go to stderr.
+// Package starter starts Drover's workflows and follows them: for Go programs with [Up] and [Down], and for people with [Main].
+//
+// Each command has a file. Results go to stdout; progress and errors go to stderr.
 package starter
 
 import (
@@ -14,15 +16,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-vm/drover/activities"
-	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/stack"
 )
 
 const interrupted = 130
 
-// Serve runs the embedded engine. It is handed in, since only the program itself should link Temporal's server.
-type Serve func(context.Context, engine.Home) error
+// Serve runs the embedded engine in Drover's folder. It is handed in, since only the program itself should link Temporal's server.
+type Serve func(ctx context.Context, home string) error
 
 // exitStatus ends a command that has said all that it has to.
 type exitStatus int
@@ -56,8 +56,10 @@ func rootCommand(serve Serve) *cobra.Command {
 		Use:           "drover",
 		Short:         "Bring up clusters of virtual machines from one short file",
 		Example:       "  drover init && drover up\n  drover ssh box\n  drover down",
+		Version:       thisVersion().String(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
@@ -66,12 +68,12 @@ func rootCommand(serve Serve) *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Write a stack:", []*cobra.Command{initCommand(), validateCommand(), renderCommand()}},
+		{"Write a stack:", []*cobra.Command{initCommand(), validateCommand(), renderCommand(), schemaCommand()}},
 		{"Change it:", []*cobra.Command{planCommand(), upCommand(), downCommand(), cancelCommand(), unlockCommand()}},
 		{"Look after it:", []*cobra.Command{stopCommand(), startCommand(), replaceCommand(), snapshotCommand()}},
 		{"Use it:", []*cobra.Command{statusCommand(), listCommand(), sshCommand(), logsCommand(), inventoryCommand(), outputCommand()}},
 		{"Come from Terraform:", []*cobra.Command{convertCommand(), importCommand()}},
-		{"Run Drover:", []*cobra.Command{uiCommand(), engineCommand(serve), workerCommand(), doctorCommand()}},
+		{"Run Drover:", []*cobra.Command{uiCommand(), engineCommand(serve), workerCommand(), doctorCommand(), versionCommand(), manCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
@@ -87,16 +89,14 @@ func report(w io.Writer, err error) {
 		fmt.Fprintln(w, problems)
 		return
 	}
-	for _, failure := range activities.Failures(err) {
-		reportFailure(w, failure, "")
-	}
-}
-
-// reportFailure writes a failure, the evidence for it if there is any, and its remedy.
-func reportFailure(w io.Writer, f activities.Failure, evidence string) {
-	fmt.Fprintf(w, "drover: %s\n%s", strings.ReplaceAll(f.String(), "\n", "\n  "), evidence)
-	if f.Remedy != "" {
-		fmt.Fprintf(w, "  next: %s\n", f.Remedy)
+	for _, f := range failuresOf(err) {
+		fmt.Fprintf(w, "drover: %s\n", strings.ReplaceAll(f.String(), "\n", "\n  "))
+		if len(f.Log) > 0 {
+			fmt.Fprintf(w, "  the end of its %s:\n    %s\n", f.LogName, strings.Join(f.Log, "\n    "))
+		}
+		if f.Remedy != "" {
+			fmt.Fprintf(w, "  next: %s\n", f.Remedy)
+		}
 	}
 }
 

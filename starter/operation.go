@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/user"
 
@@ -41,6 +42,8 @@ type operation struct {
 	texts   seal.Texts
 	allowance
 	detach bool
+	// caller is set if a Go program, and not a command, started the operation.
+	caller *Options
 	// preview plans from this process, which fails sooner than a run would and asks before one starts.
 	preview func(context.Context) (*plan.Plan, error)
 	// timing is that of the last run that was followed.
@@ -49,6 +52,22 @@ type operation struct {
 
 // errDetached says that the run goes on without the command.
 var errDetached = errors.New("detached")
+
+func (o *operation) stderr() io.Writer {
+	if o.caller == nil {
+		return os.Stderr
+	}
+	return cmp.Or(o.caller.Progress, io.Discard)
+}
+
+func (o *operation) connect(ctx context.Context) (err error) {
+	var options []engine.Option
+	if o.caller != nil {
+		options = append(options, engine.Program(cmp.Or(o.caller.Drover, "drover")))
+	}
+	o.link, err = connect(ctx, o.stderr(), options...)
+	return err
+}
 
 // digest is equal for two commands that ask for the same.
 func (o *operation) digest() string {
@@ -75,20 +94,20 @@ func (o *operation) run(ctx context.Context) (*workflows.Result, error) {
 		case err == nil || errors.Is(err, errDetached):
 			return result, err
 		case ctx.Err() != nil:
-			return nil, o.reportInterrupt(err)
+			return nil, o.reportInterrupt(ctx, err)
 		case workflows.IsType(err, activities.NeedsConsent):
 			refused = &plan.Plan{}
 			if err := app.Details(refused); err != nil {
 				return nil, err
 			}
 		case joined && (temporal.IsCanceledError(err) || workflows.IsType(err, activities.LockLost)):
-			fmt.Fprintln(os.Stderr, "That run could not go on. Starting a new one.")
+			fmt.Fprintln(o.stderr(), "That run could not go on. Starting a new one.")
 		case temporal.IsCanceledError(err) || temporal.IsTerminatedError(err):
 			return nil, fault.Permanent("the run was cancelled").Try("`drover %s` goes on from where it stopped", o.command)
 		case app == nil:
 			return nil, err
 		default:
-			return nil, o.reportFailures(ctx, workflows.Failures(err))
+			return nil, o.diagnose(ctx, workflows.Failures(err))
 		}
 	}
 }
@@ -103,7 +122,7 @@ func (o *operation) begin(ctx context.Context, p *plan.Plan) (runID string, join
 			return "", false, err
 		}
 		if latest.open && latest.Expiry {
-			fmt.Fprintln(os.Stderr, "The stack's ttl has run out. Waiting for its removal.")
+			fmt.Fprintln(o.stderr(), "The stack's ttl has run out. Waiting for its removal.")
 			if err := o.awaitEnd(ctx, id, latest.id); err != nil {
 				return "", false, err
 			}
@@ -116,7 +135,7 @@ func (o *operation) begin(ctx context.Context, p *plan.Plan) (runID string, join
 			return "", false, err
 		}
 		if latest.open {
-			fmt.Fprintf(os.Stderr, "Joining %s.\n", latest)
+			fmt.Fprintf(o.stderr(), "Joining %s.\n", latest)
 			return latest.id, true, nil
 		}
 
@@ -198,7 +217,7 @@ func (o *operation) checkShared(ctx context.Context) error {
 		}
 	}
 	if queue, err := o.Client.DescribeTaskQueue(ctx, o.TaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW); err == nil && len(queue.GetPollers()) == 0 {
-		warn(os.Stderr, "no worker is on task queue "+o.TaskQueue+", so the run waits until `drover worker` starts")
+		warn(o.stderr(), "no worker is on task queue "+o.TaskQueue+", so the run waits until `drover worker` starts")
 	}
 	return nil
 }

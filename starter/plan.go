@@ -22,6 +22,7 @@ func planCommand() *cobra.Command {
 	flags, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
 	replace := cmd.Flags().StringArray("replace", nil, "show what replacing this `MACHINE` or group would change")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("replace", flags.completeMachinesAndGroups))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := flags.loadWhole()
 		if err != nil {

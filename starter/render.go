@@ -17,8 +17,8 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/templates"
 	"github.com/drover-vm/drover/stack"
-	"github.com/drover-vm/drover/templates"
 )
 
 type rendered struct {

@@ -19,6 +19,7 @@ func sshCommand() *cobra.Command {
 		Args: needsMachine(cobra.MinimumNArgs(1)),
 	}
 	flags := addStackFlags(cmd)
+	cmd.ValidArgsFunction = flags.completeMachine
 	terminal := cmd.Flags().BoolP("tty", "t", false, "give the command a terminal")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return flags.withExisting(cmd.Context(), func(s existing) error {

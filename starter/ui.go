@@ -27,7 +27,7 @@ func uiCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		l, err := connect(cmd.Context())
+		l, err := connect(cmd.Context(), os.Stderr)
 		if err != nil {
 			return err
 		}

@@ -11,23 +11,17 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/starter/internal/progress"
 	"github.com/drover-vm/drover/workflows"
 )
 
-type upResult struct {
-	Stack     string          `json:"stack"`
-	Inventory string          `json:"inventory"`
-	Machines  []upMachine     `json:"machines"`
-	Time      progress.Timing `json:"time"`
-	plan.Plan
-}
+const defaultMaxUnavailable = 1
 
-type upMachine struct {
-	Hostname string     `json:"hostname"`
-	Group    string     `json:"group"`
-	Index    int        `json:"index"`
-	Address  netip.Addr `json:"address"`
+type upResult struct {
+	Ready
+	Time progress.Timing `json:"time"`
+	plan.Plan
 }
 
 type detached struct {
@@ -50,12 +44,15 @@ func upCommand() *cobra.Command {
 // converging makes a command bring the stack to what its file says. Its arguments name what to replace.
 func converging(cmd *cobra.Command, o *operation) *cobra.Command {
 	flags, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
+	if o.workflow == workflows.ReplaceName {
+		cmd.ValidArgsFunction = flags.completeMachinesAndGroups
+	}
 	allow := ""
 	if !o.options.OnlyStart {
 		cmd.Flags().StringVar(&allow, "allow", "", "`restart` agrees to restarts, but to no loss of data")
 		cmd.Flags().BoolVarP(&o.all, "yes", "y", false, "agree to restarts and to loss of data")
 		addAutoApprove(cmd, &o.all)
-		cmd.Flags().IntVar(&o.options.MaxUnavailable, "max-unavailable", 1, "restart or replace at most `N` machines of a group at a time")
+		cmd.Flags().IntVar(&o.options.MaxUnavailable, "max-unavailable", defaultMaxUnavailable, "restart or replace at most `N` machines of a group at a time")
 	}
 	cmd.Flags().BoolVar(&o.detach, "detach", false, "return once the run has made its plan, and leave it going")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -72,52 +69,57 @@ func converging(cmd *cobra.Command, o *operation) *cobra.Command {
 }
 
 func up(ctx context.Context, flags *stackFlags, o *operation, asJSON bool) error {
-	s, err := flags.loadWhole()
+	s, err := flags.load()
 	if err != nil {
 		return err
 	}
-	if o.link, err = connect(ctx); err != nil {
-		return err
-	}
-	defer o.Close()
-	desire, err := desireOf(s, o.SealKey)
-	if err != nil {
-		return err
-	}
-	o.stack, o.texts, desire.Options = desire.Stack, desire.Texts, o.options
-	o.preview = func(ctx context.Context) (*plan.Plan, error) { return planUp(ctx, desire) }
-
-	result, err := o.run(ctx)
-	if errors.Is(err, errDetached) {
+	out, err := o.up(ctx, s)
+	switch {
+	case errors.Is(err, errDetached):
 		fmt.Fprintln(os.Stderr, "The run goes on. The same command joins it, and `drover cancel` stops it.")
 		if asJSON {
 			return printJSON(detached{Stack: s.Name, Workflow: o.workflowID(o.stack), Detached: true})
 		}
 		return nil
-	}
-	if err != nil {
+	case err != nil:
 		return err
-	}
-	// The worker may be on another host, or the run another command's.
-	if err := result.Roster.Deliver(o.stack, o.SealKey, o.home.StackDir(stackID(s.Name, o.stack.Target))); err != nil {
-		return err
-	}
-	return printUp(upResult{Stack: s.Name, Inventory: s.Inventory.Path, Time: o.timing, Plan: result.Plan}, result, asJSON)
-}
-
-func printUp(out upResult, result *workflows.Result, asJSON bool) error {
-	out.Machines = []upMachine{}
-	rows := [][]string{{"MACHINE", "GROUP", "ADDRESS"}}
-	for _, h := range result.Roster.Hosts {
-		out.Machines = append(out.Machines, upMachine{Hostname: h.Name, Group: h.Group, Index: h.Index, Address: h.Address})
-		rows = append(rows, []string{h.Name, h.Group, addressText(h.Address)})
-	}
-	if asJSON {
+	case asJSON:
 		return printJSON(out)
+	}
+	rows := [][]string{{"MACHINE", "GROUP", "ADDRESS"}}
+	for _, m := range out.Machines {
+		rows = append(rows, []string{m.Hostname, m.Group, addressText(m.Address)})
 	}
 	printTable(os.Stdout, rows)
 	fmt.Printf("\n%s\nStack %s is ready. Its inventory is %s\n", out.Time, out.Stack, out.Inventory)
 	return nil
+}
+
+func (o *operation) up(ctx context.Context, s *stack.Stack) (*upResult, error) {
+	if err := checkWhole(s); err != nil {
+		return nil, err
+	}
+	if err := o.connect(ctx); err != nil {
+		return nil, err
+	}
+	defer o.Close()
+	desire, err := desireOf(s, o.SealKey)
+	if err != nil {
+		return nil, err
+	}
+	o.stack, o.texts, desire.Options = desire.Stack, desire.Texts, o.options
+	o.preview = func(ctx context.Context) (*plan.Plan, error) { return planUp(ctx, desire) }
+
+	result, err := o.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	out := &upResult{Ready: Ready{Stack: s.Name, Inventory: s.Inventory.Path, Machines: []Machine{}}, Time: o.timing, Plan: result.Plan}
+	for _, h := range result.Roster.Hosts {
+		out.Machines = append(out.Machines, Machine{Hostname: h.Name, Group: h.Group, Index: h.Index, Address: h.Address})
+	}
+	// The worker may be on another host, or the run another command's.
+	return out, result.Roster.Deliver(o.stack, o.SealKey, o.home.StackDir(stackID(s.Name, o.stack.Target)))
 }
 
 func addressText(address netip.Addr) string {

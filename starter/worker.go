@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/worker"
 )
 
@@ -24,13 +23,7 @@ func workerCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, cancel := signal.NotifyContext(cmd.Context(), syscall.SIGTERM)
 		defer cancel()
-		logger := slog.New(slog.NewTextHandler(os.Stderr, nil))
-		conn, err := engine.ConnectWorker(ctx, *metrics, logger)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		return worker.Run(ctx, conn)
+		return worker.Run(ctx, worker.Options{Metrics: *metrics, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil))})
 	}
 	return cmd
 }

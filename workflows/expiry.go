@@ -10,8 +10,8 @@ import (
 	"github.com/drover-vm/drover/activities"
 )
 
-// expiryRetry is how soon an expiry tries again, when the stack is busy or its hypervisor is away.
-const expiryRetry = time.Minute
+// An expiry tries again when the stack is busy or its hypervisor is away, ever more slowly: a stale password could lock an account.
+const soonestRetry, latestRetry = time.Minute, time.Hour
 
 // Expiry removes a stack when its ttl has run out. The stack's record has the last word, since another engine may have renewed or rebuilt it.
 func Expiry(ctx workflow.Context, in activities.Expiry) error {
@@ -30,11 +30,12 @@ func Expiry(ctx workflow.Context, in activities.Expiry) error {
 	case ctx.Err() != nil || temporal.IsCanceledError(err):
 		return err
 	case err != nil:
-		in.At = workflow.Now(ctx).Add(expiryRetry)
+		in.Delay = min(max(2*in.Delay, soonestRetry), latestRetry)
+		in.At = workflow.Now(ctx).Add(in.Delay)
 	case result.Expires.IsZero():
 		return nil
 	default:
-		in.At = result.Expires
+		in.At, in.Delay = result.Expires, 0
 	}
 	return workflow.NewContinueAsNewError(ctx, ExpiryName, in)
 }

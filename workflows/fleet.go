@@ -11,6 +11,9 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 )
 
+// longestRoll is the history, in events, past which no machine takes its turn. Temporal cuts a run off at 51,200.
+const longestRoll = 40_000
+
 // group is how far the machines of one group have got.
 type group struct {
 	unfinished int
@@ -127,6 +130,9 @@ func (f *fleet) run(ctx workflow.Context, task plan.Task) error {
 		}
 		if g.failed {
 			return heldBack(task, "left as it is, since another machine of its group is not ready")
+		}
+		if workflow.GetInfo(ctx).GetCurrentHistoryLength() > longestRoll {
+			return failed(activities.Failure{Machine: task.Machine, Cause: "left as it is, since the run has grown too long", Remedy: "run the same command again"})
 		}
 		g.down++
 		f.board.set(task.Machine, "draining")

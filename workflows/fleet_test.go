@@ -67,6 +67,13 @@ func TestRestartsStopAtTheFirstFailure(t *testing.T) {
 	s.wantFailures("b: domain: no", "c: left as it is, since another machine of its group is not ready")
 }
 
+func TestARollEndsBeforeTemporalCutsItOff(t *testing.T) {
+	s := restarts(t)
+	s.env.RegisterDelayedCallback(func() { s.env.SetCurrentHistoryLength(45_000) }, 1500*time.Millisecond)
+	s.wantFailures("c: left as it is, since the run has grown too long")
+	s.wantCount("MarkReady b", 1)
+}
+
 func TestTheErrorOfALargeStackIsBounded(t *testing.T) {
 	s := newScene(t, many(130, "m")...)
 	s.fail = func(call string, _ int) error {

@@ -51,6 +51,9 @@ type Option func(*embedded)
 // OnStart has notify called when Connect has to start the embedded engine, before the wait.
 func OnStart(notify func()) Option { return func(e *embedded) { e.onStart = notify } }
 
+// Program has Connect start the embedded engine from that drover command, and not from this binary.
+func Program(name string) Option { return func(e *embedded) { e.program = name } }
+
 // Connect connects to the shared server if one is configured, else to the embedded engine. It starts that engine if
 // need be, replaces an idle one of an older build, and starts it again should it crash under the connection.
 func Connect(ctx context.Context, home Home, opts ...Option) (*Connection, error) {

@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/log"
 	"google.golang.org/grpc"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/engine/internal/control"
 	"github.com/drover-vm/drover/internal/fault"
 )
@@ -27,6 +28,8 @@ type embedded struct {
 	dir      control.Dir
 	mayStart bool
 	onStart  func()
+	// program is empty if this binary is the engine.
+	program string
 }
 
 func (e embedded) connect(ctx context.Context) (*Connection, error) {
@@ -124,7 +127,7 @@ func (e embedded) reach(ctx context.Context) (net.Conn, error) {
 				return conn, nil
 			}
 		}
-		if err := pause(ctx); err != nil {
+		if err := clock.Sleep(ctx, pollInterval); err != nil {
 			return nil, fmt.Errorf("the engine runs but does not answer (its log is %s; `drover engine stop` ends it): %w", e.dir.Log(), err)
 		}
 	}
@@ -154,18 +157,9 @@ func (e embedded) replaceOutdated(ctx context.Context) error {
 
 func (e embedded) outdated() bool {
 	endpoint, err := e.dir.Endpoint()
-	if err != nil {
+	if err != nil || e.program != "" {
 		return false
 	}
 	build, err := control.ThisBuild()
 	return err == nil && build.Supersedes(endpoint.Build)
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pollInterval):
-		return nil
-	}
 }

@@ -65,6 +65,7 @@ func connectShared(ctx context.Context, logger *slog.Logger, metrics client.Metr
 	options.Namespace = cmp.Or(options.Namespace, client.DefaultNamespace)
 	options.Logger = log.NewStructuredLogger(logger)
 	options.MetricsHandler = metrics
+	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, PatientHeartbeats)
 
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()

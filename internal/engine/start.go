@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/fault"
 )
 
@@ -47,15 +49,26 @@ func (e embedded) start(ctx context.Context) error {
 			}
 			return fault.Permanent("the engine did not start (%s). The end of %s:\n%s", cmd.ProcessState, e.dir.Log(), e.dir.LogTail(logStart))
 		}
-		if err := pause(ctx); err != nil {
+		if err := clock.Sleep(ctx, pollInterval); err != nil {
 			return fmt.Errorf("wait for the engine to start: %w. The end of %s:\n%s", err, e.dir.Log(), e.dir.LogTail(logStart))
 		}
 	}
 }
 
-// launch runs this binary as the engine, which takes nothing from the command that happened to start it.
+func (e embedded) executable() (string, error) {
+	if e.program == "" {
+		return os.Executable()
+	}
+	path, err := exec.LookPath(e.program)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
+}
+
+// launch runs the engine, which takes nothing from the command that happened to start it.
 func (e embedded) launch() (*exec.Cmd, error) {
-	self, err := os.Executable()
+	program, err := e.executable()
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +78,7 @@ func (e embedded) launch() (*exec.Cmd, error) {
 	}
 	defer logFile.Close()
 
-	cmd := exec.Command(self, "engine", "serve")
+	cmd := exec.Command(program, "engine", "serve")
 	cmd.Dir = "/"
 	cmd.Stdout, cmd.Stderr = logFile, logFile
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -82,9 +95,12 @@ func (e embedded) launch() (*exec.Cmd, error) {
 // withholdDescriptors keeps what this command inherited from passing on to the engine. A pipe or a flock(1) lock
 // of the calling script would otherwise stay open for as long as the engine runs.
 func withholdDescriptors() {
-	entries, _ := os.ReadDir("/dev/fd")
-	for _, entry := range entries {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
+	// On macOS, os.ReadDir stops at a descriptor that cannot be examined.
+	dir, _ := os.Open("/dev/fd")
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1)
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil && fd > syscall.Stderr {
 			syscall.CloseOnExec(fd)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/engine/internal/control"
 	"github.com/drover-vm/drover/internal/fault"
 )
@@ -93,7 +94,7 @@ func Stop(ctx context.Context, home Home) error {
 				return err
 			}
 		}
-		if err := pause(ctx); err != nil {
+		if err := clock.Sleep(ctx, pollInterval); err != nil {
 			return fmt.Errorf("wait for the engine (pid %d) to stop: %w", pid, err)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/drover-vm/drover/internal/shell"
+	"github.com/drover-vm/drover/internal/templates"
 	"github.com/drover-vm/drover/stack"
-	"github.com/drover-vm/drover/templates"
 )
 
 var (
@@ -62,7 +62,8 @@ func (c *Client) awaitFile(until time.Time, paths ...string) error {
 			time.Sleep(lookInterval)
 		}
 	}()
-	result, err := c.feed("sh -s", input)
+	// Rocky's packages close cloud-init's folder to other users.
+	result, err := c.feed(c.rootShell(), input)
 	if result.status == 75 {
 		return ErrBooting
 	}

@@ -87,25 +87,28 @@ type outcome struct {
 
 // run runs a POSIX script with arguments, whatever the user's login shell. Only a lost session is an error.
 func (c *Client) run(script string, args ...string) (outcome, error) {
-	return c.exec("sh -s --", script, args)
+	return c.exec(userShell, script, args)
 }
 
 // sudo is run, as root.
 func (c *Client) sudo(script string, args ...string) (outcome, error) {
+	return c.exec(c.rootShell(), script, args)
+}
+
+const userShell = "sh -s --"
+
+func (c *Client) rootShell() string {
 	if c.root {
-		return c.run(script, args...)
+		return userShell
 	}
-	return c.exec("sudo -n sh -s --", script, args)
+	return "sudo -n " + userShell
 }
 
 // exec sends the script and its arguments on stdin, which keeps them out of the guest's process list and sudo's log.
 func (c *Client) exec(command, script string, args []string) (outcome, error) {
-	words := []string{"set", "--"}
-	for _, arg := range args {
-		words = append(words, shell.Quote(arg))
-	}
+	set := shell.Join(append([]string{"set", "--"}, args...)...)
 	// The braces make the shell read the whole script before it runs any of it.
-	return c.feed(command, strings.NewReader(strings.Join(words, " ")+"\n{\n"+script+"\n} </dev/null\n"))
+	return c.feed(command, strings.NewReader(set+"\n{\n"+script+"\n} </dev/null\n"))
 }
 
 func (c *Client) feed(command string, input io.Reader) (outcome, error) {

@@ -25,11 +25,15 @@ func TestWhichErrorsAreRetried(t *testing.T) {
 	}{
 		{err: io.ErrUnexpectedEOF},
 		{err: answer(golibvirt.ErrOperationTimeout, "cannot acquire state change lock")},
-		{err: answer(golibvirt.ErrInternalError, "pool 'default' has asynchronous jobs running.")},
-		{err: answer(golibvirt.ErrOperationInvalid, "domain is already running")},
+		{err: answer(golibvirt.ErrInternalError, "internal error: pool 'default' has asynchronous jobs running.")},
+		{err: answer(golibvirt.ErrOperationInvalid, "Requested operation is not valid: domain is already running")},
+		{err: answer(golibvirt.ErrOperationInvalid, "Angeforderte Operation ist nicht gültig: Domain läuft bereits")},
+		{err: answer(golibvirt.ErrSystemError, "Verbindung mit Socket '/run/libvirt/virtsecretd-sock' fehlgeschlagen")},
+		{answer(golibvirt.ErrOperationInvalid, "Requested operation is not valid: cannot undefine transient domain"), true, ""},
+		{answer(golibvirt.ErrRPC, "authentication required"), true, "SASL"},
 		{answer(golibvirt.ErrConfigUnsupported, "unsupported configuration"), true, ""},
 		{answer(golibvirt.ErrAuthUnavailable, "no polkit agent available"), true, "libvirt group"},
-		{answer(golibvirt.ErrInternalError, "Could not open '/pool/a': Permission denied"), true, "AppArmor"},
+		{answer(golibvirt.ErrInternalError, "internal error: Could not open '/pool/a': Permission denied"), true, "AppArmor"},
 	} {
 		if err := classify(c.err); fault.IsPermanent(err) != c.permanent || !strings.Contains(fault.Remedy(err), c.remedy) {
 			t.Errorf("%v: permanent is %t, with the remedy %q", err, fault.IsPermanent(err), fault.Remedy(err))

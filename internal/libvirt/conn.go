@@ -115,7 +115,7 @@ func (p *Provider) dial(ctx context.Context) (*conn, error) {
 	socket := &watchedSocket{Conn: raw}
 	c := &conn{Libvirt: golibvirt.NewWithDialer(socket), socket: socket}
 	_, err = guard(ctx, c, p.quick, func(c *conn) (struct{}, error) {
-		return struct{}{}, c.ConnectToURI(golibvirt.ConnectURI(p.link.Driver()))
+		return struct{}{}, c.ConnectToURI(golibvirt.QEMUSystem)
 	})
 	if err != nil {
 		socket.Close()
@@ -142,8 +142,9 @@ func ask[T any](ctx context.Context, p *Provider, patience time.Duration, work f
 	}
 	defer p.pool.put(c)
 	result, err := guard(ctx, c, patience, work)
-	if errors.Is(err, errSilent) {
-		p.pool.dropIdle() // on a dead link, each of them would cost the same wait
+	if errors.Is(err, errSilent) || taintsConnection(err) {
+		c.spent.Store(true)
+		p.pool.dropIdle() // each of them would fail alike
 	}
 	return result, classify(err)
 }

@@ -206,7 +206,7 @@ func (c *conn) redefine(m *record.Machine, domain golibvirt.Domain, edit func(*l
 func (c *conn) start(domain golibvirt.Domain, m *record.Machine) error {
 	err := c.DomainCreate(domain)
 	// SELinux lets virtlogd write only its own folder. The machine matters more than reading its log from afar.
-	if errorCode(err) != 0 && strings.Contains(err.Error(), "Unable to open file") && strings.Contains(err.Error(), m.Console) {
+	if errorCode(err) == golibvirt.ErrSystemError && strings.Contains(err.Error(), m.Console) {
 		err = c.redefine(m, domain, func(doc *libvirtxml.Domain) {
 			doc.Devices.Serials[0].Log.File, doc.Devices.Consoles = fallbackConsole(m), nil
 		})

@@ -8,6 +8,7 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/transport"
 )
 
 var (
@@ -24,7 +25,25 @@ var passing = []golibvirt.ErrorNumber{
 // passingText tells the rest of them from lasting errors that share their codes.
 var passingText = []string{
 	"is already running", "is already active", "is not running", "is not active", "is still in use", "is still being allocated",
-	"asynchronous jobs", "already exists", "Failed to connect socket", "Broken pipe", "Connection reset", "End of file", "client socket is closed",
+	"asynchronous jobs", "already exists", "-sock", "Broken pipe", "Connection reset", "End of file", "client socket is closed",
+}
+
+// englishLead is how libvirt starts those codes' messages. It translates them to its host's language.
+var englishLead = map[golibvirt.ErrorNumber]string{
+	golibvirt.ErrInternalError: "internal error", golibvirt.ErrOperationFailed: "operation failed",
+	golibvirt.ErrOperationInvalid: "Requested operation is not valid",
+}
+
+// mayPass gives an answer in another language the benefit of the doubt.
+func mayPass(err error) bool {
+	code, text := errorCode(err), err.Error()
+	return slices.Contains(passing, code) || !strings.Contains(text, englishLead[code]) ||
+		slices.ContainsFunc(passingText, func(part string) bool { return strings.Contains(text, part) })
+}
+
+// taintsConnection reports whether err may come from a modular daemon's own link to another, which it never opens twice.
+func taintsConnection(err error) bool {
+	return slices.Contains([]golibvirt.ErrorNumber{golibvirt.ErrInternalError, golibvirt.ErrSystemError, golibvirt.ErrRPC}, errorCode(err))
 }
 
 func errorCode(err error) golibvirt.ErrorNumber {
@@ -49,17 +68,17 @@ func unlessMissing(err error) error {
 // classify makes an answer from libvirt permanent, unless it is known to pass.
 func classify(err error) error {
 	code := errorCode(err)
-	if code == 0 || fault.IsPermanent(err) || slices.Contains(passing, code) {
+	if code == 0 || fault.IsPermanent(err) {
 		return err
 	}
-	text := err.Error()
-	if slices.ContainsFunc(passingText, func(part string) bool { return strings.Contains(text, part) }) {
-		return err
-	}
-	permanent := &fault.Error{Cause: err}
+	text, permanent := err.Error(), &fault.Error{Cause: err}
 	switch {
-	case slices.Contains([]golibvirt.ErrorNumber{golibvirt.ErrAuthFailed, golibvirt.ErrAuthUnavailable, golibvirt.ErrAccessDenied}, code):
-		return permanent.Try("join the hypervisor's libvirt group (`sudo usermod -aG libvirt $USER`), and log in again")
+	case code == golibvirt.ErrRPC && strings.Contains(text, "authentication required"):
+		return permanent.Try("Drover cannot log in with SASL: use qemu+ssh, or qemu+tls with certificates")
+	case mayPass(err):
+		return err
+	case slices.Contains([]golibvirt.ErrorNumber{golibvirt.ErrAuthFailed, golibvirt.ErrAuthUnavailable, golibvirt.ErrAuthCancelled, golibvirt.ErrAccessDenied}, code):
+		return permanent.Try(transport.JoinGroup)
 	case strings.Contains(text, "No space left on device"):
 		return permanent.Try("free some space, or set libvirt.pool to another pool")
 	case strings.Contains(text, "is already in use by interface"):

@@ -67,15 +67,8 @@ func (p *Provider) host(c *conn) (provider.Host, error) {
 		Version:     fmt.Sprintf("libvirt %d.%d.%d", version/1000000, version/1000%1000, version%1000),
 		Accelerated: caps.accelerated, CPUs: int(cpus), Memory: int64(memory) << 10,
 	}
-	const allCells, fields = -1, 4
-	stats, _, err := c.NodeGetMemoryStats(fields, allCells, 0)
-	if err != nil {
+	if host.FreeMemory, err = c.freeMemory(); err != nil {
 		return host, err
-	}
-	for _, stat := range stats {
-		if stat.Field != "total" { // the rest are free, buffers and cached
-			host.FreeMemory += int64(stat.Value) << 10
-		}
 	}
 	if transport.IsLocal(p.uri) {
 		host.Subnets, err = localSubnets()
@@ -83,6 +76,22 @@ func (p *Provider) host(c *conn) (provider.Host, error) {
 	}
 	host.Subnets = c.remoteSubnets()
 	return host, nil
+}
+
+// freeMemory counts caches too. libvirt must be asked for exactly as many fields as its version has.
+func (c *conn) freeMemory() (free int64, err error) {
+	_, fields, err := c.NodeGetMemoryStats(0, int32(golibvirt.NodeMemoryStatsAllCells), 0)
+	if err != nil {
+		return 0, err
+	}
+	stats, _, err := c.NodeGetMemoryStats(fields, int32(golibvirt.NodeMemoryStatsAllCells), 0)
+	for _, stat := range stats {
+		switch stat.Field {
+		case golibvirt.NodeMemoryStatsFree, golibvirt.NodeMemoryStatsBuffers, golibvirt.NodeMemoryStatsCached:
+			free += int64(stat.Value) << 10
+		}
+	}
+	return free, err
 }
 
 func localSubnets() (map[netip.Prefix]string, error) {

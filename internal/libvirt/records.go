@@ -39,9 +39,9 @@ func (c *conn) defineSecret(id, usage, description string) (golibvirt.Secret, er
 	return c.SecretDefineXML(text, 0)
 }
 
-// usageTaken reports whether err says that another secret has the usage. Its code is only "internal error".
-func usageTaken(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "already defined for use with")
+// usageTaken reports whether err says that another secret has the usage. Its code is only "internal error", and its words may be translated.
+func usageTaken(err error, usage string) bool {
+	return errorCode(err) != 0 && strings.Contains(err.Error(), usage)
 }
 
 func readSecret[T record.Stored](c *conn, secret golibvirt.Secret) (*T, error) {
@@ -121,7 +121,7 @@ func (p *Provider) Load(ctx context.Context, stack string) (*record.Record, reco
 func (p *Provider) Save(ctx context.Context, rec *record.Record, value record.Secret) error {
 	return p.do(ctx, p.quick, func(c *conn) error {
 		secret, err := c.defineSecret(rec.ID, recordUsage+rec.Stack, record.Encode(rec))
-		if usageTaken(err) {
+		if usageTaken(err, recordUsage+rec.Stack) {
 			return provider.NameTaken(rec.Stack)
 		}
 		if err != nil {
@@ -161,7 +161,7 @@ func (p *Provider) Lease(ctx context.Context, name string) (*record.Lease, error
 func (p *Provider) Hold(ctx context.Context, name string, lease *record.Lease) error {
 	return p.do(ctx, p.quick, func(c *conn) error {
 		_, err := c.defineSecret(leaseUUID(name, lease.ID), leaseUsage+name, record.Encode(lease))
-		if usageTaken(err) {
+		if usageTaken(err, leaseUsage+name) {
 			return provider.ErrHeld
 		}
 		return err

@@ -41,7 +41,7 @@ func (p *Provider) Saved(ctx context.Context, m *record.Machine) (provider.Saved
 
 // snapshotObstacle says why a machine's state cannot be saved inside its disks, or returns "".
 func snapshotObstacle(doc *libvirtxml.Domain) string {
-	if nvram := doc.OS.NVRam; (doc.OS.Firmware == "efi" || nvram != nil) && (nvram == nil || nvram.Format != "qcow2") {
+	if doc.OS.Firmware == "efi" || doc.OS.NVRam != nil {
 		return "libvirt cannot save its UEFI variables"
 	}
 	for _, disk := range doc.Devices.Disks {

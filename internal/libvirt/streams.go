@@ -61,7 +61,7 @@ func (p *Provider) upload(c *conn, v record.Volume, content io.Reader, size int6
 // Console implements provider.Guests. The log is a volume, so that it can be read from any host.
 func (p *Provider) Console(ctx context.Context, m *record.Machine) ([]byte, error) {
 	if m.Adopted != nil {
-		return nil, fault.Permanent("%s was imported, so its console has no log", m.Hostname).Try("`virsh console %s` shows the console itself", m.Domain)
+		return nil, fault.Permanent("%s was imported, so its console has no log", m.Hostname).Try("on the hypervisor, `sudo virsh console %s` shows the console itself", m.Domain)
 	}
 	return ask(ctx, p, p.quick, func(c *conn) ([]byte, error) {
 		vol, err := c.volume(record.Volume{Pool: m.Pool, Name: m.Console})

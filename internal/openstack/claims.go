@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -62,7 +63,7 @@ func (c *cloud) settle(ctx context.Context, name string, exists func() (bool, er
 		if done || time.Now().After(claim.Expires) || time.Since(firstSeen[claim.ID]) > claimTime {
 			err = c.release(ctx, name, claim.ID)
 		} else {
-			err = pause(ctx, pollInterval)
+			err = clock.Sleep(ctx, pollInterval)
 		}
 		if err != nil {
 			return false, err

@@ -18,6 +18,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/pagination"
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
 )
@@ -112,16 +113,7 @@ func retry(ctx context.Context, method, address string, options *gophercloud.Req
 	if seconds, err := strconv.Atoi(answer.ResponseHeader.Get("Retry-After")); err == nil {
 		delay = time.Duration(min(seconds, int(longestPause.Seconds()))) * time.Second
 	}
-	return pause(ctx, delay)
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
+	return clock.Sleep(ctx, delay)
 }
 
 // unbroken is the context for a request that makes something. A run that is cancelled waits for
@@ -143,7 +135,7 @@ func await(ctx context.Context, limit time.Duration, check func() (pending strin
 		if time.Since(began) > limit {
 			return fault.Permanent("after %s, %s", limit, pending).Try("run the command again to wait longer")
 		}
-		if err := pause(ctx, min(pollInterval+time.Since(began)/4, slowestPoll)); err != nil {
+		if err := clock.Sleep(ctx, min(pollInterval+time.Since(began)/4, slowestPoll)); err != nil {
 			return err
 		}
 	}

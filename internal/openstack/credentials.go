@@ -79,6 +79,9 @@ func settings(target stack.OpenStack, env session.Env) (clouds.Cloud, error) {
 		c.AuthInfo.Password = cmp.Or(c.AuthInfo.Password, env["OS_PASSWORD"])
 	}
 	c.RegionName = cmp.Or(target.Region, c.RegionName, env["OS_REGION_NAME"])
+	if c.RegionName == "" && len(c.Regions) > 0 {
+		c.RegionName = c.Regions[0].Name
+	}
 	c.CACertFile = cmp.Or(c.CACertFile, env["OS_CACERT"], env["SSL_CERT_FILE"])
 	return c, err
 }

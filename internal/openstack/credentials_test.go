@@ -54,6 +54,7 @@ func TestEveryFormOfTheSettingsGivesOneLogin(t *testing.T) {
 		"OS_CLOUD":                 {"", map[string]string{config: cloudsYAML}, session.Env{"OS_CLOUD": "lab", "OS_USERNAME": "other"}},
 		"saved on Windows":         {"lab", map[string]string{work: "\ufeff" + strings.ReplaceAll(cloudsYAML, "\n", "\r\n")}, nil},
 		"UTF-16":                   {"lab", map[string]string{work: string(wide)}, nil},
+		"a list of regions":        {"lab", map[string]string{work: strings.Replace(cloudsYAML, "region_name: east", "regions: [east, west]", 1)}, nil},
 		"OS_PASSWORD beside it":    {"lab", map[string]string{work: passwordless}, session.Env{"OS_PASSWORD": "012345"}},
 		"a chosen file": {"lab", map[string]string{"x/c.yml": passwordless, "x/secure.yaml": "clouds: {lab: {auth: {password: '012345'}}}"},
 			session.Env{"OS_CLIENT_CONFIG_FILE": "../x/c.yml"}},

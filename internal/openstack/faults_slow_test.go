@@ -138,6 +138,39 @@ func (s site) echo() {
 	pt.Equal(s.T, "the largest user-data arrives whole", *stored == base64.StdEncoding.EncodeToString(noise), true)
 }
 
+// Nova leaves out the servers of a cell that it cannot reach, and those that it keeps after their deletion.
+func (s site) unlisted() {
+	rec := s.Up(pt.Stack("s", pt.One("box"))).Record
+	before := s.project.Objects(s.T)
+	var cellIsBack atomic.Bool
+	s.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+		switch {
+		case strings.HasSuffix(r.URL.Path, "/servers/detail"):
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, `{"servers": []}`)
+		case strings.Contains(r.URL.Path, "/servers/") && !cellIsBack.Load():
+			w.WriteHeader(http.StatusInternalServerError)
+		default:
+			cloud.ServeHTTP(w, r)
+		}
+	})
+	pt.Equal(s.T, "the removal fails", s.Remove(s.T.Context(), rec, &rec.Machines[0]) != nil, true)
+	pt.Equal(s.T, "the project", s.project.Objects(s.T), before)
+	cellIsBack.Store(true)
+	s.Must(s.Remove(s.T.Context(), rec, &rec.Machines[0]))
+	pt.Equal(s.T, "anything of the machine is left", strings.Contains(fmt.Sprint(s.project.Objects(s.T)), "s-box"), false)
+}
+
+func (s site) zones() {
+	for zone, want := range map[string]string{"nova": "nova", "only-for-servers": ""} {
+		s.Must(s.Provider.(*Provider).do(s.T.Context(), func(c *cloud) error {
+			got, err := c.volumeZone(s.T.Context(), zone)
+			pt.Equal(s.T, "for a server in "+zone, got, want)
+			return err
+		}))
+	}
+}
+
 // The lab's pages hold 3 servers or server groups, 4 ports and 2 volumes.
 func (s site) paging() {
 	for i := range 4 {

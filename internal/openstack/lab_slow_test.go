@@ -35,6 +35,8 @@ func TestSlowOpenStack(t *testing.T) {
 		{"every answer to a create is lost once", site.lostAnswers},
 		{"a late request makes the only server", site.lateRequest},
 		{"Nova's echo of user-data", site.echo},
+		{"a server that Nova does not list", site.unlisted},
+		{"a volume follows its server's zone", site.zones},
 		{"lists have many pages", site.paging},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.run(newSite(t, cloud)) })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -94,7 +95,7 @@ func (c *cloud) hold(ctx context.Context, name string, lease *record.Lease) erro
 			}
 			return provider.ErrHeld
 		default:
-			err = pause(ctx, pollInterval/5)
+			err = clock.Sleep(ctx, pollInterval/5)
 		}
 		if err != nil {
 			return err

@@ -20,7 +20,7 @@ import (
 
 // offer completes a survey with what the query's stack could borrow.
 func (c *cloud) offer(ctx context.Context, h *holdings, query provider.Query, survey *provider.Survey) (err error) {
-	offer := h.borrowable()
+	offer := h.borrowable(c.project)
 	survey.Cloud, survey.Images = offer, map[record.Volume]provider.Image{}
 	for _, volume := range query.Borrowed {
 		if _, known := survey.Images[volume]; known {
@@ -32,7 +32,10 @@ func (c *cloud) offer(ctx context.Context, h *holdings, query provider.Query, su
 		}
 		for _, image := range found {
 			survey.Images[volume] = provider.Image{Format: image.DiskFormat, Size: cmp.Or(image.VirtualSize, image.SizeBytes)}
-			if r := (provider.Resource{ID: image.ID, Name: image.Name}); !slices.Contains(offer.Images, r) {
+			r := provider.CloudImage{
+				Resource: provider.Resource{ID: image.ID, Name: image.Name}, Memory: int64(image.MinRAMMegabytes) << 20, Disk: int64(image.MinDiskGigabytes) << 30,
+			}
+			if !slices.Contains(offer.Images, r) {
 				offer.Images = append(offer.Images, r)
 			}
 		}
@@ -94,13 +97,15 @@ func (c *cloud) keypairs(ctx context.Context, profiles []spec.Profile) (list []p
 	return list, nil
 }
 
-func (h *holdings) borrowable() *provider.Cloud {
+func (h *holdings) borrowable(project string) *provider.Cloud {
 	offer := &provider.Cloud{}
 	for _, g := range h.groups {
 		offer.ServerGroups = append(offer.ServerGroups, provider.Resource{ID: g.ID, Name: g.Name})
 	}
 	for _, n := range h.networks {
-		offer.Networks = append(offer.Networks, provider.CloudNetwork{Resource: provider.Resource{ID: n.ID, Name: n.Name}, External: n.External})
+		offer.Networks = append(offer.Networks, provider.CloudNetwork{
+			Resource: provider.Resource{ID: n.ID, Name: n.Name}, External: n.External, Foreign: n.ProjectID != project,
+		})
 	}
 	for _, port := range h.ports {
 		offer.Ports = append(offer.Ports, provider.Port{

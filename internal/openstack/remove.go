@@ -28,6 +28,9 @@ func (p *Provider) Remove(ctx context.Context, _ *record.Record, m *record.Machi
 		if err := c.removeServers(ctx, m, 0); err != nil {
 			return err
 		}
+		if err := c.removeUnlisted(ctx, m); err != nil {
+			return err
+		}
 		if err := c.leaveGroup(ctx, m.Server); err != nil {
 			return err
 		}
@@ -75,5 +78,24 @@ func (c *cloud) removeServers(ctx context.Context, m *record.Machine, keep int) 
 			asked[s.ID] = true
 			return gone(servers.Delete(ctx, c.nova, s.ID).ExtractErr(), "remove server %s", s.Name)
 		})
+	})
+}
+
+// removeUnlisted finds, by its ports, a server that Nova leaves out of its lists: one that it keeps for a while
+// after its deletion, or one in a cell that it cannot reach. Asked for the second by its ID, Nova fails.
+func (c *cloud) removeUnlisted(ctx context.Context, m *record.Machine) error {
+	return await(ctx, removalTime, func() (string, error) {
+		nics, err := c.portsOf(ctx, m, 0)
+		if err != nil || len(nics) == 0 || nics[0].DeviceID == "" {
+			return "", err
+		}
+		found, err := servers.Get(ctx, c.nova, nics[0].DeviceID).Extract()
+		if err != nil || (&server{*found}).machine() != m.UUID {
+			return "", gone(err, "look for server %s", m.Domain)
+		}
+		if found.TaskState != "deleting" {
+			err = gone(servers.ForceDelete(ctx, c.nova, found.ID).ExtractErr(), "remove server %s", m.Domain)
+		}
+		return fmt.Sprintf("server %s is still being deleted", m.Domain), err
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -103,10 +104,6 @@ func (c *cloud) servers(ctx context.Context, opts servers.ListOpts) ([]*server, 
 	}
 	list := make([]*server, len(found))
 	for i, s := range found {
-		// Nova lists this much of the servers of a cell that it cannot reach, and one of them may be the stack's.
-		if s.Status == "UNKNOWN" && s.Name == "" {
-			return nil, fmt.Errorf("list servers: Nova cannot reach the cell of server %s", s.ID)
-		}
 		list[i] = &server{s}
 	}
 	rank := func(s *server) int {
@@ -153,7 +150,7 @@ func (c *cloud) namesakes(ctx context.Context, m *record.Machine) ([]*server, er
 // Inspect implements provider.Machines. The waits ask several times a second, which is too often for a shared API.
 func (p *Provider) Inspect(ctx context.Context, m *record.Machine) (state provider.State, err error) {
 	if last, ok := p.inspected.Load(m.UUID); ok {
-		if err := pause(ctx, pollInterval-time.Since(last.(time.Time))); err != nil {
+		if err := clock.Sleep(ctx, pollInterval-time.Since(last.(time.Time))); err != nil {
 			return state, err
 		}
 	}

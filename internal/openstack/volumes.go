@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/availabilityzones"
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/volumeattach"
@@ -126,6 +127,9 @@ func (c *cloud) createVolume(ctx context.Context, m provider.Machine, name strin
 	opts := volumes.CreateOpts{
 		Name: name, Size: int(size >> 30), VolumeType: m.Profile.Server.VolumeType, Metadata: map[string]string{seatKey: m.Server.Seat},
 	}
+	if opts.AvailabilityZone, err = c.volumeZone(ctx, m.Profile.Server.Zone); err != nil {
+		return err
+	}
 	if name == m.Root {
 		opts.Metadata[machineKey] = m.UUID
 		if opts.ImageID, err = c.imageOf(ctx, m); err != nil {
@@ -133,6 +137,18 @@ func (c *cloud) createVolume(ctx context.Context, m provider.Machine, name strin
 		}
 	}
 	return explain(volumes.Create(unbroken(ctx), c.cinder, opts, nil).Err, "create volume %s", name)
+}
+
+// volumeZone returns a server's zone if Cinder has one of that name. Some clouds attach no volume across zones.
+func (c *cloud) volumeZone(ctx context.Context, zone string) (string, error) {
+	if zone == "" {
+		return "", nil
+	}
+	zones, err := all(ctx, "volume zones", availabilityzones.List(c.cinder), availabilityzones.ExtractAvailabilityZones)
+	if !slices.ContainsFunc(zones, func(z availabilityzones.AvailabilityZone) bool { return z.ZoneName == zone }) {
+		return "", err
+	}
+	return zone, nil
 }
 
 // awaitVolume waits until Cinder has no work in hand on a volume.

@@ -73,7 +73,7 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 		seen, ok := p.Survey.Images[base.Volume]
 		if !ok {
 			p.refuse(fault.Permanent("image: pool %s has no volume %q", base.Volume.Pool, image.Existing).
-				Try("`virsh vol-list %s` shows those that it has", base.Volume.Pool))
+				Try("on the hypervisor, `sudo virsh vol-list %s` shows those that it has", base.Volume.Pool))
 		}
 		base.Borrowed, base.Complete, base.Format, base.Size = true, true, seen.Format, seen.Size
 		return base

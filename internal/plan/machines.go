@@ -84,6 +84,9 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 		p.plan.Stale = append(p.plan.Stale, Stale{Machine: old.Hostname, Keys: stale})
 	}
 	p.checkGrowth(want, old)
+	if old.Server != nil {
+		p.checkAddedPorts(old.Hostname, kept.NICs[len(old.NICs):])
+	}
 	if !p.chosen[old.ID] {
 		kept.Former = nil
 	}

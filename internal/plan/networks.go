@@ -124,9 +124,9 @@ func (p *planner) checkBorrowed(n spec.Network) {
 	switch seen, ok := p.Survey.Networks[n.Existing]; {
 	case !ok:
 		p.refuse(fault.Permanent("%s: the hypervisor has no network %q", networkKey(n.Key), n.Existing).
-			Try("`virsh net-list --all` shows those that it has"))
+			Try("on the hypervisor, `sudo virsh net-list --all` shows those that it has"))
 	case !seen.Active:
 		p.refuse(fault.Permanent("%s: network %q is not running, and Drover never changes a borrowed network", networkKey(n.Key), n.Existing).
-			Try("start it with `virsh net-start %s`", n.Existing))
+			Try("on the hypervisor, run `sudo virsh net-start %s`", n.Existing))
 	}
 }

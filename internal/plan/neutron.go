@@ -105,7 +105,7 @@ func offlineCloud(s *spec.Stack) *provider.Cloud {
 		want := profile.Server
 		name := cmp.Or(want.Flavor, "the smallest with "+flavorFor(&profile))
 		cloud.Flavors = append(cloud.Flavors, record.Flavor{ID: name, Name: name, CPUs: profile.Size.CPUs, Memory: profile.Size.Memory, Disk: leastDisk(&profile)})
-		cloud.Images = append(cloud.Images, named(profile.Image.Existing))
+		cloud.Images = append(cloud.Images, provider.CloudImage{Resource: named(profile.Image.Existing)})
 		cloud.Keypairs = append(cloud.Keypairs, provider.Keypair{Resource: named(want.Keypair)})
 		cloud.ServerGroups = append(cloud.ServerGroups, named(want.Group))
 		cloud.Ports = append(cloud.Ports, provider.Port{Resource: named(want.Port), Network: primary})

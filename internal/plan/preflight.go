@@ -7,6 +7,7 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/shell"
 )
 
 // spacePerMachine is the least that a guest writes while it first boots.
@@ -23,8 +24,13 @@ func (p *planner) warn(format string, args ...any) {
 func CheckPool(survey *provider.Survey, name string) error {
 	switch pool, ok := survey.Pools[name]; {
 	case !ok:
+		folder := "/var/lib/libvirt/images"
+		if name != "default" {
+			folder += "/" + name // two pools cannot share a folder
+		}
+		define := fmt.Sprintf("pool-define-as %[1]s dir --target %[2]s; pool-start --build %[1]s; pool-autostart %[1]s", name, folder)
 		return fault.Permanent("the hypervisor has no storage pool %q", name).
-			Try("set libvirt.pool to one of `virsh pool-list`, or make it: virsh pool-define-as %[1]s dir --target /var/lib/libvirt/images && virsh pool-start --build %[1]s && virsh pool-autostart %[1]s", name)
+			Try("set libvirt.pool to one that it has, or make it there: sudo virsh %s", shell.Quote(define))
 	case !pool.Active:
 		return provider.PoolStopped(name)
 	case !pool.Files:

@@ -43,10 +43,10 @@ func (p *planner) newServer(m, old *record.Machine, profile *spec.Profile) {
 func (p *planner) resolve(m *record.Machine, before record.Server, profile *spec.Profile) {
 	cloud, want := p.Survey.Cloud, profile.Server
 	keypair, port := borrow(p, "keypair", want.Keypair, cloud.Keypairs), borrow(p, "port", want.Port, cloud.Ports)
-	volume := borrow(p, "volume", want.BootVolume, cloud.Volumes)
+	volume, image := borrow(p, "volume", want.BootVolume, cloud.Volumes), borrow(p, "image", profile.Image.Existing, cloud.Images)
 	s := &record.Server{
 		Seat:   uuid.NewSHA1(uuid.Nil, []byte(p.plan.Record.ID+"/"+m.Group+"/"+m.Key)).String(),
-		Flavor: p.flavor(profile), FlavorFor: flavorFor(profile), Image: borrow(p, "image", profile.Image.Existing, cloud.Images).ID,
+		Flavor: p.flavor(profile), FlavorFor: flavorFor(profile), Image: image.ID,
 		Keypair: keypair.Name, PublicKey: keypair.PublicKey, Port: port.ID, BootVolume: volume.ID,
 		Group: borrow(p, "server group", want.Group, cloud.ServerGroups).ID, Policy: want.Policy,
 		SecurityGroups: p.securityGroups(want.SecurityGroups), FloatingNetwork: p.externalNetwork(want.FloatingNetwork),
@@ -54,6 +54,7 @@ func (p *planner) resolve(m *record.Machine, before record.Server, profile *spec
 	if s.Policy != "" {
 		s.OwnGroup = strings.Join([]string{p.Stack.Name, m.Group, s.Policy, p.plan.Record.ID}, "-")
 	}
+	p.checkFit(image, s.Flavor, cmp.Or(profile.Size.Disk, s.Flavor.Disk))
 	p.checkFree(m.Hostname, "port", want.Port, port.Resource)
 	p.checkFree(m.Hostname, "volume", want.BootVolume, volume)
 	if port.ID != "" {
@@ -71,6 +72,25 @@ func (p *planner) resolve(m *record.Machine, before record.Server, profile *spec
 		}
 	}
 	m.Server = s
+}
+
+// checkFit refuses what Nova would, before an old server has been removed for it.
+func (p *planner) checkFit(image provider.CloudImage, flavor record.Flavor, disk int64) {
+	if flavor.ID != "" && (flavor.Memory < image.Memory || disk > 0 && disk < image.Disk) {
+		p.refuseOnce(fault.Permanent("image %s needs %s of memory and %s of disk, and gets %s and %s",
+			image.Name, bytes(image.Memory), bytes(image.Disk), bytes(flavor.Memory), bytes(disk)).Try("choose a larger flavor or boot volume"))
+	}
+}
+
+// checkAddedPorts refuses an interface whose MAC Neutron would not let Drover choose.
+func (p *planner) checkAddedPorts(hostname string, added []record.NIC) {
+	for _, nic := range added {
+		network := p.plan.Record.Network(nic.Network)
+		if slices.ContainsFunc(p.Survey.Cloud.Networks, func(n provider.CloudNetwork) bool { return n.ID == network.BorrowedID && n.Foreign }) {
+			p.refuse(fault.Permanent("%s: only a new server can get an interface on %s, which is another project's network", hostname, network.Existing).
+				Try("`drover replace %s` makes it anew", hostname))
+		}
+	}
 }
 
 // keepServer brings a kept machine's entry up to date, and says why it must be resized.

@@ -17,7 +17,8 @@ import (
 // project is an OpenStack project, as a plan sees it.
 type project struct {
 	plan.World
-	t *testing.T
+	t        *testing.T
+	networks map[string]stack.Network
 }
 
 func newProject(t *testing.T) *project {
@@ -33,7 +34,7 @@ func newProject(t *testing.T) *project {
 				{ID: "2", Name: "small", CPUs: 1, Memory: 1 << 30, Disk: 20 << 30},
 				{ID: "1", Name: "diskless", CPUs: 1, Memory: 512 << 20},
 			},
-			Images:   []provider.Resource{{ID: "i", Name: "stock"}},
+			Images:   []provider.CloudImage{{Resource: provider.Resource{ID: "i", Name: "stock"}}},
 			Networks: []provider.CloudNetwork{{Resource: provider.Resource{ID: "n", Name: "public"}, External: true}},
 		},
 	}}}
@@ -43,6 +44,7 @@ func (p *project) plan(edits ...pt.Edit) (*plan.Plan, error) {
 	stock := func(s *stack.Settings) { s.Image = stack.Image{Existing: "stock"} }
 	source := pt.Stack("s", pt.Many("web", 2, append([]pt.Edit{stock}, edits...)...))
 	source.OpenStack, source.Network.CIDR = &stack.OpenStack{}, netip.MustParsePrefix("10.1.0.0/28")
+	source.Networks = p.networks
 	return plan.Up(plan.Desire{Stack: spec.Compile(source, seal.NewKey())}, p.World)
 }
 
@@ -125,4 +127,26 @@ func TestAnExtraDiskThatOutlivesItsServerIsStillTheStacks(t *testing.T) {
 	}
 	pt.Equal(t, "the first to go", plan.Down(p.World).Changes[0].Name, "s-web-0")
 	pt.Equal(t, "what `up` does", p.must(withData).Changes[0].Action, plan.Create)
+}
+
+func TestAnImagesMinimumsAreCheckedInThePlan(t *testing.T) {
+	p := newProject(t)
+	p.Survey.Cloud.Images[0].Memory, p.Survey.Cloud.Images[0].Disk = 1<<30, 30<<30
+	_, err := p.plan()
+	pt.Refused(t, err, "image stock needs 1GiB of memory and 30GiB of disk, and gets 1GiB and 20GiB")
+	p.must(func(s *stack.Settings) { s.OpenStack.Flavor = "large" })
+	_, err = p.plan(func(s *stack.Settings) { s.OpenStack.BootVolume.Size = 100 << 30 })
+	pt.Refused(t, err, "gets 512MiB and 100GiB")
+}
+
+func TestNoInterfaceIsAddedOnAnotherProjectsNetwork(t *testing.T) {
+	p := newProject(t)
+	p.networks = map[string]stack.Network{"office": {Existing: "office"}}
+	p.Survey.Cloud.Networks = append(p.Survey.Cloud.Networks, provider.CloudNetwork{Resource: provider.Resource{ID: "o", Name: "office"}})
+	p.up()
+	wired := func(s *stack.Settings) { s.NICs = []stack.NIC{{Network: "office"}} }
+	pt.Equal(t, "on the project's own", p.must(wired).Changes[0].Action, plan.Restart)
+	p.Survey.Cloud.Networks[1].Foreign = true
+	_, err := p.plan(wired)
+	pt.Refused(t, err, "s-web-0: only a new server can get an interface on office")
 }

@@ -9,7 +9,7 @@ import (
 // Cloud is what a stack can borrow from an OpenStack project. Images and Keypairs hold only those that the query's stack names.
 type Cloud struct {
 	Flavors        []record.Flavor
-	Images         []Resource
+	Images         []CloudImage
 	Keypairs       []Keypair
 	ServerGroups   []Resource
 	SecurityGroups []Resource
@@ -32,6 +32,12 @@ type Resource struct {
 // Common returns what every kind of object has.
 func (r Resource) Common() Resource { return r }
 
+// CloudImage is a Glance image, with the least that Nova boots it on.
+type CloudImage struct {
+	Resource
+	Memory, Disk int64
+}
+
 // Keypair is a user's public key.
 type Keypair struct {
 	Resource
@@ -42,6 +48,8 @@ type Keypair struct {
 type CloudNetwork struct {
 	Resource
 	External bool
+	// Foreign says that it is another project's, where only an administrator may choose a port's MAC.
+	Foreign bool
 }
 
 // Port is a Neutron port. Network is an ID.

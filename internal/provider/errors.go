@@ -25,7 +25,7 @@ func VolumeGone(v record.Volume) error {
 
 // PoolStopped is the error for a pool that is needed and not running.
 func PoolStopped(name string) error {
-	return fault.Permanent("storage pool %q is not running", name).Try("start it with `virsh pool-start %s`", name)
+	return fault.Permanent("storage pool %q is not running", name).Try("on the hypervisor, run `sudo virsh pool-start %s`", name)
 }
 
 // NetworkInUse is the error for a network whose removal would cut off someone else's machine.

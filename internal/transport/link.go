@@ -17,10 +17,12 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
+// JoinGroup is the remedy for a user whom libvirt turns away.
+const JoinGroup = "on the hypervisor, join the libvirt group (`sudo usermod -aG libvirt $USER`); then log in again, and run `drover engine stop`"
+
 const (
 	dialTimeout = 15 * time.Second
 	checkDaemon = "check that libvirt is installed and running (`systemctl status libvirtd virtqemud`)"
-	joinGroup   = "join the libvirt group (`sudo usermod -aG libvirt $USER`), log in again, and run `drover engine stop`"
 )
 
 var dialer = net.Dialer{
@@ -77,9 +79,6 @@ func ProxyCommand(target spec.Target) (string, error) {
 	return l.jump.hop.proxyCommand(), nil
 }
 
-// Driver returns the URI to open on a stream from Libvirt.
-func (l *Link) Driver() string { return systemDriver }
-
 // Libvirt opens a fresh stream to libvirt's RPC socket. The stream outlives ctx.
 func (l *Link) Libvirt(ctx context.Context) (net.Conn, error) {
 	switch l.endpoint.scheme {
@@ -123,7 +122,7 @@ func (l *Link) dialSocket(ctx context.Context) (net.Conn, error) {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case errors.Is(err, fs.ErrPermission):
-			denied = fault.Permanent("permission denied on libvirt's socket %s", socket).Try(joinGroup)
+			denied = fault.Permanent("permission denied on libvirt's socket %s", socket).Try(JoinGroup)
 		case !errors.Is(err, fs.ErrNotExist):
 			refused = fmt.Errorf("%w: %s", err, checkDaemon)
 		}

@@ -61,9 +61,6 @@ func TestTCP(t *testing.T) {
 	serve(t, listener, "plain")
 	l := open(t, spec.Target{URI: "qemu+tcp://" + address.String() + "/system"}, nil)
 	reaches(t, l, "plain")
-	if l.Driver() != "qemu:///system" {
-		t.Errorf("the driver is %q", l.Driver())
-	}
 	listener.Close()
 	wantPassing(t, dialError(t, l), "libvirtd-tcp.socket")
 }

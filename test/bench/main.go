@@ -16,12 +16,12 @@ import (
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/server"
+	"github.com/drover-vm/drover/internal/hosting"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/memory"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/starter"
-	"github.com/drover-vm/drover/worker"
 )
 
 // bench holds the settings.
@@ -59,9 +59,7 @@ func main() {
 	fmt.Print(table(rows))
 }
 
-func serveInMemory(ctx context.Context, home engine.Home) error {
+func serveInMemory(ctx context.Context, home string) error {
 	hypervisor := memory.New()
-	return server.Run(ctx, home, func(_ context.Context, conn *engine.Connection) (func(), error) {
-		return worker.StartWith(conn, func(spec.Target, session.Env) (provider.Provider, error) { return hypervisor, nil })
-	})
+	return server.Run(ctx, engine.Home(home), hosting.Embedded(func(spec.Target, session.Env) (provider.Provider, error) { return hypervisor, nil }))
 }

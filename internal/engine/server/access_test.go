@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/http/cookiejar"
@@ -23,7 +22,6 @@ import (
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/internal/control"
-	"github.com/drover-vm/drover/internal/seal"
 )
 
 // listeningAddresses returns where a process listens for TCP, and fails unless that is on 127.0.0.1.
@@ -193,50 +191,4 @@ func TestEachEngineHasANewTokenAndTheOldPortIfThatIsFree(t *testing.T) {
 	check(t, err)
 	defer squatter.Close()
 	logIn(t, connect(t, home))
-}
-
-// The embedded engine stands in for a team's server that requires mTLS.
-func TestAWorkerOfASharedServerReportsMetrics(t *testing.T) {
-	home := newHome(t)
-	connect(t, home)
-	endpoint, err := control.In(string(home)).Endpoint()
-	check(t, err)
-	key := seal.NewKey().Encode()
-	for name, value := range map[string]string{
-		"TEMPORAL_ADDRESS":                 endpoint.Address,
-		"TEMPORAL_TLS_CLIENT_CERT_DATA":    string(endpoint.Credentials.Certificate),
-		"TEMPORAL_TLS_CLIENT_KEY_DATA":     string(endpoint.Credentials.Key),
-		"TEMPORAL_TLS_SERVER_CA_CERT_DATA": string(endpoint.Credentials.Certificate),
-		"TEMPORAL_TLS_SERVER_NAME":         control.ServerName,
-		"DROVER_SEAL_KEY":                  key,
-		"DROVER_TASK_QUEUE":                "host-a",
-		"SSH_AUTH_SOCK":                    "agent",
-	} {
-		t.Setenv(name, value)
-	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	free.Close()
-	workerConn, err := engine.ConnectWorker(t.Context(), free.Addr().String(), slog.New(slog.DiscardHandler))
-	check(t, err)
-	defer workerConn.Close()
-	w := newWorker(workerConn)
-	check(t, w.Start())
-	defer w.Stop()
-
-	unused := engine.Home(filepath.Join(t.TempDir(), "unused"))
-	if got := result(t, begin(t, connect(t, unused), "shared", "Do", "Describe")); !strings.HasSuffix(got, "lent=agent key="+key) || unused.Used() {
-		t.Errorf("got %q; Used = %v", got, unused.Used())
-	}
-	_, page := tab{t, "http://" + free.Addr().String(), &http.Client{}}.get("/metrics")
-	for _, want := range []string{"temporal_workflow_completed_total{", "temporal_activity_execution_latency_seconds_bucket{", `task_queue="host-a"`} {
-		if !strings.Contains(page, want) {
-			t.Errorf("no %s in the metrics:\n%s", want, page)
-		}
-	}
-
-	t.Setenv("TEMPORAL_NAMESPACE", "typo")
-	if _, err := engine.Connect(t.Context(), unused); err == nil || !strings.Contains(err.Error(), `no namespace "typo"`) {
-		t.Errorf("an unknown namespace gave %v", err)
-	}
 }

@@ -18,6 +18,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/server/temporal"
+	"google.golang.org/grpc"
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/internal/control"
@@ -190,7 +191,7 @@ func dial(ctx context.Context, endpoint control.Endpoint, logger *slog.Logger) (
 		HostPort:          endpoint.Address,
 		Namespace:         control.Namespace,
 		Logger:            log.NewStructuredLogger(logger),
-		ConnectionOptions: client.ConnectionOptions{TLS: config},
+		ConnectionOptions: client.ConnectionOptions{TLS: config, DialOptions: []grpc.DialOption{engine.PatientHeartbeats}},
 	})
 }
 

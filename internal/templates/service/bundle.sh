@@ -6,6 +6,7 @@
 unpack() (
   into=$2 group=$3
   put() {
+    rm -f "$into/$1.new" # the install of uutils cannot overwrite from a pipe
     printf %s "$2" | install -m 640 -g "$group" /dev/stdin "$into/$1.new"
     mv -f "$into/$1.new" "$into/$1"
   }

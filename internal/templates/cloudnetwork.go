@@ -5,16 +5,19 @@ import "net/netip"
 // networkV1 is version 1 of cloud-init's network configuration. It serves static addressing, since
 // version 2 has no way to give a gateway that is neither deprecated nor lost on ifupdown without net-tools.
 type networkV1 struct {
-	Version int          `yaml:"version"`
-	Config  []physicalV1 `yaml:"config"`
+	Version int       `yaml:"version"`
+	Config  []entryV1 `yaml:"config"`
 }
 
-type physicalV1 struct {
-	Type    string     `yaml:"type"`
-	Name    string     `yaml:"name"`
-	MAC     text       `yaml:"mac_address"`
-	MTU     int        `yaml:"mtu,omitempty"`
-	Subnets []subnetV1 `yaml:"subnets,omitempty"`
+// entryV1 is an interface, or the name servers of the whole guest.
+type entryV1 struct {
+	Type    string       `yaml:"type"`
+	Name    string       `yaml:"name,omitempty"`
+	MAC     text         `yaml:"mac_address,omitempty"`
+	MTU     int          `yaml:"mtu,omitempty"`
+	Subnets []subnetV1   `yaml:"subnets,omitempty"`
+	DNS     []netip.Addr `yaml:"address,omitempty"`
+	Search  []text       `yaml:"search,omitempty"`
 }
 
 type subnetV1 struct {
@@ -66,9 +69,9 @@ func (m Machine) networkConfig() ([]byte, error) {
 }
 
 func staticNetwork(links []link) networkV1 {
-	config := networkV1{Version: 1}
+	var devices, resolvers []entryV1
 	for _, l := range links {
-		device := physicalV1{Type: "physical", Name: l.Name, MAC: text(l.MAC), MTU: l.MTU}
+		device := entryV1{Type: "physical", Name: l.Name, MAC: text(l.MAC), MTU: l.MTU}
 		if l.Address.IsValid() {
 			subnet := subnetV1{Type: "static", Address: l.Address, DNS: l.DNS}
 			if l.Gateway.IsValid() {
@@ -78,10 +81,14 @@ func staticNetwork(links []link) networkV1 {
 				subnet.Search = []text{text(l.Domain)}
 			}
 			device.Subnets = []subnetV1{subnet}
+			// SUSE's wicked takes only these, and NetworkManager only the subnet's.
+			if len(l.DNS) > 0 {
+				resolvers = append(resolvers, entryV1{Type: "nameserver", DNS: subnet.DNS, Search: subnet.Search})
+			}
 		}
-		config.Config = append(config.Config, device)
+		devices = append(devices, device)
 	}
-	return config
+	return networkV1{Version: 1, Config: append(devices, resolvers...)}
 }
 
 func leasedNetwork(links []link) networkV2 {

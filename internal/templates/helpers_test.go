@@ -19,8 +19,8 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/templates"
 	"github.com/drover-vm/drover/stack"
-	"github.com/drover-vm/drover/templates"
 )
 
 func init() {

@@ -7,6 +7,8 @@ wire() {
     return 1
   fi
   name=$(basename "${file%/address}")
+  # NetworkManager would ask for a lease, and take its routes.
+  if systemctl is-active --quiet NetworkManager; then nmcli device set "$name" managed no; fi
   ip link set dev "$name" up
   [ $# -lt 2 ] || ip address replace "$2" dev "$name"
 }

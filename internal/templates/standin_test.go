@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/internal/shell"
-	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/internal/templates"
 )
 
 // standIn runs a machine's first-boot scripts in a folder that takes the place of the guest's root.

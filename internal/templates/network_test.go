@@ -39,7 +39,8 @@ func TestCloudInitGivesOnlyThePrimaryARoute(t *testing.T) {
 		{"type": "physical", "name": "eth0", "mac_address": "52:54:00:12:34:50", "mtu": 1400, "subnets": [
 			{"type": "static", "address": "10.9.0.5/24", "gateway": "10.9.0.1", "dns_nameservers": ["10.9.0.1"], "dns_search": ["no"]}]},
 		{"type": "physical", "name": "eth1", "mac_address": "52:54:00:12:34:51", "subnets": [{"type": "static", "address": "10.8.0.7/24"}]},
-		{"type": "physical", "name": "eth2", "mac_address": "52:54:00:12:34:52"}]}`)))
+		{"type": "physical", "name": "eth2", "mac_address": "52:54:00:12:34:52"},
+		{"type": "nameserver", "address": ["10.9.0.1"], "search": ["no"]}]}`)))
 	pt.Equal(t, "DHCP", compact(t, got[1]), compact(t, []byte(`{"version": 2, "ethernets": {
 		"eth0": {"match": {"macaddress": "52:54:00:12:34:50"}, "mtu": 1400, "dhcp4": true, "dhcp-identifier": "mac"},
 		"eth1": {"match": {"macaddress": "52:54:00:12:34:51"}, "optional": true, "dhcp4": false, "addresses": ["10.8.0.7/24"]},

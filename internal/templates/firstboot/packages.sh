@@ -56,8 +56,8 @@ with_zypper() {
   done
   ZYPP_LOCK_TIMEOUT=300 zypper --non-interactive install --auto-agree-with-licenses --no-recommends -- "$@" || {
     status=$?
-    # These only advise patches or a reboot.
-    [ $status -ge 100 ] && [ $status -le 103 ] || return $status
+    # These only advise patches or a reboot, or say that a repository was skipped. A missing package gives 104.
+    case $status in 10[0-3] | 106) ;; *) return $status ;; esac
   }
 }
 

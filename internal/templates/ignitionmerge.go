@@ -13,6 +13,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_3"
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_5"
+	"github.com/coreos/ignition/v2/config/v3_6"
 	"github.com/coreos/vcontext/report"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -27,6 +28,7 @@ var ignitionSpecs = map[string]func(configs ...[]byte) ([]byte, error){
 	"3.3.0": merger(v3_3.ParseCompatibleVersion, v3_3.Merge),
 	"3.4.0": merger(v3_4.ParseCompatibleVersion, v3_4.Merge),
 	"3.5.0": merger(v3_5.ParseCompatibleVersion, v3_5.Merge),
+	"3.6.0": merger(v3_6.ParseCompatibleVersion, v3_6.Merge),
 }
 
 // merger returns a function that lays each configuration over those before it, and validates the result.
@@ -100,7 +102,7 @@ func nest(theirs string, own types.Config) ([]byte, error) {
 func mergeAs(version string, own types.Config, beneath ...[]byte) ([]byte, error) {
 	merge, ok := ignitionSpecs[version]
 	if !ok {
-		return nil, fault.Permanent("ignition: spec version %q is not supported", version).Try("use one from 3.0.0 to 3.5.0")
+		return nil, fault.Permanent("ignition: spec version %q is not supported", version).Try("use one from 3.0.0 to 3.6.0")
 	}
 	source, err := json.Marshal(own)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	pt "github.com/drover-vm/drover/internal/provider/providertest"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/internal/templates"
 )
 
 const exampleSecret = "example-secret"

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"github.com/coreos/ignition/v2/config/v3_6/types"
 	"github.com/vincent-petithory/dataurl"
 
 	pt "github.com/drover-vm/drover/internal/provider/providertest"
-	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/internal/templates"
 )
 
 type ignitionConfig struct{ types.Config }
@@ -25,7 +25,7 @@ func ignited(t *testing.T, m templates.Machine) (config ignitionConfig) {
 	text := render(t, m)["config.ign"]
 	check(t, json.Unmarshal([]byte(text), &config))
 	// Debian 12's validator knows no spec after 3.3, and these configurations use no later field.
-	check(t, validate(t, "config.ign", strings.NewReplacer(`"3.4.0"`, `"3.3.0"`, `"3.5.0"`, `"3.3.0"`).Replace(text)))
+	check(t, validate(t, "config.ign", strings.NewReplacer(`"3.4.0"`, `"3.3.0"`, `"3.5.0"`, `"3.3.0"`, `"3.6.0"`, `"3.3.0"`).Replace(text)))
 	return config
 }
 
@@ -56,7 +56,7 @@ func (c ignitionConfig) files(t *testing.T) map[string]string {
 func TestTheUsersIgnitionIsMergedInItsOwnVersion(t *testing.T) {
 	t.Parallel()
 	large := strings.Repeat("large\n", 20_000)
-	for minor := range 6 {
+	for minor := range 7 {
 		version := fmt.Sprintf("3.%d.0", minor)
 		m := first(t, loadBox(t, `ignition: user.ign, files: {/etc/large: {file: large}}`, "large", large, "user.ign", `{
 			"ignition": {"version": "`+version+`"},

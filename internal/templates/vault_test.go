@@ -9,8 +9,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	pt "github.com/drover-vm/drover/internal/provider/providertest"
+	"github.com/drover-vm/drover/internal/templates"
 	"github.com/drover-vm/drover/stack"
-	"github.com/drover-vm/drover/templates"
 )
 
 func vaultBox(t *testing.T, change func(*stack.Vault)) templates.Machine {

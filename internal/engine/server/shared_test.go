@@ -1,0 +1,98 @@
+package server_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/internal/engine/internal/control"
+	"github.com/drover-vm/drover/internal/seal"
+)
+
+// share has an embedded engine stand in for a team's server that requires mTLS.
+func share(t *testing.T) (pid int, key string) {
+	home := newHome(t)
+	connect(t, home)
+	endpoint, err := control.In(string(home)).Endpoint()
+	check(t, err)
+	pid, key = status(t, home).PID, seal.NewKey().Encode()
+	for name, value := range map[string]string{
+		"TEMPORAL_ADDRESS":                 endpoint.Address,
+		"TEMPORAL_TLS_CLIENT_CERT_DATA":    string(endpoint.Credentials.Certificate),
+		"TEMPORAL_TLS_CLIENT_KEY_DATA":     string(endpoint.Credentials.Key),
+		"TEMPORAL_TLS_SERVER_CA_CERT_DATA": string(endpoint.Credentials.Certificate),
+		"TEMPORAL_TLS_SERVER_NAME":         control.ServerName,
+		"DROVER_SEAL_KEY":                  key,
+		"DROVER_TASK_QUEUE":                "host-a",
+		"SSH_AUTH_SOCK":                    "agent",
+	} {
+		t.Setenv(name, value)
+	}
+	return pid, key
+}
+
+func TestAWorkerOfASharedServerReportsMetrics(t *testing.T) {
+	_, key := share(t)
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	free.Close()
+	workerConn, err := engine.ConnectWorker(t.Context(), free.Addr().String(), slog.New(slog.DiscardHandler))
+	check(t, err)
+	defer workerConn.Close()
+	w := newWorker(workerConn)
+	check(t, w.Start())
+	defer w.Stop()
+
+	unused := engine.Home(filepath.Join(t.TempDir(), "unused"))
+	if got := result(t, begin(t, connect(t, unused), "shared", "Do", "Describe")); !strings.HasSuffix(got, "lent=agent key="+key) || unused.Used() {
+		t.Errorf("got %q; Used = %v", got, unused.Used())
+	}
+	_, page := tab{t, "http://" + free.Addr().String(), &http.Client{}}.get("/metrics")
+	for _, want := range []string{"temporal_workflow_completed_total{", "temporal_activity_execution_latency_seconds_bucket{", `task_queue="host-a"`} {
+		if !strings.Contains(page, want) {
+			t.Errorf("no %s in the metrics:\n%s", want, page)
+		}
+	}
+
+	t.Setenv("TEMPORAL_NAMESPACE", "typo")
+	if _, err := engine.Connect(t.Context(), unused); err == nil || !strings.Contains(err.Error(), `no namespace "typo"`) {
+		t.Errorf("an unknown namespace gave %v", err)
+	}
+}
+
+func TestAStepOutlastsASlowHeartbeat(t *testing.T) {
+	pid, _ := share(t)
+	conn, err := engine.ConnectWorker(t.Context(), "", slog.New(slog.DiscardHandler))
+	check(t, err)
+	defer conn.Close()
+	w := worker.New(conn.Client, conn.TaskQueue, worker.Options{MaxHeartbeatThrottleInterval: time.Second})
+	w.RegisterActivityWithOptions(func(ctx context.Context) (string, error) {
+		_ = syscall.Kill(pid, syscall.SIGSTOP)
+		time.AfterFunc(2*time.Second, func() { _ = syscall.Kill(pid, syscall.SIGCONT) })
+		began := time.Now()
+		activity.RecordHeartbeat(ctx)
+		return fmt.Sprint("stalled: ", time.Since(began) > 1500*time.Millisecond, ", cancelled: ", ctx.Err() != nil), nil
+	}, activity.RegisterOptions{Name: "Stall"})
+	w.RegisterWorkflowWithOptions(func(ctx workflow.Context) (text string, err error) {
+		ctx = workflow.WithHeartbeatTimeout(workflow.WithStartToCloseTimeout(ctx, time.Minute), time.Minute)
+		err = workflow.ExecuteActivity(ctx, "Stall").Get(ctx, &text)
+		return text, err
+	}, workflow.RegisterOptions{Name: "Stalled"})
+	check(t, w.Start())
+	defer w.Stop()
+	if got := result(t, begin(t, conn, "stalled", "Stalled")); got != "stalled: true, cancelled: false" {
+		t.Error(got)
+	}
+}

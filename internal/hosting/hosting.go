@@ -1,0 +1,39 @@
+// Package hosting puts Drover's workflows and activities on a connection to Temporal.
+package hosting
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/sdk/worker"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/workflows"
+)
+
+// NewWorker returns a worker that has not started. When it stops, its steps get a moment to end; another worker repeats those that do not.
+func NewWorker(conn *engine.Connection, open provider.Opener) worker.Worker {
+	w := worker.New(conn.Client, conn.TaskQueue, worker.Options{
+		// These two bound how long the loss of a worker, or a cancellation, goes unnoticed.
+		StickyScheduleToStartTimeout: time.Second,
+		MaxHeartbeatThrottleInterval: time.Second,
+		WorkerStopTimeout:            5 * time.Second,
+		// A busy host can hold up a workflow task for longer than the default second.
+		DeadlockDetectionTimeout: workflows.TaskTimeout,
+		// Every machine may be in a wait at once.
+		MaxConcurrentActivityExecutionSize: 4096,
+	})
+	workflows.Register(w)
+	w.RegisterActivity(activities.New(&temporalEngine{conn: conn}, open))
+	return w
+}
+
+// Embedded returns what starts the embedded engine's worker.
+func Embedded(open provider.Opener) func(context.Context, *engine.Connection) (stop func(), err error) {
+	return func(_ context.Context, conn *engine.Connection) (func(), error) {
+		w := NewWorker(conn, open)
+		return w.Stop, w.Start()
+	}
+}
