@@ -57,23 +57,21 @@ func newPeer(binaries string, j job) peer {
 	return p
 }
 
-func (p peer) time(args ...string) float64 { return timed(func() { p.run(p.tofu, args...) }) }
-
-// apply starts afresh if the provider hangs, as it often does while it uploads. Only an apply that ends counts.
-func (p peer) apply() float64 {
+// persist returns the time of the first try that succeeds. The provider's streams often hang or come back short.
+func (p peer) persist(between string, args ...string) float64 {
 	for range 20 {
 		var err error
-		if seconds := timed(func() { err = p.applyUnlessStuck() }); err == nil {
+		if seconds := timed(func() { err = p.unlessStuck(args) }); err == nil {
 			return seconds
 		}
-		log.Println("the peer's apply failed:", err)
-		p.run("sh", "-c", sweep)
+		log.Printf("the peer's %s failed: %v", args[0], err)
+		p.run("sh", "-c", between)
 	}
-	panic("the peer's apply never ends")
+	panic("the peer's " + args[0] + " never succeeds")
 }
 
-func (p peer) applyUnlessStuck() error {
-	cmd := p.command(p.tofu, "apply", "-auto-approve")
+func (p peer) unlessStuck(args []string) error {
+	cmd := p.command(p.tofu, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	lines := bufio.NewScanner(must(cmd.StdoutPipe()))
 	check(cmd.Start())
@@ -87,17 +85,11 @@ func (p peer) applyUnlessStuck() error {
 	return cmd.Wait()
 }
 
-// plan and destroy keep the provider from reading volumes side by side, which fails.
-// Even alone, a read now and then comes back short, so the first plan that succeeds counts.
-func (p peer) plan() float64 {
-	for range 20 {
-		var err error
-		if seconds := timed(func() { err = p.command(p.tofu, "plan", "-parallelism=1").Run() }); err == nil {
-			return seconds
-		}
-		log.Println("the peer's plan failed:", err)
-	}
-	return p.time("plan", "-parallelism=1")
-}
+func (p peer) apply() float64 { return p.persist(sweep, "apply", "-auto-approve") }
 
-func (p peer) destroy() float64 { return p.time("destroy", "-auto-approve", "-refresh=false") }
+// plan and destroy keep the provider from reading volumes side by side, which always fails.
+func (p peer) plan() float64 { return p.persist(":", "plan", "-parallelism=1") }
+
+func (p peer) destroy() float64 {
+	return timed(func() { p.run(p.tofu, "destroy", "-auto-approve", "-refresh=false") })
+}
