@@ -1,0 +1,27 @@
+//go:build lab && slow
+
+package e2e
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+func TestSlowPackage(t *testing.T) {
+	sums := exec.Command("sha256sum", "--check", "SHA256SUMS")
+	sums.Dir = "../../dist"
+	launch(t, sums).wait().expect(0, "drover-linux-amd64: OK", "_amd64.deb: OK")
+	debs, err := filepath.Glob("../../dist/*_amd64.deb")
+	check(t, err)
+	root := scratch(t)
+	tool(t, "dpkg-deb", "--extract", debs[0], root)
+
+	const script = `cd "$1"; PATH=$PWD/usr/bin:$PATH
+		zgrep -c max-unavailable usr/share/man/man1/drover-up.1.gz
+		. usr/share/bash-completion/completions/drover; complete -p drover
+		sed "s|/usr/bin/|$PWD&|" usr/lib/systemd/system/drover-worker@.service >drover-worker@.service
+		systemd-analyze verify --man=no "$PWD/drover-worker@ops.service" 2>&1 | sed 's/^/systemd: /' >&2`
+	equal(t, "complaints", launch(t, exec.Command("bash", "-ec", script, "-", root)).wait().expect(0, "__start_drover").stderr, "")
+	tryAsAMember(t, filepath.Join(root, "usr/bin/drover"))
+}
