@@ -1,0 +1,64 @@
+//go:build lab
+
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/drover-vm/drover/test/formats"
+)
+
+// TestAStackOfVersion1 puts back the objects that version 1 left on a hypervisor, and works on them.
+func TestAStackOfVersion1(t *testing.T) {
+	before := objects(t)
+	fixture := func(name string) string {
+		text, err := formats.Files.ReadFile("v1/" + name)
+		check(t, err)
+		return string(text)
+	}
+	u := newUser(t, fixture("libvirt/stack.yaml"))
+	for _, kind := range []struct{ pattern, command string }{
+		{"secret.xml", "secret-define"}, {"network.xml", "net-define"}, {"volume-*.xml", "vol-create default"}, {"domain-*.xml", "define"},
+	} {
+		paths, err := fs.Glob(formats.Files, "v1/libvirt/"+kind.pattern)
+		check(t, err)
+		for _, path := range paths {
+			u.write("object.xml", fixture(strings.TrimPrefix(path, "v1/")))
+			tool(t, "virsh", append(strings.Fields(kind.command), filepath.Join(u.dir, "object.xml"))...)
+		}
+	}
+	id, value, _ := strings.Cut(strings.TrimSpace(fixture("libvirt/secret.txt")), " ")
+	tool(t, "virsh", "secret-set-value", id, "--base64", value)
+
+	output := func(name string, values bool, args ...string) {
+		t.Helper()
+		now := u.must(append(args, "--json")...)
+		if lost := formats.Lost([]byte(fixture("json/"+name+".json")), []byte(now), values); len(lost) > 0 {
+			t.Errorf("`drover %s` has lost %q:\n%s", name, lost, now)
+		}
+	}
+	// A fingerprint that had changed would show as a stale machine, or a replacement.
+	plan := jsonOf[struct{ Changes, Stale []struct{ Action string } }](u, "plan")
+	equal(t, "the plan", fmt.Sprint(plan), "{[{start} {start} {start} {start}] []}")
+	output("status", true, "status")
+	output("output", true, "output")
+	for _, step := range [][]string{
+		{"plan"}, {"validate"}, {"render"}, {"up"}, {"list"}, {"inventory"}, {"doctor"}, {"version"}, {"engine", "status"}, {"snapshot", "save"}, {"snapshot", "list"},
+		{"snapshot", "restore", "--yes"}, {"snapshot", "delete", "--yes"}, {"stop", "--force", "--timeout=1s"}, {"start"},
+		{"replace", "db", "--yes"}, {"down", "--yes"},
+	} {
+		name := step[0]
+		if name == "replace" {
+			tool(t, "virsh", "destroy", "old-db-domain") // with no system, it would sit out its time to shut down
+		}
+		if name == "snapshot" || name == "engine" {
+			name += "-" + step[1]
+		}
+		output(name, false, step...)
+	}
+	wantObjects(t, before)
+}

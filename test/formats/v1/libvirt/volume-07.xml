@@ -1,0 +1,9 @@
+<volume type="file">
+  <name>old-web-cloudinit-disk-1</name>
+  <capacity unit="bytes">356352</capacity>
+  <target>
+    <path>/var/lib/libvirt/images/old-web-cloudinit-disk-1</path>
+    <format type="iso" />
+  </target>
+  <allocation>0</allocation>
+</volume>
