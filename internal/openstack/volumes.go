@@ -144,7 +144,11 @@ func (c *cloud) volumeZone(ctx context.Context, zone string) (string, error) {
 	if zone == "" {
 		return "", nil
 	}
-	zones, err := all(ctx, "volume zones", availabilityzones.List(c.cinder), availabilityzones.ExtractAvailabilityZones)
+	page, err := availabilityzones.List(c.cinder).AllPages(ctx) // this list cannot be read page by page
+	if err != nil {
+		return "", explain(err, "list Cinder's zones")
+	}
+	zones, err := availabilityzones.ExtractAvailabilityZones(page)
 	if !slices.ContainsFunc(zones, func(z availabilityzones.AvailabilityZone) bool { return z.ZoneName == zone }) {
 		return "", err
 	}

@@ -28,7 +28,7 @@ func tryAsAMember(t *testing.T, binary string) {
 	as(outsider, "drover init; drover up "+small).expect(1, "join the libvirt group", "drover engine stop")
 	as(member, "drover engine stop; drover doctor "+small).expect(0)
 	as(member, "drover up "+small).expect(0, "Stack dev is ready")
-	as(member, "drover status; drover logs box; cat dev.inventory.ini").expect(0, "running", "ansible_host=")
+	as(member, "drover status; drover logs box; cat dev.inventory.ini").expect(0, "ready", "ansible_host=")
 	as(member, "cd /; drover __complete ssh --name dev ''").expect(0, "dev-box\n")
 	as(member, "drover down --yes").expect(0, "Stack dev is gone")
 	wantObjects(t, before)
