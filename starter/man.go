@@ -11,7 +11,7 @@ func manCommand() *cobra.Command {
 		Use: "man DIR", Short: "Write a man page for each command", Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cmd.Root().DisableAutoGenTag = true
-			return doc.GenManTree(cmd.Root(), &doc.GenManHeader{Source: "Drover " + thisVersion().Version, Manual: "Drover"}, args[0])
+			return doc.GenManTree(cmd.Root(), &doc.GenManHeader{Source: "Drover", Manual: "Drover"}, args[0])
 		},
 	}
 }

@@ -18,6 +18,7 @@ func TestSlowPackage(t *testing.T) {
 	tool(t, "dpkg-deb", "--extract", debs[0], root)
 
 	const script = `cd "$1"; PATH=$PWD/usr/bin:$PATH
+		drover version | grep "^drover v[0-9]"
 		zgrep -c max-unavailable usr/share/man/man1/drover-up.1.gz
 		. usr/share/bash-completion/completions/drover; complete -p drover
 		sed "s|/usr/bin/|$PWD&|" usr/lib/systemd/system/drover-worker@.service >drover-worker@.service
