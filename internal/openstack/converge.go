@@ -71,6 +71,7 @@ func (c *cloud) dropClaims(ctx context.Context, m provider.Machine) error {
 // run takes the server from any state to ACTIVE, by way of a resize if it is stopped and has another flavor.
 func (c *cloud) run(ctx context.Context, m provider.Machine) (s *server, err error) {
 	var resized, started, waited bool
+	unexplained := 0
 	err = await(ctx, m.Profile.Readiness.Timeout, func() (string, error) {
 		if s, err = c.server(ctx, m.Machine); s == nil {
 			return "", cmp.Or(err, vanished("server", m.Domain))
@@ -78,6 +79,9 @@ func (c *cloud) run(ctx context.Context, m provider.Machine) (s *server, err err
 		defer func() { waited = true }()
 		pending := fmt.Sprintf("server %s is still %s", s.Name, strings.TrimSpace(s.Status+" "+s.TaskState))
 		switch other := s.flavor().Name != m.Server.Flavor.Name; {
+		case s.Status == statusError && s.Fault.Message == "" && unexplained < 3:
+			unexplained++ // Nova stores the fault a moment after the status
+			return pending, nil
 		case s.Status == statusError && s.TaskState == "" && (s.stillborn() || waited):
 			return "", failure(m, s)
 		case s.TaskState != "":
@@ -105,6 +109,10 @@ func (c *cloud) run(ctx context.Context, m provider.Machine) (s *server, err err
 }
 
 func failure(m provider.Machine, s *server) error {
+	// Members of a group that are placed at once can all pick one host. Made again, this one sees where the others went.
+	if s.stillborn() && strings.Contains(s.Fault.Message, "group policy was violated") {
+		return fmt.Errorf("server %s lost the race for a host to another of its group", s.Name)
+	}
 	remedy := "`drover up` tries again"
 	if strings.Contains(s.Fault.Message, "No valid host") || strings.Contains(s.Fault.Message, "Exhausted all hosts") {
 		remedy = "choose a smaller flavor or another zone, or ask the cloud's operator for room; " + remedy
