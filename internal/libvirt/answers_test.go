@@ -30,6 +30,7 @@ func TestWhichErrorsAreRetried(t *testing.T) {
 		{err: answer(golibvirt.ErrOperationInvalid, "Angeforderte Operation ist nicht gültig: Domain läuft bereits")},
 		{err: answer(golibvirt.ErrSystemError, "Verbindung mit Socket '/run/libvirt/virtsecretd-sock' fehlgeschlagen")},
 		{answer(golibvirt.ErrOperationInvalid, "Requested operation is not valid: cannot undefine transient domain"), true, ""},
+		{answer(golibvirt.ErrConfigUnsupported, "domain web-socket: unsupported configuration"), true, ""},
 		{answer(golibvirt.ErrRPC, "authentication required"), true, "SASL"},
 		{answer(golibvirt.ErrConfigUnsupported, "unsupported configuration"), true, ""},
 		{answer(golibvirt.ErrAuthUnavailable, "no polkit agent available"), true, "libvirt group"},

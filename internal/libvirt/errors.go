@@ -25,7 +25,8 @@ var passing = []golibvirt.ErrorNumber{
 // passingText tells the rest of them from lasting errors that share their codes.
 var passingText = []string{
 	"is already running", "is already active", "is not running", "is not active", "is still in use", "is still being allocated",
-	"asynchronous jobs", "already exists", "-sock", "Broken pipe", "Connection reset", "End of file", "client socket is closed",
+	"asynchronous jobs", "already exists", "Failed to connect socket", "Broken pipe", "Connection reset", "End of file", "client socket is closed",
+	"/run/libvirt/virt", // a daemon's socket, in any language
 }
 
 // englishLead is how libvirt starts those codes' messages. It translates them to its host's language.
