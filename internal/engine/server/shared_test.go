@@ -59,11 +59,12 @@ func TestAWorkerOfASharedServerReportsMetrics(t *testing.T) {
 	if got := result(t, begin(t, connect(t, unused), "shared", "Do", "Describe")); !strings.HasSuffix(got, "lent=agent key="+key) || unused.Used() {
 		t.Errorf("got %q; Used = %v", got, unused.Used())
 	}
-	_, page := tab{t, "http://" + free.Addr().String(), &http.Client{}}.get("/metrics")
+	// A worker counts a workflow once the server has taken its result, which the client may hear first.
 	for _, want := range []string{"temporal_workflow_completed_total{", "temporal_activity_execution_latency_seconds_bucket{", `task_queue="host-a"`} {
-		if !strings.Contains(page, want) {
-			t.Errorf("no %s in the metrics:\n%s", want, page)
-		}
+		eventually(t, want+" in the metrics", func() bool {
+			_, page := tab{t, "http://" + free.Addr().String(), &http.Client{}}.get("/metrics")
+			return strings.Contains(page, want)
+		})
 	}
 
 	t.Setenv("TEMPORAL_NAMESPACE", "typo")
