@@ -15,7 +15,7 @@ import (
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
-	"github.com/drover-vm/drover/workflows"
+	"github.com/drover-vm/drover/internal/workflows"
 )
 
 // link is a command's connection to Temporal.

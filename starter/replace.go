@@ -3,7 +3,7 @@ package starter
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/drover-vm/drover/workflows"
+	"github.com/drover-vm/drover/internal/workflows"
 )
 
 func replaceCommand() *cobra.Command {

@@ -13,11 +13,11 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
-	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/activities"
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/session"
-	"github.com/drover-vm/drover/workflows"
+	"github.com/drover-vm/drover/internal/workflows"
 )
 
 // temporalEngine is the activities' view of a connection.

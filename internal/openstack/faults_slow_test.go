@@ -22,10 +22,10 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 
 	"github.com/drover-vm/drover/internal/fault"
+	lab "github.com/drover-vm/drover/internal/openstack/openstacktest"
 	"github.com/drover-vm/drover/internal/provider"
 	pt "github.com/drover-vm/drover/internal/provider/providertest"
 	"github.com/drover-vm/drover/stack"
-	lab "github.com/drover-vm/drover/test/openstack"
 )
 
 func withEverything(s *stack.Settings) {

@@ -7,9 +7,9 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 
+	"github.com/drover-vm/drover/internal/formats"
 	pt "github.com/drover-vm/drover/internal/provider/providertest"
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/test/formats"
 )
 
 // The fixture is what Glance and Nova said of a stack with one machine.

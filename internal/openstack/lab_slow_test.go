@@ -10,11 +10,11 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 
+	lab "github.com/drover-vm/drover/internal/openstack/openstacktest"
 	"github.com/drover-vm/drover/internal/provider"
 	pt "github.com/drover-vm/drover/internal/provider/providertest"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
-	lab "github.com/drover-vm/drover/test/openstack"
 )
 
 // One cloud serves them all, since it takes a minute to start.

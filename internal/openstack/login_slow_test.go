@@ -18,9 +18,9 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/applicationcredentials"
 
+	lab "github.com/drover-vm/drover/internal/openstack/openstacktest"
 	pt "github.com/drover-vm/drover/internal/provider/providertest"
 	"github.com/drover-vm/drover/internal/session"
-	lab "github.com/drover-vm/drover/test/openstack"
 )
 
 func (s site) waysToLogIn() {

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	lab "github.com/drover-vm/drover/test/openstack"
+	lab "github.com/drover-vm/drover/internal/openstack/openstacktest"
 )
 
 func dayTwo(t *testing.T, cloud *lab.Cloud) {

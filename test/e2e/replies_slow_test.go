@@ -14,11 +14,11 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/activities"
 	"github.com/drover-vm/drover/internal/libvirt"
 	"github.com/drover-vm/drover/internal/plan"
-	"github.com/drover-vm/drover/test/rig"
-	"github.com/drover-vm/drover/workflows"
+	"github.com/drover-vm/drover/internal/rig"
+	"github.com/drover-vm/drover/internal/workflows"
 )
 
 const oneOfEverything = `

@@ -1,0 +1,116 @@
+// Package openstacktest runs the lab's real OpenStack for a test, and hands out projects on it.
+package openstacktest
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/external"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
+)
+
+// Driver is what Nova runs its servers on.
+type Driver string
+
+// The drivers.
+const (
+	// Fake is three of Nova's pretend hypervisors.
+	Fake Driver = "fake"
+	// Libvirt is the lab's libvirt, where real guests boot. Cinder then makes no volumes.
+	Libvirt Driver = "libvirt"
+)
+
+const (
+	// Password is every user's.
+	Password = "lab"
+	// External is the name of the external network.
+	External = "public"
+	// ExternalCIDR is its subnet. Nothing routes there.
+	ExternalCIDR = "203.0.113.0/24"
+)
+
+// Cloud is the lab's OpenStack. Its flavors are tiny (1 CPU, 32MiB, no disk), double (2, 48MiB, none), small (1, 512MiB, 10GiB) and large (2, 1GiB, 20GiB).
+type Cloud struct {
+	Admin *Clients
+	// Address is where its services listen.
+	Address string
+}
+
+// Start runs a cloud until the test ends. It uses one that already runs in the lab, which spares a developer the wait.
+func Start(t *testing.T, driver Driver) *Cloud {
+	t.Helper()
+	if os.Getenv("LAB_DIR") == "" {
+		t.Fatal("OpenStack runs only in the lab: use `make test-slow`")
+	}
+	c := &Cloud{Address: os.Getenv("LAB_ADDRESS")}
+	if conn, err := net.Dial("tcp", net.JoinHostPort(c.Address, "5000")); err == nil {
+		conn.Close()
+	} else {
+		serve(t, driver)
+	}
+	c.Admin = c.logIn(t, "admin")
+	if len(c.Admin.List(t, "flavors")) == 0 {
+		c.furnish(t)
+	}
+	return c
+}
+
+// AuthURL is Keystone's.
+func (c *Cloud) AuthURL() string { return "http://" + c.Address + ":5000/v3" }
+
+func serve(t *testing.T, driver Driver) {
+	t.Helper()
+	cmd := exec.Command(filepath.Join(os.Getenv("LAB_SCRIPTS"), "../openstack/cloud"), "serve", string(driver))
+	var complaints bytes.Buffer
+	cmd.Stderr = &complaints
+	input, output := Must(cmd.StdinPipe())(t), Must(cmd.StdoutPipe())(t)
+	Check(t, cmd.Start())
+	stop := func() {
+		input.Close()
+		_ = cmd.Wait()
+	}
+	if line, _ := bufio.NewReader(output).ReadString('\n'); line != "ready\n" {
+		stop()
+		t.Fatalf("OpenStack did not start: %s%s", line, &complaints)
+	}
+	t.Cleanup(stop)
+}
+
+func (c *Cloud) furnish(t *testing.T) {
+	ctx := context.Background()
+	for _, flavor := range []flavors.CreateOpts{
+		{Name: "tiny", VCPUs: 1, RAM: 32, Disk: new(0)}, {Name: "double", VCPUs: 2, RAM: 48, Disk: new(0)},
+		{Name: "small", VCPUs: 1, RAM: 512, Disk: new(10)}, {Name: "large", VCPUs: 2, RAM: 1024, Disk: new(20)},
+	} {
+		Check(t, flavors.Create(ctx, c.Admin.Nova, flavor).Err)
+	}
+	opts := external.CreateOptsExt{CreateOptsBuilder: networks.CreateOpts{Name: External}, External: new(true)}
+	network := Must(networks.Create(ctx, c.Admin.Neutron, opts).Extract())(t)
+	Check(t, subnets.Create(ctx, c.Admin.Neutron, subnets.CreateOpts{NetworkID: network.ID, CIDR: ExternalCIDR, IPVersion: gophercloud.IPv4}).Err)
+}
+
+// Check ends the test on an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Must is Check for a call that has a result: Must(call())(t).
+func Must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		Check(t, err)
+		return value
+	}
+}

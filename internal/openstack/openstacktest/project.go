@@ -1,0 +1,164 @@
+package openstacktest
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/projects"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/roles"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/users"
+)
+
+// Clients are one user's.
+type Clients struct {
+	Keystone, Nova, Neutron, Glance, Cinder *gophercloud.ServiceClient
+}
+
+// Project is an empty project, and a user of the same name who is an ordinary member of it.
+type Project struct {
+	*Clients
+	Cloud            *Cloud
+	ID, UserID, Name string
+}
+
+func (c *Cloud) logIn(t testing.TB, name string) *Clients {
+	t.Helper()
+	client := Must(openstack.AuthenticatedClient(context.Background(), gophercloud.AuthOptions{
+		IdentityEndpoint: c.AuthURL(), Username: name, Password: Password, TenantName: name, DomainID: "default",
+	}))(t)
+	var where gophercloud.EndpointOpts
+	clients := &Clients{
+		Keystone: Must(openstack.NewIdentityV3(client, where))(t), Nova: Must(openstack.NewComputeV2(client, where))(t),
+		Neutron: Must(openstack.NewNetworkV2(client, where))(t), Glance: Must(openstack.NewImageV2(client, where))(t),
+		Cinder: Must(openstack.NewBlockStorageV3(client, where))(t),
+	}
+	clients.Nova.Microversion = "2.64"
+	return clients
+}
+
+// NewProject makes a project.
+func (c *Cloud) NewProject(t testing.TB) *Project {
+	t.Helper()
+	ctx, keystone, name := context.Background(), c.Admin.Keystone, strings.ToLower(rand.Text()[:10])
+	project := Must(projects.Create(ctx, keystone, projects.CreateOpts{Name: name, DomainID: "default"}).Extract())(t)
+	user := Must(users.Create(ctx, keystone, users.CreateOpts{Name: name, DomainID: "default", Password: Password}).Extract())(t)
+	member := c.Admin.Named(t, "roles", "member")
+	Check(t, roles.Assign(ctx, keystone, member.ID, roles.AssignOpts{UserID: user.ID, ProjectID: project.ID}).ExtractErr())
+	return &Project{Clients: c.logIn(t, name), Cloud: c, ID: project.ID, UserID: user.ID, Name: name}
+}
+
+// Env returns the variables of the project's openrc file.
+func (p *Project) Env() map[string]string {
+	return map[string]string{
+		"OS_AUTH_URL": p.Cloud.AuthURL(), "OS_REGION_NAME": "lab", "OS_USERNAME": p.Name, "OS_PASSWORD": Password,
+		"OS_PROJECT_ID": p.ID, "OS_PROJECT_NAME": p.Name, "OS_USER_DOMAIN_NAME": "Default", "OS_PROJECT_DOMAIN_ID": "default",
+	}
+}
+
+// Object has the fields that tests look at, of any kind of object.
+type Object struct {
+	ID, Name, Status string
+	// Device is a port's, and Port and Address a floating IP's.
+	Device  string `json:"device_id"`
+	Port    string `json:"port_id"`
+	Address string `json:"floating_ip_address"`
+	// Host is a hash of a server's hypervisor.
+	Host    string `json:"hostId"`
+	Members []string
+}
+
+// List reads every page of one kind of object, in its own way and not Drover's.
+func (c *Clients) List(t testing.TB, kind string) (all []Object) {
+	t.Helper()
+	client, path, key := c.Neutron, kind+"?", kind
+	switch kind {
+	case "roles":
+		client = c.Keystone
+	case "servers", "flavors":
+		client, path = c.Nova, kind+"/detail?"
+	case "server_groups":
+		client, path = c.Nova, "os-server-groups?"
+	case "volumes":
+		client, path = c.Cinder, "volumes/detail?"
+	case "images":
+		client = c.Glance
+	case "hidden images":
+		client, path, key = c.Glance, "images?os_hidden=true&", "images"
+	}
+	for page := ""; ; {
+		var body map[string]json.RawMessage
+		var objects []Object
+		Must(client.Get(context.Background(), client.ServiceURL(path+page), &body, nil))(t) //nolint:bodyclose // gophercloud closes a body that it decodes
+		Check(t, json.Unmarshal(body[key], &objects))
+		if all = append(all, objects...); len(objects) == 0 || kind == "roles" {
+			return all
+		}
+		if page = "limit=100&marker=" + all[len(all)-1].ID; kind == "server_groups" {
+			page = fmt.Sprint("offset=", len(all))
+		}
+	}
+}
+
+// Named returns the only object of that kind and name.
+func (c *Clients) Named(t testing.TB, kind, name string) Object {
+	t.Helper()
+	found := slices.DeleteFunc(c.List(t, kind), func(o Object) bool { return o.Name != name })
+	if len(found) != 1 {
+		t.Fatalf("%d %s are named %s", len(found), kind, name)
+	}
+	return found[0]
+}
+
+// Await waits until the only object of that kind and name has the status.
+func (c *Clients) Await(t testing.TB, kind, name, status string) Object {
+	t.Helper()
+	for deadline := time.Now().Add(5 * time.Minute); ; time.Sleep(time.Second) {
+		o := c.Named(t, kind, name)
+		if o.Status == status {
+			return o
+		}
+		if time.Now().After(deadline) || strings.EqualFold(o.Status, "error") {
+			t.Fatalf("%s of the %s is %s, not %s", name, kind, o.Status, status)
+		}
+	}
+}
+
+// Objects lists all that the project holds, sorted, each as its kind, name and status.
+func (p *Project) Objects(t testing.TB) []string {
+	t.Helper()
+	var all []string
+	for _, kind := range []string{"servers", "server_groups", "volumes", "images", "hidden images", "networks", "subnets", "routers", "ports", "floatingips"} {
+		for _, o := range p.List(t, kind) {
+			if o.Name == External {
+				continue
+			}
+			line := kind + ": " + o.Name
+			if kind == "servers" || kind == "volumes" {
+				line += " " + o.Status
+			}
+			if o.Device+o.Port != "" {
+				line += " (bound)"
+			}
+			all = append(all, line)
+		}
+	}
+	slices.Sort(all)
+	return all
+}
+
+// Environ returns variables as exec.Cmd takes them.
+func Environ(env map[string]string) (list []string) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
+	}
+	return list
+}

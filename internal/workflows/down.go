@@ -1,0 +1,46 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/drover-vm/drover/internal/activities"
+	"github.com/drover-vm/drover/internal/plan"
+)
+
+// removalsAtOnce keeps a large stack under Temporal's limit on pending activities.
+const removalsAtOnce = 32
+
+// Down removes all that a stack owns, checks that it is gone, and deletes its record last.
+func Down(ctx workflow.Context, _ activities.Request) (*Result, error) {
+	return operate(ctx, "down", steps.PlanDown, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
+		if result.Expires = outline.Expires; outline.Spared {
+			return nil
+		}
+		if err := remove(ctx, outline.Changes, plan.Change.Removes); err != nil {
+			return err
+		}
+		return do(ctx, step{name: "check that all is gone"}, steps.Forget, thisRun(ctx))
+	})
+}
+
+// remove carries out the removals that are due: the machines first, then what they stood on.
+func remove(ctx workflow.Context, changes []plan.Change, due func(plan.Change) bool) error {
+	var machines, shared []func(workflow.Context) error
+	for _, c := range changes {
+		in := activities.RemovalStep{Change: c, Step: thisRun(ctx)}
+		job := func(ctx workflow.Context) error {
+			return do(ctx, step{name: "remove " + string(c.Kind) + " " + c.Name}, steps.Remove, in)
+		}
+		switch {
+		case !due(c):
+		case c.Kind == plan.Machine:
+			machines = append(machines, job)
+		default:
+			shared = append(shared, job)
+		}
+	}
+	if err := sideBySide(ctx, removalsAtOnce, machines); err != nil {
+		return err
+	}
+	return sideBySide(ctx, removalsAtOnce, shared)
+}
