@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+
+	"github.com/drover-vm/drover/internal/ipv4"
 )
 
 // anySubnet stands for the free /24 that a primary network with no cidr will get.
@@ -67,9 +69,9 @@ func (c *checker) checkInterfaces() {
 	}
 	for _, name := range append([]string{""}, names...) {
 		w := wires[name]
-		if subnet := w.subnet(); subnet.IsValid() && subnet.Bits() <= 30 && w.wanted > subnetSize(subnet)-3 {
+		if subnet := w.subnet(); subnet.IsValid() && subnet.Bits() <= 30 && w.wanted > ipv4.Size(subnet)-3 {
 			c.problem(cmp.Or(w.node.at("cidr"), c.root.at("groups")), "%d interfaces need an address, and a /%d has room for %d: give %s a larger cidr",
-				w.wanted, subnet.Bits(), subnetSize(subnet)-3, w.key)
+				w.wanted, subnet.Bits(), ipv4.Size(subnet)-3, w.key)
 		}
 	}
 }
@@ -95,7 +97,7 @@ func (c *checker) checkAddress(m Machine, nic NIC, n *node, w *wire) {
 		c.problem(n.at("address_offset"), "%s: an offset needs %s.cidr", m.Hostname, w.key)
 		return
 	default:
-		address, at = hostAddress(subnet, nic.AddressOffset), n.at("address_offset")
+		address, at = ipv4.Add(subnet.Addr(), nic.AddressOffset), n.at("address_offset")
 	}
 
 	shown, within := "the address "+address.String(), subnet.String()

@@ -2,7 +2,10 @@ package stack
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
+
+	"github.com/drover-vm/drover/internal/oscloud"
 )
 
 // smallestCloudSubnet leaves room for machines beside Neutron's own addresses.
@@ -37,7 +40,7 @@ func borrowPorts(s *Stack, root *node, units []unit) {
 	portless := func(u unit) bool { return u.settings.OpenStack.Port == "" }
 	others := func(n *node) bool { return n.name != "domain" }
 	if s.OpenStack != nil && !slices.ContainsFunc(units, portless) && !slices.ContainsFunc(root.at("network").entries(), others) {
-		s.Network = Network{Existing: NetworkOfPorts, Domain: s.Network.Domain}
+		s.Network = Network{Existing: oscloud.NetworkOfPorts, Domain: s.Network.Domain}
 	}
 }
 
@@ -58,7 +61,7 @@ func (c *checker) checkCloudNetwork(n *node, network Network, primary bool) {
 	if !primary && !n.has("cidr") {
 		c.problem(n, "needs a cidr: Nova takes no port without an address")
 	} else if network.CIDR.Bits() > smallestCloudSubnet {
-		c.problem(n.at("cidr"), "must be a /%d or larger on OpenStack, where the last %d addresses are Neutron's", smallestCloudSubnet, NeutronAddresses)
+		c.problem(n.at("cidr"), "must be a /%d or larger on OpenStack, where the last %d addresses are Neutron's", smallestCloudSubnet, oscloud.NeutronAddresses)
 	}
 }
 
@@ -109,7 +112,7 @@ func (c *checker) checkServer(u unit) {
 func (c *checker) checkBorrowedOnce(u unit, borrowers map[[2]string]string) {
 	server := u.settings.OpenStack
 	single := [][2]string{{"port", server.Port}, {"boot_volume", server.BootVolume.Existing}}
-	if server.FloatingAddress().IsValid() {
+	if _, err := netip.ParseAddr(server.FloatingIP); err == nil {
 		single = append(single, [2]string{"floating_ip", server.FloatingIP})
 	}
 	for _, m := range u.machines {

@@ -3,6 +3,7 @@ package stack
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -147,7 +148,7 @@ func (l *loader) unit(group string, n *node, idle bool, sshKey string) unit {
 		case 1:
 			s.AddressOffset = 0
 		default:
-			s.Address = Settings{}.Address
+			s.Address = netip.Addr{}
 		}
 	}
 	if h := s.Roles.HAProxy; h != nil {

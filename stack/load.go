@@ -16,7 +16,7 @@ const DefaultFile = "stack.yaml"
 type Options struct {
 	// Files are merged in order. With none, DefaultFile is read.
 	Files []string
-	// Name and URI override `name`, and `libvirt.uri` or `openstack`.
+	// Name and URI override `name`, and `libvirt.uri` or `openstack`. A cloud's URI is openstack://CLOUD, with at most ?region=REGION after it.
 	Name, URI string
 	// Set holds overrides of the form path.to.key=value, which are merged after the files.
 	Set []string

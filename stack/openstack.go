@@ -1,10 +1,10 @@
 package stack
 
 import (
-	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/drover-vm/drover/internal/oscloud"
 )
 
 // OpenStack names the cloud. With no Cloud, the OS_* variables do.
@@ -12,25 +12,6 @@ type OpenStack struct {
 	// Cloud is an entry of clouds.yaml.
 	Cloud  string `yaml:"cloud" is:"word"`
 	Region string `yaml:"region" is:"line"`
-}
-
-const cloudScheme = "openstack"
-
-// URI returns the cloud as --uri takes it.
-func (o OpenStack) URI() string {
-	if o.Region == "" {
-		return cloudScheme + "://" + o.Cloud
-	}
-	return cloudScheme + "://" + o.Cloud + "?" + url.Values{"region": {o.Region}}.Encode()
-}
-
-// ParseOpenStack reads what URI returns. It reports false for the URI of anything else.
-func ParseOpenStack(uri string) (OpenStack, bool) {
-	u, err := url.Parse(uri)
-	if err != nil || u.Scheme != cloudScheme {
-		return OpenStack{}, false
-	}
-	return OpenStack{Cloud: u.Host, Region: u.Query().Get("region")}, true
 }
 
 // Server is what only a machine on OpenStack has. Whatever it borrows is given by name or by ID.
@@ -52,21 +33,6 @@ type Server struct {
 	ConfigDrive      bool       `yaml:"config_drive" default:"true"`
 }
 
-// Policy returns the policy of the stack's own server group, or "" if ServerGroup is not one.
-func (s Server) Policy() string {
-	policy := strings.ReplaceAll(strings.ToLower(s.ServerGroup), "_", "-")
-	if !slices.Contains([]string{"affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"}, policy) {
-		return ""
-	}
-	return policy
-}
-
-// FloatingAddress returns the borrowed floating IP, or the zero address.
-func (s Server) FloatingAddress() netip.Addr {
-	address, _ := netip.ParseAddr(s.FloatingIP)
-	return address
-}
-
 // BootVolume is a root disk in Cinder. The file gives a size for the stack's own, or names one to borrow.
 type BootVolume struct {
 	Size     Size
@@ -83,22 +49,10 @@ func parseBootVolume(text string) (BootVolume, error) {
 	return BootVolume{Existing: text}, rules["line"].check(text)
 }
 
-// NetworkOfPorts is the primary network's Existing when each machine borrows a port, and the file names no network.
-const NetworkOfPorts = "/ports"
-
-// NeutronAddresses is how many addresses at the end of the stack's own subnet are left to Neutron, for its DHCP ports.
-const NeutronAddresses = 8
-
-// NeutronPool returns those addresses of a subnet.
-func NeutronPool(subnet netip.Prefix) AddressRange {
-	last := subnetSize(subnet) - 2
-	return AddressRange{First: hostAddress(subnet, last-NeutronAddresses+1), Last: hostAddress(subnet, last)}
-}
-
 // cloud returns the stack's OpenStack, or nil if it is on libvirt. --uri wins over either key.
 func (l *loader) cloud(root *node) *OpenStack {
 	uri, n := root.at("libvirt", "uri"), root.at("openstack")
-	cloud, isCloud := ParseOpenStack(uri.text())
+	cloud, isCloud := oscloud.Parse(uri.text())
 	switch {
 	case isCloud && uri.source.name != "--uri":
 		l.problem(uri, "names a cloud: write `openstack: {cloud: NAME}` in place of libvirt")
@@ -106,7 +60,7 @@ func (l *loader) cloud(root *node) *OpenStack {
 		if !slices.Contains([]string{cloud.URI(), cloud.URI() + "/"}, uri.text()) || cloud.Cloud != "" && rules["word"].check(cloud.Cloud) != nil {
 			l.problem(uri, "must be openstack://CLOUD, or openstack:// for the OS_* variables, with at most ?region=REGION after it")
 		}
-		return &cloud
+		return new(OpenStack(cloud))
 	case n != nil && (uri == nil || uri.source.name != "--uri"):
 		l.refuseKeys(root, "give either libvirt or openstack; null removes one", "libvirt")
 		return new(decode[OpenStack](l, n))

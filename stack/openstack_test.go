@@ -58,5 +58,5 @@ func TestABootVolumeIsASizeOrAName(t *testing.T) {
 
 func TestMachinesWithPortsNeedNoNetwork(t *testing.T) {
 	workIn(t)
-	equal(t, "the network", loadText(t, cloudBox+"    openstack: {port: p}").Network, Network{Existing: NetworkOfPorts, Domain: "s.internal"})
+	equal(t, "the network", loadText(t, cloudBox+"    openstack: {port: p}").Network, Network{Existing: "/ports", Domain: "s.internal"})
 }

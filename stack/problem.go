@@ -18,6 +18,7 @@ type Problem struct {
 	Image bool `json:"-"`
 }
 
+// String returns the problem as FILE:LINE: KEY: MESSAGE, less the parts that it lacks.
 func (p Problem) String() string {
 	place := p.File
 	if p.Line > 0 {
@@ -32,6 +33,7 @@ func (p Problem) String() string {
 // Problems is every fault found, in the order of the files.
 type Problems []Problem
 
+// Error returns a line for each problem.
 func (ps Problems) Error() string {
 	lines := make([]string, len(ps))
 	for i, p := range ps {

@@ -1,8 +1,6 @@
 package stack
 
 import (
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -14,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drover-vm/drover/internal/ipv4"
 )
 
 type parser func(string) (reflect.Value, error)
@@ -185,9 +185,6 @@ func parseDuration(text string) (time.Duration, error) {
 
 func parseMAC(text string) (MAC, error) {
 	mac, err := net.ParseMAC(text)
-	if err != nil {
-		mac, err = hex.DecodeString(text)
-	}
 	switch {
 	case err != nil || len(mac) != 6:
 		return "", errors.New("is not a MAC address, such as 52:54:00:12:34:56")
@@ -232,7 +229,7 @@ func parseRange(text string) (AddressRange, error) {
 		if err != nil {
 			return AddressRange{}, err
 		}
-		return AddressRange{cidr.Addr(), hostAddress(cidr, subnetSize(cidr)-1)}, nil
+		return AddressRange{cidr.Addr(), ipv4.Add(cidr.Addr(), ipv4.Size(cidr)-1)}, nil
 	}
 	from, to, isRange := strings.Cut(strings.ReplaceAll(text, "–", "-"), "-")
 	if !isRange {
@@ -244,13 +241,4 @@ func parseRange(text string) (AddressRange, error) {
 		return AddressRange{}, errors.New("is not an address, a rising range such as 10.17.0.2-10.17.0.9, or a subnet")
 	}
 	return AddressRange{first, last}, nil
-}
-
-func subnetSize(cidr netip.Prefix) int { return 1 << (32 - cidr.Bits()) }
-
-// hostAddress returns the address with host number n.
-func hostAddress(cidr netip.Prefix, n int) netip.Addr {
-	b := cidr.Addr().As4()
-	binary.BigEndian.PutUint32(b[:], binary.BigEndian.Uint32(b[:])+uint32(n))
-	return netip.AddrFrom4(b)
 }

@@ -58,7 +58,7 @@ type Disk struct {
 	Bus  Bus  `yaml:"bus" oneof:"virtio scsi sata" default:"virtio"`
 }
 
-// NIC is an interface after the primary one.
+// NIC is an interface after the primary one. The file may give its network alone.
 type NIC struct {
 	// Network is a key of `networks`.
 	Network       string     `yaml:"network" is:"line" need:"alone"`

@@ -21,7 +21,7 @@ type Stack struct {
 	Inventory Inventory
 	// TTL is how long after the last `up` the stack is removed, or 0.
 	TTL time.Duration
-	// OwnKeys are the user's public keys. They serve machines that set no authorized_keys.
+	// OwnKeys are the user's public keys, with that of SSH.Key. They serve machines that set no authorized_keys.
 	OwnKeys []string
 	// Missing lists what the file names but this host lacks: an environment variable that holds
 	// a secret, a key or secret file, a local image, an ISO or an Ignition file. The file is sound, but it
@@ -44,11 +44,12 @@ type Machine struct {
 	// Name is set for a machine listed under `machines`.
 	Name     string
 	Hostname string
-	// Settings hold this machine's own AddressOffset: the group's, plus Index.
+	// Settings hold this machine's own AddressOffset: an inherited one has Index added.
+	// The machines of a counted group share their maps, roles and lists, except for NICs.
 	Settings
 }
 
-// Libvirt names the hypervisor.
+// Libvirt names the hypervisor. For a stack on OpenStack, URI is empty.
 type Libvirt struct {
 	URI  string `yaml:"uri" is:"text"`
 	Pool string `yaml:"pool" is:"object" default:"default"`
@@ -81,10 +82,11 @@ type Network struct {
 	Domain   string         `yaml:"domain" is:"domain"`
 	MTU      int            `yaml:"mtu" range:"576 65535"`
 	Reserved []AddressRange `yaml:"reserved"`
-	Existing string         `yaml:"existing" is:"object"`
-	Bridge   string         `yaml:"bridge" is:"interface"`
-	Gateway  netip.Addr     `yaml:"gateway"`
-	DNS      []netip.Addr   `yaml:"dns"`
+	// Existing names a libvirt or Neutron network. It is "/ports" when every machine borrows a port, and the file names no network.
+	Existing string       `yaml:"existing" is:"object"`
+	Bridge   string       `yaml:"bridge" is:"interface"`
+	Gateway  netip.Addr   `yaml:"gateway"`
+	DNS      []netip.Addr `yaml:"dns"`
 	// External is the OpenStack network through which an owned one reaches the outside.
 	External string `yaml:"external" is:"line"`
 }

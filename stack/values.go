@@ -35,7 +35,7 @@ func (s Secret) GoString() string { return s.String() }
 
 // Document is a user's own configuration. The file gives a path or, for cloud-init, an inline map.
 type Document struct {
-	// Text is UTF-8 with LF line ends and no byte-order mark. An inline map is a #cloud-config.
+	// Text is UTF-8 with LF line ends and no byte-order mark. An inline map under `cloud_init` becomes a #cloud-config.
 	Text string
 }
 
@@ -45,7 +45,7 @@ type Image struct {
 	Source string `yaml:"source" is:"source"`
 	// SHA256 covers the file as published, before it is decompressed. It is lower-case hex.
 	SHA256 string `yaml:"sha256" is:"sha256"`
-	// Existing borrows a volume of the pool.
+	// Existing borrows a volume of the pool or, on OpenStack, an image of the cloud.
 	Existing string `yaml:"existing" is:"object"`
 	None     bool   `yaml:"-"`
 	// Written is Source as the file gives it, the same for everyone who shares the file.

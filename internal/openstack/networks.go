@@ -15,9 +15,9 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/oscloud"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/stack"
 )
 
 // Each lookup checks the mark again, since a filter that a service does not know is ignored, and would match everything.
@@ -89,10 +89,10 @@ func (c *cloud) createNetwork(ctx context.Context, n *record.Network) error {
 }
 
 func subnetFor(n *record.Network, networkID string) subnets.CreateOpts {
-	pool := stack.NeutronPool(n.CIDR)
+	first, last := oscloud.NeutronPool(n.CIDR)
 	opts := subnets.CreateOpts{
 		NetworkID: networkID, Name: n.Name, Description: mark(n.UUID), IPVersion: gophercloud.IPv4, CIDR: n.CIDR.String(), GatewayIP: new(""),
-		AllocationPools: []subnets.AllocationPool{{Start: pool.First.String(), End: pool.Last.String()}},
+		AllocationPools: []subnets.AllocationPool{{Start: first.String(), End: last.String()}},
 	}
 	if n.Uplink != "" {
 		opts.GatewayIP = new(n.Gateway.String())

@@ -15,7 +15,6 @@ import (
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
-	"github.com/drover-vm/drover/stack"
 )
 
 // Provider is one project of one cloud.
@@ -31,7 +30,7 @@ type Provider struct {
 
 // Open is a provider.Opener.
 func Open(target spec.Target, env session.Env) (provider.Provider, error) {
-	where, _ := stack.ParseOpenStack(target.URI)
+	where, _ := target.Cloud()
 	with, err := findCredentials(where, env)
 	if err != nil {
 		return nil, err

@@ -2,29 +2,22 @@ package plan
 
 import (
 	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"net"
 	"net/netip"
 	"slices"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/ipv4"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 )
 
-// host returns the address n after first.
-func host(first netip.Addr, n int) netip.Addr {
-	b := first.As4()
-	binary.BigEndian.PutUint32(b[:], binary.BigEndian.Uint32(b[:])+uint32(n))
-	return netip.AddrFrom4(b)
-}
-
 // fixedAddress returns the address that the stack file gives an interface, or the zero address.
 func fixedAddress(nic spec.NIC, n *record.Network) netip.Addr {
 	if !nic.Address.IsValid() && nic.Offset > 0 && n.CIDR.IsValid() {
-		return host(n.CIDR.Addr(), nic.Offset)
+		return ipv4.Add(n.CIDR.Addr(), nic.Offset)
 	}
 	return nic.Address
 }

@@ -60,6 +60,11 @@ func ImageKey(secret record.Secret, texts seal.Texts, image spec.Image) string {
 	return of(newPrinter(secret, texts), image)
 }
 
+// Inputs returns the fingerprints with which a machine counts as made from that profile.
+func Inputs(secret record.Secret, texts seal.Texts, profile *spec.Profile) map[string]string {
+	return newPrinter(secret, texts).inputs(profile)
+}
+
 // inputs fingerprints, by stack-file key, what only a new machine can take.
 func (p printer) inputs(profile *spec.Profile) map[string]string {
 	boot, hardware, roles := profile.FirstBoot, profile.Hardware, profile.Roles

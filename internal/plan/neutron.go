@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/oscloud"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
@@ -22,7 +23,7 @@ func (p *planner) neutronNetworks() {
 		switch old := p.old.Network(n.Key); {
 		case old != nil && (p.networkInUse(n.Key) || n.UUID != "" && p.Survey.Networks[n.Name].UUID == n.UUID):
 			n.BorrowedID, n.Uplink = old.BorrowedID, old.Uplink
-		case n.Existing == stack.NetworkOfPorts:
+		case n.Existing == oscloud.NetworkOfPorts:
 		case n.Borrowed():
 			n.BorrowedID = borrow(p, "network", n.Existing, p.Survey.Cloud.Networks).ID
 		case n.Key == "" && n.Mode == stack.NAT:
@@ -35,12 +36,12 @@ func (p *planner) neutronNetworks() {
 }
 
 func (p *planner) reserveForNeutron(n *record.Network) {
-	pool := stack.NeutronPool(n.CIDR)
-	n.Reserved = append(slices.Clone(n.Reserved), spec.Range(pool))
+	first, last := oscloud.NeutronPool(n.CIDR)
+	n.Reserved = append(slices.Clone(n.Reserved), spec.Range{First: first, Last: last})
 	for _, m := range p.Stack.Machines {
 		for _, nic := range m.NICs {
-			if address := fixedAddress(nic, n); nic.Network == n.Key && address.Compare(pool.First) >= 0 && n.CIDR.Contains(address) {
-				p.refuse(fault.Permanent("%s: %s is among the last %d addresses of %s, which are Neutron's", m.Hostname, address, stack.NeutronAddresses, n.CIDR).
+			if address := fixedAddress(nic, n); nic.Network == n.Key && address.Compare(first) >= 0 && n.CIDR.Contains(address) {
+				p.refuse(fault.Permanent("%s: %s is among the last %d addresses of %s, which are Neutron's", m.Hostname, address, oscloud.NeutronAddresses, n.CIDR).
 					Try("fix a lower address"))
 			}
 		}

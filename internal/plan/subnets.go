@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/ipv4"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -92,7 +93,7 @@ func (p *planner) freeSubnet() netip.Prefix {
 		taken = append(taken, claim{subnet: n.CIDR})
 	}
 	for _, within := range autoRanges {
-		for first := within.Addr(); within.Contains(first); first = host(first, 256) {
+		for first := within.Addr(); within.Contains(first); first = ipv4.Add(first, 256) {
 			subnet := netip.PrefixFrom(first, 24)
 			if !slices.ContainsFunc(taken, func(c claim) bool { return c.subnet.Overlaps(subnet) }) {
 				return subnet

@@ -2,7 +2,10 @@ package spec
 
 import (
 	"net/netip"
+	"slices"
+	"strings"
 
+	"github.com/drover-vm/drover/internal/oscloud"
 	"github.com/drover-vm/drover/stack"
 )
 
@@ -29,20 +32,24 @@ type Server struct {
 }
 
 // Cloud returns the OpenStack that the target names, and reports false for a target on libvirt.
-func (t Target) Cloud() (stack.OpenStack, bool) { return stack.ParseOpenStack(t.URI) }
+func (t Target) Cloud() (stack.OpenStack, bool) {
+	where, ok := oscloud.Parse(t.URI)
+	return stack.OpenStack(where), ok
+}
 
 func uri(s *stack.Stack) string {
 	if s.OpenStack != nil {
-		return s.OpenStack.URI()
+		return oscloud.Location(*s.OpenStack).URI()
 	}
 	return s.Libvirt.URI
 }
 
 // addServer completes the profile of a machine on OpenStack.
 func (p *Profile) addServer(s stack.Server) {
+	floating, _ := netip.ParseAddr(s.FloatingIP) // anything else names a network
 	p.Server = &Server{
-		Flavor: s.Flavor, LeastDisk: p.Size.Disk, Keypair: s.Keypair, Port: s.Port, Policy: s.Policy(), SecurityGroups: s.SecurityGroups,
-		FloatingAddress: s.FloatingAddress(), BootVolume: s.BootVolume.Existing,
+		Flavor: s.Flavor, LeastDisk: p.Size.Disk, Keypair: s.Keypair, Port: s.Port, Policy: policy(s.ServerGroup), SecurityGroups: s.SecurityGroups,
+		FloatingAddress: floating, BootVolume: s.BootVolume.Existing,
 		VolumeType: s.VolumeType, Zone: s.AvailabilityZone, ConfigDrive: s.ConfigDrive,
 	}
 	if p.Server.Policy == "" {
@@ -55,6 +62,15 @@ func (p *Profile) addServer(s stack.Server) {
 	for i, disk := range p.Hardware.Disks {
 		p.Hardware.Disks[i].Size = wholeGiB(disk.Size)
 	}
+}
+
+// policy returns the policy that `server_group` gives, or "" if it names a group to borrow.
+func policy(serverGroup string) string {
+	word := strings.ReplaceAll(strings.ToLower(serverGroup), "_", "-")
+	if !slices.Contains([]string{"affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"}, word) {
+		return ""
+	}
+	return word
 }
 
 // wholeGiB rounds a size up to what Cinder can make.
