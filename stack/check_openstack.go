@@ -37,9 +37,11 @@ func (c *checker) checkOpenStack() {
 
 // borrowPorts spares a network to a stack whose machines all bring their own ports.
 func borrowPorts(s *Stack, root *node, units []unit) {
-	portless := func(u unit) bool { return u.settings.OpenStack.Port == "" }
+	ported := func(u unit) bool { return u.settings.OpenStack.Port != "" }
+	portless := func(u unit) bool { return !ported(u) && len(u.machines) > 0 }
 	others := func(n *node) bool { return n.name != "domain" }
-	if s.OpenStack != nil && !slices.ContainsFunc(units, portless) && !slices.ContainsFunc(root.at("network").entries(), others) {
+	if s.OpenStack != nil && slices.ContainsFunc(units, ported) && !slices.ContainsFunc(units, portless) &&
+		!slices.ContainsFunc(root.at("network").entries(), others) {
 		s.Network = Network{Existing: oscloud.NetworkOfPorts, Domain: s.Network.Domain}
 	}
 }

@@ -132,7 +132,7 @@ func inList(n *node) bool {
 	return n.parent != nil && (n.parent.kind == list || inList(n.parent))
 }
 
-// scalarJSON keeps as text what a number would change, such as the version 1.30 or the mode 0644.
+// scalarJSON keeps as text what a number would change, such as the version 1.30, the mode 0644 or the commit 1234e56.
 func scalarJSON(n *node) (json.RawMessage, error) {
 	text := n.text()
 	if n.raw.Style == 0 {
@@ -143,7 +143,11 @@ func scalarJSON(n *node) (json.RawMessage, error) {
 	}
 	switch n.raw.ShortTag() {
 	case "!!int", "!!float":
-		if json.Valid([]byte(text)) && (!strings.Contains(text, ".") || !strings.HasSuffix(text, "0") || strings.HasSuffix(text, ".0")) {
+		kept := !strings.ContainsAny(text, "eE")
+		if strings.Contains(text, ".") {
+			kept = !strings.HasSuffix(text, "0") || strings.HasSuffix(text, ".0")
+		}
+		if kept && json.Valid([]byte(text)) {
 			return json.RawMessage(text), nil
 		}
 	case "!!binary":

@@ -66,9 +66,9 @@ func (l *loader) flagLayers(o Options) []*node {
 			continue
 		}
 		raw := &yaml.Node{Kind: yaml.ScalarNode, Value: value}
-		if value == "" {
-			raw.Tag = "!!str"
-		} else if strings.ContainsAny(value[:1], `[{"'`) {
+		if value != "null" && raw.ShortTag() == "!!null" {
+			raw.Tag = "!!str" // YAML has other spellings of null, such as ~ and nothing
+		} else if strings.IndexAny(value, `[{"'`) == 0 {
 			if raw, err = parseYAML(value); err != nil {
 				l.problem(root.descend(keys), "a value that starts with a bracket or a quote must be YAML")
 				continue

@@ -158,9 +158,16 @@ func TestVariablesKeepTheirTypes(t *testing.T) {
 	for written, want := range map[string]string{
 		"80": "80", `"80"`: `"80"`, "1.5": "1.5", "1.30": `"1.30"`, "0644": `"0644"`, "yes": "true", `"no"`: `"no"`, "n": `"n"`,
 		"2026-01-02": `"2026-01-02"`, "[1, null, {a: null}]": `[1,null,{"a":null}]`, `"{{ other }}"`: `"{{ other }}"`,
+		"1234e56": `"1234e56"`, "1.5e+3": "1.5e+3",
 	} {
 		equal(t, written, string(first(loadText(t, box+"    vars: {v: "+written+"}")).Vars["v"]), want)
 	}
+}
+
+func TestOnlyNullRemovesInASet(t *testing.T) {
+	workIn(t)
+	m := first(loadText(t, box+"    env: {A: a, B: b, C: c, D: d}", "groups.box.env.A=null", "groups.box.env.B=NULL", "groups.box.env.C=~", "groups.box.env.D="))
+	equal(t, "env", m.Env, map[string]Secret{"B": NewSecret("NULL"), "C": NewSecret("~"), "D": NewSecret("")})
 }
 
 func TestInlineUserDataIgnoresLayout(t *testing.T) {

@@ -59,4 +59,6 @@ func TestABootVolumeIsASizeOrAName(t *testing.T) {
 func TestMachinesWithPortsNeedNoNetwork(t *testing.T) {
 	workIn(t)
 	equal(t, "the network", loadText(t, cloudBox+"    openstack: {port: p}").Network, Network{Existing: "/ports", Domain: "s.internal"})
+	equal(t, "beside an empty group", loadText(t, cloudBox+"    openstack: {port: p}\n  spare: {count: 0}").Network.Existing, "/ports")
+	equal(t, "with only an empty group", loadText(t, cloudBox+"    count: 0").Network, Network{Mode: NAT, Domain: "s.internal"})
 }
