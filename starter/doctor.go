@@ -154,7 +154,7 @@ func (c *checkup) hypervisor(ctx context.Context, flags *stackFlags) bool {
 	if host.Accelerated {
 		c.note("KVM", fine, count(host.CPUs, "CPU"), "")
 	} else {
-		c.note("KVM", worry, "there is none, so guests are emulated and slow", "turn on virtualization in the host's firmware, and check /dev/kvm")
+		c.note("KVM", worry, "there is none, so guests are emulated and slow", plan.EnableKVM)
 	}
 	c.room("memory", "", host.FreeMemory, littleMemory, "stop some guests")
 	if !c.passes("pool", plan.CheckPool(survey, target.Pool)) {

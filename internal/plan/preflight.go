@@ -13,8 +13,11 @@ import (
 // spacePerMachine is the least that a guest writes while it first boots.
 const spacePerMachine = 16 << 20
 
-// Emulated is the warning for a hypervisor that has no KVM.
-const Emulated = "the hypervisor has no KVM, so guests are emulated and slow: turn on virtualization in its firmware, and check /dev/kvm"
+// Emulated is the warning for a hypervisor that has no KVM, and EnableKVM its remedy.
+const (
+	Emulated  = "the hypervisor has no KVM, so guests are emulated and slow: " + EnableKVM
+	EnableKVM = "turn on virtualization in the host's firmware, and check /dev/kvm"
+)
 
 func (p *planner) warn(format string, args ...any) {
 	p.plan.Warnings = append(p.plan.Warnings, fmt.Sprintf(format, args...))
