@@ -71,10 +71,12 @@ func (a *addressPool) usable(address netip.Addr) bool {
 
 func (a *addressPool) next() (netip.Addr, bool) {
 	for a.cursor = a.cursor.Next(); a.usable(a.cursor); a.cursor = a.cursor.Next() {
-		reserved := slices.ContainsFunc(a.network.Reserved, func(r spec.Range) bool {
+		reserved := slices.IndexFunc(a.network.Reserved, func(r spec.Range) bool {
 			return r.First.Compare(a.cursor) <= 0 && a.cursor.Compare(r.Last) <= 0
 		})
-		if !reserved && !a.avoided[a.cursor] && a.holders[a.cursor] == "" {
+		if reserved >= 0 {
+			a.cursor = a.network.Reserved[reserved].Last
+		} else if !a.avoided[a.cursor] && a.holders[a.cursor] == "" {
 			return a.cursor, true
 		}
 	}

@@ -78,11 +78,15 @@ func (p *planner) serves(m *record.Machine) bool {
 
 // reaches reports whether one group waits for another, directly or not.
 func reaches(after map[string][]string, from, to string) bool {
-	found := []string{from}
+	found, seen := []string{from}, map[string]bool{from: true}
 	for i := 0; i < len(found); i++ {
-		found = union(found, after[found[i]]...)
+		for _, group := range after[found[i]] {
+			if !seen[group] {
+				found, seen[group] = append(found, group), true
+			}
+		}
 	}
-	return slices.Contains(found, to)
+	return seen[to]
 }
 
 // union adds the names that a list lacks, and leaves the list that it was given as it is.

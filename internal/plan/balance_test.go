@@ -16,6 +16,8 @@ func farm(count int, edits ...pt.Edit) *stack.Stack {
 func afterLB(s *settings) { s.After = []string{"lb"} }
 
 func TestNewMachinesJoinOnceReadyUnlessTheyMayNeedTheBalancer(t *testing.T) {
+	behindDB := farm(2, func(s *settings) { s.After = []string{"db"} })
+	behindDB.Groups = append(behindDB.Groups, pt.One("db", afterLB))
 	for _, c := range []struct {
 		name     string
 		from, to *stack.Stack
@@ -24,6 +26,7 @@ func TestNewMachinesJoinOnceReadyUnlessTheyMayNeedTheBalancer(t *testing.T) {
 		{"beside others", farm(1), farm(2), true},
 		{"the first backends", farm(0), farm(2), false},
 		{"after the balancer", farm(1, afterLB), farm(2, afterLB), false},
+		{"after a group that is after the balancer", farm(1), behindDB, false},
 		{"a new balancer", pt.Stack("s", pt.Many("web", 1)), farm(2), false},
 	} {
 		t.Run(c.name, func(t *testing.T) {

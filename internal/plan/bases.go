@@ -88,13 +88,15 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 	return base
 }
 
+// freeBaseVolume returns the lowest name that no record has and that this plan has not given out.
 func (p *planner) freeBaseVolume() record.Volume {
 	taken := slices.Concat(p.old.Bases, p.plan.Record.Bases)
 	for _, other := range p.Others {
 		taken = append(taken, other.Bases...) // one may be built on a base that outlived this stack's `down`
 	}
-	for i := 0; ; i++ {
-		volume := record.Volume{Pool: p.Stack.Target.Pool, Name: fmt.Sprintf("%s-base-%d", p.Stack.Name, i)}
+	for {
+		volume := record.Volume{Pool: p.Stack.Target.Pool, Name: fmt.Sprintf("%s-base-%d", p.Stack.Name, p.nextBase)}
+		p.nextBase++
 		if !slices.ContainsFunc(taken, func(b record.Base) bool { return b.Volume == volume }) {
 			return volume
 		}

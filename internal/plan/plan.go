@@ -161,6 +161,8 @@ type planner struct {
 	pushed map[*spec.Profile]string
 	// chosen has the machines that Options.Replace names.
 	chosen map[spec.ID]bool
+	// nextBase is the lowest number that a new base volume may still have.
+	nextBase int
 }
 
 // Up plans the changes that bring a stack to what is wanted. The error joins every obstacle.

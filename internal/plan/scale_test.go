@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -63,4 +64,27 @@ func readyJob(t testing.TB, machines int) pt.Job {
 		}
 	}
 	return job
+}
+
+func TestLargeReservationsAreSkipped(t *testing.T) {
+	site, _ := newSite(t)
+	source := withCIDR(pt.Stack("s", pt.Many("web", 2)), "10.0.0.0/8")
+	for i := range 255 {
+		source.Network.Reserved = append(source.Network.Reserved,
+			stack.AddressRange{First: ip(fmt.Sprintf("10.%d.0.0", i)), Last: ip(fmt.Sprintf("10.%d.255.255", i))})
+	}
+	source.Network.Reserved = append(source.Network.Reserved, stack.AddressRange{First: ip("10.255.0.1"), Last: ip("10.255.0.9")})
+	job := site.Plan(source)
+	pt.Equal(t, "the first address", job.Machine(0).NICs[0].Address, ip("10.255.0.0"))
+	pt.Equal(t, "the second", job.Machine(1).NICs[0].Address, ip("10.255.0.10"))
+}
+
+func TestAnImageForEachMachine(t *testing.T) {
+	site, _ := newSite(t)
+	group := pt.Many("web", 2000)
+	for i := range group.Machines {
+		group.Machines[i].Image = pt.Image(fmt.Sprint(i))
+	}
+	bases := site.Plan(withCIDR(pt.Stack("s", group), "10.8.0.0/16")).Record.Bases
+	pt.Equal(t, "the last base", bases[1999].Volume.Name, "s-base-1999")
 }
