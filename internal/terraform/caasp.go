@@ -62,7 +62,7 @@ func caaspFixed(c *converter) *stackFile {
 
 	s.master.AddressOffset, s.lb.AddressOffset, s.worker.AddressOffset = 250, 256, 768
 	if cidr, err := netip.ParsePrefix(s.Network.CIDR); err == nil {
-		groups := named[*machineKeys]{{"balancer", &s.lb}, {"workers", &s.worker}}
+		groups := named[*machineKeys]{{"masters", &s.master}, {"balancer", &s.lb}, {"workers", &s.worker}}
 		for _, group := range groups {
 			if offset := &group.value.AddressOffset; cidr.Addr().Is4() && *offset>>(32-cidr.Bits()) > 0 {
 				vars.at("network_cidr").warn("has no host number %d, so Drover chooses addresses for the %s", *offset, group.name)

@@ -229,11 +229,20 @@ func unless[T comparable](value, usual T) (kept T) {
 func publicKeys(inputs ...*input) []string {
 	var keys []string
 	for _, in := range inputs {
-		text := strings.TrimSpace(in.text(""))
-		if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text)); err != nil {
+		earlier, stray := len(keys), false
+		// Given several lines, the parser would pass over those that are not keys.
+		for line := range strings.Lines(in.text("")) {
+			line = strings.TrimSpace(line)
+			if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil {
+				keys = append(keys, line)
+			} else if line != "" && !strings.HasPrefix(line, "#") {
+				stray = true
+			}
+		}
+		if len(keys) == earlier {
 			in.drop("it is not a public key")
-		} else {
-			keys = append(keys, strings.Split(text, "\n")...)
+		} else if stray {
+			in.warn("loses its lines that are not public keys")
 		}
 	}
 	return keys

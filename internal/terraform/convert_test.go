@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
@@ -93,6 +94,46 @@ func TestPrecedence(t *testing.T) {
 		len(groups[1].Machines), len(groups[2].Machines), lb.CPUs, master.CPUs, worker.CPUs, int(lb.Memory >> 20), int(master.Memory >> 20), int(worker.Memory >> 20),
 	}, []int{1, 2, 3, 4, 5, 6, 7, 8})
 	equal(t, "the image, from the stack file's folder", lb.Image.Written, "in/a.qcow2")
+}
+
+func TestWhereAnImagesPathStarts(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "infra/main.tf", "")
+	own, other := write(t, "prod/terraform.tfvars", least), write(t, "prod/other.tfvars", least)
+	for _, c := range []struct {
+		sources Sources
+		want    string
+	}{
+		{Sources{Paths: []string{"infra", own}}, "infra/a.qcow2"},
+		{Sources{Paths: []string{own, "infra"}}, "infra/a.qcow2"},
+		{Sources{Paths: []string{own}}, "prod/a.qcow2"},
+		{Sources{Paths: []string{other}}, "a.qcow2"},
+		{Sources{Vars: []string{"image_uri=./ubuntu-24.04"}}, "./ubuntu-24.04"},
+	} {
+		equal(t, fmt.Sprint(c.sources), loaded(t, convertFrom(t, c.sources).Text).Groups[0].Machines[0].Image.Written, c.want)
+	}
+}
+
+func TestOnlyTheKeysOfAnAuthorizedKeysFileAreCopied(t *testing.T) {
+	t.Chdir(t.TempDir())
+	key := "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + strings.Repeat("A", 43)
+	for stray, warns := range map[string]bool{"": false, "hunter2": true} {
+		file := strings.Join([]string{"# the team", key + " ann", "", stray, "  " + key + " bob", ""}, "\r\n")
+		converted := convertText(t, least+fmt.Sprintf("authorized_keys = [%q]\n", file))
+		equal(t, "the keys", loaded(t, converted.Text).Groups[0].Machines[0].AuthorizedKeys, []string{key + " ann", key + " bob"})
+		equal(t, "a warning", strings.Contains(strings.Join(converted.Warnings, "\n"), "authorized_keys[0] loses its lines"), warns)
+	}
+}
+
+func TestHostNumbersThatTheSubnetLacksAreLeftToDrover(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for cidr, want := range map[string][]int{"10.17.0.0/22": {256, 250, 768}, "10.17.0.0/24": {0, 250, 0}, "10.17.0.0/25": {0, 0, 0}} {
+		var offsets []int
+		for _, group := range loaded(t, convertFrom(t, Sources{Vars: []string{"stack_name=s", "lbs=1", "network_cidr=" + cidr}}).Text).Groups {
+			offsets = append(offsets, group.Machines[0].AddressOffset)
+		}
+		equal(t, cidr, offsets, want)
+	}
 }
 
 func TestAFlagIsTextUnlessItsVariableIsAListOrAMap(t *testing.T) {
@@ -187,6 +228,20 @@ func TestTextStaysText(t *testing.T) {
 	for _, text := range []string{"null", "no", "010", "1e3", "~", "*a", "&a", "!a", "a: b", "a #b", "[a]", "{a}", "a,b", `'"\`, "${a}", "%{a}", "- a", " a "} {
 		converted := convertText(t, least+"pool = "+strings.NewReplacer("${", "$${", "%{", "%%{").Replace(fmt.Sprintf("%q", text))+"\n")
 		equal(t, "the pool", loaded(t, converted.Text).Libvirt.Pool, text)
+	}
+}
+
+// A heredoc keeps its indentation, and a certificate in one is copied as it is.
+func TestLinesStayAsTheyAre(t *testing.T) {
+	for _, text := range []pemText{"a\nb\n", "\n\ta\n", "  a\n  b\n", "\ta\n\tb\n", "\na\n", "\n  a\nb", "a\r\nb\r\n", "a\n\n"} {
+		keys := machineKeys{Roles: roleKeys{Vault: &vaultKeys{TLS: tlsKeys{CA: text}}}}
+		written, err := (&stackFile{Groups: named[machineKeys]{{"g", keys}}}).text("")
+		equal(t, fmt.Sprintf("the error for %q", text), err, nil)
+		var file struct {
+			Groups map[string]struct{ Roles roleKeys }
+		}
+		equal(t, string(written), yaml.Unmarshal(written, &file), nil)
+		equal(t, string(written), file.Groups["g"].Roles.Vault.TLS.CA, text)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
@@ -238,7 +239,7 @@ func (in *Import) lock(ctx context.Context, name string) (string, error) {
 		case holder.Yields(lease, now):
 			err = in.Provider.Release(ctx, name, holder.ID)
 		case name == record.HostLock:
-			time.Sleep(100 * time.Millisecond) // Hold notices when ctx ends
+			err = clock.Sleep(ctx, 100*time.Millisecond)
 		default:
 			err = fault.Permanent("stack %s is locked by %s", name, holder).Try("wait for that run, or if it is dead, run `drover unlock --name %s`", name)
 		}

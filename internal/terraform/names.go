@@ -6,9 +6,12 @@ import (
 	"net/url"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/drover-vm/drover/internal/image"
 )
 
 // maxLabel is the length of a hostname.
@@ -63,17 +66,17 @@ func (f folders) path(path string) string {
 
 // image returns the provider's source of a volume as `image` takes it, less a URL's credentials and query, which
 // may hold a token. cut says that it had either.
-func (f folders) image(source string) (image string, cut bool) {
+func (f folders) image(source string) (written string, cut bool) {
 	if u, err := url.Parse(source); err == nil && u.Scheme == "file" {
 		source = u.Path
 	} else if strings.Contains(source, "://") {
-		image = public(source)
-		return image, image != source
+		written = public(source)
+		return written, written != source
 	}
-	if image = f.path(source); !strings.ContainsAny(image, "/.") {
-		return "./" + image, false // it would pass for a name in the catalog
+	if written = f.path(source); !strings.ContainsAny(written, "/.") || slices.Contains(image.CatalogNames(), written) {
+		return "./" + written, false // it would pass for a name in the catalog
 	}
-	return image, false
+	return written, false
 }
 
 var privateParts = regexp.MustCompile(`(://)[^/]*@|\?.*`)

@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -50,28 +51,30 @@ type variables struct {
 }
 
 func readVariables(sources Sources) (*variables, error) {
-	vars := &variables{byName: map[string]variable{}, dir: "."}
+	vars := &variables{byName: map[string]variable{}}
 	for _, entry := range sources.Environ {
 		if key, text, _ := strings.Cut(entry, "="); strings.HasPrefix(key, envPrefix) {
 			vars.byName[key[len(envPrefix):]] = variable{value: cty.StringVal(text), from: "$" + key, raw: true}
 		}
 	}
 	var automatic, named []string
+	var folder, beside string
 	for _, path := range sources.Paths {
 		entries, err := os.ReadDir(path)
 		if err != nil {
 			if named = append(named, path); loadOrder(filepath.Base(path)) > 0 {
-				vars.dir = filepath.Dir(path)
+				beside = filepath.Dir(path)
 			}
 			continue
 		}
-		vars.dir = path
+		folder = path
 		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return loadOrder(e.Name()) == 0 })
 		slices.SortStableFunc(entries, func(a, b os.DirEntry) int { return loadOrder(a.Name()) - loadOrder(b.Name()) })
 		for _, entry := range entries {
 			automatic = append(automatic, filepath.Join(path, entry.Name()))
 		}
 	}
+	vars.dir = cmp.Or(folder, beside, ".")
 	var problems []error
 	for _, path := range append(automatic, named...) {
 		problems = append(problems, vars.readFile(path))

@@ -3,6 +3,8 @@ package terraform
 import (
 	"cmp"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 type serverKeys struct {
@@ -27,10 +29,21 @@ type vaultKeys struct {
 }
 
 type tlsKeys struct {
-	CA          string `yaml:"ca,omitempty"`
-	Certificate string `yaml:"certificate,omitempty"`
-	Key         secret `yaml:"key,omitempty"`
-	ClientAuth  bool   `yaml:"client_auth,omitempty"`
+	CA          pemText `yaml:"ca,omitempty"`
+	Certificate pemText `yaml:"certificate,omitempty"`
+	Key         secret  `yaml:"key,omitempty"`
+	ClientAuth  bool    `yaml:"client_auth,omitempty"`
+}
+
+// pemText holds certificates as they were given.
+type pemText string
+
+// MarshalYAML quotes text that has a tab. The library would write it as a block, which it cannot read if a tab comes first.
+func (p pemText) MarshalYAML() (any, error) {
+	if strings.Contains(string(p), "\t") {
+		return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: string(p)}, nil
+	}
+	return string(p), nil
 }
 
 type etcdKeys struct {
@@ -49,11 +62,11 @@ type fluentBitKeys struct {
 }
 
 type forwardKeys struct {
-	Host      string `yaml:"host,omitempty"`
-	Port      int64  `yaml:"port,omitempty"`
-	Hostname  string `yaml:"hostname,omitempty"`
-	SharedKey secret `yaml:"shared_key,omitempty"`
-	CA        string `yaml:"ca,omitempty"`
+	Host      string  `yaml:"host,omitempty"`
+	Port      int64   `yaml:"port,omitempty"`
+	Hostname  string  `yaml:"hostname,omitempty"`
+	SharedKey secret  `yaml:"shared_key,omitempty"`
+	CA        pemText `yaml:"ca,omitempty"`
 }
 
 type makeStepKeys struct {
@@ -103,8 +116,8 @@ func idOf(resource *input) string {
 func listenerTLS(c *converter, in *input) tlsKeys {
 	in.at("server_key").required("")
 	return tlsKeys{
-		CA: in.at("ca_certificate").text(""), Certificate: in.at("server_certificate").required(""), Key: c.secret(in.at("server_key")),
-		ClientAuth: in.at("client_auth").flag(false),
+		CA: pemText(in.at("ca_certificate").text("")), Certificate: pemText(in.at("server_certificate").required("")),
+		Key: c.secret(in.at("server_key")), ClientAuth: in.at("client_auth").flag(false),
 	}
 }
 
@@ -112,7 +125,7 @@ func etcd(c *converter, in *input) etcdKeys {
 	client := in.at("client")
 	keys := etcdKeys{
 		URLs:   strings.Fields(strings.ReplaceAll(in.at("urls").required(""), ",", " ")),
-		Prefix: in.at("key_prefix").text(""), TLS: tlsKeys{CA: in.at("ca_certificate").text("")}, User: client.at("username").text(""),
+		Prefix: in.at("key_prefix").text(""), TLS: tlsKeys{CA: pemText(in.at("ca_certificate").text(""))}, User: client.at("username").text(""),
 	}
 	for i, address := range keys.URLs {
 		if keys.URLs[i] = public(address); keys.URLs[i] != address {
@@ -120,7 +133,7 @@ func etcd(c *converter, in *input) etcdKeys {
 		}
 	}
 	if keys.User == "" {
-		keys.TLS.Certificate, keys.TLS.Key = client.at("certificate").text(""), c.secret(client.at("key"))
+		keys.TLS.Certificate, keys.TLS.Key = pemText(client.at("certificate").text("")), c.secret(client.at("key"))
 		client.at("password").drop("it needs a username")
 		return keys
 	}
@@ -147,7 +160,7 @@ func fluentBit(c *converter, in *input, install installKeys) *fluentBitKeys {
 	forward := in.at("forward")
 	keys := &fluentBitKeys{Install: install, Forward: forwardKeys{
 		Host: forward.at("domain").required(""), Port: forward.at("port").whole(0), Hostname: forward.at("hostname").text(""),
-		SharedKey: c.secret(forward.at("shared_key")), CA: forward.at("ca_cert").text(""),
+		SharedKey: c.secret(forward.at("shared_key")), CA: pemText(forward.at("ca_cert").text("")),
 	}}
 	for _, unit := range []string{"etcd", "containerd", "kubelet", "node-exporter"} {
 		if tag := in.at(strings.ReplaceAll(unit, "-", "_") + "_tag").text(""); tag != "" {
