@@ -1,6 +1,7 @@
 package image
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -45,7 +46,8 @@ func newClient(env session.Env, stall time.Duration) (*client, error) {
 		if err != nil {
 			return nil, err
 		}
-		if text, err := os.ReadFile(path); err != nil || !roots.AppendCertsFromPEM(text) {
+		// Behind a byte-order mark, the first certificate would be skipped.
+		if text, err := os.ReadFile(path); err != nil || !roots.AppendCertsFromPEM(bytes.TrimPrefix(text, []byte("\ufeff"))) {
 			return nil, fault.Permanent("cannot read a certificate from SSL_CERT_FILE (%s)", path).Try("point it at a PEM file, or unset it")
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}

@@ -1,16 +1,20 @@
 package image
 
 import (
+	"bufio"
+	"context"
 	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -66,19 +70,37 @@ func TestStallsAreCutOff(t *testing.T) {
 	f := fetcher{env: newEnv(t), stall: 500 * time.Millisecond}
 	_, err := f.fetch(t.Context(), s.source())
 	wantError(t, err, false, "sent nothing for 500ms")
-	s.set(cut(tagged(disk(1)), true))
-	_, err = f.fetch(t.Context(), s.source())
-	wantError(t, err, false, "after 100000 bytes: the server sent nothing")
+}
 
-	// Slow is not stalled.
-	s.set(func(w http.ResponseWriter, _ *http.Request) {
-		for part := range slices.Chunk(disk(1), 15_000) {
-			_, _ = w.Write(part)
-			time.Sleep(40 * time.Millisecond)
+// The clock is synctest's, so a busy machine cannot turn a pause into a stall.
+func TestSlowIsNotStalled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const stall = 30 * time.Second
+		content := disk(1)
+		// trickle downloads from a server that sends so many bytes, with pauses just short of a stall, and then goes silent.
+		trickle := func(sent int) (File, error) {
+			near, far := net.Pipe()
+			var server sync.WaitGroup
+			defer server.Wait()
+			defer near.Close()
+			server.Go(func() {
+				_, _ = http.ReadRequest(bufio.NewReader(far))
+				fmt.Fprintf(far, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", len(content))
+				for part := range slices.Chunk(content[:sent], 15_000) {
+					time.Sleep(stall - time.Second)
+					_, _ = far.Write(part)
+				}
+			})
+			web, err := newClient(nil, stall)
+			must(t, err)
+			web.Transport.(*http.Transport).DialContext = func(context.Context, string, string) (net.Conn, error) { return near, nil }
+			return new(fetcher).install(t.Context(), web, &entry{dir: t.TempDir()}, origin{url: "http://images.invalid/disk.img"}, "")
 		}
+		file, err := trickle(len(content))
+		holds(t, file, err, content)
+		_, err = trickle(cutAt)
+		wantError(t, err, false, "after 100000 bytes: the server sent nothing for 30s")
 	})
-	file, err := f.fetch(t.Context(), s.source())
-	holds(t, file, err, disk(1))
 }
 
 func TestBadAnswers(t *testing.T) {
@@ -190,6 +212,10 @@ func TestSessionCertificates(t *testing.T) {
 	wantError(t, fetchError(t, env, source), true, "SSL_CERT_FILE")
 	env["SSL_CERT_FILE"] = write(t, []byte("not PEM"))
 	wantError(t, fetchError(t, env, source), true, "PEM file")
-	must(t, os.WriteFile(env["SSL_CERT_FILE"], pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
-	fetches(t, env, source, disk(1))
+	certificate := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	for _, saved := range []string{certificate, "\ufeff" + strings.ReplaceAll(certificate, "\n", "\r\n")} {
+		env := newEnv(t)
+		env["SSL_CERT_FILE"] = write(t, []byte(saved))
+		fetches(t, env, source, disk(1))
+	}
 }
