@@ -72,6 +72,19 @@ tls=True
 	}
 }
 
+func TestVariablesForAllReplaceDrovers(t *testing.T) {
+	inv := example()
+	inv.Vars = stack.Vars{"index": json.RawMessage(`"logs"`), "ansible_host": json.RawMessage(`"gate"`)}
+	inv.Hosts[1].Vars = stack.Vars{"index": json.RawMessage(`7`)}
+	got, err := inv.Render(stack.INI)
+	must(t, err)
+	for _, want := range []string{"[web]\ns-web-0\ns-web-1 index=7\n", "[all:vars]\nansible_host=gate\nindex=logs\n"} {
+		if !strings.Contains(string(got), want) {
+			t.Errorf("got:\n%s\nwant it to have:\n%s", got, want)
+		}
+	}
+}
+
 func TestKnownHosts(t *testing.T) {
 	inv := example()
 	inv.Hosts[1].Address = netip.Addr{}

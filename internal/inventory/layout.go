@@ -50,7 +50,7 @@ func (inv Inventory) layout() (layout, error) {
 	var l layout
 	logins := inv.logins()
 	for _, name := range inv.Groups {
-		g, err := machineGroup(name, members[name], logins)
+		g, err := inv.machineGroup(name, members[name], logins)
 		if err != nil {
 			return layout{}, err
 		}
@@ -77,11 +77,11 @@ func (inv Inventory) layout() (layout, error) {
 
 // machineGroup gives the login settings to the group when its machines agree on them, which keeps their own lines short.
 // They are never given to `all`, where they would reach the hosts of any other inventory used beside this one.
-func machineGroup(name string, members []Host, logins logins) (*group, error) {
+func (inv Inventory) machineGroup(name string, members []Host, logins logins) (*group, error) {
 	g := &group{name: name}
 	shared := !slices.ContainsFunc(members, func(h Host) bool { return loginOf(h) != loginOf(members[0]) })
 	if shared && len(members) > 0 {
-		g.vars = logins.vars(loginOf(members[0]))
+		g.vars = without(logins.vars(loginOf(members[0])), inv.Vars)
 	}
 	for _, h := range members {
 		var vars []field
@@ -92,7 +92,7 @@ func machineGroup(name string, members []Host, logins logins) (*group, error) {
 		if !shared {
 			vars = append(vars, logins.vars(loginOf(h))...)
 		}
-		vars, err := withVars(vars, h.Vars)
+		vars, err := withVars(without(vars, inv.Vars), h.Vars)
 		if err != nil {
 			return nil, err
 		}
@@ -101,9 +101,14 @@ func machineGroup(name string, members []Host, logins logins) (*group, error) {
 	return g, nil
 }
 
+// without drops those of Drover's variables that the user has set. On a host or a group, they would win over the user's for all.
+func without(own []field, vars stack.Vars) []field {
+	return slices.DeleteFunc(own, func(f field) bool { return vars[f.name] != nil })
+}
+
 // withVars adds the user's variables, which replace Drover's of the same name.
 func withVars(own []field, vars stack.Vars) ([]field, error) {
-	fields := slices.DeleteFunc(own, func(f field) bool { return vars[f.name] != nil })
+	fields := without(own, vars)
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		if !plainName.MatchString(name) {
 			return nil, badName("variable", name)

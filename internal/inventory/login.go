@@ -3,7 +3,6 @@ package inventory
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -63,8 +62,7 @@ func (l logins) vars(who login) []field {
 	if len(args) > 0 {
 		fields = append(fields, field{argsName, text(untemplated(transport.ShellJoin(args...)))}, field{"ansible_control_path", text(l.controlPath)})
 	}
-	// A group's variables would win over those that the user gave to all.
-	return slices.DeleteFunc(fields, func(f field) bool { return l.Vars[f.name] != nil })
+	return fields
 }
 
 // untemplated returns the Jinja template that expands to s.

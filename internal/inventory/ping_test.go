@@ -45,7 +45,8 @@ func TestPing(t *testing.T) {
 			ping := func() (string, error) {
 				cmd := ansible(t, inv, format, "ansible", "all", "-m", "ping")
 				cmd.Env = append(cmd.Env, "PATH="+path, "ANSIBLE_HOST_KEY_CHECKING=False", "ANSIBLE_SSH_ARGS=-o UserKnownHostsFile=/dev/null",
-					"ANSIBLE_SSH_CONTROL_PATH_DIR="+scratch, "ANSIBLE_REMOTE_TMP="+scratch+"/remote", "ANSIBLE_PYTHON_INTERPRETER=python3")
+					"ANSIBLE_SSH_CONTROL_PATH_DIR="+scratch, "ANSIBLE_REMOTE_TMP="+scratch+"/remote", "ANSIBLE_PYTHON_INTERPRETER=python3",
+					"ANSIBLE_TIMEOUT=120") // a busy machine can take more than the default 10 seconds to log in
 				out, err := cmd.Output()
 				return string(out), err
 			}
