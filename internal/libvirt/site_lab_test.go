@@ -102,6 +102,20 @@ func TestPools(t *testing.T) {
 	pt.Refused(t, err, "No space left")
 }
 
+func TestAPoolThatLibvirtCannotReadSaysWhy(t *testing.T) {
+	l := openLab(t)
+	dir := filepath.Join(os.Getenv("LAB_DIR"), "unplugged")
+	l.virsh("pool-define-as", "unplugged", "dir", "--target", dir)
+	t.Cleanup(func() { l.virsh("pool-undefine unplugged") })
+	l.virsh("pool-start", "--build", "unplugged")
+	l.Must(os.Remove(dir))
+
+	source := pt.Stack("s", pt.One("box"))
+	source.Libvirt.Pool = "unplugged"
+	_, err := l.TryPlan(source)
+	pt.Refused(t, err, "has stopped it: cannot open directory")
+}
+
 func TestVolumesAreMadeBesideEachOtherAndBesideSurveys(t *testing.T) {
 	l := openLab(t)
 	job := l.Prepare(pt.Stack("s", pt.Many("box", 16)))

@@ -119,7 +119,9 @@ func (p *Provider) surveyPool(c *conn, name string) (provider.Pool, error) {
 	if err != nil {
 		return provider.Pool{}, err
 	}
-	p.refresh(c, handle)
+	if err := p.refresh(c, handle); err != nil {
+		return provider.Pool{}, err
+	}
 	state, _, _, free, err := c.StoragePoolGetInfo(handle)
 	if err != nil {
 		return provider.Pool{}, err

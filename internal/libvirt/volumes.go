@@ -1,12 +1,14 @@
 package libvirt
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -86,17 +88,25 @@ func (p *Provider) ensureVolume(c *conn, poolName string, doc *libvirtxml.Storag
 	vol, err := c.StorageVolCreateXML(pool, text, 0)
 	if err != nil {
 		// A libvirtd that died while making it may have left a file that the pool doesn't list.
-		p.refresh(c, pool)
-		return vol, fmt.Errorf("create volume %s: %w", doc.Name, err)
+		return vol, cmp.Or(p.refresh(c, pool), fmt.Errorf("create volume %s: %w", doc.Name, err))
 	}
 	return vol, nil
 }
 
-// refresh makes the pool list what is really there. It fails beside any other job in the pool, and is then skipped.
-func (p *Provider) refresh(c *conn, pool golibvirt.StoragePool) {
+// refresh makes the pool list what is really there. It is skipped for a pool that is stopped, or has another job.
+// It fails only if libvirt cannot read the pool, and so stops it.
+func (p *Provider) refresh(c *conn, pool golibvirt.StoragePool) error {
 	p.refreshing.Lock()
 	defer p.refreshing.Unlock()
-	_ = c.StoragePoolRefresh(pool, 0)
+	failure := c.StoragePoolRefresh(pool, 0)
+	if failure == nil || errorCode(failure) == golibvirt.ErrOperationInvalid {
+		return nil
+	}
+	if active, err := c.StoragePoolIsActive(pool); err != nil || active == 1 {
+		return err
+	}
+	return fault.Permanent("libvirt could not read storage pool %q, and has stopped it: %v", pool.Name, failure).
+		Try("on the hypervisor, mend that, and run `sudo virsh pool-start %s`", pool.Name)
 }
 
 func (c *conn) removeVolume(v record.Volume) error {
@@ -188,7 +198,9 @@ func (p *Provider) ensureRoot(c *conn, m provider.Machine, power provider.Power)
 	if err == nil && foreign {
 		// What libvirt noted of a file that was still being written looks foreign too.
 		if pool, err := c.StoragePoolLookupByName(m.Pool); err == nil {
-			p.refresh(c, pool)
+			if err := p.refresh(c, pool); err != nil {
+				return err
+			}
 		}
 		size, foreign, err = c.rootDisk(m.Record, m.Machine, defined)
 	}
