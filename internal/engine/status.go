@@ -35,6 +35,9 @@ func Status(ctx context.Context, home Home) (Info, error) {
 	defer cancel()
 	e := embedded{home: home, dir: home.control()}
 	info, err := e.describe(ctx)
+	if _, withdrawn := e.dir.Endpoint(); err != nil && withdrawn != nil {
+		info, err = e.describe(ctx) // it began to exit meanwhile, which a new dial waits out
+	}
 	if err != nil && errors.Is(e.checkRunning(), ErrNotRunning) {
 		return Info{Log: e.dir.Log()}, nil
 	}

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/server/common/membership/static"
 	"go.temporal.io/server/common/metrics"
 	"go.temporal.io/server/common/primitives"
+	"go.temporal.io/server/common/testing/freeport"
 	"go.temporal.io/server/temporal"
 
 	"github.com/drover-vm/drover/internal/engine/internal/control"
@@ -24,10 +25,7 @@ var services = []primitives.ServiceName{primitives.FrontendService, primitives.H
 
 // startTemporal starts Temporal's server and returns its frontend's address.
 func startTemporal(database string, credentials control.Credentials) (temporal.Server, string, error) {
-	ports, err := freePorts()
-	if err != nil {
-		return nil, "", err
-	}
+	ports := reservePorts()
 	frontend := address(ports[primitives.FrontendService])
 	cfg := &config.Config{
 		Global: config.Global{Membership: config.Membership{BroadcastAddress: loopback}, TLS: mutualTLS(credentials)},
@@ -73,18 +71,14 @@ func startTemporal(database string, credentials control.Credentials) (temporal.S
 	return server, frontend, server.Start()
 }
 
-// freePorts picks a port for each service. Temporal takes numbers, not listeners.
-func freePorts() (map[primitives.ServiceName]int, error) {
+// reservePorts picks a port for each service, since Temporal takes numbers, not listeners. Each is left in TIME_WAIT,
+// which keeps the system from giving it to an engine that starts at the same time.
+func reservePorts() map[primitives.ServiceName]int {
 	ports := map[primitives.ServiceName]int{}
 	for _, service := range services {
-		listener, err := listen(0)
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() // held until all are chosen, so that they differ
-		ports[service] = portOf(listener)
+		ports[service] = freeport.MustGetFreePort()
 	}
-	return ports, nil
+	return ports
 }
 
 // mutualTLS closes every port to other local users.
