@@ -175,21 +175,30 @@ func (f *follower) childStarted(ctx context.Context, child *common.WorkflowExecu
 	s := &source{workflowID: child.GetWorkflowId(), runID: child.GetRunId(), machine: f.machineOf(child)}
 	select {
 	case f.slots <- struct{}{}:
+		read := make(chan struct{})
 		f.children.Go(func() {
+			defer close(read)
 			_ = f.follow(ctx, s) // the stack's own history reports a server that has gone
 			<-f.slots
 		})
-		f.followed[s.machine] = true
+		f.followed[s.machine] = read
 	default:
 		f.begin(s.machine, "at work", at)
 	}
 }
 
-// childEnded serves the machines that are not followed. The others end in order, by their own history.
+// childEnded lets a machine's own history catch up, so that its lines come before those of what waited for it.
 func (f *follower) childEnded(child *common.WorkflowExecution, state State, at time.Time) {
-	if name := f.machineOf(child); !f.followed[name] {
+	name := f.machineOf(child)
+	read, followed := f.followed[name]
+	if !followed {
 		f.finish(name, state, f.tasks[name].Outcome(), at)
+		return
 	}
+	delete(f.followed, name)
+	f.mu.Unlock()
+	<-read
+	f.mu.Lock()
 }
 
 func (f *follower) closed(s *source, state State, at time.Time) {

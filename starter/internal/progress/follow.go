@@ -38,8 +38,8 @@ type follower struct {
 	mu    sync.Mutex
 	rows  map[string]*Row
 	tasks map[string]plan.Task
-	// followed has the machines whose own histories are read.
-	followed map[string]bool
+	// followed has the machines whose own histories are read. Each channel closes at its history's end.
+	followed map[string]chan struct{}
 	// sources are the workflows that are being followed.
 	sources []*source
 	// began and over are when the run did so, and spans has each step that has ended.
@@ -59,7 +59,7 @@ type source struct {
 // Follow shows a run until it ends, or ctx does, and says where its time went.
 func Follow(ctx context.Context, run Run) (Timing, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	f := &follower{Run: run, rows: map[string]*Row{}, tasks: map[string]plan.Task{}, followed: map[string]bool{}, slots: make(chan struct{}, mostFollowed)}
+	f := &follower{Run: run, rows: map[string]*Row{}, tasks: map[string]plan.Task{}, followed: map[string]chan struct{}{}, slots: make(chan struct{}, mostFollowed)}
 	var watcher sync.WaitGroup
 	watcher.Go(func() { f.watchPending(ctx) })
 	defer watcher.Wait()
