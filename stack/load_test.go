@@ -102,7 +102,7 @@ func TestSecrets(t *testing.T) {
 	equal(t, "missing", len(s.Missing), 0)
 
 	encoded, err := json.Marshal(s)
-	if shown := fmt.Sprintf("%v %+v %#v %s", s, s, s, encoded); err != nil || strings.Contains(shown, "from ") {
+	if shown := fmt.Sprintf("%v %+v %#v %d %s", s, s, s, m.Password, encoded); err != nil || strings.Contains(shown, "from ") {
 		t.Errorf("a secret shows (%v): %s", err, shown)
 	}
 }

@@ -1,6 +1,9 @@
 package stack
 
-import "net/netip"
+import (
+	"fmt"
+	"net/netip"
+)
 
 // Size is a number of bytes. The file gives it with a unit.
 type Size int64
@@ -30,8 +33,8 @@ func (s Secret) Reveal() string { return s.value }
 // String hides the text from fmt.
 func (s Secret) String() string { return "(secret)" }
 
-// GoString hides the text from fmt's %#v.
-func (s Secret) GoString() string { return s.String() }
+// Format hides it from the verbs that do not call String.
+func (s Secret) Format(f fmt.State, _ rune) { fmt.Fprint(f, s.String()) }
 
 // Document is a user's own configuration. The file gives a path or, for cloud-init, an inline map.
 type Document struct {
