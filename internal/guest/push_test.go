@@ -69,7 +69,9 @@ func TestAPushThatWasCutShortIsNotTakenForDone(t *testing.T) {
 func TestAPushWaitsForOneThatStillRuns(t *testing.T) {
 	s := service{t.TempDir()}
 	first := make(chan int)
-	go func() { first <- s.install("first", "touch begun; sleep 0.5; "+reload+"; rm begun") }()
+	go func() {
+		first <- s.install("first", "touch begun; until [ -e again/config ]; do sleep 0.01; done; sleep 0.5; "+reload+"; rm begun")
+	}()
 	s.sh("until [ -e begun ]; do sleep 0.01; done; mkdir again; printf second >again/config")
 	second := s.sh(installScript, "config", "previous", "again/config", "640", "[ ! -e begun ]", reload)
 	if first := <-first; first != 0 || second != 0 {

@@ -81,6 +81,7 @@ func TestLostLinkIsNoticedAndRedialled(t *testing.T) {
 			if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 				t.Fatalf("the read gave %v", err)
 			}
+			eventually(t, "the loss is noticed", func() bool { return l.hypervisor.master.alive.Err() != nil })
 			reaches(t, l, "libvirt-sock")
 		})
 	}

@@ -197,7 +197,7 @@ func difference(want, got string) string {
 
 func TestAHungLibvirtIsCutOffAndRedialled(t *testing.T) {
 	u := newUser(t, neverBoots)
-	up := u.start("up", "--set", "groups.box.wait=started", "--set", "groups.box.settle=2s")
+	up := u.start("up", "--set", "groups.box.wait=started", "--set", "groups.box.settle=5s")
 	up.await("mute-box: settle")
 	libvirtd(t, "pause")
 	t.Cleanup(func() { libvirtd(t, "resume") })

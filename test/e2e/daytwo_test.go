@@ -104,7 +104,7 @@ func TestAnExpiryThatFellDueWhileTheEngineWasOff(t *testing.T) {
 	eventually(t, time.Minute, "down cancels the timer", func() bool { return u.engine().OpenWorkflows == 0 })
 
 	u.must("up", "--set", "ttl=1h")
-	u.must("up", "--set", "ttl=6s")
+	u.must("up", "--set", "ttl=12s")
 	u.must("engine", "stop")
 	eventually(t, time.Minute, "the ttl runs out", func() bool { return strings.Contains(u.must("list"), "overdue") })
 	equal(t, "power", u.machines()["race-box-0"].Power, "running")

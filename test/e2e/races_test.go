@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -57,10 +58,12 @@ func starts(t *testing.T, domain string) int {
 
 func TestTheLockOfADeadEngineCanBeTaken(t *testing.T) {
 	dead, alive := newUser(t, neverBoots), newUser(t, neverBoots)
+	dead.must("ui", "--print")
+	engine := dead.engine().PID
 	up := dead.start("up", "--set", "groups.box.wait=started", "--set", "groups.box.settle=3s")
 	up.await("mute-box: settle")
 	up.kill()
-	killEngine(dead)
+	check(t, syscall.Kill(engine, syscall.SIGKILL))
 
 	alive.run("down", "--yes").expect(1, "locked by `drover up`", "its lock lapses in")
 	alive.run("unlock").expect(1, "--yes")

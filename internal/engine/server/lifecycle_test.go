@@ -99,8 +99,9 @@ func TestAKilledEngineResumesItsActivity(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	t.Logf("after the kill: connected in %s, finished in %s", restarted.Sub(killed), time.Since(killed))
-	if took := time.Since(restarted); took > 5*time.Second {
-		t.Errorf("the run finished %s after the restart, want 5s at most", took)
+	// Other packages' tests share the processor. TestSlowCrashes, which has it alone, holds real runs to 5 s.
+	if took := time.Since(restarted); took > 15*time.Second {
+		t.Errorf("the run finished only %s after the restart", took)
 	}
 }
 
@@ -134,13 +135,13 @@ func TestTerminatingAParentEndsItsChildren(t *testing.T) {
 }
 
 func TestTheEngineExitsOnlyWhenIdle(t *testing.T) {
-	const idle = 500 * time.Millisecond
+	const idle = 2 * time.Second
 	home := newHome(t)
 	t.Setenv("DROVER_ENGINE_IDLE", idle.String())
 	conn := connect(t, home)
 	pid := status(t, home).PID
 	staysUp := func(why string, meanwhile func()) {
-		for end := time.Now().Add(3 * idle); time.Now().Before(end); time.Sleep(idle / 20) {
+		for end := time.Now().Add(2 * idle); time.Now().Before(end); time.Sleep(idle / 20) {
 			meanwhile()
 		}
 		if status(t, home).PID != pid {

@@ -1,12 +1,14 @@
 package server_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
+	"go.temporal.io/server/common/testing/freeport"
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/internal/control"
@@ -45,10 +48,8 @@ func share(t *testing.T) (pid int, key string) {
 
 func TestAWorkerOfASharedServerReportsMetrics(t *testing.T) {
 	_, key := share(t)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	free.Close()
-	workerConn, err := engine.ConnectWorker(t.Context(), free.Addr().String(), slog.New(slog.DiscardHandler))
+	metrics := fmt.Sprint("127.0.0.1:", freeport.MustGetFreePort())
+	workerConn, err := engine.ConnectWorker(t.Context(), metrics, slog.New(slog.DiscardHandler))
 	check(t, err)
 	defer workerConn.Close()
 	w := newWorker(workerConn)
@@ -62,7 +63,7 @@ func TestAWorkerOfASharedServerReportsMetrics(t *testing.T) {
 	// A worker counts a workflow once the server has taken its result, which the client may hear first.
 	for _, want := range []string{"temporal_workflow_completed_total{", "temporal_activity_execution_latency_seconds_bucket{", `task_queue="host-a"`} {
 		eventually(t, want+" in the metrics", func() bool {
-			_, page := tab{t, "http://" + free.Addr().String(), &http.Client{}}.get("/metrics")
+			_, page := tab{t, "http://" + metrics, &http.Client{}}.get("/metrics")
 			return strings.Contains(page, want)
 		})
 	}
@@ -73,6 +74,15 @@ func TestAWorkerOfASharedServerReportsMetrics(t *testing.T) {
 	}
 }
 
+// frozen reports whether every thread of a process has stopped.
+func frozen(pid int) bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+	return !slices.ContainsFunc(threads, func(thread string) bool {
+		status, _ := os.ReadFile(thread)
+		return !bytes.Contains(status, []byte("(stopped)"))
+	})
+}
+
 func TestAStepOutlastsASlowHeartbeat(t *testing.T) {
 	pid, _ := share(t)
 	conn, err := engine.ConnectWorker(t.Context(), "", slog.New(slog.DiscardHandler))
@@ -81,8 +91,11 @@ func TestAStepOutlastsASlowHeartbeat(t *testing.T) {
 	w := worker.New(conn.Client, conn.TaskQueue, worker.Options{MaxHeartbeatThrottleInterval: time.Second})
 	w.RegisterActivityWithOptions(func(ctx context.Context) (string, error) {
 		_ = syscall.Kill(pid, syscall.SIGSTOP)
-		time.AfterFunc(2*time.Second, func() { _ = syscall.Kill(pid, syscall.SIGCONT) })
+		for !frozen(pid) {
+			time.Sleep(time.Millisecond)
+		}
 		began := time.Now()
+		time.AfterFunc(2*time.Second, func() { _ = syscall.Kill(pid, syscall.SIGCONT) })
 		activity.RecordHeartbeat(ctx)
 		return fmt.Sprint("stalled: ", time.Since(began) > 1500*time.Millisecond, ", cancelled: ", ctx.Err() != nil), nil
 	}, activity.RegisterOptions{Name: "Stall"})
