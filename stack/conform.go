@@ -95,9 +95,12 @@ func (l *loader) conformMap(n *node, t reflect.Type, f field) {
 		if err := rules[f.keys].check(kid.name); err != nil {
 			l.add(&l.problems, kid, "the key %v", err)
 		}
-		// A bare name asks for a group, a machine or a network with no keys of its own.
-		if kid.blank() && slices.Contains([]reflect.Type{groupType, settingsType, networkType}, t.Elem()) {
-			kid.kind = mapping
+		switch elem := t.Elem(); {
+		case !kid.blank(), elem == secretType, elem.Kind() == reflect.Slice:
+		case elem == groupType, elem == settingsType, elem == networkType:
+			kid.kind = mapping // a bare name asks for one with no keys of its own
+		default:
+			l.reject(kid, "is empty: give it a value, delete the line, or write null to remove an inherited one")
 		}
 		l.conform(kid, t.Elem(), f)
 	}

@@ -55,6 +55,7 @@ func TestLimitsAreRefusedQuickly(t *testing.T) {
 		"networks":             {box + "networks:\n" + repeat(257, "  n%d: {}\n"), "past the limit of 256 further networks"},
 		"inherited values":     {box + "    count: 2000\n    env:\n" + repeat(500, "      V%d: a\n"), "past the limit of 1000000 values"},
 		"content":              {box + "    files: {/a: {file: a}, /b: {file: b}}", "past the limit of 1 MiB of distinct content"},
+		"a URI":                {box + "libvirt: {uri: qemu:///" + strings.Repeat("a", 16<<10) + "}", "libvirt.uri: must be a libvirt URI"},
 		"a line":               {box + "    password: " + strings.Repeat("a", 16<<10+1), "longer than the limit of 16384 bytes"},
 	} {
 		start := spent(t)

@@ -152,7 +152,7 @@ var formats = map[string]InventoryFormat{".yaml": YAML, ".yml": YAML, ".json": J
 
 func (l *loader) checkURI(n *node, uri string) {
 	u, err := url.Parse(uri)
-	if err != nil || u.Scheme == "" || u.Opaque != "" {
+	if err != nil || u.Scheme == "" || u.Opaque != "" || len(uri) > maxLine {
 		l.problem(n, "must be a libvirt URI, such as qemu:///system or qemu+ssh://USER@HOST/system")
 		return
 	}
