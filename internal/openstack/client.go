@@ -43,6 +43,8 @@ type cloud struct {
 	// cinder is nil if the cloud has no volumes.
 	cinder *gophercloud.ServiceClient
 	groups sync.Mutex
+	// turns maps a server group to its members' turns.
+	turns sync.Map
 }
 
 func newTransport(with credentials, env session.Env) *http.Transport {

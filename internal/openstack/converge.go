@@ -18,48 +18,52 @@ import (
 // EnsureDomain implements provider.Machines. It returns when the server is active, and has its ports.
 func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 	return p.do(ctx, func(c *cloud) error {
-		s, err := c.serverOrFreeName(ctx, m.Machine)
-		if err != nil {
-			return err
-		}
-		if s != nil && s.stillborn() {
-			if err := c.removeServers(ctx, m.Machine, 0); err != nil {
-				return err
-			}
-			s = nil
-		}
-		nics, err := c.ensurePorts(ctx, m)
-		if err != nil {
-			return err
-		}
-		// Before the server, so that a want of addresses costs no boot.
-		if err := c.ensureFloatingIP(ctx, m.Machine, nics[0]); err != nil {
-			return err
-		}
-		if s == nil {
-			err = c.createServer(ctx, m, nics)
-		} else {
-			err = c.dropClaims(ctx, m)
-		}
-		if err != nil {
-			return err
-		}
-		if s != nil && s.Status == statusStopped && s.TaskState == "" {
-			if err := c.attachDisks(ctx, m, s); err != nil {
-				return err
-			}
-			if err := c.bindPorts(ctx, m, s); err != nil {
-				return err
-			}
-		}
-		if s, err = c.run(ctx, m); err != nil {
-			return err
-		}
-		if err := c.removeServers(ctx, m.Machine, 1); err != nil {
-			return err
-		}
-		return c.bindPorts(ctx, m, s)
+		return c.buildInGroup(ctx, m.Server, func() error { return c.converge(ctx, m) })
 	})
+}
+
+func (c *cloud) converge(ctx context.Context, m provider.Machine) error {
+	s, err := c.serverOrFreeName(ctx, m.Machine)
+	if err != nil {
+		return err
+	}
+	if s != nil && s.stillborn() {
+		if err := c.removeServers(ctx, m.Machine, 0); err != nil {
+			return err
+		}
+		s = nil
+	}
+	nics, err := c.ensurePorts(ctx, m)
+	if err != nil {
+		return err
+	}
+	// Before the server, so that a want of addresses costs no boot.
+	if err := c.ensureFloatingIP(ctx, m.Machine, nics[0]); err != nil {
+		return err
+	}
+	if s == nil {
+		err = c.createServer(ctx, m, nics)
+	} else {
+		err = c.dropClaims(ctx, m)
+	}
+	if err != nil {
+		return err
+	}
+	if s != nil && s.Status == statusStopped && s.TaskState == "" {
+		if err := c.attachDisks(ctx, m, s); err != nil {
+			return err
+		}
+		if err := c.bindPorts(ctx, m, s); err != nil {
+			return err
+		}
+	}
+	if s, err = c.run(ctx, m); err != nil {
+		return err
+	}
+	if err := c.removeServers(ctx, m.Machine, 1); err != nil {
+		return err
+	}
+	return c.bindPorts(ctx, m, s)
 }
 
 // dropClaims removes the claim of an attempt that died before it knew that its server was made.
@@ -106,21 +110,6 @@ func (c *cloud) run(ctx context.Context, m provider.Machine) (s *server, err err
 		return pending, c.restart(ctx, s)
 	})
 	return s, err
-}
-
-func failure(m provider.Machine, s *server) error {
-	// Members of a group that are placed at once can all pick one host. Made again, this one sees where the others went.
-	if s.stillborn() && strings.Contains(s.Fault.Message, "group policy was violated") {
-		return fmt.Errorf("server %s lost the race for a host to another of its group", s.Name)
-	}
-	remedy := "`drover up` tries again"
-	if strings.Contains(s.Fault.Message, "No valid host") || strings.Contains(s.Fault.Message, "Exhausted all hosts") {
-		remedy = "choose a smaller flavor or another zone, or ask the cloud's operator for room; " + remedy
-		if m.Server.Policy+m.Server.Group != "" {
-			remedy = "its server group may allow no host that is left: under anti-affinity each member needs its own, so lower count or use soft-anti-affinity"
-		}
-	}
-	return fault.Permanent("server %s failed in Nova: %s", s.Name, s.fault()).Try("%s", remedy)
 }
 
 // confirm ends a resize. Nova shows no task while it does so, and refuses a second request.

@@ -45,10 +45,11 @@ func (c *cloud) createServer(ctx context.Context, m provider.Machine, nics []por
 	if err != nil {
 		return err
 	}
-	err = c.once(ctx, portClaim(m.Machine), c.hasServer(ctx, m.Machine), func() error {
+	create := func() error {
 		request := keypairs.CreateOptsExt{CreateOptsBuilder: opts, KeyName: m.Server.Keypair}
 		return explain(servers.Create(unbroken(ctx), c.nova, request, servers.SchedulerHintOpts{Group: group}).Err, "create server %s", m.Domain)
-	})
+	}
+	err = c.place(ctx, m, func() error { return c.once(ctx, portClaim(m.Machine), c.hasServer(ctx, m.Machine), create) })
 	if m.Server.OwnGroup != "" && statusOf(err) == http.StatusBadRequest && strings.Contains(err.Error(), group) {
 		return errors.New("the server group went with its last member, and must be made again")
 	}

@@ -36,6 +36,8 @@ func TestSlowOpenStack(t *testing.T) {
 		{"a late request makes the only server", site.lateRequest},
 		{"Nova's echo of user-data", site.echo},
 		{"a server that Nova does not list", site.unlisted},
+		{"a group fills every host", site.crowd},
+		{"a server that the hosts turn away", site.turnedAway},
 		{"a volume follows its server's zone", site.zones},
 		{"lists have many pages", site.paging},
 	} {

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	statusActive, statusStopped, statusError = "ACTIVE", "SHUTOFF", "ERROR"
+	statusBuilding, statusActive, statusStopped, statusError = "BUILD", "ACTIVE", "SHUTOFF", "ERROR"
 
 	// Progress is cut into pieces of the longest value that Nova's metadata takes. progressKey holds their number.
 	progressKey  = "drover:progress"
@@ -105,6 +105,9 @@ func (c *cloud) servers(ctx context.Context, opts servers.ListOpts) ([]*server, 
 	list := make([]*server, len(found))
 	for i, s := range found {
 		list[i] = &server{s}
+		if err := c.findFault(ctx, list[i]); err != nil {
+			return nil, err
+		}
 	}
 	rank := func(s *server) int {
 		return slices.Index([]bool{s.Metadata[progressKey] != "", !s.stillborn(), true}, true)
@@ -113,6 +116,19 @@ func (c *cloud) servers(ctx context.Context, opts servers.ListOpts) ([]*server, 
 		return cmp.Or(rank(a)-rank(b), a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
 	})
 	return list, nil
+}
+
+// findFault asks why a server of Drover's failed. Nova's lists take faults from one cell's database,
+// and so lack them for a server in any other, such as one that found no host.
+func (c *cloud) findFault(ctx context.Context, s *server) error {
+	if s.Status != statusError || s.Fault.Message != "" || s.machine() == "" {
+		return nil
+	}
+	whole, err := servers.Get(ctx, c.nova, s.ID).Extract()
+	if err == nil {
+		s.Fault = whole.Fault
+	}
+	return gone(err, "read the fault of server %s", s.Name)
 }
 
 func (c *cloud) ownServers(ctx context.Context, m *record.Machine) ([]*server, error) {
