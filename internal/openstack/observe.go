@@ -28,7 +28,7 @@ func (h *holdings) observe(m *record.Machine) (seen provider.Observed, err error
 	} else {
 		seen.Flavor, seen.Disk = s.flavor().Name, s.flavor().Disk
 	}
-	if s != nil && s.Status == "BUILD" {
+	if s != nil && s.Status == statusBuilding {
 		s = nil // it has lost nothing that it has yet to get
 	}
 	h.observeVolumes(m, s, &seen)
