@@ -19,6 +19,7 @@ func (c *checker) checkOpenStack() {
 		for _, n := range networks {
 			c.refuseKeys(n, why, "external")
 		}
+		c.refuseKeys(c.root.at("ssh"), why, "from")
 		for _, u := range c.units {
 			c.refuseKeys(u.node, why, "openstack")
 		}

@@ -23,7 +23,7 @@ type Server struct {
 	Port string `yaml:"port" is:"line"`
 	// ServerGroup is a policy, for a server group of the stack's own, or else a borrowed group.
 	ServerGroup string `yaml:"server_group" is:"line"`
-	// SecurityGroups is nil for the project's default group.
+	// SecurityGroups is nil for the stack's own group.
 	SecurityGroups []string `yaml:"security_groups" is:"line"`
 	// FloatingIP is an external network, for an address of the stack's own, or else a borrowed address.
 	FloatingIP       string     `yaml:"floating_ip" is:"line"`

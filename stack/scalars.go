@@ -27,17 +27,18 @@ func parserOf[T any](parse func(string) (T, error)) parser {
 
 // parsers read the text as written, whatever type YAML would give it.
 var parsers = map[reflect.Type]parser{
-	reflect.TypeFor[int]():           parserOf(parseInt),
-	reflect.TypeFor[float64]():       parserOf(parseFloat),
-	reflect.TypeFor[bool]():          parserOf(parseBool),
-	reflect.TypeFor[Size]():          parserOf(parseSize),
-	reflect.TypeFor[time.Duration](): parserOf(parseDuration),
-	reflect.TypeFor[MAC]():           parserOf(parseMAC),
-	reflect.TypeFor[FileMode]():      parserOf(parseMode),
-	reflect.TypeFor[netip.Addr]():    parserOf(parseAddress),
-	reflect.TypeFor[netip.Prefix]():  parserOf(parseCIDR),
-	reflect.TypeFor[AddressRange]():  parserOf(parseRange),
-	reflect.TypeFor[BootVolume]():    parserOf(parseBootVolume),
+	reflect.TypeFor[int]():             parserOf(parseInt),
+	reflect.TypeFor[float64]():         parserOf(parseFloat),
+	reflect.TypeFor[bool]():            parserOf(parseBool),
+	reflect.TypeFor[Size]():            parserOf(parseSize),
+	reflect.TypeFor[time.Duration]():   parserOf(parseDuration),
+	reflect.TypeFor[MAC]():             parserOf(parseMAC),
+	reflect.TypeFor[FileMode]():        parserOf(parseMode),
+	reflect.TypeFor[netip.Addr]():      parserOf(parseAddress),
+	reflect.TypeFor[netip.Prefix]():    parserOf(parseCIDR),
+	reflect.TypeFor[AddressRange]():    parserOf(parseRange),
+	reflect.TypeFor[AddressOrSubnet](): parserOf(parseAddressOrSubnet),
+	reflect.TypeFor[BootVolume]():      parserOf(parseBootVolume),
 }
 
 // parseScalar reads text as a t, under f's rules.
@@ -221,6 +222,15 @@ func parseCIDR(text string) (netip.Prefix, error) {
 		return cidr, fmt.Errorf("is not the start of its subnet: did you mean %s?", cidr.Masked())
 	}
 	return cidr, nil
+}
+
+func parseAddressOrSubnet(text string) (AddressOrSubnet, error) {
+	if strings.Contains(text, "/") {
+		subnet, err := parseCIDR(text)
+		return AddressOrSubnet{subnet}, err
+	}
+	address, err := parseAddress(text)
+	return AddressOrSubnet{netip.PrefixFrom(address, address.BitLen())}, err
 }
 
 func parseRange(text string) (AddressRange, error) {

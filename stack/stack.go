@@ -62,6 +62,9 @@ type SSH struct {
 	Key string `yaml:"key" is:"line"`
 	// Jump is "auto", "none" or [user@]host[:port].
 	Jump string `yaml:"jump" is:"jump" default:"auto"`
+	// From lists who may reach SSH and the probes' ports through the stack's own security group, on OpenStack.
+	// If it is empty, that is the address from which Drover connects.
+	From []AddressOrSubnet `yaml:"from"`
 }
 
 // NetworkMode says how an owned network reaches the outside.

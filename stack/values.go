@@ -14,6 +14,9 @@ type MAC string
 // FileMode is a file's permission bits. The file gives them in octal.
 type FileMode uint32
 
+// AddressOrSubnet is a subnet. The file may give a lone address, which stands for a /32.
+type AddressOrSubnet struct{ Subnet netip.Prefix }
+
 // AddressRange runs from First to Last. The file gives an address, FIRST-LAST or a CIDR.
 type AddressRange struct {
 	First, Last netip.Addr

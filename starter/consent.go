@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/spec"
 )
 
 // allowance is what the flags agree to in advance.
@@ -29,11 +30,19 @@ func (o *operation) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, 
 	}
 	printChanges(o.stderr(), p)
 	o.asked = true
-	effect := fmt.Sprintf("on %s, this %s", hypervisor(o.stack.Target), strings.Join(effects, " and "))
+	effect := fmt.Sprintf("on %s, this %s", place(o.stack.Target, p), strings.Join(effects, " and "))
 	if o.caller != nil {
 		return nil, fmt.Errorf("%s: %w", effect, ErrNoConsent)
 	}
 	return p.Consents(), confirm(ctx, effect, flag)
+}
+
+// place names where a plan acts, for the user.
+func place(target spec.Target, p *plan.Plan) string {
+	if p.Project.ID != "" {
+		return p.Project.String()
+	}
+	return hypervisor(target)
 }
 
 // effects describes what the plan does beyond the allowance, and names the flag that would allow it.

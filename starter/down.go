@@ -33,7 +33,7 @@ func downCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		where := hypervisor(o.stack.Target)
+		where := place(o.stack.Target, &result.Plan)
 		if len(result.Changes) == 0 {
 			return printOutcome(s, result, *asJSON, fmt.Sprintf("Stack %s had nothing to remove on %s.", s.Name, where))
 		}

@@ -85,6 +85,9 @@ func planUp(ctx context.Context, desire plan.Desire) (*plan.Plan, error) {
 }
 
 func printChanges(w io.Writer, p *plan.Plan) {
+	if p.Project.ID != "" {
+		fmt.Fprintf(w, "In %s:\n", p.Project)
+	}
 	if p.OwnedBy != "" {
 		fmt.Fprintf(w, "This stack belongs to %s, and you are %s. For a stack of your own, choose another name. A team sets one DROVER_OWNER.\n", p.OwnedBy, owner())
 	}

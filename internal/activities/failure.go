@@ -62,7 +62,7 @@ func explain(ctx context.Context, err error, redactor *strings.Replacer) error {
 	}
 	message := redactor.Replace(err.Error())
 	if !fault.IsPermanent(err) {
-		return temporal.NewApplicationError(message, Passing)
+		return temporal.NewApplicationErrorWithOptions(message, Passing, temporal.ApplicationErrorOptions{NextRetryDelay: fault.RetryAfter(err)})
 	}
 	failures := Failures(err)
 	for i, f := range failures {

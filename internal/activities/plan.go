@@ -37,6 +37,8 @@ type Outline struct {
 type Image struct {
 	spec.Image
 	For string `json:"for"`
+	// Flavor is the one with the smallest disk that must hold the image, on OpenStack.
+	Flavor record.Flavor `json:"flavor,omitzero"`
 }
 
 // Work is what is left to do once the stack's record lists all that it will own.
@@ -45,13 +47,15 @@ type Work struct {
 	Networks []string    `json:"networks,omitempty"`
 	Images   []Image     `json:"images,omitempty"`
 	Tasks    []plan.Task `json:"tasks,omitempty"`
+	// SecurityGroup is the name of the stack's own, if it has one.
+	SecurityGroup string `json:"securityGroup,omitempty"`
 	// MaxUnavailable is how many machines of a group may be down before another takes its turn. 0 stands for 1.
 	MaxUnavailable int `json:"maxUnavailable,omitempty"`
 	// Rolls says that the record lists machines that are being replaced.
 	Rolls bool `json:"rolls,omitempty"`
 	// Timed says that the stack has a ttl, or had one.
 	Timed bool `json:"timed,omitempty"`
-	// NewDisks says that some extra disks are still to be made.
+	// NewDisks says that some extra disks are still to be made, or objects on OpenStack whose IDs must be recorded.
 	NewDisks bool `json:"newDisks,omitempty"`
 }
 
@@ -66,11 +70,11 @@ func (a *Activities) PlanUp(ctx context.Context, in Step) (Outline, error) {
 		if t.Options.OnlyRenew {
 			return Outline{Plan: &plan.Plan{}, Spared: true}, nil
 		}
-		p, _, err := t.planUp(ctx)
+		p, world, err := t.planUp(ctx)
 		if err != nil {
 			return Outline{}, err
 		}
-		return Outline{Plan: p, Images: t.images(p), Leaving: p.Leaving, Stopping: p.Stopping, Timed: timed}, nil
+		return Outline{Plan: p, Images: t.images(p), Leaving: p.Leaving, Stopping: p.Stopping, Timed: timed}, t.recordIDs(ctx, world)
 	})
 }
 
@@ -92,7 +96,10 @@ func (a *Activities) PlanDown(ctx context.Context, in Step) (Outline, error) {
 		if err != nil {
 			return Outline{}, err
 		}
-		return Outline{Plan: p, Stopping: p.Stopping}, t.checkConsent(p)
+		if err := t.checkConsent(p); err != nil {
+			return Outline{}, err
+		}
+		return Outline{Plan: p, Stopping: p.Stopping}, t.recordIDs(ctx, world)
 	})
 }
 
@@ -128,9 +135,13 @@ func (a *Activities) Claim(ctx context.Context, in Step) (Work, error) {
 func (r *runState) work(p *plan.Plan) Work {
 	work := Work{
 		Images: r.images(p), Tasks: p.Tasks, MaxUnavailable: r.Options.MaxUnavailable,
-		Rolls:    slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return m.Former != nil }),
-		Timed:    r.Stack.TTL > 0 || !p.Record.Expires.IsZero(),
-		NewDisks: slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return len(m.MadeDisks) < len(m.Disks) }),
+		Rolls: slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return m.Former != nil }),
+		Timed: r.Stack.TTL > 0 || !p.Record.Expires.IsZero(),
+		NewDisks: p.Project.ID != "" && len(p.Changes) > 0 ||
+			slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return len(m.MadeDisks) < len(m.Disks) }),
+	}
+	if group := p.Record.SecurityGroup; group != nil {
+		work.SecurityGroup = group.Name
 	}
 	for _, network := range p.Record.Networks {
 		if !network.Borrowed() {
@@ -160,7 +171,7 @@ func (r *runState) images(p *plan.Plan) []Image {
 			profile := r.Stack.ProfileOf(m)
 			return profile.Image == image || profile.CDROM == image
 		})
-		images = append(images, Image{Image: image, For: p.Record.Machines[i].Hostname})
+		images = append(images, Image{Image: image, For: p.Record.Machines[i].Hostname, Flavor: p.SmallestFlavors[image]})
 	}
 	return images
 }

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/guest"
+	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 )
@@ -37,7 +39,11 @@ func (a *Activities) ShutDown(ctx context.Context, in WaitStep) (Waited, error) 
 		}
 		// A guest that is still booting does not hear the request.
 		if time.Since(asked) > 5*time.Second {
-			if err := w.provider.Shutdown(ctx, w.self); err != nil {
+			err := w.provider.Shutdown(ctx, w.self)
+			if errors.Is(err, provider.ErrNoPowerButton) {
+				err = w.shutDownFromInside(ctx, state)
+			}
+			if err != nil {
 				return err
 			}
 			asked = time.Now()
@@ -47,6 +53,52 @@ func (a *Activities) ShutDown(ctx context.Context, in WaitStep) (Waited, error) 
 		}
 		return errors.New("the guest has not shut down")
 	})
+}
+
+// loginTime bounds one try at telling a guest to shut down.
+const loginTime = 30 * time.Second
+
+// shutDownFromInside logs in to the guest, and runs `poweroff`.
+func (m *machine) shutDownFromInside(ctx context.Context, state provider.State) error {
+	_, told := m.toldToStop.Load(m.self.UUID)
+	if told {
+		// A cloud may take ten minutes to notice that a guest has stopped.
+		if console, err := m.provider.Console(ctx, m.self); err == nil && guest.PoweredDown(console) {
+			return m.provider.PowerOff(ctx, m.self)
+		}
+	}
+	err := m.tellToStop(ctx, state)
+	switch {
+	case err == nil || told: // a guest that is shutting down takes no more logins
+		return nil
+	case !fault.IsPermanent(err):
+		return fmt.Errorf("only a login can shut it down cleanly: %w", err)
+	case m.Options.Force || m.Expired != "":
+		return m.provider.PowerOff(ctx, m.self)
+	}
+	return fault.Permanent("only a login can shut it down cleanly: %w", err).
+		Try("shut it down yourself, or run the same command with --force: Nova then asks the guest, and cuts its power after about a minute")
+}
+
+func (m *machine) tellToStop(ctx context.Context, state provider.State) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, loginTime)
+	defer cancel()
+	address := live.Address(m.self, state)
+	if !address.IsValid() {
+		if address, err = m.provider.FindAddress(ctx, m.self); err != nil {
+			return err
+		}
+	}
+	client, err := m.live.Connect(ctx, m.self, address)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if err = client.Shutdown(); err == nil || client.Lost() {
+		m.toldToStop.Store(m.self.UUID, true)
+		return nil
+	}
+	return err
 }
 
 // PowerOff stops a machine whose guest would not.

@@ -19,7 +19,7 @@ type RemovalStep struct {
 	Step
 }
 
-// Remove takes away the machine, network or image with the change's ID.
+// Remove takes away the machine, network, security group or image with the change's ID.
 func (a *Activities) Remove(ctx context.Context, in RemovalStep) error {
 	c := in.Change
 	return change(ctx, a, in.Run, string(c.Kind)+" "+c.Name, func(t *attempt) error {
@@ -37,6 +37,9 @@ func (a *Activities) Remove(ctx context.Context, in RemovalStep) error {
 		}
 		if i := slices.IndexFunc(rec.Networks, func(n record.Network) bool { return n.UUID == c.ID }); i >= 0 {
 			return t.provider.RemoveNetwork(ctx, &rec.Networks[i])
+		}
+		if groups, ok := t.provider.(provider.SecurityGroups); ok && rec.SecurityGroup != nil && rec.SecurityGroup.UUID == c.ID {
+			return groups.RemoveSecurityGroup(ctx, rec.SecurityGroup)
 		}
 		if base := rec.Base(c.ID); base != nil {
 			return t.provider.RemoveVolume(ctx, base.Volume)
@@ -60,7 +63,7 @@ func (t *attempt) remove(ctx context.Context, rec *record.Record, m *record.Mach
 			}
 		}
 	}
-	return t.provider.Remove(ctx, rec, m.Less(c.Keeps))
+	return t.provider.Remove(ctx, rec, c.Target(m))
 }
 
 // Forget checks that nothing of the stack is left, and only then deletes its record.

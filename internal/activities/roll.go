@@ -3,7 +3,6 @@ package activities
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 
@@ -78,16 +77,13 @@ func (t *attempt) balancer(ctx context.Context, hostname string) (*machine, erro
 	return t.machineIn(s, hostname)
 }
 
-// Retire removes the incarnation that a machine replaces, but for the extra disks that it hands on.
+// Retire removes the incarnation that a machine replaces, except for the extra disks and the floating IP that it hands on.
 func (a *Activities) Retire(ctx context.Context, in Step) error {
 	return a.changeMachine(ctx, in, func(m *machine) error {
-		former := m.self.Former
-		if former == nil {
+		if m.self.Former == nil {
 			return unrecorded("the machine that is replaced by", in.Machine)
 		}
-		return m.remove(ctx, m.live.Record, former, plan.Change{
-			Action: plan.Replace, ID: former.UUID, Cost: plan.LosesData, Keeps: slices.Collect(maps.Keys(m.self.Disks)),
-		})
+		return m.remove(ctx, m.live.Record, m.self.Former, plan.Retirement(m.self))
 	})
 }
 

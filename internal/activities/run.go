@@ -35,6 +35,8 @@ type runState struct {
 	logins         logins
 	// fetched maps each spec.Image that this worker has fetched to its image.File.
 	fetched sync.Map
+	// admitted and toldToStop hold the UUIDs of the machines whose security group admits this worker, and of those that it has told to shut down.
+	admitted, toldToStop sync.Map
 
 	// Activities.mu guards these.
 	users int

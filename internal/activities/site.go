@@ -42,6 +42,21 @@ func (a *Activities) EnsureNetwork(ctx context.Context, in NetworkStep) error {
 	})
 }
 
+// EnsureSecurityGroup makes the stack's own security group on OpenStack, and sets its rules.
+func (a *Activities) EnsureSecurityGroup(ctx context.Context, in Step) error {
+	return change(ctx, a, in.Run, "security group", func(t *attempt) error {
+		s, err := t.stack(ctx)
+		if err != nil {
+			return err
+		}
+		groups, ok := t.provider.(provider.SecurityGroups)
+		if !ok || s.Record.SecurityGroup == nil {
+			return unrecorded("its", "security group")
+		}
+		return groups.EnsureSecurityGroup(ctx, s.Record.SecurityGroup)
+	})
+}
+
 // Fetched is the result of FetchImage.
 type Fetched struct {
 	// Warning says that the cached copy was used because the server is out of reach.
@@ -61,6 +76,9 @@ func (a *Activities) FetchImage(ctx context.Context, in ImageStep) (Fetched, err
 					return Fetched{}, err
 				}
 			}
+		}
+		if err := plan.CheckFlavor(in.Image.Flavor, in.Image.Label, file.VirtualSize); err != nil {
+			return Fetched{}, err
 		}
 		pool := t.Stack.Target.Pool
 		survey, err := t.provider.Survey(ctx, provider.Query{Pool: pool})

@@ -50,6 +50,19 @@ func (m *machine) login(ctx context.Context, state provider.State) (login, error
 	return login{client, hangUp}, err
 }
 
+// admit lets this worker through the stack's own security group. It may be on another host than the one that made the machine.
+func (m *machine) admit(ctx context.Context) error {
+	groups, ok := m.provider.(provider.SecurityGroups)
+	if _, done := m.admitted.Load(m.self.UUID); done || !ok || !m.self.Server.OwnSecurityGroup {
+		return nil
+	}
+	err := groups.Admit(ctx, m.live.Record, m.self)
+	if err == nil {
+		m.admitted.Store(m.self.UUID, true)
+	}
+	return err
+}
+
 // visit does work on a connection to the running machine.
 func (m *machine) visit(ctx context.Context, work func(*guest.Client, provider.State) error) error {
 	state, err := m.running(ctx)

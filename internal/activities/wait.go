@@ -58,6 +58,9 @@ func (a *Activities) pollFound(ctx context.Context, in WaitStep, find finder, ch
 		if err != nil {
 			return Waited{}, err
 		}
+		if err := m.admit(ctx); err != nil {
+			return Waited{}, err
+		}
 		w := &waiter{machine: m, until: time.Now().Add(in.Budget)}
 		limit := w.until.Add(overtime)
 		if in.Last {
@@ -67,7 +70,8 @@ func (a *Activities) pollFound(ctx context.Context, in WaitStep, find finder, ch
 		defer cancel()
 		for {
 			err := check(w, bounded)
-			if err == nil || fault.IsPermanent(err) {
+			// When the server asks for a pause, Temporal times the next attempt.
+			if err == nil || fault.IsPermanent(err) || fault.RetryAfter(err) > 0 {
 				return Waited{Done: err == nil, Warning: w.warning}, err
 			}
 			// An error that the end of the attempt caused says nothing about the machine.

@@ -26,9 +26,32 @@ type Planner struct {
 	known map[spec.Image]image.Edition
 }
 
-// Up is plan.Up. It checks each local file that the pool has a copy of. It checks a URL or catalog name only if a new machine would
-// otherwise get an old copy. report may be nil.
+// Up is plan.Up, with what the images hold now. report may be nil.
 func (p *Planner) Up(ctx context.Context, desire plan.Desire, world plan.World, report func(image.Progress)) (*plan.Plan, error) {
+	result, err := p.withEditions(ctx, desire, world, report)
+	if err != nil {
+		return nil, err
+	}
+	// The size of a download is known only once the run has fetched it, which is still before any change.
+	for _, want := range result.Uploads {
+		flavor, needed := result.SmallestFlavors[want]
+		if !needed || !want.Local {
+			continue
+		}
+		file, err := image.Fetch(ctx, p.Env, image.Source{Location: desire.Texts[want.Source], SHA256: want.SHA256}, report)
+		if err != nil {
+			continue // the run's own fetch says why
+		}
+		if err := plan.CheckFlavor(flavor, want.Label, file.VirtualSize); err != nil {
+			return nil, err
+		}
+	}
+	return result, nil
+}
+
+// withEditions checks each local file that the pool has a copy of. It checks a URL or catalog name only if a new machine would
+// otherwise get an old copy.
+func (p *Planner) withEditions(ctx context.Context, desire plan.Desire, world plan.World, report func(image.Progress)) (*plan.Plan, error) {
 	if world.Record == nil {
 		return plan.Up(desire, world)
 	}

@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Error is a permanent error. Any other error is worth another try.
@@ -52,4 +53,21 @@ func Split(err error) []error {
 		all = append(all, Split(part)...)
 	}
 	return all
+}
+
+// Busy is the error of a server that has said how long to wait before the next try.
+type Busy struct {
+	Cause error
+	Wait  time.Duration
+}
+
+func (e *Busy) Error() string { return e.Cause.Error() }
+func (e *Busy) Unwrap() error { return e.Cause }
+
+// RetryAfter returns the wait that err asks for, or 0.
+func RetryAfter(err error) time.Duration {
+	if e, ok := errors.AsType[*Busy](err); ok {
+		return e.Wait
+	}
+	return 0
 }

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"bytes"
 	_ "embed" // for the scripts
 	"errors"
 	"fmt"
@@ -87,6 +88,17 @@ func (c *Client) Reboot(bootID string) error {
 	_ = c.ssh.Wait()
 	c.lost = true
 	return nil
+}
+
+// Shutdown starts a clean shutdown, and does not wait for it. The shutdown may cut the session, which gives an error too.
+func (c *Client) Shutdown() error {
+	_, err := succeeded(c.sudo("poweroff"))
+	return err
+}
+
+// PoweredDown reports whether a console log ends with the last message of a Linux kernel that has shut down.
+func PoweredDown(console []byte) bool {
+	return bytes.HasSuffix(bytes.TrimSpace(console), []byte("reboot: Power down"))
 }
 
 // BootLog returns the end of what first boot's commands printed. It may hold secrets.

@@ -4,6 +4,7 @@ package locks
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -14,6 +15,9 @@ import (
 
 // ErrLost says that a lock expired or was taken away while its holder was at work.
 var ErrLost = errors.New("the lock expired or was removed")
+
+// A waiter asks less and less often, since the store may be a cloud's shared API.
+const firstPause, longestPause = 50 * time.Millisecond, 4 * time.Second
 
 // Lock is one holder's claim to a lock.
 type Lock struct {
@@ -51,7 +55,7 @@ func (l Lock) Take(ctx context.Context) (holder *record.Lease, err error) {
 //
 // work must call confirm just before it writes. That returns ErrLost unless the lock has been held all along, and else starts a full Term.
 func (l Lock) During(ctx context.Context, waiting func(holder *record.Lease), work func(confirm func() error) error) error {
-	for {
+	for pause := firstPause; ; pause = min(pause*3/2, longestPause) {
 		holder, err := l.Take(ctx)
 		if err != nil {
 			return err
@@ -60,7 +64,8 @@ func (l Lock) During(ctx context.Context, waiting func(holder *record.Lease), wo
 			break
 		}
 		waiting(holder)
-		if err := clock.Sleep(ctx, 50*time.Millisecond); err != nil {
+		// The random part keeps waiters from asking all at once.
+		if err := clock.Sleep(ctx, min(pause/2+rand.N(pause), time.Until(holder.Expires)+firstPause)); err != nil {
 			return err
 		}
 	}

@@ -65,3 +65,19 @@ func TestADeadHoldersLockIsTakenOnceItExpires(t *testing.T) {
 		}
 	})
 }
+
+func TestAWaiterAsksLessAndLessOften(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ours, theirs := rivals()
+		theirs.Term = 5 * time.Minute
+		if _, err := theirs.Take(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		var asked []time.Time
+		err := ours.During(t.Context(), func(*record.Lease) { asked = append(asked, time.Now()) }, func(func() error) error { return nil })
+		// After a dozen short pauses, each is 2 to 6 seconds.
+		if first := asked[1].Sub(asked[0]); err != nil || first > 100*time.Millisecond || len(asked) < 50 || len(asked) > 165 {
+			t.Errorf("got %v, after %d tries with a first pause of %s", err, len(asked), first)
+		}
+	})
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/drover-vm/drover/internal/clock"
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -33,7 +34,7 @@ func (c *cloud) once(ctx context.Context, name string, exists func() (bool, erro
 			done, err = exists()
 		}
 		if err == nil && !done {
-			if err = create(); err != nil && (statusOf(err) == 0 || statusOf(err) >= http.StatusInternalServerError) {
+			if err = create(); err != nil && !fault.IsPermanent(err) && (statusOf(err) == 0 || statusOf(err) >= http.StatusInternalServerError) {
 				return err
 			}
 		}
@@ -63,7 +64,7 @@ func (c *cloud) settle(ctx context.Context, name string, exists func() (bool, er
 		if done || time.Now().After(claim.Expires) || time.Since(firstSeen[claim.ID]) > claimTime {
 			err = c.release(ctx, name, claim.ID)
 		} else {
-			err = clock.Sleep(ctx, pollInterval)
+			err = clock.Sleep(ctx, pollInterval+time.Since(firstSeen[claim.ID])/8)
 		}
 		if err != nil {
 			return false, err

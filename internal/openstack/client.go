@@ -20,6 +20,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/session"
 )
 
@@ -32,17 +33,21 @@ const (
 	// quickRetries ride out a blip, even for a command that runs no workflow. Longer troubles fail the step, where the retry is shown.
 	quickRetries = 4
 	longestPause = 30 * time.Second
-	pollInterval = time.Second
-	slowestPoll  = 10 * time.Second
+	// longestRetryAfter is the most that a step waits when the cloud asks it to. With more, the run fails.
+	longestRetryAfter = 10 * time.Minute
+	pollInterval      = time.Second
+	slowestPoll       = 10 * time.Second
 )
 
 // cloud is a login to one project.
 type cloud struct {
+	// project is the ID in described.
 	project               string
+	described             provider.Project
 	nova, neutron, glance *gophercloud.ServiceClient
 	// cinder is nil if the cloud has no volumes.
-	cinder *gophercloud.ServiceClient
-	groups sync.Mutex
+	cinder            *gophercloud.ServiceClient
+	groups, admitting sync.Mutex
 	// turns maps a server group to its members' turns.
 	turns sync.Map
 }
@@ -68,7 +73,7 @@ func logIn(ctx context.Context, with credentials, transport *http.Transport) (*c
 	client.HTTPClient.Transport, client.RetryFunc = transport, retry
 	client.UserAgent.Prepend("drover")
 	if err := openstack.AuthenticateV3(ctx, client, &with.auth, gophercloud.EndpointOpts{}); err != nil {
-		return nil, explain(err, "log in to %s", with.auth.IdentityEndpoint)
+		return nil, with.blameProfile(explain(err, "log in to %s", with.auth.IdentityEndpoint))
 	}
 	var project *tokens.Project
 	if token, ok := client.GetAuthResult().(interface {
@@ -79,8 +84,11 @@ func logIn(ctx context.Context, with credentials, transport *http.Transport) (*c
 	if project == nil {
 		return nil, fault.Permanent("the login to OpenStack is for no project").Try("set project_name in clouds.yaml, or OS_PROJECT_NAME")
 	}
+	if err := with.checkProject(project); err != nil {
+		return nil, err
+	}
 
-	c := &cloud{project: project.ID}
+	c := &cloud{project: project.ID, described: provider.Project{Cloud: with.cloud, Region: with.endpoints.Region, Name: project.Name, ID: project.ID}}
 	for _, service := range []struct {
 		name, version string
 		client        **gophercloud.ServiceClient
@@ -112,10 +120,27 @@ func retry(ctx context.Context, method, address string, options *gophercloud.Req
 		return err
 	}
 	delay := 250 * time.Millisecond << (failures - 1)
-	if seconds, err := strconv.Atoi(answer.ResponseHeader.Get("Retry-After")); err == nil {
-		delay = time.Duration(min(seconds, int(longestPause.Seconds()))) * time.Second
+	if delay = max(delay, retryAfter(answer.ResponseHeader)); delay > longestPause {
+		return err // the step waits that long, where the user sees it
 	}
 	return clock.Sleep(ctx, delay)
+}
+
+// retryAfter reads the header Retry-After, which holds either seconds or a date. It returns 0 if there is none.
+func retryAfter(header http.Header) time.Duration {
+	text := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	until, err := http.ParseTime(text)
+	if err != nil {
+		return 0
+	}
+	now, err := http.ParseTime(header.Get("Date")) // the server's clock may differ from this one
+	if err != nil {
+		now = time.Now()
+	}
+	return max(0, until.Sub(now))
 }
 
 // unbroken is the context for a request that makes something. A run that is cancelled waits for
@@ -181,4 +206,14 @@ func each[T any](items []T, do func(T) error) error {
 		}
 	}
 	return nil
+}
+
+// matching returns the items that match, in a new slice.
+func matching[T any](items []T, match func(T) bool) (found []T) {
+	for _, item := range items {
+		if match(item) {
+			found = append(found, item)
+		}
+	}
+	return found
 }

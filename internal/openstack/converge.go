@@ -9,7 +9,6 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/attachinterfaces"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
@@ -17,9 +16,13 @@ import (
 
 // EnsureDomain implements provider.Machines. It returns when the server is active, and has its ports.
 func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
-	return p.do(ctx, func(c *cloud) error {
+	err := p.do(ctx, func(c *cloud) error {
 		return c.buildInGroup(ctx, m.Server, func() error { return c.converge(ctx, m) })
 	})
+	if err != nil {
+		return err
+	}
+	return p.Admit(ctx, m.Record, m.Machine)
 }
 
 func (c *cloud) converge(ctx context.Context, m provider.Machine) error {
@@ -27,8 +30,11 @@ func (c *cloud) converge(ctx context.Context, m provider.Machine) error {
 	if err != nil {
 		return err
 	}
+	if s == nil && m.Server.IDs.Server != "" {
+		return vanished("server", m.Domain)
+	}
 	if s != nil && s.stillborn() {
-		if err := c.removeServers(ctx, m.Machine, 0); err != nil {
+		if err := c.removeServers(ctx, m.Machine, false); err != nil {
 			return err
 		}
 		s = nil
@@ -60,7 +66,7 @@ func (c *cloud) converge(ctx context.Context, m provider.Machine) error {
 	if s, err = c.run(ctx, m); err != nil {
 		return err
 	}
-	if err := c.removeServers(ctx, m.Machine, 1); err != nil {
+	if err := c.removeServers(ctx, m.Machine, true); err != nil {
 		return err
 	}
 	return c.bindPorts(ctx, m, s)
@@ -158,7 +164,7 @@ func (c *cloud) bindPorts(ctx context.Context, m provider.Machine, s *server) er
 	if err != nil {
 		return err
 	}
-	return each(nics, func(port ports.Port) error {
+	return each(nics, func(port neutronPort) error {
 		switch port.DeviceID {
 		case s.ID:
 			return nil

@@ -8,7 +8,6 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
@@ -36,7 +35,7 @@ func (c *cloud) hasServer(ctx context.Context, m *record.Machine) func() (bool, 
 }
 
 // createServer asks Nova for the server, unless an earlier attempt has.
-func (c *cloud) createServer(ctx context.Context, m provider.Machine, nics []ports.Port) error {
+func (c *cloud) createServer(ctx context.Context, m provider.Machine, nics []neutronPort) error {
 	opts, err := c.serverOptions(ctx, m, nics)
 	if err != nil {
 		return err
@@ -56,7 +55,7 @@ func (c *cloud) createServer(ctx context.Context, m provider.Machine, nics []por
 	return err
 }
 
-func (c *cloud) serverOptions(ctx context.Context, m provider.Machine, nics []ports.Port) (servers.CreateOpts, error) {
+func (c *cloud) serverOptions(ctx context.Context, m provider.Machine, nics []neutronPort) (servers.CreateOpts, error) {
 	opts := servers.CreateOpts{
 		Name: m.Domain, FlavorRef: m.Server.Flavor.ID, AvailabilityZone: m.Profile.Server.Zone,
 		Tags: []string{mark(m.UUID)}, Metadata: map[string]string{machineKey: m.UUID, seatKey: m.Server.Seat, stackKey: m.Record.Stack},

@@ -32,6 +32,12 @@ type credentials struct {
 	auth      gophercloud.AuthOptions
 	endpoints gophercloud.EndpointOpts
 	tls       *tls.Config
+	// cloud is the entry of clouds.yaml, or else Keystone's host.
+	cloud string
+	// named has each project that the settings name. The token must be for that project.
+	named []namedProject
+	// lostProfile is a profile that the entry names, and that clouds-public.yaml lacks.
+	lostProfile string
 }
 
 // Label tells apart the projects that one name, or none, can stand for in different shells and folders.
@@ -49,9 +55,19 @@ func findCredentials(target stack.OpenStack, env session.Env) (credentials, erro
 	if err != nil {
 		return credentials{}, err
 	}
-	if err := complete(c.AuthInfo); err != nil {
-		return credentials{}, err
+	entry := cmp.Or(target.Cloud, env["OS_CLOUD"])
+	out := credentials{cloud: entry, lostProfile: c.Profile, named: []namedProject{projectOf(c.AuthInfo)}}
+	if target.Cloud == "" && entry != "" {
+		// Nothing says whether OS_CLOUD or an openrc file is the one that was left in the shell.
+		out.named = append(out.named, projectOf(fromVariables(env).AuthInfo))
 	}
+	if err := complete(c.AuthInfo, c.AuthType); err != nil {
+		return credentials{}, out.blameProfile(err)
+	}
+	if address, err := url.Parse(c.AuthInfo.AuthURL); err == nil {
+		out.cloud = cmp.Or(out.cloud, address.Hostname())
+	}
+	c.Profile = ""
 	for _, path := range []*string{&c.CACertFile, &c.ClientCertFile, &c.ClientKeyFile} {
 		*path = resolve(env, *path)
 	}
@@ -60,7 +76,6 @@ func findCredentials(target stack.OpenStack, env session.Env) (credentials, erro
 	if err != nil {
 		return credentials{}, err
 	}
-	var out credentials
 	out.auth, out.endpoints, out.tls, err = clouds.Parse(clouds.WithCloudsYAML(bytes.NewReader(text)), clouds.WithCloudName(name),
 		clouds.WithRegion(c.RegionName), clouds.WithEndpointType(cmp.Or(c.EndpointType, c.Interface)), clouds.WithCACertPath(c.CACertFile))
 	if err != nil {
@@ -89,7 +104,7 @@ func settings(target stack.OpenStack, env session.Env) (clouds.Cloud, error) {
 func fromVariables(env session.Env) clouds.Cloud {
 	get := func(name string) string { return strings.TrimSuffix(env["OS_"+name], "\r") } // an openrc file saved on Windows
 	return clouds.Cloud{
-		RegionName: get("REGION_NAME"), Interface: cmp.Or(get("INTERFACE"), get("ENDPOINT_TYPE")),
+		AuthType: clouds.AuthType(get("AUTH_TYPE")), RegionName: get("REGION_NAME"), Interface: cmp.Or(get("INTERFACE"), get("ENDPOINT_TYPE")),
 		CACertFile: get("CACERT"), ClientCertFile: get("CERT"), ClientKeyFile: get("KEY"),
 		Verify: new(!slices.Contains([]string{"true", "1", "yes"}, strings.ToLower(get("INSECURE")))),
 		AuthInfo: &clouds.AuthInfo{
@@ -104,7 +119,7 @@ func fromVariables(env session.Env) clouds.Cloud {
 	}
 }
 
-// fromFiles lays secure.yaml over clouds.yaml, and both over the profile in clouds-public.yaml.
+// fromFiles lays secure.yaml over clouds.yaml, and both over the profile in clouds-public.yaml. The result has a Profile only if that was not found.
 func fromFiles(name string, env session.Env) (clouds.Cloud, error) {
 	merged := clouds.Cloud{AuthInfo: &clouds.AuthInfo{}}
 	main, mainErr := readSettings(env, "clouds.yaml", env["OS_CLIENT_CONFIG_FILE"])
@@ -124,10 +139,11 @@ func fromFiles(name string, env session.Env) (clouds.Cloud, error) {
 	}
 	var c clouds.Cloud
 	_ = own.Decode(&c) // only for its profile: the loop reports any fault
+	profile := cmp.Or(c.Profile, c.Cloud)
 	for _, layer := range []struct {
 		path  string
 		entry yaml.Node
-	}{{public.path, public.Public[cmp.Or(c.Profile, c.Cloud)]}, {main.path, own}, {secure.path, secure.Clouds[name]}} {
+	}{{public.path, public.Public[profile]}, {main.path, own}, {secure.path, secure.Clouds[name]}} {
 		if layer.entry.IsZero() {
 			continue
 		}
@@ -137,6 +153,9 @@ func fromFiles(name string, env session.Env) (clouds.Cloud, error) {
 		}
 	}
 	merged.Profile, merged.Cloud = "", ""
+	if _, found := public.Public[profile]; !found {
+		merged.Profile = profile
+	}
 	return merged, nil
 }
 
@@ -188,41 +207,4 @@ func resolve(env session.Env, path string) string {
 		return path
 	}
 	return filepath.Join(env["PWD"], path)
-}
-
-// complete reduces auth to one way of logging in. Settings often give both a name and an ID, which gophercloud refuses.
-func complete(auth *clouds.AuthInfo) error {
-	if auth.AuthURL == "" {
-		return fault.Permanent("nothing says where OpenStack is: there is no auth_url or OS_AUTH_URL").
-			Try("set openstack.cloud or OS_CLOUD to an entry of clouds.yaml, or source the project's openrc file")
-	}
-	if u, err := url.Parse(auth.AuthURL); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
-		return fault.Permanent("OpenStack's auth_url must be an http or https URL with no password in it").Try(checkCredentials)
-	}
-	for _, domain := range [][2]*string{{&auth.UserDomainID, &auth.UserDomainName}, {&auth.ProjectDomainID, &auth.ProjectDomainName}} {
-		id, name := domain[0], domain[1]
-		if *id+*name == "" {
-			*id, *name = auth.DomainID, auth.DomainName
-		}
-		if *id != "" || *name == "" {
-			*id, *name = cmp.Or(*id, auth.DefaultDomain, "default"), ""
-		}
-	}
-	auth.DomainID, auth.DomainName = "", ""
-	if auth.UserID != "" {
-		auth.Username, auth.UserDomainID, auth.UserDomainName = "", "", ""
-	}
-	switch {
-	case auth.ApplicationCredentialSecret != "":
-		// It is bound to its project, and Keystone refuses a scope beside it.
-		auth.Password, auth.Token, auth.ProjectID, auth.ProjectName = "", "", "", ""
-	case auth.Password != "":
-		auth.Token = ""
-	case auth.Token != "":
-		auth.Username, auth.UserID, auth.UserDomainID, auth.UserDomainName = "", "", "", ""
-	default:
-		return fault.Permanent("OpenStack's settings have no password, application credential secret or token").
-			Try("add one to clouds.yaml or secure.yaml, or set OS_PASSWORD")
-	}
-	return nil
 }

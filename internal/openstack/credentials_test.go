@@ -86,13 +86,15 @@ func TestEveryFormOfTheSettingsGivesOneLogin(t *testing.T) {
 
 func TestFaultySettingsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"clouds: {other: {}}":                                                 `has no cloud "lab"`,
-		"clouds:\n  lab:\n    auth: hunter2":                                  "malformed at line 3",
-		"clouds:\n  lab:\n    auth:\n      password: *hunter2":                "is malformed",
-		"clouds: {lab: {auth: }}":                                             "no auth_url",
-		"clouds: {lab: {auth: {auth_url: 'https://ops:hunter2@k.invalid'}}}":  "with no password in it",
-		"clouds: {lab: {auth: {auth_url: 'https://k.invalid', username: a}}}": "no password",
-		cloudsYAML + "    cacert: lost.pem":                                   "work/lost.pem",
+		"clouds: {other: {}}":                                                      `has no cloud "lab"`,
+		"clouds:\n  lab:\n    auth: hunter2":                                       "malformed at line 3",
+		"clouds:\n  lab:\n    auth:\n      password: *hunter2":                     "is malformed",
+		"clouds: {lab: {auth: }}":                                                  "no auth_url",
+		"clouds: {lab: {auth: {auth_url: 'https://ops:hunter2@k.invalid'}}}":       "with no password in it",
+		"clouds: {lab: {auth: {auth_url: 'https://k.invalid', username: a}}}":      "no password",
+		cloudsYAML + "    auth_type: v3oidcpassword":                               `with auth_type "v3oidcpassword"`,
+		"clouds: {lab: {profile: vendor, auth: {username: a, password: hunter2}}}": `names the profile "vendor"`,
+		cloudsYAML + "    cacert: lost.pem":                                        "work/lost.pem",
 	} {
 		_, err := findCredentials(stack.OpenStack{Cloud: "lab"}, homeWith(t, map[string]string{"work/clouds.yaml": text}))
 		if pt.Refused(t, err, want); err != nil && strings.Contains(err.Error(), "hunter2") {

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/base64"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -20,8 +21,9 @@ import (
 const (
 	recordTag, leaseTag = "drover-record", "drover-lock"
 	documentProperty    = "drover_document"
-	// largestDocument is the size of Glance's column for a property.
-	largestDocument = 65535
+	// largestPiece is the size of Glance's column for a property. A longer document goes on in further properties.
+	largestPiece    = 65535
+	largestDocument = 4 * largestPiece
 	largestUnpacked = 64 << 20
 )
 
@@ -31,7 +33,7 @@ func documentName(tag, name string) string { return tag + "-" + name }
 func (c *cloud) documents(ctx context.Context, tag, name string) ([]images.Image, error) {
 	opts := images.ListOpts{Hidden: true, Owner: c.project, Tags: []string{tag}, Sort: "created_at:asc,id:asc", Limit: 1000}
 	if name != "" {
-		opts.Name = documentName(tag, name)
+		opts.Name = exactly(documentName(tag, name))
 	}
 	found, err := all(ctx, "Drover's records and locks", images.List(c.glance, opts), images.ExtractImages)
 	// Glance deletes an image's properties a moment before the image.
@@ -41,7 +43,7 @@ func (c *cloud) documents(ctx context.Context, tag, name string) ([]images.Image
 func (c *cloud) createDocument(ctx context.Context, tag, name, packed string) (*images.Image, error) {
 	image, err := images.Create(unbroken(ctx), c.glance, images.CreateOpts{
 		Name: documentName(tag, name), Tags: []string{tag}, Hidden: new(true), Visibility: new(images.ImageVisibilityPrivate),
-		DiskFormat: "raw", ContainerFormat: "bare", Properties: map[string]string{documentProperty: packed},
+		DiskFormat: "raw", ContainerFormat: "bare", Properties: pieces(packed, images.Image{}),
 	}).Extract()
 	return image, explain(err, "store %s-%s in Glance", tag, name)
 }
@@ -64,6 +66,31 @@ func (c *cloud) removeImages(ctx context.Context, list []images.Image) error {
 func property(image images.Image, name string) string {
 	text, _ := image.Properties[name].(string)
 	return text
+}
+
+func pieceName(index int) string {
+	if index == 0 {
+		return documentProperty
+	}
+	return fmt.Sprint(documentProperty, "_", index)
+}
+
+// pieces returns the properties that store a document. They also empty the pieces that a longer one has left on the image.
+func pieces(packed string, image images.Image) map[string]string {
+	properties := map[string]string{}
+	for i := 0; packed != "" || property(image, pieceName(i)) != ""; i++ {
+		size := min(len(packed), largestPiece)
+		properties[pieceName(i)], packed = packed[:size], packed[size:]
+	}
+	return properties
+}
+
+// documentOf joins the pieces of an image's document.
+func documentOf(image images.Image) (packed string) {
+	for i := 0; property(image, pieceName(i)) != ""; i++ {
+		packed += property(image, pieceName(i))
+	}
+	return packed
 }
 
 // pack makes a document short, and safe from what a database does to text that is not ASCII.

@@ -60,7 +60,11 @@ func refusal(doing string, answer gophercloud.ErrUnexpectedResponseCode) error {
 	status, message := answer.Actual, scrub(messageOf(answer.Body))
 	err := &answerError{status, strings.TrimSuffix(fmt.Sprintf("%s: OpenStack answered %d %s: %s", doing, status, http.StatusText(status), message), ": ")}
 	lower := strings.ToLower(message)
-	switch {
+	switch wait := retryAfter(answer.ResponseHeader); {
+	case wait > longestRetryAfter:
+		return &fault.Error{Cause: err, Remedy: fmt.Sprintf("the cloud asks for a pause of %s: run the command again after that", wait)}
+	case wait > 0 && (status == http.StatusTooManyRequests || status >= http.StatusInternalServerError):
+		return &fault.Busy{Cause: err, Wait: wait}
 	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
 		return err
 	case status == http.StatusUnauthorized:

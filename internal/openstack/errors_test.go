@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 
@@ -68,4 +70,24 @@ func TestOnlyCloudInitsUserDataIsCompressed(t *testing.T) {
 	pt.Equal(t, "the largest Ignition config is sent as it is", sent == base64.StdEncoding.EncodeToString(large[:49_149]), true)
 	_, err := UserData([]provider.File{{Name: "config.ign", Content: large[:49_150]}})
 	pt.Refused(t, err, "65536 bytes")
+}
+
+func TestRetryAfterIsObeyed(t *testing.T) {
+	busy := func(text string) gophercloud.ErrUnexpectedResponseCode {
+		header := http.Header{"Retry-After": {text}, "Date": {"Thu, 01 Jan 2026 00:00:00 GMT"}}
+		return gophercloud.ErrUnexpectedResponseCode{Actual: http.StatusTooManyRequests, ResponseHeader: header}
+	}
+	for text, want := range map[string]time.Duration{
+		"": 0, "soon": 0, "-5": 0, "7": 7 * time.Second, "90": 90 * time.Second,
+		"Thu, 01 Jan 2026 00:00:20 GMT": 20 * time.Second, "Wed, 31 Dec 2025 00:00:00 GMT": 0,
+	} {
+		pt.Equal(t, "the step's wait for "+text, fault.RetryAfter(explain(busy(text), "do")), want)
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			again := retry(t.Context(), http.MethodGet, "", &gophercloud.RequestOpts{}, busy(text), 1) == nil
+			pt.Equal(t, "a quick retry for "+text, again, want <= longestPause)
+			pt.Equal(t, "it came too soon", again && time.Since(began) < want, false)
+		})
+	}
+	pt.Refused(t, explain(busy("86400"), "do"), "429")
 }

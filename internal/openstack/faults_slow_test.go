@@ -68,11 +68,13 @@ func (s site) lostAnswers() {
 		return s.Upload(ctx, base, bytes.NewReader(make([]byte, pt.ImageSize)), pt.ImageSize)
 	})
 	s.persist(func(ctx context.Context) error { return s.EnsureNetwork(ctx, rec, &rec.Networks[0]) })
+	groups := s.Provider.(provider.SecurityGroups)
+	s.persist(func(ctx context.Context) error { return groups.EnsureSecurityGroup(ctx, rec.SecurityGroup) })
 	s.persist(func(ctx context.Context) error { return s.EnsureVolumes(ctx, m) })
 	s.persist(func(ctx context.Context) error { return s.EnsureDomain(ctx, m) })
 	pt.Equal(s.T, "the project", s.project.Objects(s.T), []string{
 		"floatingips:  (bound)", "hidden images: drover-record-s", "images: s-base-0", "networks: s-network",
-		"ports:  (bound)", "ports: s-box-port-0 (bound)", "routers: s-network", "server_groups: s-box-anti-affinity-" + rec.ID,
+		"ports:  (bound)", "ports: s-box-port-0 (bound)", "routers: s-network", "security_groups: drover-s", "server_groups: s-box-anti-affinity-" + rec.ID,
 		"servers: s-box ACTIVE", "subnets: s-network", "volumes: s-box-disk-data in-use", "volumes: s-box-volume in-use",
 	})
 	if _, struck := lost.Load("POST /v2.1/servers"); !struck {
@@ -80,18 +82,17 @@ func (s site) lostAnswers() {
 	}
 	s.persist(func(ctx context.Context) error { return s.Remove(ctx, rec, m.Machine) })
 	s.persist(func(ctx context.Context) error { return s.RemoveNetwork(ctx, &rec.Networks[0]) })
+	s.persist(func(ctx context.Context) error { return groups.RemoveSecurityGroup(ctx, rec.SecurityGroup) })
 	s.persist(func(ctx context.Context) error { return s.RemoveVolume(ctx, base) })
 	s.persist(func(ctx context.Context) error { return s.Forget(ctx, "s") })
 }
 
-// A gateway gives up on the request, which reaches Nova only after the next attempt has looked.
-func (s site) lateRequest() {
-	m := s.Prepare(pt.Stack("s", pt.One("box"))).Machine(0)
-	s.Must(s.EnsureVolumes(s.T.Context(), m))
+// delayFirst answers the first request that matches with a 504, and delivers it 15 seconds later. It counts all that match.
+func (s site) delayFirst(matches func(*http.Request) bool) (*atomic.Int32, *sync.WaitGroup) {
 	var requests atomic.Int32
 	var late sync.WaitGroup
 	s.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
-		if !lab.CreatesServer(r) || requests.Add(1) > 1 {
+		if !matches(r) || requests.Add(1) > 1 {
 			cloud.ServeHTTP(w, r)
 			return
 		}
@@ -104,10 +105,29 @@ func (s site) lateRequest() {
 		})
 		w.WriteHeader(http.StatusGatewayTimeout)
 	})
+	return &requests, &late
+}
+
+// A gateway gives up on the request, which reaches Nova only after the next attempt has looked.
+func (s site) lateRequest() {
+	m := s.Prepare(pt.Stack("s", pt.One("box"))).Machine(0)
+	s.Must(s.EnsureVolumes(s.T.Context(), m))
+	requests, late := s.delayFirst(lab.CreatesServer)
 	s.persist(func(ctx context.Context) error { return s.EnsureDomain(ctx, m) })
 	late.Wait()
 	pt.Equal(s.T, "requests for the server", requests.Load(), 1)
 	pt.Equal(s.T, "the port's server", s.project.Named(s.T, "ports", "s-box-port-0").Device, s.project.Await(s.T, "servers", "s-box", "ACTIVE").ID)
+}
+
+// The same for a volume. Drover deletes no second volume that has its marks, so it must not make one.
+func (s site) lateVolume() {
+	m := s.Prepare(pt.Stack("s", pt.One("box"))).Machine(0)
+	requests, late := s.delayFirst(func(r *http.Request) bool {
+		return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/volumes")
+	})
+	s.persist(func(ctx context.Context) error { return s.EnsureVolumes(ctx, m) })
+	late.Wait()
+	pt.Equal(s.T, "requests for the volume, and volumes", []int{int(requests.Load()), len(s.project.List(s.T, "volumes"))}, []int{1, 1})
 }
 
 func (s site) echo() {

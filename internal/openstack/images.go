@@ -21,9 +21,17 @@ const (
 	qcow2Magic = "QFI\xfb"
 )
 
+// exactly returns Glance's filter for a name. Glance takes the text before a first colon for an operator, so this gives one.
+func exactly(name string) string {
+	if name == "" {
+		return ""
+	}
+	return "eq:" + name
+}
+
 // bases lists the images that Drover uploaded to the project. An empty name matches all.
 func (c *cloud) bases(ctx context.Context, name string) ([]images.Image, error) {
-	return all(ctx, "images", images.List(c.glance, images.ListOpts{Owner: c.project, Tags: []string{baseTag}, Name: name}), images.ExtractImages)
+	return all(ctx, "images", images.List(c.glance, images.ListOpts{Owner: c.project, Tags: []string{baseTag}, Name: exactly(name)}), images.ExtractImages)
 }
 
 // Upload implements provider.Site. Glance takes an image's data only once, so each attempt makes a new image.
@@ -54,12 +62,22 @@ func (p *Provider) Upload(ctx context.Context, volume record.Volume, content io.
 
 // RemoveVolume implements provider.Site, for an image that Upload made.
 func (p *Provider) RemoveVolume(ctx context.Context, volume record.Volume) error {
+	records, err := p.List(ctx)
+	if err != nil {
+		return err
+	}
+	base := record.Base{Volume: volume}
+	for _, rec := range records {
+		if i := slices.IndexFunc(rec.Bases, func(b record.Base) bool { return b.Volume.Name == volume.Name }); i >= 0 {
+			base = rec.Bases[i]
+		}
+	}
 	return p.do(ctx, func(c *cloud) error {
 		found, err := c.bases(ctx, volume.Name)
 		if err != nil {
 			return err
 		}
-		return c.removeImages(ctx, found)
+		return c.removeImages(ctx, slices.DeleteFunc(found, func(image images.Image) bool { return !isImageOf(base, image) }))
 	})
 }
 
@@ -73,7 +91,7 @@ func (c *cloud) imageOf(ctx context.Context, m provider.Machine) (string, error)
 	if err != nil {
 		return "", err
 	}
-	i := slices.IndexFunc(found, whole)
+	i := slices.IndexFunc(found, func(image images.Image) bool { return whole(image) && isImageOf(*base, image) })
 	if i < 0 {
 		return "", vanished("image", base.Volume.Name)
 	}
@@ -82,11 +100,11 @@ func (c *cloud) imageOf(ctx context.Context, m provider.Machine) (string, error)
 
 // imagesNamed lists the usable images with that name or ID.
 func (c *cloud) imagesNamed(ctx context.Context, name string) ([]images.Image, error) {
-	opts := images.ListOpts{Name: name, Status: images.ImageStatusActive}
+	opts := images.ListOpts{Name: exactly(name), Status: images.ImageStatusActive}
 	if uuid.Validate(name) == nil {
 		// Unlike a list, this finds hidden and community images too.
 		image, err := images.Get(ctx, c.glance, name).Extract()
-		if err == nil {
+		if err == nil && whole(*image) {
 			return []images.Image{*image}, nil
 		}
 		if err := gone(err, "look up image %s", name); err != nil {

@@ -69,7 +69,7 @@ func (p *Provider) Hold(ctx context.Context, name string, lease *record.Lease) e
 
 func (c *cloud) hold(ctx context.Context, name string, lease *record.Lease) error {
 	var placed bool
-	for deadline := time.Now().Add(electionTime); ; {
+	for began := time.Now(); ; {
 		bids, err := c.bids(ctx, name)
 		if err != nil {
 			return err
@@ -89,13 +89,13 @@ func (c *cloud) hold(ctx context.Context, name string, lease *record.Lease) erro
 			_, err = c.createDocument(ctx, leaseTag, name, pack(lease))
 		case len(ours) == 0:
 			return provider.ErrHeld
-		case beaten || time.Now().After(deadline):
+		case beaten || time.Since(began) > electionTime:
 			if err := c.release(ctx, name, lease.ID); err != nil {
 				return err
 			}
 			return provider.ErrHeld
 		default:
-			err = clock.Sleep(ctx, pollInterval/5)
+			err = clock.Sleep(ctx, pollInterval/5+time.Since(began)/4)
 		}
 		if err != nil {
 			return err

@@ -43,6 +43,12 @@ clouds:
   untrusted: {auth: {<<: *app, auth_url: "%[5]s/v3"}}
   elsewhere: {region_name: moon, auth: *app}
   wrong: {auth: {<<: *app, application_credential_secret: hunter2}}
+  misnamed: {auth: {<<: *app, project_name: other}}
+  foreign: {auth: {<<: *app, project_name: %[2]s, project_domain_name: other}}
+  explicit: {auth_type: password, auth: {<<: *app, application_credential_secret: hunter2, username: %[2]s, password: lab, project_name: %[2]s}}
+  federated: {auth_type: v3oidcpassword, auth: {auth_url: "%[1]s", username: %[2]s, password: hunter2, project_name: %[2]s}}
+  needless: {profile: vendor, auth: *app}
+  needed: {profile: vendor, auth: {auth_url: "%[1]s", username: %[2]s, password: hunter2, project_name: %[2]s}}
   nameless: {auth: {auth_url: "%[1]s", password: hunter2}}
 `, project.Cloud.AuthURL(), project.Name, credential.ID, credential.Secret, front.URL, strings.TrimSuffix(project.Cloud.AuthURL(), "/v3"), project.UserID),
 	} {
@@ -51,6 +57,8 @@ clouds:
 	for cloud, refusal := range map[string]string{
 		"split": "", "versionless": "", "application": "", "scoped": "", "trusted": "",
 		"untrusted": "certificate signed by unknown authority", "elsewhere": `in region "moon"`, "wrong": "401 Unauthorized", "nameless": "Username",
+		"misnamed": "name project other, but the login is for project " + project.Name, "foreign": "of domain other", "explicit": "",
+		"federated": `auth_type "v3oidcpassword"`, "needless": "", "needed": `names the profile "vendor"`,
 	} {
 		_, err := lab.Must(open(s.T, cloud, session.Env{"PWD": dir, "HOME": dir}))(s.T).List(ctx)
 		if refusal != "" {

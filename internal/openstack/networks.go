@@ -3,6 +3,7 @@ package openstack
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -24,31 +25,32 @@ import (
 
 func (c *cloud) ownNetworks(ctx context.Context, n *record.Network) ([]networks.Network, error) {
 	found, err := all(ctx, "networks", networks.List(c.neutron, networks.ListOpts{Description: mark(n.UUID), ProjectID: c.project}), networks.ExtractNetworks)
-	found = slices.DeleteFunc(found, func(f networks.Network) bool { return f.Description != mark(n.UUID) })
+	found = slices.DeleteFunc(found, func(f networks.Network) bool { return !isNetworkOf(n, f) })
 	slices.SortFunc(found, func(a, b networks.Network) int {
 		return cmp.Or(len(b.Subnets)-len(a.Subnets), a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
 	})
 	return found, err
 }
 
-func (c *cloud) ownRouters(ctx context.Context, n *record.Network) ([]routers.Router, error) {
-	if n.Uplink == "" {
-		return nil, nil // the cloud may have no routers at all
+func (c *cloud) routers(ctx context.Context, opts routers.ListOpts) ([]routers.Router, error) {
+	found, err := all(ctx, "routers", routers.List(c.neutron, opts), routers.ExtractRouters)
+	if statusOf(err) == http.StatusNotFound {
+		return nil, nil // the cloud has no routers
 	}
-	found, err := all(ctx, "routers", routers.List(c.neutron, routers.ListOpts{Description: mark(n.UUID), ProjectID: c.project}), routers.ExtractRouters)
-	found = slices.DeleteFunc(found, func(f routers.Router) bool { return f.Description != mark(n.UUID) })
+	return found, err
+}
+
+func (c *cloud) ownRouters(ctx context.Context, n *record.Network) ([]routers.Router, error) {
+	found, err := c.routers(ctx, routers.ListOpts{Description: mark(n.UUID), ProjectID: c.project})
+	found = slices.DeleteFunc(found, func(f routers.Router) bool { return !isRouterOf(n, f) })
 	slices.SortFunc(found, func(a, b routers.Router) int {
 		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
 	})
 	return found, err
 }
 
-func (c *cloud) ports(ctx context.Context, opts ports.ListOpts) ([]ports.Port, error) {
-	return all(ctx, "ports", ports.List(c.neutron, opts), ports.ExtractPorts)
-}
-
 // isGateway matches the port of a plain, a distributed and a highly available router.
-func isGateway(port ports.Port) bool {
+func isGateway(port neutronPort) bool {
 	return strings.HasPrefix(port.DeviceOwner, "network:router_interface") || port.DeviceOwner == "network:ha_router_replicated_interface"
 }
 
@@ -77,6 +79,9 @@ func (p *Provider) EnsureNetwork(ctx context.Context, _ *record.Record, n *recor
 }
 
 func (c *cloud) createNetwork(ctx context.Context, n *record.Network) error {
+	if n.NeutronID != "" {
+		return vanished("network", n.Name)
+	}
 	namesakes, err := all(ctx, "networks", networks.List(c.neutron, networks.ListOpts{Name: n.Name, ProjectID: c.project}), networks.ExtractNetworks)
 	if err != nil {
 		return err
@@ -107,6 +112,9 @@ func (c *cloud) ensureRouter(ctx context.Context, n *record.Network, network net
 	router, err := ensure(
 		func() ([]routers.Router, error) { return c.ownRouters(ctx, n) },
 		func() error {
+			if n.RouterID != "" {
+				return vanished("router", n.Name)
+			}
 			opts := routers.CreateOpts{Name: n.Name, Description: mark(n.UUID), GatewayInfo: &routers.GatewayInfo{NetworkID: n.Uplink}}
 			return explain(routers.Create(unbroken(ctx), c.neutron, opts).Err, "create router %s", n.Name)
 		},
@@ -169,7 +177,7 @@ func (c *cloud) removeRouter(ctx context.Context, router routers.Router) error {
 	if err != nil {
 		return err
 	}
-	for _, port := range slices.DeleteFunc(attached, func(port ports.Port) bool { return !isGateway(port) }) {
+	for _, port := range slices.DeleteFunc(attached, func(port neutronPort) bool { return !isGateway(port) }) {
 		err := routers.RemoveInterface(ctx, c.neutron, router.ID, routers.RemoveInterfaceOpts{PortID: port.ID}).Err
 		if err := gone(err, "detach router %s", router.Name); err != nil {
 			return err

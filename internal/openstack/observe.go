@@ -2,23 +2,22 @@ package openstack
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
+	"strings"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servergroups"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
 
 func (h *holdings) observe(m *record.Machine) (seen provider.Observed, err error) {
-	var s *server
-	if i := slices.IndexFunc(h.servers, func(s *server) bool { return s.machine() == m.UUID }); i >= 0 {
-		s = h.servers[i]
-	}
+	s := h.observeServers(m, &seen)
 	if seen.State, err = s.state(); err != nil {
 		return seen, err
 	}
@@ -31,59 +30,120 @@ func (h *holdings) observe(m *record.Machine) (seen provider.Observed, err error
 	if s != nil && s.Status == statusBuilding {
 		s = nil // it has lost nothing that it has yet to get
 	}
+	h.observeLeftovers(m, &seen)
 	h.observeVolumes(m, s, &seen)
 	h.observePorts(m, s, &seen)
+	if own := matching(h.floatingIPs, func(ip floatingips.FloatingIP) bool { return isOwnFloatingIP(m, ip) }); len(own) > 0 {
+		seen.OwnFloatingIP, _ = netip.ParseAddr(own[0].FloatingIP)
+		seen.IDs.FloatingIP = soleID(own, func(ip floatingips.FloatingIP) string { return ip.ID })
+	}
 	return seen, nil
 }
 
-func (h *holdings) observeVolumes(m *record.Machine, s *server, seen *provider.Observed) {
-	ids, hasRoot := map[string]string{}, false
-	for _, v := range h.volumes {
-		if v.ID == m.Server.BootVolume && s != nil || isRootOf(m, v) && v.Metadata[machineKey] == m.UUID {
-			seen.Disk = int64(v.Size) << 30
+// observeServers returns the machine's server, or nil.
+func (h *holdings) observeServers(m *record.Machine, seen *provider.Observed) (own *server) {
+	if i := slices.IndexFunc(h.servers, func(s *server) bool { return isServerOf(m, s) }); i >= 0 {
+		own = h.servers[i]
+	}
+	if own != nil && own.built() { // one that Nova is still building may have to be made again
+		seen.IDs.Server = own.ID
+	}
+	for _, s := range h.servers {
+		if s == own || isServerOf(m, s) && !s.built() {
+			continue
 		}
-		hasRoot = hasRoot || isRootOf(m, v)
-		for name, volume := range m.Disks {
-			if v.Name == volume && v.Metadata[seatKey] == m.Server.Seat && (ids[name] == "" || len(v.Attachments) > 0) {
-				if seen.Disks == nil {
-					seen.Disks = map[string]int64{}
-				}
-				seen.Disks[name], ids[name] = int64(v.Size)<<30, v.ID
-			}
+		seen.Namesake = seen.Namesake || s.Name == m.Domain
+		if s.machine() == m.UUID {
+			seen.Copies = append(seen.Copies, provider.Copy{Kind: "server", Name: s.Name, ID: s.ID, StandsIn: own == nil})
 		}
 	}
-	seen.Remains, seen.ForeignDisk = seen.Remains || hasRoot, m.Root != "" && !hasRoot && h.volumeNames()[m.Root]
+	return own
+}
+
+func (h *holdings) observeLeftovers(m *record.Machine, seen *provider.Observed) {
+	ids := slices.Clone(m.Server.IDs.Leftovers)
+	if m.Former != nil && m.Former.Root != "" { // a record in format 1 lists no leftovers
+		if root := pickVolume(m.Former, m.Former.Root, "", h.volumes); root != nil && !slices.Contains(ids, root.ID) {
+			ids = append(ids, root.ID)
+		}
+	}
+	seen.IDs.Leftovers = matching(ids, func(id string) bool {
+		return slices.ContainsFunc(h.volumes, func(v volumes.Volume) bool { return v.ID == id }) ||
+			slices.ContainsFunc(h.floatingIPs, func(ip floatingips.FloatingIP) bool { return ip.ID == id })
+	})
+	seen.Remains = seen.Remains || len(seen.IDs.Leftovers) > 0
+}
+
+func (h *holdings) observeVolumes(m *record.Machine, s *server, seen *provider.Observed) {
+	sizes, own := map[string]int64{}, slices.Clone(seen.IDs.Leftovers)
+	for _, name := range volumeNames(m) {
+		if v := pickVolume(m, name, seen.IDs.Server, h.volumes); v != nil {
+			sizes[name], own = int64(v.Size)<<30, append(own, v.ID)
+			seen.IDs.SetVolume(name, v.ID)
+			seen.IDs.Leftovers = slices.DeleteFunc(seen.IDs.Leftovers, func(id string) bool { return id == v.ID })
+		}
+	}
+	if size, hasRoot := sizes[m.Root]; hasRoot {
+		seen.Disk, seen.Remains = size, true
+	}
 	for _, name := range slices.Sorted(maps.Keys(m.Disks)) {
-		if s != nil && !slices.Contains(s.AttachedVolumes, servers.AttachedVolume{ID: ids[name]}) {
+		if size, exists := sizes[m.Disks[name]]; exists {
+			if seen.Disks == nil {
+				seen.Disks = map[string]int64{}
+			}
+			seen.Disks[name] = size
+		}
+		if s != nil && !slices.Contains(s.AttachedVolumes, servers.AttachedVolume{ID: seen.IDs.Volumes[m.Disks[name]]}) {
 			seen.LostDisks = append(seen.LostDisks, name)
+		}
+	}
+	rootMissing := m.Root != "" && sizes[m.Root] == 0
+	seen.ForeignDisk = rootMissing && slices.ContainsFunc(h.bases, func(image images.Image) bool { return image.Name == m.Root })
+	for _, v := range h.volumes {
+		switch {
+		case v.ID == m.Server.BootVolume:
+			if s != nil {
+				seen.Disk = int64(v.Size) << 30
+			}
+		case slices.Contains(own, v.ID):
+		case v.Metadata[seatKey] == m.Server.Seat:
+			standsIn := slices.Contains(volumeNames(m), v.Name) && sizes[v.Name] == 0 && looksLike(m, v.Name, v)
+			seen.Copies = append(seen.Copies, provider.Copy{Kind: "volume", Name: v.Name, ID: v.ID, StandsIn: standsIn})
+		case rootMissing && v.Name == m.Root:
+			seen.ForeignDisk = true
 		}
 	}
 }
 
 func (h *holdings) observePorts(m *record.Machine, s *server, seen *provider.Observed) {
 	for _, port := range h.ports {
-		if port.Description != mark(m.Server.Seat) {
+		if !isOwnPort(m, port) {
 			continue
 		}
-		if groups := sorted(port.SecurityGroups); seen.SecurityGroups == nil || !slices.Equal(groups, m.Server.SecurityGroups) {
-			seen.SecurityGroups = append([]string{}, groups...)
+		if port.takesGroups() {
+			seen.PortGroups = append(seen.PortGroups, sorted(port.SecurityGroups))
 		}
 		seen.Remains = true
 	}
 	for i, nic := range m.NICs {
-		if s != nil && !slices.ContainsFunc(h.ports, func(port ports.Port) bool {
-			return port.DeviceID == s.ID && (port.Name == portName(m, i) || i == 0 && port.ID == m.Server.Port)
-		}) {
+		found := matching(h.ports, func(port neutronPort) bool { return isPortOf(m, i, port) })
+		seen.Addresses = append(seen.Addresses, addressesOf(found)...)
+		seen.IDs.Ports = append(seen.IDs.Ports, soleID(found, func(port neutronPort) string { return port.ID }))
+		if s != nil && !slices.ContainsFunc(found, func(port neutronPort) bool { return port.DeviceID == s.ID }) {
 			seen.LostNICs = append(seen.LostNICs, nic.MAC)
 		}
 	}
 }
 
-// hasLooseEnds reports whether Remove would find a floating IP, a server group or a claim to deal with.
+// hasLooseEnds reports whether Remove would find a floating IP on a borrowed port, a server group or a claim to deal with.
 func (h *holdings) hasLooseEnds(m *record.Machine) bool {
-	return slices.ContainsFunc(h.floatingIPs, func(ip floatingips.FloatingIP) bool { return ip.Description == mark(m.Server.Seat) || isLent(m, ip) }) ||
+	claims := []string{portClaim(m), groupClaim(m.Server)}
+	for _, name := range volumeNames(m) {
+		claims = append(claims, volumeClaim(m, name))
+	}
+	return slices.ContainsFunc(h.floatingIPs, func(ip floatingips.FloatingIP) bool { return isLent(m, ip) }) ||
 		slices.ContainsFunc(h.groups, func(g servergroups.ServerGroup) bool { return g.Name == m.Server.OwnGroup && len(g.Members) == 0 }) ||
 		slices.ContainsFunc(h.locks, func(lock images.Image) bool {
-			return lock.Name == documentName(leaseTag, portClaim(m)) || lock.Name == documentName(leaseTag, groupClaim(m.Server))
+			return slices.Contains(claims, strings.TrimPrefix(lock.Name, documentName(leaseTag, "")))
 		})
 }

@@ -3,15 +3,11 @@ package openstack
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -21,6 +17,8 @@ import (
 // offer completes a survey with what the query's stack could borrow.
 func (c *cloud) offer(ctx context.Context, h *holdings, query provider.Query, survey *provider.Survey) (err error) {
 	offer := h.borrowable(c.project)
+	rec := cmp.Or(query.Record, &record.Record{})
+	offer.Project, offer.Bases, offer.OwnGroup = c.described, h.ownBases(rec), h.ownGroup(rec.SecurityGroup)
 	survey.Cloud, survey.Images = offer, map[record.Volume]provider.Image{}
 	for _, volume := range query.Borrowed {
 		if _, known := survey.Images[volume]; known {
@@ -33,7 +31,9 @@ func (c *cloud) offer(ctx context.Context, h *holdings, query provider.Query, su
 		for _, image := range found {
 			survey.Images[volume] = provider.Image{Format: image.DiskFormat, Size: cmp.Or(image.VirtualSize, image.SizeBytes)}
 			r := provider.CloudImage{
-				Resource: provider.Resource{ID: image.ID, Name: image.Name}, Memory: int64(image.MinRAMMegabytes) << 20, Disk: int64(image.MinDiskGigabytes) << 30,
+				Resource: provider.Resource{ID: image.ID, Name: image.Name}, Memory: int64(image.MinRAMMegabytes) << 20,
+				Disk:         max(int64(image.MinDiskGigabytes)<<30, image.VirtualSize, image.SizeBytes),
+				Architecture: architecture(cmp.Or(property(image, "hw_architecture"), property(image, "architecture"))),
 			}
 			if !slices.Contains(offer.Images, r) {
 				offer.Images = append(offer.Images, r)
@@ -43,36 +43,11 @@ func (c *cloud) offer(ctx context.Context, h *holdings, query provider.Query, su
 	if len(query.Profiles) == 0 {
 		return nil
 	}
-	if offer.Flavors, err = c.flavors(ctx); err != nil {
-		return err
-	}
-	if offer.SecurityGroups, err = c.securityGroups(ctx); err != nil {
+	if offer.Flavors, offer.FlavorNeeds, err = c.flavors(ctx); err != nil {
 		return err
 	}
 	offer.Keypairs, err = c.keypairs(ctx, query.Profiles)
 	return err
-}
-
-func (c *cloud) flavors(ctx context.Context) (list []record.Flavor, err error) {
-	found, err := all(ctx, "flavors", flavors.ListDetail(c.nova, nil), flavors.ExtractFlavors)
-	for _, f := range found {
-		list = append(list, record.Flavor{ID: f.ID, Name: f.Name, CPUs: f.VCPUs, Memory: int64(f.RAM) << 20, Disk: int64(f.Disk) << 30})
-	}
-	return list, err
-}
-
-func (c *cloud) securityGroups(ctx context.Context) (list []provider.Resource, err error) {
-	found, err := all(ctx, "security groups", groups.List(c.neutron, groups.ListOpts{}), groups.ExtractGroups)
-	if statusOf(err) == http.StatusNotFound {
-		return nil, nil // the cloud has none
-	}
-	for _, g := range found {
-		// Every project has a "default", and an administrator sees them all.
-		if g.ProjectID == c.project || g.Name != "default" {
-			list = append(list, provider.Resource{ID: g.ID, Name: g.Name})
-		}
-	}
-	return list, err
 }
 
 func (c *cloud) keypairs(ctx context.Context, profiles []spec.Profile) (list []provider.Keypair, err error) {
@@ -102,6 +77,12 @@ func (h *holdings) borrowable(project string) *provider.Cloud {
 	for _, g := range h.groups {
 		offer.ServerGroups = append(offer.ServerGroups, provider.Resource{ID: g.ID, Name: g.Name})
 	}
+	for _, g := range h.securityGroups {
+		// Every project has a "default", and an administrator sees them all.
+		if g.ProjectID == project || g.Name != "default" {
+			offer.SecurityGroups = append(offer.SecurityGroups, provider.Resource{ID: g.ID, Name: g.Name})
+		}
+	}
 	for _, n := range h.networks {
 		offer.Networks = append(offer.Networks, provider.CloudNetwork{
 			Resource: provider.Resource{ID: n.ID, Name: n.Name}, External: n.External, Foreign: n.ProjectID != project,
@@ -124,7 +105,7 @@ func (h *holdings) borrowable(project string) *provider.Cloud {
 		if ip.PortID != "" {
 			r.User = "port " + ip.PortID
 		}
-		if i := slices.IndexFunc(h.ports, func(port ports.Port) bool { return port.ID == ip.PortID }); i >= 0 {
+		if i := slices.IndexFunc(h.ports, func(port neutronPort) bool { return port.ID == ip.PortID }); i >= 0 {
 			used := h.usedBy(ip.ID, ip.FloatingIP, h.ports[i].DeviceID)
 			r.User, r.Seat = cmp.Or(used.User, r.User), cmp.Or(used.Seat, strings.TrimPrefix(h.ports[i].Description, markPrefix))
 		}

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"slices"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+	"github.com/gophercloud/gophercloud/v2/pagination"
+
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -16,40 +17,65 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
+// PortSecurity is an extension of ports and networks. gophercloud fills only exported types.
+type PortSecurity struct {
+	Enabled *bool `json:"port_security_enabled"`
+}
+
+// takesGroups reports whether Neutron accepts security groups there.
+func (s PortSecurity) takesGroups() bool { return s.Enabled == nil || *s.Enabled }
+
+type neutronPort struct {
+	ports.Port
+	PortSecurity
+}
+
+func (c *cloud) ports(ctx context.Context, opts ports.ListOpts) ([]neutronPort, error) {
+	return all(ctx, "ports", ports.List(c.neutron, opts), func(page pagination.Page) (list []neutronPort, err error) {
+		err = ports.ExtractPortsInto(page, &list)
+		return list, err
+	})
+}
+
 func portName(m *record.Machine, nic int) string { return fmt.Sprintf("%s-port-%d", m.Hostname, nic) }
 
 // ownPorts lists a machine's own ports, those in use first.
-func (c *cloud) ownPorts(ctx context.Context, m *record.Machine) ([]ports.Port, error) {
+func (c *cloud) ownPorts(ctx context.Context, m *record.Machine) ([]neutronPort, error) {
 	found, err := c.ports(ctx, ports.ListOpts{Description: mark(m.Server.Seat), ProjectID: c.project})
-	found = slices.DeleteFunc(found, func(port ports.Port) bool { return port.Description != mark(m.Server.Seat) })
-	slices.SortFunc(found, func(a, b ports.Port) int {
+	found = slices.DeleteFunc(found, func(port neutronPort) bool { return !isOwnPort(m, port) })
+	slices.SortFunc(found, func(a, b neutronPort) int {
 		return cmp.Or(cmp.Compare(b.DeviceID, a.DeviceID), a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
 	})
 	return found, err
 }
 
 // portsOf lists the ports of one interface.
-func (c *cloud) portsOf(ctx context.Context, m *record.Machine, nic int) ([]ports.Port, error) {
+func (c *cloud) portsOf(ctx context.Context, m *record.Machine, nic int) ([]neutronPort, error) {
 	if nic == 0 && m.Server.Port != "" {
 		return c.ports(ctx, ports.ListOpts{ID: m.Server.Port})
 	}
 	found, err := c.ownPorts(ctx, m)
-	return slices.DeleteFunc(found, func(port ports.Port) bool { return port.Name != portName(m, nic) }), err
+	return slices.DeleteFunc(found, func(port neutronPort) bool { return !isPortOf(m, nic, port) }), err
 }
 
 // ensurePorts returns a port for each interface, in order.
-func (c *cloud) ensurePorts(ctx context.Context, m provider.Machine) ([]ports.Port, error) {
-	made := make([]ports.Port, len(m.NICs))
+func (c *cloud) ensurePorts(ctx context.Context, m provider.Machine) ([]neutronPort, error) {
+	ownGroup, err := c.ownGroupOf(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	made := make([]neutronPort, len(m.NICs))
 	for i := range m.NICs {
 		port, err := ensure(
-			func() ([]ports.Port, error) { return c.portsOf(ctx, m.Machine, i) },
-			func() error { return c.createPort(ctx, m, i) },
-			func(twin ports.Port) error { return c.removePort(ctx, twin) })
+			func() ([]neutronPort, error) { return c.portsOf(ctx, m.Machine, i) },
+			func() error { return c.createPort(ctx, m, i, ownGroup) },
+			func(twin neutronPort) error { return c.removePort(ctx, twin) })
 		if err != nil {
 			return nil, err
 		}
 		made[i] = port
-		if groups := m.Server.SecurityGroups; groups != nil && port.ID != m.Server.Port && !slices.Equal(groups, sorted(port.SecurityGroups)) {
+		groups := m.Server.PortGroups(port.SecurityGroups, ownGroup)
+		if port.ID != m.Server.Port && port.takesGroups() && !slices.Equal(groups, sorted(port.SecurityGroups)) {
 			if err := ports.Update(ctx, c.neutron, port.ID, ports.UpdateOpts{SecurityGroups: &groups}).Err; err != nil {
 				return nil, explain(err, "set the security groups of port %s", port.Name)
 			}
@@ -60,9 +86,12 @@ func (c *cloud) ensurePorts(ctx context.Context, m provider.Machine) ([]ports.Po
 
 func sorted(ids []string) []string { return slices.Sorted(slices.Values(ids)) }
 
-func (c *cloud) createPort(ctx context.Context, m provider.Machine, index int) error {
+func (c *cloud) createPort(ctx context.Context, m provider.Machine, index int, ownGroup string) error {
 	if index == 0 && m.Server.Port != "" {
 		return vanished("port", m.Server.Port)
+	}
+	if m.Server.IDs.Port(index) != "" {
+		return vanished("port", portName(m.Machine, index))
 	}
 	nic := m.NICs[index]
 	network := m.Record.Network(nic.Network)
@@ -80,10 +109,11 @@ func (c *cloud) createPort(ctx context.Context, m provider.Machine, index int) e
 	if nic.Address.IsValid() {
 		opts.FixedIPs = []map[string]string{{"ip_address": nic.Address.String()}} // ports.IP would send an empty subnet
 	}
-	if m.Server.SecurityGroups != nil {
-		opts.SecurityGroups = &m.Server.SecurityGroups
+	var err error
+	if opts.SecurityGroups, err = c.groupsOfNewPort(ctx, m, opts.NetworkID, ownGroup); err != nil {
+		return err
 	}
-	err := explain(ports.Create(unbroken(ctx), c.neutron, opts).Err, "create port %s", opts.Name)
+	err = explain(ports.Create(unbroken(ctx), c.neutron, opts).Err, "create port %s", opts.Name)
 	if fault.IsPermanent(err) {
 		// What has the address may be the port of an earlier attempt, which has only now arrived.
 		if found, _ := c.portsOf(ctx, m.Machine, index); len(found) > 0 {
@@ -93,12 +123,43 @@ func (c *cloud) createPort(ctx context.Context, m provider.Machine, index int) e
 	return err
 }
 
-func (c *cloud) removePort(ctx context.Context, port ports.Port) error {
+// groupsOfNewPort returns nil where Neutron must choose: on a cloud or a network that has no security groups.
+func (c *cloud) groupsOfNewPort(ctx context.Context, m provider.Machine, networkID, ownGroup string) (*[]string, error) {
+	if !m.Server.OwnSecurityGroup {
+		if m.Server.SecurityGroups == nil {
+			return nil, nil
+		}
+		return &m.Server.SecurityGroups, nil
+	}
+	var security PortSecurity
+	if err := networks.Get(ctx, c.neutron, networkID).ExtractInto(&security); err != nil || !security.takesGroups() {
+		return nil, explain(err, "look at network %s", networkID)
+	}
+	var inherited []string
+	if id := m.Record.SecurityGroup.Default; id != "" {
+		inherited = []string{id}
+	}
+	return new(m.Server.PortGroups(inherited, ownGroup)), nil
+}
+
+// addressesOf lists every address of the ports.
+func addressesOf(list []neutronPort) (addresses []netip.Addr) {
+	for _, port := range list {
+		for _, ip := range port.FixedIPs {
+			if address, err := netip.ParseAddr(ip.IPAddress); err == nil {
+				addresses = append(addresses, address)
+			}
+		}
+	}
+	return addresses
+}
+
+func (c *cloud) removePort(ctx context.Context, port neutronPort) error {
 	return gone(ports.Delete(ctx, c.neutron, port.ID).ExtractErr(), "remove port %s", port.Name)
 }
 
 // addressOf returns a port's first IPv4 address, or else any that it has.
-func addressOf(port ports.Port) (address netip.Addr) {
+func addressOf(port neutronPort) (address netip.Addr) {
 	for _, ip := range port.FixedIPs {
 		if parsed, _ := netip.ParseAddr(ip.IPAddress); !address.IsValid() || parsed.Is4() && !address.Is4() {
 			address = parsed
@@ -117,92 +178,4 @@ func (p *Provider) FindAddress(ctx context.Context, m *record.Machine) (address 
 		return err
 	})
 	return address, err
-}
-
-func isFloatingOf(m *record.Machine, ip floatingips.FloatingIP) bool {
-	return ip.ID == m.Server.FloatingIP || ip.Description == mark(m.Server.Seat)
-}
-
-func (c *cloud) listFloatingIPs(ctx context.Context, opts floatingips.ListOpts) ([]floatingips.FloatingIP, error) {
-	found, err := all(ctx, "floating IPs", floatingips.List(c.neutron, opts), floatingips.ExtractFloatingIPs)
-	if statusOf(err) == http.StatusNotFound {
-		return nil, nil // the cloud has no routers
-	}
-	return found, err
-}
-
-// floatingIPs lists a machine's own or borrowed floating IPs, those in use first.
-func (c *cloud) floatingIPs(ctx context.Context, m *record.Machine) ([]floatingips.FloatingIP, error) {
-	if !m.Server.Floats() {
-		return nil, nil
-	}
-	opts := floatingips.ListOpts{ID: m.Server.FloatingIP}
-	if opts.ID == "" {
-		opts.Description, opts.ProjectID, opts.FloatingNetworkID = mark(m.Server.Seat), c.project, m.Server.FloatingNetwork
-	}
-	found, err := c.listFloatingIPs(ctx, opts)
-	found = slices.DeleteFunc(found, func(ip floatingips.FloatingIP) bool { return !isFloatingOf(m, ip) })
-	slices.SortFunc(found, func(a, b floatingips.FloatingIP) int {
-		return cmp.Or(cmp.Compare(b.PortID, a.PortID), cmp.Compare(a.ID, b.ID))
-	})
-	return found, err
-}
-
-// publicAddress returns the machine's floating IP, if it leads to a port.
-func publicAddress(m *record.Machine, among []floatingips.FloatingIP) (address netip.Addr) {
-	if i := slices.IndexFunc(among, func(ip floatingips.FloatingIP) bool { return isFloatingOf(m, ip) && ip.PortID != "" }); i >= 0 {
-		address, _ = netip.ParseAddr(among[i].FloatingIP)
-	}
-	return address
-}
-
-func (c *cloud) ensureFloatingIP(ctx context.Context, m *record.Machine, port ports.Port) error {
-	if !m.Server.Floats() {
-		return nil
-	}
-	ip, err := ensure(
-		func() ([]floatingips.FloatingIP, error) { return c.floatingIPs(ctx, m) },
-		func() error {
-			if m.Server.FloatingIP != "" {
-				return vanished("floating IP", m.Server.FloatingIP)
-			}
-			opts := floatingips.CreateOpts{Description: mark(m.Server.Seat), FloatingNetworkID: m.Server.FloatingNetwork}
-			return explain(floatingips.Create(unbroken(ctx), c.neutron, opts).Err, "create a floating IP")
-		},
-		func(twin floatingips.FloatingIP) error { return c.removeFloatingIP(ctx, twin) })
-	switch {
-	case err != nil || ip.PortID == port.ID:
-		return err
-	case ip.PortID != "":
-		return fault.Permanent("floating IP %s is in use by port %s", ip.FloatingIP, ip.PortID).Try("free it, or name another")
-	}
-	opts := floatingips.UpdateOpts{PortID: &port.ID, FixedIP: addressOf(port).String()}
-	return explain(floatingips.Update(ctx, c.neutron, ip.ID, opts).Err, "attach floating IP %s", ip.FloatingIP)
-}
-
-// releaseFloatingIP removes a machine's own floating IP. A borrowed one leaves an own port with
-// that port, and must be taken off a borrowed one.
-func (c *cloud) releaseFloatingIP(ctx context.Context, m *record.Machine) error {
-	found, err := c.listFloatingIPs(ctx, floatingips.ListOpts{ProjectID: c.project})
-	if err != nil {
-		return err
-	}
-	return each(found, func(ip floatingips.FloatingIP) error {
-		switch {
-		case ip.Description == mark(m.Server.Seat):
-			return c.removeFloatingIP(ctx, ip)
-		case isLent(m, ip):
-			return gone(floatingips.Update(ctx, c.neutron, ip.ID, floatingips.UpdateOpts{PortID: new("")}).Err, "detach floating IP %s", ip.FloatingIP)
-		}
-		return nil
-	})
-}
-
-// isLent reports whether Drover put a borrowed floating IP on a borrowed port.
-func isLent(m *record.Machine, ip floatingips.FloatingIP) bool {
-	return ip.ID == m.Server.FloatingIP && !m.Server.FloatingCame && ip.PortID != "" && ip.PortID == m.Server.Port
-}
-
-func (c *cloud) removeFloatingIP(ctx context.Context, ip floatingips.FloatingIP) error {
-	return gone(floatingips.Delete(ctx, c.neutron, ip.ID).ExtractErr(), "remove floating IP %s", ip.FloatingIP)
 }

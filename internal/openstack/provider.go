@@ -26,6 +26,8 @@ type Provider struct {
 	login chan *cloud
 	// inspected maps a machine's UUID to the time of its last inspection.
 	inspected sync.Map
+	// jumpSources maps a subnet of guests to the address from which the jump host connects to it.
+	jumpSources sync.Map
 }
 
 // Open is a provider.Opener.

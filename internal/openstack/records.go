@@ -3,7 +3,9 @@ package openstack
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -15,12 +17,21 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// whole reports whether a record's image has its data, which is the stack's secret. Until then the record does not count.
+// whole reports whether an image has its data, and may be used.
 func whole(image images.Image) bool { return image.Status == images.ImageStatusActive }
 
+// counts reports whether a record's image has received its data, which is the stack's secret. Until then, the stack does not exist.
+func counts(image images.Image) bool {
+	return !slices.Contains([]images.ImageStatus{images.ImageStatusQueued, images.ImageStatusSaving, images.ImageStatusKilled}, image.Status)
+}
+
 func readRecord(image images.Image) (*record.Record, error) {
+	if !whole(image) {
+		return nil, fault.Permanent("the record of stack %s is %s in Glance", stackOf(image), image.Status).
+			Try("run `openstack image set --activate %s`, or ask the cloud's operator to", image.ID)
+	}
 	decode := func(text string) (*record.Record, error) { return record.DecodeRecord(stackOf(image), text) }
-	return unpackWith(decode, "the record in Glance image "+image.ID, property(image, documentProperty))
+	return unpackWith(decode, "the record in Glance image "+image.ID, documentOf(image))
 }
 
 // stackOf returns the name of the stack whose record an image holds.
@@ -36,7 +47,7 @@ func (p *Provider) List(ctx context.Context) (records []*record.Record, err erro
 			return err
 		}
 		for _, image := range found {
-			if !whole(image) {
+			if !counts(image) {
 				continue
 			}
 			rec, err := readRecord(image)
@@ -58,7 +69,7 @@ func (p *Provider) List(ctx context.Context) (records []*record.Record, err erro
 func (p *Provider) Load(ctx context.Context, stack string) (rec *record.Record, secret record.Secret, err error) {
 	err = p.do(ctx, func(c *cloud) error {
 		found, err := c.documents(ctx, recordTag, stack)
-		i := slices.IndexFunc(found, whole)
+		i := slices.IndexFunc(found, counts)
 		if err != nil || i < 0 {
 			return err
 		}
@@ -70,16 +81,24 @@ func (p *Provider) Load(ctx context.Context, stack string) (rec *record.Record, 
 			defer data.Close()
 			_, err = io.ReadFull(data, secret[:])
 		}
-		return explain(err, "read the secret of stack %s from Glance", stack)
+		if err = explain(err, "read the secret of stack %s from Glance", stack); forbidden(err) {
+			return nil // the secret counts as lost, and `down` needs none
+		}
+		return err
 	})
 	return rec, secret, err
+}
+
+// forbidden matches Glance's refusal of a download, and that of a proxy in front of it.
+func forbidden(err error) bool {
+	return statusOf(err) == http.StatusForbidden || statusOf(err) == http.StatusMethodNotAllowed
 }
 
 // Save implements provider.Records.
 func (p *Provider) Save(ctx context.Context, rec *record.Record, secret record.Secret) error {
 	packed := pack(rec)
 	if len(packed) > largestDocument {
-		return fault.Permanent("the record of %d machines takes %d bytes, and Glance stores %d", len(rec.Machines), len(packed), largestDocument).
+		return fault.Permanent("the record of %d machines takes %d bytes, and the most is %d", len(rec.Machines), len(packed), largestDocument).
 			Try("split the stack")
 	}
 	return p.do(ctx, func(c *cloud) error {
@@ -87,7 +106,7 @@ func (p *Provider) Save(ctx context.Context, rec *record.Record, secret record.S
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(found, whole); i >= 0 {
+		if i := slices.IndexFunc(found, counts); i >= 0 {
 			old, err := readRecord(found[i])
 			if err != nil {
 				return err
@@ -95,7 +114,7 @@ func (p *Provider) Save(ctx context.Context, rec *record.Record, secret record.S
 			if old.ID != rec.ID {
 				return provider.NameTaken(rec.Stack)
 			}
-			return c.setProperties(ctx, found[i], map[string]string{documentProperty: packed})
+			return c.setProperties(ctx, found[i], pieces(packed, found[i]))
 		}
 		if err := c.removeImages(ctx, found); err != nil {
 			return err
@@ -104,9 +123,27 @@ func (p *Provider) Save(ctx context.Context, rec *record.Record, secret record.S
 		if err != nil {
 			return err
 		}
-		err = imagedata.Upload(unbroken(ctx), c.glance, image.ID, bytes.NewReader(secret[:])).ExtractErr()
-		return explain(err, "store the secret of stack %s in Glance", rec.Stack)
+		if err = c.storeSecret(ctx, *image, secret); fault.IsPermanent(err) {
+			return errors.Join(err, c.removeImages(ctx, []images.Image{*image}))
+		}
+		return err
 	})
+}
+
+// storeSecret makes a new record count. It first checks that the secret could be read back: Glance applies its policy even to an image with no data.
+func (c *cloud) storeSecret(ctx context.Context, image images.Image, secret record.Secret) error {
+	data, err := imagedata.Download(ctx, c.glance, image.ID).Extract()
+	if err == nil {
+		data.Close()
+	}
+	if err = explain(err, "try a download from Glance"); forbidden(err) {
+		return fault.Permanent("the cloud forbids image downloads, and Drover keeps a stack's secret key in an image; nothing was made").Try(provider.AllowDownloads)
+	}
+	if err != nil && statusOf(err) != http.StatusNoContent {
+		return err
+	}
+	err = imagedata.Upload(unbroken(ctx), c.glance, image.ID, bytes.NewReader(secret[:])).ExtractErr()
+	return explain(err, "store the secret of stack %s in Glance", stackOf(image))
 }
 
 // Forget implements provider.Records.

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,7 +10,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/record"
@@ -25,7 +26,7 @@ func (p *Provider) Remove(ctx context.Context, _ *record.Record, m *record.Machi
 		if _, err := c.settle(ctx, portClaim(m), c.hasServer(ctx, m)); err != nil {
 			return err
 		}
-		if err := c.removeServers(ctx, m, 0); err != nil {
+		if err := c.removeServers(ctx, m, false); err != nil {
 			return err
 		}
 		if err := c.removeUnlisted(ctx, m); err != nil {
@@ -42,33 +43,62 @@ func (p *Provider) Remove(ctx context.Context, _ *record.Record, m *record.Machi
 		if err := c.releaseFloatingIP(ctx, m); err != nil {
 			return err
 		}
-		disks, err := c.ownVolumes(ctx, m, "")
-		if err != nil {
+		if err := c.removeLeftovers(ctx, m); err != nil {
 			return err
 		}
-		disks = slices.DeleteFunc(disks, func(v volumes.Volume) bool {
-			return !isRootOf(m, v) && !slices.Contains(slices.Collect(maps.Values(m.Disks)), v.Name)
-		})
-		if err := each(disks, func(v volumes.Volume) error { return c.removeVolume(ctx, v) }); err != nil {
+		if err := each(volumeNames(m), func(name string) error { return c.removeOwnVolume(ctx, m, name) }); err != nil {
 			return err
 		}
 		nics, err := c.ownPorts(ctx, m)
 		if err != nil {
 			return err
 		}
-		return each(nics, func(port ports.Port) error { return c.removePort(ctx, port) })
+		return each(nics, func(port neutronPort) error { return c.removePort(ctx, port) })
 	})
 }
 
-// removeServers deletes all but the first keep of a machine's servers, and waits until they are gone.
-func (c *cloud) removeServers(ctx context.Context, m *record.Machine, keep int) error {
-	asked := map[string]bool{}
+// removeOwnVolume removes the machine's volume of that name, once no request for it can be on its way.
+func (c *cloud) removeOwnVolume(ctx context.Context, m *record.Machine, name string) error {
+	var v *volumes.Volume
+	_, err := c.settle(ctx, volumeClaim(m, name), func() (_ bool, err error) {
+		v, err = c.ownVolume(ctx, m, name)
+		return v != nil, err
+	})
+	if err != nil || v == nil {
+		return err
+	}
+	return c.removeVolume(ctx, *v)
+}
+
+// removeLeftovers finishes a replacement that was cut off after the old server had gone. Each ID is a volume's or a floating IP's.
+func (c *cloud) removeLeftovers(ctx context.Context, m *record.Machine) error {
+	return each(m.Server.IDs.Leftovers, func(id string) error {
+		switch v, err := c.volume(ctx, id); {
+		case err != nil:
+			return err
+		case v != nil && slices.Contains(slices.Collect(maps.Values(m.Disks)), v.Name):
+			return nil // the stack file has that disk again
+		case v != nil:
+			return c.removeVolume(ctx, *v)
+		}
+		return c.removeFloatingIP(ctx, floatingips.FloatingIP{ID: id, FloatingIP: id})
+	})
+}
+
+// removeServers deletes the machine's server unless keep is set, and waits until it is gone. It also deletes any twin that
+// was never built, which a repeated request leaves. A second server that was built is someone's copy, and stays.
+func (c *cloud) removeServers(ctx context.Context, m *record.Machine, keep bool) error {
+	asked, own := map[string]bool{}, ""
 	return await(ctx, removalTime, func() (string, error) {
 		found, err := c.ownServers(ctx, m)
-		if err != nil || len(found) <= keep {
+		if len(found) > 0 {
+			own = cmp.Or(own, found[0].ID)
+		}
+		found = slices.DeleteFunc(found, func(s *server) bool { return s.ID == own && keep || s.ID != own && s.built() })
+		if err != nil || len(found) == 0 {
 			return "", err
 		}
-		return fmt.Sprintf("server %s is still being deleted", m.Domain), each(found[keep:], func(s *server) error {
+		return fmt.Sprintf("server %s is still being deleted", m.Domain), each(found, func(s *server) error {
 			switch {
 			case s.TaskState == "deleting":
 				return nil
@@ -90,7 +120,7 @@ func (c *cloud) removeUnlisted(ctx context.Context, m *record.Machine) error {
 			return "", err
 		}
 		found, err := servers.Get(ctx, c.nova, nics[0].DeviceID).Extract()
-		if err != nil || (&server{*found}).machine() != m.UUID {
+		if err != nil || !isServerOf(m, &server{*found}) {
 			return "", gone(err, "look for server %s", m.Domain)
 		}
 		if found.TaskState != "deleting" {

@@ -39,7 +39,10 @@ func (s *server) machine() string {
 }
 
 // stillborn reports whether Nova failed to build the server, which therefore holds nothing.
-func (s *server) stillborn() bool { return s.Status == statusError && s.LaunchedAt.IsZero() }
+func (s *server) stillborn() bool { return s.Status == statusError && !s.built() }
+
+// built reports whether the server has ever run.
+func (s *server) built() bool { return !s.LaunchedAt.IsZero() }
 
 func (s *server) flavor() record.Flavor {
 	number := func(key string) int64 {
@@ -133,7 +136,7 @@ func (c *cloud) findFault(ctx context.Context, s *server) error {
 
 func (c *cloud) ownServers(ctx context.Context, m *record.Machine) ([]*server, error) {
 	found, err := c.servers(ctx, servers.ListOpts{Tags: mark(m.UUID)})
-	return slices.DeleteFunc(found, func(s *server) bool { return s.machine() != m.UUID }), err
+	return slices.DeleteFunc(found, func(s *server) bool { return !isServerOf(m, s) }), err
 }
 
 // server returns nil if the machine has none.
@@ -207,33 +210,6 @@ func (c *cloud) mark(ctx context.Context, s *server, progress record.Progress) e
 	}
 	metadata[progressKey] = strconv.Itoa(len(metadata))
 	return explain(servers.UpdateMetadata(ctx, c.nova, s.ID, metadata).Err, "store the progress of server %s", s.Name)
-}
-
-// Shutdown implements provider.Machines.
-func (p *Provider) Shutdown(ctx context.Context, m *record.Machine) error {
-	return p.do(ctx, func(c *cloud) error {
-		s, err := c.server(ctx, m)
-		switch {
-		case s == nil || s.TaskState != "":
-			return err
-		case s.power() == provider.Paused:
-			return c.start(ctx, s) // it hears the next request
-		case s.Status == statusActive:
-			return explain(servers.Stop(ctx, c.nova, s.ID).ExtractErr(), "stop server %s", s.Name)
-		}
-		return nil
-	})
-}
-
-// PowerOff implements provider.Machines. Nova has one way to stop a server: it asks the guest, and cuts the power a minute later.
-func (p *Provider) PowerOff(ctx context.Context, m *record.Machine) error {
-	return await(ctx, removalTime, func() (string, error) {
-		state, err := p.Inspect(ctx, m)
-		if err != nil || (state.Power != provider.Running && state.Power != provider.Paused) {
-			return "", err
-		}
-		return fmt.Sprintf("server %s is still stopping", m.Domain), p.Shutdown(ctx, m)
-	})
 }
 
 // Console implements provider.Guests.

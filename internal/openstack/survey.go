@@ -5,7 +5,10 @@ import (
 	"context"
 	"math"
 	"net/netip"
+	"slices"
 	"strings"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servergroups"
@@ -13,6 +16,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/external"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
@@ -35,16 +39,18 @@ func extractNetworks(page pagination.Page) (list []network, err error) {
 
 // holdings are the project's objects, whoever made them.
 type holdings struct {
-	project     string
-	servers     []*server
-	groups      []servergroups.ServerGroup
-	networks    []network
-	subnets     []subnets.Subnet
-	ports       []ports.Port
-	floatingIPs []floatingips.FloatingIP
-	volumes     []volumes.Volume
-	bases       []images.Image
-	locks       []images.Image
+	project        string
+	servers        []*server
+	groups         []servergroups.ServerGroup
+	networks       []network
+	subnets        []subnets.Subnet
+	routers        []routers.Router
+	ports          []neutronPort
+	floatingIPs    []floatingips.FloatingIP
+	securityGroups []groups.SecGroup
+	volumes        []volumes.Volume
+	bases          []images.Image
+	locks          []images.Image
 }
 
 // into returns a job for an errgroup, which stores what list returns.
@@ -60,7 +66,7 @@ func (c *cloud) holdings(ctx context.Context) (*holdings, error) {
 	jobs, ctx := errgroup.WithContext(ctx)
 	jobs.Go(into(&h.servers, func() ([]*server, error) { return c.servers(ctx, servers.ListOpts{}) }))
 	jobs.Go(into(&h.groups, func() ([]servergroups.ServerGroup, error) { return c.serverGroups(ctx) }))
-	jobs.Go(into(&h.ports, func() ([]ports.Port, error) { return c.ports(ctx, ports.ListOpts{ProjectID: c.project}) }))
+	jobs.Go(into(&h.ports, func() ([]neutronPort, error) { return c.ports(ctx, ports.ListOpts{ProjectID: c.project}) }))
 	jobs.Go(into(&h.volumes, func() ([]volumes.Volume, error) { return c.volumes(ctx, volumes.ListOpts{}) }))
 	jobs.Go(into(&h.bases, func() ([]images.Image, error) { return c.bases(ctx, "") }))
 	jobs.Go(into(&h.locks, func() ([]images.Image, error) { return c.documents(ctx, leaseTag, "") }))
@@ -70,6 +76,8 @@ func (c *cloud) holdings(ctx context.Context) (*holdings, error) {
 	jobs.Go(into(&h.subnets, func() ([]subnets.Subnet, error) {
 		return all(ctx, "subnets", subnets.List(c.neutron, subnets.ListOpts{ProjectID: c.project}), subnets.ExtractSubnets)
 	}))
+	jobs.Go(into(&h.securityGroups, func() ([]groups.SecGroup, error) { return c.securityGroups(ctx, groups.ListOpts{}) }))
+	jobs.Go(into(&h.routers, func() ([]routers.Router, error) { return c.routers(ctx, routers.ListOpts{ProjectID: c.project}) }))
 	jobs.Go(into(&h.floatingIPs, func() ([]floatingips.FloatingIP, error) {
 		return c.listFloatingIPs(ctx, floatingips.ListOpts{ProjectID: c.project})
 	}))
@@ -87,11 +95,15 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 		return nil, err
 	}
 	rec := cmp.Or(query.Record, &record.Record{})
+	h.dropCopiedImages(rec)
 	survey := &provider.Survey{
 		// Only a request shows what a cloud has room for.
-		Host:    provider.Host{Version: "project " + c.project, Accelerated: true, Memory: math.MaxInt64, FreeMemory: math.MaxInt64},
+		Host:    provider.Host{Version: c.described.String(), Accelerated: true, Memory: math.MaxInt64, FreeMemory: math.MaxInt64},
 		Pools:   map[string]provider.Pool{},
 		Domains: h.domains(rec), Networks: h.ownNetworks(rec), Machines: map[string]provider.Observed{},
+	}
+	if query.Record == nil {
+		survey.Orphans = h.serversOf(query.Stack)
 	}
 	pool := provider.Pool{Active: true, Files: true, Free: math.MaxInt64, Volumes: h.volumeNames()}
 	for _, name := range append(query.RecordedPools(), query.Pool) {
@@ -102,17 +114,39 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 			return nil, err
 		}
 	}
-	return survey, c.offer(ctx, h, query, survey)
+	if err := c.offer(ctx, h, query, survey); err != nil {
+		return nil, err
+	}
+	if query.Sources {
+		p.surveySources(ctx, c, h, rec, survey)
+	}
+	return survey, nil
 }
 
 // domains gives a name that several servers have to the record's.
 func (h *holdings) domains(rec *record.Record) map[string]string {
 	names := map[string]string{}
 	for _, s := range h.servers {
-		if m := rec.Machine(s.Name); m == nil || names[s.Name] != m.UUID {
+		switch m := rec.Machine(s.Name); {
+		case m == nil:
 			names[s.Name] = cmp.Or(s.machine(), s.ID)
+		case isServerOf(m, s):
+			names[s.Name] = m.UUID
+		case names[s.Name] != m.UUID:
+			names[s.Name] = s.ID
 		}
 	}
+	return names
+}
+
+// serversOf returns the sorted names of the servers that Drover made for a stack.
+func (h *holdings) serversOf(stack string) (names []string) {
+	for _, s := range h.servers {
+		if s.machine() != "" && s.Metadata[stackKey] == stack {
+			names = append(names, s.Name)
+		}
+	}
+	slices.Sort(names)
 	return names
 }
 
@@ -125,11 +159,22 @@ func (h *holdings) ownNetworks(rec *record.Record) map[string]provider.Network {
 		}
 	}
 	for _, own := range rec.Networks {
-		for _, n := range h.networks {
-			if own.UUID != "" && n.Description == mark(own.UUID) && n.ProjectID == h.project {
-				named[own.Name] = h.describe(n, own.Uplink != "")
-			}
+		if own.UUID == "" {
+			continue
 		}
+		found := matching(h.networks, func(n network) bool { return n.ProjectID == h.project && isNetworkOf(&own, n.Network) })
+		seen := named[own.Name]
+		switch {
+		case len(found) > 0:
+			seen = h.describe(found[len(found)-1], own.Uplink != "")
+			seen.NeutronID = soleID(found, func(n network) string { return n.ID })
+			seen.RouterID = soleID(matching(h.routers, func(r routers.Router) bool { return isRouterOf(&own, r) }), func(r routers.Router) string { return r.ID })
+		case seen.UUID == own.UUID:
+			seen.UUID = "a copy"
+		default:
+			continue
+		}
+		named[own.Name] = seen
 	}
 	return named
 }
@@ -163,4 +208,23 @@ func (h *holdings) volumeNames() map[string]bool {
 		names[image.Name] = true
 	}
 	return names
+}
+
+// dropCopiedImages leaves out the images that only share a name and a tag with one of the record's.
+func (h *holdings) dropCopiedImages(rec *record.Record) {
+	h.bases = slices.DeleteFunc(h.bases, func(image images.Image) bool {
+		return slices.ContainsFunc(rec.Bases, func(b record.Base) bool { return b.Volume.Name == image.Name && !isImageOf(b, image) })
+	})
+}
+
+func (h *holdings) ownBases(rec *record.Record) map[string]provider.CloudBase {
+	bases := map[string]provider.CloudBase{}
+	for _, b := range rec.Bases {
+		if found := matching(h.bases, func(image images.Image) bool { return isImageOf(b, image) }); len(found) > 0 && b.Complete {
+			bases[b.Volume.Name] = provider.CloudBase{
+				ID: soleID(found, func(image images.Image) string { return image.ID }), Deactivated: found[0].Status == images.ImageStatusDeactivated,
+			}
+		}
+	}
+	return bases
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
+	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/availabilityzones"
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
@@ -18,14 +20,6 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// These keys of metadata hold UUIDs. A server and its root volume have both, and an extra disk, which outlives them, only the seat.
-const machineKey, seatKey = "drover:machine", "drover:seat"
-
-// isRootOf matches the root volume of any incarnation of a machine.
-func isRootOf(m *record.Machine, v volumes.Volume) bool {
-	return v.Metadata[seatKey] == m.Server.Seat && v.Metadata[machineKey] != ""
-}
-
 func (c *cloud) volumes(ctx context.Context, opts volumes.ListOpts) ([]volumes.Volume, error) {
 	if c.cinder == nil {
 		return nil, nil
@@ -33,14 +27,25 @@ func (c *cloud) volumes(ctx context.Context, opts volumes.ListOpts) ([]volumes.V
 	return all(ctx, "volumes", volumes.List(c.cinder, opts), volumes.ExtractVolumes)
 }
 
-// ownVolumes lists a machine's volumes with that name, or with any if it is empty. Those in use come first.
-func (c *cloud) ownVolumes(ctx context.Context, m *record.Machine, name string) ([]volumes.Volume, error) {
-	found, err := c.volumes(ctx, volumes.ListOpts{Name: name, Metadata: map[string]string{seatKey: m.Server.Seat}})
-	found = slices.DeleteFunc(found, func(v volumes.Volume) bool { return v.Metadata[seatKey] != m.Server.Seat })
-	slices.SortFunc(found, func(a, b volumes.Volume) int {
-		return cmp.Or(len(b.Attachments)-len(a.Attachments), a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
-	})
-	return found, err
+// volume returns nil if Cinder has no volume with that ID.
+func (c *cloud) volume(ctx context.Context, id string) (*volumes.Volume, error) {
+	if c.cinder == nil {
+		return nil, nil
+	}
+	v, err := volumes.Get(ctx, c.cinder, id).Extract()
+	if err != nil {
+		return nil, gone(err, "look at volume %s", id)
+	}
+	return v, nil
+}
+
+// ownVolume returns the machine's volume of that name, or nil.
+func (c *cloud) ownVolume(ctx context.Context, m *record.Machine, name string) (*volumes.Volume, error) {
+	if id := m.Server.IDs.Volumes[name]; id != "" {
+		return c.volume(ctx, id)
+	}
+	found, err := c.volumes(ctx, volumes.ListOpts{Metadata: map[string]string{seatKey: m.Server.Seat}})
+	return pickVolume(m, name, m.Server.IDs.Server, found), err
 }
 
 // EnsureVolumes implements provider.Machines.
@@ -51,7 +56,7 @@ func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error 
 			return err
 		}
 		if s == nil {
-			if err := c.removeEarlierRoots(ctx, m.Machine); err != nil {
+			if err := c.removeLeftovers(ctx, m.Machine); err != nil {
 				return err
 			}
 		}
@@ -60,11 +65,7 @@ func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error 
 			if err != nil || int64(v.Size)<<30 >= size || s != nil && s.power() != provider.Stopped && !s.stillborn() {
 				return err
 			}
-			if err := volumes.ExtendSize(ctx, c.cinder, v.ID, volumes.ExtendSizeOpts{NewSize: int(size >> 30)}).ExtractErr(); err != nil {
-				return explain(err, "grow volume %s", name)
-			}
-			_, err = c.awaitVolume(ctx, m, v.ID)
-			return err
+			return c.growVolume(ctx, m, v, int(size>>30))
 		}
 		if m.Root != "" {
 			if err := ensure(m.Root, m.Profile.Size.Disk); err != nil {
@@ -75,68 +76,79 @@ func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error 
 	})
 }
 
-// removeEarlierRoots finishes a replacement that was cut off after the old server had gone.
-func (c *cloud) removeEarlierRoots(ctx context.Context, m *record.Machine) error {
-	found, err := c.ownVolumes(ctx, m, "")
-	if err != nil {
-		return err
+// growVolume checks the size afterwards. When Cinder's scheduler finds no room, it puts the volume back as it was, with no error state.
+func (c *cloud) growVolume(ctx context.Context, m provider.Machine, v *volumes.Volume, gib int) error {
+	if err := volumes.ExtendSize(ctx, c.cinder, v.ID, volumes.ExtendSizeOpts{NewSize: gib}).ExtractErr(); err != nil {
+		return explain(err, "grow volume %s", v.Name)
 	}
-	earlier := slices.DeleteFunc(found, func(v volumes.Volume) bool { return !isRootOf(m, v) || v.Metadata[machineKey] == m.UUID })
-	return each(earlier, func(v volumes.Volume) error { return c.removeVolume(ctx, v) })
+	grown, err := c.awaitVolume(ctx, m, v.ID)
+	if err == nil && grown.Size < gib {
+		return fault.Permanent("Cinder did not grow volume %s to %dGiB, and it still has %dGiB; its back end may be full", v.Name, gib, grown.Size).
+			Try("`openstack volume message list` says why; set the size back to %dGiB and run `drover up` to start the machine as it was", grown.Size)
+	}
+	return err
+}
+
+// volumeClaim names the claim on making a machine's volume. Drover never deletes a second volume with the same marks, so it must not make one.
+func volumeClaim(m *record.Machine, name string) string {
+	return "@volume-" + name + "-of-" + m.Server.Seat
 }
 
 func (c *cloud) ensureVolume(ctx context.Context, m provider.Machine, name string, size int64) (*volumes.Volume, error) {
-	find := func() ([]volumes.Volume, error) {
-		found, err := c.ownVolumes(ctx, m.Machine, name)
-		return slices.DeleteFunc(found, func(v volumes.Volume) bool { return v.Status == "deleting" }), err
-	}
-	remove := func(v volumes.Volume) error { return c.removeVolume(ctx, v) }
+	var v *volumes.Volume
 	var fresh bool
-	v, err := ensure(find, func() error {
+	err := c.once(ctx, volumeClaim(m.Machine, name), func() (_ bool, err error) {
+		if v, err = c.ownVolume(ctx, m.Machine, name); v == nil && err == nil && m.Server.IDs.Volumes[name] != "" {
+			err = vanished("volume", name)
+		}
+		return v != nil, err
+	}, func() (err error) {
 		fresh = true
-		return c.createVolume(ctx, m, name, size)
-	}, remove)
+		v, err = c.createVolume(ctx, m, name, size)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
 	ready, err := c.awaitVolume(ctx, m, v.ID)
 	if errors.Is(err, errVolumeFailed) && (fresh || v.Status == "creating" || v.Status == "downloading") {
 		// It holds nothing, and would stand in the way of the next try.
-		return nil, errors.Join(err, remove(v))
+		return nil, errors.Join(err, c.removeVolume(ctx, *v))
 	}
 	return ready, err
 }
 
 var errVolumeFailed = errors.New("failed in Cinder")
 
-func (c *cloud) createVolume(ctx context.Context, m provider.Machine, name string, size int64) error {
+func (c *cloud) createVolume(ctx context.Context, m provider.Machine, name string, size int64) (*volumes.Volume, error) {
 	if c.cinder == nil {
-		return fault.Permanent("the cloud has no Cinder, and so no volumes").Try("remove disks and openstack.boot_volume")
+		return nil, fault.Permanent("the cloud has no Cinder, and so no volumes").Try("remove disks and openstack.boot_volume")
 	}
 	namesakes, err := c.volumes(ctx, volumes.ListOpts{Name: name})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	bases, err := c.bases(ctx, name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if len(bases) > 0 || slices.ContainsFunc(namesakes, func(v volumes.Volume) bool { return v.Metadata[seatKey] != m.Server.Seat }) {
-		return provider.Foreign("volume", name)
+		return nil, provider.Foreign("volume", name)
 	}
 	opts := volumes.CreateOpts{
 		Name: name, Size: int(size >> 30), VolumeType: m.Profile.Server.VolumeType, Metadata: map[string]string{seatKey: m.Server.Seat},
 	}
 	if opts.AvailabilityZone, err = c.volumeZone(ctx, m.Profile.Server.Zone); err != nil {
-		return err
+		return nil, err
 	}
 	if name == m.Root {
 		opts.Metadata[machineKey] = m.UUID
 		if opts.ImageID, err = c.imageOf(ctx, m); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return explain(volumes.Create(unbroken(ctx), c.cinder, opts, nil).Err, "create volume %s", name)
+	v, err := volumes.Create(unbroken(ctx), c.cinder, opts, nil).Extract()
+	return v, explain(err, "create volume %s", name)
 }
 
 // volumeZone returns a server's zone if Cinder has one of that name. Some clouds attach no volume across zones.
@@ -159,9 +171,11 @@ func (c *cloud) volumeZone(ctx context.Context, zone string) (string, error) {
 func (c *cloud) awaitVolume(ctx context.Context, m provider.Machine, id string) (v *volumes.Volume, err error) {
 	err = await(ctx, m.Profile.Readiness.Timeout, func() (string, error) {
 		switch v, err = volumes.Get(ctx, c.cinder, id).Extract(); {
+		case gophercloud.ResponseCodeIs(err, http.StatusNotFound):
+			return "", vanished("volume", id)
 		case err != nil:
 			return "", explain(err, "look at volume %s", id)
-		case slices.Contains([]string{"creating", "downloading", "extending", "detaching"}, v.Status):
+		case slices.Contains([]string{"creating", "downloading", "deleting", "extending", "detaching", "restoring-backup"}, v.Status):
 			return fmt.Sprintf("volume %s is still %s", cmp.Or(v.Name, id), v.Status), nil
 		case v.Status == "error" || v.Status == "error_extending":
 			return "", fault.Permanent("volume %s has %w, with the state %s", cmp.Or(v.Name, id), errVolumeFailed, v.Status).Try("`openstack volume message list` may say why")
@@ -182,7 +196,7 @@ func (c *cloud) attachDisks(ctx context.Context, m provider.Machine, s *server) 
 			return err
 		}
 		return await(ctx, m.Profile.Readiness.Timeout, func() (string, error) {
-			switch v, err = c.volumeNamed(ctx, m.Machine, v.Name); {
+			switch v, err = c.volumeNamed(ctx, m.Machine, m.Disks[disk.Name]); {
 			case err != nil || v.Status == "in-use":
 				return "", err
 			case v.Status == "available":
@@ -194,14 +208,14 @@ func (c *cloud) attachDisks(ctx context.Context, m provider.Machine, s *server) 
 }
 
 func (c *cloud) volumeNamed(ctx context.Context, m *record.Machine, name string) (volumes.Volume, error) {
-	found, err := c.ownVolumes(ctx, m, name)
-	if err == nil && len(found) == 0 {
+	v, err := c.ownVolume(ctx, m, name)
+	if err == nil && v == nil {
 		err = vanished("volume", name)
 	}
 	if err != nil {
 		return volumes.Volume{}, err
 	}
-	return found[0], nil
+	return *v, nil
 }
 
 // removeVolume returns once the volume is gone. Nova lets go of it a while after its server has gone.

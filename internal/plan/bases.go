@@ -29,6 +29,9 @@ func (p *planner) bases() {
 			if err := CheckDisk(m.Hostname, profile.Size.Disk, base.Label, base.Size); err != nil {
 				p.refuse(err)
 			}
+			if m.Server != nil && p.Survey.Machines[m.UUID].Flavor == "" {
+				p.checkBase(m, base, profile.Image)
+			}
 		}
 	}
 	serving := map[string]bool{}

@@ -30,6 +30,7 @@ func Look(ctx context.Context, p provider.Provider, s *spec.Stack) (World, error
 	world.Others = slices.DeleteFunc(records, func(r *record.Record) bool { return r.Stack == s.Name })
 	world.Survey, err = p.Survey(ctx, provider.Query{
 		Record: rec, Stack: s.Name, Pool: s.Target.Pool, Borrowed: borrowed(s), Profiles: s.Profiles,
+		Sources: len(s.SSHFrom) == 0 && slices.ContainsFunc(s.Profiles, func(profile spec.Profile) bool { return profile.Server.InOwnGroup() }),
 		// A stack whose record cannot be read may be built on one of this stack's images.
 		Overlays: slices.ContainsFunc(world.Others, func(r *record.Record) bool { return r.Unreadable != nil }),
 	})

@@ -97,6 +97,10 @@ func (p *planner) checkKey() {
 	if !p.KeyLost {
 		return
 	}
+	if p.Survey.Cloud != nil { // a new secret could not be read either
+		p.refuse(provider.KeyLost(p.old))
+		return
+	}
 	wanted := map[spec.ID]spec.Machine{}
 	for _, m := range p.Stack.Machines {
 		wanted[m.ID()] = m
@@ -111,7 +115,13 @@ func (p *planner) checkKey() {
 }
 
 // orphaned is the error for a stack that has machines and no record.
-func orphaned(domains []string) error {
+func orphaned(survey *provider.Survey) error {
+	domains := survey.Orphans
+	if survey.Cloud != nil {
+		return fault.Permanent("the stack has no record in Glance, so Drover cannot tell what it owns, but these servers are left of it: %s", strings.Join(domains, ", ")).
+			Try("if `openstack image list` shows drover-record-STACK, hide it again with `openstack image set --hidden`; " +
+				"if it was deleted, remove the servers by hand, and then the ports, volumes, networks and images whose names start with the stack's")
+	}
 	return fault.Permanent("the stack's record was deleted, so Drover cannot tell what it owns, but these domains are left of it: %s", strings.Join(domains, ", ")).
 		Try("on the hypervisor, remove each with `sudo virsh destroy DOMAIN` and `sudo virsh undefine --nvram --snapshots-metadata DOMAIN`, " +
 			"and then the volumes and networks whose names start with the stack's")

@@ -41,6 +41,7 @@ func (p *planner) machines() {
 		old := previous[want.ID()]
 		if next, changes[i] = p.machine(want, old, inputs[want.Profile]); old != nil {
 			p.checkOverwritten(old)
+			p.checkCopies(old, &next)
 			p.checkLayers(want, old, &next)
 			p.noteLostDisks(&changes[i], want, old)
 			next.MadeDisks = MadeDisks(&next, p.Survey.Machines[old.UUID].Disks)
@@ -130,7 +131,7 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 // liveChange returns what a ready machine can take while it runs, or the zero Change.
 func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 	seen := p.Survey.Machines[m.UUID]
-	reasons := serverDrift(m.Server, seen)
+	reasons := p.serverDrift(m.Server, seen)
 	if seen.Autostart != profile.Hardware.Autostart {
 		reasons = append(reasons, fmt.Sprintf("autostart: %t -> %t", seen.Autostart, profile.Hardware.Autostart))
 	}
@@ -216,7 +217,8 @@ func (p *planner) newUUID(kind, key string) string {
 func (p *planner) exists(m *record.Machine) bool {
 	seen := p.Survey.Machines[m.UUID]
 	if m.Server != nil {
-		return seen.Remains || slices.ContainsFunc(slices.Collect(maps.Keys(m.Disks)), func(name string) bool { return seen.Disks[name] > 0 })
+		return seen.Remains || m.Server.FloatingNetwork != "" && seen.OwnFloatingIP.IsValid() ||
+			slices.ContainsFunc(slices.Collect(maps.Keys(m.Disks)), func(name string) bool { return seen.Disks[name] > 0 })
 	}
 	return seen.Power != provider.Absent || seen.Disk > 0 || slices.ContainsFunc(m.Volumes()[1:], p.Survey.Has)
 }
@@ -226,7 +228,7 @@ func (p *planner) removeMachine(m *record.Machine) {
 	if seen.ForeignDisk {
 		p.warn("volume %s stays, since it is not the root disk that Drover made", m.Root)
 	}
-	if !p.exists(m) {
+	if p.warnOfCopies(m); !p.exists(m) {
 		return
 	}
 	for _, volume := range slices.Sorted(maps.Keys(seen.Layers)) {
@@ -236,6 +238,7 @@ func (p *planner) removeMachine(m *record.Machine) {
 	for _, name := range slices.Sorted(maps.Keys(seen.Disks)) {
 		change.Reasons = append(change.Reasons, "removes "+diskKey+name)
 	}
+	p.noteFloatingIP(&change, m)
 	p.change(change)
 	p.stopFirst(m, change)
 }

@@ -32,6 +32,9 @@ func (p *planner) neutronNetworks() {
 		if !n.Borrowed() {
 			p.reserveForNeutron(n)
 		}
+		if seen := p.Survey.Networks[n.Name]; seen.UUID == n.UUID {
+			n.NeutronID, n.RouterID = seen.NeutronID, seen.RouterID
+		}
 	}
 }
 
@@ -105,7 +108,7 @@ func offlineCloud(s *spec.Stack) *provider.Cloud {
 	for _, profile := range s.Profiles {
 		want := profile.Server
 		name := cmp.Or(want.Flavor, "the smallest with "+flavorFor(&profile))
-		cloud.Flavors = append(cloud.Flavors, record.Flavor{ID: name, Name: name, CPUs: profile.Size.CPUs, Memory: profile.Size.Memory, Disk: leastDisk(&profile)})
+		cloud.Flavors = append(cloud.Flavors, record.Flavor{ID: name, Name: name, CPUs: profile.Size.CPUs, Memory: profile.Size.Memory, Disk: max(leastDisk(&profile), provider.SmallestDisk)})
 		cloud.Images = append(cloud.Images, provider.CloudImage{Resource: named(profile.Image.Existing)})
 		cloud.Keypairs = append(cloud.Keypairs, provider.Keypair{Resource: named(want.Keypair)})
 		cloud.ServerGroups = append(cloud.ServerGroups, named(want.Group))

@@ -47,10 +47,11 @@ type Kind string
 
 // The kinds.
 const (
-	Machine  Kind = "machine"
-	Network  Kind = "network"
-	Image    Kind = "image"
-	Snapshot Kind = "snapshot"
+	Machine       Kind = "machine"
+	Network       Kind = "network"
+	Image         Kind = "image"
+	Snapshot      Kind = "snapshot"
+	SecurityGroup Kind = "security-group"
 	// WholeStack is for what belongs to no one object, such as the ttl.
 	WholeStack Kind = "stack"
 )
@@ -60,12 +61,14 @@ type Change struct {
 	Action Action `json:"action"`
 	Kind   Kind   `json:"kind"`
 	Name   string `json:"name"`
-	// ID is the UUID of a machine or network that exists, an image's key, or a snapshot's ID.
+	// ID is the UUID of a machine, network or security group that exists, an image's key, or a snapshot's ID.
 	ID      string   `json:"id,omitempty"`
 	Cost    Cost     `json:"cost"`
 	Reasons []string `json:"reasons,omitempty"`
 	// Keeps names the extra disks that a replacement hands on.
 	Keeps []string `json:"keeps,omitempty"`
+	// KeepsFloatingIP says that a replacement hands on the machine's own floating IP.
+	KeepsFloatingIP bool `json:"keeps_floating_ip,omitempty"`
 	// Lost names the extra disks that were deleted behind Drover's back, and that come back blank.
 	Lost []string `json:"lost,omitempty"`
 	// Rolling says that a machine serves until its turn comes, or that an image goes once the roll is over.
@@ -74,6 +77,14 @@ type Change struct {
 
 // Removes reports whether the change takes away what exists, before anything is made.
 func (c Change) Removes() bool { return (c.Action == Remove || c.Action == Replace) && !c.Rolling }
+
+// Target returns the machine without what the change keeps, which is what a provider must remove.
+func (c Change) Target(m *record.Machine) *record.Machine {
+	if m = m.Less(c.Keeps); c.KeepsFloatingIP {
+		return m.WithoutFloatingIP()
+	}
+	return m
+}
 
 // Stale is a machine that was made from other input than the stack file now gives, and is kept.
 type Stale struct {
@@ -88,10 +99,14 @@ type Plan struct {
 	Warnings []string `json:"warnings"`
 	// OwnedBy is the stack's owner, if that is not who asks.
 	OwnedBy string `json:"owned_by,omitempty"`
+	// Project is where a stack on OpenStack lives.
+	Project provider.Project `json:"project,omitzero"`
 	// Record is the stack's record once the removals are done.
 	Record *record.Record `json:"-"`
 	// Uploads are the images that the pool lacks.
 	Uploads []spec.Image `json:"-"`
+	// SmallestFlavors has, for an upload, the flavor with the smallest disk that must hold it.
+	SmallestFlavors map[spec.Image]record.Flavor `json:"-"`
 	// Reused are the images of which a new machine gets a copy that the pool already has.
 	Reused []spec.Image `json:"-"`
 	// Stopping has a task for each machine that must shut down before the removals, because some of its data stays.
@@ -165,7 +180,7 @@ type planner struct {
 // Up plans the changes that bring a stack to what is wanted. The error joins every obstacle.
 func Up(desire Desire, world World) (*Plan, error) {
 	p := newPlanner(world)
-	p.Desire, p.pushed = desire, map[*spec.Profile]string{}
+	p.Desire, p.pushed, p.plan.SmallestFlavors = desire, map[*spec.Profile]string{}, map[spec.Image]record.Flavor{}
 	id := p.old.ID
 	if id == "" {
 		id = p.newUUID("stack", "")
@@ -176,22 +191,22 @@ func Up(desire Desire, world World) (*Plan, error) {
 	}
 	// Stop at the first stage with errors: later ones would repeat them.
 	for _, stage := range []func(){
-		p.checkPool, p.networks, p.neutronNetworks, p.choose, p.checkKey, p.machines, p.balance, p.checkIdentities, p.bases,
+		p.checkPool, p.networks, p.neutronNetworks, p.choose, p.checkKey, p.securityGroup, p.machines, p.securityRules, p.balance, p.checkIdentities, p.bases,
 		p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.checkCapacity, p.noteFolders, p.warnOfUnreadable,
 	} {
 		if stage(); len(p.problems) > 0 {
 			return nil, errors.Join(p.problems...)
 		}
 	}
-	order := map[Kind]int{Snapshot: 0, Network: 1, Image: 2, Machine: 3, WholeStack: 4}
+	order := map[Kind]int{Snapshot: 0, Network: 1, SecurityGroup: 2, Image: 3, Machine: 4, WholeStack: 5}
 	slices.SortStableFunc(p.plan.Changes, func(a, b Change) int { return order[a.Kind] - order[b.Kind] })
 	return p.plan, nil
 }
 
 // Down plans the removal of all that a stack owns.
 func Down(options Options, world World) (*Plan, error) {
-	if orphans := world.Survey.Orphans; len(orphans) > 0 {
-		return nil, orphaned(orphans)
+	if len(world.Survey.Orphans) > 0 {
+		return nil, orphaned(world.Survey)
 	}
 	p := newPlanner(world)
 	p.Options = options
@@ -202,6 +217,7 @@ func Down(options Options, world World) (*Plan, error) {
 	for _, n := range p.old.Networks {
 		p.removeNetwork(n)
 	}
+	p.removeSecurityGroup()
 	for _, b := range p.old.Bases {
 		p.removeBase(b, false)
 	}
@@ -210,6 +226,9 @@ func Down(options Options, world World) (*Plan, error) {
 
 func newPlanner(world World) *planner {
 	p := &planner{World: world, old: world.Record, plan: &Plan{Changes: []Change{}, Stale: []Stale{}, Warnings: []string{}, OwnedBy: world.OwnedBy}}
+	if world.Survey.Cloud != nil {
+		p.plan.Project = world.Survey.Cloud.Project
+	}
 	if p.old == nil {
 		p.old = &record.Record{}
 	}

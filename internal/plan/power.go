@@ -90,7 +90,7 @@ func (p *planner) checkOnlyStart() {
 			p.refuse(fault.Permanent("%s needs a restart (%s), and `start` only starts what is there", c.Name, strings.Join(c.Reasons, "; ")).Try("`drover up` does both"))
 			return
 		}
-		if !slices.Contains([]Action{Start, Finish, Update, Abandon}, c.Action) {
+		if !slices.Contains([]Action{Start, Finish, Update, Abandon}, c.Action) && c.Kind != SecurityGroup {
 			p.refuse(fault.Permanent("the stack file also asks to %s %s %s, and `start` only starts what is there", c.Action, c.Kind, c.Name).
 				Try("`drover up` does both"))
 			return

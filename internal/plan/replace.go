@@ -84,6 +84,8 @@ func (p *planner) replace(want spec.Machine, old *record.Machine, inputs map[str
 			change.Keeps, change.Reasons = append(change.Keeps, name), append(change.Reasons, "keeps "+diskKey+name)
 		}
 	}
+	change.KeepsFloatingIP = p.keepsFloatingIP(old, p.Stack.ProfileOf(want))
+	p.noteFloatingIP(&change, old)
 	// With the key lost, every old machine goes before the record gets a new key.
 	change.Rolling = !p.KeyLost && seen.Power == provider.Running && seen.Progress.Finished && (seen.Disk > 0 || old.Server != nil) && len(next.NICs) >= len(old.NICs) &&
 		slices.EqualFunc(old.NICs, next.NICs[:len(old.NICs)], func(was, nic record.NIC) bool {
@@ -123,11 +125,20 @@ func former(m *record.Machine) *record.Machine {
 	return &alone
 }
 
-// vacated reports whether nothing is left of a machine but extra disks that the stack file still gives it.
+// vacated reports whether nothing is left of a machine but the extra disks and the floating IP that the stack file still gives it.
 func (p *planner) vacated(old *record.Machine, want spec.Machine) bool {
 	var wanted []string
 	for _, disk := range p.Stack.ProfileOf(want).Hardware.Disks {
 		wanted = append(wanted, disk.Name)
 	}
-	return !p.exists(old.Less(wanted))
+	return !p.exists(Change{Keeps: wanted, KeepsFloatingIP: p.keepsFloatingIP(old, p.Stack.ProfileOf(want))}.Target(old))
+}
+
+// Retirement returns the change that removes the incarnation which m replaces in a roll.
+func Retirement(m *record.Machine) Change {
+	change := Change{Action: Replace, ID: m.Former.UUID, Cost: LosesData, Keeps: slices.Collect(maps.Keys(m.Disks))}
+	if s, before := m.Server, m.Former.Server; s != nil && before.FloatingNetwork != "" {
+		change.KeepsFloatingIP = s.FloatingNetwork == before.FloatingNetwork || s.FloatingIP != "" && s.FloatingIP == before.IDs.FloatingIP
+	}
+	return change
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,15 +27,21 @@ func (p *planner) newServer(m, old *record.Machine, profile *spec.Profile) {
 	if old != nil && old.Server != nil {
 		before = *old.Server
 	}
-	p.resolve(m, before, profile)
-	want := profile.Readiness
-	reached := want.Wait == stack.WaitSSH || want.Wait == stack.WaitProvisioned || len(want.Probes) > 0
-	if jump := p.Stack.Target.Jump; reached && !m.Server.Floats() && !p.Stack.Networks[0].Borrowed() && (jump == "auto" || jump == "none") {
+	if p.resolve(m, before, profile); old != nil {
+		m.Server.IDs = p.inheritedIDs(m, old, profile)
+	}
+	if jump := p.Stack.Target.Jump; connectsTo(profile) && !m.Server.Floats() && !p.Stack.Networks[0].Borrowed() && (jump == "auto" || jump == "none") {
 		const warning = "machines with no openstack.floating_ip are on the stack's own network, which this host may not reach: give them one, or set ssh.jump"
 		if !slices.Contains(p.plan.Warnings, warning) {
 			p.warn(warning)
 		}
 	}
+}
+
+// connectsTo reports whether `up` must reach the machines of a profile.
+func connectsTo(profile *spec.Profile) bool {
+	want := profile.Readiness
+	return want.Wait == stack.WaitSSH || want.Wait == stack.WaitProvisioned || len(want.Probes) > 0 || want.Reboot || profile.Roles.Pushed()
 }
 
 // resolve looks up all that a server is to be made from.
@@ -49,12 +54,13 @@ func (p *planner) resolve(m *record.Machine, before record.Server, profile *spec
 		Flavor: p.flavor(profile), FlavorFor: flavorFor(profile), Image: image.ID,
 		Keypair: keypair.Name, PublicKey: keypair.PublicKey, Port: port.ID, BootVolume: volume.ID,
 		Group: borrow(p, "server group", want.Group, cloud.ServerGroups).ID, Policy: want.Policy,
-		SecurityGroups: p.securityGroups(want.SecurityGroups), FloatingNetwork: p.externalNetwork(want.FloatingNetwork),
+		FloatingNetwork: p.externalNetwork(want.FloatingNetwork),
 	}
+	p.chooseGroups(s, profile, before.SecurityGroups)
 	if s.Policy != "" {
 		s.OwnGroup = strings.Join([]string{p.Stack.Name, m.Group, s.Policy, p.plan.Record.ID}, "-")
 	}
-	p.checkFit(image, s.Flavor, cmp.Or(profile.Size.Disk, s.Flavor.Disk))
+	p.checkFit(image, s.Flavor, profile)
 	p.checkFree(m.Hostname, "port", want.Port, port.Resource)
 	p.checkFree(m.Hostname, "volume", want.BootVolume, volume)
 	if port.ID != "" {
@@ -74,14 +80,6 @@ func (p *planner) resolve(m *record.Machine, before record.Server, profile *spec
 	m.Server = s
 }
 
-// checkFit refuses what Nova would, before an old server has been removed for it.
-func (p *planner) checkFit(image provider.CloudImage, flavor record.Flavor, disk int64) {
-	if flavor.ID != "" && (flavor.Memory < image.Memory || disk > 0 && disk < image.Disk) {
-		p.refuseOnce(fault.Permanent("image %s needs %s of memory and %s of disk, and gets %s and %s",
-			image.Name, bytes(image.Memory), bytes(image.Disk), bytes(flavor.Memory), bytes(disk)).Try("choose a larger flavor or boot volume"))
-	}
-}
-
 // checkAddedPorts refuses an interface whose MAC Neutron would not let Drover choose.
 func (p *planner) checkAddedPorts(hostname string, added []record.NIC) {
 	for _, nic := range added {
@@ -98,17 +96,14 @@ func (p *planner) keepServer(m *record.Machine, profile *spec.Profile, seen prov
 	s := *m.Server
 	if seen.Power == provider.Absent {
 		p.resolve(m, s, profile)
+		m.Server.IDs = seen.IDs
 		return nil
 	}
-	m.Server = &s
+	m.Server, s.IDs = &s, seen.IDs
 	if asked := flavorFor(profile); asked != s.FlavorFor {
 		s.Flavor, s.FlavorFor = p.flavor(profile), asked
 	}
-	if groups := profile.Server.SecurityGroups; groups != nil {
-		s.SecurityGroups = p.securityGroups(groups)
-	} else if s.SecurityGroups != nil {
-		s.SecurityGroups = p.securityGroups([]string{"default"})
-	}
+	p.chooseGroups(&s, profile, s.SecurityGroups)
 	if s.Flavor.ID != "" && s.Flavor.Name != seen.Flavor {
 		reasons = append(reasons, fmt.Sprintf("flavor: %s -> %s", seen.Flavor, s.Flavor.Name))
 		if m.Root+s.BootVolume == "" && s.Flavor.Disk < seen.Disk {
@@ -123,9 +118,9 @@ func (p *planner) keepServer(m *record.Machine, profile *spec.Profile, seen prov
 }
 
 // serverDrift lists what a running server can take as it is.
-func serverDrift(s *record.Server, seen provider.Observed) (reasons []string) {
-	if s != nil && s.SecurityGroups != nil && !slices.Equal(s.SecurityGroups, seen.SecurityGroups) {
-		reasons = append(reasons, "its security groups change")
+func (p *planner) serverDrift(s *record.Server, seen provider.Observed) (reasons []string) {
+	if reason := p.groupDrift(s, seen); reason != "" {
+		reasons = append(reasons, reason)
 	}
 	if s.Floats() && !seen.Public.IsValid() {
 		reasons = append(reasons, "it has lost its floating IP")
@@ -142,54 +137,6 @@ func describeServer(s *record.Server) string {
 		text += ", a floating IP"
 	}
 	return text
-}
-
-func (p *planner) securityGroups(names []string) []string {
-	if names == nil {
-		return nil
-	}
-	ids := []string{}
-	for _, name := range names {
-		ids = append(ids, borrow(p, "security group", name, p.Survey.Cloud.SecurityGroups).ID)
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
-
-func flavorFor(profile *spec.Profile) string {
-	return cmp.Or(profile.Server.Flavor, fmt.Sprintf("%d CPU, %s of memory and %s of disk", profile.Size.CPUs, bytes(profile.Size.Memory), bytes(leastDisk(profile))))
-}
-
-func leastDisk(profile *spec.Profile) int64 {
-	if profile.Size.Disk > 0 || profile.Server.BootVolume != "" {
-		return 0
-	}
-	return cmp.Or(profile.Server.LeastDisk, provider.SmallestDisk)
-}
-
-// flavor returns the one that the profile names, or else the smallest that it fits.
-func (p *planner) flavor(profile *spec.Profile) record.Flavor {
-	var fitting []record.Flavor
-	var named []provider.Resource
-	for _, f := range p.Survey.Cloud.Flavors {
-		named = append(named, provider.Resource{ID: f.ID, Name: f.Name})
-	}
-	id := borrow(p, "flavor", profile.Server.Flavor, named).ID
-	for _, f := range p.Survey.Cloud.Flavors {
-		if f.ID == id || profile.Server.Flavor == "" && f.CPUs >= profile.Size.CPUs && f.Memory >= profile.Size.Memory && f.Disk >= leastDisk(profile) {
-			fitting = append(fitting, f)
-		}
-	}
-	if len(fitting) > 0 {
-		return slices.MinFunc(fitting, func(a, b record.Flavor) int {
-			return cmp.Or(cmp.Compare(a.Memory, b.Memory), cmp.Compare(a.CPUs, b.CPUs), cmp.Compare(a.Disk, b.Disk), cmp.Compare(a.Name, b.Name))
-		})
-	}
-	if profile.Server.Flavor == "" {
-		p.refuseOnce(fault.Permanent("the cloud has no flavor with %s", flavorFor(profile)).
-			Try("set openstack.flavor to one of `openstack flavor list`, or openstack.boot_volume to a size if they have no disk"))
-	}
-	return record.Flavor{}
 }
 
 // serverInputs fingerprints what only a new server can take.

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"crypto/rand"
 	"math"
 	"net/netip"
 	"testing"
@@ -45,7 +46,7 @@ func (p *project) plan(edits ...pt.Edit) (*plan.Plan, error) {
 	source := pt.Stack("s", pt.Many("web", 2, append([]pt.Edit{stock}, edits...)...))
 	source.OpenStack, source.Network.CIDR = &stack.OpenStack{}, netip.MustParsePrefix("10.1.0.0/28")
 	source.Networks = p.networks
-	return plan.Up(plan.Desire{Stack: spec.Compile(source, seal.NewKey())}, p.World)
+	return plan.Up(plan.Desire{Stack: spec.Compile(source, seal.NewKey()), Nonce: rand.Text()}, p.World)
 }
 
 func (p *project) must(edits ...pt.Edit) *plan.Plan {
@@ -131,16 +132,6 @@ func TestAnExtraDiskThatOutlivesItsServerIsStillTheStacks(t *testing.T) {
 	}
 	pt.Equal(t, "the first to go", down.Changes[0].Name, "s-web-0")
 	pt.Equal(t, "what `up` does", p.must(withData).Changes[0].Action, plan.Create)
-}
-
-func TestAnImagesMinimumsAreCheckedInThePlan(t *testing.T) {
-	p := newProject(t)
-	p.Survey.Cloud.Images[0].Memory, p.Survey.Cloud.Images[0].Disk = 1<<30, 30<<30
-	_, err := p.plan()
-	pt.Refused(t, err, "image stock needs 1GiB of memory and 30GiB of disk, and gets 1GiB and 20GiB")
-	p.must(func(s *stack.Settings) { s.OpenStack.Flavor = "large" })
-	_, err = p.plan(func(s *stack.Settings) { s.OpenStack.BootVolume.Size = 100 << 30 })
-	pt.Refused(t, err, "gets 512MiB and 100GiB")
 }
 
 func TestNoInterfaceIsAddedOnAnotherProjectsNetwork(t *testing.T) {

@@ -8,7 +8,12 @@ import (
 
 // Cloud is what a stack can borrow from an OpenStack project. Images and Keypairs hold only those that the query's stack names.
 type Cloud struct {
-	Flavors        []record.Flavor
+	Project Project
+	Flavors []record.Flavor
+	// FlavorNeeds has what each flavor's extra specs ask for, by the flavor's ID.
+	FlavorNeeds map[string]FlavorNeeds
+	// Bases has the record's own images that exist, by the name of their volume.
+	Bases          map[string]CloudBase
 	Images         []CloudImage
 	Keypairs       []Keypair
 	ServerGroups   []Resource
@@ -18,6 +23,24 @@ type Cloud struct {
 	Volumes        []Resource
 	// A floating IP's Name is its address.
 	FloatingIPs []FloatingIP
+	// OwnGroup is the record's security group. It is nil if that does not exist.
+	OwnGroup *OwnGroup
+	Reach    Reach
+}
+
+// OwnGroup is a stack's own security group. Rules leaves out those that users have added. Twins says that a repeated request made a second group.
+type OwnGroup struct {
+	ID    string
+	Rules []record.Rule
+	Twins bool
+}
+
+// Reach says whether Drover can tell which address its connections come from, as machines see them.
+type Reach struct {
+	// BehindNAT is the private address from which it connects to the cloud's public ones, or the zero address.
+	BehindNAT netip.Addr
+	// Err says why the jump host does not tell its address.
+	Err error
 }
 
 // Resource is an object of a cloud. Any number may have one name.
@@ -36,7 +59,37 @@ func (r Resource) Common() Resource { return r }
 type CloudImage struct {
 	Resource
 	Memory, Disk int64
+	// Architecture is "" if the image names none.
+	Architecture string
 }
+
+// CloudBase is an image that Drover uploaded. Its ID is "" while it has a twin.
+type CloudBase struct {
+	ID          string
+	Deactivated bool
+}
+
+// DefaultArchitecture is that of an image that names none.
+const DefaultArchitecture = "x86_64"
+
+// FlavorNeeds is what a flavor asks of its host.
+type FlavorNeeds struct {
+	// Architecture is "" for any.
+	Architecture string
+	// Special says that it takes a GPU, another device or a whole bare-metal node.
+	Special bool
+}
+
+// Copy is an object that has a machine's marks but was not made by Drover, such as a restored backup.
+type Copy struct {
+	// Kind is "volume" or "server".
+	Kind, Name, ID string
+	// StandsIn says that Drover's own object is gone, and that this one would pass for it.
+	StandsIn bool
+}
+
+// AdoptKey is the key of metadata with which a user hands a copy of a lost volume to Drover. Its value is the copy's ID.
+const AdoptKey = "drover:adopt"
 
 // Keypair is a user's public key.
 type Keypair struct {
@@ -63,4 +116,20 @@ type Port struct {
 type FloatingIP struct {
 	Resource
 	Network, Port string
+}
+
+// Project says which project a login is for. Cloud is an entry of clouds.yaml, or else Keystone's host.
+type Project struct {
+	Cloud  string `json:"cloud"`
+	Region string `json:"region,omitempty"`
+	Name   string `json:"name"`
+	ID     string `json:"id"`
+}
+
+func (p Project) String() string {
+	text := "project " + p.Name + " of cloud " + p.Cloud
+	if p.Region != "" {
+		text += " (region " + p.Region + ")"
+	}
+	return text
 }

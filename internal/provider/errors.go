@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -9,6 +10,9 @@ import (
 
 // OwnOnly is the remedy for a name that someone else has.
 const OwnOnly = "Drover touches only what it owns: remove or rename that, or give this stack another name"
+
+// AllowDownloads is the remedy for a cloud that forbids image downloads.
+const AllowDownloads = "ask the cloud's operator to let members download their own images (Glance's policy download_image)"
 
 // Foreign is the error for someone else's domain, volume or network that has a name the stack needs.
 func Foreign(kind, name string) error {
@@ -51,6 +55,10 @@ func SnapshotsOf(p Provider) (Snapshots, error) {
 
 // KeyLost is the error for work that needs the stack's secret, when the hypervisor has lost it.
 func KeyLost(rec *record.Record) error {
+	if slices.ContainsFunc(rec.Machines, func(m record.Machine) bool { return m.Server != nil }) {
+		return fault.Permanent("Drover cannot read the secret key of stack %s, since the cloud forbids image downloads", rec.Stack).
+			Try("%s; `drover down` works without the key", AllowDownloads)
+	}
 	return fault.Permanent("the secret key of stack %s is lost, so Drover cannot log in to its machines or tell what has changed", rec.Stack).
 		Try("`drover replace %s` makes the machines anew and keeps their extra disks, and `drover down` removes them", strings.Join(rec.Groups, " "))
 }

@@ -65,6 +65,9 @@ type Site interface {
 	RemoveVolume(ctx context.Context, volume record.Volume) error
 }
 
+// ErrNoPowerButton says that the hypervisor cannot ask a guest to stop without cutting its power soon after. The guest must be told from the inside.
+var ErrNoPowerButton = errors.New("the hypervisor cannot ask the guest to stop")
+
 // Machines makes, changes and removes machines.
 type Machines interface {
 	// EnsureVolumes makes the machine's disks, and grows them while it is stopped.
@@ -76,7 +79,7 @@ type Machines interface {
 	EnsureDomain(ctx context.Context, m Machine) error
 	Inspect(ctx context.Context, m *record.Machine) (State, error)
 	Mark(ctx context.Context, m *record.Machine, progress record.Progress) error
-	// Shutdown asks the guest to stop, and returns without waiting.
+	// Shutdown asks the guest to stop, and returns without waiting. It never cuts the power, and may return ErrNoPowerButton.
 	Shutdown(ctx context.Context, m *record.Machine) error
 	// PowerOff stops the machine without the guest's help.
 	PowerOff(ctx context.Context, m *record.Machine) error
@@ -96,6 +99,15 @@ type Snapshots interface {
 	// Revert leaves the machine paused, in its saved state.
 	Revert(ctx context.Context, m *record.Machine, name string) error
 	DropSnapshot(ctx context.Context, m *record.Machine, name string) error
+}
+
+// SecurityGroups keeps a stack's own security group. Only some providers have it.
+type SecurityGroups interface {
+	// EnsureSecurityGroup makes the group, and gives it the record's rules.
+	EnsureSecurityGroup(ctx context.Context, group *record.SecurityGroup) error
+	// Admit adds the rules that need a machine's address: those that let this process reach it, or let it reach the group's members.
+	Admit(ctx context.Context, rec *record.Record, m *record.Machine) error
+	RemoveSecurityGroup(ctx context.Context, group *record.SecurityGroup) error
 }
 
 // Hasher reads volumes back. Only some providers have it.

@@ -22,6 +22,8 @@ type Query struct {
 	Borrowed []record.Volume
 	// Profiles are those that the plan is for. On OpenStack, Survey.Cloud covers what they name.
 	Profiles []spec.Profile
+	// Sources asks for Observed.Source and Cloud.Reach, which may take a login to the jump host.
+	Sources bool
 }
 
 // RecordedPools lists the pools in which the record has volumes, sorted.
@@ -101,6 +103,8 @@ type Network struct {
 	Transient bool
 	// Taken has the host's own addresses and the reserved ones.
 	Taken []netip.Addr
+	// NeutronID and RouterID are set for one of the record's on OpenStack.
+	NeutronID, RouterID string
 }
 
 // Image describes a volume that holds an image.
@@ -167,9 +171,21 @@ type Observed struct {
 	// Renamed is the domain's name, if that is no longer the recorded one.
 	Renamed string
 
-	// The rest is for OpenStack. Remains says that the machine has anything there, if only a port.
+	// The rest is for OpenStack. Remains says that the machine has anything there, if only a port. Its extra disks and OwnFloatingIP do not count.
 	Remains bool
-	// Flavor is a name. SecurityGroups are the sorted IDs on its own ports.
-	Flavor         string
-	SecurityGroups []string
+	// Flavor is a name.
+	Flavor string
+	// PortGroups has the sorted IDs of the security groups of each of its own ports that can have any.
+	PortGroups [][]string
+	// Addresses are those of its ports. Source is the address from which this process would connect to it, if the query asks and it is known.
+	Addresses []netip.Addr
+	Source    netip.Addr
+	// OwnFloatingIP is the address that Drover took for the machine, whether or not it is attached.
+	OwnFloatingIP netip.Addr
+	// IDs are those of its objects that exist.
+	IDs record.IDs
+	// Copies are someone else's, although they carry the machine's marks.
+	Copies []Copy
+	// Namesake says that someone else's server has its name.
+	Namesake bool
 }

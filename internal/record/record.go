@@ -32,6 +32,8 @@ type Record struct {
 	Networks []Network `json:"networks"`
 	Bases    []Base    `json:"bases"`
 	Machines []Machine `json:"machines"`
+	// SecurityGroup is nil until some machine on OpenStack needs it, and then stays until the stack goes.
+	SecurityGroup *SecurityGroup `json:"securityGroup,omitempty" since:"2"`
 	// Folders maps each pool that holds the stack's volumes to its path on the hypervisor.
 	Folders map[string]string `json:"folders,omitempty" since:"2"`
 	// TTL is the stack file's ttl, and Expires is when it runs out. Format 1 has only Expires.
@@ -56,6 +58,9 @@ type Network struct {
 	// On OpenStack, BorrowedID is a borrowed network's ID, and Uplink that of the external network of an owned one's router.
 	BorrowedID string `json:"borrowedID,omitempty"`
 	Uplink     string `json:"uplink,omitempty"`
+	// NeutronID and RouterID are the IDs of an owned network and its router, once they are known.
+	NeutronID string `json:"neutronID,omitempty" since:"2"`
+	RouterID  string `json:"routerID,omitempty" since:"2"`
 }
 
 // Volume names a storage volume.
@@ -72,6 +77,8 @@ type Base struct {
 	Edition string `json:"edition,omitempty" since:"2"`
 	Label   string `json:"label"`
 	Volume  Volume `json:"volume"`
+	// GlanceID is the ID of the stack's own image on OpenStack, once it is known.
+	GlanceID string `json:"glanceID,omitempty" since:"2"`
 	// Borrowed says that the volume is someone else's.
 	Borrowed bool `json:"borrowed,omitempty"`
 	// Format is qcow2 or raw, and Size is the size that a guest sees.
@@ -189,6 +196,13 @@ func (m *Machine) Less(disks []string) *Machine {
 	for _, name := range disks {
 		delete(less.Disks, name)
 	}
+	return &less
+}
+
+// WithoutFloatingIP returns the machine without its own floating IP, so that its removal spares that.
+func (m *Machine) WithoutFloatingIP() *Machine {
+	less, server := *m, *m.Server
+	less.Server, server.FloatingNetwork = &server, ""
 	return &less
 }
 

@@ -28,6 +28,9 @@ func Locate(s *stack.Stack) *Stack {
 func Compile(s *stack.Stack, key seal.Key) *Stack {
 	c := compiler{source: s, out: Locate(s), key: key, refs: map[sealedText]seal.Ref{}, profiles: map[string]int{}}
 	c.out.OwnKeys, c.out.TTL = s.OwnKeys, s.TTL
+	for _, from := range s.SSH.From {
+		c.out.SSHFrom = append(c.out.SSHFrom, from.Subnet)
+	}
 	c.out.Networks = append(c.out.Networks, network("", s.Network))
 	for _, name := range sortedKeys(s.Networks) {
 		c.out.Networks = append(c.out.Networks, network(name, s.Networks[name]))

@@ -19,7 +19,7 @@ type Server struct {
 	// Group is a borrowed server group, and Policy that of one of the stack's own.
 	Group  string `json:"group,omitempty"`
 	Policy string `json:"policy,omitempty"`
-	// SecurityGroups is nil when Neutron chooses.
+	// SecurityGroups is nil for the stack's own group.
 	SecurityGroups []string `json:"securityGroups"`
 	// FloatingNetwork gives the machine a floating IP of its own, and FloatingAddress is a borrowed one.
 	FloatingNetwork string     `json:"floatingNetwork,omitempty"`
@@ -75,3 +75,6 @@ func policy(serverGroup string) string {
 
 // wholeGiB rounds a size up to what Cinder can make.
 func wholeGiB(size int64) int64 { return (size + 1<<30 - 1) >> 30 << 30 }
+
+// InOwnGroup reports whether the machine's ports go in the stack's own security group. It may be called on nil.
+func (s *Server) InOwnGroup() bool { return s != nil && s.SecurityGroups == nil && s.Port == "" }

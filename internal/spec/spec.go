@@ -32,6 +32,8 @@ type Stack struct {
 	Profiles  []Profile     `json:"profiles,omitempty"`
 	Inventory Inventory     `json:"inventory,omitzero"`
 	TTL       time.Duration `json:"ttl,omitempty"`
+	// SSHFrom is ssh.from. It is not in format 1.
+	SSHFrom []netip.Prefix `json:"sshFrom,omitempty"`
 	// OwnKeys are the public keys of whoever started the run, for profiles that ask for them.
 	OwnKeys []string `json:"ownKeys,omitempty"`
 	Sealed  seal.Box `json:"sealed"`

@@ -3,6 +3,7 @@ package transport
 import (
 	"fmt"
 	"net"
+	"net/netip"
 	"net/url"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport/sshtest"
@@ -177,4 +179,31 @@ func TestGuestsGoThroughTheJumpHost(t *testing.T) {
 		t.Errorf("ProxyCommand %s: %v\n%s", proxy, err, out)
 	}
 	used([2]int32{1, 1})
+}
+
+func TestTheSourceOfAConnectionIsFound(t *testing.T) {
+	t.Parallel()
+	guest := netip.MustParseAddr("127.13.57.9")
+	source := func(settings ...string) (netip.Addr, error) {
+		env := session.Env{"PATH": sshtest.Path(t, sshtest.Start(t, settings...).Alias(t, "jump"))}
+		return open(t, spec.Target{URI: "openstack://", Jump: "jump"}, env).Source(t.Context(), guest)
+	}
+	listener, err := net.Listen("tcp", guest.String()+":0")
+	must(t, err)
+	defer listener.Close()
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	must(t, err)
+	defer conn.Close()
+	want := conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr()
+
+	direct, directErr := open(t, spec.Target{URI: "openstack://"}, nil).Source(t.Context(), guest)
+	jumped, jumpedErr := source()
+	if direct != want || jumped != want {
+		t.Errorf("got %s (%v) directly and %s (%v) through a jump host, want %s", direct, directErr, jumped, jumpedErr, want)
+	}
+	for _, setting := range []string{"MaxSessions 0", "ForceCommand false"} {
+		if _, err := source(setting); !fault.IsPermanent(err) || !strings.Contains(err.Error(), "does not run `ip route get`") {
+			t.Errorf("with %s: got %v", setting, err)
+		}
+	}
 }

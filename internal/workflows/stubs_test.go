@@ -57,7 +57,7 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 	s.env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute})
 	workflows.Register(s.env)
 
-	for _, name := range strings.Fields(`Lock RenewLock KeepLock Unlock FetchImage UploadImage EnsureNetwork Remove Forget
+	for _, name := range strings.Fields(`Lock RenewLock KeepLock Unlock FetchImage UploadImage EnsureNetwork EnsureSecurityGroup Remove Forget
 		EnsureVolumes EnsureSeed EnsureDomain MarkReady MarkUnready Retire EndRoll PowerOff RenewTTL ExtendTTL RecordDisks BeginRestore EndRestore
 		OpenSnapshot CloseSnapshot ForgetSnapshot Pause Resume TakeSnapshot Revert DropSnapshot`) {
 		stub(s, name, func(string, subject) struct{} { return struct{}{} })

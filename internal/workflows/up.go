@@ -84,7 +84,7 @@ func build(ctx workflow.Context, outline activities.Outline, work activities.Wor
 	}
 	err := runMachines(ctx, work.Tasks, work.MaxUnavailable, result)
 	if work.NewDisks && !endsRun(err) {
-		err = join([]error{err, do(ctx, step{name: "record the disks"}, steps.RecordDisks, thisRun(ctx))})
+		err = join([]error{err, do(ctx, step{name: "record what was made"}, steps.RecordDisks, thisRun(ctx))})
 	}
 	if err != nil || !work.Rolls {
 		return err
@@ -143,6 +143,11 @@ func prepareSite(ctx workflow.Context, work activities.Work) error {
 	for _, name := range work.Networks {
 		jobs = append(jobs, func(ctx workflow.Context) error {
 			return do(ctx, step{name: "network " + name}, steps.EnsureNetwork, activities.NetworkStep{Network: name, Step: in})
+		})
+	}
+	if work.SecurityGroup != "" {
+		jobs = append(jobs, func(ctx workflow.Context) error {
+			return do(ctx, step{name: "security group " + work.SecurityGroup}, steps.EnsureSecurityGroup, in)
 		})
 	}
 	return sideBySide(ctx, len(jobs), jobs)

@@ -18,7 +18,7 @@ import (
 func everyStep(t *testing.T) *scene {
 	s := newScene(t, full("a", "web"))
 	s.changes = []plan.Change{{Action: plan.Replace, Kind: plan.Machine, Name: "a"}, {Action: plan.Create, Kind: plan.Network, Name: "net"}}
-	s.work.Images, s.work.Networks = debian, []string{"net"}
+	s.work.Images, s.work.Networks, s.work.SecurityGroup = debian, []string{"net"}, "group"
 	return s
 }
 
@@ -40,7 +40,8 @@ func TestUpRunsItsStepsInOrderAndTheInventoryLast(t *testing.T) {
 	}
 	s.wantOrder(append(order, "Unlock", "WriteInventory")...)
 	s.wantOrder("Claim", "EnsureNetwork net", "EnsureVolumes a")
-	if len(s.calls) != len(order)+3 || result.Roster.Groups[0] != "listed" {
+	s.wantOrder("Claim", "EnsureSecurityGroup", "EnsureVolumes a")
+	if len(s.calls) != len(order)+4 || result.Roster.Groups[0] != "listed" {
 		t.Errorf("calls %q gave %+v", s.calls, result)
 	}
 }

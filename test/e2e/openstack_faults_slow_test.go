@@ -150,7 +150,7 @@ func (u tenant) whole() {
 	u.t.Helper()
 	equal(u.t, "the project", cloudID.ReplaceAllString(strings.Join(u.Objects(u.t), "\n"), "ID"), strings.Join([]string{
 		"floatingips:  (bound)", "hidden images: drover-record-crash", "images: crash-base-0", "networks: crash-network",
-		"ports:  (bound)", "ports: crash-box-port-0 (bound)", "routers: crash-network", "server_groups: crash-box-anti-affinity-ID",
+		"ports:  (bound)", "ports: crash-box-port-0 (bound)", "routers: crash-network", "security_groups: drover-crash", "server_groups: crash-box-anti-affinity-ID",
 		"servers: crash-box ACTIVE", "subnets: crash-network", "volumes: crash-box-volume in-use",
 	}, "\n"))
 	equal(u.t, "the port's server", u.Named(u.t, "ports", "crash-box-port-0").Device, u.Named(u.t, "servers", "crash-box").ID)
@@ -229,4 +229,32 @@ func killsAtRandom(t *testing.T, cloud *lab.Cloud) {
 			step.check()
 		}
 	}
+}
+
+// The lab's services have no rate limit. The pause is too long for a request's own quick retries, so the step must take it.
+func longRetryAfter(t *testing.T, cloud *lab.Cloud) {
+	u := newTenant(t, cloud, plainCloudStack)
+	u.furnish()
+	const pause = 35 * time.Second
+	var mu sync.Mutex
+	var asked []time.Time
+	u.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+		forLock := r.URL.Query().Get("name") == "eq:drover-lock-@host"
+		mu.Lock()
+		if forLock {
+			asked = append(asked, time.Now())
+		}
+		first := forLock && len(asked) == 1
+		mu.Unlock()
+		if !first {
+			cloud.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Retry-After", fmt.Sprint(pause.Seconds()))
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	u.run("up").expect(0, "429 Too Many Requests")
+	mu.Lock()
+	defer mu.Unlock()
+	equal(t, fmt.Sprint("a pause of ", asked[1].Sub(asked[0]), " is long enough"), asked[1].Sub(asked[0]) >= pause, true)
 }

@@ -56,8 +56,35 @@ func TestSlowOpenStackGuest(t *testing.T) {
 	equal(t, "the keypair is authorised", strings.Contains(u.ssh("box", "cat .ssh/authorized_keys"), strings.Fields(pair.PublicKey)[1]), true)
 	u.run("logs", "box").expect(0, "Cloud-init")
 	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
+	client := strings.Fields(u.ssh("box", "echo $SSH_CLIENT"))[0]
+	equal(t, "the group admits the address that the guest sees", u.Ingress(t, "drover-real"),
+		"IPv4 all from members\nIPv4 tcp 22-22 from "+client+"/32\nIPv6 all from members")
+	slowShutdowns(u)
 	u.must("down", "--yes")
 	u.holds(before...)
+}
+
+// slowShutdowns gives the guest a service that takes longer to stop than the lab's Nova waits, which is 10 seconds.
+func slowShutdowns(u tenant) {
+	t, id := u.t, u.server("real-box").ID
+	startService := func() {
+		u.ssh("box", `sudo systemd-run --quiet --remain-after-exit -p "ExecStop=/bin/sh -c 'sleep 25; echo flushed >>/var/flushed'" true`)
+	}
+	startService()
+	u.run("stop", "--timeout", "3s").expect(1, "the guest has not shut down", "--force")
+	equal(t, "what Nova was asked to do", u.Actions(t, id), "create")
+	u.Await(t, "servers", "real-box", "SHUTOFF") // Nova notices by itself
+	u.must("start")
+
+	startService()
+	u.must("up", "--allow", "restart", "--set", "groups.box.openstack.flavor=large")
+	equal(t, "after a restart", u.ssh("box", "nproc; cat /var/flushed"), "2\nflushed\nflushed")
+
+	// Nova's own stop shows what the guest was spared.
+	startService()
+	u.must(forced("stop")...)
+	u.must("start", "--set", "groups.box.openstack.flavor=large")
+	equal(t, "after --force", u.ssh("box", "cat /var/flushed"), "flushed\nflushed")
 }
 
 // configDriveImage copies the lab's image, which looks only for NoCloud, and has it read Nova's drive.

@@ -35,6 +35,10 @@ func TestSlowOpenStack(t *testing.T) {
 	}{
 		{"owning", owning}, {"borrowing", borrowing}, {"day two", dayTwo}, {"refusals", refusals}, {"retries", retries},
 		{"kills at each request", killsAtEachRequest}, {"kills at random", killsAtRandom},
+		{"copies", copies}, {"a copy of a lost disk", copyOfALostDisk}, {"shutdowns", cloudShutdowns}, {"floating IPs", floatingIPs},
+		{"flavors", unfitFlavors}, {"a volume that cannot grow", fullBackEnd}, {"a record that looks absent", absentRecord},
+		{"the wrong project", wrongProject}, {"its own security group", ownSecurityGroup}, {"behind NAT", behindNAT}, {"image names", imageNames},
+		{"no downloads", noDownloads}, {"Retry-After", longRetryAfter}, {"a stack of the release", takeover},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.run(t, cloud) })
 	}
@@ -55,6 +59,9 @@ func newTenant(t *testing.T, cloud *lab.Cloud, stackFile string) tenant {
 	t.Cleanup(func() { proxy.Meddle(nil) })
 	return tenant{u, project, proxy}
 }
+
+// forced adds the flags that cut the power at once. The fake hypervisors run no guest that could shut down.
+func forced(args ...string) []string { return append(args, "--yes", "--force", "--timeout", "0s") }
 
 func (u tenant) holds(want ...string) {
 	u.t.Helper()
@@ -135,7 +142,7 @@ func owning(t *testing.T, cloud *lab.Cloud) {
 	check(t, floatingips.Delete(t.Context(), u.Neutron, u.List(t, "floatingips")[0].ID).ExtractErr())
 	changed := []string{"--set", "groups.web.openstack.security_groups=web", "--set", "groups.db.memory=48MiB", "--set", "groups.web.count=1"}
 	u.run(append([]string{"plan"}, changed...)...).expect(0, "its security groups change", "flavor: tiny -> double", "shop-web-2")
-	u.must(append([]string{"up", "--yes"}, changed...)...)
+	u.must(append(forced("up"), changed...)...)
 	u.run(append([]string{"plan", "--detailed-exitcode"}, changed...)...).expect(0, "No changes")
 	resized := u.server("shop-db")
 	equal[any](t, "db, resized in place", [3]any{resized.ID, resized.Status, resized.Flavor["original_name"]}, [3]any{db.ID, "ACTIVE", "double"})
@@ -180,12 +187,12 @@ func borrowing(t *testing.T, cloud *lab.Cloud) {
 	u.run("plan", "--name", "other").expect(1, "port spare is in use by loan-kept of stack loan", "volume root is in use")
 
 	// The next incarnation takes over the port, the volume and the address.
-	u.must("up", "--yes", "--set", "groups.kept.on_change=replace", "--set", "groups.kept.run=[true]")
+	u.must(forced("up", "--set", "groups.kept.on_change=replace", "--set", "groups.kept.run=[true]")...)
 	next := u.server("loan-kept")
 	equal(t, "it is a new server", next.ID != kept.ID, true)
 	equal(t, "its port and volume", [2]string{u.Named(t, "ports", "spare").Device, next.AttachedVolumes[0].ID}, [2]string{next.ID, root.ID})
 
-	u.must("down", "--yes")
+	u.must(forced("down")...)
 	u.Await(t, "volumes", "root", "available")
 	u.holds(before...)
 }

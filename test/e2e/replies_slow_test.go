@@ -113,7 +113,8 @@ func TestSlowEveryReplyIsLost(t *testing.T) {
 
 	for method := range reflect.TypeFor[*activities.Activities]().Methods() {
 		// KeepLock first replies after 12 hours. Until then, it repeats the work of RenewLock.
-		if _, ok := lost.Load(method.Name); !ok && method.Name != "KeepLock" {
+		// EnsureSecurityGroup runs only on OpenStack, where TestSlowOpenStack loses the answers to its requests.
+		if _, ok := lost.Load(method.Name); !ok && method.Name != "KeepLock" && method.Name != "EnsureSecurityGroup" {
 			t.Errorf("%s lost no reply", method.Name)
 		}
 	}

@@ -56,6 +56,16 @@ func (c *Cloud) NewProject(t testing.TB) *Project {
 	return &Project{Clients: c.logIn(t, name), Cloud: c, ID: project.ID, UserID: user.ID, Name: name}
 }
 
+// ForbidDownloads gives the project's user the role for which the lab's Glance refuses downloads. It applies from the next login.
+func (p *Project) ForbidDownloads(t testing.TB) {
+	t.Helper()
+	ctx, admin := context.Background(), p.Cloud.Admin
+	if !slices.ContainsFunc(admin.List(t, "roles"), func(o Object) bool { return o.Name == "no-download" }) {
+		Check(t, roles.Create(ctx, admin.Keystone, roles.CreateOpts{Name: "no-download"}).Err)
+	}
+	Check(t, roles.Assign(ctx, admin.Keystone, admin.Named(t, "roles", "no-download").ID, roles.AssignOpts{UserID: p.UserID, ProjectID: p.ID}).ExtractErr())
+}
+
 // Env returns the variables of the project's openrc file.
 func (p *Project) Env() map[string]string {
 	return map[string]string{
@@ -87,6 +97,10 @@ func (c *Clients) List(t testing.TB, kind string) (all []Object) {
 		client, path = c.Nova, kind+"/detail?"
 	case "server_groups":
 		client, path = c.Nova, "os-server-groups?"
+	case "security_groups":
+		path = "security-groups?"
+	case "backups", "snapshots":
+		client, path = c.Cinder, kind+"/detail?"
 	case "volumes":
 		client, path = c.Cinder, "volumes/detail?"
 	case "images":
@@ -136,9 +150,9 @@ func (c *Clients) Await(t testing.TB, kind, name, status string) Object {
 func (p *Project) Objects(t testing.TB) []string {
 	t.Helper()
 	var all []string
-	for _, kind := range []string{"servers", "server_groups", "volumes", "images", "hidden images", "networks", "subnets", "routers", "ports", "floatingips"} {
+	for _, kind := range []string{"servers", "server_groups", "volumes", "images", "hidden images", "networks", "subnets", "routers", "ports", "floatingips", "security_groups"} {
 		for _, o := range p.List(t, kind) {
-			if o.Name == External {
+			if o.Name == External || kind == "security_groups" && o.Name == "default" {
 				continue
 			}
 			line := kind + ": " + o.Name

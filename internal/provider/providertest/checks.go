@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -72,7 +73,9 @@ func (s Site) Plans(job Job, want ...string) {
 	s.T.Helper()
 	var got []string
 	for _, c := range job.Changes {
-		got = append(got, string(c.Action)+" "+c.Name)
+		if c.Kind != plan.SecurityGroup { // only OpenStack has one, and its own tests cover that
+			got = append(got, string(c.Action)+" "+c.Name)
+		}
 	}
 	Equal(s.T, "changes", got, want)
 }

@@ -56,7 +56,11 @@ func (s suite) wholeLife() {
 	}
 	_, err = s.Console(ctx, m.Machine)
 	s.Must(err)
-	s.Twice(func(ctx context.Context) error { return s.Shutdown(ctx, m.Machine) })
+	if s.Cloud {
+		Equal(s.T, "a request to shut down", s.Shutdown(ctx, m.Machine), provider.ErrNoPowerButton)
+	} else {
+		s.Twice(func(ctx context.Context) error { return s.Shutdown(ctx, m.Machine) })
+	}
 
 	s.Down("s")
 	s.Holds()

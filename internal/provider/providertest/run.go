@@ -3,7 +3,6 @@ package providertest
 import (
 	"bytes"
 	"context"
-	"maps"
 	"slices"
 	"testing"
 
@@ -105,6 +104,11 @@ func (s Site) Prepare(source *stack.Stack) Job {
 			s.Twice(func(ctx context.Context) error { return s.EnsureNetwork(ctx, rec, n) })
 		}
 	}
+	if rec.SecurityGroup != nil {
+		s.Twice(func(ctx context.Context) error {
+			return s.Provider.(provider.SecurityGroups).EnsureSecurityGroup(ctx, rec.SecurityGroup)
+		})
+	}
 	return job
 }
 
@@ -132,7 +136,7 @@ func (s Site) Up(source *stack.Stack) Job {
 		m := job.Machine(i)
 		if task.Retire {
 			s.Twice(func(ctx context.Context) error {
-				return s.Remove(ctx, job.Record, m.Former.Less(slices.Collect(maps.Keys(m.Disks))))
+				return s.Remove(ctx, job.Record, plan.Retirement(m.Machine).Target(m.Former))
 			})
 		}
 		s.Build(m)
@@ -141,6 +145,9 @@ func (s Site) Up(source *stack.Stack) Job {
 			Pushed: plan.Pushed(job.World.Secret, job.Desire.Texts, job.Record, m.Profile.Roles),
 		}
 		s.Twice(func(ctx context.Context) error { return s.Mark(ctx, m.Machine, progress) })
+	}
+	if plan.NoteIDs(job.Record, s.Look(job.Record)) {
+		s.Must(s.Save(context.Background(), job.Record, job.World.Secret))
 	}
 	for _, c := range job.Changes {
 		if c.Rolling && c.Kind == plan.Image {
@@ -165,7 +172,7 @@ func (s Site) Down(name string) []plan.Change {
 
 func (s Site) remove(old *record.Record, changes []plan.Change) {
 	s.T.Helper()
-	for _, kind := range []plan.Kind{plan.Machine, plan.Network, plan.Image} {
+	for _, kind := range []plan.Kind{plan.Machine, plan.Network, plan.SecurityGroup, plan.Image} {
 		for _, c := range changes {
 			if c.Kind != kind || !c.Removes() {
 				continue
@@ -174,10 +181,12 @@ func (s Site) remove(old *record.Record, changes []plan.Change) {
 				switch kind {
 				case plan.Machine:
 					i := slices.IndexFunc(old.Machines, func(m record.Machine) bool { return m.UUID == c.ID })
-					return s.Remove(ctx, old, old.Machines[i].Less(c.Keeps))
+					return s.Remove(ctx, old, c.Target(&old.Machines[i]))
 				case plan.Network:
 					i := slices.IndexFunc(old.Networks, func(n record.Network) bool { return n.UUID == c.ID })
 					return s.RemoveNetwork(ctx, &old.Networks[i])
+				case plan.SecurityGroup:
+					return s.Provider.(provider.SecurityGroups).RemoveSecurityGroup(ctx, old.SecurityGroup)
 				}
 				return s.RemoveVolume(ctx, old.Base(c.ID).Volume)
 			})

@@ -1,0 +1,123 @@
+package openstack
+
+// This file tells the stack's own objects from copies of them. A recorded ID decides. Until there is one, the marks do.
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// These keys of metadata hold UUIDs. A server and its root volume have both, and an extra disk, which outlives them, only the seat.
+const machineKey, seatKey = "drover:machine", "drover:seat"
+
+// restoredKey is the metadata that Cinder adds to a volume into which it restores a backup.
+const restoredKey = "src_backup_id"
+
+// fits reports whether an object with that ID may be the stack's.
+func fits(recorded, id string) bool { return recorded == "" || recorded == id }
+
+// soleID returns the ID of the only object. With several it returns "": all but one are twins that a later step removes.
+func soleID[T any](found []T, id func(T) string) string {
+	if len(found) != 1 {
+		return ""
+	}
+	return id(found[0])
+}
+
+// isServerOf reports whether s may be the machine's server.
+func isServerOf(m *record.Machine, s *server) bool {
+	return s.machine() == m.UUID && fits(m.Server.IDs.Server, s.ID)
+}
+
+// volumeNames lists the machine's volumes, the root volume first.
+func volumeNames(m *record.Machine) (names []string) {
+	for _, v := range m.Volumes() {
+		names = append(names, v.Name)
+	}
+	return names
+}
+
+// looksLike reports whether v has the marks that Drover gives to the machine's volume of that name.
+func looksLike(m *record.Machine, name string, v volumes.Volume) bool {
+	if name == m.Root {
+		return v.Metadata[seatKey] == m.Server.Seat && v.Metadata[machineKey] == m.UUID
+	}
+	return v.Metadata[seatKey] == m.Server.Seat && v.Name == name
+}
+
+// pickVolume returns the machine's volume of that name, or nil. serverID is "" if the machine has no server.
+func pickVolume(m *record.Machine, name, serverID string, among []volumes.Volume) *volumes.Volume {
+	recorded := m.Server.IDs.Volumes[name]
+	if i := slices.IndexFunc(among, func(v volumes.Volume) bool { return v.ID == recorded }); i >= 0 {
+		return &among[i]
+	}
+	const notOurs = 4
+	rank := func(v volumes.Volume) int {
+		attached := serverID != "" && slices.ContainsFunc(v.Attachments, func(a volumes.Attachment) bool { return a.ServerID == serverID })
+		copied := v.SourceVolID+v.SnapshotID+v.Metadata[restoredKey] != ""
+		switch {
+		case !looksLike(m, name, v):
+		case recorded == "" && !copied && attached:
+			return 0
+		case recorded == "" && !copied && v.Name == name:
+			return 1
+		case v.Metadata[provider.AdoptKey] == v.ID:
+			return 2
+		case recorded == "" && attached: // a backup was restored into the volume itself
+			return 3
+		}
+		return notOurs
+	}
+	found := slices.DeleteFunc(slices.Clone(among), func(v volumes.Volume) bool { return rank(v) == notOurs })
+	if len(found) == 0 {
+		return nil
+	}
+	// A copy is younger than its original.
+	return new(slices.MinFunc(found, func(a, b volumes.Volume) int {
+		return cmp.Or(rank(a)-rank(b), a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
+	}))
+}
+
+// isPortOf reports whether a port may be that of one of the machine's interfaces.
+func isPortOf(m *record.Machine, nic int, port neutronPort) bool {
+	switch recorded := m.Server.IDs.Port(nic); {
+	case nic == 0 && m.Server.Port != "":
+		return port.ID == m.Server.Port
+	case recorded != "":
+		return port.ID == recorded && port.Description == mark(m.Server.Seat)
+	}
+	return port.Name == portName(m, nic) && port.Description == mark(m.Server.Seat)
+}
+
+// isOwnPort reports whether a port goes with the machine. While some ID is unknown, that includes the ports of an earlier incarnation.
+func isOwnPort(m *record.Machine, port neutronPort) bool {
+	ids := m.Server.IDs.Ports
+	return port.Description == mark(m.Server.Seat) && (slices.Contains(ids, port.ID) || len(ids) < len(m.NICs) || slices.Contains(ids, ""))
+}
+
+// isOwnFloatingIP reports whether Drover took a floating IP for the machine.
+func isOwnFloatingIP(m *record.Machine, ip floatingips.FloatingIP) bool {
+	return ip.Description == mark(m.Server.Seat) && ip.FloatingNetworkID == m.Server.FloatingNetwork && fits(m.Server.IDs.FloatingIP, ip.ID)
+}
+
+func isNetworkOf(n *record.Network, found networks.Network) bool {
+	return found.Description == mark(n.UUID) && fits(n.NeutronID, found.ID)
+}
+
+func isRouterOf(n *record.Network, found routers.Router) bool {
+	return found.Description == mark(n.UUID) && fits(n.RouterID, found.ID)
+}
+
+// isImageOf reports whether an image with Drover's tag may be a base's.
+func isImageOf(base record.Base, image images.Image) bool {
+	return image.Name == base.Volume.Name && fits(base.GlanceID, image.ID)
+}

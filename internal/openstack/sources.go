@@ -1,0 +1,108 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// This file finds the address from which Drover connects to a machine, which the stack's own security group must admit.
+
+// sharedSpace is for carriers' NAT, and for some VPNs.
+var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
+
+func isPrivate(address netip.Addr) bool {
+	return address.Is4() && (address.IsPrivate() || address.IsLoopback() || sharedSpace.Contains(address))
+}
+
+// source returns the address from which Drover connects to a guest, or the zero address.
+// A host with no route to the guest yet, as when its VPN is off, goes by its address towards the cloud's API.
+func (p *Provider) source(ctx context.Context, c *cloud, guest netip.Addr) (netip.Addr, error) {
+	if !guest.IsValid() {
+		return netip.Addr{}, nil
+	}
+	if !p.link.Jumps() {
+		source, err := p.link.Source(ctx, guest)
+		if err != nil || source.IsValid() {
+			return source, err
+		}
+		if api := c.apiAddress(ctx); api.IsValid() {
+			return p.link.Source(ctx, api)
+		}
+		return source, nil
+	}
+	// One question to the jump host serves the guest's neighbours too.
+	subnet, _ := guest.Prefix(guest.BitLen() - 8)
+	if known, ok := p.jumpSources.Load(subnet); ok {
+		return known.(netip.Addr), nil
+	}
+	source, err := p.link.Source(ctx, guest)
+	if err == nil {
+		p.jumpSources.Store(subnet, source)
+	}
+	return source, err
+}
+
+// apiAddress returns Neutron's IPv4 address, or the zero address if only an HTTP proxy can resolve its name.
+func (c *cloud) apiAddress(ctx context.Context) netip.Addr {
+	endpoint, err := url.Parse(c.neutron.Endpoint)
+	if err != nil {
+		return netip.Addr{}
+	}
+	found, err := net.DefaultResolver.LookupNetIP(ctx, "ip4", endpoint.Hostname())
+	if err != nil {
+		return netip.Addr{}
+	}
+	return found[0].Unmap()
+}
+
+// externalAddress returns some address on one of the cloud's external networks, or the zero address.
+func (h *holdings) externalAddress() (address netip.Addr) {
+	for _, router := range h.routers {
+		for _, ip := range router.GatewayInfo.ExternalFixedIPs {
+			if parsed, _ := netip.ParseAddr(ip.IPAddress); parsed.Is4() {
+				address = parsed
+			}
+		}
+	}
+	for _, ip := range h.floatingIPs {
+		address, _ = netip.ParseAddr(ip.FloatingIP)
+	}
+	return address
+}
+
+// surveySources fills in each machine's Source, and the cloud's Reach. What cannot be found stays unknown.
+func (p *Provider) surveySources(ctx context.Context, c *cloud, h *holdings, rec *record.Record, survey *provider.Survey) {
+	// A new machine has no address yet, so another of the cloud's stands in for it.
+	sample := h.externalAddress()
+	if !sample.IsValid() {
+		sample = cmp.Or(c.apiAddress(ctx), netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+	}
+	source, err := p.source(ctx, c, sample)
+	if fault.IsPermanent(err) {
+		survey.Cloud.Reach.Err = err
+	}
+	if err != nil {
+		return
+	}
+	if isPrivate(source) && !isPrivate(sample) {
+		survey.Cloud.Reach.BehindNAT = source
+	}
+	for _, m := range rec.Machines {
+		seen, guest := survey.Machines[m.UUID], survey.Machines[m.UUID].Public
+		if i := slices.IndexFunc(h.ports, func(port neutronPort) bool { return isPortOf(&m, 0, port) }); i >= 0 && !m.Server.Floats() {
+			guest = addressOf(h.ports[i])
+		}
+		if seen.Source, err = p.source(ctx, c, guest); err != nil {
+			return
+		}
+		survey.Machines[m.UUID] = seen
+	}
+}

@@ -1,0 +1,208 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// This file plans the security groups of a stack on OpenStack: its own, and those that it borrows.
+
+const sshPort = 22
+
+// securityGroup puts the stack's own group in the record, if it has one or needs one.
+func (p *planner) securityGroup() {
+	if p.Survey.Cloud == nil {
+		return
+	}
+	var ports []int
+	for _, m := range p.Stack.Machines {
+		if profile := p.Stack.ProfileOf(m); profile.Server.InOwnGroup() {
+			ports = append(ports, sshPort)
+			for _, probe := range profile.Readiness.Probes {
+				ports = append(ports, cmp.Or(probe.Port, sshPort))
+			}
+		}
+	}
+	var group record.SecurityGroup
+	switch {
+	case p.old.SecurityGroup != nil:
+		group = *p.old.SecurityGroup
+	case ports == nil || len(p.Survey.Cloud.SecurityGroups) == 0: // a cloud that has any lists the project's default
+		return
+	default:
+		group = record.SecurityGroup{Name: "drover-" + p.Stack.Name, UUID: p.newUUID("security group", "")}
+		if p.Record != nil && p.old.KeyCheck == "" { // only a record in format 1 has no KeyCheck
+			group.Default = borrow(p, "security group", "default", p.Survey.Cloud.SecurityGroups).ID
+		}
+	}
+	slices.Sort(ports)
+	group.Ports, group.FixedSources, group.NeutronID = slices.Compact(ports), len(p.Stack.SSHFrom) > 0, ""
+	if seen := p.Survey.Cloud.OwnGroup; seen != nil && !seen.Twins {
+		group.NeutronID = seen.ID
+	}
+	p.plan.Record.SecurityGroup = &group
+}
+
+// chooseGroups sets a server's security groups. before are the borrowed ones that it had.
+func (p *planner) chooseGroups(s *record.Server, profile *spec.Profile, before []string) {
+	own := p.plan.Record.SecurityGroup
+	s.OwnSecurityGroup = own != nil && profile.Server.InOwnGroup()
+	s.SecurityGroups = p.securityGroups(profile.Server.SecurityGroups)
+	if s.OwnSecurityGroup && before != nil { // it leaves the groups that the stack file no longer names
+		s.SecurityGroups = slices.DeleteFunc([]string{own.Default}, func(id string) bool { return id == "" })
+	}
+}
+
+func (p *planner) securityGroups(names []string) []string {
+	if names == nil {
+		return nil
+	}
+	ids := []string{}
+	for _, name := range names {
+		ids = append(ids, borrow(p, "security group", name, p.Survey.Cloud.SecurityGroups).ID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// groupDrift says how the security groups of a running server's ports must change, or returns "". s may be nil.
+func (p *planner) groupDrift(s *record.Server, seen provider.Observed) (reason string) {
+	own := "one that is still to be made"
+	if s != nil && p.Survey.Cloud.OwnGroup != nil {
+		own = p.Survey.Cloud.OwnGroup.ID
+	}
+	for _, has := range seen.PortGroups {
+		switch want := s.PortGroups(has, own); {
+		case slices.Equal(want, has):
+		case slices.Equal(slices.DeleteFunc(want, func(id string) bool { return id == own }), has):
+			reason = "it joins security group " + p.plan.Record.SecurityGroup.Name
+		default:
+			return "its security groups change"
+		}
+	}
+	return reason
+}
+
+// securityRules gives the stack's own group the rules that follow from the addresses known so far.
+func (p *planner) securityRules() {
+	group := p.plan.Record.SecurityGroup
+	if group == nil {
+		return
+	}
+	seen := p.Survey.Cloud.OwnGroup
+	var sources []netip.Prefix
+	if group.Rules = nil; len(group.Ports) > 0 {
+		p.checkReach()
+		group.Rules, sources = slices.Concat(record.MemberRules(), p.peerRules()), p.sources()
+	}
+	for _, source := range sources {
+		group.Rules = append(group.Rules, group.SourceRules(source)...)
+	}
+	change := Change{Action: Create, Kind: SecurityGroup, Name: group.Name}
+	var has []record.Rule
+	if seen != nil {
+		change.Action, change.ID, has = Update, group.UUID, seen.Rules
+	}
+	added := describeRules(group.Rules, has)
+	if seen == nil && len(sources) == 0 {
+		for _, port := range group.Ports {
+			added = append(added, fmt.Sprintf("TCP %d from where Drover connects", port))
+		}
+	}
+	if len(added) > 0 {
+		change.Reasons = append(change.Reasons, "admits "+strings.Join(added, ", "))
+	}
+	if removed := describeRules(has, group.Rules); len(removed) > 0 {
+		change.Reasons = append(change.Reasons, "no longer admits "+strings.Join(removed, ", "))
+	}
+	if seen == nil || change.Reasons != nil {
+		p.change(change)
+	}
+}
+
+// describeRules describes the rules that are not among the others.
+func describeRules(rules, others []record.Rule) (texts []string) {
+	for _, rule := range rules {
+		if !slices.Contains(others, rule) && !slices.Contains(texts, rule.String()) {
+			texts = append(texts, rule.String())
+		}
+	}
+	return texts
+}
+
+// standing returns what was seen of a machine, or of the incarnation that it replaces in a roll.
+func (p *planner) standing(m *record.Machine) provider.Observed {
+	if seen, ok := p.Survey.Machines[m.UUID]; ok || m.Former == nil {
+		return seen
+	}
+	return p.Survey.Machines[m.Former.UUID]
+}
+
+// peerRules admit the stack's machines that are not in its own group.
+func (p *planner) peerRules() []record.Rule {
+	var addresses []netip.Addr
+	for _, m := range p.plan.Record.Machines {
+		if m.Server.OwnSecurityGroup {
+			continue
+		}
+		addresses = append(addresses, p.standing(&m).Addresses...)
+		for _, nic := range m.NICs {
+			addresses = append(addresses, nic.Address)
+		}
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return record.PeerRules(slices.Compact(addresses))
+}
+
+// sources lists who may reach SSH and the probes' ports. If no member shows where Drover connects from, those admitted so far stay.
+func (p *planner) sources() []netip.Prefix {
+	sources := slices.Clone(p.Stack.SSHFrom)
+	for _, m := range p.plan.Record.Machines {
+		if source := p.standing(&m).Source; m.Server.OwnSecurityGroup && source.IsValid() {
+			sources = append(sources, record.Host(source))
+		}
+	}
+	if seen := p.Survey.Cloud.OwnGroup; len(sources) == 0 && seen != nil && !p.old.SecurityGroup.FixedSources {
+		for _, rule := range seen.Rules {
+			if rule.Port != 0 {
+				sources = append(sources, rule.From)
+			}
+		}
+	}
+	slices.SortFunc(sources, netip.Prefix.Compare)
+	return slices.Compact(sources)
+}
+
+// checkReach refuses a stack whose `up` would wait in vain, because Drover cannot tell which address to admit.
+func (p *planner) checkReach() {
+	reach, primary := p.Survey.Cloud.Reach, p.plan.Record.Network("")
+	if p.plan.Record.SecurityGroup.Default != "" {
+		return // the project's default group has admitted Drover so far
+	}
+	external := slices.ContainsFunc(p.externalNetworks(), func(n provider.CloudNetwork) bool { return n.ID == primary.BorrowedID })
+	for i, m := range p.plan.Record.Machines {
+		switch {
+		case !m.Server.OwnSecurityGroup || !connectsTo(p.Stack.ProfileOf(p.Stack.Machines[i])):
+		case reach.Err != nil:
+			p.refuseOnce(fault.Permanent("Drover cannot tell which address the stack's security group must admit: %w", reach.Err).
+				Try("set ssh.from to the jump host's address, as the machines see it"))
+		case reach.BehindNAT.IsValid() && (m.Server.Floats() || external):
+			p.refuseOnce(fault.Permanent("Drover connects from the private address %s, and cannot tell which address the cloud sees in its place", reach.BehindNAT).
+				Try("set ssh.from to your public address, such as `ssh: {from: 198.51.100.7}`, or to %s if there is no NAT on the way", reach.BehindNAT))
+		}
+	}
+}
+
+func (p *planner) removeSecurityGroup() {
+	if group := p.old.SecurityGroup; group != nil && p.Survey.Cloud.OwnGroup != nil {
+		p.change(Change{Action: Remove, Kind: SecurityGroup, Name: group.Name, ID: group.UUID})
+	}
+}

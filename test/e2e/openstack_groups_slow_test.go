@@ -1,0 +1,106 @@
+//go:build lab && slow
+
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsecurity"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
+
+	lab "github.com/drover-vm/drover/internal/openstack/openstacktest"
+	"github.com/drover-vm/drover/internal/providers"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+const guardedStack = `
+name: s
+openstack: {}
+network: {existing: lan}
+networks: {open: {existing: open}}
+defaults: {image: {existing: stock}, wait: started, openstack: {flavor: small}}
+groups:
+  web: {count: 2, nics: [open], openstack: {floating_ip: public}}
+  edge: {openstack: {security_groups: [theirs]}}
+`
+
+// route makes this host reach the floating IPs from an address of its own, until undo is called or the test ends. Nothing answers there.
+func route(t *testing.T, source string) (undo func()) {
+	tool(t, "ip", "link", "add", "floating", "up", "type", "bridge")
+	undo = sync.OnceFunc(func() { tool(t, "ip", "link", "delete", "floating") })
+	t.Cleanup(undo)
+	tool(t, "ip", "address", "add", source+"/32", "dev", "floating")
+	tool(t, "ip", "route", "add", lab.ExternalCIDR, "dev", "floating", "src", source)
+	return undo
+}
+
+func (u tenant) admits(lines ...string) {
+	u.t.Helper()
+	lines = append(lines, "IPv4 all from members", "IPv6 all from members")
+	equal(u.t, "what the group admits", u.Ingress(u.t, "drover-s"), strings.Join(slices.Sorted(slices.Values(lines)), "\n"))
+}
+
+func ownSecurityGroup(t *testing.T, cloud *lab.Cloud) {
+	u, ctx := newTenant(t, cloud, guardedStack), t.Context()
+	_, lan := u.furnish()
+	check(t, groups.Create(ctx, u.Neutron, groups.CreateOpts{Name: "theirs"}).Err)
+	open := lab.Must(networks.Create(ctx, u.Neutron, portsecurity.NetworkCreateOptsExt{CreateOptsBuilder: networks.CreateOpts{Name: "open"}, PortSecurityEnabled: new(false)}).Extract())(t)
+	check(t, subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: open.ID, CIDR: "10.7.0.0/24", IPVersion: gophercloud.IPv4}).Err)
+	before, undo := u.Objects(t), route(t, "192.0.2.7")
+
+	u.run("plan").expect(0, "admits the stack's machines, TCP 22 from where Drover connects")
+	u.must("up")
+	recordRun(u.user, "s@"+providers.Label(spec.Target{URI: "openstack://"}, u.Env()), "cloud")
+	edge := "IPv4 all from " + u.machines()["s-edge"].Address + "/32"
+	u.admits(edge, "IPv4 tcp 22-22 from 192.0.2.7/32")
+	for port, want := range map[string]string{"s-web-0-port-0": "drover-s", "s-web-0-port-1": "", "s-edge-port-0": "theirs"} {
+		equal(t, "the groups of "+port, u.GroupsOf(t, port), want)
+	}
+	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
+
+	// This host moves. A stop lets it in, and the next up closes the old address. A user's own rule stays.
+	group := u.Named(t, "security_groups", "drover-s").ID
+	check(t, rules.Create(ctx, u.Neutron, rules.CreateOpts{
+		SecGroupID: group, Direction: rules.DirIngress, EtherType: rules.EtherType4, Protocol: rules.ProtocolTCP, PortRangeMin: 443, PortRangeMax: 443,
+	}).Err)
+	const https = "IPv4 tcp 443-443 from anywhere"
+	undo()
+	route(t, "192.0.2.8")
+	u.run("stop", "--timeout", "1s").expect(1, "no answer on SSH")
+	u.admits(edge, https, "IPv4 tcp 22-22 from 192.0.2.7/32", "IPv4 tcp 22-22 from 192.0.2.8/32")
+	u.run("plan").expect(0, "no longer admits TCP 22 from 192.0.2.7")
+	u.must("up")
+	u.admits(edge, https, "IPv4 tcp 22-22 from 192.0.2.8/32")
+
+	u.run("up", "--set", "groups.web.probes.app.port=8080", "--set", "groups.web.timeout=1s").expect(1, "probe app")
+	u.admits(edge, https, "IPv4 tcp 22-22 from 192.0.2.8/32", "IPv4 tcp 8080-8080 from 192.0.2.8/32")
+	u.must("up", "--set", "ssh.from=[198.51.100.0/24, 192.0.2.9]", "--set", "groups.edge.openstack.security_groups=null")
+	u.admits(https, "IPv4 tcp 22-22 from 192.0.2.9/32", "IPv4 tcp 22-22 from 198.51.100.0/24")
+	equal(t, "a machine that names no group any more", u.GroupsOf(t, "s-edge-port-0"), "drover-s")
+	u.must("up", "--set", "defaults.openstack.security_groups=[theirs]")
+	equal(t, "with no members", u.Ingress(t, "drover-s")+", "+u.GroupsOf(t, "s-web-0-port-0"), https+", theirs")
+
+	stranger := lab.Must(ports.Create(ctx, u.Neutron, ports.CreateOpts{NetworkID: lan, SecurityGroups: &[]string{group}}).Extract())(t)
+	u.run("down", "--yes").expect(1, "a port that is not this stack's is in security group drover-s")
+	check(t, ports.Delete(ctx, u.Neutron, stranger.ID).ExtractErr())
+	u.must("down", "--yes")
+	u.holds(before...)
+}
+
+func behindNAT(t *testing.T, cloud *lab.Cloud) {
+	u := newTenant(t, cloud, strings.Replace(plainCloudStack, "wait: started, openstack: {", "openstack: {floating_ip: public, ", 1))
+	u.furnish()
+	before := u.Objects(t)
+	route(t, "192.168.1.5")
+	u.refused(nil, "connects from the private address 192.168.1.5", "set ssh.from to your public address")
+	u.holds(before...)
+	u.run("plan", "--set", "ssh.from=198.51.100.7").expect(0, "TCP 22 from 198.51.100.7")
+}
