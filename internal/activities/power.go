@@ -72,11 +72,11 @@ func (m *machine) shutDownFromInside(ctx context.Context, state provider.State) 
 	case err == nil || told: // a guest that is shutting down takes no more logins
 		return nil
 	case !fault.IsPermanent(err):
-		return fmt.Errorf("only a login can shut it down cleanly: %w", err)
+		return fmt.Errorf("Drover must log in to shut the guest down, and cannot: %w", err)
 	case m.Options.Force || m.Expired != "":
 		return m.provider.PowerOff(ctx, m.self)
 	}
-	return fault.Permanent("only a login can shut it down cleanly: %w", err).
+	return fault.Permanent("Drover must log in to shut the guest down, and cannot: %w", err).
 		Try("shut it down yourself, or run the same command with --force: Nova then asks the guest, and cuts its power after about a minute")
 }
 

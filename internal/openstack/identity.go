@@ -54,26 +54,34 @@ func looksLike(m *record.Machine, name string, v volumes.Volume) bool {
 	return v.Metadata[seatKey] == m.Server.Seat && v.Name == name
 }
 
+// The reasons to take a volume for the machine's, the best first.
+const (
+	originalInUse = iota
+	original
+	handedOver
+	restoredInPlace
+	notOurs
+)
+
 // pickVolume returns the machine's volume of that name, or nil. serverID is "" if the machine has no server.
 func pickVolume(m *record.Machine, name, serverID string, among []volumes.Volume) *volumes.Volume {
 	recorded := m.Server.IDs.Volumes[name]
 	if i := slices.IndexFunc(among, func(v volumes.Volume) bool { return v.ID == recorded }); i >= 0 {
 		return &among[i]
 	}
-	const notOurs = 4
 	rank := func(v volumes.Volume) int {
 		attached := serverID != "" && slices.ContainsFunc(v.Attachments, func(a volumes.Attachment) bool { return a.ServerID == serverID })
 		copied := v.SourceVolID+v.SnapshotID+v.Metadata[restoredKey] != ""
 		switch {
 		case !looksLike(m, name, v):
 		case recorded == "" && !copied && attached:
-			return 0
+			return originalInUse
 		case recorded == "" && !copied && v.Name == name:
-			return 1
+			return original
 		case v.Metadata[provider.AdoptKey] == v.ID:
-			return 2
-		case recorded == "" && attached: // a backup was restored into the volume itself
-			return 3
+			return handedOver
+		case recorded == "" && attached:
+			return restoredInPlace
 		}
 		return notOurs
 	}

@@ -48,6 +48,8 @@ func (s site) copiedMarks() {
 	job := s.Up(source)
 	pt.Equal(s.T, "the changes", len(job.Changes), 0)
 	s.Build(job.Machine(0))
+	s.Must(images.Delete(ctx, p.Glance, job.Record.Bases[0].GlanceID).Err)
+	s.Plans(s.Up(source), "create s-base-1")
 	s.Down("s")
 	pt.Equal(s.T, "what stays", p.Objects(s.T), []string{
 		"floatingips: ", "images: s-base-0", "networks: s-network", "ports: s-box-port-0", "routers: s-network", "security_groups: drover-s",

@@ -35,6 +35,9 @@ func (h *holdings) observe(m *record.Machine) (seen provider.Observed, err error
 	h.observePorts(m, s, &seen)
 	if own := matching(h.floatingIPs, func(ip floatingips.FloatingIP) bool { return isOwnFloatingIP(m, ip) }); len(own) > 0 {
 		seen.OwnFloatingIP, _ = netip.ParseAddr(own[0].FloatingIP)
+		seen.FloatingIPMoved = own[0].PortID != "" && !slices.ContainsFunc(h.ports, func(port neutronPort) bool {
+			return port.ID == own[0].PortID && (isPortOf(m, 0, port) || isOwnPort(m, port))
+		})
 		seen.IDs.FloatingIP = soleID(own, func(ip floatingips.FloatingIP) string { return ip.ID })
 	}
 	return seen, nil
@@ -52,7 +55,9 @@ func (h *holdings) observeServers(m *record.Machine, seen *provider.Observed) (o
 		if s == own || isServerOf(m, s) && !s.built() {
 			continue
 		}
-		seen.Namesake = seen.Namesake || s.Name == m.Domain
+		if s.Name == m.Domain {
+			seen.Namesakes = append(seen.Namesakes, provider.Copy{Kind: "server", Name: s.Name, ID: s.ID})
+		}
 		if s.machine() == m.UUID {
 			seen.Copies = append(seen.Copies, provider.Copy{Kind: "server", Name: s.Name, ID: s.ID, StandsIn: own == nil})
 		}
@@ -109,8 +114,9 @@ func (h *holdings) observeVolumes(m *record.Machine, s *server, seen *provider.O
 		case v.Metadata[seatKey] == m.Server.Seat:
 			standsIn := slices.Contains(volumeNames(m), v.Name) && sizes[v.Name] == 0 && looksLike(m, v.Name, v)
 			seen.Copies = append(seen.Copies, provider.Copy{Kind: "volume", Name: v.Name, ID: v.ID, StandsIn: standsIn})
-		case rootMissing && v.Name == m.Root:
-			seen.ForeignDisk = true
+		case m.Root != "" && v.Name == m.Root:
+			seen.Namesakes = append(seen.Namesakes, provider.Copy{Kind: "volume", Name: v.Name, ID: v.ID})
+			seen.ForeignDisk = rootMissing
 		}
 	}
 }

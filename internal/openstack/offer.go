@@ -46,6 +46,9 @@ func (c *cloud) offer(ctx context.Context, h *holdings, query provider.Query, su
 	if offer.Flavors, offer.FlavorNeeds, err = c.flavors(ctx); err != nil {
 		return err
 	}
+	if offer.OwnGroup == nil {
+		offer.GroupRoom = c.groupRoom(ctx)
+	}
 	offer.Keypairs, err = c.keypairs(ctx, query.Profiles)
 	return err
 }

@@ -20,7 +20,7 @@ import (
 const removalTime = 15 * time.Minute
 
 // Remove implements provider.Machines.
-func (p *Provider) Remove(ctx context.Context, _ *record.Record, m *record.Machine) error {
+func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Machine) error {
 	return p.do(ctx, func(c *cloud) error {
 		// A request for the server may still be on its way.
 		if _, err := c.settle(ctx, portClaim(m), c.hasServer(ctx, m)); err != nil {
@@ -50,6 +50,9 @@ func (p *Provider) Remove(ctx context.Context, _ *record.Record, m *record.Machi
 			return err
 		}
 		nics, err := c.ownPorts(ctx, m)
+		if err == nil && rec.SecurityGroup != nil && !m.Server.OwnSecurityGroup {
+			err = c.revoke(ctx, rec.SecurityGroup, nics)
+		}
 		if err != nil {
 			return err
 		}

@@ -5,9 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"net/http"
 	"net/netip"
 	"slices"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/quotas"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
@@ -72,6 +75,21 @@ func (h *holdings) ownGroup(group *record.SecurityGroup) *provider.OwnGroup {
 	return own
 }
 
+// groupRoom returns nil if the cloud does not tell. The request that makes a group then finds out.
+func (c *cloud) groupRoom(ctx context.Context) *provider.GroupRoom {
+	quota, err := quotas.GetDetail(ctx, c.neutron, c.project).Extract()
+	if err != nil || quota == nil {
+		return nil
+	}
+	free := func(q quotas.QuotaDetail) int {
+		if q.Limit < 0 {
+			return math.MaxInt
+		}
+		return q.Limit - q.Used - q.Reserved
+	}
+	return &provider.GroupRoom{Groups: free(quota.SecurityGroup), Rules: free(quota.SecurityGroupRule)}
+}
+
 // readRule reports false for a rule of a kind that Drover never makes.
 func readRule(stored rules.SecGroupRule) (rule record.Rule, ok bool) {
 	everyone := map[string]string{string(rules.EtherType4): "0.0.0.0/0", string(rules.EtherType6): "::/0"}[stored.EtherType]
@@ -92,16 +110,13 @@ func (p *Provider) EnsureSecurityGroup(ctx context.Context, group *record.Securi
 		if err != nil {
 			return err
 		}
-		// Since 2023.2, a cloud may put rules of its own in each new group. They go before Drover's first rule comes.
-		fresh := len(group.Rules) > 0 && !slices.ContainsFunc(own.Rules, func(r rules.SecGroupRule) bool { return r.Description == ruleMark })
+		// Since 2023.2, a cloud may add ingress rules to each new group. They are deleted before Drover adds its first rule.
+		fresh := !slices.ContainsFunc(own.Rules, func(r rules.SecGroupRule) bool { return r.Description == ruleMark })
 		unwanted := matching(own.Rules, func(stored rules.SecGroupRule) bool {
 			rule, ok := readRule(stored)
 			return stored.Direction == string(rules.DirIngress) && (fresh || stored.Description == ruleMark) && (!ok || !slices.Contains(group.Rules, rule))
 		})
-		err = each(unwanted, func(r rules.SecGroupRule) error {
-			return gone(rules.Delete(ctx, c.neutron, r.ID).ExtractErr(), "remove a rule of security group %s", own.Name)
-		})
-		if err != nil {
+		if err := c.removeRules(ctx, unwanted); err != nil {
 			return err
 		}
 		return c.addRules(ctx, own, group.Rules)
@@ -142,6 +157,25 @@ func (c *cloud) addRules(ctx context.Context, own groups.SecGroup, wanted []reco
 		}
 		return explain(err, "admit %s in security group %s", rule, own.Name)
 	})
+}
+
+func (c *cloud) removeRules(ctx context.Context, unwanted []rules.SecGroupRule) error {
+	return each(unwanted, func(r rules.SecGroupRule) error {
+		return gone(rules.Delete(ctx, c.neutron, r.ID).ExtractErr(), "remove a rule of security group %s", r.SecGroupID)
+	})
+}
+
+// revoke removes the rules that admit the addresses of ports which are about to go. Neutron may give those addresses to anyone.
+func (c *cloud) revoke(ctx context.Context, group *record.SecurityGroup, nics []neutronPort) error {
+	found, err := c.ownSecurityGroups(ctx, group)
+	if len(found) == 0 {
+		return err
+	}
+	peers := record.PeerRules(addressesOf(nics))
+	return c.removeRules(ctx, matching(found[0].Rules, func(stored rules.SecGroupRule) bool {
+		rule, ok := readRule(stored)
+		return ok && stored.Description == ruleMark && slices.Contains(peers, rule)
+	}))
 }
 
 // Admit implements provider.SecurityGroups.

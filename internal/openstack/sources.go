@@ -63,37 +63,45 @@ func (c *cloud) apiAddress(ctx context.Context) netip.Addr {
 	return found[0].Unmap()
 }
 
-// externalAddress returns some address on one of the cloud's external networks, or the zero address.
-func (h *holdings) externalAddress() (address netip.Addr) {
+// addressOn returns some IPv4 address that the project has on an external network, or the zero address.
+func (h *holdings) addressOn(networkID string) netip.Addr {
+	addresses := addressesOf(matching(h.ports, func(port neutronPort) bool { return port.NetworkID == networkID }))
+	note := func(network, text string) {
+		if address, err := netip.ParseAddr(text); err == nil && network == networkID {
+			addresses = append(addresses, address)
+		}
+	}
 	for _, router := range h.routers {
 		for _, ip := range router.GatewayInfo.ExternalFixedIPs {
-			if parsed, _ := netip.ParseAddr(ip.IPAddress); parsed.Is4() {
-				address = parsed
-			}
+			note(router.GatewayInfo.NetworkID, ip.IPAddress)
 		}
 	}
 	for _, ip := range h.floatingIPs {
-		address, _ = netip.ParseAddr(ip.FloatingIP)
+		note(ip.FloatingNetworkID, ip.FloatingIP)
 	}
-	return address
+	return cmp.Or(matching(addresses, netip.Addr.Is4)...)
 }
 
 // surveySources fills in each machine's Source, and the cloud's Reach. What cannot be found stays unknown.
 func (p *Provider) surveySources(ctx context.Context, c *cloud, h *holdings, rec *record.Record, survey *provider.Survey) {
-	// A new machine has no address yet, so another of the cloud's stands in for it.
-	sample := h.externalAddress()
-	if !sample.IsValid() {
-		sample = cmp.Or(c.apiAddress(ctx), netip.AddrFrom4([4]byte{127, 0, 0, 1}))
-	}
-	source, err := p.source(ctx, c, sample)
+	reach := &survey.Cloud.Reach
+	_, err := p.source(ctx, c, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	if fault.IsPermanent(err) {
-		survey.Cloud.Reach.Err = err
+		reach.Err = err
 	}
 	if err != nil {
 		return
 	}
-	if isPrivate(source) && !isPrivate(sample) {
-		survey.Cloud.Reach.BehindNAT = source
+	reach.BehindNAT = map[string]netip.Addr{}
+	for _, n := range matching(h.networks, func(n network) bool { return n.External }) {
+		// A new machine has no address yet, so another on its network stands in, or else the API's.
+		sample := h.addressOn(n.ID)
+		if !sample.IsValid() {
+			sample = c.apiAddress(ctx)
+		}
+		if source, _ := p.source(ctx, c, sample); isPrivate(source) && !isPrivate(sample) {
+			reach.BehindNAT[n.ID] = source
+		}
 	}
 	for _, m := range rec.Machines {
 		seen, guest := survey.Machines[m.UUID], survey.Machines[m.UUID].Public

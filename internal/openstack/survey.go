@@ -95,7 +95,7 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 		return nil, err
 	}
 	rec := cmp.Or(query.Record, &record.Record{})
-	h.dropCopiedImages(rec)
+	copied := h.dropCopiedImages(rec)
 	survey := &provider.Survey{
 		// Only a request shows what a cloud has room for.
 		Host:    provider.Host{Version: c.described.String(), Accelerated: true, Memory: math.MaxInt64, FreeMemory: math.MaxInt64},
@@ -117,7 +117,7 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 	if err := c.offer(ctx, h, query, survey); err != nil {
 		return nil, err
 	}
-	if query.Sources {
+	if survey.Cloud.CopiedBases = copied; query.Sources {
 		p.surveySources(ctx, c, h, rec, survey)
 	}
 	return survey, nil
@@ -210,11 +210,16 @@ func (h *holdings) volumeNames() map[string]bool {
 	return names
 }
 
-// dropCopiedImages leaves out the images that only share a name and a tag with one of the record's.
-func (h *holdings) dropCopiedImages(rec *record.Record) {
+// dropCopiedImages leaves out the images that only share a name and a tag with one of the record's. It returns their names.
+func (h *holdings) dropCopiedImages(rec *record.Record) (names []string) {
 	h.bases = slices.DeleteFunc(h.bases, func(image images.Image) bool {
-		return slices.ContainsFunc(rec.Bases, func(b record.Base) bool { return b.Volume.Name == image.Name && !isImageOf(b, image) })
+		copied := slices.ContainsFunc(rec.Bases, func(b record.Base) bool { return b.Volume.Name == image.Name && !isImageOf(b, image) })
+		if copied {
+			names = append(names, image.Name)
+		}
+		return copied
 	})
+	return names
 }
 
 func (h *holdings) ownBases(rec *record.Record) map[string]provider.CloudBase {

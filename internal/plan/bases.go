@@ -94,7 +94,8 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 		base.Borrowed, base.Complete, base.Format, base.Size = true, true, seen.Format, seen.Size
 		return base
 	}
-	if old != nil {
+	// An upload removes whatever has its name and Drover's tag.
+	if old != nil && (p.Survey.Cloud == nil || !slices.Contains(p.Survey.Cloud.CopiedBases, old.Volume.Name)) {
 		base.Volume = old.Volume
 	} else {
 		base.Volume = p.freeBaseVolume()

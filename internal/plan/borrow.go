@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -50,6 +51,18 @@ func (p *planner) refuseOnce(err error) {
 func (p *planner) checkFree(hostname, kind, name string, r provider.Resource) {
 	if r.ID == "" {
 		return
+	}
+	for _, m := range p.old.Machines {
+		ids := p.Survey.Machines[m.UUID].IDs
+		own := slices.Concat(slices.Collect(maps.Values(ids.Volumes)), ids.Ports, ids.Leftovers)
+		if m.Hostname != hostname { // a machine may borrow its own floating IP, which then stays
+			own = append(own, ids.FloatingIP)
+		}
+		if slices.Contains(own, r.ID) && r.ID != m.Server.Port {
+			p.refuse(fault.Permanent("%s: %s %s cannot be borrowed, since Drover made it for %s and removes it with that machine", hostname, kind, name, m.Hostname).
+				Try("name another; to keep a volume's data, borrow a clone of it"))
+			return
+		}
 	}
 	user := r.User
 	if slices.ContainsFunc(p.old.Machines, func(m record.Machine) bool { return m.Server != nil && m.Server.Seat == r.Seat }) {

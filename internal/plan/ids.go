@@ -2,18 +2,16 @@ package plan
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// This file keeps the IDs of a stack's objects on OpenStack, and deals with copies of those objects.
+// This file keeps the IDs of a stack's objects on OpenStack, and hands objects on from one incarnation of a machine to the next.
 
-// NoteIDs adds the IDs that a survey found to a record. It reports whether any is new.
+// NoteIDs adds the IDs that a survey found to a record. It reports whether the record has changed.
 func NoteIDs(rec *record.Record, survey *provider.Survey) bool {
 	if survey.Cloud == nil {
 		return false
@@ -23,6 +21,7 @@ func NoteIDs(rec *record.Record, survey *provider.Survey) bool {
 		for _, m := range []*record.Machine{&rec.Machines[i], rec.Machines[i].Former} {
 			if m != nil {
 				m.Server.IDs = m.Server.IDs.With(survey.Machines[m.UUID].IDs)
+				endGroupChange(m.Server, survey.Machines[m.UUID], survey.Cloud.OwnGroup)
 			}
 		}
 	}
@@ -83,31 +82,5 @@ func (p *planner) noteFloatingIP(change *Change, m *record.Machine) {
 		change.Reasons = append(change.Reasons, "keeps its floating IP "+address.String())
 	case address.IsValid():
 		change.Reasons = append(change.Reasons, "releases its floating IP "+address.String())
-	}
-}
-
-// checkCopies refuses to make an object again while a copy of it is there. Only the user knows whether the copy is meant to take its place.
-func (p *planner) checkCopies(old, next *record.Machine) {
-	seen, kept := p.Survey.Machines[old.UUID], old.UUID == next.UUID
-	if seen.Namesake && !kept {
-		p.refuse(provider.Foreign("another server named", next.Domain))
-	}
-	for _, c := range seen.Copies {
-		switch {
-		case !c.StandsIn:
-		case c.Kind == "server" && kept:
-			p.refuse(fault.Permanent("%s: its server was deleted, and server %s (%s) has its marks, but Drover did not make that", old.Hostname, c.Name, c.ID).
-				Try("to keep the two apart, run `openstack server unset --property drover:machine %s`", c.ID))
-		case c.Kind == "volume" && (kept && c.Name == old.Root || slices.Contains(slices.Collect(maps.Values(next.Disks)), c.Name)):
-			p.refuse(fault.Permanent("%s: its volume %s was deleted, and volume %s is a copy of it that Drover did not make", old.Hostname, c.Name, c.ID).
-				Try("to make the copy the stack's, run `openstack volume set --property %s=%s %[2]s`; to go on without its data, rename the copy", provider.AdoptKey, c.ID))
-		}
-	}
-}
-
-// warnOfCopies names the copies that the removal of a machine leaves.
-func (p *planner) warnOfCopies(m *record.Machine) {
-	for _, c := range p.Survey.Machines[m.UUID].Copies {
-		p.warn("%s %s (%s) stays: it has the marks of %s, but Drover did not make it", c.Kind, c.Name, c.ID, m.Hostname)
 	}
 }

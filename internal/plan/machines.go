@@ -42,6 +42,7 @@ func (p *planner) machines() {
 		if next, changes[i] = p.machine(want, old, inputs[want.Profile]); old != nil {
 			p.checkOverwritten(old)
 			p.checkCopies(old, &next)
+			p.checkRemake(old, &next)
 			p.checkLayers(want, old, &next)
 			p.noteLostDisks(&changes[i], want, old)
 			next.MadeDisks = MadeDisks(&next, p.Survey.Machines[old.UUID].Disks)

@@ -61,6 +61,14 @@ func (p *planner) chooseGroups(s *record.Server, profile *spec.Profile, before [
 	}
 }
 
+// endGroupChange notes that a server has left the groups that the stack file no longer names. From then on, its ports keep any that a user adds.
+func endGroupChange(s *record.Server, seen provider.Observed, own *provider.OwnGroup) {
+	changing := func(has []string) bool { return !slices.Equal(has, s.PortGroups(has, own.ID)) }
+	if s.OwnSecurityGroup && own != nil && seen.Remains && !slices.ContainsFunc(seen.PortGroups, changing) {
+		s.SecurityGroups = nil
+	}
+}
+
 func (p *planner) securityGroups(names []string) []string {
 	if names == nil {
 		return nil
@@ -99,9 +107,9 @@ func (p *planner) securityRules() {
 	}
 	seen := p.Survey.Cloud.OwnGroup
 	var sources []netip.Prefix
-	if group.Rules = nil; len(group.Ports) > 0 {
+	if group.Rules = record.MemberRules(); len(group.Ports) > 0 {
 		p.checkReach()
-		group.Rules, sources = slices.Concat(record.MemberRules(), p.peerRules()), p.sources()
+		group.Rules, sources = append(group.Rules, p.peerRules()...), p.sources()
 	}
 	for _, source := range sources {
 		group.Rules = append(group.Rules, group.SourceRules(source)...)
@@ -112,10 +120,14 @@ func (p *planner) securityRules() {
 		change.Action, change.ID, has = Update, group.UUID, seen.Rules
 	}
 	added := describeRules(group.Rules, has)
+	rules := len(group.Rules)
 	if seen == nil && len(sources) == 0 {
 		for _, port := range group.Ports {
-			added = append(added, fmt.Sprintf("TCP %d from where Drover connects", port))
+			added, rules = append(added, fmt.Sprintf("TCP %d from where Drover connects", port)), rules+1
 		}
+	}
+	if seen == nil {
+		p.checkGroupQuota(rules)
 	}
 	if len(added) > 0 {
 		change.Reasons = append(change.Reasons, "admits "+strings.Join(added, ", "))
@@ -125,6 +137,15 @@ func (p *planner) securityRules() {
 	}
 	if seen == nil || change.Reasons != nil {
 		p.change(change)
+	}
+}
+
+// checkGroupQuota refuses a new group that the project has no room for. The run would find that out only after its removals.
+func (p *planner) checkGroupQuota(rules int) {
+	const egressRules = 2 // Neutron adds them
+	if room := p.Survey.Cloud.GroupRoom; room != nil && (room.Groups < 1 || room.Rules < rules+egressRules) {
+		p.refuse(fault.Permanent("the stack needs a security group with %d rules, and the project's quota has no room for it", rules+egressRules).
+			Try("free some or have the quota raised (see `openstack quota show`), or name a group that exists in openstack.security_groups"))
 	}
 }
 
@@ -187,16 +208,21 @@ func (p *planner) checkReach() {
 	if p.plan.Record.SecurityGroup.Default != "" {
 		return // the project's default group has admitted Drover so far
 	}
-	external := slices.ContainsFunc(p.externalNetworks(), func(n provider.CloudNetwork) bool { return n.ID == primary.BorrowedID })
 	for i, m := range p.plan.Record.Machines {
-		switch {
+		network := cmp.Or(m.Server.FloatingNetwork, primary.BorrowedID)
+		for _, ip := range p.Survey.Cloud.FloatingIPs {
+			if ip.ID == m.Server.FloatingIP {
+				network = ip.Network
+			}
+		}
+		switch private := reach.BehindNAT[network]; {
 		case !m.Server.OwnSecurityGroup || !connectsTo(p.Stack.ProfileOf(p.Stack.Machines[i])):
 		case reach.Err != nil:
 			p.refuseOnce(fault.Permanent("Drover cannot tell which address the stack's security group must admit: %w", reach.Err).
 				Try("set ssh.from to the jump host's address, as the machines see it"))
-		case reach.BehindNAT.IsValid() && (m.Server.Floats() || external):
-			p.refuseOnce(fault.Permanent("Drover connects from the private address %s, and cannot tell which address the cloud sees in its place", reach.BehindNAT).
-				Try("set ssh.from to your public address, such as `ssh: {from: 198.51.100.7}`, or to %s if there is no NAT on the way", reach.BehindNAT))
+		case private.IsValid():
+			p.refuseOnce(fault.Permanent("Drover connects from the private address %s, and cannot tell which address the cloud sees in its place", private).
+				Try("set ssh.from to your public address, such as `ssh: {from: 198.51.100.7}`, or to %s if there is no NAT on the way", private))
 		}
 	}
 }

@@ -56,7 +56,7 @@ func TestTheStacksOwnGroupFollowsTheFileAndTheHost(t *testing.T) {
 	p.seeGroups("192.0.2.2", "o")
 	pt.Equal(t, "from another address", p.reasons(), []string{"drover-s: admits TCP 22 from 192.0.2.2; no longer admits TCP 22 from 192.0.2.1"})
 	pt.Equal(t, "with no members", p.reasons(withGroup), []string{
-		"drover-s: no longer admits the stack's machines, TCP 22 from 192.0.2.1", "s-web-0: its security groups change", "s-web-1: its security groups change",
+		"drover-s: no longer admits TCP 22 from 192.0.2.1", "s-web-0: its security groups change", "s-web-1: its security groups change",
 	})
 }
 
@@ -72,7 +72,9 @@ func TestOnlyAStackInFormat1KeepsTheDefaultGroup(t *testing.T) {
 
 func TestAnUpThatCouldNotGetInIsRefused(t *testing.T) {
 	p, floating := projectWithGroups(t), func(s *stack.Settings) { s.OpenStack.FloatingIP = "public" }
-	p.Survey.Cloud.Reach.BehindNAT = netip.MustParseAddr("192.168.1.5")
+	p.Survey.Cloud.Reach.BehindNAT = map[string]netip.Addr{"another network": netip.MustParseAddr("10.0.0.5")}
+	p.must(floating, withProbe)
+	p.Survey.Cloud.Reach.BehindNAT["n"] = netip.MustParseAddr("192.168.1.5")
 	_, err := p.plan(floating, withProbe)
 	pt.Refused(t, err, "connects from the private address 192.168.1.5")
 	p.must(floating)                       // it waits for no guest

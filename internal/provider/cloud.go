@@ -13,7 +13,9 @@ type Cloud struct {
 	// FlavorNeeds has what each flavor's extra specs ask for, by the flavor's ID.
 	FlavorNeeds map[string]FlavorNeeds
 	// Bases has the record's own images that exist, by the name of their volume.
-	Bases          map[string]CloudBase
+	Bases map[string]CloudBase
+	// CopiedBases names those for which someone else's image has the same name and tag.
+	CopiedBases    []string
 	Images         []CloudImage
 	Keypairs       []Keypair
 	ServerGroups   []Resource
@@ -25,8 +27,13 @@ type Cloud struct {
 	FloatingIPs []FloatingIP
 	// OwnGroup is the record's security group. It is nil if that does not exist.
 	OwnGroup *OwnGroup
-	Reach    Reach
+	// GroupRoom is set if a plan may have to make that group, and the cloud tells its quota.
+	GroupRoom *GroupRoom
+	Reach     Reach
 }
+
+// GroupRoom is how many more security groups and rules the project's quota allows.
+type GroupRoom struct{ Groups, Rules int }
 
 // OwnGroup is a stack's own security group. Rules leaves out those that users have added. Twins says that a repeated request made a second group.
 type OwnGroup struct {
@@ -37,8 +44,8 @@ type OwnGroup struct {
 
 // Reach says whether Drover can tell which address its connections come from, as machines see them.
 type Reach struct {
-	// BehindNAT is the private address from which it connects to the cloud's public ones, or the zero address.
-	BehindNAT netip.Addr
+	// BehindNAT maps the ID of an external network with public addresses to the private address from which Drover connects to it.
+	BehindNAT map[string]netip.Addr
 	// Err says why the jump host does not tell its address.
 	Err error
 }

@@ -182,10 +182,12 @@ type Observed struct {
 	Source    netip.Addr
 	// OwnFloatingIP is the address that Drover took for the machine, whether or not it is attached.
 	OwnFloatingIP netip.Addr
+	// FloatingIPMoved says that this address is on a port that is not the machine's.
+	FloatingIPMoved bool
 	// IDs are those of its objects that exist.
 	IDs record.IDs
 	// Copies are someone else's, although they carry the machine's marks.
 	Copies []Copy
-	// Namesake says that someone else's server has its name.
-	Namesake bool
+	// Namesakes are other servers with its name, and other stacks' or users' volumes with that of its root volume.
+	Namesakes []Copy
 }

@@ -138,6 +138,7 @@ func noDownloads(t *testing.T, cloud *lab.Cloud) {
 	u.holds()
 
 	// The release saved the record first, and then could not remove it.
+	u.must("engine", "stop")
 	u.released("up").expect(1, "403 Forbidden")
 	u.released("engine", "stop").expect(0)
 	u.holds("hidden images: drover-record-crash")

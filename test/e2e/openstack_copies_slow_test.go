@@ -9,6 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/imagedata"
+
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/volumeattach"
@@ -65,7 +69,12 @@ func copies(t *testing.T, cloud *lab.Cloud) {
 
 	// Nova gives a server from a snapshot no tag or metadata, but a backup tool puts both back.
 	snapshot := lab.Must(servers.CreateImage(ctx, u.Nova, web.ID, servers.CreateImageOpts{Name: "snapshot"}).ExtractImageID())(t)
-	u.Await(t, "images", "snapshot", "active")
+	// A fake hypervisor sends no data for its snapshot.
+	check(t, images.Update(ctx, u.Glance, snapshot, images.UpdateOpts{
+		images.UpdateImageProperty{Op: images.ReplaceOp, Name: "disk_format", Value: "raw"},
+		images.UpdateImageProperty{Op: images.ReplaceOp, Name: "container_format", Value: "bare"},
+	}).Err)
+	check(t, imagedata.Upload(ctx, u.Glance, snapshot, strings.NewReader(u.read("disk.raw"))).ExtractErr())
 	twin := lab.Must(servers.Create(ctx, u.Nova, servers.CreateOpts{
 		Name: "twin", ImageRef: snapshot, FlavorRef: u.Named(t, "flavors", "small").ID, Networks: []servers.Network{{UUID: network}},
 		Tags: *web.Tags, Metadata: web.Metadata,
@@ -77,9 +86,15 @@ func copies(t *testing.T, cloud *lab.Cloud) {
 	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
 
 	check(t, servers.Update(ctx, u.Nova, twin.ID, servers.UpdateOpts{Name: "s-web"}).Err)
-	u.run(forced("replace", "web")...).expect(1, "another server named s-web exists")
+	u.run(forced("replace", "web")...).expect(1, "another server ("+twin.ID+") is named s-web")
 	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
 	check(t, servers.Update(ctx, u.Nova, twin.ID, servers.UpdateOpts{Name: "twin"}).Err)
+
+	stranger := lab.Must(volumes.Create(ctx, u.Cinder, volumes.CreateOpts{Name: "s-db-volume", Size: 1}, nil).Extract())(t)
+	u.run(forced("replace", "db")...).expect(1, "another volume ("+stranger.ID+") is named s-db-volume")
+	u.run(forced("replace", "db", "--set", "groups.db.openstack.boot_volume="+root, "--set", "groups.db.image=none")...).expect(1, "cannot be borrowed")
+	equal(t, "the server after two refusals", u.server("s-db").ID, db.ID)
+	check(t, volumes.Delete(ctx, u.Cinder, u.AwaitVolume(t, stranger.ID, "available").ID, nil).ExtractErr())
 
 	u.must(forced("replace", "db")...)
 	attached := u.server("s-db").AttachedVolumes

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+
 	lab "github.com/drover-vm/drover/internal/openstack/openstacktest"
 )
 
@@ -41,7 +43,7 @@ func cloudShutdowns(t *testing.T, cloud *lab.Cloud) {
 	u.must("up")
 	id := u.server("s-db").ID
 	for _, command := range [][]string{{"stop"}, {"replace", "db"}, {"up", "--set", "groups.db.memory=48MiB"}} {
-		u.run(append(command, "--yes", "--timeout", "2s")...).expect(1, "only a login can shut it down cleanly: no answer on SSH", "--force")
+		u.run(append(command, "--yes", "--timeout", "2s")...).expect(1, "Drover must log in to shut the guest down, and cannot: no answer on SSH", "--force")
 	}
 	equal(t, "what Nova was asked to do", u.Actions(t, id), "create")
 	u.must("stop", "--force", "--timeout", "2s")
@@ -68,6 +70,12 @@ func floatingIPs(t *testing.T, cloud *lab.Cloud) {
 		port := ports[slices.IndexFunc(ports, func(o lab.Object) bool { return o.Device == next })]
 		equal(t, what, fmt.Sprint(len(ips), ips[0].ID, ips[0].Port, next != old), fmt.Sprint(1, first.ID, port.ID, true))
 	}
+	move := func(port string) {
+		check(t, floatingips.Update(t.Context(), u.Neutron, first.ID, floatingips.UpdateOpts{PortID: &port}).Err)
+	}
+	move(u.Named(t, "ports", "spare").ID)
+	u.run("replace", "box", "--yes").expect(1, "was moved to another port")
+	move(first.Port)
 	kept("a running machine")
 	u.must(forced("stop")...)
 	kept("a stopped machine")

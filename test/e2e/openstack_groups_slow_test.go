@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/quotas"
+
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsecurity"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
@@ -56,9 +58,17 @@ func ownSecurityGroup(t *testing.T, cloud *lab.Cloud) {
 	check(t, subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: open.ID, CIDR: "10.7.0.0/24", IPVersion: gophercloud.IPv4}).Err)
 	before, undo := u.Objects(t), route(t, "192.0.2.7")
 
+	limit := func(opts quotas.UpdateOpts) { check(t, quotas.Update(ctx, cloud.Admin.Neutron, u.ID, opts).Err) }
+	limit(quotas.UpdateOpts{SecurityGroup: new(2)})
+	u.run("plan").expect(1, "the project's quota has no room")
+	limit(quotas.UpdateOpts{SecurityGroup: new(-1), SecurityGroupRule: new(10)}) // the two groups have 6
+	u.run("plan").expect(1, "a security group with 5 rules")
+	limit(quotas.UpdateOpts{SecurityGroupRule: new(100)})
+
 	u.run("plan").expect(0, "admits the stack's machines, TCP 22 from where Drover connects")
 	u.must("up")
 	recordRun(u.user, "s@"+providers.Label(spec.Target{URI: "openstack://"}, u.Env()), "cloud")
+	u.must("replace", "edge", "--yes") // it gets another address
 	edge := "IPv4 all from " + u.machines()["s-edge"].Address + "/32"
 	u.admits(edge, "IPv4 tcp 22-22 from 192.0.2.7/32")
 	for port, want := range map[string]string{"s-web-0-port-0": "drover-s", "s-web-0-port-1": "", "s-edge-port-0": "theirs"} {
@@ -85,8 +95,15 @@ func ownSecurityGroup(t *testing.T, cloud *lab.Cloud) {
 	u.must("up", "--set", "ssh.from=[198.51.100.0/24, 192.0.2.9]", "--set", "groups.edge.openstack.security_groups=null")
 	u.admits(https, "IPv4 tcp 22-22 from 192.0.2.9/32", "IPv4 tcp 22-22 from 198.51.100.0/24")
 	equal(t, "a machine that names no group any more", u.GroupsOf(t, "s-edge-port-0"), "drover-s")
+	added := []string{group, u.Named(t, "security_groups", "default").ID}
+	check(t, ports.Update(ctx, u.Neutron, u.Named(t, "ports", "s-edge-port-0").ID, ports.UpdateOpts{SecurityGroups: &added}).Err)
+	u.run("plan", "--set", "ssh.from=[198.51.100.0/24, 192.0.2.9]", "--set", "groups.edge.openstack.security_groups=null").expect(0, "No changes")
+
 	u.must("up", "--set", "defaults.openstack.security_groups=[theirs]")
-	equal(t, "with no members", u.Ingress(t, "drover-s")+", "+u.GroupsOf(t, "s-web-0-port-0"), https+", theirs")
+	equal(t, "a machine that now names a group", u.GroupsOf(t, "s-web-0-port-0"), "theirs")
+	u.admits(https)
+	u.must("up")
+	u.admits(edge, https, "IPv4 tcp 22-22 from 192.0.2.8/32")
 
 	stranger := lab.Must(ports.Create(ctx, u.Neutron, ports.CreateOpts{NetworkID: lan, SecurityGroups: &[]string{group}}).Extract())(t)
 	u.run("down", "--yes").expect(1, "a port that is not this stack's is in security group drover-s")

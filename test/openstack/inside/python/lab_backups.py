@@ -3,4 +3,4 @@
 from cinder.backup.drivers.posix import PosixBackupDriver as Driver  # noqa: F401
 from cinder.volume import volume_utils
 
-volume_utils.brick_get_connector_properties = lambda *args, **kwargs: {"host": "cloud"}
+volume_utils.brick_get_connector_properties = lambda *args, **kwargs: {"host": "cloud", "initiator": "lab"}
