@@ -60,7 +60,10 @@ clouds:
 		"misnamed": "name project other, but the login is for project " + project.Name, "foreign": "of domain other", "explicit": "",
 		"federated": `auth_type "v3oidcpassword"`, "needless": "", "needed": `names the profile "vendor"`,
 	} {
-		_, err := lab.Must(open(s.T, cloud, session.Env{"PWD": dir, "HOME": dir}))(s.T).List(ctx)
+		p, err := open(s.T, cloud, session.Env{"PWD": dir, "HOME": dir})
+		if err == nil {
+			_, err = p.List(ctx)
+		}
 		if refusal != "" {
 			pt.Refused(s.T, err, refusal)
 		}

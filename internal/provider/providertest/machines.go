@@ -107,7 +107,7 @@ func (s suite) halfDeleted() {
 	Equal(s.T, "the machine on its old volumes", again.Machine(0).UUID, m.UUID)
 
 	if s.Cloud { // Cinder lets no one delete an attached volume
-		s.Must(s.Remove(ctx, m.Record, m.Machine))
+		s.Must(s.Remove(ctx, again.Record, again.Machine(0).Machine))
 		again = s.Up(source)
 		s.Plans(again, "create s-box")
 	} else {
