@@ -116,6 +116,7 @@ func owning(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, owningStack)
 	image, network := u.furnish()
 	u.stranger("shop-web-10", image, servers.Network{UUID: network})
+	check(t, groups.Create(t.Context(), u.Neutron, groups.CreateOpts{Name: "web"}).Err)
 	before := u.Objects(t)
 
 	u.must("up")
@@ -138,7 +139,6 @@ func owning(t *testing.T, cloud *lab.Cloud) {
 	equal(t, "db is in the inventory by it", strings.Contains(u.read("shop.inventory.ini"), "shop-db ansible_host="+floating), true)
 	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
 
-	check(t, groups.Create(t.Context(), u.Neutron, groups.CreateOpts{Name: "web"}).Err)
 	check(t, floatingips.Delete(t.Context(), u.Neutron, u.List(t, "floatingips")[0].ID).ExtractErr())
 	changed := []string{"--set", "groups.web.openstack.security_groups=web", "--set", "groups.db.memory=48MiB", "--set", "groups.web.count=1"}
 	u.run(append([]string{"plan"}, changed...)...).expect(0, "its security groups change", "flavor: tiny -> double", "shop-web-2")
