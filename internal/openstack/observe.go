@@ -52,7 +52,7 @@ func (h *holdings) observeServers(m *record.Machine, seen *provider.Observed) (o
 		seen.IDs.Server = own.ID
 	}
 	for _, s := range h.servers {
-		if s == own || isServerOf(m, s) && !s.built() {
+		if own != nil && s.ID == own.ID || isServerOf(m, s) && !s.built() {
 			continue
 		}
 		if s.Name == m.Domain {

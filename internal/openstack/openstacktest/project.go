@@ -114,7 +114,8 @@ func (c *Clients) List(t testing.TB, kind string) (all []Object) {
 		Must(client.Get(context.Background(), client.ServiceURL(path+page), &body, nil))(t) //nolint:bodyclose // gophercloud closes a body that it decodes
 		Check(t, json.Unmarshal(body[key], &objects))
 		if all = append(all, objects...); len(objects) == 0 || kind == "roles" {
-			return all
+			// Nova can list a server on two pages while it moves that server into a cell.
+			return slices.CompactFunc(all, func(a, b Object) bool { return a.ID == b.ID })
 		}
 		if page = "limit=100&marker=" + all[len(all)-1].ID; kind == "server_groups" {
 			page = fmt.Sprint("offset=", len(all))
