@@ -58,25 +58,19 @@ func (a *Activities) ShutDown(ctx context.Context, in WaitStep) (Waited, error) 
 // loginTime bounds one try at telling a guest to shut down.
 const loginTime = 30 * time.Second
 
-// shutDownFromInside logs in to the guest, and runs `poweroff`.
+// shutDownFromInside logs in to the guest, and runs `poweroff`. The hypervisor then notices by itself that the guest has stopped.
 func (m *machine) shutDownFromInside(ctx context.Context, state provider.State) error {
 	_, told := m.toldToStop.Load(m.self.UUID)
-	if told {
-		// A cloud may take ten minutes to notice that a guest has stopped.
-		if console, err := m.provider.Console(ctx, m.self); err == nil && guest.PoweredDown(console) {
-			return m.provider.PowerOff(ctx, m.self)
-		}
-	}
 	err := m.tellToStop(ctx, state)
 	switch {
 	case err == nil || told: // a guest that is shutting down takes no more logins
 		return nil
 	case !fault.IsPermanent(err):
-		return fmt.Errorf("Drover must log in to shut the guest down, and cannot: %w", err)
+		return fmt.Errorf("cannot log in to shut the guest down: %w", err)
 	case m.Options.Force || m.Expired != "":
 		return m.provider.PowerOff(ctx, m.self)
 	}
-	return fault.Permanent("Drover must log in to shut the guest down, and cannot: %w", err).
+	return fault.Permanent("cannot log in to shut the guest down: %w", err).
 		Try("shut it down yourself, or run the same command with --force: Nova then asks the guest, and cuts its power after about a minute")
 }
 

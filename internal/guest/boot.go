@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"bytes"
 	_ "embed" // for the scripts
 	"errors"
 	"fmt"
@@ -94,11 +93,6 @@ func (c *Client) Reboot(bootID string) error {
 func (c *Client) Shutdown() error {
 	_, err := succeeded(c.sudo("poweroff"))
 	return err
-}
-
-// PoweredDown reports whether a console log ends with the last message of a Linux kernel that has shut down.
-func PoweredDown(console []byte) bool {
-	return bytes.HasSuffix(bytes.TrimSpace(console), []byte("reboot: Power down"))
 }
 
 // BootLog returns the end of what first boot's commands printed. It may hold secrets.

@@ -30,14 +30,3 @@ func TestConnectionsAreCountedFromTheKernelsTable(t *testing.T) {
 		t.Errorf("%d while it is open, and %d after", open, closed)
 	}
 }
-
-func TestOnlyTheLastLineOfAConsoleShowsAPowerDown(t *testing.T) {
-	for log, want := range map[string]bool{
-		"": false, "[   61.2] reboot: Power down\r\n": true, "[   61.2] reboot: Restarting system\r\n": false,
-		"[   61.2] reboot: Power down\r\n[    0.0] Linux version 6.1": false,
-	} {
-		if PoweredDown([]byte(log)) != want {
-			t.Errorf("%q: want %t", log, want)
-		}
-	}
-}

@@ -102,6 +102,13 @@ func (h *holdings) observeVolumes(m *record.Machine, s *server, seen *provider.O
 			seen.LostDisks = append(seen.LostDisks, name)
 		}
 	}
+	if s != nil {
+		for _, attached := range s.AttachedVolumes {
+			if !slices.Contains(own, attached.ID) {
+				seen.OtherDisks = append(seen.OtherDisks, attached.ID)
+			}
+		}
+	}
 	rootMissing := m.Root != "" && sizes[m.Root] == 0
 	seen.ForeignDisk = rootMissing && slices.ContainsFunc(h.bases, func(image images.Image) bool { return image.Name == m.Root })
 	for _, v := range h.volumes {

@@ -30,7 +30,7 @@ func leastDisk(profile *spec.Profile) int64 {
 func (p *planner) flavor(profile *spec.Profile) record.Flavor {
 	var image provider.CloudImage
 	if i := slices.IndexFunc(p.Survey.Cloud.Images, func(c provider.CloudImage) bool {
-		return c.ID == profile.Image.Existing || c.Name == profile.Image.Existing
+		return profile.Image.Existing != "" && (c.ID == profile.Image.Existing || c.Name == profile.Image.Existing)
 	}); i >= 0 {
 		image = p.Survey.Cloud.Images[i]
 	}

@@ -66,6 +66,7 @@ func copies(t *testing.T, cloud *lab.Cloud) {
 	u.detach(db.ID, data)
 	check(t, volumeattach.Create(ctx, u.Nova, db.ID, volumeattach.CreateOpts{VolumeID: dataCopy.ID}).Err)
 	u.AwaitVolume(t, dataCopy.ID, "in-use")
+	u.run("down", "--yes", "--timeout", "1s").expect(1, "s-db: shut down") // the copy stays, so its guest must stop cleanly
 
 	// Nova gives a server from a snapshot no tag or metadata, but a backup tool puts both back.
 	snapshot := lab.Must(servers.CreateImage(ctx, u.Nova, web.ID, servers.CreateImageOpts{Name: "snapshot"}).ExtractImageID())(t)

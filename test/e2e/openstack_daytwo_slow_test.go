@@ -43,7 +43,7 @@ func cloudShutdowns(t *testing.T, cloud *lab.Cloud) {
 	u.must("up")
 	id := u.server("s-db").ID
 	for _, command := range [][]string{{"stop"}, {"replace", "db"}, {"up", "--set", "groups.db.memory=48MiB"}} {
-		u.run(append(command, "--yes", "--timeout", "2s")...).expect(1, "Drover must log in to shut the guest down, and cannot: no answer on SSH", "--force")
+		u.run(append(command, "--yes", "--timeout", "2s")...).expect(1, "cannot log in to shut the guest down: no answer on SSH", "--force")
 	}
 	equal(t, "what Nova was asked to do", u.Actions(t, id), "create")
 	u.must("stop", "--force", "--timeout", "2s")

@@ -3,13 +3,9 @@
 package e2e
 
 import (
-	"bytes"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -81,16 +77,7 @@ func slowShutdowns(u tenant) {
 	u.must("start")
 
 	startService()
-	var stops atomic.Int32
-	u.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
-		body, _ := io.ReadAll(r.Body)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte(`"os-stop"`)) {
-			stops.Add(1)
-		}
-		cloud.ServeHTTP(w, r)
-	})
 	u.must("up", "--allow", "restart", "--set", "groups.box.openstack.flavor=large")
-	equal(t, "stops that Drover sent, once the console showed the end; Zed takes 15 s to notice it", stops.Load(), 1)
 	equal(t, "after a restart", u.ssh("box", "nproc; cat /var/flushed"), "2\nflushed\nflushed")
 
 	// Nova's own stop shows what the guest was spared.
