@@ -216,11 +216,16 @@ func (p *planner) checkReach() {
 			}
 		}
 		switch private := reach.BehindNAT[network]; {
-		case !m.Server.OwnSecurityGroup || !connectsTo(p.Stack.ProfileOf(p.Stack.Machines[i])):
+		case !m.Server.OwnSecurityGroup || reach.Err == nil && !private.IsValid():
+		case !connectsTo(p.Stack.ProfileOf(p.Stack.Machines[i])):
+			const warning = "Drover cannot tell which address the cloud sees it at, so `drover ssh` may not get through the stack's security group: set ssh.from"
+			if !slices.Contains(p.plan.Warnings, warning) {
+				p.warn(warning)
+			}
 		case reach.Err != nil:
 			p.refuseOnce(fault.Permanent("Drover cannot tell which address the stack's security group must admit: %w", reach.Err).
 				Try("%s", cmp.Or(fault.Remedy(reach.Err), "set ssh.from to the jump host's address, as the machines see it")))
-		case private.IsValid():
+		default:
 			p.refuseOnce(fault.Permanent("Drover connects from the private address %s, and cannot tell which address the cloud sees in its place", private).
 				Try("set ssh.from to your public address, such as `ssh: {from: 198.51.100.7}`, or to %s if there is no NAT on the way", private))
 		}

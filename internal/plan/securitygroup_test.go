@@ -77,7 +77,7 @@ func TestAnUpThatCouldNotGetInIsRefused(t *testing.T) {
 	p.Survey.Cloud.Reach.BehindNAT["n"] = netip.MustParseAddr("192.168.1.5")
 	_, err := p.plan(floating, withProbe)
 	pt.Refused(t, err, "connects from the private address 192.168.1.5")
-	p.must(floating)                       // it waits for no guest
+	pt.Equal(t, "the warnings for a stack that waits for no guest", len(p.must(floating).Warnings), 1)
 	p.must(withProbe)                      // the way to a fixed address has no NAT
 	p.must(floating, withProbe, withGroup) // the user's group decides
 
