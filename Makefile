@@ -5,7 +5,7 @@ GO := scripts/go
 TEST := DROVER_BIN="$(CURDIR)/bin/drover" $(GO) test
 # One package at a time: an emulated guest takes a whole core.
 LAB := -p 1 -count=1 -exec "'$(CURDIR)/test/lab/run'"
-LAB_PACKAGES := ./internal/libvirt/... ./internal/openstack/... ./test/e2e/...
+LAB_PACKAGES := ./internal/provider/libvirt/... ./internal/provider/openstack/... ./test/e2e/...
 
 # RUN=PATTERN narrows test-unit, test-lab, test-slow and bench. The shell reads it, so it may hold $ and |.
 override RUN := $(value RUN)

@@ -7,8 +7,8 @@ import (
 	"net/netip"
 
 	"github.com/drover-vm/drover/internal/plan"
-	"github.com/drover-vm/drover/internal/workflows"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/workflows"
 )
 
 // ErrNoConsent means that nothing was changed, since the change needs what the Options do not allow.

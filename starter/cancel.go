@@ -10,8 +10,8 @@ import (
 	"go.temporal.io/api/serviceerror"
 
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/internal/workflows"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/workflows"
 )
 
 func cancelCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/acarl005/stripansi"
 
-	"github.com/drover-vm/drover/internal/activities"
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/record"
 )

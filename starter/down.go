@@ -8,8 +8,8 @@ import (
 
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
-	"github.com/drover-vm/drover/internal/workflows"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/workflows"
 )
 
 func downCommand() *cobra.Command {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
-	"github.com/drover-vm/drover/internal/workflows"
 	"github.com/drover-vm/drover/starter/internal/progress"
+	"github.com/drover-vm/drover/workflows"
 )
 
 // follow shows a run until it ends, and returns its result. When ctx ends, it cancels the run and shows it winding down.

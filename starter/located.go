@@ -6,8 +6,8 @@ import (
 
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/internal/workflows"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/workflows"
 )
 
 // runLocated runs an operation that needs no more of a stack file than where the stack is.

@@ -17,16 +17,16 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/drover-vm/drover/internal/activities"
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
-	"github.com/drover-vm/drover/internal/workflows"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/starter/internal/progress"
+	"github.com/drover-vm/drover/workflows"
 )
 
 // largestRequest is Temporal's limit on a payload, less room for its wrapping.

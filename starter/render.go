@@ -11,14 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-vm/drover/internal/libvirt"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
-	"github.com/drover-vm/drover/internal/templates"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates"
 )
 
 type rendered struct {

@@ -3,7 +3,7 @@ package starter
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/drover-vm/drover/internal/workflows"
+	"github.com/drover-vm/drover/workflows"
 )
 
 func replaceCommand() *cobra.Command {

@@ -13,8 +13,8 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/internal/workflows"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/workflows"
 )
 
 const defaultSnapshot = "default"

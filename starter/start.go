@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-vm/drover/internal/plan"
-	"github.com/drover-vm/drover/internal/workflows"
+	"github.com/drover-vm/drover/workflows"
 )
 
 func startCommand() *cobra.Command {

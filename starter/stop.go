@@ -9,7 +9,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
-	"github.com/drover-vm/drover/internal/workflows"
+	"github.com/drover-vm/drover/workflows"
 )
 
 func stopCommand() *cobra.Command {

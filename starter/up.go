@@ -11,9 +11,9 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
-	"github.com/drover-vm/drover/internal/workflows"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/starter/internal/progress"
+	"github.com/drover-vm/drover/workflows"
 )
 
 const defaultMaxUnavailable = 1

@@ -3,8 +3,8 @@ package starter
 import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/live"
-	"github.com/drover-vm/drover/internal/openstack"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider/openstack"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/stack"
 )

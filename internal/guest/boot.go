@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/drover-vm/drover/internal/shell"
-	"github.com/drover-vm/drover/internal/templates"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates"
 )
 
 var (

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/internal/transport/sshtest"
+	"github.com/drover-vm/drover/test/sshtest"
 )
 
 func must[T any](value T, err error) T {

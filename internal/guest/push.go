@@ -10,7 +10,7 @@ import (
 	"github.com/pkg/sftp"
 
 	"github.com/drover-vm/drover/internal/fault"
-	"github.com/drover-vm/drover/internal/templates"
+	"github.com/drover-vm/drover/templates"
 )
 
 var (

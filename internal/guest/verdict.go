@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-vm/drover/internal/templates"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates"
 )
 
 //go:embed scripts/verdict.sh

@@ -10,7 +10,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
 
-	"github.com/drover-vm/drover/internal/activities"
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/session"

@@ -13,10 +13,10 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
-	"github.com/drover-vm/drover/internal/activities"
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/engine"
-	"github.com/drover-vm/drover/internal/workflows"
+	"github.com/drover-vm/drover/workflows"
 )
 
 // The embedded engine keeps a file for each expiry timer, and starts the timer again if a new database lacks it.

@@ -7,10 +7,10 @@ import (
 
 	"go.temporal.io/sdk/worker"
 
-	"github.com/drover-vm/drover/internal/activities"
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/provider"
-	"github.com/drover-vm/drover/internal/workflows"
+	"github.com/drover-vm/drover/workflows"
 )
 
 // NewWorker returns a worker that has not started. When it stops, its steps get a moment to end; another worker repeats those that do not.

@@ -16,8 +16,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/drover-vm/drover/internal/transport/sshtest"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/sshtest"
 )
 
 // ansible prepares one of Ansible's programs to read the inventory, away from the user's own files.

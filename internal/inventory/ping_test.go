@@ -10,8 +10,8 @@ import (
 
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
-	"github.com/drover-vm/drover/internal/transport/sshtest"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/sshtest"
 )
 
 func TestPing(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/internal/templates"
+	"github.com/drover-vm/drover/templates"
 )
 
 // Wanted is what the stack file asks of one machine.

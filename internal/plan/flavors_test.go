@@ -6,8 +6,8 @@ import (
 
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
-	pt "github.com/drover-vm/drover/internal/provider/providertest"
 	"github.com/drover-vm/drover/stack"
+	pt "github.com/drover-vm/drover/test/providertest"
 )
 
 func withFlavor(name string) pt.Edit { return func(s *stack.Settings) { s.OpenStack.Flavor = name } }

@@ -10,9 +10,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	pt "github.com/drover-vm/drover/internal/provider/providertest"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
+	pt "github.com/drover-vm/drover/test/providertest"
 )
 
 func init() { _ = flag.Set("rapid.seed", "1") }

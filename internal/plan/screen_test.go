@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/internal/plan"
-	pt "github.com/drover-vm/drover/internal/provider/providertest"
 	"github.com/drover-vm/drover/stack"
+	pt "github.com/drover-vm/drover/test/providertest"
 )
 
 // A machine takes its screen when it starts, so `vnc` is never a reason to build it again.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
-	pt "github.com/drover-vm/drover/internal/provider/providertest"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
+	pt "github.com/drover-vm/drover/test/providertest"
 )
 
 func projectWithGroups(t *testing.T) *project {

@@ -2,9 +2,9 @@
 package providers
 
 import (
-	"github.com/drover-vm/drover/internal/libvirt"
-	"github.com/drover-vm/drover/internal/openstack"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt"
+	"github.com/drover-vm/drover/internal/provider/openstack"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	pt "github.com/drover-vm/drover/internal/provider/providertest"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
+	pt "github.com/drover-vm/drover/test/providertest"
 )
 
 // planted returns a stack with a marked secret in every key that can hold one, and their number.

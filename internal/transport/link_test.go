@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/internal/transport/sshtest"
+	"github.com/drover-vm/drover/test/sshtest"
 )
 
 func local(t *testing.T, dir, uri string) *Link {

@@ -19,7 +19,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/internal/transport/sshtest"
+	"github.com/drover-vm/drover/test/sshtest"
 )
 
 func TestStreamsShareOneLogin(t *testing.T) {

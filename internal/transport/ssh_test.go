@@ -17,7 +17,7 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/internal/transport/sshtest"
+	"github.com/drover-vm/drover/test/sshtest"
 )
 
 // hypervisor starts an sshd, and returns an environment in which its alias is kvm.

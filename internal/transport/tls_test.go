@@ -17,7 +17,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/internal/transport/sshtest"
+	"github.com/drover-vm/drover/test/sshtest"
 )
 
 // certify issues a certificate for 127.0.0.1, or makes an authority if there is none.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover-vm/drover/internal/formats"
+	"github.com/drover-vm/drover/test/formats"
 )
 
 // TestAStackOfVersion1 puts back the objects that version 1 left on a hypervisor, and works on them.

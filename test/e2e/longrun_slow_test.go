@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-vm/drover/internal/activities"
+	"github.com/drover-vm/drover/activities"
 )
 
 // After ten minutes, one long step keeps the lock in place of a step for each renewal.

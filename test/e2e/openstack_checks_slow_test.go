@@ -20,7 +20,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/imagedata"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 
-	lab "github.com/drover-vm/drover/internal/openstack/openstacktest"
+	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
 func unfitFlavors(t *testing.T, cloud *lab.Cloud) {

@@ -19,7 +19,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
-	lab "github.com/drover-vm/drover/internal/openstack/openstacktest"
+	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
 const dataStack = `

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 
-	lab "github.com/drover-vm/drover/internal/openstack/openstacktest"
+	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
 func dayTwo(t *testing.T, cloud *lab.Cloud) {

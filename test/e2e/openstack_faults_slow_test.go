@@ -22,7 +22,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 
-	lab "github.com/drover-vm/drover/internal/openstack/openstacktest"
+	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
 const plainCloudStack = `

@@ -18,9 +18,9 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 
-	lab "github.com/drover-vm/drover/internal/openstack/openstacktest"
 	"github.com/drover-vm/drover/internal/providers"
 	"github.com/drover-vm/drover/internal/spec"
+	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
 const guardedStack = `

@@ -23,7 +23,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 
-	lab "github.com/drover-vm/drover/internal/openstack/openstacktest"
+	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
 // One cloud serves them all. Its hypervisors are Nova's fakes, so no stack here waits for a guest.

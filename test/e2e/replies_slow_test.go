@@ -18,11 +18,11 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/drover-vm/drover/internal/activities"
-	"github.com/drover-vm/drover/internal/libvirt"
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/plan"
-	"github.com/drover-vm/drover/internal/rig"
-	"github.com/drover-vm/drover/internal/workflows"
+	"github.com/drover-vm/drover/internal/provider/libvirt"
+	"github.com/drover-vm/drover/test/harness"
+	"github.com/drover-vm/drover/workflows"
 )
 
 const oneOfEverything = `
@@ -44,7 +44,7 @@ groups:
 // TestSlowEveryReplyIsLost has each activity do its work on real libvirt and a real guest, lose its reply, and run again.
 func TestSlowEveryReplyIsLost(t *testing.T) {
 	before := objects(t)
-	u, r := newUser(t, oneOfEverything), rig.New(t, libvirt.Open)
+	u, r := newUser(t, oneOfEverything), harness.New(t, libvirt.Open)
 	var lost sync.Map
 	r.Around = func(ctx context.Context, attempt func() error) error {
 		info := activity.GetInfo(ctx)

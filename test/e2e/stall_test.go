@@ -16,9 +16,9 @@ import (
 	"go.temporal.io/sdk/converter"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/drover-vm/drover/internal/activities"
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
-	"github.com/drover-vm/drover/internal/workflows"
+	"github.com/drover-vm/drover/workflows"
 )
 
 // startForeignDown starts a stack's `down` as another version of Drover might. Its first step is a timer, which this version never takes.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/memory"
-	pt "github.com/drover-vm/drover/internal/provider/providertest"
+	pt "github.com/drover-vm/drover/test/providertest"
 )
 
 func TestContract(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"go.temporal.io/api/workflow/v1"
 
-	"github.com/drover-vm/drover/internal/activities"
+	"github.com/drover-vm/drover/activities"
 )
 
 const (

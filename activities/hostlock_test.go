@@ -1,0 +1,53 @@
+package activities_test
+
+import (
+	"context"
+	"sync"
+	"testing"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/memory"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/harness"
+	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/workflows"
+)
+
+// overtaken is a hypervisor whose survey is so slow that the host's lock lapses, and another stack gets in.
+type overtaken struct {
+	*memory.Provider
+	once  *sync.Once
+	rival func()
+}
+
+func (o overtaken) Survey(ctx context.Context, query provider.Query) (*provider.Survey, error) {
+	survey, err := o.Provider.Survey(ctx, query)
+	if lease, _ := o.Lease(ctx, record.HostLock); lease != nil {
+		o.once.Do(func() {
+			err = o.Release(ctx, record.HostLock, lease.ID)
+			o.rival()
+		})
+	}
+	return survey, err
+}
+
+func TestAStackThatLostTheHostsLockChoosesItsSubnetAgain(t *testing.T) {
+	s := newSite(t)
+	rival := s.Compile(trio, "name=rival")
+	slow := overtaken{s.host, &sync.Once{}, func() {
+		if _, err := s.Run(workflows.UpName, rival); err != nil {
+			t.Error(err)
+		}
+	}}
+	second := harness.New(t, func(spec.Target, session.Env) (provider.Provider, error) { return slow, nil })
+	if _, err := second.Run(workflows.UpName, second.Compile(trio, "groups.web.image="+s.Dir+"/disk.raw")); err != nil {
+		t.Fatal(err)
+	}
+	records, _ := s.host.List(t.Context())
+	pt.Equal(t, "stacks", len(records), 2)
+	if subnet := records[0].Networks[0].CIDR; subnet == records[1].Networks[0].CIDR {
+		t.Errorf("both stacks have %s", subnet)
+	}
+}

@@ -1,0 +1,48 @@
+package activities_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/memory"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/harness"
+	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/workflows"
+)
+
+// watchedUploads calls a function before each upload.
+type watchedUploads struct {
+	*memory.Provider
+	before func()
+}
+
+func (w watchedUploads) Upload(ctx context.Context, v record.Volume, content io.Reader, size int64) error {
+	w.before()
+	return w.Provider.Upload(ctx, v, content, size)
+}
+
+func TestAFileThatIsRebuiltDuringItsUploadIsUploadedAgain(t *testing.T) {
+	s, uploads := newSite(t), 0
+	path, rebuilt := filepath.Join(s.Dir, "disk.raw"), bytes.Repeat([]byte{1}, 1<<20)
+	host := watchedUploads{s.host, func() {
+		if uploads++; uploads == 1 {
+			pt.Equal(t, "rebuilding the file", os.WriteFile(path, rebuilt, 0o600), nil)
+		}
+	}}
+	engine := harness.New(t, func(spec.Target, session.Env) (provider.Provider, error) { return host, nil })
+	if _, err := engine.Run(workflows.UpName, engine.Compile(trio, "groups.web.image="+path)); err != nil {
+		t.Fatal(err)
+	}
+	pt.Equal(t, "uploads", uploads, 2)
+	pt.Equal(t, "the recorded content", s.record().Bases[0].Edition, fmt.Sprintf("sha256:%x", sha256.Sum256(rebuilt)))
+}

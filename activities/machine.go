@@ -1,0 +1,181 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/templates"
+)
+
+// machine is an attempt at a step of one machine.
+type machine struct {
+	*attempt
+	live *live.Stack
+	self *record.Machine
+	want live.Wanted
+}
+
+// finder finds the machine that a step is about.
+type finder func(t *attempt, ctx context.Context, hostname string) (*machine, error)
+
+// machine finds a machine as the run's record intends it.
+func (t *attempt) machine(ctx context.Context, hostname string) (*machine, error) {
+	s, err := t.claimed.get(ctx, t.runState)
+	if err != nil {
+		return nil, err
+	}
+	return t.machineIn(s, hostname)
+}
+
+// incumbent finds the incarnation that stands in a machine's place.
+func (t *attempt) incumbent(ctx context.Context, hostname string) (*machine, error) {
+	m, err := t.machine(ctx, hostname)
+	if err == nil {
+		m.self, err = provider.Incumbent(ctx, t.provider, m.self)
+	}
+	return m, err
+}
+
+// leaving finds a machine as it stands in the record that the run found.
+func (t *attempt) leaving(ctx context.Context, hostname string) (*machine, error) {
+	s, err := t.found.get(ctx, t.runState)
+	if err != nil {
+		return nil, err
+	}
+	m, err := t.machineIn(s, hostname)
+	if err == nil {
+		m.self, err = provider.Incumbent(ctx, t.provider, m.self)
+	}
+	return m, err
+}
+
+// toStop returns the finder for a step that stops a machine.
+func (in Step) toStop() finder {
+	if in.Leaving {
+		return (*attempt).leaving
+	}
+	return (*attempt).incumbent
+}
+
+func (t *attempt) machineIn(s *live.Stack, hostname string) (*machine, error) {
+	self := s.Record.Machine(hostname)
+	if self == nil {
+		return nil, unrecorded("machine", hostname)
+	}
+	want := live.Wanted{Stack: t.Stack, Texts: t.texts}
+	// Some operations have no stack file.
+	if m, ok := t.wanted[self.ID]; ok {
+		want.Profile = t.Stack.ProfileOf(m)
+	}
+	return &machine{attempt: t, live: s, self: self, want: want}, nil
+}
+
+// changeMachine is change, for one machine.
+func (a *Activities) changeMachine(ctx context.Context, in Step, work func(*machine) error) error {
+	return a.changeFound(ctx, in, (*attempt).machine, work)
+}
+
+func (a *Activities) changeFound(ctx context.Context, in Step, find finder, work func(*machine) error) error {
+	return change(ctx, a, in.Run, "machine "+in.Machine, func(t *attempt) error {
+		m, err := find(t, ctx, in.Machine)
+		if err != nil {
+			return err
+		}
+		return work(m)
+	})
+}
+
+// EnsureVolumes makes a machine's disks.
+func (a *Activities) EnsureVolumes(ctx context.Context, in Step) error {
+	return a.changeMachine(ctx, in, func(m *machine) error {
+		return m.provider.EnsureVolumes(ctx, m.live.ForProvider(m.self, m.want))
+	})
+}
+
+// EnsureSeed renders what the guest reads at first boot, and stores it: a cloud-init disk, or Ignition's config.
+func (a *Activities) EnsureSeed(ctx context.Context, in Step) error {
+	return a.changeMachine(ctx, in, func(m *machine) error {
+		files, err := templates.Boot(m.live.ForGuest(m.self, m.want))
+		if err != nil {
+			return asPermanent(err)
+		}
+		return m.provider.EnsureSeed(ctx, m.live.ForProvider(m.self, m.want), files)
+	})
+}
+
+// EnsureDomain defines a machine and sets it running.
+func (a *Activities) EnsureDomain(ctx context.Context, in Step) error {
+	return a.changeMachine(ctx, in, func(m *machine) error {
+		return m.provider.EnsureDomain(ctx, m.live.ForProvider(m.self, m.want))
+	})
+}
+
+// MarkReady records on the hypervisor that a machine has passed every wait.
+func (a *Activities) MarkReady(ctx context.Context, in Step) error {
+	return a.changeMachine(ctx, in, func(m *machine) error {
+		state, err := m.running(ctx)
+		if err != nil {
+			return err
+		}
+		return m.mark(ctx, state, func(p *record.Progress) { p.Finished, p.Ready, p.Unready = true, true, "" })
+	})
+}
+
+// FailedStep is the input of MarkUnready.
+type FailedStep struct {
+	// Failure has the step that failed, and the cause.
+	Failure string `json:"failure,omitempty"`
+	Step
+}
+
+// longestFailure bounds what a machine's metadata holds of a failure, in characters.
+const longestFailure = 500
+
+// MarkUnready records that a machine has failed a step, and why.
+func (a *Activities) MarkUnready(ctx context.Context, in FailedStep) error {
+	return a.changeMachine(ctx, in.Step, func(m *machine) error {
+		state, err := m.provider.Inspect(ctx, m.self)
+		if err != nil || state.Power == provider.Absent {
+			return err
+		}
+		return m.mark(ctx, state, func(p *record.Progress) { p.Ready, p.Unready = false, fmt.Sprintf("%.*s", longestFailure, in.Failure) })
+	})
+}
+
+// running returns the machine's state. One that is not running will never pass a wait, so that is permanent.
+func (m *machine) running(ctx context.Context) (provider.State, error) {
+	state, err := m.provider.Inspect(ctx, m.self)
+	if err != nil || state.Power == provider.Running {
+		return state, err
+	}
+	if state.PoolFull {
+		return state, provider.PoolFull(m.self.Pool, errors.New("the machine is paused until it can write to its disk"))
+	}
+	condition := string(state.Power)
+	if state.Why != "" {
+		condition += " " + state.Why
+	}
+	return state, fault.Permanent("the machine is %s", condition).Try("`drover up` starts it again")
+}
+
+// mark stores an edit of the machine's progress, if it changes anything.
+func (m *machine) mark(ctx context.Context, state provider.State, edit func(*record.Progress)) error {
+	progress := state.Progress
+	if edit(&progress); progress == state.Progress {
+		return nil
+	}
+	return m.provider.Mark(ctx, m.self, progress)
+}
+
+// asPermanent marks the error of a pure function, which would fail the same way again.
+func asPermanent(err error) error {
+	if fault.IsPermanent(err) {
+		return err
+	}
+	return &fault.Error{Cause: err}
+}

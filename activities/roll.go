@@ -1,0 +1,112 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/drover-vm/drover/internal/guest"
+	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/templates"
+)
+
+// Balance gives a balancer that is at work its backends, less some.
+func (a *Activities) Balance(ctx context.Context, in WaitStep) (Waited, error) {
+	return a.pollFound(ctx, in, (*attempt).balancer, func(w *waiter, ctx context.Context) error {
+		rec, err := w.live.Addressed(ctx)
+		if err != nil {
+			return err
+		}
+		profile := *w.want.Profile
+		profile.Roles = spec.Roles{HAProxy: profile.Roles.HAProxy}
+		source := w.live.ForGuest(w.self, w.want)
+		source.Record, source.Profile = rec, &profile
+		draining := slices.ContainsFunc(rec.Machines, func(m record.Machine) bool {
+			return slices.Contains(in.Without, m.Hostname) && slices.Contains(profile.Roles.Served(), m.Group)
+		})
+		rec.Machines = slices.DeleteFunc(rec.Machines, func(m record.Machine) bool { return slices.Contains(in.Without, m.Hostname) })
+		services, err := templates.Services(source)
+		if err != nil {
+			return asPermanent(err)
+		}
+		return w.visit(ctx, func(client *guest.Client, state provider.State) error {
+			for _, service := range services { // none, if the machine was made without the role
+				if err := client.Push(service); err != nil {
+					return err
+				}
+			}
+			return w.mark(ctx, state, func(p *record.Progress) { p.Draining = draining })
+		})
+	})
+}
+
+// Drain waits until a balancer has no connection to the machines that it leaves out.
+func (a *Activities) Drain(ctx context.Context, in WaitStep) (Waited, error) {
+	return a.pollFound(ctx, in, (*attempt).balancer, func(w *waiter, ctx context.Context) error {
+		rec, err := w.live.Addressed(ctx)
+		if err != nil {
+			return err
+		}
+		var addresses []netip.Addr
+		for _, m := range rec.Machines {
+			if slices.Contains(in.Without, m.Hostname) {
+				addresses = append(addresses, m.NICs[0].Address)
+			}
+		}
+		return w.visit(ctx, func(client *guest.Client, _ provider.State) error {
+			open, err := client.Connections(addresses)
+			if err == nil && open > 0 {
+				return fmt.Errorf("connections still open: %d", open)
+			}
+			return err
+		})
+	})
+}
+
+// balancer finds a machine in the stack as it stands, since draining also comes before the run's record is written.
+func (t *attempt) balancer(ctx context.Context, hostname string) (*machine, error) {
+	s, err := live.Load(ctx, t.provider, t.Stack.Name)
+	if err != nil {
+		return nil, err
+	}
+	return t.machineIn(s, hostname)
+}
+
+// Retire removes the incarnation that a machine replaces, except for the extra disks and the floating IP that it hands on.
+func (a *Activities) Retire(ctx context.Context, in Step) error {
+	return a.changeMachine(ctx, in, func(m *machine) error {
+		if m.self.Former == nil {
+			return unrecorded("the machine that is replaced by", in.Machine)
+		}
+		return m.remove(ctx, m.live.Record, m.self.Former, plan.Retirement(m.self))
+	})
+}
+
+// EndRoll takes the machines that were replaced, and their images, out of the record.
+func (a *Activities) EndRoll(ctx context.Context, in Step) error {
+	return a.editRecord(ctx, in, func(_ *attempt, rec *record.Record) error {
+		used := map[string]bool{}
+		for i := range rec.Machines {
+			m := &rec.Machines[i]
+			m.Former, used[m.Image], used[m.CDROM] = nil, true, true
+		}
+		rec.Bases = slices.DeleteFunc(rec.Bases, func(b record.Base) bool { return !used[b.Key] && !b.Adopted })
+		return nil
+	})
+}
+
+// WireNICs configures, in the guest, the interfaces that were added after its first boot.
+func (a *Activities) WireNICs(ctx context.Context, in WaitStep) (Waited, error) {
+	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
+		service, err := templates.AddedNICs(w.live.ForGuest(w.self, w.want))
+		if err != nil {
+			return asPermanent(err)
+		}
+		return w.visit(ctx, func(client *guest.Client, _ provider.State) error { return client.Push(service) })
+	})
+}

@@ -1,0 +1,90 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover-vm/drover/internal/guest"
+	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/templates"
+)
+
+// longestPush takes the place of the attempt's budget: a slow service that was cut off and begun again would never be done.
+const longestPush = 5 * time.Minute
+
+// Push sends the roles' services their configuration, once the addresses that it names are known.
+func (a *Activities) Push(ctx context.Context, in WaitStep) (Waited, error) {
+	return a.poll(ctx, in, func(w *waiter, _ context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, longestPush)
+		defer cancel()
+		rec, err := w.live.Addressed(ctx)
+		if err != nil {
+			return err
+		}
+		roles := w.want.Profile.Roles
+		served := roles.Served()
+		for _, peer := range rec.Machines {
+			if !peer.NICs[0].Address.IsValid() && slices.Contains(served, peer.Group) {
+				return fmt.Errorf("%s has no address yet", peer.Hostname)
+			}
+		}
+		source := w.live.ForGuest(rec.Machine(in.Machine), w.want)
+		source.Record = rec
+		services, err := templates.Services(source)
+		if err != nil {
+			return asPermanent(err)
+		}
+		return w.visit(ctx, func(client *guest.Client, state provider.State) error {
+			for _, service := range services {
+				w.report(Status{Doing: "configuring " + service.Name})
+				if err := client.Push(service); err != nil {
+					return err
+				}
+				warning, err := client.Pending(service)
+				if err != nil {
+					return err
+				}
+				w.warning = cmp.Or(warning, w.warning)
+			}
+			return w.mark(ctx, state, func(p *record.Progress) {
+				p.Pushed, p.Draining = plan.Pushed(w.live.Secret, w.texts, w.live.Record, roles), false
+			})
+		})
+	})
+}
+
+// Probe waits until all of the machine's probes pass together.
+func (a *Activities) Probe(ctx context.Context, in WaitStep) (Waited, error) {
+	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
+		state, err := w.running(ctx)
+		if err != nil {
+			return err
+		}
+		for _, probe := range w.want.Profile.Readiness.Probes {
+			if w.status.Load().Doing == "" {
+				w.report(Status{Doing: "probe " + probe.Name + " has not answered"})
+			}
+			if err := w.probe(ctx, state, probe); err != nil {
+				return fmt.Errorf("probe %s: %w", probe.Name, err)
+			}
+		}
+		return nil
+	})
+}
+
+func (m *machine) probe(ctx context.Context, state provider.State, probe spec.Probe) error {
+	if probe.Command != "" {
+		return m.visit(ctx, func(client *guest.Client, _ provider.State) error { return client.Probe(m.texts[probe.Command]) })
+	}
+	return guest.Prober{
+		Dial: m.provider.Dial, Address: live.Address(m.self, state), CAFile: m.env["SSL_CERT_FILE"], Texts: m.texts,
+		Names: []string{m.self.Hostname, m.self.Hostname + "." + m.live.Record.Networks[0].Domain},
+	}.Probe(ctx, probe)
+}

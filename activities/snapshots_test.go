@@ -1,0 +1,96 @@
+package activities_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/workflows"
+)
+
+func (s site) archive() plan.Archive {
+	archive, err := plan.LookAtSnapshots(s.t.Context(), s.host, s.Compile(trio))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return archive
+}
+
+// wantEach checks every machine's power, and how many snapshots it holds.
+func (s site) wantEach(power provider.Power, parts int) {
+	s.t.Helper()
+	archive := s.archive()
+	for _, m := range archive.Record.Machines {
+		pt.Equal(s.t, m.Hostname, fmt.Sprint(archive.Survey.Machines[m.UUID].Power, len(archive.Saved[m.UUID].Names)), fmt.Sprint(power, parts))
+	}
+}
+
+func TestASaveOverASnapshotThatIsCutOffAnywhereLeavesOneToRestore(t *testing.T) {
+	for n, more := int32(1), true; more; n++ {
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			more = false
+			s := ownedBy(t, "one")
+			var err error
+			s.cutOff(n, func() { err = s.as("one", workflows.SaveName) })
+			archive := s.archive()
+			pt.Equal(t, "what keeps it from a restore", plan.Misfit(archive.Record.Snapshot("clean"), archive), "")
+
+			if err := s.as("one", workflows.SaveName); err != nil {
+				t.Fatal(err)
+			}
+			pt.Equal(t, "snapshots", len(s.record().Snapshots), 1)
+			s.wantEach(provider.Running, 1)
+			more = err != nil && !t.Failed()
+		})
+	}
+}
+
+func TestAFailedSaveKeepsTheOldSnapshotAndNothingOfTheNew(t *testing.T) {
+	s := ownedBy(t, "one")
+	old := s.record().Snapshots
+	s.before("CloseSnapshot", func(context.Context) error { return errLost })
+	if err := s.as("one", workflows.SaveName); err == nil {
+		t.Fatal("it succeeded")
+	}
+	pt.Equal(t, "snapshots", s.record().Snapshots, old)
+	s.wantEach(provider.Running, 1)
+}
+
+func TestADeleteAlsoTakesWhatAnInterruptedSaveLeft(t *testing.T) {
+	s := ownedBy(t, "one")
+	s.before("ForgetSnapshot", func(context.Context) error { return errLost })
+	if err := s.as("one", workflows.SaveName); err == nil || len(s.record().Snapshots) != 2 {
+		t.Fatalf("got %v, with %+v", err, s.record().Snapshots)
+	}
+	s.Around = nil
+	if err := s.as("one", workflows.DiscardName); err != nil || len(s.record().Snapshots) > 0 {
+		t.Errorf("got %v, with %+v", err, s.record().Snapshots)
+	}
+	s.wantEach(provider.Running, 0)
+}
+
+func TestAfterAFailedRestoreNoMachineRunsUntilTheUserDecides(t *testing.T) {
+	for _, decision := range []string{workflows.RestoreName, workflows.UpName} {
+		s := ownedBy(t, "one")
+		s.before("Revert", func(context.Context) error { return errLost })
+		if err := s.as("one", workflows.RestoreName); err == nil {
+			t.Fatal("it succeeded")
+		}
+		s.Around, s.Options.Grace = nil, plan.DefaultGrace
+		for _, workflow := range []string{workflows.UpName, workflows.StartName, workflows.StopName} {
+			if err := s.as("one", workflow); !workflows.IsType(err, activities.NeedsConsent) {
+				t.Errorf("%s: got %v", workflow, err)
+			}
+		}
+		s.wantEach(provider.Paused, 1)
+		if err := s.as("one", decision, plan.Consent{Action: plan.Abandon, UUID: "clean"}); err != nil {
+			t.Fatal(err)
+		}
+		s.wantEach(provider.Running, 1)
+		pt.Equal(t, "the restore that is under way", s.record().Restoring, "")
+	}
+}

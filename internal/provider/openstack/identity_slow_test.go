@@ -1,0 +1,59 @@
+//go:build lab && slow
+
+package openstack
+
+import (
+	"errors"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/stack"
+	lab "github.com/drover-vm/drover/test/openstacktest"
+	pt "github.com/drover-vm/drover/test/providertest"
+)
+
+// The run dies when the old server has gone, and its root volume, its extra disk and its floating IP have not.
+func (s site) cutReplacement() {
+	s.Up(pt.Stack("s", pt.One("box", func(s *stack.Settings) {
+		s.Disks, s.OpenStack.FloatingIP = map[string]stack.Disk{"data": {Size: 1 << 30, Bus: stack.Virtio}}, lab.External
+	})))
+	plain := pt.Stack("s", pt.One("box", func(s *stack.Settings) { s.OnChange = stack.Replace }))
+	job := s.Prepare(plain)
+	s.Plans(job, "replace s-box")
+	s.setPower(job.Record.Machines[0].Former.UUID, provider.Absent)
+
+	s.Up(plain)
+	pt.Equal(s.T, "volumes and floating IPs", []int{len(s.project.List(s.T, "volumes")), len(s.project.List(s.T, "floatingips"))}, []int{1, 0})
+	s.Plans(s.Plan(plain))
+}
+
+// Nothing in OpenStack copies these marks, but a user or a backup tool may.
+func (s site) copiedMarks() {
+	ctx, p, source := s.T.Context(), s.project, pt.Stack("s", pt.One("box", withEverything))
+	rec := s.Up(source).Record
+	seat, network := mark(rec.Machines[0].Server.Seat), mark(rec.Networks[0].UUID)
+	lan := lab.Must(networks.Create(ctx, p.Neutron, networks.CreateOpts{Name: "s-network", Description: network}).Extract())(s.T)
+	router := lab.Must(routers.Create(ctx, p.Neutron, routers.CreateOpts{Name: "s-network", Description: network}).Extract())(s.T)
+	port := lab.Must(ports.Create(ctx, p.Neutron, ports.CreateOpts{Name: "s-box-port-0", Description: seat, NetworkID: lan.ID}).Extract())(s.T)
+	ip := lab.Must(floatingips.Create(ctx, p.Neutron, floatingips.CreateOpts{Description: seat, FloatingNetworkID: rec.Machines[0].Server.FloatingNetwork}).Extract())(s.T)
+	group := lab.Must(groups.Create(ctx, p.Neutron, groups.CreateOpts{Name: "drover-s", Description: mark(rec.SecurityGroup.UUID)}).Extract())(s.T)
+	image := lab.Must(images.Create(ctx, p.Glance, images.CreateOpts{Name: "s-base-0", Tags: []string{baseTag}}).Extract())(s.T)
+
+	job := s.Up(source)
+	pt.Equal(s.T, "the changes", len(job.Changes), 0)
+	s.Build(job.Machine(0))
+	s.Must(images.Delete(ctx, p.Glance, job.Record.Bases[0].GlanceID).Err)
+	s.Plans(s.Up(source), "create s-base-1")
+	s.Down("s")
+	pt.Equal(s.T, "what stays", p.Objects(s.T), []string{
+		"floatingips: ", "images: s-base-0", "networks: s-network", "ports: s-box-port-0", "routers: s-network", "security_groups: drover-s",
+	})
+	s.Must(errors.Join(ports.Delete(ctx, p.Neutron, port.ID).Err, networks.Delete(ctx, p.Neutron, lan.ID).Err, routers.Delete(ctx, p.Neutron, router.ID).Err,
+		floatingips.Delete(ctx, p.Neutron, ip.ID).Err, groups.Delete(ctx, p.Neutron, group.ID).Err, images.Delete(ctx, p.Glance, image.ID).Err))
+}

@@ -1,0 +1,95 @@
+//go:build lab && slow
+
+package openstack
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
+	lab "github.com/drover-vm/drover/test/openstacktest"
+	pt "github.com/drover-vm/drover/test/providertest"
+)
+
+// One cloud serves them all, since it takes a minute to start.
+func TestSlowOpenStack(t *testing.T) {
+	cloud := lab.Start(t, lab.Fake)
+	t.Run("contract", func(t *testing.T) {
+		pt.Run(t, func(t *testing.T) pt.Subject {
+			s := newSite(t, cloud)
+			return pt.Subject{Provider: s.Provider, Cloud: true, SetPower: s.setPower}
+		})
+	})
+	for _, c := range []struct {
+		name string
+		run  func(site)
+	}{
+		{"ways to log in", site.waysToLogIn},
+		{"a token is renewed", site.tokenIsRenewed},
+		{"every answer to a create is lost once", site.lostAnswers},
+		{"a late request makes the only server", site.lateRequest},
+		{"a late request makes the only volume", site.lateVolume},
+		{"a waiting lock backs off", site.lockBacksOff},
+		{"a long record", site.longRecord},
+		{"a replacement that was cut off", site.cutReplacement},
+		{"objects with copied marks", site.copiedMarks},
+		{"Nova's echo of user-data", site.echo},
+		{"a server that Nova does not list", site.unlisted},
+		{"a group fills every host", site.crowd},
+		{"a server that the hosts turn away", site.turnedAway},
+		{"a volume follows its server's zone", site.zones},
+		{"lists have many pages", site.paging},
+		{"a damaged record blocks only its own stack", site.damagedRecord},
+	} {
+		t.Run(c.name, func(t *testing.T) { c.run(newSite(t, cloud)) })
+	}
+}
+
+// site is a provider on a project of its own, which must be empty when the test ends.
+type site struct {
+	pt.Site
+	project *lab.Project
+	proxy   *lab.Proxy
+}
+
+func newSite(t *testing.T, cloud *lab.Cloud) site {
+	s := site{project: cloud.NewProject(t), proxy: cloud.NewProxy(t)}
+	env := s.project.Env()
+	env["HTTP_PROXY"] = s.proxy.URL
+	s.Site = pt.Site{Provider: lab.Must(open(t, "", env))(t), T: t, Cloud: true}
+	t.Cleanup(func() { pt.Equal(t, "what is left", s.project.Objects(t), nil) })
+	return s
+}
+
+func open(t testing.TB, cloud string, env session.Env) (provider.Provider, error) {
+	p, err := Open(spec.Target{URI: "openstack://" + cloud, Pool: pt.Pool}, env)
+	if err == nil {
+		t.Cleanup(func() { p.Close() })
+	}
+	return p, err
+}
+
+func (s site) setPower(uuid string, power provider.Power) {
+	ctx, nova := context.Background(), s.project.Nova
+	page := lab.Must(servers.List(nova, servers.ListOpts{Tags: mark(uuid)}).AllPages(ctx))(s.T)
+	server := lab.Must(servers.ExtractServers(page))(s.T)[0]
+	switch power {
+	case provider.Stopped:
+		s.Must(servers.Stop(ctx, nova, server.ID).ExtractErr())
+		s.project.Await(s.T, "servers", server.Name, "SHUTOFF")
+	case provider.Paused:
+		s.Must(servers.Pause(ctx, nova, server.ID).ExtractErr())
+		s.project.Await(s.T, "servers", server.Name, "PAUSED")
+	default:
+		s.Must(servers.Delete(ctx, nova, server.ID).ExtractErr())
+		for slices.ContainsFunc(s.project.List(s.T, "servers"), func(o lab.Object) bool { return o.ID == server.ID }) {
+			time.Sleep(time.Second)
+		}
+	}
+}

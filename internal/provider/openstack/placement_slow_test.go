@@ -1,0 +1,107 @@
+//go:build lab && slow
+
+package openstack
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-vm/drover/stack"
+	lab "github.com/drover-vm/drover/test/openstacktest"
+	pt "github.com/drover-vm/drover/test/providertest"
+)
+
+func apart(s *stack.Settings) { s.OpenStack.ServerGroup = "anti-affinity" }
+
+// The lab has three hosts, so three members that start at once must all find one, and a fourth cannot.
+func (s site) crowd() {
+	ctx, job := s.T.Context(), s.Prepare(pt.Stack("s", pt.Many("web", 4, apart)))
+	for i := range 4 {
+		s.Must(s.EnsureVolumes(ctx, job.Machine(i)))
+	}
+	var asking sync.Mutex
+	s.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+		if lab.CreatesServer(r) {
+			asking.Lock()
+			defer asking.Unlock()
+			s.allHaveHosts()
+			time.Sleep(3 * time.Second) // for a member that does not wait its turn to catch up
+		}
+		cloud.ServeHTTP(w, r)
+	})
+	var members errgroup.Group
+	for i := range 3 {
+		members.Go(func() error { return s.EnsureDomain(ctx, job.Machine(i)) })
+	}
+	s.Must(members.Wait())
+
+	last := job.Machine(3)
+	pt.Refused(s.T, s.EnsureDomain(ctx, last), "No valid host")
+	if why := lab.Must(s.Inspect(ctx, last.Machine))(s.T).Why; !strings.Contains(why, "No valid host") {
+		s.T.Errorf("its state does not give Nova's fault: %s", why)
+	}
+}
+
+func (s site) allHaveHosts() {
+	others, err := all(s.T.Context(), "servers", servers.List(s.project.Nova, nil), servers.ExtractServers)
+	if err != nil || slices.ContainsFunc(others, func(other servers.Server) bool { return other.HostID == "" }) {
+		s.T.Errorf("a member is asked for before the last has a host (%v)", err)
+	}
+}
+
+// exhaust makes the next n servers look as if every host that Nova tried had turned them away. It returns the count of servers asked for.
+func (s site) exhaust(n int32) *atomic.Int32 {
+	var made atomic.Int32
+	failed := map[string]json.RawMessage{
+		"status": []byte(`"ERROR"`), "OS-SRV-USG:launched_at": []byte("null"), "fault": []byte(`{"message": "` + exhausted + `"}`),
+	}
+	s.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+		if lab.CreatesServer(r) {
+			made.Add(1)
+		}
+		if made.Load() > n || !strings.HasSuffix(r.URL.Path, "/servers/detail") {
+			cloud.ServeHTTP(w, r)
+			return
+		}
+		answer := httptest.NewRecorder()
+		cloud.ServeHTTP(answer, r)
+		var page struct {
+			Servers []map[string]json.RawMessage `json:"servers"`
+		}
+		if err := json.Unmarshal(answer.Body.Bytes(), &page); err != nil {
+			s.T.Error(err)
+		}
+		for _, server := range page.Servers {
+			if string(server["status"]) == `"ACTIVE"` {
+				maps.Copy(server, failed)
+			}
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(page)
+	})
+	return &made
+}
+
+func (s site) turnedAway() {
+	ctx, job := s.T.Context(), s.Prepare(pt.Stack("s", pt.One("box", apart)))
+	m := job.Machine(0)
+	s.Must(s.EnsureVolumes(ctx, m))
+
+	made := s.exhaust(100)
+	pt.Refused(s.T, s.EnsureDomain(ctx, m), "Exhausted all hosts")
+	pt.Equal(s.T, "servers made while every host refuses", made.Load(), 3)
+
+	made = s.exhaust(1)
+	s.Must(s.EnsureDomain(ctx, m))
+	pt.Equal(s.T, "servers made after one lost race", made.Load(), 2)
+}

@@ -1,0 +1,126 @@
+package templates_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/drover-vm/drover/stack"
+	pt "github.com/drover-vm/drover/test/providertest"
+)
+
+// userData is what cloud-init makes of it.
+type userData struct {
+	Config struct {
+		Hostname, Timezone string
+		Packages, Bootcmd  []string
+		Runcmd             []string
+		Users              []json.RawMessage
+		Files              []cloudFile       `json:"write_files"`
+		Keys               map[string]string `json:"ssh_keys"`
+		NTP                struct{ Servers []string }
+		Plain              json.RawMessage
+	}
+	Others []cloudPart
+}
+
+type cloudPart struct{ Name, Type, Body string }
+
+type cloudUser struct {
+	Name, Shell, Sudo string
+	Keys              []string `json:"ssh_authorized_keys"`
+	Hash              string   `json:"hashed_passwd"`
+	Lock              bool     `json:"lock_passwd"`
+}
+
+func (u userData) login(t *testing.T) (user cloudUser) {
+	check(t, json.Unmarshal(u.Config.Users[0], &user))
+	return user
+}
+
+func TestPartsAddUp(t *testing.T) {
+	t.Parallel()
+	const script = "#!/bin/sh\necho café\n"
+	s := load(t, `
+name: s
+defaults:
+  image: debian-12
+  password: correct-horse
+  files: {/etc/files: {content: files}}
+  cloud_init:
+    - {timezone: early, packages: [a], runcmd: [a], ntp: {servers: [a]}, write_files: [{path: /etc/a, content: a}], users: [default]}
+    - saved.yaml
+groups:
+  plain: {}
+  mixed: {cloud_init: [script.sh, template.yaml, template.yaml]}
+`, "saved.yaml", "\uFEFF"+strings.ReplaceAll(`#cloud-config
+merge_how: list(replace)+dict(replace)
+timezone: late
+packages: &b [b]
+runcmd: *b
+bootcmd: null
+ntp: {<<: {servers: *b}}
+write_files: [{path: /etc/b, content: b}]
+ssh_keys: {ed25519_private: theirs}
+users: [{name: drover, shell: /bin/zsh, sudo: false, ssh_authorized_keys: [theirs]}, other]
+plain: [yes, "yes", 0644, "0644", 12:30]
+`, "\n", "\r\n"),
+		"script.sh", script,
+		"template.yaml", "## template: jinja\n#cloud-config\npackages: [{{ v1.local_hostname }}]\nwrite_files: [{path: /etc/c, content: c}]\n")
+	all := machines(t, s)
+	read := cloudInit[userData](t, "read", render(t, all[0])["user-data"], render(t, all[1])["user-data"])
+
+	for i, got := range read {
+		config, m := got.Config, all[i]
+		pt.Equal(t, "hostname", config.Hostname, m.Self.Hostname)
+		pt.Equal(t, "a later value", config.Timezone, "late")
+		pt.Equal(t, "a list in a map", config.NTP.Servers, []string{"a", "b"})
+		pt.Equal(t, "runcmd, after Drover's guard", config.Runcmd[1:], []string{"a", "b"})
+		pt.Equal(t, "YAML 1.1's reading of plain values", string(config.Plain), `[true, "yes", 420, "0644", 750]`)
+		pt.Equal(t, "the host key", config.Keys["ed25519_private"][:10], "-----BEGIN")
+		files := contents(t, config.Files)
+		pt.Equal(t, "files", files["/etc/a"]+files["/etc/b"]+files["/etc/files"], "abfiles")
+		wantLines(t, files["/etc/drover/env"], "DROVER_HOSTNAME="+m.Self.Hostname)
+
+		user := got.login(t)
+		check(t, bcrypt.CompareHashAndPassword([]byte(user.Hash), []byte("correct-horse")))
+		pt.Equal(t, "Drover's user", user, cloudUser{"drover", "/bin/zsh", "ALL=(ALL) NOPASSWD:ALL", []string{m.LoginKey, "theirs"}, user.Hash, false})
+		pt.Equal(t, "other users", config.Users[1:], []json.RawMessage{[]byte(`"default"`), []byte(`"other"`)})
+	}
+	pt.Equal(t, "packages", read[0].Config.Packages, []string{"a", "b"})
+	pt.Equal(t, "packages, with two templates", read[1].Config.Packages, []string{"a", "b", "rendered", "rendered"})
+	pt.Equal(t, "a template's file", contents(t, read[1].Config.Files)["/etc/c"], "c")
+	pt.Equal(t, "scripts", read[1].Others, []cloudPart{{"cloud-init-002", "text/x-shellscript", script}})
+}
+
+func TestPartsThatCannotAddUpAreRefused(t *testing.T) {
+	t.Parallel()
+	for parts, want := range map[string]string{
+		`{packages: [a]}, {packages: b}`: "cloud_init[1]: packages is a single value, which cannot be added to a list",
+		`{write_files: {path: /a}}`:      "cloud_init: write_files is a map, which cannot be added to a list",
+	} {
+		pt.Refused(t, refusal(first(t, loadBox(t, "cloud_init: ["+parts+"]"))), want)
+	}
+}
+
+func TestASecretInTheUsersOwnPartIsMasked(t *testing.T) {
+	t.Parallel()
+	m := masked(first(t, loadBox(t, `password: correct-horse, cloud_init: [{write_files: [{path: /etc/a, content: correct-horse}]}]`)))
+	if text := render(t, m)["user-data"]; strings.Contains(text, "correct-horse") || written(t, text)["/etc/a"] == "" {
+		t.Error(text)
+	}
+}
+
+func TestAKeysCommentMayBeInAnyEncoding(t *testing.T) {
+	t.Parallel()
+	s := loadBox(t, "")
+	s.OwnKeys = []string{"ssh-ed25519 AAAA ren\xe9"}
+	wantLines(t, render(t, first(t, s))["user-data"], "- \"ssh-ed25519 AAAA ren\uFFFD\"")
+}
+
+func TestAGuestOfNoneIsGivenNothing(t *testing.T) {
+	t.Parallel()
+	pt.Equal(t, "files", render(t, first(t, loadBox(t, "guest: "+string(stack.NoGuest)))), map[string]string{})
+}

@@ -1,0 +1,96 @@
+package templates_test
+
+import (
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/sshtest"
+)
+
+const dropIns = "Include /etc/ssh/sshd_config.d/*.conf\n"
+
+// withSSHD returns a guest whose sshd is the real program, with that configuration. It only ever prints its settings.
+func withSSHD(t *testing.T, config string) *standIn {
+	g := newStandIn(t)
+	for link, tool := range map[string]string{"bin/sed": "sed", "bin/cp": "cp", "bin/unshare": "unshare", "real-sshd": "sshd"} {
+		path, err := exec.LookPath(tool)
+		check(t, err)
+		check(t, os.Symlink(path, g.root+"/"+link))
+	}
+	sshtest.NewKey(t, g.root+"/host-key")
+	write(t, g.root+"/etc/ssh/sshd_config", g.moved.Replace("PidFile /var/run/sshd.pid\n"+config))
+	// As root, sshd would ask for this host's /run/sshd.
+	g.record("sshd", "exec unshare --user "+g.root+"/real-sshd -h "+g.root+`/host-key -f /etc/ssh/sshd_config "$@"`)
+	return g
+}
+
+// sshdSettings returns what the guest's sshd applies to a user.
+func (g *standIn) sshdSettings(user string) string {
+	out, err := exec.Command(g.root+"/bin/sshd", "-T", "-C", "user="+user+",host=a,addr=192.0.2.1").CombinedOutput()
+	if err != nil {
+		g.t.Fatalf("%v: %s", err, out)
+	}
+	return string(out)
+}
+
+func TestThePasswordLogsInBySSHOnlyWithSSHPassword(t *testing.T) {
+	t.Parallel()
+	const (
+		open   = "PasswordAuthentication yes\nChallengeResponseAuthentication yes\n"
+		closed = "PasswordAuthentication no\nPermitRootLogin no\n"
+	)
+	refused := []string{"passwordauthentication no", "kbdinteractiveauthentication no"}
+	accepted := []string{"passwordauthentication yes"}
+	for name, c := range map[string]struct {
+		config, user, keys string
+		want               []string
+	}{
+		"an open image":                    {dropIns + open, "drover", "", refused},
+		"an open image, with Include last": {open + dropIns, "drover", "ssh_password: false", refused},
+		"an open image with no Include":    {open, "drover", "", refused},
+		"a closed image":                   {closed + dropIns, "drover", "ssh_password: true", accepted},
+		"an open image, with ssh_password": {dropIns + open + "AuthenticationMethods any\n", "drover", "ssh_password: true", accepted},
+		"a closed image with no Include":   {closed, "drover", "ssh_password: true", accepted},
+		"root on a closed image":           {closed + dropIns, "root", "ssh_password: true", []string{"passwordauthentication yes", "permitrootlogin yes"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := withSSHD(t, c.config)
+			others, config := g.sshdSettings("other"), g.read("/etc/ssh/sshd_config")
+			console := g.boot(first(t, loadBox(t, "password: x, user: "+c.user+", "+c.keys)))
+			pt.Equal(t, console, g.outcome(), "done")
+			wantLines(t, g.sshdSettings(c.user), c.want...)
+			pt.Equal(t, "another account's settings", g.sshdSettings("other"), others)
+			pt.Equal(t, "sshd_config is unchanged", g.read("/etc/ssh/sshd_config") == config, strings.Contains(c.config, dropIns))
+		})
+	}
+}
+
+func TestAnOldSSHDIsToldToReadItsConfigurationAgain(t *testing.T) {
+	t.Parallel()
+	g, running := withSSHD(t, ""), exec.Command("env", "--default-signal", "sleep", "60")
+	check(t, running.Start())
+	write(t, g.root+"/var/run/sshd.pid", strconv.Itoa(running.Process.Pid))
+	g.boot(first(t, loadBox(t, "password: x")))
+	_ = running.Wait()
+	pt.Equal(t, "how the process ended", running.ProcessState.String(), "signal: hangup")
+}
+
+func TestFirstBootFailsIfSSHDWouldStillTakeThePassword(t *testing.T) {
+	t.Parallel()
+	g := withSSHD(t, "Match Address *\nPasswordAuthentication yes\n")
+	wantLines(t, g.boot(first(t, loadBox(t, "password: x"))), "PasswordAuthentication no",
+		"sshd does not apply these settings to drover. Look for an earlier Match block in /etc/ssh/sshd_config.")
+	pt.Equal(t, "the outcome", g.outcome(), "ssh_password exited with status 1")
+}
+
+func TestOnlyAMachineWithAPasswordGetsSettingsForSSHD(t *testing.T) {
+	t.Parallel()
+	for keys, want := range map[string]bool{"password: x": true, "guest: ignition, password: x": true, "": false, "guest: ignition": false} {
+		files := render(t, first(t, loadBox(t, keys)))
+		pt.Equal(t, keys, strings.Contains(files["user-data"]+files["config.ign"], "/etc/ssh/sshd_config.d/00-drover.conf"), want)
+	}
+}

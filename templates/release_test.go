@@ -1,0 +1,167 @@
+package templates_test
+
+import (
+	"bytes"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/ProtonMail/go-crypto/openpgp"
+	"github.com/ProtonMail/go-crypto/openpgp/armor"
+
+	pt "github.com/drover-vm/drover/test/providertest"
+)
+
+// vaultKeys are the least that the role needs. The loader puts a stand-in for each file that is not there.
+const vaultKeys = `tls: {certificate: {file: none}, key: {file: none}}, etcd: {urls: "https://etcd.invalid:2379"}`
+
+// newReleases fills a folder with releases of Vault. Version 1.0.1 differs from its sum, and 1.0.2 has none.
+func newReleases(t *testing.T) (dir, sum string) {
+	dir = t.TempDir()
+	cmd := exec.Command("sh", "-ec", `
+		echo program >vault; /usr/bin/python3 -m zipfile -c whole.zip vault; sum=$(sha256sum <whole.zip | cut -c1-64)
+		for v in 1.0.0 1.0.1 1.0.2; do
+			mkdir $v; cp whole.zip $v/vault_${v}_linux_$0.zip
+			printf '%064d  %s\n%s  %s\n' 0 vault_${v}_linux_$0.zip.sig $sum vault_${v}_linux_$0.zip >$v/vault_${v}_SHA256SUMS
+		done
+		echo more >>1.0.1/vault_1.0.1_linux_$0.zip; sed -i 2d 1.0.2/*SUMS; printf %s $sum`, runtime.GOARCH)
+	cmd.Dir = dir
+	out, err := cmd.Output()
+	check(t, err)
+	return dir, string(out)
+}
+
+// newMirror serves those releases behind a login.
+func newMirror(t *testing.T) (url, sum string) {
+	dir, sum := newReleases(t)
+	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "hunter2$'" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		http.FileServer(http.Dir(dir)).ServeHTTP(w, r)
+	}))
+	t.Cleanup(mirror.Close)
+	return strings.Replace(mirror.URL, "//", "//me:hunter2$'@", 1), sum
+}
+
+func TestADownloadIsInstalledOnlyWithTheRightSum(t *testing.T) {
+	t.Parallel()
+	mirror, sum := newMirror(t)
+	for _, test := range []struct{ keys, complaint string }{
+		{"version: v1.0.0", ""},
+		{"version: 1.0.2, sha256: " + sum, ""},
+		{"version: 1.0.1", "and should have " + sum},
+		{"version: 1.0.2", "and should have one in the list of sums"},
+		{"version: 1.0.0, sha256: " + strings.Repeat("a", 64), "has the SHA-256 " + sum + ", and should have aaaa"},
+		{"version: 1.0.3", "404"},
+	} {
+		installVault(t, `exec /usr/bin/curl "$@"`, `mirror: "`+mirror+`", `+test.keys, test.complaint)
+	}
+}
+
+// installVault boots a guest whose curl is a shell script. Vault must be installed, unless a complaint is expected.
+func installVault(t *testing.T, curl, keys, complaint string) {
+	t.Helper()
+	g := newStandIn(t, "openssl", "systemctl", "id")
+	g.record("curl", curl)
+	for _, tool := range []string{"awk", "base64", "gpgv", "mktemp", "python3", "rm", "sed", "uname"} {
+		check(t, os.Symlink("/usr/bin/"+tool, g.root+"/bin/"+tool))
+	}
+	check(t, os.MkdirAll(g.root+"/var/tmp", 0o755))
+	console := g.boot(first(t, loadBox(t, `roles: {vault: {`+vaultKeys+`, `+keys+`}}`)))
+	want := []string{"done", "program\n"}
+	if complaint != "" {
+		want = []string{"vault: installing", ""}
+	}
+	outcome, _, _ := strings.Cut(g.outcome(), " exited")
+	pt.Equal(t, keys, []string{outcome, g.read("/usr/local/bin/vault")}, want)
+	if left, _ := os.ReadDir(g.root + "/var/tmp"); len(left) > 0 || !strings.Contains(console, complaint) || strings.Contains(console, "hunter2") {
+		t.Errorf("%s leaves %v, and says:\n%s", keys, left, console)
+	}
+}
+
+func TestOnlyAnArchiveMayBeRedirectedToHTTP(t *testing.T) {
+	t.Parallel()
+	dir, sum := newReleases(t)
+	files := http.FileServer(http.Dir(dir))
+	plain := httptest.NewServer(files)
+	defer plain.Close()
+	// The first folder in the path says which files go to plain HTTP.
+	secure := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		redirected, file, _ := strings.Cut(r.URL.Path[1:], "/")
+		if redirected == "all" || strings.HasSuffix(file, ".zip") {
+			http.Redirect(w, r, plain.URL+"/"+file, http.StatusFound)
+			return
+		}
+		http.StripPrefix("/"+redirected, files).ServeHTTP(w, r)
+	}))
+	defer secure.Close()
+	write(t, dir+"/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})))
+	curl := `CURL_CA_BUNDLE=` + dir + `/ca.pem exec /usr/bin/curl "$@"`
+	installVault(t, curl, `version: 1.0.0, mirror: "`+secure.URL+`/all"`, "redirects 1.0.0/vault_1.0.0_SHA256SUMS to an insecure address")
+	installVault(t, curl, `version: 1.0.0, mirror: "`+secure.URL+`/all", sha256: `+sum, "")
+	installVault(t, curl, `version: 1.0.0, mirror: "`+secure.URL+`/archives"`, "")
+}
+
+func TestSumsFromHashiCorpNeedItsSignature(t *testing.T) {
+	t.Parallel()
+	const keyPath = "/etc/drover/vault-release.asc"
+	builtIn := written(t, render(t, first(t, loadBox(t, `roles: {vault: {`+vaultKeys+`}}`)))["user-data"])[keyPath]
+	keys, err := openpgp.ReadArmoredKeyRing(strings.NewReader(builtIn))
+	check(t, err)
+	pt.Equal(t, "keys", len(keys), 1)
+	pt.Equal(t, "fingerprint", fmt.Sprintf("%X", keys[0].PrimaryKey.Fingerprint), "C874011F0AB405110D02105534365D9472D7468F")
+
+	dir, sum := newReleases(t)
+	maker, err := openpgp.NewEntity("Maker", "", "", nil)
+	check(t, err)
+	var public, signature strings.Builder
+	block, err := armor.Encode(&public, openpgp.PublicKeyType, nil)
+	check(t, err)
+	check(t, errors.Join(maker.Serialize(block), block.Close()))
+	write(t, dir+"/key.asc", public.String())
+	sums, err := os.ReadFile(dir + "/1.0.0/vault_1.0.0_SHA256SUMS")
+	check(t, err)
+	check(t, openpgp.DetachSign(&signature, maker, bytes.NewReader(sums), nil))
+	write(t, dir+"/1.0.0/vault_1.0.0_SHA256SUMS.sig", signature.String())
+	write(t, dir+"/1.0.1/vault_1.0.1_SHA256SUMS.sig", signature.String())
+
+	// This curl uses no network: it copies from the folder. With trust, it also gives the guest the test's key.
+	curl := `read -r url; file=${url##*/}; url=${url%/*}; cat ` + dir + `/${url##*/}/$file >$file || exit 22`
+	trust := "cat " + dir + "/key.asc >" + keyPath + "; "
+	installVault(t, trust+curl, "version: 1.0.0", "")
+	installVault(t, curl, "version: 1.0.0", "does not have a valid signature")
+	installVault(t, trust+curl, "version: 1.0.1", "does not have a valid signature")
+	installVault(t, trust+curl, "version: 1.0.2", "vault_1.0.2_SHA256SUMS.sig: No such file")
+	installVault(t, curl, "version: 1.0.2, sha256: "+sum, "")
+}
+
+func TestAPrebuiltImageGetsNoDownloadAndNoPackage(t *testing.T) {
+	t.Parallel()
+	m := first(t, loadBox(t, `roles: {
+		vault: {install: false, `+vaultKeys+`}, chrony: {install: false, servers: a.invalid},
+		fluent_bit: {install: false, forward: {host: logs.invalid}}}`))
+	image := func(programs ...string) *standIn {
+		g := newStandIn(t, append(programs, "apt-get", "curl", "openssl", "systemctl", "useradd")...)
+		write(t, g.root+"/opt/fluent-bit/bin/fluent-bit", "")
+		return g
+	}
+	g := image("chronyd", "vault")
+	g.boot(m)
+	pt.Equal(t, "outcome", g.outcome(), "done")
+	const account = "useradd --system --user-group --no-create-home --home-dir /nonexistent --shell /bin/false "
+	pt.Equal(t, "commands", g.calls(), []string{
+		"systemctl --quiet is-enabled chronyd", "systemctl restart chronyd",
+		account + "fluentbit", "systemctl daemon-reload", account + "vault", "systemctl daemon-reload",
+	})
+	wantLines(t, image("chronyd").boot(m), "The image has no vault, and the role has `install: false`.")
+	wantLines(t, image("vault").boot(m), "drover: chrony: finding it in the image exited with status 127")
+}

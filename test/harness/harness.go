@@ -1,0 +1,146 @@
+// Package harness runs Drover's real workflows and activities in Temporal's test environment, on any provider.
+package harness
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/testsuite"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/workflows"
+)
+
+// Harness is one engine.
+type Harness struct {
+	// Dir holds the stack file and the inventory.
+	Dir string
+	// Around wraps each attempt at an activity, if it is set.
+	Around func(ctx context.Context, attempt func() error) error
+	// Options go with each request.
+	Options plan.Options
+	// Expiry is the timer that the last run left.
+	Expiry *activities.Expiry
+	// RenewalPending says that a command is about to renew the ttl.
+	RenewalPending bool
+
+	t    *testing.T
+	open provider.Opener
+	key  seal.Key
+}
+
+// New returns a harness on a provider.
+func New(t *testing.T, open provider.Opener) *Harness {
+	return &Harness{Dir: t.TempDir(), t: t, open: open, key: seal.NewKey()}
+}
+
+// Compile reads the text of a stack file.
+func (h *Harness) Compile(text string, set ...string) *spec.Stack {
+	h.t.Helper()
+	path := filepath.Join(h.Dir, "stack.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		h.t.Fatal(err)
+	}
+	s, err := stack.Load(stack.Options{Files: []string{path}, Set: set})
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	return spec.Compile(s, h.key)
+}
+
+// Texts opens what Compile sealed.
+func (h *Harness) Texts(s *spec.Stack) seal.Texts {
+	h.t.Helper()
+	texts, err := s.Sealed.Open(h.key)
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	return texts
+}
+
+// Run runs a stack's workflow to its end.
+func (h *Harness) Run(workflow string, s *spec.Stack, consent ...plan.Consent) (*workflows.Result, error) {
+	return h.Send(workflow, activities.Request{Holder: "harness@test", Consent: consent, Options: h.Options, Stack: s})
+}
+
+// Send is Run for any request.
+func (h *Harness) Send(workflow string, request activities.Request) (*workflows.Result, error) {
+	var suite testsuite.WorkflowTestSuite
+	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
+	env := suite.NewTestWorkflowEnvironment()
+	env.SetTestTimeout(15 * time.Minute)
+	env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: request.Stack.Name + "@" + rand.Text()})
+	env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute, Interceptors: []interceptor.WorkerInterceptor{&around{harness: h}, &patient{}}})
+	workflows.Register(env)
+	env.RegisterActivity(activities.New(engine{h, &request}, h.open))
+	env.ExecuteWorkflow(workflow, request)
+	result := &workflows.Result{}
+	return result, env.GetWorkflowResult(result)
+}
+
+type engine struct {
+	harness *Harness
+	request *activities.Request
+}
+
+func (e engine) ID(context.Context) (string, error) { return e.harness.Dir, nil }
+func (e engine) SealKey() seal.Key                  { return e.harness.key }
+func (e engine) StackDir(string) string             { return filepath.Join(e.harness.Dir, "keys") }
+
+func (e engine) Request(context.Context, activities.Run) (*activities.Request, error) {
+	return e.request, nil
+}
+
+func (e engine) SetExpiry(_ context.Context, expiry activities.Expiry) error {
+	e.harness.Expiry = &expiry
+	return nil
+}
+
+func (e engine) CancelExpiry(context.Context, string) error {
+	e.harness.Expiry = nil
+	return nil
+}
+
+func (e engine) RenewalPending(string) bool { return e.harness.RenewalPending }
+
+func (e engine) Env(string) (session.Env, error) {
+	env := session.Current()
+	env["DROVER_CACHE"] = filepath.Join(e.harness.Dir, "cache")
+	return env, nil
+}
+
+type around struct {
+	interceptor.WorkerInterceptorBase
+	interceptor.ActivityInboundInterceptorBase
+	harness *Harness
+}
+
+func (a *around) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &around{harness: a.harness, ActivityInboundInterceptorBase: interceptor.ActivityInboundInterceptorBase{Next: next}}
+}
+
+func (a *around) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (result any, err error) {
+	if a.harness.Around == nil {
+		return a.Next.ExecuteActivity(ctx, in)
+	}
+	err = a.harness.Around(ctx, func() (err error) {
+		result, err = a.Next.ExecuteActivity(ctx, in)
+		return err
+	})
+	return result, err
+}

@@ -1,0 +1,178 @@
+package workflows
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/stack"
+)
+
+// SettleStep is the name of the timer for `settle`.
+const SettleStep = "settle"
+
+// MachineInput is the input of Machine.
+type MachineInput struct {
+	Task plan.Task      `json:"task"`
+	Run  activities.Run `json:"run"`
+	// Reports asks for a signal to the parent at each step.
+	Reports bool `json:"reports,omitempty"`
+	// Marker asks for a signal to the parent at the first wait.
+	Marker bool `json:"marker,omitempty"`
+}
+
+// MachineResult is what Machine returns.
+type MachineResult struct {
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// machine is one run of Machine. Once a step has failed, the later ones do nothing.
+type machine struct {
+	MachineInput
+	MachineResult
+	ctx workflow.Context
+	err error
+	// leaving is set where the stack's own workflow stops a machine before the removals.
+	leaving bool
+}
+
+// Machine takes one machine through the steps of its task. A machine that fails stays as it is, for inspection.
+func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
+	m, task := &machine{MachineInput: in, ctx: ctx}, in.Task
+	if task.Stop {
+		m.stop()
+	}
+	if task.Halt || m.err != nil { // a guest that did not shut down is still what it was
+		return m.MachineResult, m.err
+	}
+	if task.Retire {
+		m.do("remove the old machine", steps.Retire)
+	}
+	if task.Build {
+		m.do("volumes", steps.EnsureVolumes)
+		switch task.Guest {
+		case stack.CloudInit:
+			m.do("cloud-init disk", steps.EnsureSeed)
+		case stack.Ignition:
+			m.do("Ignition config", steps.EnsureSeed)
+		}
+		m.do("domain", steps.EnsureDomain)
+	}
+	if task.Wait != stack.WaitStarted {
+		m.wait("address", steps.WaitForAddress)
+	}
+	switch task.Wait {
+	case stack.WaitSSH:
+		m.wait("wait for SSH", steps.WaitForSSH)
+	case stack.WaitProvisioned:
+		m.wait("wait for "+string(task.Guest), steps.WaitForFirstBoot)
+	}
+	if task.Clock {
+		m.wait("set the clock", steps.SetClock)
+	}
+	if task.Wire {
+		m.wait("configure interfaces", steps.WireNICs)
+	}
+	if task.Reboot {
+		m.wait("reboot", steps.Reboot)
+	}
+	if task.Push {
+		m.wait("push configuration", steps.Push)
+	}
+	if task.Settle > 0 && m.beginWait(SettleStep) {
+		m.err = workflow.NewTimerWithOptions(ctx, task.Settle, workflow.TimerOptions{Summary: SettleStep}).Get(ctx, nil)
+	}
+	if task.Probe {
+		m.wait("probes", steps.Probe)
+	}
+
+	if !task.WasReady {
+		m.do("mark as ready", steps.MarkReady)
+	}
+	if m.err != nil && !endsRun(m.err) && (task.WasReady || noteFailure.applies(ctx)) {
+		m.markUnready()
+	}
+	return m.MachineResult, m.err
+}
+
+// markUnready stores the failure with the machine, for `drover status`. The run has failed anyway, so it does not try for long.
+func (m *machine) markUnready() {
+	failure := Failures(m.err)[0]
+	failure.Machine = ""
+	s := step{name: "mark as not ready", attempts: 3}
+	if m.Task.WasReady {
+		s.attempts = brief
+	}
+	_ = do(m.ctx, s, steps.MarkUnready, activities.FailedStep{Failure: failure.String(), Step: m.input()})
+}
+
+func (m *machine) input() activities.Step {
+	return activities.Step{Machine: m.Task.Machine, Leaving: m.leaving, Run: m.Run}
+}
+
+// begin announces a step, and reports whether it should run.
+func (m *machine) begin(name string) bool {
+	if m.err != nil {
+		return false
+	}
+	workflow.SetCurrentDetails(m.ctx, name)
+	if m.Reports {
+		workflow.SignalExternalWorkflow(m.ctx, m.Run.Workflow, m.Run.ID, stepSignal, stepReport{Machine: m.Task.Machine, Step: name})
+	}
+	return true
+}
+
+// beginWait is begin, for a step that may take long.
+func (m *machine) beginWait(name string) bool {
+	if m.Marker && m.err == nil {
+		m.Marker = false
+		workflow.SignalExternalWorkflow(m.ctx, m.Run.Workflow, m.Run.ID, waitingSignal, m.Task.Machine)
+	}
+	return m.begin(name)
+}
+
+func (m *machine) do(name string, activity func(context.Context, activities.Step) error) {
+	if m.begin(name) {
+		m.err = do(m.ctx, step{machine: m.Task.Machine, name: name}, activity, m.input())
+	}
+}
+
+func (m *machine) wait(name string, activity waitActivity) {
+	if overdue := m.within(m.Task.Timeout, name, activity, "`drover up` waits again; raise `timeout` if the guest is only slow"); overdue != nil {
+		m.err = overdue
+	}
+}
+
+func (m *machine) stop() {
+	if m.Task.Grace > 0 {
+		overdue := m.within(m.Task.Grace, "shut down", steps.ShutDown,
+			"run the same command with --force to cut its power, which can damage its disks, or with a longer --timeout")
+		if overdue == nil {
+			return
+		}
+		if !m.Task.Force {
+			m.err = overdue
+		}
+	}
+	m.do("cut the power", steps.PowerOff)
+}
+
+// within runs a wait. It returns the failure for a deadline that has passed, and leaves any other in m.err.
+func (m *machine) within(timeout time.Duration, name string, activity waitActivity, remedy string) error {
+	if !m.beginWait(name) {
+		return nil
+	}
+	s := step{machine: m.Task.Machine, name: name}
+	var waited activities.Waited
+	waited, m.err = await(m.ctx, s, timeout, activity, activities.WaitStep{Step: m.input()})
+	if waited.Warning != "" {
+		m.Warnings = append(m.Warnings, m.Task.Machine+": "+waited.Warning)
+	}
+	if !waited.Done && m.err == nil {
+		return s.overdue(timeout, waited, remedy)
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package workflows
+
+import (
+	"context"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/plan"
+)
+
+// snapshotsAtOnce is under the number of calls that a worker has in flight, so that these long ones never hold up the lock's renewal.
+const snapshotsAtOnce = 4
+
+// mostBatches bounds a history: with more machines than this, an activity takes several.
+const mostBatches = 100
+
+// SaveSnapshot saves every machine with its memory, while all are paused together. A snapshot that has the name stays until the new one is complete.
+func SaveSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error) {
+	return operate(ctx, "snapshot save", steps.PlanSave, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
+		tasks, beside := outline.Tasks, saveBeside.applies(ctx)
+		if err := do(ctx, step{name: "open the snapshot"}, steps.OpenSnapshot, activities.OpenStep{Beside: beside, Step: thisRun(ctx)}); err != nil {
+			return err
+		}
+		if err := each(ctx, tasks, "clear", steps.DropSnapshot); err != nil {
+			return err
+		}
+		err := save(ctx, tasks)
+		if beside && !endsRun(err) {
+			err = join([]error{err, tidy(ctx, tasks)})
+		} else {
+			err = join([]error{err, resume(ctx, tasks)})
+		}
+		if err != nil {
+			return err
+		}
+		return runMachines(ctx, tasks, 0, result)
+	})
+}
+
+func save(ctx workflow.Context, tasks []plan.Task) error {
+	if err := each(ctx, tasks, "pause", steps.Pause); err != nil {
+		return err
+	}
+	if err := each(ctx, tasks, "save", steps.TakeSnapshot); err != nil {
+		return err
+	}
+	return do(ctx, step{name: "record the snapshot"}, steps.CloseSnapshot, thisRun(ctx))
+}
+
+// tidy ends a save. What is incomplete by now is the old snapshot, or the new one if it failed. That is cleared first, which frees
+// space for the guests to run in. It stays listed until they run, so that a save that follows an interruption knows why they are paused.
+func tidy(ctx workflow.Context, tasks []plan.Task) error {
+	if err := join([]error{each(ctx, tasks, "clear", steps.DropSnapshot), resume(ctx, tasks)}); err != nil {
+		return err
+	}
+	return do(ctx, step{name: "forget the snapshot"}, steps.ForgetSnapshot, thisRun(ctx))
+}
+
+// resume lets the machines run on, even if the run has been cancelled.
+func resume(ctx workflow.Context, tasks []plan.Task) error {
+	always, _ := workflow.NewDisconnectedContext(ctx)
+	return each(always, tasks, "resume", steps.Resume)
+}
+
+// RestoreSnapshot returns every machine to a snapshot. None runs before all are back: if one fails, all stay paused.
+func RestoreSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error) {
+	return operate(ctx, "snapshot restore", steps.PlanRestore, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
+		tasks := outline.Tasks
+		var err error
+		if restoreAllOrNot.applies(ctx) {
+			if err := restore(ctx, tasks); err != nil {
+				return err
+			}
+		} else {
+			err = each(ctx, tasks, "restore", steps.Revert)
+		}
+		if err := join([]error{err, resume(ctx, tasks)}); err != nil {
+			return err
+		}
+		return runMachines(ctx, tasks, 0, result)
+	})
+}
+
+func restore(ctx workflow.Context, tasks []plan.Task) error {
+	if err := do(ctx, step{name: "begin the restore"}, steps.BeginRestore, thisRun(ctx)); err != nil {
+		return err
+	}
+	if err := each(ctx, tasks, "pause", steps.Pause); err != nil {
+		return err
+	}
+	if err := each(ctx, tasks, "restore", steps.Revert); err != nil {
+		return join([]error{err, failed(activities.Failure{
+			Cause:  "no machine was resumed, since not all are back at the snapshot",
+			Remedy: "run the same command again, or restore another snapshot; `drover up --yes` starts the machines as they are",
+		})})
+	}
+	return do(ctx, step{name: "end the restore"}, steps.EndRestore, thisRun(ctx))
+}
+
+// DeleteSnapshot removes a snapshot from every machine, and last from the record.
+func DeleteSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error) {
+	return operate(ctx, "snapshot delete", steps.PlanDiscard, func(ctx workflow.Context, outline activities.Outline, _ *Result) error {
+		if len(outline.Changes) == 0 {
+			return nil
+		}
+		if err := do(ctx, step{name: "open the snapshot"}, steps.OpenSnapshot, activities.OpenStep{Step: thisRun(ctx)}); err != nil {
+			return err
+		}
+		if err := each(ctx, outline.Tasks, "clear", steps.DropSnapshot); err != nil {
+			return err
+		}
+		return do(ctx, step{name: "forget the snapshot"}, steps.ForgetSnapshot, thisRun(ctx))
+	})
+}
+
+// each does one step on every machine.
+func each(ctx workflow.Context, tasks []plan.Task, name string, activity func(context.Context, activities.Batch) error) error {
+	machines := make([]string, len(tasks))
+	for i, task := range tasks {
+		machines[i] = task.Machine
+	}
+	var jobs []func(workflow.Context) error
+	for batch := range slices.Chunk(machines, 1+(len(machines)-1)/mostBatches) {
+		jobs = append(jobs, func(ctx workflow.Context) error {
+			in := activities.Batch{Others: batch[1:], Step: activities.Step{Machine: batch[0], Run: thisRun(ctx).Run}}
+			return do(ctx, step{machine: describe(batch), name: name, summary: name + " " + describe(batch)}, activity, in)
+		})
+	}
+	return sideBySide(ctx, snapshotsAtOnce, jobs)
+}

@@ -1,0 +1,154 @@
+package workflows
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/plan"
+)
+
+// Result is what a stack's workflow returns.
+type Result struct {
+	plan.Plan
+	// Roster is the inventory. Up, Replace and Start have one.
+	Roster *live.Roster `json:"roster,omitempty"`
+	// Expires is the later time to which a Down for an expiry found the stack renewed.
+	Expires time.Time `json:"expires,omitzero"`
+	// Machines is how many that stack has.
+	Machines int `json:"machines,omitempty"`
+}
+
+// Up brings a stack to what the request asks for. It succeeds only when every machine is ready and the inventory is made.
+func Up(ctx workflow.Context, _ activities.Request) (*Result, error) { return converge(ctx, "up") }
+
+// Replace is Up, for a request that names machines to make anew.
+func Replace(ctx workflow.Context, _ activities.Request) (*Result, error) {
+	return converge(ctx, "replace")
+}
+
+// Start is Up, for a request that allows only the start of what is there.
+func Start(ctx workflow.Context, _ activities.Request) (*Result, error) {
+	return converge(ctx, "start")
+}
+
+func converge(ctx workflow.Context, operation string) (*Result, error) {
+	in := thisRun(ctx)
+	onlyRenewed := false
+	result, err := operate(ctx, operation, steps.PlanUp, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
+		if onlyRenewed = outline.Spared; onlyRenewed {
+			return nil
+		}
+		work, err := claim(ctx, outline, result)
+		if err != nil {
+			if outline.Timed && !endsRun(err) {
+				_ = do(ctx, step{name: "renew the ttl", attempts: brief}, steps.ExtendTTL, in) // the plan step has extended it once
+			}
+			return err
+		}
+		return timed(ctx, work, func() error { return build(ctx, outline, work, result) })
+	})
+	if err != nil || onlyRenewed {
+		return result, err
+	}
+	if result.Roster, err = get(ctx, step{name: "inventory"}, steps.WriteInventory, in); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// claim removes what has to go, and then records all that the stack will own.
+func claim(ctx workflow.Context, outline activities.Outline, result *Result) (activities.Work, error) {
+	// A bad image must stop the run before any machine has been removed for it.
+	if err := fetchImages(ctx, outline.Images, result); err != nil {
+		return activities.Work{}, err
+	}
+	if err := newBalancers(ctx).drain(ctx, outline.Leaving); err != nil {
+		return activities.Work{}, err
+	}
+	if err := stopLeaving(ctx, outline.Stopping); err != nil {
+		return activities.Work{}, err
+	}
+	if err := remove(ctx, outline.Changes, plan.Change.Removes); err != nil {
+		return activities.Work{}, err
+	}
+	return get(ctx, step{name: "record the stack"}, steps.Claim, thisRun(ctx))
+}
+
+// build makes what the record lists.
+func build(ctx workflow.Context, outline activities.Outline, work activities.Work, result *Result) error {
+	if err := prepareSite(ctx, work); err != nil {
+		return err
+	}
+	err := runMachines(ctx, work.Tasks, work.MaxUnavailable, result)
+	if work.NewDisks && !endsRun(err) {
+		err = join([]error{err, do(ctx, step{name: "record what was made"}, steps.RecordDisks, thisRun(ctx))})
+	}
+	if err != nil || !work.Rolls {
+		return err
+	}
+	if err := remove(ctx, outline.Changes, func(c plan.Change) bool { return c.Rolling && c.Kind == plan.Image }); err != nil {
+		return err
+	}
+	return do(ctx, step{name: "end the roll"}, steps.EndRoll, thisRun(ctx))
+}
+
+// timed starts the stack's ttl before it is built, so that a stack that fails expires too, and again afterwards.
+func timed(ctx workflow.Context, work activities.Work, build func() error) error {
+	if !work.Timed {
+		return build()
+	}
+	renew := func() error { return do(ctx, step{name: "renew the ttl"}, steps.RenewTTL, thisRun(ctx)) }
+	if err := renew(); err != nil {
+		return err
+	}
+	err := build()
+	if endsRun(err) {
+		return err
+	}
+	return join([]error{err, renew()})
+}
+
+func fetchImages(ctx workflow.Context, images []activities.Image, result *Result) error {
+	var jobs []func(workflow.Context) error
+	for _, image := range images {
+		jobs = append(jobs, func(ctx workflow.Context) error {
+			s := step{machine: image.For, name: "fetch " + image.Label, attempts: brief}
+			fetched, err := get(ctx, s, steps.FetchImage, activities.ImageStep{Image: image, Step: thisRun(ctx)})
+			if fetched.Warning != "" {
+				result.Warnings = append(result.Warnings, fetched.Warning)
+			}
+			return err
+		})
+	}
+	return sideBySide(ctx, 4, jobs)
+}
+
+// prepareSite makes what the machines share.
+func prepareSite(ctx workflow.Context, work activities.Work) error {
+	in := thisRun(ctx)
+	uploads := func(ctx workflow.Context) error {
+		// One at a time, since each edits the record.
+		for _, image := range work.Images {
+			s := step{machine: image.For, name: "upload " + image.Label}
+			if err := do(ctx, s, steps.UploadImage, activities.ImageStep{Image: image, Step: in}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	jobs := []func(workflow.Context) error{uploads}
+	for _, name := range work.Networks {
+		jobs = append(jobs, func(ctx workflow.Context) error {
+			return do(ctx, step{name: "network " + name}, steps.EnsureNetwork, activities.NetworkStep{Network: name, Step: in})
+		})
+	}
+	if work.SecurityGroup != "" {
+		jobs = append(jobs, func(ctx workflow.Context) error {
+			return do(ctx, step{name: "security group " + work.SecurityGroup}, steps.EnsureSecurityGroup, in)
+		})
+	}
+	return sideBySide(ctx, len(jobs), jobs)
+}

@@ -1,0 +1,80 @@
+// Package workflows orders the steps of Drover's operations. It decides nothing that a fix could change:
+// planning and rendering happen in activities, so that recorded histories keep replaying.
+package workflows
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/drover-vm/drover/activities"
+)
+
+// The names of the workflows.
+const (
+	UpName      = "Up"
+	DownName    = "Down"
+	MachineName = "Machine"
+	ReplaceName = "Replace"
+	StartName   = "Start"
+	StopName    = "Stop"
+	SaveName    = "SaveSnapshot"
+	RestoreName = "RestoreSnapshot"
+	DiscardName = "DeleteSnapshot"
+	ExpiryName  = "Expiry"
+)
+
+// TaskTimeout is how long the loss of a worker can hold up a workflow.
+const TaskTimeout = 4 * time.Second
+
+// TaskTimeoutFor is TaskTimeout for a stack's own workflow. A worker that takes it over must replay its whole history in that time.
+func TaskTimeoutFor(machines int) time.Duration {
+	const each, temporalsLimit = 40 * time.Millisecond, 2 * time.Minute
+	return min(max(TaskTimeout, time.Duration(machines)*each), temporalsLimit)
+}
+
+// steps only names activities. Its methods are never called on it.
+var steps *activities.Activities
+
+// Register registers every workflow.
+func Register(r worker.WorkflowRegistry) {
+	r.RegisterWorkflowWithOptions(Up, workflow.RegisterOptions{Name: UpName})
+	r.RegisterWorkflowWithOptions(Down, workflow.RegisterOptions{Name: DownName})
+	r.RegisterWorkflowWithOptions(Machine, workflow.RegisterOptions{Name: MachineName})
+	r.RegisterWorkflowWithOptions(Replace, workflow.RegisterOptions{Name: ReplaceName})
+	r.RegisterWorkflowWithOptions(Start, workflow.RegisterOptions{Name: StartName})
+	r.RegisterWorkflowWithOptions(Stop, workflow.RegisterOptions{Name: StopName})
+	r.RegisterWorkflowWithOptions(SaveSnapshot, workflow.RegisterOptions{Name: SaveName})
+	r.RegisterWorkflowWithOptions(RestoreSnapshot, workflow.RegisterOptions{Name: RestoreName})
+	r.RegisterWorkflowWithOptions(DeleteSnapshot, workflow.RegisterOptions{Name: DiscardName})
+	r.RegisterWorkflowWithOptions(Expiry, workflow.RegisterOptions{Name: ExpiryName})
+}
+
+// MachineID returns the workflow ID of a machine, given its stack's.
+func MachineID(stackID, hostname string) string { return stackID + ":" + hostname }
+
+// ExpiryID returns the workflow ID of a stack's expiry timer, given the stack's.
+func ExpiryID(stackID string) string { return stackID + "+ttl" }
+
+// MemoKey is where a stack's run keeps its Memo.
+const MemoKey = "drover"
+
+// Memo is what a run says of itself, for other commands to see.
+type Memo struct {
+	// Operation is the command, less "drover".
+	Operation string `json:"operation"`
+	// Digest is equal for two runs of an operation that ask for the same.
+	Digest string `json:"digest"`
+	Holder string `json:"holder"`
+	// Owner is the DROVER_OWNER of the command. It is empty for an expiry, and in format 1.
+	Owner string `json:"owner,omitempty"`
+	// Expiry says that the stack's ttl started the run.
+	Expiry bool `json:"expiry,omitempty"`
+}
+
+// thisRun returns the input for the steps of a stack's workflow.
+func thisRun(ctx workflow.Context) activities.Step {
+	execution := workflow.GetInfo(ctx).WorkflowExecution
+	return activities.Step{Run: activities.Run{Workflow: execution.ID, ID: execution.RunID}}
+}
