@@ -16,7 +16,7 @@ export RUN
 .PHONY: packages-demo packages-test packages-slow
 
 build:
-	$(GO) build -o bin/drover .
+	$(GO) build -ldflags="-s -w" -o bin/drover .
 
 # PLATFORMS="linux/amd64" narrows it.
 dist: build

@@ -10,8 +10,8 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/harness"
-	pt "github.com/drover-vm/drover/test/providertest"
 	"github.com/drover-vm/drover/workflows"
 )
 
@@ -46,7 +46,7 @@ func TestAStackThatLostTheHostsLockChoosesItsSubnetAgain(t *testing.T) {
 		t.Fatal(err)
 	}
 	records, _ := s.host.List(t.Context())
-	pt.Equal(t, "stacks", len(records), 2)
+	check.Equal(t, "stacks", len(records), 2)
 	if subnet := records[0].Networks[0].CIDR; subnet == records[1].Networks[0].CIDR {
 		t.Errorf("both stacks have %s", subnet)
 	}

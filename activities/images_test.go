@@ -15,8 +15,8 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/harness"
-	pt "github.com/drover-vm/drover/test/providertest"
 	"github.com/drover-vm/drover/workflows"
 )
 
@@ -36,13 +36,13 @@ func TestAFileThatIsRebuiltDuringItsUploadIsUploadedAgain(t *testing.T) {
 	path, rebuilt := filepath.Join(s.Dir, "disk.raw"), bytes.Repeat([]byte{1}, 1<<20)
 	host := watchedUploads{s.host, func() {
 		if uploads++; uploads == 1 {
-			pt.Equal(t, "rebuilding the file", os.WriteFile(path, rebuilt, 0o600), nil)
+			check.Equal(t, "rebuilding the file", os.WriteFile(path, rebuilt, 0o600), nil)
 		}
 	}}
 	engine := harness.New(t, func(spec.Target, session.Env) (provider.Provider, error) { return host, nil })
 	if _, err := engine.Run(workflows.UpName, engine.Compile(trio, "groups.web.image="+path)); err != nil {
 		t.Fatal(err)
 	}
-	pt.Equal(t, "uploads", uploads, 2)
-	pt.Equal(t, "the recorded content", s.record().Bases[0].Edition, fmt.Sprintf("sha256:%x", sha256.Sum256(rebuilt)))
+	check.Equal(t, "uploads", uploads, 2)
+	check.Equal(t, "the recorded content", s.record().Bases[0].Edition, fmt.Sprintf("sha256:%x", sha256.Sum256(rebuilt)))
 }

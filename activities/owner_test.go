@@ -7,7 +7,7 @@ import (
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/record"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/workflows"
 )
 
@@ -57,7 +57,7 @@ func TestEveryChangeToSomeoneElsesStackNeedsAYes(t *testing.T) {
 			t.Errorf("%s, with a yes: %v", workflow, err)
 		}
 		if workflow != workflows.DownName {
-			pt.Equal(t, "the owner after "+workflow, s.record().Owner, "one")
+			check.Equal(t, "the owner after "+workflow, s.record().Owner, "one")
 		}
 	}
 }
@@ -68,6 +68,6 @@ func TestAStackWithNoOwnerTakesThatOfItsNextChange(t *testing.T) {
 		if err := s.as("two", workflow); err != nil {
 			t.Fatal(err)
 		}
-		pt.Equal(t, "the owner after "+workflow, s.record().Owner, "two")
+		check.Equal(t, "the owner after "+workflow, s.record().Owner, "two")
 	}
 }

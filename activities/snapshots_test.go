@@ -8,7 +8,7 @@ import (
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/workflows"
 )
 
@@ -25,7 +25,7 @@ func (s site) wantEach(power provider.Power, parts int) {
 	s.t.Helper()
 	archive := s.archive()
 	for _, m := range archive.Record.Machines {
-		pt.Equal(s.t, m.Hostname, fmt.Sprint(archive.Survey.Machines[m.UUID].Power, len(archive.Saved[m.UUID].Names)), fmt.Sprint(power, parts))
+		check.Equal(s.t, m.Hostname, fmt.Sprint(archive.Survey.Machines[m.UUID].Power, len(archive.Saved[m.UUID].Names)), fmt.Sprint(power, parts))
 	}
 }
 
@@ -37,12 +37,12 @@ func TestASaveOverASnapshotThatIsCutOffAnywhereLeavesOneToRestore(t *testing.T) 
 			var err error
 			s.cutOff(n, func() { err = s.as("one", workflows.SaveName) })
 			archive := s.archive()
-			pt.Equal(t, "what keeps it from a restore", plan.Misfit(archive.Record.Snapshot("clean"), archive), "")
+			check.Equal(t, "what keeps it from a restore", plan.Misfit(archive.Record.Snapshot("clean"), archive), "")
 
 			if err := s.as("one", workflows.SaveName); err != nil {
 				t.Fatal(err)
 			}
-			pt.Equal(t, "snapshots", len(s.record().Snapshots), 1)
+			check.Equal(t, "snapshots", len(s.record().Snapshots), 1)
 			s.wantEach(provider.Running, 1)
 			more = err != nil && !t.Failed()
 		})
@@ -56,7 +56,7 @@ func TestAFailedSaveKeepsTheOldSnapshotAndNothingOfTheNew(t *testing.T) {
 	if err := s.as("one", workflows.SaveName); err == nil {
 		t.Fatal("it succeeded")
 	}
-	pt.Equal(t, "snapshots", s.record().Snapshots, old)
+	check.Equal(t, "snapshots", s.record().Snapshots, old)
 	s.wantEach(provider.Running, 1)
 }
 
@@ -91,6 +91,6 @@ func TestAfterAFailedRestoreNoMachineRunsUntilTheUserDecides(t *testing.T) {
 			t.Fatal(err)
 		}
 		s.wantEach(provider.Running, 1)
-		pt.Equal(t, "the restore that is under way", s.record().Restoring, "")
+		check.Equal(t, "the restore that is under way", s.record().Restoring, "")
 	}
 }

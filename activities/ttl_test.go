@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/workflows"
 )
 
@@ -20,9 +20,9 @@ func TestThePlanShowsATTLThatIsNewChangedOrEnded(t *testing.T) {
 				shown = c.Reasons[0]
 			}
 		}
-		pt.Equal(t, "the plan for "+step[0], shown, step[1])
+		check.Equal(t, "the plan for "+step[0], shown, step[1])
 	}
-	pt.Equal(t, "the size that sets the timeout of the expiry's tasks", func() int { s.mustApply(workflows.UpName, "ttl=1h"); return s.Expiry.Machines }(), 3)
+	check.Equal(t, "the size that sets the timeout of the expiry's tasks", func() int { s.mustApply(workflows.UpName, "ttl=1h"); return s.Expiry.Machines }(), 3)
 }
 
 func TestAnUpRenewsTheTTLBeforeAnythingCanFail(t *testing.T) {

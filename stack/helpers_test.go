@@ -5,7 +5,6 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
-	"reflect"
 	"testing"
 )
 
@@ -58,10 +57,3 @@ func refusal(t *testing.T, text string) string {
 }
 
 func first(s *Stack) Machine { return s.Groups[0].Machines[0] }
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
-}

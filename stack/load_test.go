@@ -12,26 +12,28 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestDefaults(t *testing.T) {
 	dir := workIn(t)
 	s := loadText(t, "{name: dev, groups: {box: {image: debian-12}}}")
-	equal(t, "libvirt", s.Libvirt, Libvirt{URI: "qemu:///system", Pool: "default"})
-	equal(t, "network", s.Network, Network{Mode: NAT, Domain: "dev.internal"})
-	equal(t, "ssh", s.SSH, SSH{Jump: "auto"})
-	equal(t, "inventory", s.Inventory, Inventory{Path: filepath.Join(dir, "dev.inventory.ini"), Format: INI})
-	equal(t, "groups", s.Groups, []Group{{Name: "box", Machines: []Machine{{Hostname: "dev-box", Settings: Settings{
+	check.Equal(t, "libvirt", s.Libvirt, Libvirt{URI: "qemu:///system", Pool: "default"})
+	check.Equal(t, "network", s.Network, Network{Mode: NAT, Domain: "dev.internal"})
+	check.Equal(t, "ssh", s.SSH, SSH{Jump: "auto"})
+	check.Equal(t, "inventory", s.Inventory, Inventory{Path: filepath.Join(dir, "dev.inventory.ini"), Format: INI})
+	check.Equal(t, "groups", s.Groups, []Group{{Name: "box", Machines: []Machine{{Hostname: "dev-box", Settings: Settings{
 		Image: Image{Source: "debian-12", Written: "debian-12"}, CPUs: 1, Memory: 1 << 30, Firmware: BIOS,
 		Addressing: DHCP, Guest: CloudInit, User: "drover",
 		Wait: WaitProvisioned, Timeout: 15 * time.Minute, OnChange: Keep, OpenStack: Server{ConfigDrive: true},
 	}}}}})
 
 	t.Setenv("LIBVIRT_DEFAULT_URI", "qemu+ssh://kvm1/system")
-	equal(t, "the URI", loadText(t, box).Libvirt.URI, "qemu+ssh://kvm1/system")
-	equal(t, "the file's URI", loadText(t, box+"libvirt: {uri: 'qemu:///system'}").Libvirt.URI, "qemu:///system")
-	equal(t, "a path's format", loadText(t, box, "inventory.path=hosts.yml").Inventory.Format, YAML)
-	equal(t, "a format's path", loadText(t, box, "inventory.format=json").Inventory.Path, filepath.Join(dir, "s.inventory.json"))
+	check.Equal(t, "the URI", loadText(t, box).Libvirt.URI, "qemu+ssh://kvm1/system")
+	check.Equal(t, "the file's URI", loadText(t, box+"libvirt: {uri: 'qemu:///system'}").Libvirt.URI, "qemu:///system")
+	check.Equal(t, "a path's format", loadText(t, box, "inventory.path=hosts.yml").Inventory.Format, YAML)
+	check.Equal(t, "a format's path", loadText(t, box, "inventory.format=json").Inventory.Path, filepath.Join(dir, "s.inventory.json"))
 }
 
 func TestDefaultsThatFollowTheGuest(t *testing.T) {
@@ -44,7 +46,7 @@ func TestDefaultsThatFollowTheGuest(t *testing.T) {
 		"wait: ssh":         "cloud-init drover ssh",
 	} {
 		m := first(loadText(t, box+"    "+keys))
-		equal(t, keys, fmt.Sprintf("%s %s %s", m.Guest, m.User, m.Wait), want)
+		check.Equal(t, keys, fmt.Sprintf("%s %s %s", m.Guest, m.User, m.Wait), want)
 	}
 }
 
@@ -76,12 +78,12 @@ inventory: {groups: {site: [db, web-0, alpha, s-lb]}}
 			got = append(got, fmt.Sprint(m.Index, " ", m.Hostname, " +", m.AddressOffset))
 		}
 	}
-	equal(t, "machines", got, []string{
+	check.Equal(t, "machines", got, []string{
 		"web counted=true", "0 s-web-0 +10", "1 s-web-1 +11", "lb counted=false", "0 s-lb +0", "idle counted=true", "empty counted=false",
 		"db counted=false", "0 zeta +20", "1 alpha +21", "2 own +30", "3 fixed +0",
 	})
-	equal(t, "further offsets", []int{first(s).NICs[0].AddressOffset, s.Groups[0].Machines[1].NICs[0].AddressOffset}, []int{50, 51})
-	equal(t, "members", s.Inventory.Groups["site"], []string{"db", "s-web-0", "alpha", "s-lb"})
+	check.Equal(t, "further offsets", []int{first(s).NICs[0].AddressOffset, s.Groups[0].Machines[1].NICs[0].AddressOffset}, []int{50, 51})
+	check.Equal(t, "members", s.Inventory.Groups["site"], []string{"db", "s-web-0", "alpha", "s-lb"})
 }
 
 func TestSecrets(t *testing.T) {
@@ -94,11 +96,11 @@ func TestSecrets(t *testing.T) {
     files: {/a: {content: {file: blob}}, /b: {file: ~/blob, mode: 600}}
 `)
 	m := first(s)
-	equal(t, "password", m.Password.Reveal(), "from a file")
-	equal(t, "env", m.Env, map[string]Secret{"A": NewSecret("from the environment"), "B": NewSecret("007"), "C": NewSecret("")})
-	equal(t, "bytes", []string{m.Files["/a"].Content.Reveal(), m.Files["/b"].Content.Reveal()}, []string{"\x00\xff\r\n", "\x00\xff\r\n"})
-	equal(t, "modes", []FileMode{m.Files["/a"].Mode, m.Files["/b"].Mode}, []FileMode{0o644, 0o600})
-	equal(t, "missing", len(s.Missing), 0)
+	check.Equal(t, "password", m.Password.Reveal(), "from a file")
+	check.Equal(t, "env", m.Env, map[string]Secret{"A": NewSecret("from the environment"), "B": NewSecret("007"), "C": NewSecret("")})
+	check.Equal(t, "bytes", []string{m.Files["/a"].Content.Reveal(), m.Files["/b"].Content.Reveal()}, []string{"\x00\xff\r\n", "\x00\xff\r\n"})
+	check.Equal(t, "modes", []FileMode{m.Files["/a"].Mode, m.Files["/b"].Mode}, []FileMode{0o644, 0o600})
+	check.Equal(t, "missing", len(s.Missing), 0)
 
 	encoded, err := json.Marshal(s)
 	if shown := fmt.Sprintf("%v %+v %#v %d %s", s, s, s, m.Password, encoded); err != nil || strings.Contains(shown, "from ") {
@@ -120,7 +122,7 @@ groups:
   idle: {count: 0, image: other.qcow2, ignition: bootstrap.ign}
 `)
 	absent := func(name string) string { return "there is no file " + filepath.Join(dir, name) }
-	equal(t, "missing", s.Missing, Problems{
+	check.Equal(t, "missing", s.Missing, Problems{
 		{File: "stack.yaml", Line: 5, Key: "groups.box.image", Message: absent("base.qcow2"), Image: true},
 		{File: "stack.yaml", Line: 6, Key: "groups.box.password", Message: "the environment variable EMPTY is not set"},
 		{File: "stack.yaml", Line: 7, Key: "groups.box.env.image", Message: absent("token.txt")},
@@ -146,10 +148,10 @@ func TestKeys(t *testing.T) {
 	write(t, "deploy", private)
 
 	s := loadText(t, box, "ssh.key=deploy")
-	equal(t, "own keys", s.OwnKeys, []string{own + " me@laptop", named})
-	equal(t, "with none listed", first(s).AuthorizedKeys, nil)
-	equal(t, "with a list", first(loadText(t, box, "ssh.key=deploy", "defaults.authorized_keys="+own)).AuthorizedKeys, []string{own, named})
-	equal(t, "with an empty list", first(loadText(t, box, "defaults.authorized_keys=[]")).AuthorizedKeys, []string{})
+	check.Equal(t, "own keys", s.OwnKeys, []string{own + " me@laptop", named})
+	check.Equal(t, "with none listed", first(s).AuthorizedKeys, nil)
+	check.Equal(t, "with a list", first(loadText(t, box, "ssh.key=deploy", "defaults.authorized_keys="+own)).AuthorizedKeys, []string{own, named})
+	check.Equal(t, "with an empty list", first(loadText(t, box, "defaults.authorized_keys=[]")).AuthorizedKeys, []string{})
 }
 
 func TestVariablesKeepTheirTypes(t *testing.T) {
@@ -159,21 +161,21 @@ func TestVariablesKeepTheirTypes(t *testing.T) {
 		"2026-01-02": `"2026-01-02"`, "[1, null, {a: null}]": `[1,null,{"a":null}]`, `"{{ other }}"`: `"{{ other }}"`,
 		"1234e56": `"1234e56"`, "1.5e+3": "1.5e+3",
 	} {
-		equal(t, written, string(first(loadText(t, box+"    vars: {v: "+written+"}")).Vars["v"]), want)
+		check.Equal(t, written, string(first(loadText(t, box+"    vars: {v: "+written+"}")).Vars["v"]), want)
 	}
 }
 
 func TestOnlyNullRemovesInASet(t *testing.T) {
 	workIn(t)
 	m := first(loadText(t, box+"    env: {A: a, B: b, C: c, D: d}", "groups.box.env.A=null", "groups.box.env.B=NULL", "groups.box.env.C=~", "groups.box.env.D="))
-	equal(t, "env", m.Env, map[string]Secret{"B": NewSecret("NULL"), "C": NewSecret("~"), "D": NewSecret("")})
+	check.Equal(t, "env", m.Env, map[string]Secret{"B": NewSecret("NULL"), "C": NewSecret("~"), "D": NewSecret("")})
 }
 
 func TestInlineUserDataIgnoresLayout(t *testing.T) {
 	workIn(t)
 	want := []Document{{"#cloud-config\nssh_pwauth: no\nbootcmd:\n  - \"yes\"\n"}}
 	for _, written := range []string{" [{ssh_pwauth: no, bootcmd: ['yes']}]", "\n      ssh_pwauth: no # why\n      bootcmd:\n      - \"yes\""} {
-		equal(t, written, first(loadText(t, box+"    cloud_init:"+written)).CloudInit, want)
+		check.Equal(t, written, first(loadText(t, box+"    cloud_init:"+written)).CloudInit, want)
 	}
 }
 

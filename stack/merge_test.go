@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestDefaultsGroupAndMachineMerge(t *testing.T) {
@@ -48,17 +50,17 @@ groups:
       one: {user: null, packages: [-curl], run: [three]}
 `)
 	m := first(s)
-	equal(t, "an anchor", []int64{int64(m.CPUs), int64(m.Memory)}, []int64{4, 8 << 30})
-	equal(t, "an image", m.Image, Image{Source: "debian-13", Written: "debian-13"})
-	equal(t, "a secret", m.Password.Reveal(), "password")
-	equal(t, "a list that replaces", m.Boot, []BootDevice{BootDisk})
-	equal(t, "a list that appends", m.Packages, []string{"curl", "vim", "-curl"})
-	equal(t, "a list after a null", m.Run, []string{"three"})
-	equal(t, "user-data", m.CloudInit, []Document{{"#cloud-config\na: 1\n"}, {"#cloud-config\nb: 2\n"}})
-	equal(t, "a map", m.Env, map[string]Secret{"A": NewSecret("a"), "C": NewSecret("c")})
-	equal(t, "a short form", m.Disks["data"], Disk{Size: 2 << 30, Bus: SCSI})
-	equal(t, "a removed role", m.Roles, Roles{})
-	equal(t, "a removed value", m.User, "drover")
+	check.Equal(t, "an anchor", []int64{int64(m.CPUs), int64(m.Memory)}, []int64{4, 8 << 30})
+	check.Equal(t, "an image", m.Image, Image{Source: "debian-13", Written: "debian-13"})
+	check.Equal(t, "a secret", m.Password.Reveal(), "password")
+	check.Equal(t, "a list that replaces", m.Boot, []BootDevice{BootDisk})
+	check.Equal(t, "a list that appends", m.Packages, []string{"curl", "vim", "-curl"})
+	check.Equal(t, "a list after a null", m.Run, []string{"three"})
+	check.Equal(t, "user-data", m.CloudInit, []Document{{"#cloud-config\na: 1\n"}, {"#cloud-config\nb: 2\n"}})
+	check.Equal(t, "a map", m.Env, map[string]Secret{"A": NewSecret("a"), "C": NewSecret("c")})
+	check.Equal(t, "a short form", m.Disks["data"], Disk{Size: 2 << 30, Bus: SCSI})
+	check.Equal(t, "a removed role", m.Roles, Roles{})
+	check.Equal(t, "a removed value", m.User, "drover")
 }
 
 func TestFilesMergeInOrderAndKeepTheirFolders(t *testing.T) {
@@ -74,11 +76,11 @@ groups:
 `)
 	write(t, "site/more.yaml", "name: site\ngroups: {db: {image: ./db.qcow2}, old: null, web: {count: 3, packages: [vim]}}")
 	s := mustLoad(t, Options{Files: []string{"base/stack.yaml", "site/more.yaml"}, Set: []string{"groups.db.cdrom=a.iso"}})
-	equal(t, "groups", []string{s.Groups[0].Name, s.Groups[1].Name, fmt.Sprint(len(s.Groups))}, []string{"web", "db", "2"})
-	equal(t, "the last machine", s.Groups[0].Machines[2].Hostname, "site-web-2")
-	equal(t, "packages", first(s).Packages, []string{"curl", "vim"})
+	check.Equal(t, "groups", []string{s.Groups[0].Name, s.Groups[1].Name, fmt.Sprint(len(s.Groups))}, []string{"web", "db", "2"})
+	check.Equal(t, "the last machine", s.Groups[0].Machines[2].Hostname, "site-web-2")
+	check.Equal(t, "packages", first(s).Packages, []string{"curl", "vim"})
 	db := s.Groups[1].Machines[0]
-	equal(t, "paths", []string{first(s).Image.Source, db.Image.Source, db.CDROM.Source, s.Inventory.Path}, []string{
+	check.Equal(t, "paths", []string{first(s).Image.Source, db.Image.Source, db.CDROM.Source, s.Inventory.Path}, []string{
 		filepath.Join(dir, "base/base.qcow2"), filepath.Join(dir, "site/db.qcow2"), filepath.Join(dir, "a.iso"), filepath.Join(dir, "base/site.inventory.ini"),
 	})
 }
@@ -92,14 +94,14 @@ func TestFlags(t *testing.T) {
 		"groups.box.env.EMPTY=", `groups.box.env.WORD="null"`, `groups.box.files."/etc/a.conf".content=a`,
 	}})
 	m := first(s)
-	equal(t, "--name and --uri win", []string{s.Name, s.Libvirt.URI}, []string{"flag", "qemu+ssh://kvm2/system"})
-	equal(t, "a group wins over the defaults", m.CPUs, 2)
-	equal(t, "the last wins", m.Memory, 2<<30)
-	equal(t, "null", m.User, "drover")
-	equal(t, "a list", m.Packages, []string{"curl", "vim", "git"})
-	equal(t, "plain text", m.Run, []string{"echo a: b # c=d"})
-	equal(t, "quoted and empty text", m.Env, map[string]Secret{"EMPTY": NewSecret(""), "WORD": NewSecret("null")})
-	equal(t, "a quoted key", m.Files["/etc/a.conf"].Content.Reveal(), "a")
+	check.Equal(t, "--name and --uri win", []string{s.Name, s.Libvirt.URI}, []string{"flag", "qemu+ssh://kvm2/system"})
+	check.Equal(t, "a group wins over the defaults", m.CPUs, 2)
+	check.Equal(t, "the last wins", m.Memory, 2<<30)
+	check.Equal(t, "null", m.User, "drover")
+	check.Equal(t, "a list", m.Packages, []string{"curl", "vim", "git"})
+	check.Equal(t, "plain text", m.Run, []string{"echo a: b # c=d"})
+	check.Equal(t, "quoted and empty text", m.Env, map[string]Secret{"EMPTY": NewSecret(""), "WORD": NewSecret("null")})
+	check.Equal(t, "a quoted key", m.Files["/etc/a.conf"].Content.Reveal(), "a")
 }
 
 // model is a machine's keys, one for each way to merge.

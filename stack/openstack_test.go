@@ -3,6 +3,8 @@ package stack
 import (
 	"strings"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 const cloudBox = "openstack: {cloud: lab}\n" + box
@@ -20,10 +22,10 @@ func TestWhereACloudStackLives(t *testing.T) {
 		{"libvirt: {uri: 'qemu:///system'}", "openstack://Other?region=east+1", &OpenStack{"Other", "east 1"}},
 	} {
 		write(t, DefaultFile, c.top+"\n"+box)
-		equal(t, c.top+" "+c.uri, mustLoad(t, Options{URI: c.uri}).OpenStack, c.want)
+		check.Equal(t, c.top+" "+c.uri, mustLoad(t, Options{URI: c.uri}).OpenStack, c.want)
 		located, err := Locate(Options{URI: c.uri, Name: "other"})
-		equal(t, "the error", err, nil)
-		equal(t, "located", located.OpenStack, c.want)
+		check.Equal(t, "the error", err, nil)
+		check.Equal(t, "located", located.OpenStack, c.want)
 	}
 }
 
@@ -52,13 +54,13 @@ func TestABootVolumeIsASizeOrAName(t *testing.T) {
 		if want.Existing != "" {
 			set = append(set, "groups.box.image=null")
 		}
-		equal(t, text, first(loadText(t, cloudBox, set...)).OpenStack.BootVolume, want)
+		check.Equal(t, text, first(loadText(t, cloudBox, set...)).OpenStack.BootVolume, want)
 	}
 }
 
 func TestMachinesWithPortsNeedNoNetwork(t *testing.T) {
 	workIn(t)
-	equal(t, "the network", loadText(t, cloudBox+"    openstack: {port: p}").Network, Network{Existing: "/ports", Domain: "s.internal"})
-	equal(t, "beside an empty group", loadText(t, cloudBox+"    openstack: {port: p}\n  spare: {count: 0}").Network.Existing, "/ports")
-	equal(t, "with only an empty group", loadText(t, cloudBox+"    count: 0").Network, Network{Mode: NAT, Domain: "s.internal"})
+	check.Equal(t, "the network", loadText(t, cloudBox+"    openstack: {port: p}").Network, Network{Existing: "/ports", Domain: "s.internal"})
+	check.Equal(t, "beside an empty group", loadText(t, cloudBox+"    openstack: {port: p}\n  spare: {count: 0}").Network.Existing, "/ports")
+	check.Equal(t, "with only an empty group", loadText(t, cloudBox+"    count: 0").Network, Network{Mode: NAT, Domain: "s.internal"})
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-vm/drover/internal/compile"
 	"github.com/drover-vm/drover/internal/seal"
-	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 )
 
@@ -26,7 +26,7 @@ func TestTheLargestStackFitsInAPayload(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	payload, err := json.Marshal(spec.Compile(s, seal.NewKey()))
+	payload, err := json.Marshal(compile.Stack(s, seal.NewKey()))
 	if machines := len(s.Groups[0].Machines); err != nil || machines != 2000 || len(payload) > 2<<20-64<<10 {
 		t.Errorf("%d machines come to %d bytes: %v", machines, len(payload), err)
 	}

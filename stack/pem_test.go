@@ -4,6 +4,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestCertificatesAsPeopleSaveThem(t *testing.T) {
@@ -21,7 +23,7 @@ func TestCertificatesAsPeopleSaveThem(t *testing.T) {
 		return box + `    roles: {vault: {etcd: {urls: "https://etcd"}, tls: {certificate: {file: ` + certificate + `}, key: {file: ` + key + `}}}}`
 	}
 	for _, pair := range [][2]string{{"chain.crt", "a.key"}, {"both.pem", "both.pem"}, {"text.crt", "sec1.key"}, {"windows.crt", "a.key"}} {
-		equal(t, "what is missing", len(loadText(t, file(pair[0], pair[1])).Missing), 0)
+		check.Equal(t, "what is missing", len(loadText(t, file(pair[0], pair[1])).Missing), 0)
 	}
 	for _, test := range [][3]string{
 		{"a.crt", "b.key", "tls.key: is not the key of the first certificate"},

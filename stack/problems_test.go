@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // Each archive holds stack files, any files that they name, and last the problems that one Load must
@@ -55,7 +57,7 @@ func TestProblems(t *testing.T) {
 func TestAMissingStackFile(t *testing.T) {
 	workIn(t)
 	_, err := Load(Options{})
-	equal(t, "error", err, error(Problems{{
+	check.Equal(t, "error", err, error(Problems{{
 		File: "stack.yaml", Message: "there is no such file: run `drover init` to write one, or name another with -f",
 	}}))
 }

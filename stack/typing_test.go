@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
@@ -14,7 +16,7 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	const userData = "#cloud-config\nfinal_message: schön\n"
 	write(t, "user-data", userData)
 	want := loadText(t, clean)
-	equal(t, "the clean file", []string{first(want).Run[0], first(want).CloudInit[0].Text}, []string{"one\ntwo\n", userData})
+	check.Equal(t, "the clean file", []string{first(want).Run[0], first(want).CloudInit[0].Text}, []string{"one\ntwo\n", userData})
 
 	utf16 := func(order unicode.Endianness) func(string) string {
 		return func(text string) string {
@@ -30,14 +32,14 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"UTF-16BE":        utf16(unicode.BigEndian),
 	} {
 		write(t, "user-data", save(userData))
-		equal(t, name, loadText(t, save(clean)), want)
+		check.Equal(t, name, loadText(t, save(clean)), want)
 	}
 	for name, text := range map[string]string{
 		"document markers":    "---\n" + clean + "...\n",
 		"a closing separator": clean + "---\n",
 		"a tab after a colon": strings.ReplaceAll(clean, ": ", ":\t"),
 	} {
-		equal(t, name, loadText(t, text), want)
+		check.Equal(t, name, loadText(t, text), want)
 	}
 }
 
@@ -93,7 +95,7 @@ func TestSpellings(t *testing.T) {
 			func(m Machine) string { return fmt.Sprintf("%o", m.Files["/a"].Mode) }, "755"},
 	} {
 		for _, spelling := range c.spellings {
-			equal(t, c.key+": "+spelling, c.read(first(loadText(t, box+"    "+c.key+": "+spelling))), c.want)
+			check.Equal(t, c.key+": "+spelling, c.read(first(loadText(t, box+"    "+c.key+": "+spelling))), c.want)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-vm/drover/internal/compile"
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/seal"
@@ -75,5 +76,5 @@ func (f *stackFlags) wantedIfAny(key seal.Key) (*spec.Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	return spec.Compile(s, key), nil
+	return compile.Stack(s, key), nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-vm/drover/internal/compile"
 	"github.com/drover-vm/drover/internal/editions"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/seal"
@@ -55,7 +56,7 @@ func planCommand() *cobra.Command {
 }
 
 func desireOf(s *stack.Stack, key seal.Key) (plan.Desire, error) {
-	compiled := spec.Compile(s, key)
+	compiled := compile.Stack(s, key)
 	compiled.Owner = owner()
 	texts, err := compiled.Sealed.Open(key)
 	return plan.Desire{Stack: compiled, Texts: texts}, err

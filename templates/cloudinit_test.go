@@ -8,7 +8,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/drover-vm/drover/stack"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // userData is what cloud-init makes of it.
@@ -36,7 +36,7 @@ type cloudUser struct {
 }
 
 func (u userData) login(t *testing.T) (user cloudUser) {
-	check(t, json.Unmarshal(u.Config.Users[0], &user))
+	check.NoError(t, json.Unmarshal(u.Config.Users[0], &user))
 	return user
 }
 
@@ -74,25 +74,25 @@ plain: [yes, "yes", 0644, "0644", 12:30]
 
 	for i, got := range read {
 		config, m := got.Config, all[i]
-		pt.Equal(t, "hostname", config.Hostname, m.Self.Hostname)
-		pt.Equal(t, "a later value", config.Timezone, "late")
-		pt.Equal(t, "a list in a map", config.NTP.Servers, []string{"a", "b"})
-		pt.Equal(t, "runcmd, after Drover's guard", config.Runcmd[1:], []string{"a", "b"})
-		pt.Equal(t, "YAML 1.1's reading of plain values", string(config.Plain), `[true, "yes", 420, "0644", 750]`)
-		pt.Equal(t, "the host key", config.Keys["ed25519_private"][:10], "-----BEGIN")
+		check.Equal(t, "hostname", config.Hostname, m.Self.Hostname)
+		check.Equal(t, "a later value", config.Timezone, "late")
+		check.Equal(t, "a list in a map", config.NTP.Servers, []string{"a", "b"})
+		check.Equal(t, "runcmd, after Drover's guard", config.Runcmd[1:], []string{"a", "b"})
+		check.Equal(t, "YAML 1.1's reading of plain values", string(config.Plain), `[true, "yes", 420, "0644", 750]`)
+		check.Equal(t, "the host key", config.Keys["ed25519_private"][:10], "-----BEGIN")
 		files := contents(t, config.Files)
-		pt.Equal(t, "files", files["/etc/a"]+files["/etc/b"]+files["/etc/files"], "abfiles")
+		check.Equal(t, "files", files["/etc/a"]+files["/etc/b"]+files["/etc/files"], "abfiles")
 		wantLines(t, files["/etc/drover/env"], "DROVER_HOSTNAME="+m.Self.Hostname)
 
 		user := got.login(t)
-		check(t, bcrypt.CompareHashAndPassword([]byte(user.Hash), []byte("correct-horse")))
-		pt.Equal(t, "Drover's user", user, cloudUser{"drover", "/bin/zsh", "ALL=(ALL) NOPASSWD:ALL", []string{m.LoginKey, "theirs"}, user.Hash, false})
-		pt.Equal(t, "other users", config.Users[1:], []json.RawMessage{[]byte(`"default"`), []byte(`"other"`)})
+		check.NoError(t, bcrypt.CompareHashAndPassword([]byte(user.Hash), []byte("correct-horse")))
+		check.Equal(t, "Drover's user", user, cloudUser{"drover", "/bin/zsh", "ALL=(ALL) NOPASSWD:ALL", []string{m.LoginKey, "theirs"}, user.Hash, false})
+		check.Equal(t, "other users", config.Users[1:], []json.RawMessage{[]byte(`"default"`), []byte(`"other"`)})
 	}
-	pt.Equal(t, "packages", read[0].Config.Packages, []string{"a", "b"})
-	pt.Equal(t, "packages, with two templates", read[1].Config.Packages, []string{"a", "b", "rendered", "rendered"})
-	pt.Equal(t, "a template's file", contents(t, read[1].Config.Files)["/etc/c"], "c")
-	pt.Equal(t, "scripts", read[1].Others, []cloudPart{{"cloud-init-002", "text/x-shellscript", script}})
+	check.Equal(t, "packages", read[0].Config.Packages, []string{"a", "b"})
+	check.Equal(t, "packages, with two templates", read[1].Config.Packages, []string{"a", "b", "rendered", "rendered"})
+	check.Equal(t, "a template's file", contents(t, read[1].Config.Files)["/etc/c"], "c")
+	check.Equal(t, "scripts", read[1].Others, []cloudPart{{"cloud-init-002", "text/x-shellscript", script}})
 }
 
 func TestPartsThatCannotAddUpAreRefused(t *testing.T) {
@@ -101,7 +101,7 @@ func TestPartsThatCannotAddUpAreRefused(t *testing.T) {
 		`{packages: [a]}, {packages: b}`: "cloud_init[1]: packages is a single value, which cannot be added to a list",
 		`{write_files: {path: /a}}`:      "cloud_init: write_files is a map, which cannot be added to a list",
 	} {
-		pt.Refused(t, refusal(first(t, loadBox(t, "cloud_init: ["+parts+"]"))), want)
+		check.Permanent(t, refusal(first(t, loadBox(t, "cloud_init: ["+parts+"]"))), want)
 	}
 }
 
@@ -122,5 +122,5 @@ func TestAKeysCommentMayBeInAnyEncoding(t *testing.T) {
 
 func TestAGuestOfNoneIsGivenNothing(t *testing.T) {
 	t.Parallel()
-	pt.Equal(t, "files", render(t, first(t, loadBox(t, "guest: "+string(stack.NoGuest)))), map[string]string{})
+	check.Equal(t, "files", render(t, first(t, loadBox(t, "guest: "+string(stack.NoGuest)))), map[string]string{})
 }

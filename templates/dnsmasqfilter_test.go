@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/templates"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // test/e2e checks with real queries what these lines do.
@@ -22,12 +22,12 @@ func TestDnsmasqNeedsAFirewallOnlyForAListOfSubnets(t *testing.T) {
 	} {
 		for _, guest := range []string{"cloud-init", "ignition"} {
 			services, err := templates.Services(first(t, loadBox(t, "guest: "+guest+", roles: {dnsmasq: {allow: "+allow+"}}")))
-			check(t, err)
+			check.NoError(t, err)
 			config, filtered := string(services[0].Content), strings.Contains(want, "#filter")
-			check(t, validate(t, "dnsmasq", config))
-			pt.Equal(t, allow, strings.Join(access.FindAllString(config, -1), ""), want)
-			pt.Equal(t, allow+" needs nft", strings.Contains(services[0].Check, "command -v nft"), filtered)
-			pt.Equal(t, allow+" installs nft", strings.Contains(services[0].Check, "packages nft:"), filtered && guest == "cloud-init")
+			check.NoError(t, validate(t, "dnsmasq", config))
+			check.Equal(t, allow, strings.Join(access.FindAllString(config, -1), ""), want)
+			check.Equal(t, allow+" needs nft", strings.Contains(services[0].Check, "command -v nft"), filtered)
+			check.Equal(t, allow+" installs nft", strings.Contains(services[0].Check, "packages nft:"), filtered && guest == "cloud-init")
 		}
 	}
 }
@@ -36,6 +36,6 @@ func TestDnsmasqNeedsAFirewallOnlyForAListOfSubnets(t *testing.T) {
 func TestAnUnsetAllowIsNotInTheSpec(t *testing.T) {
 	t.Parallel()
 	role, err := json.Marshal(first(t, loadBox(t, "roles: {dnsmasq: {allow: []}}")).Profile.Roles.Dnsmasq)
-	check(t, err)
-	pt.Equal(t, "the role", string(role), `{"container":{"restart":"always"}}`)
+	check.NoError(t, err)
+	check.Equal(t, "the role", string(role), `{"container":{"restart":"always"}}`)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/templates"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 const exampleSecret = "example-secret"
@@ -25,7 +25,7 @@ const installerConfig = `{"ignition": {"version": "3.2.0", "config": {"merge": [
 // exampleMachines returns one machine of each profile of an example.
 func exampleMachines(t *testing.T, name string) []templates.Machine {
 	text, err := examples.Read(name)
-	check(t, err)
+	check.NoError(t, err)
 	for _, match := range regexp.MustCompile(`\{env: (\w+)\}`).FindAllSubmatch(text, -1) {
 		t.Setenv(string(match[1]), exampleSecret)
 	}
@@ -44,12 +44,12 @@ func definitions(t *testing.T, m templates.Machine) []string {
 	domain, err := libvirt.DomainXML(provider.Machine{Machine: m.Self, Record: m.Record, Profile: m.Profile}, libvirt.Placement{
 		Accelerated: true, Path: func(v record.Volume) string { return "/pool/" + v.Name },
 	})
-	check(t, err)
+	check.NoError(t, err)
 	all := []string{domain}
 	for _, n := range m.Record.Networks {
 		if !n.Borrowed() {
 			network, err := libvirt.NetworkXML(m.Record, &n)
-			check(t, err)
+			check.NoError(t, err)
 			all = append(all, network)
 		}
 	}
@@ -98,7 +98,7 @@ func TestTheExamplesPassTheRealTools(t *testing.T) {
 			spoilt := []string{spoiler.Replace(all[0]), spoiler.Replace(all[len(all)-1])}
 			for i, v := range verdicts(t, kind, append(spoilt, all...)) {
 				if i < 2 {
-					pt.Equal(t, "a spoilt file passes", v.Valid, false)
+					check.Equal(t, "a spoilt file passes", v.Valid, false)
 				} else if !v.Valid {
 					t.Errorf("%s: %s", texts[kind][all[i-2]], v.Said)
 				}

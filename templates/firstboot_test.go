@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestPackagesUnderEachManager(t *testing.T) {
@@ -24,8 +24,8 @@ func TestPackagesUnderEachManager(t *testing.T) {
 		g.record("rpm", `[ "$3" != absent ]`)
 		g.record("dpkg-query", `[ "$3" = absent ] || echo installed`)
 		console := g.boot(m)
-		pt.Equal(t, "the outcome of\n"+console, g.outcome(), "done")
-		pt.Equal(t, manager, callsOf(g, manager), want)
+		check.Equal(t, "the outcome of\n"+console, g.outcome(), "done")
+		check.Equal(t, manager, callsOf(g, manager), want)
 	}
 }
 
@@ -42,8 +42,8 @@ func TestARoleInstallsNothingThatTheImageHas(t *testing.T) {
 	t.Parallel()
 	g := newStandIn(t, "chronyd", "systemctl")
 	g.boot(first(t, loadBox(t, `roles: {chrony: {servers: [{host: a.invalid, options: [iburst, maxpoll 6]}], pools: [b.invalid]}}`)))
-	pt.Equal(t, "outcome, with no package manager", g.outcome(), "done")
-	pt.Equal(t, "commands", g.calls(), []string{"systemctl --quiet is-enabled chronyd", "systemctl restart chronyd"})
+	check.Equal(t, "outcome, with no package manager", g.outcome(), "done")
+	check.Equal(t, "commands", g.calls(), []string{"systemctl --quiet is-enabled chronyd", "systemctl restart chronyd"})
 	wantLines(t, g.read("/etc/chrony.conf"), "server a.invalid iburst maxpoll 6", "pool b.invalid", "makestep 1 3", "rtcsync")
 }
 
@@ -53,8 +53,8 @@ func TestCommandsRunOnceAndTheFirstFailureStopsThem(t *testing.T) {
 	m := first(t, loadBox(t, `run: ['mine "$DROVER_HOSTS_BOX" "$DROVER_ADDRESS"', "false\nmine the rest", mine later]`))
 	g.boot(m)
 	g.boot(m)
-	pt.Equal(t, "outcome", g.outcome(), "run[1] exited with status 1")
-	pt.Equal(t, "commands", g.calls(), []string{"mine s-box 10.9.0.5"})
+	check.Equal(t, "outcome", g.outcome(), "run[1] exited with status 1")
+	check.Equal(t, "commands", g.calls(), []string{"mine s-box 10.9.0.5"})
 }
 
 func TestAStepThatARestartCutShortIsNotRunAgain(t *testing.T) {
@@ -62,8 +62,8 @@ func TestAStepThatARestartCutShortIsNotRunAgain(t *testing.T) {
 	g := newStandIn(t, "mine")
 	write(t, g.root+"/var/lib/drover/step", "run[0]\n")
 	g.boot(first(t, loadBox(t, `run: [mine]`)))
-	pt.Equal(t, "outcome", g.outcome(), "run[0] was cut short by a restart")
-	pt.Equal(t, "commands", g.calls(), nil)
+	check.Equal(t, "outcome", g.outcome(), "run[0] was cut short by a restart")
+	check.Equal(t, "commands", g.calls(), nil)
 }
 
 func TestAFileGoesToItsOwnerOnceThatUserExists(t *testing.T) {
@@ -73,13 +73,13 @@ func TestAFileGoesToItsOwnerOnceThatUserExists(t *testing.T) {
 	g.record("chown", "[ -e /etc/passwd ]")
 	g.boot(first(t, loadBox(t, `files: {/etc/tool: {content: x, owner: "late:staff", mode: "4750"}}, run: [useradd late, useradd other]`)))
 	const chown = "chown -h -- late:staff /etc/tool"
-	pt.Equal(t, "commands", g.calls(), []string{chown, chown, "useradd late", chown, "useradd other"})
+	check.Equal(t, "commands", g.calls(), []string{chown, chown, "useradd late", chown, "useradd other"})
 	info, err := os.Stat(g.root + "/etc/tool")
-	check(t, err)
-	pt.Equal(t, "mode", info.Mode(), os.ModeSetuid|0o750)
+	check.NoError(t, err)
+	check.Equal(t, "mode", info.Mode(), os.ModeSetuid|0o750)
 
 	g = newStandIn(t)
 	g.record("chown", "false")
 	g.boot(first(t, loadBox(t, `files: {/etc/tool: {content: x, owner: nobody-at-all}}`)))
-	pt.Equal(t, "outcome, with no such user", g.outcome(), "files: setting an owner exited with status 1")
+	check.Equal(t, "outcome, with no such user", g.outcome(), "files: setting an owner exited with status 1")
 }

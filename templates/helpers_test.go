@@ -15,12 +15,13 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/drover-vm/drover/internal/compile"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/seal"
-	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func init() {
@@ -29,18 +30,11 @@ func init() {
 	_ = os.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin:/sbin")
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // write makes a file and its folders, and returns its path.
 func write(t testing.TB, path, content string) string {
 	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(t, os.WriteFile(path, []byte(content), 0o700))
+	check.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	check.NoError(t, os.WriteFile(path, []byte(content), 0o700))
 	return path
 }
 
@@ -52,7 +46,7 @@ func load(t testing.TB, text string, beside ...string) *stack.Stack {
 		write(t, filepath.Join(dir, file[0]), file[1])
 	}
 	s, err := stack.Load(stack.Options{Files: []string{write(t, filepath.Join(dir, "stack.yaml"), text)}})
-	check(t, err)
+	check.NoError(t, err)
 	s.OwnKeys = nil
 	return s
 }
@@ -70,11 +64,11 @@ func settings(s *stack.Stack) *stack.Settings { return &s.Groups[0].Machines[0].
 func machines(t testing.TB, s *stack.Stack) []templates.Machine {
 	t.Helper()
 	key := seal.NewKey()
-	compiled := spec.Compile(s, key)
+	compiled := compile.Stack(s, key)
 	texts, err := compiled.Sealed.Open(key)
-	check(t, err)
+	check.NoError(t, err)
 	rec, err := plan.Offline(plan.Desire{Stack: compiled, Texts: texts})
-	check(t, err)
+	check.NoError(t, err)
 	var all []templates.Machine
 	for i, m := range compiled.Machines {
 		want := live.Wanted{Stack: compiled, Profile: compiled.ProfileOf(m), Texts: texts}
@@ -98,9 +92,9 @@ func masked(m templates.Machine) templates.Machine {
 func render(t testing.TB, m templates.Machine) map[string]string {
 	t.Helper()
 	seed, err := templates.Boot(m)
-	check(t, err)
+	check.NoError(t, err)
 	services, err := templates.Services(m)
-	check(t, err)
+	check.NoError(t, err)
 	files := map[string]string{}
 	for _, file := range seed {
 		files[file.Name] = string(file.Content)
@@ -137,7 +131,7 @@ func validate(t testing.TB, kind, text string) error {
 	words := slices.Clone(validators[kind])
 	words[len(words)-1] = strings.Replace(words[len(words)-1], "FILE", write(t, filepath.Join(t.TempDir(), kind), text), 1)
 	cmd := exec.Command(words[0], words[1:]...)
-	check(t, cmd.Err)
+	check.NoError(t, cmd.Err)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w: %s\n%.5000s", words[0], err, out, text)
 	}
@@ -159,7 +153,7 @@ func cloudInit[T any](t testing.TB, verb string, texts ...string) []T {
 		t.Fatalf("%v: %s", err, &stderr)
 	}
 	var answers []T
-	check(t, json.Unmarshal(out, &answers))
+	check.NoError(t, json.Unmarshal(out, &answers))
 	return answers
 }
 
@@ -178,7 +172,7 @@ func contents(t testing.TB, list []cloudFile) map[string]string {
 	for _, f := range list {
 		if files[f.Path] = f.Content; f.Encoding == "b64" {
 			content, err := base64.StdEncoding.DecodeString(f.Content)
-			check(t, err)
+			check.NoError(t, err)
 			files[f.Path] = string(content)
 		}
 	}
@@ -191,7 +185,7 @@ func written(t testing.TB, userData string) map[string]string {
 	var config struct {
 		Files []cloudFile `yaml:"write_files"`
 	}
-	check(t, yaml.Unmarshal([]byte(userData), &config))
+	check.NoError(t, yaml.Unmarshal([]byte(userData), &config))
 	return contents(t, config.Files)
 }
 

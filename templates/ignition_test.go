@@ -14,7 +14,7 @@ import (
 	"github.com/vincent-petithory/dataurl"
 
 	"github.com/drover-vm/drover/templates"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 type ignitionConfig struct{ types.Config }
@@ -23,24 +23,24 @@ type ignitionConfig struct{ types.Config }
 func ignited(t *testing.T, m templates.Machine) (config ignitionConfig) {
 	t.Helper()
 	text := render(t, m)["config.ign"]
-	check(t, json.Unmarshal([]byte(text), &config))
+	check.NoError(t, json.Unmarshal([]byte(text), &config))
 	// Debian 12's validator knows no spec after 3.3, and these configurations use no later field.
-	check(t, validate(t, "config.ign", strings.NewReplacer(`"3.4.0"`, `"3.3.0"`, `"3.5.0"`, `"3.3.0"`, `"3.6.0"`, `"3.3.0"`).Replace(text)))
+	check.NoError(t, validate(t, "config.ign", strings.NewReplacer(`"3.4.0"`, `"3.3.0"`, `"3.5.0"`, `"3.3.0"`, `"3.6.0"`, `"3.3.0"`).Replace(text)))
 	return config
 }
 
 func fetch(t *testing.T, r types.Resource) string {
 	url, err := dataurl.DecodeString(*r.Source)
-	check(t, err)
+	check.NoError(t, err)
 	content := url.Data
 	if r.Compression != nil && *r.Compression == "gzip" {
 		reader, err := gzip.NewReader(bytes.NewReader(content))
-		check(t, err)
+		check.NoError(t, err)
 		content, err = io.ReadAll(reader)
-		check(t, err)
+		check.NoError(t, err)
 	}
 	if hash := r.Verification.Hash; hash != nil {
-		pt.Equal(t, "hash", *hash, fmt.Sprintf("sha512-%x", sha512.Sum512(content)))
+		check.Equal(t, "hash", *hash, fmt.Sprintf("sha512-%x", sha512.Sum512(content)))
 	}
 	return string(content)
 }
@@ -66,16 +66,16 @@ func TestTheUsersIgnitionIsMergedInItsOwnVersion(t *testing.T) {
 				{"path": "/etc/theirs", "contents": {"source": "data:,theirs"}},
 				{"path": "/etc/hostname", "contents": {"source": "data:,packed", "compression": "gzip"}}]}}`))
 		config := ignited(t, m)
-		pt.Equal(t, "version", config.Ignition.Version, version)
-		pt.Equal(t, "users", config.Passwd.Users, []types.PasswdUser{
+		check.Equal(t, "version", config.Ignition.Version, version)
+		check.Equal(t, "users", config.Passwd.Users, []types.PasswdUser{
 			{Name: "core", Groups: []types.Group{"docker"}, SSHAuthorizedKeys: []types.SSHAuthorizedKey{"theirs", types.SSHAuthorizedKey(m.LoginKey)}},
 		})
-		pt.Equal(t, "units", config.Systemd.Units[0].Name+" "+config.Systemd.Units[1].Name, "theirs.service drover-firstboot.service")
+		check.Equal(t, "units", config.Systemd.Units[0].Name+" "+config.Systemd.Units[1].Name, "theirs.service drover-firstboot.service")
 		files := config.files(t)
-		pt.Equal(t, "files", []string{files["/etc/theirs"], files["/etc/hostname"], files["/etc/ssh/ssh_host_ed25519_key"]},
+		check.Equal(t, "files", []string{files["/etc/theirs"], files["/etc/hostname"], files["/etc/ssh/ssh_host_ed25519_key"]},
 			[]string{"theirs", "s-box\n", m.HostKey.Private})
-		pt.Equal(t, "a large file arrives", files["/etc/large"] == large, true)
-		pt.Equal(t, "it is compressed", len(render(t, m)["config.ign"]) < len(large)/4, true)
+		check.Equal(t, "a large file arrives", files["/etc/large"] == large, true)
+		check.Equal(t, "it is compressed", len(render(t, m)["config.ign"]) < len(large)/4, true)
 	}
 }
 
@@ -83,16 +83,16 @@ func TestAnIgnitionFileThatReplacesItselfKeepsDroversPart(t *testing.T) {
 	t.Parallel()
 	const theirs = `{"ignition": {"version": "3.4.0", "config": {"replace": {"source": "https://config.invalid/"}}}}`
 	config := ignited(t, first(t, loadBox(t, "ignition: user.ign", "user.ign", theirs)))
-	pt.Equal(t, "the replacement", config.Ignition.Config.Replace.Source, nil)
-	pt.Equal(t, "the nested file", fetch(t, config.Ignition.Config.Merge[0]), theirs)
-	pt.Equal(t, "hostname", config.files(t)["/etc/hostname"], "s-box\n")
+	check.Equal(t, "the replacement", config.Ignition.Config.Replace.Source, nil)
+	check.Equal(t, "the nested file", fetch(t, config.Ignition.Config.Merge[0]), theirs)
+	check.Equal(t, "hostname", config.files(t)["/etc/hostname"], "s-box\n")
 }
 
 func TestAMaskThatBreaksTheUsersIgnitionStillRenders(t *testing.T) {
 	t.Parallel()
 	const theirs = `{"ignition": {"version": "3.4.0"}, "storage": {"files": [{"path": "/etc/a", "contents": {"source": "data:;base64,%s"}}]}}`
 	m := first(t, loadBox(t, "ignition: user.ign, password: correct-horse", "user.ign", fmt.Sprintf(theirs, "Y29ycmVjdC1ob3JzZQ==")))
-	pt.Equal(t, "the nested file", fetch(t, ignited(t, masked(m)).Ignition.Config.Merge[0]), fmt.Sprintf(theirs, "********"))
+	check.Equal(t, "the nested file", fetch(t, ignited(t, masked(m)).Ignition.Config.Merge[0]), fmt.Sprintf(theirs, "********"))
 }
 
 func TestRegistryCredentialsGoToTheImagesRegistry(t *testing.T) {
@@ -101,7 +101,7 @@ func TestRegistryCredentialsGoToTheImagesRegistry(t *testing.T) {
 		"haproxy:3.0": "docker.io", "team/haproxy": "docker.io", "localhost/haproxy": "localhost", "mirror.invalid:5000/a/haproxy": "mirror.invalid:5000",
 	} {
 		files := ignited(t, first(t, loadBox(t, `guest: ignition, roles: {haproxy: {stats: {}, image: "`+image+`", registry: {user: me, password: pw}}}`))).files(t)
-		pt.Equal(t, image, files["/etc/drover/haproxy-auth.json"], `{"auths":{"`+registry+`":{"auth":"bWU6cHc="}}}`)
-		pt.Equal(t, "TLS goes unchecked", strings.Contains(files["/etc/drover/firstboot"], "--tls-verify=false"), false)
+		check.Equal(t, image, files["/etc/drover/haproxy-auth.json"], `{"auths":{"`+registry+`":{"auth":"bWU6cHc="}}}`)
+		check.Equal(t, "TLS goes unchecked", strings.Contains(files["/etc/drover/firstboot"], "--tls-verify=false"), false)
 	}
 }

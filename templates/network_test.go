@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // The MACs are all digits, which YAML 1.1 would read as numbers in base 60.
@@ -24,7 +24,7 @@ groups:
 
 func compact(t *testing.T, text []byte) string {
 	var out bytes.Buffer
-	check(t, json.Compact(&out, text))
+	check.NoError(t, json.Compact(&out, text))
 	return out.String()
 }
 
@@ -35,13 +35,13 @@ func TestCloudInitGivesOnlyThePrimaryARoute(t *testing.T) {
 		texts = append(texts, render(t, first(t, load(t, wired+keys)))["network-config"])
 	}
 	got := cloudInit[json.RawMessage](t, "network", texts...)
-	pt.Equal(t, "static", compact(t, got[0]), compact(t, []byte(`{"version": 1, "config": [
+	check.Equal(t, "static", compact(t, got[0]), compact(t, []byte(`{"version": 1, "config": [
 		{"type": "physical", "name": "eth0", "mac_address": "52:54:00:12:34:50", "mtu": 1400, "subnets": [
 			{"type": "static", "address": "10.9.0.5/24", "gateway": "10.9.0.1", "dns_nameservers": ["10.9.0.1"], "dns_search": ["no"]}]},
 		{"type": "physical", "name": "eth1", "mac_address": "52:54:00:12:34:51", "subnets": [{"type": "static", "address": "10.8.0.7/24"}]},
 		{"type": "physical", "name": "eth2", "mac_address": "52:54:00:12:34:52"},
 		{"type": "nameserver", "address": ["10.9.0.1"], "search": ["no"]}]}`)))
-	pt.Equal(t, "DHCP", compact(t, got[1]), compact(t, []byte(`{"version": 2, "ethernets": {
+	check.Equal(t, "DHCP", compact(t, got[1]), compact(t, []byte(`{"version": 2, "ethernets": {
 		"eth0": {"match": {"macaddress": "52:54:00:12:34:50"}, "mtu": 1400, "dhcp4": true, "dhcp-identifier": "mac"},
 		"eth1": {"match": {"macaddress": "52:54:00:12:34:51"}, "optional": true, "dhcp4": false, "addresses": ["10.8.0.7/24"]},
 		"eth2": {"match": {"macaddress": "52:54:00:12:34:52"}, "optional": true, "dhcp4": true, "dhcp-identifier": "mac",
@@ -50,7 +50,7 @@ func TestCloudInitGivesOnlyThePrimaryARoute(t *testing.T) {
 
 func TestALoneLeasedInterfaceIsLeftToTheImage(t *testing.T) {
 	t.Parallel()
-	pt.Equal(t, "network-config", render(t, first(t, loadBox(t, "")))["network-config"], "")
+	check.Equal(t, "network-config", render(t, first(t, loadBox(t, "")))["network-config"], "")
 	for path := range ignited(t, first(t, loadBox(t, "guest: ignition"))).files(t) {
 		if strings.Contains(strings.ToLower(path), "network") {
 			t.Errorf("Ignition writes %s", path)
@@ -66,7 +66,7 @@ func TestIgnitionGivesOnlyThePrimaryARoute(t *testing.T) {
 	wantLines(t, files[networkd+"eth0.network"], "MACAddress=52:54:00:12:34:50", "MTUBytes=1400", "Address=10.9.0.5/24", "Gateway=10.9.0.1", "DNS=10.9.0.1")
 	wantLines(t, files[manager+"eth1.nmconnection"], "address1=10.8.0.7/24", "never-default=true")
 	wantLines(t, files[networkd+"eth1.network"], "Address=10.8.0.7/24")
-	pt.Equal(t, "a second gateway", strings.Contains(files[networkd+"eth1.network"], "Gateway"), false)
+	check.Equal(t, "a second gateway", strings.Contains(files[networkd+"eth1.network"], "Gateway"), false)
 
 	files = ignited(t, first(t, load(t, wired+"{guest: ignition}"))).files(t)
 	wantLines(t, files[manager+"eth2.nmconnection"], "dhcp-client-id=mac", "never-default=true", "ignore-auto-dns=true")

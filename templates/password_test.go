@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/sshtest"
 )
 
@@ -18,8 +18,8 @@ func withSSHD(t *testing.T, config string) *standIn {
 	g := newStandIn(t)
 	for link, tool := range map[string]string{"bin/sed": "sed", "bin/cp": "cp", "bin/unshare": "unshare", "real-sshd": "sshd"} {
 		path, err := exec.LookPath(tool)
-		check(t, err)
-		check(t, os.Symlink(path, g.root+"/"+link))
+		check.NoError(t, err)
+		check.NoError(t, os.Symlink(path, g.root+"/"+link))
 	}
 	sshtest.NewKey(t, g.root+"/host-key")
 	write(t, g.root+"/etc/ssh/sshd_config", g.moved.Replace("PidFile /var/run/sshd.pid\n"+config))
@@ -61,10 +61,10 @@ func TestThePasswordLogsInBySSHOnlyWithSSHPassword(t *testing.T) {
 			g := withSSHD(t, c.config)
 			others, config := g.sshdSettings("other"), g.read("/etc/ssh/sshd_config")
 			console := g.boot(first(t, loadBox(t, "password: x, user: "+c.user+", "+c.keys)))
-			pt.Equal(t, console, g.outcome(), "done")
+			check.Equal(t, console, g.outcome(), "done")
 			wantLines(t, g.sshdSettings(c.user), c.want...)
-			pt.Equal(t, "another account's settings", g.sshdSettings("other"), others)
-			pt.Equal(t, "sshd_config is unchanged", g.read("/etc/ssh/sshd_config") == config, strings.Contains(c.config, dropIns))
+			check.Equal(t, "another account's settings", g.sshdSettings("other"), others)
+			check.Equal(t, "sshd_config is unchanged", g.read("/etc/ssh/sshd_config") == config, strings.Contains(c.config, dropIns))
 		})
 	}
 }
@@ -72,11 +72,11 @@ func TestThePasswordLogsInBySSHOnlyWithSSHPassword(t *testing.T) {
 func TestAnOldSSHDIsToldToReadItsConfigurationAgain(t *testing.T) {
 	t.Parallel()
 	g, running := withSSHD(t, ""), exec.Command("env", "--default-signal", "sleep", "60")
-	check(t, running.Start())
+	check.NoError(t, running.Start())
 	write(t, g.root+"/var/run/sshd.pid", strconv.Itoa(running.Process.Pid))
 	g.boot(first(t, loadBox(t, "password: x")))
 	_ = running.Wait()
-	pt.Equal(t, "how the process ended", running.ProcessState.String(), "signal: hangup")
+	check.Equal(t, "how the process ended", running.ProcessState.String(), "signal: hangup")
 }
 
 func TestFirstBootFailsIfSSHDWouldStillTakeThePassword(t *testing.T) {
@@ -84,13 +84,13 @@ func TestFirstBootFailsIfSSHDWouldStillTakeThePassword(t *testing.T) {
 	g := withSSHD(t, "Match Address *\nPasswordAuthentication yes\n")
 	wantLines(t, g.boot(first(t, loadBox(t, "password: x"))), "PasswordAuthentication no",
 		"sshd does not apply these settings to drover. Look for an earlier Match block in /etc/ssh/sshd_config.")
-	pt.Equal(t, "the outcome", g.outcome(), "ssh_password exited with status 1")
+	check.Equal(t, "the outcome", g.outcome(), "ssh_password exited with status 1")
 }
 
 func TestOnlyAMachineWithAPasswordGetsSettingsForSSHD(t *testing.T) {
 	t.Parallel()
 	for keys, want := range map[string]bool{"password: x": true, "guest: ignition, password: x": true, "": false, "guest: ignition": false} {
 		files := render(t, first(t, loadBox(t, keys)))
-		pt.Equal(t, keys, strings.Contains(files["user-data"]+files["config.ign"], "/etc/ssh/sshd_config.d/00-drover.conf"), want)
+		check.Equal(t, keys, strings.Contains(files["user-data"]+files["config.ign"], "/etc/ssh/sshd_config.d/00-drover.conf"), want)
 	}
 }

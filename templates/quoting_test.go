@@ -19,7 +19,7 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/stack"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // These tests put text into stacks that are already loaded, so they lean on none of the loader's checks.
@@ -59,7 +59,7 @@ func TestHostileTextStaysTextInYAML(t *testing.T) {
 	m := first(t, s)
 	got := contents(t, cloudInit[userData](t, "read", render(t, m)["user-data"])[0].Config.Files)
 	for path, content := range want {
-		pt.Equal(t, strconv.Quote(path), got[path], content)
+		check.Equal(t, strconv.Quote(path), got[path], content)
 	}
 
 	m = first(t, loadBox(t, "addressing: static"))
@@ -76,7 +76,7 @@ func TestHostileTextStaysTextInYAML(t *testing.T) {
 		}
 	}
 	for i, got := range cloudInit[network](t, "network", configs...) {
-		pt.Equal(t, "search domain", got.Config[0].Subnets[0].Search, texts[i:i+1])
+		check.Equal(t, "search domain", got.Config[0].Subnets[0].Search, texts[i:i+1])
 	}
 }
 
@@ -86,7 +86,7 @@ func TestHostileTextStaysTextInIgnition(t *testing.T) {
 	want := withFiles(s, hostile(200))
 	got := ignited(t, first(t, s)).files(t)
 	for path, content := range want {
-		pt.Equal(t, strconv.Quote(path), got[path], content)
+		check.Equal(t, strconv.Quote(path), got[path], content)
 	}
 }
 
@@ -110,8 +110,8 @@ func TestHostileTextStaysTextInScriptsAndVariables(t *testing.T) {
 
 	g := newStandIn(t, "zypper", "chown", "mine")
 	console := g.boot(first(t, s))
-	pt.Equal(t, "the outcome of\n"+console, g.outcome(), "done")
-	pt.Equal(t, "commands", slices.Sorted(slices.Values(g.calls())), slices.Sorted(slices.Values(want)))
+	check.Equal(t, "the outcome of\n"+console, g.outcome(), "done")
+	check.Equal(t, "commands", slices.Sorted(slices.Values(g.calls())), slices.Sorted(slices.Values(want)))
 }
 
 func TestHostileTextStaysTextInUnits(t *testing.T) {
@@ -127,7 +127,7 @@ func TestHostileTextStaysTextInUnits(t *testing.T) {
 	cmd := exec.Command("systemd-analyze", "verify", "--man=no", write(t, filepath.Join(dir, "all.service"), units.String()))
 	cmd.Env = append(os.Environ(), "SYSTEMD_LOG_LEVEL=debug") // it then prints each command as it was parsed
 	out, err := cmd.Output()
-	check(t, err)
+	check.NoError(t, err)
 	// The dump quotes as C does, and more. A doubled $ becomes one only when the command runs.
 	unescape := strings.NewReplacer(`\\`, `\\`, `\$\$`, "$", "\\`", "`", `\'`, "'")
 	var got []string
@@ -135,11 +135,11 @@ func TestHostileTextStaysTextInUnits(t *testing.T) {
 		word := match[1]
 		if strings.HasPrefix(word, `"`) {
 			word, err = strconv.Unquote(unescape.Replace(word))
-			check(t, err)
+			check.NoError(t, err)
 		}
 		got = append(got, word)
 	}
-	pt.Equal(t, "images", got, texts)
+	check.Equal(t, "images", got, texts)
 }
 
 func TestHostileTextStaysTextInHAProxy(t *testing.T) {
@@ -160,11 +160,11 @@ func TestHostileTextStaysTextInHAProxy(t *testing.T) {
 	role.Stats.Password = stack.NewSecret(all)
 	role.Listeners["web"] = stack.Listener{Port: 80, Backends: []string{"box"}, Balance: "source", Check: stack.Check{HTTP: "/?" + path}}
 	stats := runHAProxy(t, render(t, first(t, s))["haproxy"], backend)[1] + "/stats"
-	pt.Equal(t, "status, with the password", status(t, stats, "me", all), http.StatusOK)
-	pt.Equal(t, "status, with less of it", status(t, stats, "me", all[:len(all)-1]), http.StatusUnauthorized)
+	check.Equal(t, "status, with the password", status(t, stats, "me", all), http.StatusOK)
+	check.Equal(t, "status, with less of it", status(t, stats, "me", all[:len(all)-1]), http.StatusUnauthorized)
 	select {
 	case got := <-asked:
-		pt.Equal(t, "the check's path", got, "/?"+path)
+		check.Equal(t, "the check's path", got, "/?"+path)
 	case <-time.After(time.Minute):
 		t.Error("no check reached the backend")
 	}
@@ -195,7 +195,7 @@ func TestHostileNamesAreRefusedWhereNothingCanQuoteThem(t *testing.T) {
 	} {
 		s := loadBox(t, roles)
 		put(s, "fine")
-		check(t, refusal(first(t, s)))
+		check.NoError(t, refusal(first(t, s)))
 		for _, text := range hostile(20) {
 			name := "a" + text + "z"
 			if put(s, name); !harmless.MatchString(name) && !fault.IsPermanent(refusal(first(t, s))) {

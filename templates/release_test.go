@@ -16,7 +16,7 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // vaultKeys are the least that the role needs. The loader puts a stand-in for each file that is not there.
@@ -34,7 +34,7 @@ func newReleases(t *testing.T) (dir, sum string) {
 		echo more >>1.0.1/vault_1.0.1_linux_$0.zip; sed -i 2d 1.0.2/*SUMS; printf %s $sum`, runtime.GOARCH)
 	cmd.Dir = dir
 	out, err := cmd.Output()
-	check(t, err)
+	check.NoError(t, err)
 	return dir, string(out)
 }
 
@@ -73,16 +73,16 @@ func installVault(t *testing.T, curl, keys, complaint string) {
 	g := newStandIn(t, "openssl", "systemctl", "id")
 	g.record("curl", curl)
 	for _, tool := range []string{"awk", "base64", "gpgv", "mktemp", "python3", "rm", "sed", "uname"} {
-		check(t, os.Symlink("/usr/bin/"+tool, g.root+"/bin/"+tool))
+		check.NoError(t, os.Symlink("/usr/bin/"+tool, g.root+"/bin/"+tool))
 	}
-	check(t, os.MkdirAll(g.root+"/var/tmp", 0o755))
+	check.NoError(t, os.MkdirAll(g.root+"/var/tmp", 0o755))
 	console := g.boot(first(t, loadBox(t, `roles: {vault: {`+vaultKeys+`, `+keys+`}}`)))
 	want := []string{"done", "program\n"}
 	if complaint != "" {
 		want = []string{"vault: installing", ""}
 	}
 	outcome, _, _ := strings.Cut(g.outcome(), " exited")
-	pt.Equal(t, keys, []string{outcome, g.read("/usr/local/bin/vault")}, want)
+	check.Equal(t, keys, []string{outcome, g.read("/usr/local/bin/vault")}, want)
 	if left, _ := os.ReadDir(g.root + "/var/tmp"); len(left) > 0 || !strings.Contains(console, complaint) || strings.Contains(console, "hunter2") {
 		t.Errorf("%s leaves %v, and says:\n%s", keys, left, console)
 	}
@@ -116,21 +116,21 @@ func TestSumsFromHashiCorpNeedItsSignature(t *testing.T) {
 	const keyPath = "/etc/drover/vault-release.asc"
 	builtIn := written(t, render(t, first(t, loadBox(t, `roles: {vault: {`+vaultKeys+`}}`)))["user-data"])[keyPath]
 	keys, err := openpgp.ReadArmoredKeyRing(strings.NewReader(builtIn))
-	check(t, err)
-	pt.Equal(t, "keys", len(keys), 1)
-	pt.Equal(t, "fingerprint", fmt.Sprintf("%X", keys[0].PrimaryKey.Fingerprint), "C874011F0AB405110D02105534365D9472D7468F")
+	check.NoError(t, err)
+	check.Equal(t, "keys", len(keys), 1)
+	check.Equal(t, "fingerprint", fmt.Sprintf("%X", keys[0].PrimaryKey.Fingerprint), "C874011F0AB405110D02105534365D9472D7468F")
 
 	dir, sum := newReleases(t)
 	maker, err := openpgp.NewEntity("Maker", "", "", nil)
-	check(t, err)
+	check.NoError(t, err)
 	var public, signature strings.Builder
 	block, err := armor.Encode(&public, openpgp.PublicKeyType, nil)
-	check(t, err)
-	check(t, errors.Join(maker.Serialize(block), block.Close()))
+	check.NoError(t, err)
+	check.NoError(t, errors.Join(maker.Serialize(block), block.Close()))
 	write(t, dir+"/key.asc", public.String())
 	sums, err := os.ReadFile(dir + "/1.0.0/vault_1.0.0_SHA256SUMS")
-	check(t, err)
-	check(t, openpgp.DetachSign(&signature, maker, bytes.NewReader(sums), nil))
+	check.NoError(t, err)
+	check.NoError(t, openpgp.DetachSign(&signature, maker, bytes.NewReader(sums), nil))
 	write(t, dir+"/1.0.0/vault_1.0.0_SHA256SUMS.sig", signature.String())
 	write(t, dir+"/1.0.1/vault_1.0.1_SHA256SUMS.sig", signature.String())
 
@@ -156,9 +156,9 @@ func TestAPrebuiltImageGetsNoDownloadAndNoPackage(t *testing.T) {
 	}
 	g := image("chronyd", "vault")
 	g.boot(m)
-	pt.Equal(t, "outcome", g.outcome(), "done")
+	check.Equal(t, "outcome", g.outcome(), "done")
 	const account = "useradd --system --user-group --no-create-home --home-dir /nonexistent --shell /bin/false "
-	pt.Equal(t, "commands", g.calls(), []string{
+	check.Equal(t, "commands", g.calls(), []string{
 		"systemctl --quiet is-enabled chronyd", "systemctl restart chronyd",
 		account + "fluentbit", "systemctl daemon-reload", account + "vault", "systemctl daemon-reload",
 	})

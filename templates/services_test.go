@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 const utility = `
@@ -48,7 +48,7 @@ func serve(t *testing.T, files []*os.File, program string, args ...string) {
 	var log strings.Builder
 	cmd := exec.Command(program, args...)
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &log, &log, files
-	check(t, cmd.Start())
+	check.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
@@ -70,10 +70,10 @@ func runHAProxy(t *testing.T, config string, backend *httptest.Server) (urls []s
 	var sockets []*os.File
 	config = haproxyBind.ReplaceAllStringFunc(haproxyPrivileges.ReplaceAllString(config, ""), func(string) string {
 		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		check(t, err)
+		check.NoError(t, err)
 		defer listener.Close()
 		socket, err := listener.File()
-		check(t, err)
+		check.NoError(t, err)
 		t.Cleanup(func() { socket.Close() })
 		sockets, urls = append(sockets, socket), append(urls, "http://"+listener.Addr().String())
 		return "  bind fd@" + string(rune('2'+len(sockets)))
@@ -85,10 +85,10 @@ func runHAProxy(t *testing.T, config string, backend *httptest.Server) (urls []s
 
 func status(t *testing.T, url, user, password string) int {
 	request, err := http.NewRequest(http.MethodGet, url, nil)
-	check(t, err)
+	check.NoError(t, err)
 	request.SetBasicAuth(user, password)
 	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
-	check(t, err)
+	check.NoError(t, err)
 	defer response.Body.Close()
 	return response.StatusCode
 }
@@ -96,18 +96,18 @@ func status(t *testing.T, url, user, password string) int {
 func TestHAProxyBalancesTheGroups(t *testing.T) {
 	t.Parallel()
 	config := render(t, first(t, load(t, utility)))["haproxy"]
-	check(t, validate(t, "haproxy", config))
+	check.NoError(t, validate(t, "haproxy", config))
 	wantLines(t, config,
 		"bind 0.0.0.0:6443", "option httpchk GET /healthz", "http-check expect status 200", "server m0 10.9.0.10:6443 check check-ssl verify none",
 		"bind 0.0.0.0:80", "balance source", "server m0 10.9.0.10:8080 check", "server 12h 10.9.0.11:8080 check",
 		"bind 0.0.0.0:81", "bind 127.0.0.1:9000", "default-server inter 2s fastinter 500ms downinter 500ms")
-	pt.Equal(t, "servers", len(haproxyServer.FindAllString(config, -1)), 4)
+	check.Equal(t, "servers", len(haproxyServer.FindAllString(config, -1)), 4)
 }
 
 func TestDnsmasqAnswersForTheStack(t *testing.T) {
 	t.Parallel()
 	config := render(t, first(t, load(t, utility)))["dnsmasq"]
-	check(t, validate(t, "dnsmasq", config))
+	check.NoError(t, validate(t, "dnsmasq", config))
 	// dnsmasq would take the name 12h for a lease's length.
 	wantLines(t, config, "dhcp-range=10.9.0.0,static,255.255.255.0", "dhcp-option=option:router,10.9.0.1",
 		"dhcp-host=52:54:00:00:00:10,10.9.0.10,m0", "dhcp-host=52:54:00:00:00:11,10.9.0.11", "host-record=42.lab.test,42.,10.9.0.42")
@@ -115,9 +115,9 @@ func TestDnsmasqAnswersForTheStack(t *testing.T) {
 	// Only the names are served here, on loopback: DHCP needs root.
 	config = regexp.MustCompile(`(?m)^(dhcp-|server=|listen-address=).*$`).ReplaceAllString(config, "")
 	free, err := net.Listen("tcp", "127.0.53.53:0")
-	check(t, err)
+	check.NoError(t, err)
 	address := netip.MustParseAddrPort(free.Addr().String())
-	check(t, free.Close())
+	check.NoError(t, free.Close())
 	host, port, _ := net.SplitHostPort(address.String())
 	serve(t, nil, "dnsmasq", "--no-daemon", "--bind-interfaces", "--listen-address="+host, "--port="+port,
 		"--conf-file="+write(t, filepath.Join(t.TempDir(), "dnsmasq.conf"), strings.Replace(config, "bind-dynamic", "", 1)))
@@ -133,13 +133,13 @@ func TestDnsmasqAnswersForTheStack(t *testing.T) {
 		"m0.lab.test.": 10, "12h.lab.test.": 11, "s-utility.lab.test.": 2, "api.lab.test.": 2, "a.b.apps.lab.test.": 2, "42.lab.test.": 42,
 	} {
 		found, err := resolver.LookupNetIP(t.Context(), "ip4", name)
-		check(t, err)
-		pt.Equal(t, name, found, []netip.Addr{netip.AddrFrom4([4]byte{10, 9, 0, byte(want)})})
+		check.NoError(t, err)
+		check.Equal(t, name, found, []netip.Addr{netip.AddrFrom4([4]byte{10, 9, 0, byte(want)})})
 	}
 	masters, err := resolver.LookupNetIP(t.Context(), "ip4", "masters.lab.test.")
-	check(t, err)
-	pt.Equal(t, "a group's addresses", len(masters), 2)
+	check.NoError(t, err)
+	check.Equal(t, "a group's addresses", len(masters), 2)
 	names, err := resolver.LookupAddr(t.Context(), "10.9.0.10")
-	check(t, err)
-	pt.Equal(t, "PTR", names, []string{"m0.lab.test."})
+	check.NoError(t, err)
+	check.Equal(t, "PTR", names, []string{"m0.lab.test."})
 }

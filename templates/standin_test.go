@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // standIn runs a machine's first-boot scripts in a folder that takes the place of the guest's root.
@@ -30,11 +31,11 @@ func newStandIn(t testing.TB, programs ...string) *standIn {
 	}
 	g.moved = strings.NewReplacer(pairs...)
 	write(t, g.root+"/calls", "")
-	check(t, os.Mkdir(g.root+"/bin", 0o755))
+	check.NoError(t, os.Mkdir(g.root+"/bin", 0o755))
 	for _, tool := range []string{"cat", "chmod", "grep", "install", "mkdir", "mv", "printenv", "sha256sum"} {
 		path, err := exec.LookPath(tool)
-		check(t, err)
-		check(t, os.Symlink(path, g.root+"/bin/"+tool))
+		check.NoError(t, err)
+		check.NoError(t, os.Symlink(path, g.root+"/bin/"+tool))
 	}
 	for _, program := range programs {
 		g.record(program, "")
@@ -48,7 +49,7 @@ func (g *standIn) record(program, then string) {
 	// Written by another process: a file that this one had open while it forked could not be run.
 	cmd := exec.Command("install", "/dev/stdin", g.root+"/bin/"+program)
 	cmd.Stdin = strings.NewReader("#!/bin/sh\n" + note + "\n" + g.moved.Replace(then) + "\n")
-	check(g.t, cmd.Run())
+	check.NoError(g.t, cmd.Run())
 }
 
 // boot writes the machine's files and runs its scripts, as cloud-init would. It returns what they print.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 const (
@@ -69,9 +69,9 @@ func TestSUSECommandsComeInOrder(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := suseGuest(t)
 			console := g.boot(first(t, loadBox(t, c.keys)))
-			pt.Equal(t, "the outcome of\n"+console, g.outcome(), "done")
-			pt.Equal(t, "commands", g.calls(), c.want)
-			pt.Equal(t, "the certificate is trusted", g.read("/etc/pki/trust/anchors/rmt-server.pem") == rmtCertificate, c.want[0] == fetchRMT)
+			check.Equal(t, "the outcome of\n"+console, g.outcome(), "done")
+			check.Equal(t, "commands", g.calls(), c.want)
+			check.Equal(t, "the certificate is trusted", g.read("/etc/pki/trust/anchors/rmt-server.pem") == rmtCertificate, c.want[0] == fetchRMT)
 		})
 	}
 }
@@ -80,9 +80,9 @@ func TestAWrongRMTCertificateIsNotTrusted(t *testing.T) {
 	t.Parallel()
 	g := suseGuest(t)
 	g.boot(first(t, loadBox(t, `roles: {suse: {rmt: {server: rmt.invalid, sha256: `+strings.Repeat("a", 64)+`}}}`)))
-	pt.Equal(t, "outcome", g.outcome(), "suse: trusting rmt.crt exited with status 1")
-	pt.Equal(t, "commands", g.calls(), []string{fetchRMT})
-	pt.Equal(t, "the trusted certificate", g.read("/etc/pki/trust/anchors/rmt-server.pem"), "")
+	check.Equal(t, "outcome", g.outcome(), "suse: trusting rmt.crt exited with status 1")
+	check.Equal(t, "commands", g.calls(), []string{fetchRMT})
+	check.Equal(t, "the trusted certificate", g.read("/etc/pki/trust/anchors/rmt-server.pem"), "")
 }
 
 func TestEachSUSEFailureStopsFirstBootAndShowsNoSecret(t *testing.T) {
@@ -98,8 +98,8 @@ func TestEachSUSEFailureStopsFirstBootAndShowsNoSecret(t *testing.T) {
 			g.record(program, fmt.Sprintf(`echo "cannot: $*" >&2; [ "$(grep -zcx END calls)" -le %d ] || exit 7`, i))
 		}
 		console := g.boot(m)
-		pt.Equal(t, "outcome", g.outcome(), step+" exited with status 7")
-		pt.Equal(t, step+": commands", len(g.calls()), i+1)
+		check.Equal(t, "outcome", g.outcome(), step+" exited with status 7")
+		check.Equal(t, step+": commands", len(g.calls()), i+1)
 		if !strings.Contains(console, "cannot: ") || strings.Contains(console, "SECRET") {
 			t.Errorf("%s: the console has:\n%s", step, console)
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/templates"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func vaultBox(t *testing.T, change func(*stack.Vault)) templates.Machine {
@@ -28,11 +28,11 @@ func TestHostileTextStaysTextInVaultAndOutOfItsSeed(t *testing.T) {
 		var config struct {
 			Storage map[string]map[string]string
 		}
-		check(t, hcl.Decode(&config, files["vault.hcl"])) // Vault's own parser
-		pt.Equal(t, "storage", config.Storage["etcd"], map[string]string{
+		check.NoError(t, hcl.Decode(&config, files["vault.hcl"])) // Vault's own parser
+		check.Equal(t, "storage", config.Storage["etcd"], map[string]string{
 			"etcd_api": "v3", "ha_enabled": "true", "address": "https://etcd.invalid:2379", "path": text, "username": text, "password": "hunter2" + text,
 		})
-		pt.Equal(t, "the user-data holds a secret", strings.Contains(files["user-data"], "hunter2"), false)
+		check.Equal(t, "the user-data holds a secret", strings.Contains(files["user-data"], "hunter2"), false)
 	}
 }
 
@@ -66,7 +66,7 @@ func TestEveryChangeToVaultIsReloadedOrNeedsARestartOrIsStale(t *testing.T) {
 		case before["vault"] != after["vault"]:
 			got = "reload"
 		}
-		pt.Equal(t, name, got, test.want)
+		check.Equal(t, name, got, test.want)
 	}
 }
 
@@ -75,9 +75,9 @@ func TestARoleThatCameAfterFirstBootIsNotPushed(t *testing.T) {
 	m := first(t, loadBox(t, `roles: {vault: {`+vaultKeys+`}, haproxy: {stats: {}}, dnsmasq: {}, fluent_bit: {forward: {host: logs.invalid}}}`))
 	m.Self.Inputs = first(t, loadBox(t, `roles: {dnsmasq: {}}`)).Self.Inputs
 	services, err := templates.Services(m)
-	check(t, err)
-	pt.Equal(t, "services", len(services), 1)
-	pt.Equal(t, "service", services[0].Name, "dnsmasq")
+	check.NoError(t, err)
+	check.Equal(t, "services", len(services), 1)
+	check.Equal(t, "service", services[0].Name, "dnsmasq")
 }
 
 func TestFluentBitForwardsTheUnitsThatTheMachineRuns(t *testing.T) {
@@ -89,16 +89,16 @@ func TestFluentBitForwardsTheUnitsThatTheMachineRuns(t *testing.T) {
 	var config struct {
 		Pipeline struct{ Inputs, Outputs []map[string]string }
 	}
-	check(t, yaml.Unmarshal([]byte(render(t, first(t, s))["fluent-bit.yaml"]), &config))
+	check.NoError(t, yaml.Unmarshal([]byte(render(t, first(t, s))["fluent-bit.yaml"]), &config))
 	tags, cursors := map[string]string{}, map[string]bool{}
 	for _, input := range config.Pipeline.Inputs {
 		tags[strings.TrimPrefix(input["systemd_filter"], "_SYSTEMD_UNIT=")], cursors[input["db"]] = input["tag"], true
 	}
-	pt.Equal(t, "tags", tags, map[string]string{
+	check.Equal(t, "tags", tags, map[string]string{
 		"vault.service": "same", "ssh.service": "same", "node-exporter.service": "node-exporter", "chrony.service": "time", "chronyd.service": "time",
 	})
-	pt.Equal(t, "cursors", len(cursors), len(tags))
-	pt.Equal(t, "outputs", config.Pipeline.Outputs, []map[string]string{{
+	check.Equal(t, "cursors", len(cursors), len(tags))
+	check.Equal(t, "outputs", config.Pipeline.Outputs, []map[string]string{{
 		"name": "forward", "match": "*", "host": "logs.invalid", "port": "24224", "self_hostname": "s-box", "shared_key": key,
 		"retry_limit": "no_limits", "tls": "true", "tls.verify": "true", "tls.verify_hostname": "true",
 	}})

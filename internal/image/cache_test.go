@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // TestMain lets a test run this binary as another process that fetches.
@@ -64,10 +65,10 @@ func TestWaiterGivesUpAndTakesOverFromTheDead(t *testing.T) {
 	env, s := newEnv(t), newSite(t, cut(tagged(disk(1)), true))
 	holder := fetchElsewhere(t, env, s.source())
 	output, err := holder.StdoutPipe()
-	must(t, err)
-	must(t, holder.Start())
+	check.NoError(t, err)
+	check.NoError(t, holder.Start())
 	_, err = output.Read(make([]byte, 1))
-	must(t, err)
+	check.NoError(t, err)
 
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
@@ -94,17 +95,17 @@ func TestKillAtAnyMoment(t *testing.T) {
 	run := func(env session.Env, limit time.Duration) (time.Duration, error) {
 		cmd := fetchElsewhere(t, env, s.source())
 		output, err := cmd.StdoutPipe()
-		must(t, err)
-		must(t, cmd.Start())
+		check.NoError(t, err)
+		check.NoError(t, cmd.Start())
 		_, err = output.Read(make([]byte, 1))
-		must(t, err)
+		check.NoError(t, err)
 		start := time.Now()
 		defer time.AfterFunc(limit, func() { _ = cmd.Process.Kill() }).Stop()
 		err = cmd.Wait()
 		return time.Since(start), err
 	}
 	whole, err := run(newEnv(t), time.Minute)
-	must(t, err)
+	check.NoError(t, err)
 
 	random, killed := rand.New(rand.NewPCG(1, 2)), 0
 	for range 25 {
@@ -113,7 +114,7 @@ func TestKillAtAnyMoment(t *testing.T) {
 			killed++
 		}
 		fetches(t, env, s.source(), content)
-		must(t, os.RemoveAll(env["DROVER_CACHE"]))
+		check.NoError(t, os.RemoveAll(env["DROVER_CACHE"]))
 	}
 	if killed == 0 {
 		t.Error("no fetch was killed")
@@ -128,7 +129,7 @@ func TestURLFollowsItsServerAndWorksOffline(t *testing.T) {
 
 	s.set(tagged(disk(2)))
 	file := fetches(t, env, s.source(), disk(2))
-	must(t, os.Truncate(file.Path, 5000))
+	check.NoError(t, os.Truncate(file.Path, 5000))
 	fetches(t, env, s.source(), disk(2))
 	s.wantGets(t, "", "")
 	if files := bulky(t, env); len(files) != 1 {

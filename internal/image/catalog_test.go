@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // mirror returns a fetcher whose catalog has a site in place of the publishers, and the test's key in place of theirs.
@@ -85,8 +87,8 @@ func TestEachPublishersChecksumFile(t *testing.T) {
 		holds(t, file, err, disk(1))
 		s.set(publish(t, publisher(), r, nil, checksums).serve)
 		edition, err := f.identify(t.Context(), Source{Location: name})
-		must(t, err)
-		equal(t, name+"'s edition", edition, Edition{ID: file.Edition})
+		check.NoError(t, err)
+		check.Equal(t, name+"'s edition", edition, Edition{ID: file.Edition})
 	}
 }
 

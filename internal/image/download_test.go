@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestResume(t *testing.T) {
@@ -90,7 +91,7 @@ func TestSlowIsNotStalled(t *testing.T) {
 				}
 			})
 			web, err := newClient(nil, stall)
-			must(t, err)
+			check.NoError(t, err)
 			web.Transport.(*http.Transport).DialContext = func(context.Context, string, string) (net.Conn, error) { return near, nil }
 			return new(fetcher).install(t.Context(), web, &entry{dir: t.TempDir()}, origin{url: "http://images.invalid/disk.img"}, "")
 		}
@@ -193,7 +194,7 @@ func TestSessionProxy(t *testing.T) {
 	}
 
 	web, err := newClient(map[string]string{"https_proxy": proxy.URL, "NO_PROXY": ".near.invalid"}, time.Second)
-	must(t, err)
+	check.NoError(t, err)
 	for address, proxied := range map[string]bool{"https://far.invalid/": true, "https://a.near.invalid/": false, "http://far.invalid/": false} {
 		if via, err := web.Transport.(*http.Transport).Proxy(httptest.NewRequest(http.MethodGet, address, nil)); err != nil || (via != nil) != proxied {
 			t.Errorf("%s goes by way of %v (%v)", address, via, err)

@@ -13,32 +13,26 @@ import (
 	"time"
 
 	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func identifies(t *testing.T, env session.Env, source Source) string {
 	t.Helper()
 	edition, err := Identify(t.Context(), env, source, nil)
-	must(t, err)
+	check.NoError(t, err)
 	if edition.ID == "" || edition.Warning != "" {
 		t.Fatalf("got %+v, want an ID and no warning", edition)
 	}
 	return edition.ID
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %v, want %v", what, got, want)
-	}
-}
-
 // rewrite changes a file as `cp -p` may: its inode and its modification time stay the same.
 func rewrite(t *testing.T, path string, content []byte) {
 	t.Helper()
 	info, err := os.Stat(path)
-	must(t, err)
-	must(t, os.WriteFile(path, content, 0o600))
-	must(t, os.Chtimes(path, info.ModTime(), info.ModTime()))
+	check.NoError(t, err)
+	check.NoError(t, os.WriteFile(path, content, 0o600))
+	check.NoError(t, os.Chtimes(path, info.ModTime(), info.ModTime()))
 }
 
 func TestLocalEditionIsTheUnpackedContent(t *testing.T) {
@@ -47,15 +41,15 @@ func TestLocalEditionIsTheUnpackedContent(t *testing.T) {
 		for _, content := range [][]byte{disk(1), disk(2)} {
 			packed := pipe(t, content, command)
 			rewrite(t, path, packed)
-			equal(t, command+": the ID", identifies(t, env, Source{Location: path}), "sha256:"+sum(content))
-			equal(t, command+": the edition", fetches(t, env, Source{Location: path}, content).Edition, "sha256:"+sum(content))
+			check.Equal(t, command+": the ID", identifies(t, env, Source{Location: path}), "sha256:"+sum(content))
+			check.Equal(t, command+": the edition", fetches(t, env, Source{Location: path}, content).Edition, "sha256:"+sum(content))
 			pinned := Source{path, sum(packed)}
-			equal(t, command+": the pinned ID", identifies(t, env, pinned), "sha256:"+sum(packed))
-			equal(t, command+": the pinned edition", fetches(t, env, pinned, content).Edition, "sha256:"+sum(packed))
+			check.Equal(t, command+": the pinned ID", identifies(t, env, pinned), "sha256:"+sum(packed))
+			check.Equal(t, command+": the pinned edition", fetches(t, env, pinned, content).Edition, "sha256:"+sum(packed))
 		}
 	}
 	path := write(t, disk(1))
-	equal(t, "the ID with no usable cache", identifies(t, session.Env{"DROVER_CACHE": path}, Source{Location: path}), "sha256:"+sum(disk(1)))
+	check.Equal(t, "the ID with no usable cache", identifies(t, session.Env{"DROVER_CACHE": path}, Source{Location: path}), "sha256:"+sum(disk(1)))
 	if _, err := Identify(t.Context(), nil, Source{Location: path + "x"}, nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file gave %v", err)
 	}
@@ -66,16 +60,16 @@ func TestUnchangedFileIsNotHashedAgain(t *testing.T) {
 	env, source := newEnv(t), Source{Location: write(t, disk(1))}
 	hashes := func(content []byte) (read bool) {
 		edition, err := Identify(t.Context(), env, source, func(Progress) { read = true })
-		must(t, err)
-		equal(t, "the ID", edition.ID, "sha256:"+sum(content))
+		check.NoError(t, err)
+		check.Equal(t, "the ID", edition.ID, "sha256:"+sum(content))
 		return read
 	}
 	hashes(disk(1))
 	time.Sleep(timestampTick + 100*time.Millisecond)
-	equal(t, "hashing a file that was new last time", hashes(disk(1)), true)
-	equal(t, "hashing an unchanged file", hashes(disk(1)), false)
+	check.Equal(t, "hashing a file that was new last time", hashes(disk(1)), true)
+	check.Equal(t, "hashing an unchanged file", hashes(disk(1)), false)
 	rewrite(t, source.Location, disk(2))
-	equal(t, "hashing a file with only a new change time", hashes(disk(2)), true)
+	check.Equal(t, "hashing a file with only a new change time", hashes(disk(2)), true)
 }
 
 func TestFileThatChangesWhileItIsReadHasNoEdition(t *testing.T) {
@@ -88,7 +82,7 @@ func TestFileThatChangesWhileItIsReadHasNoEdition(t *testing.T) {
 			}
 		})
 		wantError(t, err, false, "changed while Drover was reading it")
-		equal(t, "the next ID", identifies(t, env, source), "sha256:"+sum(newer))
+		check.Equal(t, "the next ID", identifies(t, env, source), "sha256:"+sum(newer))
 	}
 }
 
@@ -124,8 +118,8 @@ func TestURLEdition(t *testing.T) {
 				s.set(c.serve(content))
 				id := identifies(t, newEnv(t), Source{Location: s.source().Location + "?signature=other"})
 				s.wantGets(t, c.gets...)
-				equal(t, "the edition", fetches(t, env, s.source(), content).Edition, id)
-				equal(t, "the cached edition", fetches(t, env, s.source(), content).Edition, id)
+				check.Equal(t, "the edition", fetches(t, env, s.source(), content).Edition, id)
+				check.Equal(t, "the cached edition", fetches(t, env, s.source(), content).Edition, id)
 				if id == earlier {
 					t.Errorf("new content kept the ID %s", id)
 				}
@@ -137,16 +131,16 @@ func TestURLEdition(t *testing.T) {
 
 func TestPinnedURLIsIdentifiedWithoutItsServer(t *testing.T) {
 	s := newSite(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("asked for %s", r.URL) })
-	equal(t, "the ID", identifies(t, nil, Source{s.source().Location, strings.ToUpper(sum(nil))}), "sha256:"+sum(nil))
+	check.Equal(t, "the ID", identifies(t, nil, Source{s.source().Location, strings.ToUpper(sum(nil))}), "sha256:"+sum(nil))
 }
 
 // firstReleaseEntry writes a cache entry as Drover's first release did.
 func firstReleaseEntry(t *testing.T, env session.Env, key, version string, content []byte) {
 	name := sha256.Sum256([]byte(key))
 	dir := filepath.Join(env["DROVER_CACHE"], "images", fmt.Sprintf("%x", name[:16]))
-	must(t, os.MkdirAll(dir, 0o700))
-	must(t, os.WriteFile(dir+"/OLD.raw", content, 0o600))
-	must(t, os.WriteFile(dir+"/image.json", fmt.Appendf(nil, `{"name":"OLD.raw","bytes":%d,"version":%q}`, len(content), version), 0o600))
+	check.NoError(t, os.MkdirAll(dir, 0o700))
+	check.NoError(t, os.WriteFile(dir+"/OLD.raw", content, 0o600))
+	check.NoError(t, os.WriteFile(dir+"/image.json", fmt.Appendf(nil, `{"name":"OLD.raw","bytes":%d,"version":%q}`, len(content), version), 0o600))
 }
 
 func TestEntriesOfTheFirstReleaseStillServe(t *testing.T) {
@@ -163,30 +157,30 @@ func TestEntriesOfTheFirstReleaseStillServe(t *testing.T) {
 			firstReleaseEntry(t, env, s.source().Location, version, disk(1))
 			s.set(server)
 			file := fetches(t, env, s.source(), disk(1))
-			equal(t, "the edition", file.Edition, id)
+			check.Equal(t, "the edition", file.Edition, id)
 			if version != "" {
-				equal(t, "the file", filepath.Base(file.Path), "OLD.raw")
+				check.Equal(t, "the file", filepath.Base(file.Path), "OLD.raw")
 			}
 		}
 	}
 	env := newEnv(t)
 	firstReleaseEntry(t, env, sum(disk(1)), sum(disk(1)), disk(1))
-	equal(t, "the pinned edition", fetches(t, env, Source{newSite(t, status(404)).URL, sum(disk(1))}, disk(1)).Edition, "sha256:"+sum(disk(1)))
+	check.Equal(t, "the pinned edition", fetches(t, env, Source{newSite(t, status(404)).URL, sum(disk(1))}, disk(1)).Edition, "sha256:"+sum(disk(1)))
 }
 
 func TestRemember(t *testing.T) {
 	env, calls := newEnv(t), 0
 	remembered := func(env session.Env, key string) string {
 		value, err := Remember(env, key, func() (string, error) { calls++; return fmt.Sprint(calls), nil })
-		must(t, err)
+		check.NoError(t, err)
 		return value
 	}
 	_, err := Remember(env, "a", func() (string, error) { return "half", errors.New("cut off") })
 	wantError(t, err, false, "cut off")
-	equal(t, "a", remembered(env, "a"), "1")
-	equal(t, "b", remembered(env, "../b"), "2")
-	equal(t, "a again", remembered(env, "a"), "1")
-	must(t, os.Truncate(openMemo(env, "value a").path, 5))
-	equal(t, "a damaged memo", remembered(env, "a"), "3")
-	equal(t, "a with no cache", remembered(nil, "a"), "4")
+	check.Equal(t, "a", remembered(env, "a"), "1")
+	check.Equal(t, "b", remembered(env, "../b"), "2")
+	check.Equal(t, "a again", remembered(env, "a"), "1")
+	check.NoError(t, os.Truncate(openMemo(env, "value a").path, 5))
+	check.Equal(t, "a damaged memo", remembered(env, "a"), "3")
+	check.Equal(t, "a with no cache", remembered(nil, "a"), "4")
 }

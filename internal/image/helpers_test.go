@@ -23,14 +23,8 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/test/check"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // disk returns a raw image's bytes, the same for the same seed.
 func disk(seed byte) []byte {
@@ -44,7 +38,7 @@ func sum(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content
 func write(t *testing.T, content []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "my disk #1?.img")
-	must(t, os.WriteFile(path, content, 0o600))
+	check.NoError(t, os.WriteFile(path, content, 0o600))
 	return path
 }
 
@@ -54,7 +48,7 @@ func pipe(t *testing.T, content []byte, command string) []byte {
 	cmd := exec.Command("sh", "-ec", command)
 	cmd.Dir, cmd.Stdin, cmd.Stderr = t.TempDir(), bytes.NewReader(content), t.Output()
 	out, err := cmd.Output()
-	must(t, err)
+	check.NoError(t, err)
 	return out
 }
 
@@ -70,9 +64,9 @@ func fetches(t *testing.T, env session.Env, source Source, want []byte) File {
 
 func holds(t *testing.T, file File, err error, want []byte) {
 	t.Helper()
-	must(t, err)
+	check.NoError(t, err)
 	got, err := os.ReadFile(file.Path)
-	must(t, err)
+	check.NoError(t, err)
 	if !bytes.Equal(got, want) || file.Bytes != int64(len(want)) {
 		t.Fatalf("%+v holds %d bytes that are not the %d wanted", file, len(got), len(want))
 	}
@@ -94,7 +88,7 @@ func wantError(t *testing.T, err error, permanent bool, part string) {
 // bulky lists the files in the cache that hold more than bookkeeping.
 func bulky(t *testing.T, env session.Env) (paths []string) {
 	t.Helper()
-	must(t, filepath.WalkDir(env["DROVER_CACHE"], func(path string, _ fs.DirEntry, err error) error {
+	check.NoError(t, filepath.WalkDir(env["DROVER_CACHE"], func(path string, _ fs.DirEntry, err error) error {
 		if info, _ := os.Stat(path); info != nil && !info.IsDir() && info.Size() > 1000 {
 			paths = append(paths, path)
 		}

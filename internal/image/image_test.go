@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestPlainFilesAreUsedInPlace(t *testing.T) {
@@ -73,7 +74,7 @@ func TestUnusableFilesAreRefused(t *testing.T) {
 
 func TestBadSourcesAreRefused(t *testing.T) {
 	path, fifo := write(t, disk(1)), filepath.Join(t.TempDir(), "fifo")
-	must(t, syscall.Mkfifo(fifo, 0o600))
+	check.NoError(t, syscall.Mkfifo(fifo, 0o600))
 	for source, want := range map[Source]string{
 		{Location: path + "x"}:          path + "x: no such file",
 		{Location: "file://" + fifo}:    "not a regular file",
@@ -97,7 +98,7 @@ func TestUnpacking(t *testing.T) {
 			fetches(t, env, Source{write(t, packed), sum(packed)}, content)
 			file := fetches(t, env, Source{newSite(t, tagged(packed)).source().Location, sum(packed)}, content)
 			var stat syscall.Stat_t
-			must(t, syscall.Stat(file.Path, &stat))
+			check.NoError(t, syscall.Stat(file.Path, &stat))
 			if used := stat.Blocks * 512; used > 2<<20 {
 				t.Errorf("the zeros take room: %d bytes", used)
 			}
@@ -119,7 +120,7 @@ func TestLocalFileIsUnpackedOncePerEdition(t *testing.T) {
 	if again := fetches(t, env, source, disk(1)); again != first {
 		t.Errorf("unpacked again: %v, then %v", first, again)
 	}
-	must(t, os.WriteFile(source.Location, pipe(t, disk(2), "gzip"), 0o600))
+	check.NoError(t, os.WriteFile(source.Location, pipe(t, disk(2), "gzip"), 0o600))
 	fetches(t, env, source, disk(2))
 	if files := bulky(t, env); len(files) != 1 {
 		t.Errorf("the cache holds %v", files)

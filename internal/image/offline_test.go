@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // cachedFrom returns a fetcher that has downloaded disk(1) from a site, both by its URL and by a catalog name.
@@ -26,7 +28,7 @@ func cachedFrom(t *testing.T, s *site) (*fetcher, []Source) {
 	for _, source := range append(sources, sources...) {
 		file, err := f.fetch(t.Context(), source)
 		holds(t, file, err, disk(1))
-		equal(t, "the warning", file.Warning, "")
+		check.Equal(t, "the warning", file.Warning, "")
 	}
 	return f, sources
 }
@@ -40,8 +42,8 @@ func TestCachedCopyServesWhenTheServerIsOutOfReach(t *testing.T) {
 			file, err := f.fetch(t.Context(), source)
 			holds(t, file, err, disk(1))
 			edition, err := f.identify(t.Context(), source)
-			must(t, err)
-			equal(t, "the ID", edition.ID, "")
+			check.NoError(t, err)
+			check.Equal(t, "the ID", edition.ID, "")
 			for _, warning := range []string{file.Warning, edition.Warning} {
 				if !strings.Contains(warning, "out of reach") || !strings.Contains(warning, cause) || strings.Contains(warning, "hunter2") {
 					t.Errorf("for %s, the warning is %q", cause, warning)
@@ -66,7 +68,7 @@ func TestCachedCopyServesWhenTheServerIsOutOfReach(t *testing.T) {
 func TestNoRouteAndDNSFailureAreOutOfReach(t *testing.T) {
 	for _, cause := range []error{syscall.EHOSTUNREACH, &net.DNSError{Err: "no such host", IsNotFound: true}} {
 		web, err := newClient(nil, time.Minute)
-		must(t, err)
+		check.NoError(t, err)
 		web.Transport.(*http.Transport).DialContext = func(context.Context, string, string) (net.Conn, error) {
 			return nil, &net.OpError{Op: "dial", Net: "tcp", Err: cause}
 		}

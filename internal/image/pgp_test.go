@@ -19,6 +19,8 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 const year = 365 * 24 * time.Hour
@@ -47,15 +49,15 @@ var publisher = sync.OnceValue(func() signer { return newSigner(0) })
 func armored(t *testing.T, kind string, packets []byte) []byte {
 	var text bytes.Buffer
 	block, err := armor.Encode(&text, kind, nil)
-	must(t, err)
+	check.NoError(t, err)
 	_, err = block.Write(packets)
-	must(t, errors.Join(err, block.Close()))
+	check.NoError(t, errors.Join(err, block.Close()))
 	return text.Bytes()
 }
 
 func (s signer) public(t *testing.T) []byte {
 	var packets bytes.Buffer
-	must(t, s.key.Serialize(&packets))
+	check.NoError(t, s.key.Serialize(&packets))
 	return armored(t, openpgp.PublicKeyType, packets.Bytes())
 }
 
@@ -67,9 +69,9 @@ func (s signer) sign(t *testing.T, text string) []byte {
 	}
 	digest := s.hash.New()
 	digest.Write([]byte(text))
-	must(t, signature.Sign(digest, s.key.PrivateKey, &packet.Config{NonDeterministicSignaturesViaNotation: new(false)}))
+	check.NoError(t, signature.Sign(digest, s.key.PrivateKey, &packet.Config{NonDeterministicSignaturesViaNotation: new(false)}))
 	var packets bytes.Buffer
-	must(t, signature.Serialize(&packets))
+	check.NoError(t, signature.Serialize(&packets))
 	return packets.Bytes()
 }
 
@@ -78,21 +80,21 @@ func (s signer) signV3(t *testing.T, text string) []byte {
 	digest := s.hash.New()
 	digest.Write(append([]byte(text), hashed...))
 	value, err := rsa.SignPKCS1v15(nil, s.key.PrivateKey.PrivateKey.(*rsa.PrivateKey), s.hash, digest.Sum(nil))
-	must(t, err)
+	check.NoError(t, err)
 	number, hashID := new(big.Int).SetBytes(value), map[crypto.Hash]byte{crypto.SHA1: 2, crypto.SHA512: 10}[s.hash]
 	body := slices.Concat([]byte{3, 5}, hashed, binary.BigEndian.AppendUint64(nil, s.key.PrimaryKey.KeyId), []byte{1, hashID},
 		digest.Sum(nil)[:2], binary.BigEndian.AppendUint16(nil, uint16(number.BitLen())), number.Bytes())
 	var packets bytes.Buffer
-	must(t, (&packet.OpaquePacket{Tag: 2, Contents: body}).Serialize(&packets))
+	check.NoError(t, (&packet.OpaquePacket{Tag: 2, Contents: body}).Serialize(&packets))
 	return packets.Bytes()
 }
 
 func (s signer) clearsign(t *testing.T, text string) []byte {
 	var message bytes.Buffer
 	plain, err := clearsign.Encode(&message, s.key.PrivateKey, nil)
-	must(t, err)
+	check.NoError(t, err)
 	_, err = plain.Write([]byte(text))
-	must(t, errors.Join(err, plain.Close()))
+	check.NoError(t, errors.Join(err, plain.Close()))
 	return message.Bytes()
 }
 
@@ -109,18 +111,18 @@ func TestBuiltInKeys(t *testing.T) {
 		"opensuse-leap-16.0": "AD485664E901B867051AB15F35A2F86E29B700A4",
 	}
 	manual, err := os.ReadFile("../../docs/images.md")
-	must(t, err)
+	check.NoError(t, err)
 	for name, r := range catalog {
 		if slices.Contains([]string{"debian-12", "debian-13", "opensuse-leap-15.6"}, name) {
 			continue
 		}
 		keys, err := readKey(r.key)
-		must(t, err)
-		equal(t, name+": the number of keys", len(keys), 1)
+		check.NoError(t, err)
+		check.Equal(t, name+": the number of keys", len(keys), 1)
 		key := keys[0].PrimaryKey
-		equal(t, name+": the fingerprint", fmt.Sprintf("%X", key.Fingerprint), fingerprints[name])
-		equal(t, name+": the number of keys that may sign", len(keys.KeysByIdUsage(key.KeyId, packet.KeyFlagSign)), 1)
-		equal(t, name+": the manual has the fingerprint", bytes.Contains(manual, []byte(fingerprints[name])), true)
+		check.Equal(t, name+": the fingerprint", fmt.Sprintf("%X", key.Fingerprint), fingerprints[name])
+		check.Equal(t, name+": the number of keys that may sign", len(keys.KeysByIdUsage(key.KeyId, packet.KeyFlagSign)), 1)
+		check.Equal(t, name+": the manual has the fingerprint", bytes.Contains(manual, []byte(fingerprints[name])), true)
 	}
 }
 
@@ -205,9 +207,9 @@ func TestVersion3SignaturesAgreeWithGnuPG(t *testing.T) {
 		signature = by.signV3(t, text)
 	}
 	keys := openpgp.EntityList{by.key}
-	must(t, verify(keys, []byte(text), signature))
+	check.NoError(t, verify(keys, []byte(text), signature))
 	var key bytes.Buffer
-	must(t, by.key.Serialize(&key))
+	check.NoError(t, by.key.Serialize(&key))
 	pipe(t, []byte(text), fmt.Sprintf("gpgv --homedir . --keyring '%s' '%s' -", write(t, key.Bytes()), write(t, signature)))
 
 	for length := range len(signature) {

@@ -17,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/sshtest"
 )
 
@@ -24,10 +25,10 @@ import (
 func ansible(t *testing.T, inv Inventory, format stack.InventoryFormat, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	content, err := inv.Render(format)
-	must(t, err)
+	check.NoError(t, err)
 	home := sshtest.Dir(t)
 	path := filepath.Join(home, "inventory."+string(format))
-	must(t, os.WriteFile(path, content, 0o600))
+	check.NoError(t, os.WriteFile(path, content, 0o600))
 	cmd := exec.Command(program, append([]string{"-i", path}, args...)...)
 	cmd.Dir, cmd.Stderr = home, t.Output()
 	cmd.Env = []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "LC_ALL=C.UTF-8", "ANSIBLE_INVENTORY_UNPARSED_FAILED=1"}
@@ -40,12 +41,12 @@ type listedGroup struct{ Hosts, Children []string }
 func list(t *testing.T, inv Inventory, format stack.InventoryFormat) (groups map[string]listedGroup, hosts map[string]stack.Vars) {
 	t.Helper()
 	out, err := ansible(t, inv, format, "ansible-inventory", "--list").Output()
-	must(t, err)
+	check.NoError(t, err)
 	var listed struct {
 		Meta struct{ Hostvars map[string]stack.Vars } `json:"_meta"`
 	}
-	must(t, json.Unmarshal(out, &listed))
-	must(t, json.Unmarshal(out, &groups))
+	check.NoError(t, json.Unmarshal(out, &listed))
+	check.NoError(t, json.Unmarshal(out, &groups))
 	delete(groups, "_meta")
 	for _, g := range groups {
 		slices.Sort(g.Hosts)
@@ -128,9 +129,9 @@ func tokens(t *testing.T, raw json.RawMessage) (spelt []any) {
 		return decoder
 	}
 	var value any
-	must(t, decode(raw).Decode(&value))
+	check.NoError(t, decode(raw).Decode(&value))
 	sorted, err := json.Marshal(value)
-	must(t, err)
+	check.NoError(t, err)
 	for decoder := decode(sorted); ; {
 		token, err := decoder.Token()
 		if err != nil {
@@ -160,7 +161,7 @@ func TestValuesKeepTheirTypeAndText(t *testing.T) {
 	inv := Inventory{Groups: []string{"g"}, Hosts: []Host{{Name: "h", Group: "g", Vars: stack.Vars{}}}, Vars: stack.Vars{}}
 	for i, sample := range samples {
 		raw, err := json.MarshalIndent(sample, "", "\t")
-		must(t, err)
+		check.NoError(t, err)
 		inv.Vars["all_"+strconv.Itoa(i)], inv.Hosts[0].Vars["own_"+strconv.Itoa(i)] = raw, raw
 	}
 	want := maps.Clone(inv.Vars)

@@ -9,16 +9,10 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 )
 
 var formats = []stack.InventoryFormat{stack.INI, stack.YAML, stack.JSON}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func example() Inventory {
 	return Inventory{
@@ -39,7 +33,7 @@ func example() Inventory {
 
 func TestINI(t *testing.T) {
 	got, err := example().Render(stack.INI)
-	must(t, err)
+	check.NoError(t, err)
 	want := `[web]
 s-web-0 ansible_host=192.0.2.2 index=0
 s-web-1 ansible_host=2001:db8::3 index=1 port='"80"' zone=west
@@ -77,7 +71,7 @@ func TestVariablesForAllReplaceDrovers(t *testing.T) {
 	inv.Vars = stack.Vars{"index": json.RawMessage(`"logs"`), "ansible_host": json.RawMessage(`"gate"`)}
 	inv.Hosts[1].Vars = stack.Vars{"index": json.RawMessage(`7`)}
 	got, err := inv.Render(stack.INI)
-	must(t, err)
+	check.NoError(t, err)
 	for _, want := range []string{"[web]\ns-web-0\ns-web-1 index=7\n", "[all:vars]\nansible_host=gate\nindex=logs\n"} {
 		if !strings.Contains(string(got), want) {
 			t.Errorf("got:\n%s\nwant it to have:\n%s", got, want)

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/sshtest"
 )
 
@@ -28,12 +29,12 @@ func TestPing(t *testing.T) {
 				KeyFile: dir + "/key", KnownHostsFile: dir + "/known hosts",
 			}
 			sshtest.Write(t, inv.KnownHostsFile, string(inv.KnownHosts()))
-			must(t, os.Link(guest.KeyFile, inv.KeyFile))
+			check.NoError(t, os.Link(guest.KeyFile, inv.KeyFile))
 			if jumps {
-				must(t, os.Link(jump.KeyFile, dir+"/jump"))
+				check.NoError(t, os.Link(jump.KeyFile, dir+"/jump"))
 				var err error
 				inv.ProxyCommand, err = transport.ProxyCommand(spec.Target{URI: "qemu+ssh://kvm/system", JumpKey: dir + "/jump"})
-				must(t, err)
+				check.NoError(t, err)
 			}
 
 			// The user's own settings would send the guest's address nowhere, distrust its key, and trust any other.

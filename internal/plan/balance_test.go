@@ -6,6 +6,7 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -33,8 +34,8 @@ func TestNewMachinesJoinOnceReadyUnlessTheyMayNeedTheBalancer(t *testing.T) {
 			site, _ := newSite(t)
 			site.Up(c.from)
 			tasks := site.Plan(c.to).Tasks
-			pt.Equal(t, "it joins late", tasks[2].Joins, c.late)
-			pt.Equal(t, "the balancer waits", len(tasks[0].After) > 0, c.late)
+			check.Equal(t, "it joins late", tasks[2].Joins, c.late)
+			check.Equal(t, "the balancer waits", len(tasks[0].After) > 0, c.late)
 		})
 	}
 }
@@ -44,14 +45,14 @@ func TestMachinesAtWorkAreDrained(t *testing.T) {
 	lb := site.Up(farm(3)).Machine(0)
 	smaller := farm(2, func(s *settings) { s.CPUs = 2 })
 	job := site.Plan(smaller)
-	pt.Equal(t, "leaving", job.Leaving, plan.Drain{Machines: []string{"s-web-2"}, Balancers: []string{"s-lb"}})
-	pt.Equal(t, "a restart's balancers", job.Tasks[1].Balancers, []string{"s-lb"})
-	pt.Equal(t, "the balancer comes after", job.Tasks[0].After, []string{"web"})
+	check.Equal(t, "leaving", job.Leaving, plan.Drain{Machines: []string{"s-web-2"}, Balancers: []string{"s-lb"}})
+	check.Equal(t, "a restart's balancers", job.Tasks[1].Balancers, []string{"s-lb"})
+	check.Equal(t, "the balancer comes after", job.Tasks[0].After, []string{"web"})
 
 	host.SetPower(lb.UUID, provider.Stopped)
 	job = site.Plan(smaller)
-	pt.Equal(t, "leaving, with the balancer down", job.Leaving, plan.Drain{})
-	pt.Equal(t, "a restart's balancers", job.Tasks[1].Balancers, nil)
+	check.Equal(t, "leaving, with the balancer down", job.Leaving, plan.Drain{})
+	check.Equal(t, "a restart's balancers", job.Tasks[1].Balancers, nil)
 }
 
 func TestStopReversesAfter(t *testing.T) {
@@ -60,5 +61,5 @@ func TestStopReversesAfter(t *testing.T) {
 	site.Up(source)
 	p, err := plan.Halt("s", plan.Options{}, site.Plan(source).World)
 	site.Must(err)
-	pt.Equal(t, "the order", [][]string{p.Tasks[0].After, p.Tasks[1].After}, [][]string{{"web"}, nil})
+	check.Equal(t, "the order", [][]string{p.Tasks[0].After, p.Tasks[1].After}, [][]string{{"web"}, nil})
 }

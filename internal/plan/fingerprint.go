@@ -141,3 +141,28 @@ func Pushed(secret record.Secret, texts seal.Texts, rec *record.Record, roles sp
 	}
 	return of(newPrinter(secret, texts), source)
 }
+
+// serverInputs fingerprints what only a new server can take.
+func (p printer) serverInputs(profile *spec.Profile) map[string]string {
+	s := profile.Server
+	if s == nil {
+		return nil
+	}
+	root, floating := s.BootVolume, s.FloatingNetwork
+	if profile.Size.Disk > 0 {
+		root = "\x00own"
+	}
+	if s.FloatingAddress.IsValid() {
+		floating = s.FloatingAddress.String()
+	}
+	return map[string]string{
+		"openstack.keypair":           of(p, s.Keypair),
+		"openstack.port":              of(p, s.Port),
+		"openstack.server_group":      of(p, s.Group+s.Policy),
+		"openstack.floating_ip":       of(p, floating),
+		"openstack.boot_volume":       of(p, root),
+		"openstack.volume_type":       of(p, s.VolumeType),
+		"openstack.availability_zone": of(p, s.Zone),
+		"openstack.config_drive":      of(p, s.ConfigDrive),
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -25,32 +26,32 @@ func TestAnImagesMinimumsAreCheckedInThePlan(t *testing.T) {
 	p := newProject(t)
 	p.Survey.Cloud.Images[0].Memory, p.Survey.Cloud.Images[0].Disk = 1<<30, 30<<30
 	_, err := p.plan(withFlavor("small"))
-	pt.Refused(t, err, "image stock needs 1GiB of memory and 30GiB of disk, and gets 1GiB and 20GiB")
+	check.Permanent(t, err, "image stock needs 1GiB of memory and 30GiB of disk, and gets 1GiB and 20GiB")
 	_, err = p.plan(withFlavor("diskless"), withBootVolume(100<<30))
-	pt.Refused(t, err, "gets 512MiB and 100GiB")
+	check.Permanent(t, err, "gets 512MiB and 100GiB")
 	_, err = p.plan(withBootVolume(20 << 30))
-	pt.Refused(t, err, "gets 1GiB and 20GiB")
-	pt.Equal(t, "the automatic choices", []string{p.flavor(), p.flavor(withBootVolume(30 << 30))}, []string{"large", "small"})
+	check.Permanent(t, err, "gets 1GiB and 20GiB")
+	check.Equal(t, "the automatic choices", []string{p.flavor(), p.flavor(withBootVolume(30 << 30))}, []string{"large", "small"})
 }
 
 func TestAFlavorWithNoDiskNeedsABootVolume(t *testing.T) {
 	p := newProject(t)
 	_, err := p.plan(withFlavor("diskless"))
-	pt.Refused(t, err, "flavor diskless has no disk")
-	pt.Equal(t, "with one", p.flavor(withFlavor("diskless"), withBootVolume(1<<30)), "diskless")
+	check.Permanent(t, err, "flavor diskless has no disk")
+	check.Equal(t, "with one", p.flavor(withFlavor("diskless"), withBootVolume(1<<30)), "diskless")
 }
 
 func TestTheStacksOwnImageMustFitTheFlavorOfANewServer(t *testing.T) {
 	p, own := newProject(t), func(s *stack.Settings) { s.Image = pt.Image("disk.img") }
 	first := p.must(own)
-	pt.Equal(t, "the flavor that the upload must fit", first.SmallestFlavors[first.Uploads[0]].Name, "small")
+	check.Equal(t, "the flavor that the upload must fit", first.SmallestFlavors[first.Uploads[0]].Name, "small")
 	p.up(own)
 	base := &p.Record.Bases[0]
 	base.Complete, base.Size = true, 21<<30
 	p.Survey.Pools[pt.Pool] = provider.Pool{Active: true, Files: true, Free: 1 << 40, Volumes: map[string]bool{base.Volume.Name: true}}
-	pt.Equal(t, "servers that exist", p.must(own).Changes, []plan.Change{})
+	check.Equal(t, "servers that exist", p.must(own).Changes, []plan.Change{})
 	_, err := p.plan(own, func(s *stack.Settings) { s.OnChange, s.OpenStack.ServerGroup = stack.Replace, "affinity" })
-	pt.Refused(t, err, "flavor small has a disk of 20GiB, but the image disk.img needs 21GiB")
+	check.Permanent(t, err, "flavor small has a disk of 20GiB, but the image disk.img needs 21GiB")
 }
 
 func TestOnlyAnOrdinaryFlavorIsChosen(t *testing.T) {
@@ -66,6 +67,6 @@ func TestOnlyAnOrdinaryFlavorIsChosen(t *testing.T) {
 	} {
 		p := newProject(t)
 		p.Survey.Cloud.FlavorNeeds, p.Survey.Cloud.Images[0].Architecture = map[string]provider.FlavorNeeds{"2": c.needs}, c.image
-		pt.Equal(t, fmt.Sprint(c), []string{p.flavor(), p.flavor(withFlavor("small"))}, []string{c.want, "small"})
+		check.Equal(t, fmt.Sprint(c), []string{p.flavor(), p.flavor(withFlavor("small"))}, []string{c.want, "small"})
 	}
 }

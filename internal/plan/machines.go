@@ -29,9 +29,7 @@ func (p *planner) machines() {
 	printer := newPrinter(p.Secret, p.Texts)
 	for i := range p.Stack.Profiles {
 		inputs[i] = printer.inputs(&p.Stack.Profiles[i])
-		if dnsmasq := p.Stack.Profiles[i].Roles.Dnsmasq; dnsmasq != nil {
-			peerDHCP = append(peerDHCP, dnsmasq.DHCP...)
-		}
+		peerDHCP = append(peerDHCP, dhcpGroups(&p.Stack.Profiles[i])...)
 	}
 
 	p.fixed = p.fixedAddresses()
@@ -100,10 +98,7 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	if old.Server != nil {
 		p.checkAddedPorts(old.Hostname, kept.NICs[len(old.NICs):])
 	}
-	// Only a record in format 1 has no KeyCheck.
-	if p.old.KeyCheck == "" && kept.User != "" && p.Stack.ProfileOf(want).Roles.Dnsmasq != nil {
-		p.warn("%s: `up` restarts dnsmasq, which then answers only this machine's subnets: list other clients in roles.dnsmasq.allow", old.Hostname)
-	}
+	p.warnOfRoleUpgrades(&kept, p.Stack.ProfileOf(want))
 	if !p.chosen[old.ID] {
 		kept.Former = nil
 	}
@@ -151,13 +146,6 @@ func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 		return Change{}
 	}
 	return Change{Action: Update, ID: m.UUID, Reasons: reasons}
-}
-
-func (p *planner) pushedFor(profile *spec.Profile) string {
-	if p.pushed[profile] == "" {
-		p.pushed[profile] = Pushed(p.Secret, p.Texts, p.plan.Record, profile.Roles)
-	}
-	return p.pushed[profile]
 }
 
 // newMachine makes a new incarnation. It keeps the addresses of the one before, where they still apply.

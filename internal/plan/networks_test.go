@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -26,11 +27,11 @@ func TestStacksGetDifferentSubnets(t *testing.T) {
 		site.Must(site.Save(t.Context(), job.Record, job.World.Secret)) // a record is enough to claim one
 		got = append(got, job.Record.Networks[0].CIDR.String())
 	}
-	pt.Equal(t, "subnets", got, []string{"10.213.2.0/24", "10.213.3.0/24", "10.213.4.0/24"})
+	check.Equal(t, "subnets", got, []string{"10.213.2.0/24", "10.213.3.0/24", "10.213.4.0/24"})
 	refuses(site, withCIDR(box(), "10.213.3.128/25"), "overlaps 10.213.3.0/24 of stack b")
 
 	p.AddNetwork("late", netip.MustParsePrefix("10.213.2.0/24"))
-	pt.Equal(t, "a subnet that was lost before it was made", site.Up(pt.Stack("a")).Record.Networks[0].CIDR.String(), "10.213.5.0/24")
+	check.Equal(t, "a subnet that was lost before it was made", site.Up(pt.Stack("a")).Record.Networks[0].CIDR.String(), "10.213.5.0/24")
 
 	source := pt.Stack("a")
 	source.Networks = map[string]stack.Network{"store": {CIDR: netip.MustParsePrefix("10.213.5.0/24")}}
@@ -70,8 +71,8 @@ func TestABorrowedNetwork(t *testing.T) {
 	nics := []record.NIC{
 		site.Up(source("a")).Machine(0).NICs[0], site.Up(source("b", static)).Machine(0).NICs[0], site.Up(source("c", static)).Machine(0).NICs[0],
 	}
-	pt.Equal(t, "addresses", []netip.Addr{nics[0].Address, nics[1].Address, nics[2].Address}, []netip.Addr{{}, ip("192.0.2.3"), ip("192.0.2.4")})
-	pt.Equal(t, "different MACs", len(map[string]bool{nics[0].MAC: true, nics[1].MAC: true, nics[2].MAC: true}), 3)
+	check.Equal(t, "addresses", []netip.Addr{nics[0].Address, nics[1].Address, nics[2].Address}, []netip.Addr{{}, ip("192.0.2.3"), ip("192.0.2.4")})
+	check.Equal(t, "different MACs", len(map[string]bool{nics[0].MAC: true, nics[1].MAC: true, nics[2].MAC: true}), 3)
 	refuses(site, source("d", static, func(s *settings) { s.AddressOffset = 3 }), "the address 192.0.2.3 belongs to b-box of stack b")
 	for _, name := range []string{"a", "b", "c"} {
 		site.Down(name)
@@ -85,7 +86,7 @@ func TestWhatAMachineKeepsCannotBeFixedForAnother(t *testing.T) {
 	second := func(s *settings) { s.AddressOffset = 2 }
 
 	site.Prepare(box())
-	pt.Equal(t, "a machine that was never made gives way", site.Plan(with(second)).Tasks[0].Address, ip("10.213.0.3"))
+	check.Equal(t, "a machine that was never made gives way", site.Plan(with(second)).Tasks[0].Address, ip("10.213.0.3"))
 
 	site.Up(box())
 	refuses(site, with(second), "s-box and s-new would both have the address 10.213.0.2")
@@ -96,7 +97,7 @@ func TestWhatAMachineKeepsCannotBeFixedForAnother(t *testing.T) {
 func TestAnOldLeaseIsWarnedOf(t *testing.T) {
 	site, _ := newSite(t)
 	site.Up(box())
-	pt.Equal(t, "warnings for a machine that inherits the MAC", site.Plan(pt.Stack("s", pt.One("next"))).Warnings, []string{})
+	check.Equal(t, "warnings for a machine that inherits the MAC", site.Plan(pt.Stack("s", pt.One("next"))).Warnings, []string{})
 	warnings := site.Plan(box(func(s *settings) { s.MAC = "02:00:00:00:00:01" })).Warnings
 	if len(warnings) != 1 || !strings.Contains(warnings[0], "10.213.0.2 may stay leased to the MAC 52:54:0a:d5:00:02") {
 		t.Errorf("got the warnings %q", warnings)

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider/memory"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -35,7 +36,7 @@ func withCIDR(s *stack.Stack, cidr string) *stack.Stack {
 func refuses(site pt.Site, source *stack.Stack, text string) {
 	site.T.Helper()
 	_, err := site.TryPlan(source)
-	pt.Refused(site.T, err, text)
+	check.Permanent(site.T, err, text)
 }
 
 // summary gives a plan's changes to machines, each with its cost and its reasons.
@@ -72,15 +73,15 @@ func TestCreate(t *testing.T) {
 	site, _ := newSite(t)
 	job := site.Plan(pt.Stack("s", pt.Many("web", 2), pt.One("lb", everything)))
 	site.Plans(job, "create s-network", "create s-base-0", "create s-base-1", "create s-web-0", "create s-web-1", "create s-lb")
-	pt.Equal(t, "changes that need consent", len(job.Unconsented(nil)), 0)
-	pt.Equal(t, "uploads", len(job.Uploads), 2)
+	check.Equal(t, "changes that need consent", len(job.Unconsented(nil)), 0)
+	check.Equal(t, "uploads", len(job.Uploads), 2)
 	site.Holds()
 
 	var got []string
 	for _, m := range job.Record.Machines[1:] {
 		got = append(got, fmt.Sprintln(m.Domain, m.Root, m.Seed, m.NICs[0].Address, m.NICs[0].MAC))
 	}
-	pt.Equal(t, "machines", got, []string{
+	check.Equal(t, "machines", got, []string{
 		"s-web-domain-1 s-web-volume-1 s-web-cloudinit-disk-1 10.213.0.3 52:54:0a:d5:00:03\n",
 		"s-lb-domain s-lb-volume s-lb-cloudinit-disk 10.213.0.4 52:54:0a:d5:00:04\n",
 	})
@@ -102,9 +103,9 @@ func TestATeammatePlansNothing(t *testing.T) {
 	}
 	first, second := site.Up(source("/home/a", "ssh-ed25519 A")), site.Plan(source("/home/b", "ssh-ed25519 B"))
 	site.Plans(second)
-	pt.Equal(t, "stale machines", second.Stale, []plan.Stale{})
-	pt.Equal(t, "the record", second.Record, first.Record)
-	pt.Equal(t, "a plain machine is idle", second.Tasks[0].Idle(), true)
+	check.Equal(t, "stale machines", second.Stale, []plan.Stale{})
+	check.Equal(t, "the record", second.Record, first.Record)
+	check.Equal(t, "a plain machine is idle", second.Tasks[0].Idle(), true)
 }
 
 func TestFirstBootInputIsStaleOrReplaced(t *testing.T) {
@@ -136,14 +137,14 @@ func TestFirstBootInputIsStaleOrReplaced(t *testing.T) {
 			old := site.Up(box(everything))
 			kept := site.Plan(box(everything, edit))
 			site.Plans(kept)
-			pt.Equal(t, "stale machines", kept.Stale, []plan.Stale{{Machine: "s-box", Keys: []string{key}}})
-			pt.Equal(t, "the record", kept.Record, old.Record)
+			check.Equal(t, "stale machines", kept.Stale, []plan.Stale{{Machine: "s-box", Keys: []string{key}}})
+			check.Equal(t, "the record", kept.Record, old.Record)
 
 			replaced := site.Up(box(everything, edit, func(s *settings) { s.OnChange = stack.Replace }))
-			pt.Equal(t, "the plan", summary(replaced), "replace (data): "+key+" changed")
-			pt.Equal(t, "the interfaces", replaced.Machine(0).NICs, old.Machine(0).NICs)
-			pt.Equal(t, "the old machine", site.State(old.Machine(0)).Power, provider.Absent)
-			pt.Equal(t, "stale machines afterwards", site.Plan(box(everything, edit)).Stale, []plan.Stale{})
+			check.Equal(t, "the plan", summary(replaced), "replace (data): "+key+" changed")
+			check.Equal(t, "the interfaces", replaced.Machine(0).NICs, old.Machine(0).NICs)
+			check.Equal(t, "the old machine", site.State(old.Machine(0)).Power, provider.Absent)
+			check.Equal(t, "stale machines afterwards", site.Plan(box(everything, edit)).Stale, []plan.Stale{})
 		})
 	}
 }
@@ -165,9 +166,9 @@ func TestChangesToAReadyMachine(t *testing.T) {
 		source := box(edit)
 		source.Networks = map[string]stack.Network{"wire": {}}
 		job := site.Plan(source)
-		pt.Equal(t, "the plan", summary(job), want)
-		pt.Equal(t, want+": stop", job.Tasks[0].Stop, strings.HasPrefix(want, "restart"))
-		pt.Equal(t, want+": reboot", job.Tasks[0].Reboot, false)
+		check.Equal(t, "the plan", summary(job), want)
+		check.Equal(t, want+": stop", job.Tasks[0].Stop, strings.HasPrefix(want, "restart"))
+		check.Equal(t, want+": reboot", job.Tasks[0].Reboot, false)
 	}
 }
 
@@ -187,9 +188,9 @@ func TestAnExtraDiskNeverShrinksAndGoesOnlyWithItsMachine(t *testing.T) {
 	site.Up(box(data(2 << 30)))
 	refuses(site, box(data(1<<30)), "s-box: disks.data is 1GiB, and its disk of 2GiB cannot shrink")
 	refuses(site, box(data(1<<30), replace), "cannot shrink")
-	pt.Equal(t, "stale machines", site.Plan(box()).Stale, []plan.Stale{{Machine: "s-box", Keys: []string{"disks.data"}}})
-	pt.Equal(t, "the plan", summary(site.Plan(box(replace))), "replace (data): disks.data, user changed; removes disks.data")
-	pt.Equal(t, "the plan", summary(site.Plan(box(data(2<<30), replace))), "replace (data): user changed; keeps disks.data")
+	check.Equal(t, "stale machines", site.Plan(box()).Stale, []plan.Stale{{Machine: "s-box", Keys: []string{"disks.data"}}})
+	check.Equal(t, "the plan", summary(site.Plan(box(replace))), "replace (data): disks.data, user changed; removes disks.data")
+	check.Equal(t, "the plan", summary(site.Plan(box(data(2<<30), replace))), "replace (data): user changed; keeps disks.data")
 }
 
 func TestMachinesThatAreNotReady(t *testing.T) {
@@ -213,7 +214,7 @@ func TestMachinesThatAreNotReady(t *testing.T) {
 		m := site.Up(box()).Machine(0)
 		site.Must(p.Mark(t.Context(), m.Machine, c.progress))
 		p.SetPower(m.UUID, c.power)
-		pt.Equal(t, "the plan", summary(site.Plan(box(c.edit))), c.want)
+		check.Equal(t, "the plan", summary(site.Plan(box(c.edit))), c.want)
 	}
 }
 
@@ -225,16 +226,16 @@ func TestConsentIsForOneActionOnOneIncarnation(t *testing.T) {
 	site.Plans(job, "remove s-web-1", "restart s-web-0", "create s-db")
 
 	given := []plan.Consent{{Action: plan.Restart, UUID: old[0].UUID}, {Action: plan.Remove, UUID: old[1].UUID}}
-	pt.Equal(t, "with no consent", job.Unconsented(nil), job.Changes[:2])
-	pt.Equal(t, "with one", job.Unconsented(given[:1]), job.Changes[:1])
-	pt.Equal(t, "with both", len(job.Unconsented(given)), 0)
-	pt.Equal(t, "with the actions swapped", len(job.Unconsented([]plan.Consent{
+	check.Equal(t, "with no consent", job.Unconsented(nil), job.Changes[:2])
+	check.Equal(t, "with one", job.Unconsented(given[:1]), job.Changes[:1])
+	check.Equal(t, "with both", len(job.Unconsented(given)), 0)
+	check.Equal(t, "with the actions swapped", len(job.Unconsented([]plan.Consent{
 		{Action: plan.Remove, UUID: old[0].UUID}, {Action: plan.Restart, UUID: old[1].UUID},
 	})), 2)
 
 	site.Down("s")
 	site.Up(pt.Stack("s", pt.Many("web", 2)))
-	pt.Equal(t, "with consent for the machines before", len(site.Plan(source).Unconsented(given)), 2)
+	check.Equal(t, "with consent for the machines before", len(site.Plan(source).Unconsented(given)), 2)
 }
 
 func TestRemoval(t *testing.T) {
@@ -247,7 +248,7 @@ func TestRemoval(t *testing.T) {
 	site.Plans(site.Up(box()), "remove s-network-wire", "remove s-base-1", "remove s-old")
 	site.Plans(pt.Job{Plan: &plan.Plan{Changes: site.Down("s")}}, "remove s-box", "remove s-network", "remove s-base-0")
 	site.Holds()
-	pt.Equal(t, "a second removal", site.Down("s"), []plan.Change{})
+	check.Equal(t, "a second removal", site.Down("s"), []plan.Change{})
 
 	site.Prepare(pt.Stack("s", pt.Many("web", 2)))
 	site.Plans(site.Plan(pt.Stack("s", pt.Many("web", 1))), "create s-web-0") // nothing of s-web-1 was made
@@ -258,7 +259,7 @@ func TestAddingACountRebuildsNothing(t *testing.T) {
 	old := site.Up(box())
 	job := site.Up(pt.Stack("s", pt.Many("box", 2)))
 	site.Plans(job, "create s-box-1")
-	pt.Equal(t, "the first machine", job.Record.Machines[0], old.Record.Machines[0])
+	check.Equal(t, "the first machine", job.Record.Machines[0], old.Record.Machines[0])
 	site.Plans(site.Plan(box()), "remove s-box-1")
 }
 
@@ -286,7 +287,7 @@ func TestTasks(t *testing.T) {
 		pt.One("bare", func(s *settings) { s.Guest, s.Probes = stack.NoGuest, map[string]stack.Probe{"web": {Port: 80}} }),
 	)
 	source.Network.Existing = "lan"
-	pt.Equal(t, "tasks", site.Plan(source).Tasks, []plan.Task{
+	check.Equal(t, "tasks", site.Plan(source).Tasks, []plan.Task{
 		{
 			Machine: "s-util", Group: "util", Address: ip("192.0.2.9"), Awaits: []string{"node"},
 			Build: true, Guest: stack.CloudInit, Wait: stack.WaitProvisioned, Push: true, Timeout: time.Minute,

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -54,8 +55,8 @@ func TestPreflight(t *testing.T) {
 			c.host(job.World.Survey)
 			p, err := plan.Up(job.Desire, job.World)
 			if c.refusal != "" {
-				pt.Refused(t, err, c.refusal)
-				pt.Equal(t, "it has a remedy", fault.Remedy(err) != "", true)
+				check.Permanent(t, err, c.refusal)
+				check.Equal(t, "it has a remedy", fault.Remedy(err) != "", true)
 				return
 			}
 			site.Must(err)
@@ -74,7 +75,7 @@ func TestNamesAreNotOwnedByTheirPrefix(t *testing.T) {
 
 	site.Up(pt.Stack("a", pt.One("b")))
 	site.Down("a")
-	pt.Equal(t, "the other stack", p.Objects(), before)
+	check.Equal(t, "the other stack", p.Objects(), before)
 }
 
 func TestNamesClashWithinAStack(t *testing.T) {
@@ -123,7 +124,7 @@ func TestLostAndUnfinishedBases(t *testing.T) {
 	site.Plans(site.Plan(box(cdrom("a.iso"))), "create s-base-1")
 	stale := site.Plan(box(cdrom("b.iso")))
 	site.Plans(stale) // b.iso must not pass for a.iso
-	pt.Equal(t, "warnings", stale.Warnings, []string{"volume s-base-1 is gone, and the stack file no longer names its source, a.iso"})
+	check.Equal(t, "warnings", stale.Warnings, []string{"volume s-base-1 is gone, and the stack file no longer names its source, a.iso"})
 
 	site.Must(site.RemoveVolume(t.Context(), job.Record.Bases[0].Volume))
 	refuses(site, box(), "volume s-base-0, which its disk is built on, is gone")

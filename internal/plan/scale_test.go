@@ -9,6 +9,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -78,8 +79,8 @@ func TestLargeReservationsAreSkipped(t *testing.T) {
 	}
 	source.Network.Reserved = append(source.Network.Reserved, stack.AddressRange{First: ip("10.255.0.1"), Last: ip("10.255.0.9")})
 	job := site.Plan(source)
-	pt.Equal(t, "the first address", job.Machine(0).NICs[0].Address, ip("10.255.0.0"))
-	pt.Equal(t, "the second", job.Machine(1).NICs[0].Address, ip("10.255.0.10"))
+	check.Equal(t, "the first address", job.Machine(0).NICs[0].Address, ip("10.255.0.0"))
+	check.Equal(t, "the second", job.Machine(1).NICs[0].Address, ip("10.255.0.10"))
 }
 
 func TestAnImageForEachMachine(t *testing.T) {
@@ -89,5 +90,5 @@ func TestAnImageForEachMachine(t *testing.T) {
 		group.Machines[i].Image = pt.Image(fmt.Sprint(i))
 	}
 	bases := site.Plan(withCIDR(pt.Stack("s", group), "10.8.0.0/16")).Record.Bases
-	pt.Equal(t, "the last base", bases[1999].Volume.Name, "s-base-1999")
+	check.Equal(t, "the last base", bases[1999].Volume.Name, "s-base-1999")
 }

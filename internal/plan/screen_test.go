@@ -6,7 +6,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/stack"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // A machine takes its screen when it starts, so `vnc` is never a reason to build it again.
@@ -18,7 +18,7 @@ func TestTheScreenMakesNoMachineStale(t *testing.T) {
 	old := site.Up(screen(ip("127.0.0.1")))
 	for _, address := range []netip.Addr{{}, ip("127.0.0.1"), ip("::1")} {
 		job := site.Plan(screen(address))
-		pt.Equal(t, "stale machines", job.Stale, []plan.Stale{})
-		pt.Equal(t, "the machine", job.Machine(0).UUID, old.Machine(0).UUID)
+		check.Equal(t, "stale machines", job.Stale, []plan.Stale{})
+		check.Equal(t, "the machine", job.Machine(0).UUID, old.Machine(0).UUID)
 	}
 }

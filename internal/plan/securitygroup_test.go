@@ -10,6 +10,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -43,19 +44,19 @@ func withGroup(s *stack.Settings) { s.OpenStack.SecurityGroups = []string{"web"}
 
 func TestTheStacksOwnGroupFollowsTheFileAndTheHost(t *testing.T) {
 	p := projectWithGroups(t)
-	pt.Equal(t, "with named groups", p.reasons(withGroup), nil)
-	pt.Equal(t, "a new stack", p.reasons(withProbe),
+	check.Equal(t, "with named groups", p.reasons(withGroup), nil)
+	check.Equal(t, "a new stack", p.reasons(withProbe),
 		[]string{"drover-s: admits the stack's machines, TCP 22 from where Drover connects, TCP 8080 from where Drover connects"})
 
 	p.up()
 	admitted := record.Rule{From: netip.MustParsePrefix("192.0.2.1/32"), Port: 22}
 	p.Survey.Cloud.OwnGroup = &provider.OwnGroup{ID: "o", Rules: append(record.MemberRules(), admitted)}
-	pt.Equal(t, "while the source is unknown", p.reasons(), nil)
+	check.Equal(t, "while the source is unknown", p.reasons(), nil)
 	p.seeGroups("192.0.2.1", "o", "w")
-	pt.Equal(t, "with a group that the user added", p.reasons(), nil)
+	check.Equal(t, "with a group that the user added", p.reasons(), nil)
 	p.seeGroups("192.0.2.2", "o")
-	pt.Equal(t, "from another address", p.reasons(), []string{"drover-s: admits TCP 22 from 192.0.2.2; no longer admits TCP 22 from 192.0.2.1"})
-	pt.Equal(t, "with no members", p.reasons(withGroup), []string{
+	check.Equal(t, "from another address", p.reasons(), []string{"drover-s: admits TCP 22 from 192.0.2.2; no longer admits TCP 22 from 192.0.2.1"})
+	check.Equal(t, "with no members", p.reasons(withGroup), []string{
 		"drover-s: no longer admits TCP 22 from 192.0.2.1", "s-web-0: its security groups change", "s-web-1: its security groups change",
 	})
 }
@@ -65,9 +66,9 @@ func TestOnlyAStackInFormat1KeepsTheDefaultGroup(t *testing.T) {
 	p.up(withGroup)
 	p.seeGroups("192.0.2.1", "w")
 	groups := func() []string { return p.must().Record.Machines[0].Server.PortGroups([]string{"w"}, "o") }
-	pt.Equal(t, "the groups", groups(), []string{"o"})
+	check.Equal(t, "the groups", groups(), []string{"o"})
 	p.Record.KeyCheck = ""
-	pt.Equal(t, "the groups in format 1", groups(), []string{"d", "o"})
+	check.Equal(t, "the groups in format 1", groups(), []string{"d", "o"})
 }
 
 func TestAnUpThatCouldNotGetInIsRefused(t *testing.T) {
@@ -76,12 +77,12 @@ func TestAnUpThatCouldNotGetInIsRefused(t *testing.T) {
 	p.must(floating, withProbe)
 	p.Survey.Cloud.Reach.BehindNAT["n"] = netip.MustParseAddr("192.168.1.5")
 	_, err := p.plan(floating, withProbe)
-	pt.Refused(t, err, "connects from the private address 192.168.1.5")
-	pt.Equal(t, "the warnings for a stack that waits for no guest", len(p.must(floating).Warnings), 1)
+	check.Permanent(t, err, "connects from the private address 192.168.1.5")
+	check.Equal(t, "the warnings for a stack that waits for no guest", len(p.must(floating).Warnings), 1)
 	p.must(withProbe)                      // the way to a fixed address has no NAT
 	p.must(floating, withProbe, withGroup) // the user's group decides
 
 	p.Survey.Cloud.Reach = provider.Reach{Err: errors.New("no shell")}
 	_, err = p.plan(withProbe)
-	pt.Refused(t, err, "must admit: no shell")
+	check.Permanent(t, err, "must admit: no shell")
 }

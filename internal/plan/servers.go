@@ -41,7 +41,7 @@ func (p *planner) newServer(m, old *record.Machine, profile *spec.Profile) {
 // connectsTo reports whether `up` must reach the machines of a profile.
 func connectsTo(profile *spec.Profile) bool {
 	want := profile.Readiness
-	return want.Wait == stack.WaitSSH || want.Wait == stack.WaitProvisioned || len(want.Probes) > 0 || want.Reboot || profile.Roles.Pushed()
+	return want.Wait == stack.WaitSSH || want.Wait == stack.WaitProvisioned || len(want.Probes) > 0 || want.Reboot || HasPushedRoles(profile)
 }
 
 // resolve looks up all that a server is to be made from.
@@ -137,29 +137,4 @@ func describeServer(s *record.Server) string {
 		text += ", a floating IP"
 	}
 	return text
-}
-
-// serverInputs fingerprints what only a new server can take.
-func (p printer) serverInputs(profile *spec.Profile) map[string]string {
-	s := profile.Server
-	if s == nil {
-		return nil
-	}
-	root, floating := s.BootVolume, s.FloatingNetwork
-	if profile.Size.Disk > 0 {
-		root = "\x00own"
-	}
-	if s.FloatingAddress.IsValid() {
-		floating = s.FloatingAddress.String()
-	}
-	return map[string]string{
-		"openstack.keypair":           of(p, s.Keypair),
-		"openstack.port":              of(p, s.Port),
-		"openstack.server_group":      of(p, s.Group+s.Policy),
-		"openstack.floating_ip":       of(p, floating),
-		"openstack.boot_volume":       of(p, root),
-		"openstack.volume_type":       of(p, s.VolumeType),
-		"openstack.availability_zone": of(p, s.Zone),
-		"openstack.config_drive":      of(p, s.ConfigDrive),
-	}
 }

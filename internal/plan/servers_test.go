@@ -6,12 +6,13 @@ import (
 	"net/netip"
 	"testing"
 
+	"github.com/drover-vm/drover/internal/compile"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
-	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -46,7 +47,7 @@ func (p *project) plan(edits ...pt.Edit) (*plan.Plan, error) {
 	source := pt.Stack("s", pt.Many("web", 2, append([]pt.Edit{stock}, edits...)...))
 	source.OpenStack, source.Network.CIDR = &stack.OpenStack{}, netip.MustParsePrefix("10.1.0.0/28")
 	source.Networks = p.networks
-	return plan.Up(plan.Desire{Stack: spec.Compile(source, seal.NewKey()), Nonce: rand.Text()}, p.World)
+	return plan.Up(plan.Desire{Stack: compile.Stack(source, seal.NewKey()), Nonce: rand.Text()}, p.World)
 }
 
 func (p *project) must(edits ...pt.Edit) *plan.Plan {
@@ -77,10 +78,10 @@ func TestTheSmallestFlavorThatFitsServes(t *testing.T) {
 		"large":    func(s *stack.Settings) { s.Disk = 21 << 30 },
 		"diskless": func(s *stack.Settings) { s.OpenStack.BootVolume.Size = 100 << 30 },
 	} {
-		pt.Equal(t, "the flavor", newProject(t).must(edit).Record.Machines[0].Server.Flavor.Name, want)
+		check.Equal(t, "the flavor", newProject(t).must(edit).Record.Machines[0].Server.Flavor.Name, want)
 	}
 	_, err := newProject(t).plan(func(s *stack.Settings) { s.CPUs = 5 })
-	pt.Equal(t, "one refusal for the group", err.Error(), "the cloud has no flavor with 5 CPU, 32MiB of memory and 10GiB of disk")
+	check.Equal(t, "one refusal for the group", err.Error(), "the cloud has no flavor with 5 CPU, 32MiB of memory and 10GiB of disk")
 }
 
 func TestAChangeInTheCloudsOfferChangesNoServer(t *testing.T) {
@@ -89,34 +90,34 @@ func TestAChangeInTheCloudsOfferChangesNoServer(t *testing.T) {
 	cloud := p.Survey.Cloud
 	cloud.Flavors = []record.Flavor{{ID: "4", Name: "newer", CPUs: 1, Memory: 64 << 20, Disk: 10 << 30}}
 	cloud.Images, cloud.Networks = nil, append(cloud.Networks, cloud.Networks...)
-	pt.Equal(t, "the changes", p.must().Changes, []plan.Change{})
+	check.Equal(t, "the changes", p.must().Changes, []plan.Change{})
 }
 
 func TestWhatAChangeToAServerCosts(t *testing.T) {
 	p := newProject(t)
 	p.up()
 	larger := p.must(func(s *stack.Settings) { s.OpenStack.Flavor = "3" }).Changes[0]
-	pt.Equal(t, "a larger flavor", append(larger.Reasons, string(larger.Cost)), []string{"flavor: small -> large", "restart"})
-	pt.Equal(t, "the same flavor, by name", p.must(func(s *stack.Settings) { s.OpenStack.Flavor = "small" }).Changes, []plan.Change{})
+	check.Equal(t, "a larger flavor", append(larger.Reasons, string(larger.Cost)), []string{"flavor: small -> large", "restart"})
+	check.Equal(t, "the same flavor, by name", p.must(func(s *stack.Settings) { s.OpenStack.Flavor = "small" }).Changes, []plan.Change{})
 	_, err := p.plan(func(s *stack.Settings) { s.OpenStack.Flavor = "diskless" })
-	pt.Refused(t, err, "its disk of 20GiB cannot shrink")
+	check.Permanent(t, err, "its disk of 20GiB cannot shrink")
 	grouped := p.must(func(s *stack.Settings) { s.OpenStack.ServerGroup = "affinity" })
-	pt.Equal(t, "a server group", grouped.Stale[0].Keys, []string{"openstack.server_group"})
+	check.Equal(t, "a server group", grouped.Stale[0].Keys, []string{"openstack.server_group"})
 }
 
 func TestNeutronsAddressesAreLeftAlone(t *testing.T) {
 	p := newProject(t)
-	pt.Equal(t, "the last address", p.must(func(s *stack.Settings) { s.AddressOffset = 5 }).Record.Machines[1].NICs[0].Address.String(), "10.1.0.6")
+	check.Equal(t, "the last address", p.must(func(s *stack.Settings) { s.AddressOffset = 5 }).Record.Machines[1].NICs[0].Address.String(), "10.1.0.6")
 	_, err := p.plan(func(s *stack.Settings) { s.AddressOffset = 6 })
-	pt.Refused(t, err, "s-web-1: 10.1.0.7 is among the last 8 addresses")
+	check.Permanent(t, err, "s-web-1: 10.1.0.7 is among the last 8 addresses")
 }
 
 func TestARouterNeedsOneExternalNetwork(t *testing.T) {
 	p := newProject(t)
 	p.Survey.Cloud.Networks = append(p.Survey.Cloud.Networks, provider.CloudNetwork{Resource: provider.Resource{ID: "o", Name: "office"}, External: true})
 	_, err := p.plan()
-	pt.Refused(t, err, "the cloud has public and office")
-	pt.Equal(t, "that of a floating IP", p.must(func(s *stack.Settings) { s.OpenStack.FloatingIP = "office" }).Record.Networks[0].Uplink, "o")
+	check.Permanent(t, err, "the cloud has public and office")
+	check.Equal(t, "that of a floating IP", p.must(func(s *stack.Settings) { s.OpenStack.FloatingIP = "office" }).Record.Networks[0].Uplink, "o")
 }
 
 func TestAnExtraDiskThatOutlivesItsServerIsStillTheStacks(t *testing.T) {
@@ -130,8 +131,8 @@ func TestAnExtraDiskThatOutlivesItsServerIsStillTheStacks(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pt.Equal(t, "the first to go", down.Changes[0].Name, "s-web-0")
-	pt.Equal(t, "what `up` does", p.must(withData).Changes[0].Action, plan.Create)
+	check.Equal(t, "the first to go", down.Changes[0].Name, "s-web-0")
+	check.Equal(t, "what `up` does", p.must(withData).Changes[0].Action, plan.Create)
 }
 
 func TestNoInterfaceIsAddedOnAnotherProjectsNetwork(t *testing.T) {
@@ -140,8 +141,8 @@ func TestNoInterfaceIsAddedOnAnotherProjectsNetwork(t *testing.T) {
 	p.Survey.Cloud.Networks = append(p.Survey.Cloud.Networks, provider.CloudNetwork{Resource: provider.Resource{ID: "o", Name: "office"}})
 	p.up()
 	wired := func(s *stack.Settings) { s.NICs = []stack.NIC{{Network: "office"}} }
-	pt.Equal(t, "on the project's own", p.must(wired).Changes[0].Action, plan.Restart)
+	check.Equal(t, "on the project's own", p.must(wired).Changes[0].Action, plan.Restart)
 	p.Survey.Cloud.Networks[1].Foreign = true
 	_, err := p.plan(wired)
-	pt.Refused(t, err, "s-web-0: only a new server can get an interface on office")
+	check.Permanent(t, err, "s-web-0: only a new server can get an interface on office")
 }

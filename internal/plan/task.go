@@ -62,10 +62,6 @@ func (t Task) Outcome() string {
 	return "ready"
 }
 
-func pushes(m *record.Machine, profile *spec.Profile) bool {
-	return profile.Roles.Pushed() && m.Guest != stack.NoGuest
-}
-
 func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) Task {
 	action := change.Action
 	want, progress := profile.Readiness, p.Survey.Machines[m.UUID].Progress
@@ -98,7 +94,7 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 		t.Wait = stack.WaitAddress
 	}
 	if t.Push {
-		served := profile.Roles.Served()
+		served := servedGroups(profile)
 		for _, peer := range p.plan.Record.Machines {
 			if !peer.NICs[0].Address.IsValid() && slices.Contains(served, peer.Group) && !slices.Contains(t.Awaits, peer.Group) {
 				t.Awaits = append(t.Awaits, peer.Group)
@@ -108,8 +104,7 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 	// A machine that takes its address from a peer cannot boot before that peer serves.
 	if m.PeerDHCP {
 		for _, server := range p.Stack.Machines {
-			d := p.Stack.ProfileOf(server).Roles.Dnsmasq
-			if d != nil && server.Group != m.Group && slices.Contains(d.DHCP, m.Group) && !slices.Contains(t.After, server.Group) {
+			if server.Group != m.Group && slices.Contains(dhcpGroups(p.Stack.ProfileOf(server)), m.Group) && !slices.Contains(t.After, server.Group) {
 				t.After = append(slices.Clone(t.After), server.Group)
 			}
 		}

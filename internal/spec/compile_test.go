@@ -13,6 +13,7 @@ import (
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -74,7 +75,7 @@ func TestSecretsTravelOnlySealed(t *testing.T) {
 	if found := regexp.MustCompile(`planted|cGxhbnRl|bGFudGVk|YW50ZWQt`).Find(wire); found != nil {
 		t.Errorf("%s shows in %s", found, wire)
 	}
-	pt.Equal(t, "the image's label", compiled.Profiles[0].Image.Label, "https://images.example/image")
+	check.Equal(t, "the image's label", compiled.Profiles[0].Image.Label, "https://images.example/image")
 
 	arrived := &spec.Stack{}
 	if err := json.Unmarshal(wire, arrived); err != nil {
@@ -87,9 +88,9 @@ func TestSecretsTravelOnlySealed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pt.Equal(t, "secrets that arrived", strings.Count(strings.Join(slices.Collect(maps.Values(texts)), " "), "planted-"), count)
+	check.Equal(t, "secrets that arrived", strings.Count(strings.Join(slices.Collect(maps.Values(texts)), " "), "planted-"), count)
 	password := arrived.Profiles[0].FirstBoot.Password
-	pt.Equal(t, "the password", string(password.Class())+" "+texts[password], "secret planted-password")
+	check.Equal(t, "the password", string(password.Class())+" "+texts[password], "secret planted-password")
 }
 
 func TestDigest(t *testing.T) {
@@ -101,7 +102,7 @@ func TestDigest(t *testing.T) {
 	}
 	plain := digest(func(*stack.Stack, *stack.Settings) {})
 	for range 20 { // maps come in another order each time
-		pt.Equal(t, "a teammate's digest", digest(func(s *stack.Stack, _ *stack.Settings) {
+		check.Equal(t, "a teammate's digest", digest(func(s *stack.Stack, _ *stack.Settings) {
 			s.OwnKeys, s.SSH.Key, s.Inventory.Path = []string{"their key"}, "/home/b/key", "/home/b/inventory.ini"
 		}), plain)
 	}
@@ -122,7 +123,7 @@ func TestDigest(t *testing.T) {
 func TestMachinesShareProfilesAndTexts(t *testing.T) {
 	large := func(s *stack.Settings) { s.Ignition.Text, s.AddressOffset = strings.Repeat("x", 300_000), 10 }
 	compiled := spec.Compile(pt.Stack("s", pt.Many("a", 1000, large), pt.Many("b", 1000, large, func(s *stack.Settings) { s.CPUs = 2 })), seal.NewKey())
-	pt.Equal(t, "profiles", len(compiled.Profiles), 2)
+	check.Equal(t, "profiles", len(compiled.Profiles), 2)
 	if size := len(encode(t, compiled)); size > 700_000 {
 		t.Errorf("the spec has %d bytes", size)
 	}
@@ -136,8 +137,8 @@ func TestIdentity(t *testing.T) {
 	for _, m := range compiled.Machines {
 		got = append(got, m.ID().Group+"/"+m.ID().Key+"/"+m.Suffix)
 	}
-	pt.Equal(t, "group, key and suffix", got, []string{"one/0/", "many/0/0", "many/1/1", "named/alpha/alpha"})
-	pt.Equal(t, "groups", compiled.Groups, []string{"one", "many", "named", "empty"})
+	check.Equal(t, "group, key and suffix", got, []string{"one/0/", "many/0/0", "many/1/1", "named/alpha/alpha"})
+	check.Equal(t, "groups", compiled.Groups, []string{"one", "many", "named", "empty"})
 }
 
 func TestAListenerFallsBackOnlyWhenItsBackendsAreEmpty(t *testing.T) {
@@ -146,7 +147,7 @@ func TestAListenerFallsBackOnlyWhenItsBackendsAreEmpty(t *testing.T) {
 			s.Roles.HAProxy = &stack.HAProxy{Listeners: map[string]stack.Listener{"web": {Backends: []string{"worker"}, Fallback: []string{"master"}}}}
 		}))
 		profiles := spec.Compile(source, seal.NewKey()).Profiles
-		pt.Equal(t, "served groups", profiles[len(profiles)-1].Roles.Served(), []string{want})
+		check.Equal(t, "served groups", profiles[len(profiles)-1].Roles.Served(), []string{want})
 	}
 }
 
@@ -156,6 +157,6 @@ func TestOwnKeysServeOnlyWhereTheFileGivesNone(t *testing.T) {
 		pt.One("bare", func(s *stack.Settings) { s.Guest = stack.NoGuest }),
 	), seal.NewKey())
 	for _, m := range compiled.Machines {
-		pt.Equal(t, m.Group, compiled.ProfileOf(m).FirstBoot.OwnKeys, m.Group == "unset")
+		check.Equal(t, m.Group, compiled.ProfileOf(m).FirstBoot.OwnKeys, m.Group == "unset")
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -16,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // The transcripts in starter/testdata convert each system whole.
@@ -24,13 +24,7 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 
 const least = "stack_name = \"s\"\nimage_uri = \"a.qcow2\"\ncreate_lb = true\n"
 
-// fataler is a test, or a round of a property's.
-type fataler interface {
-	Helper()
-	Fatalf(string, ...any)
-}
-
-func write(t fataler, path, text string) string {
+func write(t check.T, path, text string) string {
 	t.Helper()
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o600)); err != nil {
 		t.Fatalf("%v", err)
@@ -38,7 +32,7 @@ func write(t fataler, path, text string) string {
 	return path
 }
 
-func convertFrom(t fataler, sources Sources) *Converted {
+func convertFrom(t check.T, sources Sources) *Converted {
 	t.Helper()
 	converted, err := Convert(Conversion{Sources: sources, Output: stack.DefaultFile})
 	if err != nil {
@@ -47,25 +41,18 @@ func convertFrom(t fataler, sources Sources) *Converted {
 	return converted
 }
 
-func convertText(t fataler, text string) *Converted {
+func convertText(t check.T, text string) *Converted {
 	t.Helper()
 	return convertFrom(t, Sources{Paths: []string{write(t, "a.tfvars", text)}})
 }
 
-func loaded(t fataler, text []byte) *stack.Stack {
+func loaded(t check.T, text []byte) *stack.Stack {
 	t.Helper()
 	s, err := load(text, stack.DefaultFile)
 	if err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
 	return s
-}
-
-func equal[T any](t fataler, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
 }
 
 func TestPrecedence(t *testing.T) {
@@ -90,10 +77,10 @@ func TestPrecedence(t *testing.T) {
 	})
 	groups := loaded(t, converted.Text).Groups
 	lb, master, worker := groups[0].Machines[0], groups[1].Machines[0], groups[2].Machines[0]
-	equal(t, "the winners", []int{
+	check.Equal(t, "the winners", []int{
 		len(groups[1].Machines), len(groups[2].Machines), lb.CPUs, master.CPUs, worker.CPUs, int(lb.Memory >> 20), int(master.Memory >> 20), int(worker.Memory >> 20),
 	}, []int{1, 2, 3, 4, 5, 6, 7, 8})
-	equal(t, "the image, from the stack file's folder", lb.Image.Written, "in/a.qcow2")
+	check.Equal(t, "the image, from the stack file's folder", lb.Image.Written, "in/a.qcow2")
 }
 
 func TestWhereAnImagesPathStarts(t *testing.T) {
@@ -110,7 +97,7 @@ func TestWhereAnImagesPathStarts(t *testing.T) {
 		{Sources{Paths: []string{other}}, "a.qcow2"},
 		{Sources{Vars: []string{"image_uri=./ubuntu-24.04"}}, "./ubuntu-24.04"},
 	} {
-		equal(t, fmt.Sprint(c.sources), loaded(t, convertFrom(t, c.sources).Text).Groups[0].Machines[0].Image.Written, c.want)
+		check.Equal(t, fmt.Sprint(c.sources), loaded(t, convertFrom(t, c.sources).Text).Groups[0].Machines[0].Image.Written, c.want)
 	}
 }
 
@@ -120,8 +107,8 @@ func TestOnlyTheKeysOfAnAuthorizedKeysFileAreCopied(t *testing.T) {
 	for stray, warns := range map[string]bool{"": false, "hunter2": true} {
 		file := strings.Join([]string{"# the team", key + " ann", "", stray, "  " + key + " bob", ""}, "\r\n")
 		converted := convertText(t, least+fmt.Sprintf("authorized_keys = [%q]\n", file))
-		equal(t, "the keys", loaded(t, converted.Text).Groups[0].Machines[0].AuthorizedKeys, []string{key + " ann", key + " bob"})
-		equal(t, "a warning", strings.Contains(strings.Join(converted.Warnings, "\n"), "authorized_keys[0] loses its lines"), warns)
+		check.Equal(t, "the keys", loaded(t, converted.Text).Groups[0].Machines[0].AuthorizedKeys, []string{key + " ann", key + " bob"})
+		check.Equal(t, "a warning", strings.Contains(strings.Join(converted.Warnings, "\n"), "authorized_keys[0] loses its lines"), warns)
 	}
 }
 
@@ -132,7 +119,7 @@ func TestHostNumbersThatTheSubnetLacksAreLeftToDrover(t *testing.T) {
 		for _, group := range loaded(t, convertFrom(t, Sources{Vars: []string{"stack_name=s", "lbs=1", "network_cidr=" + cidr}}).Text).Groups {
 			offsets = append(offsets, group.Machines[0].AddressOffset)
 		}
-		equal(t, cidr, offsets, want)
+		check.Equal(t, cidr, offsets, want)
 	}
 }
 
@@ -141,7 +128,7 @@ func TestAFlagIsTextUnlessItsVariableIsAListOrAMap(t *testing.T) {
 	converted := convertFrom(t, Sources{Vars: []string{"stack_name=s", "pool=[1]", `packages=["vim", ""]`, `repositories={a = "https://a.test/"}`}})
 	s := loaded(t, converted.Text)
 	master := s.Groups[1].Machines[0]
-	equal(t, "values", []string{s.Libvirt.Pool, strings.Join(master.Packages, " "), master.Roles.SUSE.Repositories["a"].URL.Reveal()},
+	check.Equal(t, "values", []string{s.Libvirt.Pool, strings.Join(master.Packages, " "), master.Roles.SUSE.Repositories["a"].URL.Reveal()},
 		[]string{"[1]", "vim", "https://a.test/"})
 }
 
@@ -150,14 +137,14 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	const comment = "# für das Büro\n"
 	const clean = comment + least + "pool = \"données\"\nntp_servers = [<<EOT\nntp.test\nEOT\n]\n"
 	want := convertText(t, clean)
-	equal(t, "the pool", loaded(t, want.Text).Libvirt.Pool, "données")
+	check.Equal(t, "the pool", loaded(t, want.Text).Libvirt.Pool, "données")
 	windows := strings.ReplaceAll(clean, "\n", "\r\n")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 	ansi, _ := charmap.Windows1252.NewEncoder().String(comment)
 	for name, text := range map[string]string{
 		"CRLF": windows, "a byte-order mark": "\ufeff" + windows, "UTF-16": utf16, "a comment in Windows-1252": strings.Replace(clean, comment, ansi, 1),
 	} {
-		equal(t, name, convertText(t, text), want)
+		check.Equal(t, name, convertText(t, text), want)
 	}
 }
 
@@ -227,7 +214,7 @@ func TestTextStaysText(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, text := range []string{"null", "no", "010", "1e3", "~", "*a", "&a", "!a", "a: b", "a #b", "[a]", "{a}", "a,b", `'"\`, "${a}", "%{a}", "- a", " a "} {
 		converted := convertText(t, least+"pool = "+strings.NewReplacer("${", "$${", "%{", "%%{").Replace(fmt.Sprintf("%q", text))+"\n")
-		equal(t, "the pool", loaded(t, converted.Text).Libvirt.Pool, text)
+		check.Equal(t, "the pool", loaded(t, converted.Text).Libvirt.Pool, text)
 	}
 }
 
@@ -236,12 +223,12 @@ func TestLinesStayAsTheyAre(t *testing.T) {
 	for _, text := range []pemText{"a\nb\n", "\n\ta\n", "  a\n  b\n", "\ta\n\tb\n", "\na\n", "\n  a\nb", "a\r\nb\r\n", "a\n\n"} {
 		keys := machineKeys{Roles: roleKeys{Vault: &vaultKeys{TLS: tlsKeys{CA: text}}}}
 		written, err := (&stackFile{Groups: named[machineKeys]{{"g", keys}}}).text("")
-		equal(t, fmt.Sprintf("the error for %q", text), err, nil)
+		check.Equal(t, fmt.Sprintf("the error for %q", text), err, nil)
 		var file struct {
 			Groups map[string]struct{ Roles roleKeys }
 		}
-		equal(t, string(written), yaml.Unmarshal(written, &file), nil)
-		equal(t, string(written), file.Groups["g"].Roles.Vault.TLS.CA, text)
+		check.Equal(t, string(written), yaml.Unmarshal(written, &file), nil)
+		check.Equal(t, string(written), file.Groups["g"].Roles.Vault.TLS.CA, text)
 	}
 }
 
@@ -260,7 +247,7 @@ func TestSharingChangesNoMachine(t *testing.T) {
 		})
 		settings := func(groups named[machineKeys]) (all []stack.Settings) {
 			text, err := (&stackFile{Name: "s", Groups: groups}).text("")
-			equal(t, "error", err, nil)
+			check.Equal(t, "error", err, nil)
 			for _, group := range loaded(t, text).Groups {
 				for _, m := range group.Machines {
 					all = append(all, m.Settings)
@@ -278,6 +265,6 @@ func TestSharingChangesNoMachine(t *testing.T) {
 			}
 			groups.add(fmt.Sprintf("g%d", i), group)
 		}
-		equal(t, "the machines", settings(groups), want)
+		check.Equal(t, "the machines", settings(groups), want)
 	})
 }

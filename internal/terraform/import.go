@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/drover-vm/drover/internal/compile"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/locks"
 	"github.com/drover-vm/drover/internal/plan"
@@ -107,7 +108,7 @@ func (in *Import) Propose(ctx context.Context) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	desire, err := compile(p.Text, in.Output)
+	desire, err := compileText(p.Text, in.Output)
 	if err != nil {
 		return nil, err
 	}
@@ -130,13 +131,13 @@ func (in *Import) Propose(ctx context.Context) (*Proposal, error) {
 	return p, nil
 }
 
-func compile(text []byte, name string) (plan.Desire, error) {
+func compileText(text []byte, name string) (plan.Desire, error) {
 	s, err := load(text, name)
 	if err != nil {
 		return plan.Desire{}, fault.Permanent("the state would not make a valid stack file, so nothing was changed:\n%s", err.Error())
 	}
 	key := seal.NewKey()
-	compiled := spec.Compile(s, key)
+	compiled := compile.Stack(s, key)
 	texts, err := compiled.Sealed.Open(key)
 	return plan.Desire{Stack: compiled, Texts: texts}, err
 }

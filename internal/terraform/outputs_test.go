@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // withOneMachine returns the outputs of a stack whose first group has a machine.
@@ -20,9 +21,9 @@ func withOneMachine(groups ...string) Outputs {
 }
 
 func TestEachSystemHasItsOutputs(t *testing.T) {
-	equal(t, "any stack", withOneMachine("web", "worker").names(), []string{"ip_web", "ip_worker"})
-	equal(t, "caasp", withOneMachine("master").names(), []string{"ip_load_balancer", "ip_master", "ip_masters", "ip_workers"})
-	equal(t, "kubernetes", withOneMachine("controller", "worker").names(), []string{"ip", "ip_controller", "ip_worker"})
+	check.Equal(t, "any stack", withOneMachine("web", "worker").names(), []string{"ip_web", "ip_worker"})
+	check.Equal(t, "caasp", withOneMachine("master").names(), []string{"ip_load_balancer", "ip_master", "ip_masters", "ip_workers"})
+	check.Equal(t, "kubernetes", withOneMachine("controller", "worker").names(), []string{"ip", "ip_controller", "ip_worker"})
 }
 
 // The texts are what OpenTofu prints for outputs of these values.
@@ -31,14 +32,14 @@ func TestOutputsAreWrittenAsTerraformWritesThem(t *testing.T) {
 	delete(outputs, "ip_master")
 	delete(outputs, "ip_workers")
 	text, err := json.Marshal(outputs)
-	equal(t, "error", err, nil)
-	equal(t, "JSON", string(text), `{"ip_load_balancer":{"sensitive":false,"type":["object",{}],"value":{}},`+
+	check.Equal(t, "error", err, nil)
+	check.Equal(t, "JSON", string(text), `{"ip_load_balancer":{"sensitive":false,"type":["object",{}],"value":{}},`+
 		`"ip_masters":{"sensitive":false,"type":["object",{"s-0":"string"}],"value":{"s-0":"10.0.0.2"}}}`)
-	equal(t, "text", outputs.String(), "ip_load_balancer = {}\nip_masters = {\n  \"s-0\" = \"10.0.0.2\"\n}\n")
+	check.Equal(t, "text", outputs.String(), "ip_load_balancer = {}\nip_masters = {\n  \"s-0\" = \"10.0.0.2\"\n}\n")
 
 	ip, err := withOneMachine("controller").Find("ip")
-	equal(t, "error", err, nil)
-	equal(t, "ip", ip.String(), `[
+	check.Equal(t, "error", err, nil)
+	check.Equal(t, "ip", ip.String(), `[
   tolist([
     {
       "addresses" = tolist([
@@ -60,10 +61,10 @@ func TestOnlyASingleValueIsRaw(t *testing.T) {
 		"ip_controller.s-0": "10.0.0.2", `ip_controller["s-0"]`: "10.0.0.2", "ip[0][0].addresses[0]": "10.0.0.2", "ip_controller": "", "ip": "",
 	} {
 		value, err := outputs.Find(path)
-		equal(t, "error", err, nil)
+		check.Equal(t, "error", err, nil)
 		text, single := value.Raw()
-		equal(t, path, text, want)
-		equal(t, path+" is single", single, want != "")
+		check.Equal(t, path, text, want)
+		check.Equal(t, path+" is single", single, want != "")
 	}
 	for _, path := range []string{"", "nothing", "ip[1]", "ip_controller.other", "ip["} {
 		if _, err := outputs.Find(path); err == nil {

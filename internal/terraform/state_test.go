@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // test/e2e imports states on real libvirt.
@@ -44,21 +46,21 @@ func TestAStateOfTheProvider06SavedOnWindows(t *testing.T) {
 	t.Chdir(t.TempDir())
 	text := stateOf(domainType, `{"attributes": {"id": "a", "name": "é", "cpu": {"mode": "host-passthrough"}, "disk": null, "network_interface": []}}`)
 	state, err := ReadState(write(t, "s", "\ufeff"+text+"\r\n"))
-	equal(t, "error", err, nil)
-	equal(t, "name", state.domains[0].Name, "é")
+	check.Equal(t, "error", err, nil)
+	check.Equal(t, "name", state.domains[0].Name, "é")
 }
 
 func TestModulesAndKeys(t *testing.T) {
 	i := &instance{module: `module.site[0].module.node["a.b\"[1]"]`, kind: domainType, resource: "vm", key: "2"}
 	module, block := i.block()
-	equal(t, "module and block", []string{module, block}, []string{"node", "module.site.module.node.libvirt_domain.vm"})
-	equal(t, "keys", i.indexes(), []string{"0", `"a.b\"[1]"`, "2"})
+	check.Equal(t, "module and block", []string{module, block}, []string{"node", "module.site.module.node.libvirt_domain.vm"})
+	check.Equal(t, "keys", i.indexes(), []string{"0", `"a.b\"[1]"`, "2"})
 }
 
 func TestNamesAreMadeToFit(t *testing.T) {
 	taken := groupNames()
 	for _, c := range [][2]string{{"a--b", "a--b"}, {"Nœud_É", "n-ud-e"}, {"all", "all-2"}, {"12", "vm-12"}, {"日本", "vm"}, {"中国", "vm-2"}, {"abcdefg-h", "abcdefg"}, {"abcdefg-i", "abcdef-2"}} {
-		equal(t, c[0], taken.claim(c[0], 8), c[1])
+		check.Equal(t, c[0], taken.claim(c[0], 8), c[1])
 	}
 }
 
@@ -67,6 +69,6 @@ func TestTheLoginInUserData(t *testing.T) {
 		"#cloud-config\nusers: [default, {name: ops}]": "ops", "user: ops": "ops", "user: {name: ops}": "ops", "users: [ops]": "ops",
 		"#!/bin/sh\necho": "", "users: [{name: -oProxyCommand=a}]": "", "users: [default]": "",
 	} {
-		equal(t, text, userOf(text), want)
+		check.Equal(t, text, userOf(text), want)
 	}
 }

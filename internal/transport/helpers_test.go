@@ -11,22 +11,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/check"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func open(t *testing.T, target spec.Target, env session.Env) *Link {
 	t.Helper()
 	l, err := New(target, env)
-	must(t, err)
+	check.NoError(t, err)
 	l.pkiDir = t.TempDir()
 	t.Cleanup(func() { l.Close() })
 	return l
@@ -52,9 +45,9 @@ func serve(t *testing.T, listener net.Listener, name string) {
 // serveSocket plays a daemon whose greeting is its socket's name.
 func serveSocket(t *testing.T, path string) *net.UnixListener {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	check.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
-	must(t, err)
+	check.NoError(t, err)
 	serve(t, listener, filepath.Base(path))
 	return listener
 }
@@ -69,7 +62,7 @@ func staleSocket(t *testing.T, path string) {
 func listenTCP(t *testing.T) (net.Listener, netip.AddrPort) {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(func() { listener.Close() })
 	return listener, netip.MustParseAddrPort(listener.Addr().String())
 }
@@ -83,11 +76,11 @@ func serveTCP(t *testing.T, name string) netip.AddrPort {
 // greeted checks that conn leads to the named server, in both directions.
 func greeted(t *testing.T, conn net.Conn, name string) {
 	t.Helper()
-	must(t, conn.SetDeadline(time.Now().Add(20*time.Second)))
+	check.NoError(t, conn.SetDeadline(time.Now().Add(20*time.Second)))
 	go func() { _, _ = io.WriteString(conn, "!") }()
 	got := make([]byte, len(name)+1)
 	_, err := io.ReadFull(conn, got)
-	must(t, err)
+	check.NoError(t, err)
 	if string(got) != name+"!" {
 		t.Fatalf("read %q, want %q", got, name+"!")
 	}
@@ -99,7 +92,7 @@ func reaches(t *testing.T, l *Link, name string) net.Conn {
 	ctx, cancel := context.WithCancel(t.Context())
 	conn, err := l.Libvirt(ctx)
 	cancel()
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	greeted(t, conn, name)
 	return conn
@@ -108,7 +101,7 @@ func reaches(t *testing.T, l *Link, name string) net.Conn {
 func reachesGuest(t *testing.T, l *Link) {
 	t.Helper()
 	conn, err := l.Guest(t.Context(), serveTCP(t, "guest"))
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	greeted(t, conn, "guest")
 }
@@ -117,20 +110,6 @@ func dialError(t *testing.T, l *Link) error {
 	t.Helper()
 	_, err := l.Libvirt(t.Context())
 	return err
-}
-
-func wantPermanent(t *testing.T, err error, part string) {
-	t.Helper()
-	if !fault.IsPermanent(err) || fault.Remedy(err) == "" || !strings.Contains(err.Error()+"\n"+fault.Remedy(err), part) {
-		t.Errorf("got %v (remedy %q), want a permanent error with a remedy, that says %q", err, fault.Remedy(err), part)
-	}
-}
-
-func wantPassing(t *testing.T, err error, part string) {
-	t.Helper()
-	if err == nil || fault.IsPermanent(err) || !strings.Contains(err.Error(), part) {
-		t.Errorf("got %v, want a passing error that says %q", err, part)
-	}
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {

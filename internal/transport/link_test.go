@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/sshtest"
 )
 
@@ -20,11 +21,11 @@ func local(t *testing.T, dir, uri string) *Link {
 func TestLocalFindsEitherKindOfDaemon(t *testing.T) {
 	dir := sshtest.Dir(t)
 	l := local(t, dir, systemDriver)
-	wantPassing(t, dialError(t, l), "systemctl status")
+	check.Transient(t, dialError(t, l), "systemctl status")
 
 	serveSocket(t, filepath.Join(dir, "libvirt-sock"))
 	reaches(t, l, "libvirt-sock")
-	wantPassing(t, dialError(t, local(t, dir, "qemu:///system?mode=direct")), "virtqemud-sock")
+	check.Transient(t, dialError(t, local(t, dir, "qemu:///system?mode=direct")), "virtqemud-sock")
 
 	modular := serveSocket(t, filepath.Join(dir, "virtqemud-sock"))
 	reaches(t, l, "virtqemud-sock")
@@ -33,7 +34,7 @@ func TestLocalFindsEitherKindOfDaemon(t *testing.T) {
 	modular.Close()
 	staleSocket(t, filepath.Join(dir, "virtqemud-sock"))
 	reaches(t, l, "libvirt-sock")
-	wantPassing(t, dialError(t, local(t, dir, "qemu:///system?mode=direct")), "connection refused")
+	check.Transient(t, dialError(t, local(t, dir, "qemu:///system?mode=direct")), "connection refused")
 
 	serveSocket(t, filepath.Join(dir, "my own"))
 	reaches(t, local(t, dir, "qemu+unix:///system?socket="+dir+"/my%20own"), "my own")
@@ -44,7 +45,7 @@ func TestLocalSocketRights(t *testing.T) {
 	dir := sshtest.Dir(t)
 	socket := filepath.Join(dir, "libvirt-sock")
 	serveSocket(t, socket)
-	must(t, os.Chmod(socket, 0))
+	check.NoError(t, os.Chmod(socket, 0))
 	l := local(t, dir, systemDriver)
 	result := make(chan error)
 	go func() {
@@ -53,7 +54,7 @@ func TestLocalSocketRights(t *testing.T) {
 		_ = syscall.Setfsuid(65534)
 		result <- dialError(t, l)
 	}()
-	wantPermanent(t, <-result, "libvirt group")
+	check.PermanentWithRemedy(t, <-result, "libvirt group")
 }
 
 func TestTCP(t *testing.T) {
@@ -62,5 +63,5 @@ func TestTCP(t *testing.T) {
 	l := open(t, spec.Target{URI: "qemu+tcp://" + address.String() + "/system"}, nil)
 	reaches(t, l, "plain")
 	listener.Close()
-	wantPassing(t, dialError(t, l), "libvirtd-tcp.socket")
+	check.Transient(t, dialError(t, l), "libvirtd-tcp.socket")
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/sshtest"
 )
 
@@ -46,11 +47,11 @@ func TestStreamsShareOneLogin(t *testing.T) {
 			return nil
 		})
 	}
-	must(t, group.Wait())
+	check.NoError(t, group.Wait())
 
 	// Neither a stream that no one reads nor an abandoned dial harms the rest.
 	clogged := reaches(t, l, "libvirt-sock")
-	must(t, clogged.SetDeadline(time.Now().Add(500*time.Millisecond)))
+	check.NoError(t, clogged.SetDeadline(time.Now().Add(500*time.Millisecond)))
 	if _, err := clogged.Write(bytes.Repeat(payload, 10)); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("a clogged write gave %v", err)
 	}
@@ -76,7 +77,7 @@ func TestLostLinkIsNoticedAndRedialled(t *testing.T) {
 			serveSocket(t, socketOn(server, "libvirt-sock"))
 			l := open(t, kvm, env)
 			conn := reaches(t, l, "libvirt-sock")
-			must(t, conn.SetDeadline(time.Now().Add(30*time.Second)))
+			check.NoError(t, conn.SetDeadline(time.Now().Add(30*time.Second)))
 			lose(server)
 			if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 				t.Fatalf("the read gave %v", err)
@@ -97,8 +98,8 @@ func TestUnreachableHostIsWorthAnotherTry(t *testing.T) {
 		t.Errorf("a silent host gave %v", err)
 	}
 	listener.Close()
-	wantPassing(t, dialError(t, l), "check that `ssh -p")
-	wantPassing(t, dialError(t, l), "Connection refused")
+	check.Transient(t, dialError(t, l), "check that `ssh -p")
+	check.Transient(t, dialError(t, l), "Connection refused")
 }
 
 func TestMasterDiesWithItsProcess(t *testing.T) {
@@ -114,25 +115,25 @@ func TestMasterDiesWithItsProcess(t *testing.T) {
 	// An ssh in front of the real one notes its arguments, which start with the control socket.
 	dir := sshtest.Dir(t)
 	sshtest.Write(t, dir+"/script", "#!/bin/sh", `echo "$2" >`+dir+"/control", "PATH="+ShellJoin(env["PATH"])+` exec ssh "$@"`)
-	must(t, exec.Command("install", dir+"/script", dir+"/ssh").Run())
+	check.NoError(t, exec.Command("install", dir+"/script", dir+"/ssh").Run())
 
 	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = []string{"DROVER_TEST_HOLD_LINK=1", "PATH=" + dir + ":" + env["PATH"], "TMPDIR=" + dir}
 	_, err := child.StdinPipe()
-	must(t, err)
+	check.NoError(t, err)
 	output, err := child.StdoutPipe()
-	must(t, err)
-	must(t, child.Start())
+	check.NoError(t, err)
+	check.NoError(t, child.Start())
 	if line, _ := bufio.NewReader(output).ReadString('\n'); line != "connected\n" {
 		t.Errorf("the child said %q", line)
 	}
 	control, err := os.ReadFile(dir + "/control")
-	must(t, err)
+	check.NoError(t, err)
 	folder := filepath.Dir(strings.TrimSpace(string(control)))
 	_, err = os.Stat(folder)
-	must(t, err)
+	check.NoError(t, err)
 
-	must(t, child.Process.Kill())
+	check.NoError(t, child.Process.Kill())
 	_ = child.Wait()
 	eventually(t, "the connection closes and its folder goes", func() bool {
 		_, err := os.Stat(folder)

@@ -17,6 +17,7 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/sshtest"
 )
 
@@ -36,17 +37,17 @@ func TestSSHFindsTheSocketOrSaysWhyNot(t *testing.T) {
 	t.Parallel()
 	server, env := hypervisor(t)
 	l := open(t, kvm, env)
-	wantPassing(t, dialError(t, l), "kvm has no libvirt socket")
+	check.Transient(t, dialError(t, l), "kvm has no libvirt socket")
 
 	staleSocket(t, socketOn(server, "virtqemud-sock"))
-	wantPassing(t, dialError(t, l), "refused a connection")
+	check.Transient(t, dialError(t, l), "refused a connection")
 
-	must(t, os.Remove(socketOn(server, "virtqemud-sock")))
+	check.NoError(t, os.Remove(socketOn(server, "virtqemud-sock")))
 	serveSocket(t, socketOn(server, "libvirt-sock"))
-	must(t, os.Chmod(socketOn(server, "libvirt-sock"), 0))
-	wantPermanent(t, dialError(t, l), "libvirt group")
+	check.NoError(t, os.Chmod(socketOn(server, "libvirt-sock"), 0))
+	check.PermanentWithRemedy(t, dialError(t, l), "libvirt group")
 
-	must(t, os.Chmod(socketOn(server, "libvirt-sock"), 0o600))
+	check.NoError(t, os.Chmod(socketOn(server, "libvirt-sock"), 0o600))
 	reaches(t, l, "libvirt-sock")
 	if n := server.Connections.Load(); n != 2 {
 		t.Errorf("%d logins, want a second one after the refusal", n)
@@ -55,7 +56,7 @@ func TestSSHFindsTheSocketOrSaysWhyNot(t *testing.T) {
 	reaches(t, l, "virtqemud-sock")
 
 	own := open(t, spec.Target{URI: kvm.URI + "?socket=/run/libvirt/it's%20$mine"}, env)
-	wantPassing(t, dialError(t, own), "no libvirt socket at /run/libvirt/it's $mine")
+	check.Transient(t, dialError(t, own), "no libvirt socket at /run/libvirt/it's $mine")
 	serveSocket(t, socketOn(server, "it's $mine"))
 	reaches(t, own, "it's $mine")
 }
@@ -67,9 +68,9 @@ func TestSSHWithoutForwardingUsesVirtSSHHelper(t *testing.T) {
 	l := open(t, kvm, env)
 	reaches(t, l, "libvirt-sock")
 	reaches(t, open(t, spec.Target{URI: kvm.URI + "?proxy=native&mode=legacy"}, env), "libvirt-sock")
-	wantPassing(t, dialError(t, open(t, spec.Target{URI: kvm.URI + "?proxy=netcat"}, env)), "AllowStreamLocalForwarding")
+	check.Transient(t, dialError(t, open(t, spec.Target{URI: kvm.URI + "?proxy=netcat"}, env)), "AllowStreamLocalForwarding")
 	_, err := l.Guest(t.Context(), serveTCP(t, "guest"))
-	wantPermanent(t, err, "AllowTcpForwarding")
+	check.PermanentWithRemedy(t, err, "AllowTcpForwarding")
 }
 
 func TestSSHFollowsSSHConfig(t *testing.T) {
@@ -85,9 +86,9 @@ func TestSSHFollowsSSHConfig(t *testing.T) {
 	if n := bastion.Open.Load(); n != 1 {
 		t.Errorf("the bastion has %d connections", n)
 	}
-	must(t, l.Close())
+	check.NoError(t, l.Close())
 	eventually(t, "both connections close", func() bool { return bastion.Open.Load()+server.Open.Load() == 0 })
-	wantPassing(t, dialError(t, l), "closed")
+	check.Transient(t, dialError(t, l), "closed")
 }
 
 func TestSSHIdentityAndHostKeys(t *testing.T) {
@@ -98,7 +99,7 @@ func TestSSHIdentityAndHostKeys(t *testing.T) {
 	key, stranger, known, stale := dir+"/key", dir+"/stranger", dir+"/known", dir+"/stale"
 	sshtest.Write(t, known, server.KnownHost())
 	sshtest.Write(t, stale, strings.Replace(server.KnownHost(), server.HostKey, sshtest.NewKey(t, stranger), 1))
-	must(t, os.Link(server.KeyFile, key))
+	check.NoError(t, os.Link(server.KeyFile, key))
 	env := session.Env{"PATH": sshtest.Path(t, "LogLevel QUIET")}
 	link := func(key, known, more string) *Link {
 		query := "keyfile=" + url.QueryEscape(key) + "&known_hosts=" + url.QueryEscape(known) + more
@@ -107,32 +108,32 @@ func TestSSHIdentityAndHostKeys(t *testing.T) {
 	}
 
 	reaches(t, link(key, known, ""), "libvirt-sock")
-	wantPermanent(t, dialError(t, link(key, dir+"/new", "")), "accept the host's key")
+	check.PermanentWithRemedy(t, dialError(t, link(key, dir+"/new", "")), "accept the host's key")
 	reaches(t, link(key, dir+"/new", "&known_hosts_verify=auto"), "libvirt-sock")
 	reaches(t, link(key, dir+"/new", ""), "libvirt-sock")
-	wantPermanent(t, dialError(t, link(key, stale, "")), "has changed")
+	check.PermanentWithRemedy(t, dialError(t, link(key, stale, "")), "has changed")
 	reaches(t, link(key, stale, "&no_verify=1"), "libvirt-sock")
-	wantPermanent(t, dialError(t, link(stranger, known, "")), "ssh-copy-id")
-	wantPermanent(t, dialError(t, link(dir+"/absent", known, "")), "key exists")
-	wantPermanent(t, dialError(t, link(key, known, "&command=/no/such/ssh")), "cannot run /no/such/ssh")
+	check.PermanentWithRemedy(t, dialError(t, link(stranger, known, "")), "ssh-copy-id")
+	check.PermanentWithRemedy(t, dialError(t, link(dir+"/absent", known, "")), "key exists")
+	check.PermanentWithRemedy(t, dialError(t, link(key, known, "&command=/no/such/ssh")), "cannot run /no/such/ssh")
 
 	env["SSH_AUTH_SOCK"] = serveAgent(t, key)
 	reaches(t, link(stranger, known, ""), "libvirt-sock")
 
 	broken := session.Env{"PATH": sshtest.Path(t, server.Alias(t, "kvm"), "Prot 22")}
-	wantPermanent(t, dialError(t, open(t, kvm, broken)), "Bad configuration option")
+	check.PermanentWithRemedy(t, dialError(t, open(t, kvm, broken)), "Bad configuration option")
 }
 
 func serveAgent(t *testing.T, keyFile string) string {
 	t.Helper()
 	text, err := os.ReadFile(keyFile)
-	must(t, err)
+	check.NoError(t, err)
 	key, err := ssh.ParseRawPrivateKey(text)
-	must(t, err)
+	check.NoError(t, err)
 	keyring := agent.NewKeyring()
-	must(t, keyring.Add(agent.AddedKey{PrivateKey: key}))
+	check.NoError(t, keyring.Add(agent.AddedKey{PrivateKey: key}))
 	listener, err := net.Listen("unix", filepath.Join(sshtest.Dir(t), "agent"))
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		if conn, err := listener.Accept(); err == nil {
@@ -148,7 +149,7 @@ func TestGuestsGoThroughTheJumpHost(t *testing.T) {
 	server, jump := sshtest.Start(t), sshtest.Start(t, "MaxSessions 0")
 	dir := sshtest.Dir(t)
 	key := dir + `/it's 100%p "mine"`
-	must(t, os.Link(jump.KeyFile, key))
+	check.NoError(t, os.Link(jump.KeyFile, key))
 	sshtest.Write(t, dir+"/known", jump.KnownHost())
 	env := session.Env{"PATH": sshtest.Path(t, server.Alias(t, "kvm"), "Host 127.0.0.1", "UserKnownHostsFile "+dir+"/known")}
 	used := func(want [2]int32) {
@@ -165,14 +166,14 @@ func TestGuestsGoThroughTheJumpHost(t *testing.T) {
 	closed, nobody := listenTCP(t)
 	closed.Close()
 	_, err := auto.Guest(t.Context(), nobody)
-	wantPassing(t, err, "through kvm: Connection refused")
+	check.Transient(t, err, "through kvm: Connection refused")
 	used([2]int32{1, 0})
 	named := spec.Target{URI: kvm.URI, Jump: jump.User + "@" + jump.Address.String(), JumpKey: key}
 	reachesGuest(t, open(t, named, env))
 	used([2]int32{0, 1})
 
 	proxy, err := ProxyCommand(named)
-	must(t, err)
+	check.NoError(t, err)
 	cmd := exec.Command("sh", "-c", `ssh -o BatchMode=yes -o "ProxyCommand=$0" kvm echo through`, proxy)
 	cmd.Env = env.List()
 	if out, err := cmd.CombinedOutput(); err != nil || !strings.HasSuffix(string(out), "through\n") {
@@ -189,10 +190,10 @@ func TestTheSourceOfAConnectionIsFound(t *testing.T) {
 		return open(t, spec.Target{URI: "openstack://", Jump: "jump"}, env).Source(t.Context(), guest)
 	}
 	listener, err := net.Listen("tcp", guest.String()+":0")
-	must(t, err)
+	check.NoError(t, err)
 	defer listener.Close()
 	conn, err := net.Dial("tcp", listener.Addr().String())
-	must(t, err)
+	check.NoError(t, err)
 	defer conn.Close()
 	want := conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr()
 

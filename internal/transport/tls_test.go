@@ -17,6 +17,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/sshtest"
 )
 
@@ -24,7 +25,7 @@ import (
 func certify(t *testing.T, authority *tls.Certificate) *tls.Certificate {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	check.NoError(t, err)
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: rand.Text()}, NotAfter: time.Now().Add(time.Hour),
 		IsCA: authority == nil, BasicConstraintsValid: true, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
@@ -33,9 +34,9 @@ func certify(t *testing.T, authority *tls.Certificate) *tls.Certificate {
 		authority = &tls.Certificate{Leaf: template, PrivateKey: private}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, authority.Leaf, public, authority.PrivateKey)
-	must(t, err)
+	check.NoError(t, err)
 	leaf, err := x509.ParseCertificate(der)
-	must(t, err)
+	check.NoError(t, err)
 	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private, Leaf: leaf}
 }
 
@@ -44,7 +45,7 @@ func writePKI(t *testing.T, dir string, trusted, issuer *tls.Certificate) string
 	t.Helper()
 	client := certify(t, issuer)
 	key, err := x509.MarshalPKCS8PrivateKey(client.PrivateKey)
-	must(t, err)
+	check.NoError(t, err)
 	for name, block := range map[string]*pem.Block{
 		"cacert.pem":     {Type: "CERTIFICATE", Bytes: trusted.Leaf.Raw},
 		"clientcert.pem": {Type: "CERTIFICATE", Bytes: client.Leaf.Raw},
@@ -68,20 +69,20 @@ func TestTLSFindsItsCertificates(t *testing.T) {
 	ca, home := certify(t, nil), t.TempDir()
 	uri := serveTLS(t, ca, "\x01")
 	l := open(t, spec.Target{URI: uri}, session.Env{"HOME": home})
-	wantPermanent(t, dialError(t, l), "pkipath=")
+	check.PermanentWithRemedy(t, dialError(t, l), "pkipath=")
 
 	flat := writePKI(t, t.TempDir(), ca, ca)
 	reaches(t, open(t, spec.Target{URI: uri + "?pkipath=" + flat}, nil), "secure")
 
 	for _, system := range []string{"CA/cacert.pem", "libvirt/clientcert.pem", "libvirt/private/clientkey.pem"} {
-		must(t, os.MkdirAll(filepath.Join(l.pkiDir, filepath.Dir(system)), 0o700))
-		must(t, os.Rename(filepath.Join(flat, filepath.Base(system)), filepath.Join(l.pkiDir, system)))
+		check.NoError(t, os.MkdirAll(filepath.Join(l.pkiDir, filepath.Dir(system)), 0o700))
+		check.NoError(t, os.Rename(filepath.Join(flat, filepath.Base(system)), filepath.Join(l.pkiDir, system)))
 	}
 	reaches(t, l, "secure")
 
 	// The user's own files come first.
 	writePKI(t, filepath.Join(home, ".pki", "libvirt"), certify(t, nil), ca)
-	wantPermanent(t, dialError(t, l), "unknown authority")
+	check.PermanentWithRemedy(t, dialError(t, l), "unknown authority")
 	reaches(t, open(t, spec.Target{URI: uri + "?no_verify=1&pkipath=~/.pki/libvirt"}, session.Env{"HOME": home}), "secure")
 }
 
@@ -93,7 +94,7 @@ func TestTLSRefusals(t *testing.T) {
 		serveTLS(t, ca, "\x00") + good:                                             "refused the client certificate",
 		"qemu://" + serveTCP(t, "SSH-2.0-OpenSSH\r\n").String() + "/system" + good: "does not speak TLS",
 	} {
-		wantPermanent(t, dialError(t, open(t, spec.Target{URI: uri}, nil)), want)
+		check.PermanentWithRemedy(t, dialError(t, open(t, spec.Target{URI: uri}, nil)), want)
 	}
 
 	_, silent := listenTCP(t)
@@ -122,6 +123,6 @@ func TestTLSHangUpIsARefusalOnlyWhenRepeated(t *testing.T) {
 		}
 	}()
 	l := open(t, spec.Target{URI: "qemu://" + address.String() + "/system?pkipath=" + writePKI(t, t.TempDir(), ca, ca)}, nil)
-	wantPermanent(t, dialError(t, l), "tls_allowed_dn_list")
-	wantPassing(t, dialError(t, l), "systemctl status")
+	check.PermanentWithRemedy(t, dialError(t, l), "tls_allowed_dn_list")
+	check.Transient(t, dialError(t, l), "systemctl status")
 }

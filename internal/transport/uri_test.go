@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestLabelIsEqualForSpellingsOfOneHypervisor(t *testing.T) {
@@ -53,14 +54,14 @@ func TestBadTargetsAreRefused(t *testing.T) {
 		"qemu:///system?mode=modular":           "auto, direct, legacy",
 	} {
 		_, err := New(spec.Target{URI: uri}, nil)
-		wantPermanent(t, err, want)
+		check.PermanentWithRemedy(t, err, want)
 		if err != nil && strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the password is in %q", err)
 		}
 	}
 	for _, jump := range []string{"a b", "host:x", "host/path", "-v", "ops:hunter2@host", "a,b"} {
 		_, err := ProxyCommand(spec.Target{URI: systemDriver, Jump: jump})
-		wantPermanent(t, err, "ssh.jump")
+		check.PermanentWithRemedy(t, err, "ssh.jump")
 	}
 }
 

@@ -18,6 +18,8 @@ import (
 
 	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/launcher"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // Blank machines never answer, so each stays at the step that its settings lead it to.
@@ -41,10 +43,10 @@ type tab struct {
 func openTab(t *testing.T) tab {
 	t.Helper()
 	chromium, err := exec.LookPath("chromium")
-	check(t, err)
+	check.NoError(t, err)
 	// Given a program, the launcher downloads none. The lab runs as root, which rules out the sandbox, and ends every process.
 	address, err := launcher.New().Bin(chromium).UserDataDir(scratch(t)).NoSandbox(true).Leakless(false).Set("disable-gpu").Launch()
-	check(t, err)
+	check.NoError(t, err)
 	browser := rod.New().ControlURL(address).WithPanic(func(failure any) { t.Fatal(failure) }).MustConnect().NoDefaultDevice()
 	t.Cleanup(func() { _ = browser.Close() })
 	return tab{browser.MustPage().MustSetViewport(1280, 1000, 1, false), t}
@@ -90,7 +92,7 @@ func (b tab) wantNoLeak(base string) {
 	}))
 	defer other.Close()
 	page := b.MustInfo().URL
-	equal(b.t, "cookies for the UI", len(b.MustCookies(base+"/")), 1)
+	check.Equal(b.t, "cookies for the UI", len(b.MustCookies(base+"/")), 1)
 	b.MustEval(`address => { location.href = address }`, other.URL+"/namespaces/default/workflows")
 	b.see("other-server", `cookie="" referer=""`)
 	b.MustNavigate(page)
@@ -102,17 +104,17 @@ func (b tab) wantNoWrites(base string) {
 	b.see("actions", "Request Cancellation")
 	offered := b.MustEval(`() => [...document.querySelectorAll("button, [role=menuitem]")]
 		.filter(e => !e.disabled && e.getAttribute("aria-disabled") != "true").map(e => e.textContent.trim()).join("|")`).Str()
-	equal(b.t, "a button that changes a run", regexp.MustCompile(`Terminate|Reset|Signal|an Update|Pause|Start Workflow`).FindString(offered), "")
+	check.Equal(b.t, "a button that changes a run", regexp.MustCompile(`Terminate|Reset|Signal|an Update|Pause|Start Workflow`).FindString(offered), "")
 	reply := b.MustEval(`address => fetch(address, {method: "POST", body: "{}"}).then(reply => reply.text())`,
 		base+"/api/v1/namespaces/default/workflows/shop@local/terminate").Str()
-	equal(b.t, "refused: "+reply, strings.Contains(reply, "can only read, query and cancel"), true)
+	check.Equal(b.t, "refused: "+reply, strings.Contains(reply, "can only read, query and cancel"), true)
 }
 
 // tunnel returns the address by way of another port and name, as `ssh -L` gives it.
 func tunnel(t *testing.T, address string) string {
 	t.Helper()
 	link, err := url.Parse(address)
-	check(t, err)
+	check.NoError(t, err)
 	// This proxy leaves the Host header as the browser sent it.
 	proxy := httptest.NewServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: link.Host}))
 	t.Cleanup(func() {

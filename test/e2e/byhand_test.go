@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // wantPluggedIn checks on the host that the machine's interface is on its network's bridge, with its link up.
@@ -19,7 +21,7 @@ func wantPluggedIn(t *testing.T) {
 	if err != nil || filepath.Base(master) != strings.TrimSpace(bridge) {
 		t.Errorf("%s is on the bridge %q, and not on %s: %v", tap, master, bridge, err)
 	}
-	equal(t, "its link", strings.Fields(tool(t, "virsh", "domif-getlink", keeperDomain, tap))[1], "up")
+	check.Equal(t, "its link", strings.Fields(tool(t, "virsh", "domif-getlink", keeperDomain, tap))[1], "up")
 }
 
 // TestUpRepairsWhatIsDoneWithVirsh does one thing after another to the same stack.
@@ -65,12 +67,12 @@ func TestUpRepairsWhatIsDoneWithVirsh(t *testing.T) {
 			} else {
 				u.run("up").expect(0, c.plan)
 			}
-			equal(t, "it was restarted", keeperID(t) != running, c.restarts)
+			check.Equal(t, "it was restarted", keeperID(t) != running, c.restarts)
 			u.run("plan", "--detailed-exitcode").expect(0)
 			wantPluggedIn(t)
 			wantObjects(t, made)
-			equal(t, "the data disk", dataDisk(t), disk)
-			equal(t, "what has no definition", strings.TrimSpace(tool(t, "virsh", "list --transient --name; net-list --transient --name")), "")
+			check.Equal(t, "the data disk", dataDisk(t), disk)
+			check.Equal(t, "what has no definition", strings.TrimSpace(tool(t, "virsh", "list --transient --name; net-list --transient --name")), "")
 		})
 	}
 
@@ -83,7 +85,7 @@ func TestUpRepairsWhatIsDoneWithVirsh(t *testing.T) {
 	u.run("up").expect(1, "network keep-network was changed by hand", "net-undefine keep-network")
 	tool(t, "virsh", "net-undefine", "keep-network")
 	u.must("up")
-	equal(t, "the domain's name in status", u.machines()["keep-m"].Domain, "renamed")
+	check.Equal(t, "the domain's name in status", u.machines()["keep-m"].Domain, "renamed")
 	tool(t, "virsh", "undefine renamed; net-undefine keep-network")
 	u.must("down", "--yes")
 	wantObjects(t, before)
@@ -93,11 +95,11 @@ func TestTheScreenHasAPortOnlyWhileVNCAsksForOne(t *testing.T) {
 	u := newUser(t, keeper)
 	listening := func() bool { return strings.Contains(tool(t, "ss", "-Hltnp"), "qemu") }
 	u.must("up")
-	equal(t, "QEMU listens by default", listening(), false)
+	check.Equal(t, "QEMU listens by default", listening(), false)
 	u.run("up", "--set", "groups.m.vnc=127.0.0.1", "--allow", "restart", "--force", "--timeout=0").expect(0, "vnc: none -> 127.0.0.1")
-	equal(t, "QEMU listens with vnc", listening(), true)
+	check.Equal(t, "QEMU listens with vnc", listening(), true)
 	u.run("up", "--allow", "restart", "--force", "--timeout=0").expect(0, "vnc: 127.0.0.1 -> none")
-	equal(t, "QEMU listens once vnc is removed", listening(), false)
+	check.Equal(t, "QEMU listens once vnc is removed", listening(), false)
 }
 
 func TestUpSaysWhatIsLost(t *testing.T) {
@@ -198,10 +200,10 @@ func TestTheRecordOutlivesItsKey(t *testing.T) {
 		tool(t, "virsh", strings.Replace(loss, "ID", id, 1))
 		u.run("up", "--yes").expect(1, "the secret key of stack keep is lost", "`drover replace m`")
 		u.run("inventory").expect(1, "the secret key of stack keep is lost")
-		equal(t, "power", u.machines()["keep-m"].Power, "running")
+		check.Equal(t, "power", u.machines()["keep-m"].Power, "running")
 		u.run("replace", "m", "--yes", "--force", "--timeout=0").expect(0, "keeps disks.data")
 		u.run("plan", "--detailed-exitcode").expect(0)
-		equal(t, "the data disk", dataDisk(t), disk)
+		check.Equal(t, "the data disk", dataDisk(t), disk)
 	}
 
 	// With both secrets gone, `down` must not claim that nothing is left.
@@ -225,7 +227,7 @@ func TestABadRecordBlocksOnlyItsOwnStack(t *testing.T) {
 		u.defineSecret("", "drover/other", text)
 		u.run("up").expect(0, "the record of stack other cannot be read")
 		var listed []struct{ Stack, Error string }
-		check(t, json.Unmarshal([]byte(u.run("list", "--json").expect(0, want).stdout), &listed))
+		check.NoError(t, json.Unmarshal([]byte(u.run("list", "--json").expect(0, want).stdout), &listed))
 		if len(listed) != 2 || listed[0].Error != "" || !strings.Contains(listed[1].Error, want) {
 			t.Errorf("got %+v", listed)
 		}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // TestCluster takes a balancer and two servers through their whole life. Its steps build on each other.
@@ -34,25 +36,25 @@ func TestCluster(t *testing.T) {
 		wantServers(t, "http://"+balancer, "farm-app", "farm-spare")
 	})
 	step("the fixed address is the guest's", func(t *testing.T, u *user) {
-		equal(t, "status", machines["farm-app"].Address, "10.99.0.250")
-		equal(t, "in the guest", u.ssh("app", "hostname -I | cut -d' ' -f1"), "10.99.0.250")
-		equal(t, "output", jsonOf[map[string]string](u, "output", "ip_app")["farm-app"], "10.99.0.250")
+		check.Equal(t, "status", machines["farm-app"].Address, "10.99.0.250")
+		check.Equal(t, "in the guest", u.ssh("app", "hostname -I | cut -d' ' -f1"), "10.99.0.250")
+		check.Equal(t, "output", jsonOf[map[string]string](u, "output", "ip_app")["farm-app"], "10.99.0.250")
 	})
 	step("a package is installed", func(t *testing.T, u *user) {
-		equal(t, "drover-hello", u.ssh("app", "drover-hello"), "hello from drover-hello")
+		check.Equal(t, "drover-hello", u.ssh("app", "drover-hello"), "hello from drover-hello")
 	})
 	step("only the machine that asks is rebooted, and once", func(_ *testing.T, u *user) {
 		wantBoots(u, "app", 2)
 		wantBoots(u, "lb", 1)
 	})
 	step("first-boot inputs add up, and stay text", func(t *testing.T, u *user) {
-		equal(t, "files", u.ssh("app", "cat /etc/from-defaults /etc/from-group"), "defaultsgroup")
-		equal(t, "commands", u.ssh("app", "cat /var/log/order"), "runcmd\nrun it's $HOME; `id`")
+		check.Equal(t, "files", u.ssh("app", "cat /etc/from-defaults /etc/from-group"), "defaultsgroup")
+		check.Equal(t, "commands", u.ssh("app", "cat /var/log/order"), "runcmd\nrun it's $HOME; `id`")
 	})
 	step("ssh_password decides whether the password logs in by SSH, whatever ssh_pwauth says", func(t *testing.T, u *user) {
-		equal(t, "for the console", u.hasPassword("app"), true)
-		equal(t, "by default", logsInByPassword(t, machines["farm-app"].Address, "drover"), false)
-		equal(t, "with ssh_password", logsInByPassword(t, machines["farm-spare"].Address, "drover"), true)
+		check.Equal(t, "for the console", u.hasPassword("app"), true)
+		check.Equal(t, "by default", logsInByPassword(t, machines["farm-app"].Address, "drover"), false)
+		check.Equal(t, "with ssh_password", logsInByPassword(t, machines["farm-spare"].Address, "drover"), true)
 	})
 	step("exit status 2 of cloud-init is a warning", func(t *testing.T, _ *user) {
 		up.t = t
@@ -64,7 +66,7 @@ func TestCluster(t *testing.T) {
 	step("a second up changes nothing", func(t *testing.T, u *user) {
 		fingerprint := func() string {
 			inventory, err := os.Stat(filepath.Join(u.dir, "farm.inventory.ini"))
-			check(t, err)
+			check.NoError(t, err)
 			return inventory.ModTime().String() + strings.Join(objects(t), "\n") +
 				tool(t, "sh", "-c", "cat /etc/libvirt/qemu/*.xml /etc/libvirt/qemu/networks/*.xml /etc/libvirt/secrets/*; virsh list") +
 				u.ssh("lb", "stat -c %y /etc/haproxy/haproxy.cfg; pgrep -n haproxy")
@@ -72,14 +74,14 @@ func TestCluster(t *testing.T) {
 		was := fingerprint()
 		u.run("plan", "--detailed-exitcode").expect(0, "No changes.")
 		u.run("up").expect(0, "No changes.")
-		equal(t, "the hypervisor, the inventory and the balancer", fingerprint(), was)
+		check.Equal(t, "the hypervisor, the inventory and the balancer", fingerprint(), was)
 		wantBoots(u, "app", 2)
 	})
 	step("a configuration that HAProxy refuses leaves the old one serving", func(t *testing.T, u *user) {
 		u.run("up", "--set", "groups.lb.roles.haproxy.extra=no-such-keyword").
 			expect(1, "farm-lb: push configuration: haproxy refused its new configuration", "no-such-keyword")
 		wantServers(t, "http://"+balancer, "farm-app", "farm-spare")
-		equal(t, "ready", u.machines()["farm-lb"].Ready, false)
+		check.Equal(t, "ready", u.machines()["farm-lb"].Ready, false)
 	})
 	step("a changed configuration is pushed to the same machine", func(t *testing.T, u *user) {
 		u.run("up", "--set", "groups.lb.roles.haproxy.listeners.web.backends=[spare]").expect(0)
@@ -91,21 +93,21 @@ func TestCluster(t *testing.T) {
 	step("Drover's own folder is not needed", func(t *testing.T, u *user) {
 		u.must("up")
 		u.must("engine", "stop")
-		check(t, os.RemoveAll(u.home))
+		check.NoError(t, os.RemoveAll(u.home))
 		if now := u.machines(); !maps.Equal(now, machines) {
 			t.Errorf("the machines were %v, and are %v", machines, now)
 		}
 		u.run("plan", "--detailed-exitcode").expect(0)
 		u.run("ssh", "farm-lb", "--", "exit 7").expect(7)
 		u.run("logs", "lb").expect(0, "Cloud-init")
-		equal(t, "inventory", u.must("inventory"), u.read("farm.inventory.ini"))
+		check.Equal(t, "inventory", u.must("inventory"), u.read("farm.inventory.ini"))
 	})
 	step("down leaves nothing", func(t *testing.T, u *user) {
 		u.run("down").expect(1, "--yes")
 		u.must("down", "--yes")
 		recordHistories(u, "farm", "cluster-down")
 		wantObjects(t, before)
-		equal(t, "the inventory exists", u.exists("farm.inventory.ini"), false)
+		check.Equal(t, "the inventory exists", u.exists("farm.inventory.ini"), false)
 	})
 }
 
@@ -113,7 +115,7 @@ func TestCluster(t *testing.T) {
 func wantBoots(u *user, name string, want int) {
 	u.t.Helper()
 	boots := strings.Fields(u.ssh(name, "sort -u /var/log/boots"))
-	equal(u.t, name+"'s boots", len(boots), want)
+	check.Equal(u.t, name+"'s boots", len(boots), want)
 	if now := u.ssh(name, "cat /proc/sys/kernel/random/boot_id"); !slices.Contains(boots, now) {
 		u.t.Errorf("the present boot %s is not among %v", now, boots)
 	}
@@ -124,7 +126,7 @@ func wantPings(u *user, inventory string, want int) {
 	cmd := u.command("ansible", "all", "-i", inventory, "-m", "ping")
 	cmd.Env = append(cmd.Env, "LC_ALL=C.UTF-8")
 	pings := launch(u.t, cmd).wait().expect(0)
-	equal(u.t, "pongs", strings.Count(pings.stdout, `"ping": "pong"`), want)
+	check.Equal(u.t, "pongs", strings.Count(pings.stdout, `"ping": "pong"`), want)
 }
 
 // wantServers checks that a balancer comes to spread requests over exactly these servers.

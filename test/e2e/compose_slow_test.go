@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestSlowTheComposeFileIsValidPinnedAndOnLoopback(t *testing.T) {
@@ -32,13 +33,13 @@ func TestSlowTheComposeFileIsValidPinnedAndOnLoopback(t *testing.T) {
 	config(settings...).expect(0, "temporalio/server", "/team/temporal:/certs:ro")
 
 	for name, service := range composeServices(t) {
-		equal(t, name+" is pinned", regexp.MustCompile(`:\d+\.\d+`).MatchString(service.Image), name != "worker")
-		equal(t, name+" is a web UI with no login", strings.HasPrefix(service.Image, "temporalio/ui"), false)
+		check.Equal(t, name+" is pinned", regexp.MustCompile(`:\d+\.\d+`).MatchString(service.Image), name != "worker")
+		check.Equal(t, name+" is a web UI with no login", strings.HasPrefix(service.Image, "temporalio/ui"), false)
 		// Otherwise, the host's user with the image's own UID could read the key.
-		equal(t, name+" runs as the keys' owner", strings.HasPrefix(service.User, "${DROVER_UID"), strings.HasPrefix(service.Image, "temporalio/"))
-		equal(t, name+" has a name for that UID", service.Environment["USER"] != "", service.User != "")
+		check.Equal(t, name+" runs as the keys' owner", strings.HasPrefix(service.User, "${DROVER_UID"), strings.HasPrefix(service.Image, "temporalio/"))
+		check.Equal(t, name+" has a name for that UID", service.Environment["USER"] != "", service.User != "")
 		for _, port := range service.Ports {
-			equal(t, port+" is on loopback", strings.HasPrefix(port, "127.0.0.1:"), true)
+			check.Equal(t, port+" is on loopback", strings.HasPrefix(port, "127.0.0.1:"), true)
 		}
 	}
 }
@@ -46,11 +47,11 @@ func TestSlowTheComposeFileIsValidPinnedAndOnLoopback(t *testing.T) {
 func TestSlowTheComposeSetUpAdmitsOnlyHoldersOfACertificate(t *testing.T) {
 	pki := startTemporal(t)
 	t.Run("the keys are private, and are made once", func(t *testing.T) {
-		check(t, filepath.Walk(pki, func(path string, info fs.FileInfo, err error) error {
-			equal(t, "what others may do with "+path, info.Mode().Perm()&0o077, 0)
+		check.NoError(t, filepath.Walk(pki, func(path string, info fs.FileInfo, err error) error {
+			check.Equal(t, "what others may do with "+path, info.Mode().Perm()&0o077, 0)
 			return err
 		}))
-		equal(t, "a second run", tool(t, "../../docker/certificates.sh", pki, "member"), "")
+		check.Equal(t, "a second run", tool(t, "../../docker/certificates.sh", pki, "member"), "")
 		launch(t, exec.Command("../../docker/certificates.sh", pki, "../temporal")).wait().expect(2, "a user's name")
 	})
 	t.Run("each of Temporal's ports", func(t *testing.T) { testTemporalsPorts(t, pki) })
@@ -91,11 +92,11 @@ func TestSlowTheComposeSetUpAdmitsOnlyHoldersOfACertificate(t *testing.T) {
 
 func testTemporalsPorts(t *testing.T, pki string) {
 	authority, err := os.ReadFile(pki + "/ca.pem")
-	check(t, err)
+	check.NoError(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(authority)
 	member, err := tls.LoadX509KeyPair(pki+"/users/member/cert.pem", pki+"/users/member/key.pem")
-	check(t, err)
+	check.NoError(t, err)
 
 	ports := regexp.MustCompile(`:(\d+) .*"temporal-server"`).FindAllStringSubmatch(tool(t, "ss", "--listening", "--tcp", "--numeric", "--processes"), -1)
 	if len(ports) < 7 {
@@ -108,10 +109,10 @@ func testTemporalsPorts(t *testing.T, pki string) {
 				t.Fatalf("%s does not speak TLS: %v", port[1], err)
 			}
 			// In TLS 1.3, the server's refusal arrives after the client's handshake has ended.
-			check(t, conn.SetDeadline(time.Now().Add(time.Second)))
+			check.NoError(t, conn.SetDeadline(time.Now().Add(time.Second)))
 			_, err = conn.Read(make([]byte, 1))
 			conn.Close()
-			equal(t, port[1]+" refuses the client", err != nil && strings.Contains(err.Error(), "certificate required"), certificates == nil)
+			check.Equal(t, port[1]+" refuses the client", err != nil && strings.Contains(err.Error(), "certificate required"), certificates == nil)
 		}
 	}
 }

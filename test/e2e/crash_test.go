@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 const crashStack = `
@@ -36,7 +38,7 @@ type mishap struct {
 
 func killEngine(u *user) {
 	if pid := u.engine().PID; pid > 0 {
-		check(u.t, syscall.Kill(pid, syscall.SIGKILL))
+		check.NoError(u.t, syscall.Kill(pid, syscall.SIGKILL))
 	}
 }
 
@@ -59,7 +61,7 @@ func newCrashRig(t *testing.T) *crashRig {
 	// It is large enough for a mishap to fall within its upload.
 	image := make([]byte, 96<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(image)
-	check(t, os.WriteFile(filepath.Join(r.dir, "disk.raw"), image, 0o644))
+	check.NoError(t, os.WriteFile(filepath.Join(r.dir, "disk.raw"), image, 0o644))
 	r.mishaps = []mishap{
 		{"the command is killed", func(_ *user, cli *process, _ time.Duration) { cli.kill() }},
 		{"the link is cut", func(_ *user, _ *process, outage time.Duration) {
@@ -93,7 +95,7 @@ var (
 // long each struck run took to go on. $DROVER_CRASH_SEED chooses other moments.
 func (r *crashRig) play(t *testing.T, rounds int, commands [][]string) (delays []time.Duration) {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("DROVER_CRASH_SEED"), "1"), 10, 64)
-	check(t, err)
+	check.NoError(t, err)
 	r.must("down") // with the engine running, the times below are of the work alone
 	empty := hostState(t)
 	var took []time.Duration
@@ -103,7 +105,7 @@ func (r *crashRig) play(t *testing.T, rounds int, commands [][]string) (delays [
 		r.must(command...)
 		took, want = append(took, time.Since(began)), append(want, hostState(t))
 	}
-	equal(t, "after an undisturbed down", want[len(want)-1], empty)
+	check.Equal(t, "after an undisturbed down", want[len(want)-1], empty)
 
 	for round := range rounds {
 		random, m := rand.New(rand.NewPCG(seed, uint64(round))), r.mishaps[round%len(r.mishaps)]

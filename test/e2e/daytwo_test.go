@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 const blankTiers = `
@@ -40,7 +42,7 @@ func TestDayTwo(t *testing.T) {
 	u.run("stop", "--timeout", "1s").expect(1, "tiers-web-0: shut down: not done after 1s", "tiers-db: not stopped", "the same command with --force")
 	u.run("stop", "--timeout", "0", "--force").expect(0, "Stack tiers is stopped").wantInOrder("tiers-web-1: stopped", "tiers-db: cut the power")
 	recordHistories(u, "tiers", "stop")
-	equal(t, "what runs", strings.TrimSpace(tool(t, "virsh", "list", "--name")), "")
+	check.Equal(t, "what runs", strings.TrimSpace(tool(t, "virsh", "list", "--name")), "")
 	u.run("snapshot", "save").expect(1, "tiers-db is not ready")
 	u.run("start", "--set", "groups.web.count=3").expect(1, "asks to create machine tiers-web-2", "`drover up` does both")
 	u.run("start").expect(0).wantInOrder("tiers-db: ready", "tiers-web-0: volumes")
@@ -72,18 +74,18 @@ func TestDayTwo(t *testing.T) {
 		wantInOrder("tiers-db: ready", "tiers-web-0: remove the old machine", "tiers-web-0: ready", "tiers-web-1: remove the old machine")
 	recordHistories(u, "tiers", "replace")
 	wantObjects(t, made)
-	equal(t, "the extra disk", data(), disk)
-	equal(t, "snapshots left in it", tool(t, "qemu-img", "snapshot", "-l", "-U", "/var/lib/libvirt/images/tiers-db-disk-data"), "")
+	check.Equal(t, "the extra disk", data(), disk)
+	check.Equal(t, "snapshots left in it", tool(t, "qemu-img", "snapshot", "-l", "-U", "/var/lib/libvirt/images/tiers-db-disk-data"), "")
 	for name, m := range u.machines() {
-		equal(t, name+" is the same", m.UUID == first[name].UUID, false)
-		equal(t, name+"'s place", m.Address+m.MAC, first[name].Address+first[name].MAC)
+		check.Equal(t, name+" is the same", m.UUID == first[name].UUID, false)
+		check.Equal(t, name+"'s place", m.Address+m.MAC, first[name].Address+first[name].MAC)
 	}
 
 	u.run("snapshot", "list").expect(0, "no: tiers-db was replaced")
 	u.run("snapshot", "restore", "clean", "--yes").expect(1, "cannot be restored: tiers-db was replaced")
 	u.must("snapshot", "delete", "clean", "--yes")
 	recordHistories(u, "tiers", "delete-snapshot")
-	equal(t, "snapshots", u.must("snapshot", "list", "--json"), "[]\n")
+	check.Equal(t, "snapshots", u.must("snapshot", "list", "--json"), "[]\n")
 
 	u.must("up", "--set", "groups.efi.firmware=uefi")
 	u.run("snapshot", "save").expect(1, "tiers-efi cannot have a snapshot", "UEFI")
@@ -107,9 +109,9 @@ func TestAnExpiryThatFellDueWhileTheEngineWasOff(t *testing.T) {
 	u.must("up", "--set", "ttl=12s")
 	u.must("engine", "stop")
 	eventually(t, time.Minute, "the ttl runs out", func() bool { return strings.Contains(u.must("list"), "overdue") })
-	equal(t, "power", u.machines()["race-box-0"].Power, "running")
+	check.Equal(t, "power", u.machines()["race-box-0"].Power, "running")
 	u.must("ui", "--print")
 	eventually(t, time.Minute, "the expiry ends", func() bool { return len(objects(t)) == len(before) && u.engine().OpenWorkflows == 0 })
 	recordRun(u, "race@local+ttl", "expiry")
-	equal(t, "the inventory exists", u.exists("race.inventory.ini"), false)
+	check.Equal(t, "the inventory exists", u.exists("race.inventory.ini"), false)
 }

@@ -5,6 +5,8 @@ package e2e
 import (
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // TestSlowDnsmasqAllow changes `allow` on a running guest that starts with no nftables. Its steps build on each other.
@@ -42,5 +44,5 @@ groups:
 
 	u.must("up")
 	wantOffice(false)
-	equal(t, "the rules", u.ssh("dns", "sudo nft list ruleset"), "")
+	check.Equal(t, "the rules", u.ssh("dns", "sudo nft list ruleset"), "")
 }

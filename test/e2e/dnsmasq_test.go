@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // addAddresses gives the lab further addresses to send from, until the test ends.
@@ -48,7 +50,7 @@ func wantDNSClients(t *testing.T, server string, sources map[string]bool) {
 	}
 	for source, served := range sources {
 		if !served {
-			equal(t, "answers to "+source, answered(server, source, time.Second), "")
+			check.Equal(t, "answers to "+source, answered(server, source, time.Second), "")
 		}
 	}
 }
@@ -94,7 +96,7 @@ func TestDnsmasqAnswersOnlyItsNetworks(t *testing.T) {
 
 			// Drover's own check asks on loopback.
 			serving, err := os.ReadFile("../../templates/dnsmasq/serving.sh")
-			check(t, err)
+			check.NoError(t, err)
 			tool(t, "ip", "netns", "exec", "dns", "env", "config="+config, "sh", "-c", string(serving)+"serving")
 		})
 	}

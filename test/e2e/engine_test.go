@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // waitingStack never becomes ready, so its run stays open and holds the lock.
@@ -24,7 +26,7 @@ groups:
 func (u *user) inHome(pattern string) []string {
 	u.t.Helper()
 	found, err := filepath.Glob(filepath.Join(u.home, pattern))
-	check(u.t, err)
+	check.NoError(u.t, err)
 	return found
 }
 
@@ -37,13 +39,13 @@ func TestADamagedDatabaseCostsOnlyTheHistory(t *testing.T) {
 	up.await("settle")
 	up.kill()
 	u.must("engine", "stop")
-	check(t, os.Truncate(u.database(), 300<<10))
+	check.NoError(t, os.Truncate(u.database(), 300<<10))
 
 	u.run("doctor").expect(1, "the database is damaged", "sets the file aside")
 	// The lost run's lock has not lapsed yet.
 	down := u.run("down", "--yes").expect(0, "database was damaged")
-	equal(t, "lines about the database", strings.Count(down.stderr, "temporal.db"), 1)
-	equal(t, "databases that were kept", len(u.inHome("engine/damaged/*/temporal.db")), 1)
+	check.Equal(t, "lines about the database", strings.Count(down.stderr, "temporal.db"), 1)
+	check.Equal(t, "databases that were kept", len(u.inHome("engine/damaged/*/temporal.db")), 1)
 	wantObjects(t, before)
 	u.run("doctor").expect(0)
 }
@@ -53,9 +55,9 @@ func TestACommandStartsANewRunIfItsDatabaseIsLost(t *testing.T) {
 	up := u.start("up")
 	up.await("settle")
 	pid := u.engine().PID
-	check(t, syscall.Kill(pid, syscall.SIGSTOP))
-	check(t, os.Truncate(u.database(), 0))
-	check(t, syscall.Kill(pid, syscall.SIGKILL))
+	check.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
+	check.NoError(t, os.Truncate(u.database(), 0))
+	check.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
 	up.await("database was damaged")
 	up.await("Starting a new one")
 	eventually(t, time.Minute, "the new run reaches the machine", func() bool { return strings.Count(up.stderr.String(), "settle") > 1 })
@@ -64,8 +66,8 @@ func TestACommandStartsANewRunIfItsDatabaseIsLost(t *testing.T) {
 
 func TestAFullOrReadOnlyHomeIsNamedAndKeepsItsDatabase(t *testing.T) {
 	u := newUser(t, raceStack)
-	check(t, os.Mkdir(u.home, 0o700))
-	check(t, syscall.Mount("tmpfs", u.home, "tmpfs", 0, "size=16m,mode=700"))
+	check.NoError(t, os.Mkdir(u.home, 0o700))
+	check.NoError(t, syscall.Mount("tmpfs", u.home, "tmpfs", 0, "size=16m,mode=700"))
 	u.must("cancel")
 	u.must("engine", "stop")
 
@@ -76,7 +78,7 @@ func TestAFullOrReadOnlyHomeIsNamedAndKeepsItsDatabase(t *testing.T) {
 	for _, command := range []string{"doctor", "up"} {
 		u.run(command).expect(1, "is full", "free some space")
 	}
-	check(t, os.Remove(filler))
+	check.NoError(t, os.Remove(filler))
 
 	eventually(t, time.Minute, "the home is read-only", func() bool {
 		return syscall.Mount("", u.home, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, "") == nil
@@ -84,9 +86,9 @@ func TestAFullOrReadOnlyHomeIsNamedAndKeepsItsDatabase(t *testing.T) {
 	for _, command := range []string{"doctor", "up"} {
 		u.run(command).expect(1, "read-only file system")
 	}
-	check(t, syscall.Mount("", u.home, "", syscall.MS_REMOUNT, ""))
+	check.NoError(t, syscall.Mount("", u.home, "", syscall.MS_REMOUNT, ""))
 	u.must("cancel")
-	equal(t, "databases that were set aside", len(u.inHome("engine/damaged/*")), 0)
+	check.Equal(t, "databases that were set aside", len(u.inHome("engine/damaged/*")), 0)
 }
 
 func TestAnExpiryOutlivesTheDatabase(t *testing.T) {
@@ -105,22 +107,22 @@ func TestAnExpiryOutlivesTheDatabase(t *testing.T) {
 		return described.GetWorkflowExecutionInfo().GetStatus()
 	}
 	// A new schema starts with no database.
-	newSchema := func() { check(t, os.RemoveAll(filepath.Dir(u.database()))) }
+	newSchema := func() { check.NoError(t, os.RemoveAll(filepath.Dir(u.database()))) }
 
 	u.must("up", "--set", "ttl=1h")
 	// An older Drover left a timer with no file.
-	restart(func() { check(t, os.Remove(u.inHome("expiries/*.json")[0])) })
+	restart(func() { check.NoError(t, os.Remove(u.inHome("expiries/*.json")[0])) })
 	eventually(t, time.Minute, "the timer has a file again", func() bool { return saved() == 1 })
 	restart(newSchema)
-	equal(t, "the timer in a new database", timer(), enums.WORKFLOW_EXECUTION_STATUS_RUNNING)
+	check.Equal(t, "the timer in a new database", timer(), enums.WORKFLOW_EXECUTION_STATUS_RUNNING)
 
 	u.must("up")
 	restart(newSchema)
-	equal(t, "the timer of a stack that has no ttl any more", timer(), enums.WORKFLOW_EXECUTION_STATUS_UNSPECIFIED)
+	check.Equal(t, "the timer of a stack that has no ttl any more", timer(), enums.WORKFLOW_EXECUTION_STATUS_UNSPECIFIED)
 
 	u.must("up", "--set", "ttl=8s")
-	restart(func() { check(t, os.Truncate(u.database(), 0)) })
+	restart(func() { check.NoError(t, os.Truncate(u.database(), 0)) })
 	eventually(t, time.Minute, "the timer ends, and its file goes", func() bool { return saved() == 0 })
-	equal(t, "the timer", timer(), enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
+	check.Equal(t, "the timer", timer(), enums.WORKFLOW_EXECUTION_STATUS_COMPLETED)
 	wantObjects(t, before)
 }

@@ -5,6 +5,8 @@ package e2e
 import (
 	"syscall"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 const brokenGuests = `
@@ -30,12 +32,12 @@ func TestAFailedFirstBootExplainsItself(t *testing.T) {
 		"next: look with `drover ssh sad-command`")
 	t.Log(up)
 	recordHistories(u, "sad", "failed")
-	equal(t, "the inventory exists", u.exists("sad.inventory.ini"), false)
+	check.Equal(t, "the inventory exists", u.exists("sad.inventory.ini"), false)
 
 	// The machine stays, for inspection.
-	equal(t, "what ran after the failure", u.ssh("command", "ls /srv"), "")
-	equal(t, "status", u.machines()["sad-command"].Failure, "run[1] exited with status 7")
-	equal(t, "the dependent machine", u.machines()["sad-later"].Power, "absent")
+	check.Equal(t, "what ran after the failure", u.ssh("command", "ls /srv"), "")
+	check.Equal(t, "status", u.machines()["sad-command"].Failure, "run[1] exited with status 7")
+	check.Equal(t, "the dependent machine", u.machines()["sad-later"].Power, "absent")
 	u.run("up").expect(1, "its first boot failed", "destroys the data of 2 machines", "--yes")
 
 	wantNoSecret(t, "the output", up.stdout+up.stderr+u.must("logs", "command")+u.must("status", "--json"))
@@ -53,8 +55,8 @@ func TestAGuestThatNeverBootsFailsAtItsDeadline(t *testing.T) {
 	u.run("up", "--set", "groups.box.timeout=2s").
 		expect(1, "drover: mute-box: wait for cloud-init: not done after 2s: no answer on SSH", "did not boot, or a firewall", "raise `timeout`")
 	recordHistories(u, "mute", "deadline")
-	equal(t, "the inventory exists", u.exists("mute.inventory.ini"), false)
-	equal(t, "power", u.machines()["mute-box"].Power, "running")
+	check.Equal(t, "the inventory exists", u.exists("mute.inventory.ini"), false)
+	check.Equal(t, "power", u.machines()["mute-box"].Power, "running")
 
 	t.Run("a machine that stops fails at once", func(t *testing.T) {
 		up := u.in(t).start("up")
@@ -69,7 +71,7 @@ func TestInterruptions(t *testing.T) {
 
 	first := u.start("up")
 	first.await("mute-box: wait for cloud-init")
-	check(t, first.cmd.Process.Signal(syscall.SIGHUP))
+	check.NoError(t, first.cmd.Process.Signal(syscall.SIGHUP))
 	first.wait()
 	u.run("status").expect(0, "running, not ready", "In progress: `drover up`")
 	u.run("down", "--yes").expect(1, "stack mute is busy with `drover up`", "drover cancel")
@@ -79,10 +81,10 @@ func TestInterruptions(t *testing.T) {
 	second.await("Joining `drover up`")
 	second.await("mute-box: wait for cloud-init")
 	held := objects(t)
-	check(t, second.cmd.Process.Signal(syscall.SIGINT))
+	check.NoError(t, second.cmd.Process.Signal(syscall.SIGINT))
 	second.wait().expect(130, "mute-box: cancelled", "`drover up` goes on from here")
 	recordHistories(u, "mute", "cancelled")
-	equal(t, "objects, less the lock", len(objects(t)), len(held)-1)
+	check.Equal(t, "objects, less the lock", len(objects(t)), len(held)-1)
 
 	u.run("up", "--detach").expect(0, "The run goes on")
 	third := u.start("up")
@@ -91,5 +93,5 @@ func TestInterruptions(t *testing.T) {
 	third.wait().expect(1, "the engine has stopped")
 	u.run("cancel").expect(0, "The run has stopped")
 	u.run("cancel").expect(0, "no run in progress")
-	equal(t, "objects, less the lock", len(objects(t)), len(held)-1)
+	check.Equal(t, "objects, less the lock", len(objects(t)), len(held)-1)
 }

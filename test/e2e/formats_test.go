@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/formats"
 )
 
@@ -17,7 +18,7 @@ func TestAStackOfVersion1(t *testing.T) {
 	before := objects(t)
 	fixture := func(name string) string {
 		text, err := formats.Files.ReadFile("v1/" + name)
-		check(t, err)
+		check.NoError(t, err)
 		return string(text)
 	}
 	u := newUser(t, fixture("libvirt/stack.yaml"))
@@ -25,7 +26,7 @@ func TestAStackOfVersion1(t *testing.T) {
 		{"secret.xml", "secret-define"}, {"network.xml", "net-define"}, {"volume-*.xml", "vol-create default"}, {"domain-*.xml", "define"},
 	} {
 		paths, err := fs.Glob(formats.Files, "v1/libvirt/"+kind.pattern)
-		check(t, err)
+		check.NoError(t, err)
 		for _, path := range paths {
 			u.write("object.xml", fixture(strings.TrimPrefix(path, "v1/")))
 			tool(t, "virsh", append(strings.Fields(kind.command), filepath.Join(u.dir, "object.xml"))...)
@@ -43,7 +44,7 @@ func TestAStackOfVersion1(t *testing.T) {
 	}
 	// A fingerprint that had changed would show as a stale machine, or a replacement.
 	plan := jsonOf[struct{ Changes, Stale []struct{ Action string } }](u, "plan")
-	equal(t, "the plan", fmt.Sprint(plan), "{[{start} {start} {start} {start}] []}")
+	check.Equal(t, "the plan", fmt.Sprint(plan), "{[{start} {start} {start} {start}] []}")
 	output("status", true, "status")
 	output("output", true, "output")
 	for _, step := range [][]string{

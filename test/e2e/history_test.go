@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // connect reaches the Temporal that the user's commands use.
@@ -25,7 +26,7 @@ func (u *user) connect() *engine.Connection {
 		}
 	}
 	conn, err := engine.Attach(u.t.Context(), engine.Home(u.home))
-	check(u.t, err)
+	check.NoError(u.t, err)
 	return conn
 }
 
@@ -35,7 +36,7 @@ func (u *user) readRun(conn *engine.Connection, workflowID, runID string, into m
 	run := &history.History{}
 	for events := conn.Client.GetWorkflowHistory(u.t.Context(), workflowID, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 		event, err := events.Next()
-		check(u.t, err)
+		check.NoError(u.t, err)
 		run.Events = append(run.Events, event)
 		if child := event.GetChildWorkflowExecutionStartedEventAttributes().GetWorkflowExecution(); child != nil {
 			u.readRun(conn, child.GetWorkflowId(), child.GetRunId(), into)
@@ -59,7 +60,7 @@ func (u *user) historiesOf(workflowID string) map[string][]byte {
 	texts := map[string][]byte{}
 	for id, run := range runs {
 		text, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(run)
-		check(u.t, err)
+		check.NoError(u.t, err)
 		texts[id] = text
 	}
 	return texts
@@ -72,7 +73,7 @@ func (u *user) delayAfter(moment time.Time) (longest time.Duration) {
 	defer conn.Close()
 	// The run that was struck is one of the last two.
 	listed, err := conn.Client.ListWorkflow(u.t.Context(), &workflowservice.ListWorkflowExecutionsRequest{PageSize: 3, Query: "WorkflowType != 'Machine'"})
-	check(u.t, err)
+	check.NoError(u.t, err)
 	for _, info := range listed.GetExecutions() {
 		runs := map[string]*history.History{}
 		u.readRun(conn, info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId(), runs)
@@ -105,6 +106,6 @@ func recordRun(u *user, workflowID, name string) {
 		if id != workflowID {
 			file += "." + id[strings.LastIndex(id, ":")+1:]
 		}
-		check(u.t, os.WriteFile(filepath.Join(dir, file+".json"), append(text, '\n'), 0o644))
+		check.NoError(u.t, os.WriteFile(filepath.Join(dir, file+".json"), append(text, '\n'), 0o644))
 	}
 }

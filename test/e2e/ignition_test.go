@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // bootstrapConfig returns an Ignition file of 300 KB that does not compress, and the SHA-256 of what it writes.
@@ -33,15 +35,15 @@ func TestAnIgnitionGuest(t *testing.T) {
 
 	t.Run("the user's configuration and Drover's add up", func(t *testing.T) {
 		u := u.in(t)
-		equal(t, "the user's", u.ssh("node", "sha256sum </opt/assets; systemctl is-active theirs"), sum+"  -\nactive")
-		equal(t, "Drover's", u.ssh("node", "whoami; hostname; stat -c '%U %a' .config .config/note; cat /var/log/greeting"),
+		check.Equal(t, "the user's", u.ssh("node", "sha256sum </opt/assets; systemctl is-active theirs"), sum+"  -\nactive")
+		check.Equal(t, "Drover's", u.ssh("node", "whoami; hostname; stat -c '%U %a' .config .config/note; cat /var/log/greeting"),
 			"core\nign-node\ncore 755\ncore 600\nit's $HOME; `id` %n")
 	})
 	t.Run("the password is for the console, though the image's sshd takes passwords", func(t *testing.T) {
 		u := u.in(t)
-		equal(t, "the image", u.ssh("node", "sudo sshd -T | grep ^passwordauth"), "passwordauthentication yes")
-		equal(t, "for the console", u.hasPassword("node"), true)
-		equal(t, "by SSH", logsInByPassword(t, u.machines()["ign-node"].Address, "core"), false)
+		check.Equal(t, "the image", u.ssh("node", "sudo sshd -T | grep ^passwordauth"), "passwordauthentication yes")
+		check.Equal(t, "for the console", u.hasPassword("node"), true)
+		check.Equal(t, "by SSH", logsInByPassword(t, u.machines()["ign-node"].Address, "core"), false)
 	})
 	t.Run("the history holds the large file once", func(t *testing.T) {
 		size := 0
@@ -56,7 +58,7 @@ func TestAnIgnitionGuest(t *testing.T) {
 	t.Run("the guest sees its devices", func(t *testing.T) {
 		u := u.in(t)
 		wantDisksAndNICs(u, "node", "10.98.0.1", "10.98.1.7")
-		equal(t, "firmware", u.ssh("node", "ls -d /sys/firmware/efi /sys/firmware/acpi/tables/TPM2 | wc -l"), "2")
+		check.Equal(t, "firmware", u.ssh("node", "ls -d /sys/firmware/efi /sys/firmware/acpi/tables/TPM2 | wc -l"), "2")
 	})
 	t.Run("a regenerated file makes the machine stale", func(t *testing.T) {
 		u := u.in(t)
@@ -72,7 +74,7 @@ func TestAnIgnitionGuest(t *testing.T) {
 	})
 	t.Run("down takes the firmware's and the TPM's state too", func(t *testing.T) {
 		held := strings.Join(objects(t), "\n")
-		equal(t, "NVRAM and a TPM exist", strings.Contains(held, "nvram/") && strings.Contains(held, "swtpm/"), true)
+		check.Equal(t, "NVRAM and a TPM exist", strings.Contains(held, "nvram/") && strings.Contains(held, "swtpm/"), true)
 		u.in(t).must("down", "--yes")
 		wantObjects(t, before)
 	})
@@ -81,8 +83,8 @@ func TestAnIgnitionGuest(t *testing.T) {
 // wantDisksAndNICs checks a guest that has the disks data and journal, and a further interface on a network with a router.
 func wantDisksAndNICs(u *user, name, gateway, further string) {
 	u.t.Helper()
-	equal(u.t, "disks", u.ssh(name, "cd /dev/disk/by-id; sudo blockdev --getsize64 virtio-data scsi-*_journal"), fmt.Sprint(16<<20, "\n", 32<<20))
-	equal(u.t, "default routes", u.ssh(name, "ip -4 route show default | cut -d' ' -f3"), gateway)
-	equal(u.t, "the further address", u.ssh(name, "ip -o -4 address | grep -cF ' "+further+"/24 '"), "1")
+	check.Equal(u.t, "disks", u.ssh(name, "cd /dev/disk/by-id; sudo blockdev --getsize64 virtio-data scsi-*_journal"), fmt.Sprint(16<<20, "\n", 32<<20))
+	check.Equal(u.t, "default routes", u.ssh(name, "ip -4 route show default | cut -d' ' -f3"), gateway)
+	check.Equal(u.t, "the further address", u.ssh(name, "ip -o -4 address | grep -cF ' "+further+"/24 '"), "1")
 	tool(u.t, "socat", "-u", "/dev/null", "TCP:"+further+":22,connect-timeout=10")
 }

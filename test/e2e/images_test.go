@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // rawImage is a disk of 1 MiB that holds one byte throughout.
@@ -37,27 +39,29 @@ groups:
 func TestARebuiltLocalImageMakesItsMachinesStale(t *testing.T) {
 	before := objects(t)
 	u := newUser(t, strings.Replace(twoFromOneImage, "IMAGE", "./base.raw", 1))
-	build := func(fill byte) { check(t, os.WriteFile(filepath.Join(u.dir, "base.raw"), rawImage(fill), 0o644)) }
+	build := func(fill byte) {
+		check.NoError(t, os.WriteFile(filepath.Join(u.dir, "base.raw"), rawImage(fill), 0o644))
+	}
 	stale := func() int { return len(jsonOf[struct{ Stale []struct{ Machine string } }](u, "plan").Stale) }
 	build(1)
 	u.must("up")
 	build(1)
-	equal(t, "stale machines, after the same content was written again", stale(), 0)
+	check.Equal(t, "stale machines, after the same content was written again", stale(), 0)
 
 	build(2)
 	u.run("up").expect(0, "No changes.", "art-m-0 is stale: image changed")
 	u.must("replace", "m-0", "--yes")
 	wantContent(t, "art-m-volume-0", 2)
 	wantContent(t, "art-m-volume-1", 1)
-	equal(t, "stale machines", stale(), 1)
-	equal(t, "copies in the pool", bases(t), 2)
+	check.Equal(t, "stale machines", stale(), 1)
+	check.Equal(t, "copies in the pool", bases(t), 2)
 
 	u.run("up", "--set", "groups.m.on_change=replace", "--yes").expect(0, "image changed")
 	wantContent(t, "art-m-volume-1", 2)
-	equal(t, "copies in the pool", bases(t), 1)
+	check.Equal(t, "copies in the pool", bases(t), 1)
 
 	// The file is needed only until it is in the pool.
-	check(t, os.Remove(filepath.Join(u.dir, "base.raw")))
+	check.NoError(t, os.Remove(filepath.Join(u.dir, "base.raw")))
 	u.must("up", "--set", "groups.m.count=3")
 	wantContent(t, "art-m-volume-2", 2)
 	u.must("down", "--yes")
@@ -81,12 +85,12 @@ func TestOnlyNewMachinesGetANewerImageFromAURL(t *testing.T) {
 	edition.Store(1)
 	u.must("up")
 	u.must("replace", "m-1", "--yes")
-	equal(t, "copies in the pool, while the image is the same", bases(t), 1)
+	check.Equal(t, "copies in the pool, while the image is the same", bases(t), 1)
 
 	edition.Store(2)
 	requests.Store(0)
 	u.run("up").expect(0, "No changes.")
-	equal(t, "requests, with no machine to make", requests.Load(), 0)
+	check.Equal(t, "requests, with no machine to make", requests.Load(), 0)
 	u.must("up", "--set", "groups.m.count=3")
 	wantContent(t, "art-m-volume-0", 1)
 	wantContent(t, "art-m-volume-2", 2)

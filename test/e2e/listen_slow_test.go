@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestSlowLibvirtsOwnTLSAndTCP(t *testing.T) {
@@ -15,10 +17,10 @@ func TestSlowLibvirtsOwnTLSAndTCP(t *testing.T) {
 		certify(t, pki, c[0], c[1])
 	}
 	for name, file := range map[string]string{"cacert.pem": "ca.pem", "clientcert.pem": "member.pem", "clientkey.pem": "member.key"} {
-		check(t, os.Link(filepath.Join(pki, file), filepath.Join(pki, name)))
+		check.NoError(t, os.Link(filepath.Join(pki, file), filepath.Join(pki, name)))
 	}
 	config := filepath.Join(pki, "libvirtd.conf")
-	check(t, os.WriteFile(config, fmt.Appendf(nil, `
+	check.NoError(t, os.WriteFile(config, fmt.Appendf(nil, `
 auth_unix_rw = "none"
 auth_tcp = "none"
 listen_tcp = 1

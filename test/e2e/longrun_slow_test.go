@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // After ten minutes, one long step keeps the lock in place of a step for each renewal.
@@ -23,7 +24,7 @@ func TestSlowALongRunKeepsItsLock(t *testing.T) {
 	before := events()
 	time.Sleep(activities.LeaseTime + 10*time.Second)
 	rival.run("down", "--yes").expect(1, "locked by `drover up`")
-	equal(t, "events in the history", events(), before)
+	check.Equal(t, "events in the history", events(), before)
 
 	patient.run("cancel").expect(0, "The run has stopped")
 	recordHistories(patient, "mute", "long-run")

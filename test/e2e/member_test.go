@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // tryAsAMember goes through the README's first steps with that binary, as someone whose only privilege is the libvirt group.
@@ -47,6 +49,6 @@ func TestTheGoExample(t *testing.T) {
 	}
 	example("/nonexistent").expect(1, `"drover": executable file not found`)
 	ran := example(bin).expect(0, "Starting the engine")
-	equal(t, "it lists a machine", strings.HasPrefix(ran.stdout, "from-go-"), true)
+	check.Equal(t, "it lists a machine", strings.HasPrefix(ran.stdout, "from-go-"), true)
 	wantObjects(t, before)
 }

@@ -8,13 +8,15 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // The engine's own tests show that each port needs the certificate or the token. This one shows that no other user gets either.
 func TestAnotherLocalUserCanUseNeitherTheEngineNorItsUI(t *testing.T) {
 	u := newUser(t, raceStack)
 	// The worst case: a home that was there already, and a umask that hides nothing.
-	check(t, os.Mkdir(u.home, 0o755))
+	check.NoError(t, os.Mkdir(u.home, 0o755))
 	defer syscall.Umask(syscall.Umask(0))
 	u.must("up")
 	link := strings.TrimSpace(u.must("ui", "--print"))
@@ -29,8 +31,8 @@ func TestAnotherLocalUserCanUseNeitherTheEngineNorItsUI(t *testing.T) {
 		return launch(t, cmd).wait()
 	}
 	neighbour("cat", "stack.yaml").expect(0)
-	equal(t, "what another user can read", neighbour("find", u.home, "-mindepth", "1", "-readable", "-prune").expect(1, "Permission denied").stdout, "")
-	equal(t, "the token is in a command line", strings.Contains(neighbour("ps", "axeww").expect(0, "engine serve").stdout, token), false)
+	check.Equal(t, "what another user can read", neighbour("find", u.home, "-mindepth", "1", "-readable", "-prune").expect(1, "Permission denied").stdout, "")
+	check.Equal(t, "the token is in a command line", strings.Contains(neighbour("ps", "axeww").expect(0, "engine serve").stdout, token), false)
 	neighbour(program, "ui", "--print").expect(1, "belongs to another user")
 	neighbour(program, "engine", "stop").expect(1, "permission denied")
 

@@ -20,6 +20,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/imagedata"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 
+	"github.com/drover-vm/drover/test/check"
 	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
@@ -27,13 +28,13 @@ func unfitFlavors(t *testing.T, cloud *lab.Cloud) {
 	u, ctx := newTenant(t, cloud, plainCloudStack), t.Context()
 	image, network := u.furnish()
 	direct := servers.CreateOpts{Name: "x", ImageRef: image, FlavorRef: u.Named(t, "flavors", "tiny").ID, Networks: []servers.Network{{UUID: network}}}
-	equal(t, "Nova refuses a flavor with no disk", strings.Contains(fmt.Sprint(servers.Create(ctx, u.Nova, direct, nil).Err), "zero disk"), true)
+	check.Equal(t, "Nova refuses a flavor with no disk", strings.Contains(fmt.Sprint(servers.Create(ctx, u.Nova, direct, nil).Err), "zero disk"), true)
 	u.must("up")
 	id := u.server("s-box").ID
 
 	tool(t, "qemu-img", "create", "-q", "-f", "qcow2", filepath.Join(u.dir, "large.qcow2"), "11G")
-	large := lab.Must(images.Create(ctx, u.Glance, images.CreateOpts{Name: "large", DiskFormat: "qcow2", ContainerFormat: "bare"}).Extract())(t)
-	check(t, imagedata.Upload(ctx, u.Glance, large.ID, strings.NewReader(u.read("large.qcow2"))).ExtractErr())
+	large := check.Must(images.Create(ctx, u.Glance, images.CreateOpts{Name: "large", DiskFormat: "qcow2", ContainerFormat: "bare"}).Extract())(t)
+	check.NoError(t, imagedata.Upload(ctx, u.Glance, large.ID, strings.NewReader(u.read("large.qcow2"))).ExtractErr())
 	web := httptest.NewServer(http.FileServer(http.Dir(u.dir)))
 	defer web.Close()
 	for _, c := range []struct {
@@ -50,16 +51,16 @@ func unfitFlavors(t *testing.T, cloud *lab.Cloud) {
 		}
 		u.run("replace", "box", "--yes", "--set", "groups.box."+c.set).expect(1, c.want, "boot_volume")
 	}
-	equal(t, "the old server", u.server("s-box").ID, id)
+	check.Equal(t, "the old server", u.server("s-box").ID, id)
 
 	// Each of these is smaller than the flavor that must be chosen.
 	for name, specs := range map[string]flavors.ExtraSpecsOpts{
 		"arm": {"trait:HW_ARCH_AARCH64": "required"}, "arm-filter": {"capabilities:cpu_arch": "aarch64"}, "gpu": {"pci_passthrough:alias": "a100:1"},
 		"vgpu": {"resources:VGPU": "1"}, "metal": {"resources:CUSTOM_BAREMETAL_GOLD": "1", "resources:VCPU": "0"},
 	} {
-		flavor := lab.Must(flavors.Create(ctx, cloud.Admin.Nova, flavors.CreateOpts{Name: name + u.Name, VCPUs: 1, RAM: 64, Disk: new(20), IsPublic: new(false)}).Extract())(t)
-		check(t, flavors.AddAccess(ctx, cloud.Admin.Nova, flavor.ID, flavors.AddAccessOpts{Tenant: u.ID}).Err)
-		check(t, flavors.CreateExtraSpecs(ctx, cloud.Admin.Nova, flavor.ID, specs).Err)
+		flavor := check.Must(flavors.Create(ctx, cloud.Admin.Nova, flavors.CreateOpts{Name: name + u.Name, VCPUs: 1, RAM: 64, Disk: new(20), IsPublic: new(false)}).Extract())(t)
+		check.NoError(t, flavors.AddAccess(ctx, cloud.Admin.Nova, flavor.ID, flavors.AddAccessOpts{Tenant: u.ID}).Err)
+		check.NoError(t, flavors.CreateExtraSpecs(ctx, cloud.Admin.Nova, flavor.ID, specs).Err)
 	}
 	automatic := []string{"plan", "--name", "new", "--set", "groups.box.openstack=null", "--set", "groups.box.memory=64MiB"}
 	u.run(automatic...).expect(0, "small (1 CPU, 512MiB)")
@@ -80,7 +81,7 @@ func absentRecord(t *testing.T, cloud *lab.Cloud) {
 	u.Deactivate(t, record, false)
 
 	hide := func(hidden bool) {
-		check(t, images.Update(t.Context(), u.Glance, record, images.UpdateOpts{images.ReplaceImageHidden{NewHidden: hidden}}).Err)
+		check.NoError(t, images.Update(t.Context(), u.Glance, record, images.UpdateOpts{images.ReplaceImageHidden{NewHidden: hidden}}).Err)
 	}
 	hide(false)
 	u.run("down", "--yes").expect(1, "these servers are left of it: s-box", "--hidden")
@@ -101,11 +102,11 @@ func wrongProject(t *testing.T, cloud *lab.Cloud) {
 	place := "project " + other.Name + " of cloud " + cloud.Address + " (region lab)"
 	other.run("plan").expect(0, "In "+place)
 	other.run("down").expect(1, "on "+place+", this destroys the data of 1 machine")
-	equal(t, "the plan's JSON", jsonOf[struct{ Project struct{ ID string } }](other.user, "plan").Project.ID, other.ID)
+	check.Equal(t, "the plan's JSON", jsonOf[struct{ Project struct{ ID string } }](other.user, "plan").Project.ID, other.ID)
 	whole := other.Objects(t)
 
 	// The user has sourced the other project's credential, and then their own project's openrc file.
-	credential := lab.Must(applicationcredentials.Create(t.Context(), other.Keystone, other.UserID, applicationcredentials.CreateOpts{Name: "old"}).Extract())(t)
+	credential := check.Must(applicationcredentials.Create(t.Context(), other.Keystone, other.UserID, applicationcredentials.CreateOpts{Name: "old"}).Extract())(t)
 	mixed := u.in(t)
 	mixed.env = append(slices.Clone(u.env),
 		"OS_AUTH_TYPE=v3applicationcredential", "OS_APPLICATION_CREDENTIAL_ID="+credential.ID, "OS_APPLICATION_CREDENTIAL_SECRET="+credential.Secret)
@@ -123,12 +124,12 @@ func imageNames(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, plainCloudStack)
 	image, _ := u.furnish()
 	for _, name := range []string{"in:stock,other", "eq:stock", "2026-01-02T03:04:05Z", "debian:12"} {
-		check(t, images.Update(t.Context(), u.Glance, image, images.UpdateOpts{images.ReplaceImageName{NewName: name}}).Err)
+		check.NoError(t, images.Update(t.Context(), u.Glance, image, images.UpdateOpts{images.ReplaceImageName{NewName: name}}).Err)
 		u.write("stack.yaml", strings.Replace(plainCloudStack, "stock", strconv.Quote(name), 1))
 		u.run("plan").expect(0, "s-box")
 	}
 	u.must("up")
-	equal[any](t, "its image", u.server("s-box").Image["id"], image)
+	check.Equal[any](t, "its image", u.server("s-box").Image["id"], image)
 }
 
 func noDownloads(t *testing.T, cloud *lab.Cloud) {

@@ -22,6 +22,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 
+	"github.com/drover-vm/drover/test/check"
 	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
@@ -50,7 +51,7 @@ func refusals(t *testing.T, cloud *lab.Cloud) {
 	image, _ := u.furnish()
 	u.stranger("tenant", image, servers.Network{Port: u.Named(t, "ports", "spare").ID})
 	for range 2 {
-		check(t, networks.Create(t.Context(), u.Neutron, networks.CreateOpts{Name: "twin"}).Err)
+		check.NoError(t, networks.Create(t.Context(), u.Neutron, networks.CreateOpts{Name: "twin"}).Err)
 	}
 	before := u.Objects(t)
 
@@ -73,7 +74,7 @@ func refusals(t *testing.T, cloud *lab.Cloud) {
 	u.holds(before...)
 
 	quota := func(instances int) {
-		check(t, quotasets.Update(t.Context(), cloud.Admin.Nova, u.ID, quotasets.UpdateOpts{Instances: &instances}).Err)
+		check.NoError(t, quotasets.Update(t.Context(), cloud.Admin.Nova, u.ID, quotasets.UpdateOpts{Instances: &instances}).Err)
 	}
 	quota(1)
 	u.refused(nil, "Quota exceeded for instances", "have its quota raised")
@@ -128,10 +129,10 @@ func retries(t *testing.T, cloud *lab.Cloud) {
 		}
 	})
 	u.run("up").expect(0, "after: create server s-box: OpenStack answered 503")
-	equal(t, "the port's server", u.Named(t, "ports", "s-box-port-0").Device, u.Await(t, "servers", "s-box", "ACTIVE").ID)
+	check.Equal(t, "the port's server", u.Named(t, "ports", "s-box-port-0").Device, u.Await(t, "servers", "s-box", "ACTIVE").ID)
 	mu.Lock()
 	defer mu.Unlock()
-	equal(t, "requests for the server: 429, 503, 401 and 202", seen["POST 8774/v2.1/servers"], 4)
+	check.Equal(t, "requests for the server: 429, 503, 401 and 202", seen["POST 8774/v2.1/servers"], 4)
 }
 
 const killedStack = `
@@ -148,12 +149,12 @@ groups:
 // whole checks that the project holds killedStack, once, and nothing else.
 func (u tenant) whole() {
 	u.t.Helper()
-	equal(u.t, "the project", cloudID.ReplaceAllString(strings.Join(u.Objects(u.t), "\n"), "ID"), strings.Join([]string{
+	check.Equal(u.t, "the project", cloudID.ReplaceAllString(strings.Join(u.Objects(u.t), "\n"), "ID"), strings.Join([]string{
 		"floatingips:  (bound)", "hidden images: drover-record-crash", "images: crash-base-0", "networks: crash-network",
 		"ports:  (bound)", "ports: crash-box-port-0 (bound)", "routers: crash-network", "security_groups: drover-crash", "server_groups: crash-box-anti-affinity-ID",
 		"servers: crash-box ACTIVE", "subnets: crash-network", "volumes: crash-box-volume in-use",
 	}, "\n"))
-	equal(u.t, "the port's server", u.Named(u.t, "ports", "crash-box-port-0").Device, u.Named(u.t, "servers", "crash-box").ID)
+	check.Equal(u.t, "the port's server", u.Named(u.t, "ports", "crash-box-port-0").Device, u.Named(u.t, "servers", "crash-box").ID)
 }
 
 // The command and the engine die at the first request of each kind that changes anything: it arrives, and no one hears the answer.
@@ -194,10 +195,10 @@ func killsAtEachRequest(t *testing.T, cloud *lab.Cloud) {
 			}
 		}
 	}
-	equal(t, "up is killed at least 15 times", survive("up") >= 15, true)
+	check.Equal(t, "up is killed at least 15 times", survive("up") >= 15, true)
 	u.whole()
-	equal(t, "requests for the server", creates.Load(), 1)
-	equal(t, "down is killed at least 7 times", survive("down", "--yes") >= 7, true)
+	check.Equal(t, "requests for the server", creates.Load(), 1)
+	check.Equal(t, "down is killed at least 7 times", survive("down", "--yes") >= 7, true)
 	u.holds()
 }
 
@@ -256,5 +257,5 @@ func longRetryAfter(t *testing.T, cloud *lab.Cloud) {
 	u.run("up").expect(0, "429 Too Many Requests")
 	mu.Lock()
 	defer mu.Unlock()
-	equal(t, fmt.Sprint("a pause of ", asked[1].Sub(asked[0]), " is long enough"), asked[1].Sub(asked[0]) >= pause, true)
+	check.Equal(t, fmt.Sprint("a pause of ", asked[1].Sub(asked[0]), " is long enough"), asked[1].Sub(asked[0]) >= pause, true)
 }

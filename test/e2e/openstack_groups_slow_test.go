@@ -8,10 +8,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/quotas"
-
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsecurity"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/quotas"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/providers"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/check"
 	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
@@ -47,18 +47,20 @@ func route(t *testing.T, source string) (undo func()) {
 func (u tenant) admits(lines ...string) {
 	u.t.Helper()
 	lines = append(lines, "IPv4 all from members", "IPv6 all from members")
-	equal(u.t, "what the group admits", u.Ingress(u.t, "drover-s"), strings.Join(slices.Sorted(slices.Values(lines)), "\n"))
+	check.Equal(u.t, "what the group admits", u.Ingress(u.t, "drover-s"), strings.Join(slices.Sorted(slices.Values(lines)), "\n"))
 }
 
 func ownSecurityGroup(t *testing.T, cloud *lab.Cloud) {
 	u, ctx := newTenant(t, cloud, guardedStack), t.Context()
 	_, lan := u.furnish()
-	check(t, groups.Create(ctx, u.Neutron, groups.CreateOpts{Name: "theirs"}).Err)
-	open := lab.Must(networks.Create(ctx, u.Neutron, portsecurity.NetworkCreateOptsExt{CreateOptsBuilder: networks.CreateOpts{Name: "open"}, PortSecurityEnabled: new(false)}).Extract())(t)
-	check(t, subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: open.ID, CIDR: "10.7.0.0/24", IPVersion: gophercloud.IPv4}).Err)
+	check.NoError(t, groups.Create(ctx, u.Neutron, groups.CreateOpts{Name: "theirs"}).Err)
+	open := check.Must(networks.Create(ctx, u.Neutron, portsecurity.NetworkCreateOptsExt{CreateOptsBuilder: networks.CreateOpts{Name: "open"}, PortSecurityEnabled: new(false)}).Extract())(t)
+	check.NoError(t, subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: open.ID, CIDR: "10.7.0.0/24", IPVersion: gophercloud.IPv4}).Err)
 	before, undo := u.Objects(t), route(t, "192.0.2.7")
 
-	limit := func(opts quotas.UpdateOpts) { check(t, quotas.Update(ctx, cloud.Admin.Neutron, u.ID, opts).Err) }
+	limit := func(opts quotas.UpdateOpts) {
+		check.NoError(t, quotas.Update(ctx, cloud.Admin.Neutron, u.ID, opts).Err)
+	}
 	limit(quotas.UpdateOpts{SecurityGroup: new(2)})
 	u.run("plan").expect(1, "the project's quota has no room")
 	limit(quotas.UpdateOpts{SecurityGroup: new(-1), SecurityGroupRule: new(10)}) // the two groups have 6
@@ -72,13 +74,13 @@ func ownSecurityGroup(t *testing.T, cloud *lab.Cloud) {
 	edge := "IPv4 all from " + u.machines()["s-edge"].Address + "/32"
 	u.admits(edge, "IPv4 tcp 22-22 from 192.0.2.7/32")
 	for port, want := range map[string]string{"s-web-0-port-0": "drover-s", "s-web-0-port-1": "", "s-edge-port-0": "theirs"} {
-		equal(t, "the groups of "+port, u.GroupsOf(t, port), want)
+		check.Equal(t, "the groups of "+port, u.GroupsOf(t, port), want)
 	}
 	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
 
 	// This host moves. A stop lets it in, and the next up closes the old address. A user's own rule stays.
 	group := u.Named(t, "security_groups", "drover-s").ID
-	check(t, rules.Create(ctx, u.Neutron, rules.CreateOpts{
+	check.NoError(t, rules.Create(ctx, u.Neutron, rules.CreateOpts{
 		SecGroupID: group, Direction: rules.DirIngress, EtherType: rules.EtherType4, Protocol: rules.ProtocolTCP, PortRangeMin: 443, PortRangeMax: 443,
 	}).Err)
 	const https = "IPv4 tcp 443-443 from anywhere"
@@ -94,20 +96,20 @@ func ownSecurityGroup(t *testing.T, cloud *lab.Cloud) {
 	u.admits(edge, https, "IPv4 tcp 22-22 from 192.0.2.8/32", "IPv4 tcp 8080-8080 from 192.0.2.8/32")
 	u.must("up", "--set", "ssh.from=[198.51.100.0/24, 192.0.2.9]", "--set", "groups.edge.openstack.security_groups=null")
 	u.admits(https, "IPv4 tcp 22-22 from 192.0.2.9/32", "IPv4 tcp 22-22 from 198.51.100.0/24")
-	equal(t, "a machine that names no group any more", u.GroupsOf(t, "s-edge-port-0"), "drover-s")
+	check.Equal(t, "a machine that names no group any more", u.GroupsOf(t, "s-edge-port-0"), "drover-s")
 	added := []string{group, u.Named(t, "security_groups", "default").ID}
-	check(t, ports.Update(ctx, u.Neutron, u.Named(t, "ports", "s-edge-port-0").ID, ports.UpdateOpts{SecurityGroups: &added}).Err)
+	check.NoError(t, ports.Update(ctx, u.Neutron, u.Named(t, "ports", "s-edge-port-0").ID, ports.UpdateOpts{SecurityGroups: &added}).Err)
 	u.run("plan", "--set", "ssh.from=[198.51.100.0/24, 192.0.2.9]", "--set", "groups.edge.openstack.security_groups=null").expect(0, "No changes")
 
 	u.must("up", "--set", "defaults.openstack.security_groups=[theirs]")
-	equal(t, "a machine that now names a group", u.GroupsOf(t, "s-web-0-port-0"), "theirs")
+	check.Equal(t, "a machine that now names a group", u.GroupsOf(t, "s-web-0-port-0"), "theirs")
 	u.admits(https)
 	u.must("up")
 	u.admits(edge, https, "IPv4 tcp 22-22 from 192.0.2.8/32")
 
-	stranger := lab.Must(ports.Create(ctx, u.Neutron, ports.CreateOpts{NetworkID: lan, SecurityGroups: &[]string{group}}).Extract())(t)
+	stranger := check.Must(ports.Create(ctx, u.Neutron, ports.CreateOpts{NetworkID: lan, SecurityGroups: &[]string{group}}).Extract())(t)
 	u.run("down", "--yes").expect(1, "a port that is not this stack's is in security group drover-s")
-	check(t, ports.Delete(ctx, u.Neutron, stranger.ID).ExtractErr())
+	check.NoError(t, ports.Delete(ctx, u.Neutron, stranger.ID).ExtractErr())
 	u.must("down", "--yes")
 	u.holds(before...)
 }

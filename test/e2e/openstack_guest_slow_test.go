@@ -13,6 +13,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 
+	"github.com/drover-vm/drover/test/check"
 	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
@@ -38,11 +39,11 @@ func TestSlowOpenStackGuest(t *testing.T) {
 	u, ctx := newTenant(t, lab.Start(t, lab.Libvirt), cloudGuestStack), t.Context()
 	u.write("script.sh", "#!/bin/sh\necho script >/etc/from-script\n")
 	configDriveImage(t, filepath.Join(u.dir, "guest.qcow2"))
-	pair := lab.Must(keypairs.Create(ctx, u.Nova, keypairs.CreateOpts{Name: "ops"}).Extract())(t)
+	pair := check.Must(keypairs.Create(ctx, u.Nova, keypairs.CreateOpts{Name: "ops"}).Extract())(t)
 
 	// The lab has no DHCP or router agent: the config drive gives the address, and this host stands at the gateway's.
-	network := lab.Must(networks.Create(ctx, u.Neutron, networks.CreateOpts{Name: "lan"}).Extract())(t)
-	check(t, subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: network.ID, CIDR: "10.6.0.0/24", IPVersion: gophercloud.IPv4, EnableDHCP: new(false)}).Err)
+	network := check.Must(networks.Create(ctx, u.Neutron, networks.CreateOpts{Name: "lan"}).Extract())(t)
+	check.NoError(t, subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: network.ID, CIDR: "10.6.0.0/24", IPVersion: gophercloud.IPv4, EnableDHCP: new(false)}).Err)
 	bridge := "brq" + network.ID[:11]
 	tool(t, "ip", "link", "add", bridge, "up", "type", "bridge")
 	tool(t, "ip", "address", "add", "10.6.0.1/24", "dev", bridge)
@@ -50,14 +51,14 @@ func TestSlowOpenStackGuest(t *testing.T) {
 	before := u.Objects(t)
 
 	u.must("up")
-	equal(t, "what first boot left", u.ssh("box", "cloud-id; cd /etc; cat from-drover from-map from-script from-run"),
+	check.Equal(t, "what first boot left", u.ssh("box", "cloud-id; cd /etc; cat from-drover from-map from-script from-run"),
 		"configdrive\nit's $HOMEmapscript\nreal-box "+u.machines()["real-box"].Address+" hunter2-secret")
-	equal(t, "the user-data", u.ssh("box", "sudo zcat /var/lib/cloud/instance/user-data.txt | head -c 29"), "Content-Type: multipart/mixed")
-	equal(t, "the keypair is authorised", strings.Contains(u.ssh("box", "cat .ssh/authorized_keys"), strings.Fields(pair.PublicKey)[1]), true)
+	check.Equal(t, "the user-data", u.ssh("box", "sudo zcat /var/lib/cloud/instance/user-data.txt | head -c 29"), "Content-Type: multipart/mixed")
+	check.Equal(t, "the keypair is authorised", strings.Contains(u.ssh("box", "cat .ssh/authorized_keys"), strings.Fields(pair.PublicKey)[1]), true)
 	u.run("logs", "box").expect(0, "Cloud-init")
 	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
 	client := strings.Fields(u.ssh("box", "echo $SSH_CLIENT"))[0]
-	equal(t, "the group admits the address that the guest sees", u.Ingress(t, "drover-real"),
+	check.Equal(t, "the group admits the address that the guest sees", u.Ingress(t, "drover-real"),
 		"IPv4 all from members\nIPv4 tcp 22-22 from "+client+"/32\nIPv6 all from members")
 	slowShutdowns(u)
 	u.must("down", "--yes")
@@ -72,26 +73,26 @@ func slowShutdowns(u tenant) {
 	}
 	startService()
 	u.run("stop", "--timeout", "3s").expect(1, "the guest has not shut down", "--force")
-	equal(t, "what Nova was asked to do", u.Actions(t, id), "create")
+	check.Equal(t, "what Nova was asked to do", u.Actions(t, id), "create")
 	u.Await(t, "servers", "real-box", "SHUTOFF") // Nova notices by itself
 	u.must("start")
 
 	startService()
 	u.must("up", "--allow", "restart", "--set", "groups.box.openstack.flavor=large")
-	equal(t, "after a restart", u.ssh("box", "nproc; cat /var/flushed"), "2\nflushed\nflushed")
+	check.Equal(t, "after a restart", u.ssh("box", "nproc; cat /var/flushed"), "2\nflushed\nflushed")
 
 	// Nova's own stop shows what the guest was spared.
 	startService()
 	u.must(forced("stop")...)
 	u.must("start", "--set", "groups.box.openstack.flavor=large")
-	equal(t, "after --force", u.ssh("box", "cat /var/flushed"), "flushed\nflushed")
+	check.Equal(t, "after --force", u.ssh("box", "cat /var/flushed"), "flushed\nflushed")
 }
 
 // configDriveImage copies the lab's image, which looks only for NoCloud, and has it read Nova's drive.
 func configDriveImage(t *testing.T, path string) {
 	raw, setting := path+".raw", path+".cfg"
 	defer os.Remove(raw)
-	check(t, os.WriteFile(setting, []byte("datasource_list: [ConfigDrive, None]\n"), 0o644))
+	check.NoError(t, os.WriteFile(setting, []byte("datasource_list: [ConfigDrive, None]\n"), 0o644))
 	tool(t, "qemu-img", "convert", "-O", "raw", filepath.Join(os.Getenv("LAB_IMAGES"), "cloud.qcow2"), raw)
 	root := raw + "?offset=" + strings.TrimSpace(tool(t, "sh", "-c", `sfdisk --json "$0" | jq '.partitiontable.partitions[-1].start * 512'`, raw))
 	tool(t, "debugfs", "-w", "-R", "write "+setting+" /etc/cloud/cloud.cfg.d/99-nova.cfg", root)

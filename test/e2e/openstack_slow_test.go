@@ -23,6 +23,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 
+	"github.com/drover-vm/drover/test/check"
 	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
@@ -65,31 +66,31 @@ func forced(args ...string) []string { return append(args, "--yes", "--force", "
 
 func (u tenant) holds(want ...string) {
 	u.t.Helper()
-	equal(u.t, "the project", strings.Join(u.Objects(u.t), "\n"), strings.Join(slices.Sorted(slices.Values(want)), "\n"))
+	check.Equal(u.t, "the project", strings.Join(u.Objects(u.t), "\n"), strings.Join(slices.Sorted(slices.Values(want)), "\n"))
 }
 
 func (u tenant) server(name string) *servers.Server {
 	u.t.Helper()
-	return lab.Must(servers.Get(context.Background(), u.Nova, u.Named(u.t, "servers", name).ID).Extract())(u.t)
+	return check.Must(servers.Get(context.Background(), u.Nova, u.Named(u.t, "servers", name).ID).Extract())(u.t)
 }
 
 // furnish makes the image "stock", and the routed network "lan" with the port "spare".
 func (u tenant) furnish() (image, network string) {
 	t, ctx := u.t, context.Background()
-	image = lab.Must(images.Create(ctx, u.Glance, images.CreateOpts{Name: "stock", DiskFormat: "raw", ContainerFormat: "bare"}).Extract())(t).ID
-	check(t, imagedata.Upload(ctx, u.Glance, image, strings.NewReader(u.read("disk.raw"))).ExtractErr())
-	network = lab.Must(networks.Create(ctx, u.Neutron, networks.CreateOpts{Name: "lan"}).Extract())(t).ID
-	subnet := lab.Must(subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: network, CIDR: "10.5.0.0/24", IPVersion: gophercloud.IPv4}).Extract())(t)
+	image = check.Must(images.Create(ctx, u.Glance, images.CreateOpts{Name: "stock", DiskFormat: "raw", ContainerFormat: "bare"}).Extract())(t).ID
+	check.NoError(t, imagedata.Upload(ctx, u.Glance, image, strings.NewReader(u.read("disk.raw"))).ExtractErr())
+	network = check.Must(networks.Create(ctx, u.Neutron, networks.CreateOpts{Name: "lan"}).Extract())(t).ID
+	subnet := check.Must(subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: network, CIDR: "10.5.0.0/24", IPVersion: gophercloud.IPv4}).Extract())(t)
 	gateway := &routers.GatewayInfo{NetworkID: u.Named(t, "networks", lab.External).ID}
-	router := lab.Must(routers.Create(ctx, u.Neutron, routers.CreateOpts{Name: "lan", GatewayInfo: gateway}).Extract())(t)
-	check(t, routers.AddInterface(ctx, u.Neutron, router.ID, routers.AddInterfaceOpts{SubnetID: subnet.ID}).Err)
-	check(t, ports.Create(ctx, u.Neutron, ports.CreateOpts{Name: "spare", NetworkID: network}).Err)
+	router := check.Must(routers.Create(ctx, u.Neutron, routers.CreateOpts{Name: "lan", GatewayInfo: gateway}).Extract())(t)
+	check.NoError(t, routers.AddInterface(ctx, u.Neutron, router.ID, routers.AddInterfaceOpts{SubnetID: subnet.ID}).Err)
+	check.NoError(t, ports.Create(ctx, u.Neutron, ports.CreateOpts{Name: "spare", NetworkID: network}).Err)
 	return image, network
 }
 
 // stranger starts a server that is not Drover's.
 func (u tenant) stranger(name, image string, network servers.Network) {
-	check(u.t, servers.Create(context.Background(), u.Nova, servers.CreateOpts{
+	check.NoError(u.t, servers.Create(context.Background(), u.Nova, servers.CreateOpts{
 		Name: name, ImageRef: image, FlavorRef: u.Named(u.t, "flavors", "small").ID, Networks: []servers.Network{network},
 	}, nil).Err)
 	u.Await(u.t, "servers", name, "ACTIVE")
@@ -116,7 +117,7 @@ func owning(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, owningStack)
 	image, network := u.furnish()
 	u.stranger("shop-web-10", image, servers.Network{UUID: network})
-	check(t, groups.Create(t.Context(), u.Neutron, groups.CreateOpts{Name: "web"}).Err)
+	check.NoError(t, groups.Create(t.Context(), u.Neutron, groups.CreateOpts{Name: "web"}).Err)
 	before := u.Objects(t)
 
 	u.must("up")
@@ -124,33 +125,33 @@ func owning(t *testing.T, cloud *lab.Cloud) {
 	for i, name := range []string{"shop-web-0", "shop-web-1", "shop-web-2"} {
 		server := u.server(name)
 		hosts[server.HostID] = true
-		equal[any](t, "its image", server.Image["id"], u.Named(t, "images", "shop-base-0").ID)
-		equal(t, "its config drive", server.ConfigDrive, true)
-		port := lab.Must(ports.Get(t.Context(), u.Neutron, u.Named(t, "ports", name+"-port-0").ID).Extract())(t)
-		equal(t, "its port", port.DeviceID+" "+port.FixedIPs[0].IPAddress, server.ID+" 10.17.0."+string(rune('2'+i)))
+		check.Equal[any](t, "its image", server.Image["id"], u.Named(t, "images", "shop-base-0").ID)
+		check.Equal(t, "its config drive", server.ConfigDrive, true)
+		port := check.Must(ports.Get(t.Context(), u.Neutron, u.Named(t, "ports", name+"-port-0").ID).Extract())(t)
+		check.Equal(t, "its port", port.DeviceID+" "+port.FixedIPs[0].IPAddress, server.ID+" 10.17.0."+string(rune('2'+i)))
 	}
-	equal(t, "hosts under anti-affinity", len(hosts), 3)
+	check.Equal(t, "hosts under anti-affinity", len(hosts), 3)
 	db := u.server("shop-db")
-	equal[any](t, "the flavor that fits db", db.Flavor["original_name"], "tiny")
-	equal(t, "db's image and volumes", [2]int{len(db.Image), len(db.AttachedVolumes)}, [2]int{0, 2})
-	equal(t, "db's second port", u.Named(t, "ports", "shop-db-port-1").Device, db.ID)
+	check.Equal[any](t, "the flavor that fits db", db.Flavor["original_name"], "tiny")
+	check.Equal(t, "db's image and volumes", [2]int{len(db.Image), len(db.AttachedVolumes)}, [2]int{0, 2})
+	check.Equal(t, "db's second port", u.Named(t, "ports", "shop-db-port-1").Device, db.ID)
 	floating := u.List(t, "floatingips")[0].Address
-	equal(t, "db's address", u.machines()["shop-db"].Address, floating)
-	equal(t, "db is in the inventory by it", strings.Contains(u.read("shop.inventory.ini"), "shop-db ansible_host="+floating), true)
+	check.Equal(t, "db's address", u.machines()["shop-db"].Address, floating)
+	check.Equal(t, "db is in the inventory by it", strings.Contains(u.read("shop.inventory.ini"), "shop-db ansible_host="+floating), true)
 	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
 
-	check(t, floatingips.Delete(t.Context(), u.Neutron, u.List(t, "floatingips")[0].ID).ExtractErr())
+	check.NoError(t, floatingips.Delete(t.Context(), u.Neutron, u.List(t, "floatingips")[0].ID).ExtractErr())
 	changed := []string{"--set", "groups.web.openstack.security_groups=web", "--set", "groups.db.memory=48MiB", "--set", "groups.web.count=1"}
 	u.run(append([]string{"plan"}, changed...)...).expect(0, "its security groups change", "flavor: tiny -> double", "shop-web-2")
 	u.must(append(forced("up"), changed...)...)
 	u.run(append([]string{"plan", "--detailed-exitcode"}, changed...)...).expect(0, "No changes")
 	resized := u.server("shop-db")
-	equal[any](t, "db, resized in place", [3]any{resized.ID, resized.Status, resized.Flavor["original_name"]}, [3]any{db.ID, "ACTIVE", "double"})
-	equal(t, "its new floating IP", u.machines()["shop-db"].Address, u.List(t, "floatingips")[0].Address)
+	check.Equal[any](t, "db, resized in place", [3]any{resized.ID, resized.Status, resized.Flavor["original_name"]}, [3]any{db.ID, "ACTIVE", "double"})
+	check.Equal(t, "its new floating IP", u.machines()["shop-db"].Address, u.List(t, "floatingips")[0].Address)
 
 	u.must("engine", "stop")
-	check(t, os.RemoveAll(u.home))
-	check(t, os.Remove(u.dir+"/stack.yaml"))
+	check.NoError(t, os.RemoveAll(u.home))
+	check.NoError(t, os.Remove(u.dir+"/stack.yaml"))
 	u.run("list", "--uri", "openstack://").expect(0, "shop")
 	u.run("down", "--yes", "--name", "shop", "--uri", "openstack://").expect(0, "Stack shop is gone")
 	u.holds(before...)
@@ -169,28 +170,28 @@ groups:
 func borrowing(t *testing.T, cloud *lab.Cloud) {
 	u, ctx := newTenant(t, cloud, borrowingStack), t.Context()
 	image, _ := u.furnish()
-	check(t, volumes.Create(ctx, u.Cinder, volumes.CreateOpts{Name: "root", Size: 1, ImageID: image}, nil).Err)
-	check(t, servergroups.Create(ctx, u.Nova, servergroups.CreateOpts{Name: "theirs", Policy: "anti-affinity"}).Err)
-	check(t, keypairs.Create(ctx, u.Nova, keypairs.CreateOpts{Name: "ops key"}).Err)
-	ip := lab.Must(floatingips.Create(ctx, u.Neutron, floatingips.CreateOpts{FloatingNetworkID: u.Named(t, "networks", lab.External).ID}).Extract())(t)
+	check.NoError(t, volumes.Create(ctx, u.Cinder, volumes.CreateOpts{Name: "root", Size: 1, ImageID: image}, nil).Err)
+	check.NoError(t, servergroups.Create(ctx, u.Nova, servergroups.CreateOpts{Name: "theirs", Policy: "anti-affinity"}).Err)
+	check.NoError(t, keypairs.Create(ctx, u.Nova, keypairs.CreateOpts{Name: "ops key"}).Err)
+	ip := check.Must(floatingips.Create(ctx, u.Neutron, floatingips.CreateOpts{FloatingNetworkID: u.Named(t, "networks", lab.External).ID}).Extract())(t)
 	u.write("stack.yaml", strings.Replace(borrowingStack, "$ADDRESS", ip.FloatingIP, 1))
 	root := u.Await(t, "volumes", "root", "available")
 	before := u.Objects(t)
 
 	u.must("up")
 	kept, spare := u.server("loan-kept"), u.Named(t, "ports", "spare")
-	equal(t, "what it borrows", [4]string{spare.Device, kept.AttachedVolumes[0].ID, kept.KeyName, u.List(t, "floatingips")[0].Port},
+	check.Equal(t, "what it borrows", [4]string{spare.Device, kept.AttachedVolumes[0].ID, kept.KeyName, u.List(t, "floatingips")[0].Port},
 		[4]string{kept.ID, root.ID, "ops key", spare.ID})
-	equal(t, "the group's members", len(u.Named(t, "server_groups", "theirs").Members), 2)
-	equal(t, "the address that Neutron gave", strings.HasPrefix(u.machines()["loan-fresh"].Address, "10.5.0."), true)
+	check.Equal(t, "the group's members", len(u.Named(t, "server_groups", "theirs").Members), 2)
+	check.Equal(t, "the address that Neutron gave", strings.HasPrefix(u.machines()["loan-fresh"].Address, "10.5.0."), true)
 	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
 	u.run("plan", "--name", "other").expect(1, "port spare is in use by loan-kept of stack loan", "volume root is in use")
 
 	// The next incarnation takes over the port, the volume and the address.
 	u.must(forced("up", "--set", "groups.kept.on_change=replace", "--set", "groups.kept.run=[true]")...)
 	next := u.server("loan-kept")
-	equal(t, "it is a new server", next.ID != kept.ID, true)
-	equal(t, "its port and volume", [2]string{u.Named(t, "ports", "spare").Device, next.AttachedVolumes[0].ID}, [2]string{next.ID, root.ID})
+	check.Equal(t, "it is a new server", next.ID != kept.ID, true)
+	check.Equal(t, "its port and volume", [2]string{u.Named(t, "ports", "spare").Device, next.AttachedVolumes[0].ID}, [2]string{next.ID, root.ID})
 
 	u.must(forced("down")...)
 	u.Await(t, "volumes", "root", "available")

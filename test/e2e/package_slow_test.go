@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestSlowPackage(t *testing.T) {
@@ -13,7 +15,7 @@ func TestSlowPackage(t *testing.T) {
 	sums.Dir = "../../dist"
 	launch(t, sums).wait().expect(0, "drover-linux-amd64: OK", "_amd64.deb: OK")
 	debs, err := filepath.Glob("../../dist/*_amd64.deb")
-	check(t, err)
+	check.NoError(t, err)
 	root := scratch(t)
 	tool(t, "dpkg-deb", "--extract", debs[0], root)
 
@@ -23,6 +25,6 @@ func TestSlowPackage(t *testing.T) {
 		. usr/share/bash-completion/completions/drover; complete -p drover
 		sed "s|/usr/bin/|$PWD&|" usr/lib/systemd/system/drover-worker@.service >drover-worker@.service
 		systemd-analyze verify --man=no "$PWD/drover-worker@ops.service" 2>&1 | sed 's/^/systemd: /' >&2`
-	equal(t, "complaints", launch(t, exec.Command("bash", "-ec", script, "-", root)).wait().expect(0, "__start_drover").stderr, "")
+	check.Equal(t, "complaints", launch(t, exec.Command("bash", "-ec", script, "-", root)).wait().expect(0, "__start_drover").stderr, "")
 	tryAsAMember(t, filepath.Join(root, "usr/bin/drover"))
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // password is the one that the tests' stack files give.
@@ -27,7 +29,7 @@ func logsInByPassword(t *testing.T, address, user string) bool {
 	if err != nil && strings.Contains(err.Error(), "unable to authenticate") {
 		return false
 	}
-	check(t, err)
+	check.NoError(t, err)
 	client.Close()
 	return true
 }

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 const raceStack = `
@@ -41,12 +43,12 @@ func TestThreeEnginesMakeEachMachineOnce(t *testing.T) {
 			winners++
 		}
 	}
-	equal(t, "runs that made something", winners, 1)
+	check.Equal(t, "runs that made something", winners, 1)
 	for _, u := range users {
 		u.run("up").expect(0, "No changes.")
 	}
 	for i := range 2 {
-		equal(t, "starts of a machine", starts(t, fmt.Sprint("race-prize-domain-", i)), 1)
+		check.Equal(t, "starts of a machine", starts(t, fmt.Sprint("race-prize-domain-", i)), 1)
 	}
 }
 
@@ -63,7 +65,7 @@ func TestTheLockOfADeadEngineCanBeTaken(t *testing.T) {
 	up := dead.start("up", "--set", "groups.box.wait=started", "--set", "groups.box.settle=3s")
 	up.await("mute-box: settle")
 	up.kill()
-	check(t, syscall.Kill(engine, syscall.SIGKILL))
+	check.NoError(t, syscall.Kill(engine, syscall.SIGKILL))
 
 	alive.run("down", "--yes").expect(1, "locked by `drover up`", "its lock lapses in")
 	alive.run("unlock").expect(1, "--yes")
@@ -72,7 +74,7 @@ func TestTheLockOfADeadEngineCanBeTaken(t *testing.T) {
 
 	// The run that comes back must not go on from a plan that no longer holds.
 	dead.run("up", "--set", "groups.box.wait=started", "--set", "groups.box.settle=3s").expect(0, "create")
-	equal(t, "ready", alive.machines()["mute-box"].Ready, true)
+	check.Equal(t, "ready", alive.machines()["mute-box"].Ready, true)
 }
 
 func TestFiveStacksShareOneDownloadAndNoSubnet(t *testing.T) {
@@ -103,6 +105,6 @@ func TestFiveStacksShareOneDownloadAndNoSubnet(t *testing.T) {
 		address := netip.MustParseAddr(users[i].machines()[fmt.Sprintf("five%d-box", i)].Address)
 		subnets[netip.PrefixFrom(address, 24).Masked()] = true
 	}
-	equal(t, "downloads", downloads.Load(), 1)
-	equal(t, "subnets", len(subnets), 5)
+	check.Equal(t, "downloads", downloads.Load(), 1)
+	check.Equal(t, "subnets", len(subnets), 5)
 }

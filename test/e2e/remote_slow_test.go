@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 const remoteCluster = `
@@ -32,12 +34,12 @@ func TestSlowAClusterBehindARemoteHypervisor(t *testing.T) {
 	t.Log(u.run("up").expect(0, "far-lb: push configuration", "far-lb: probes", "Stack far is ready"))
 
 	guest := u.machines()["far-app"].Address + ":22"
-	equal(t, "the hypervisor reaches the guest", listens(guest), true)
+	check.Equal(t, "the hypervisor reaches the guest", listens(guest), true)
 	launch(t, u.command("socat", "/dev/null", "TCP:"+guest)).wait().expect(1, "Network is unreachable")
 
 	wantPings(u, "far.inventory.ini", 2)
-	equal(t, "drover ssh", u.ssh("app", "hostname"), "far-app")
-	equal(t, "drover logs has the console", strings.Contains(u.must("logs", "lb"), "Cloud-init"), true)
+	check.Equal(t, "drover ssh", u.ssh("app", "hostname"), "far-app")
+	check.Equal(t, "drover logs has the console", strings.Contains(u.must("logs", "lb"), "Cloud-init"), true)
 	u.must("down", "--yes")
 	wantObjects(t, before)
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/internal/shell"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // moveAway puts the test's drover, ansible and socat on a desk of their own: a network namespace with a cable to the
@@ -30,9 +31,9 @@ func moveAway(t *testing.T) {
 	bin := scratch(t)
 	for name, program := range map[string]string{"drover": os.Getenv("DROVER_BIN"), "ansible": "ansible", "socat": "socat"} {
 		path, err := exec.LookPath(program)
-		check(t, err)
+		check.NoError(t, err)
 		script := fmt.Sprintf("#!/bin/sh\nexec nsenter --target %s --net --mount --wd=. %s \"$@\"\n", pid, shell.Quote(path))
-		check(t, os.WriteFile(filepath.Join(bin, name), []byte(script), 0o755))
+		check.NoError(t, os.WriteFile(filepath.Join(bin, name), []byte(script), 0o755))
 	}
 	t.Setenv("PATH", bin+":"+serveSSH(t, "198.18.1.1"))
 	t.Setenv("DROVER_BIN", filepath.Join(bin, "drover"))
@@ -49,7 +50,7 @@ groups:
 `)
 	u.run("status", "--uri", "qemu:///system").expect(1, "no libvirt socket")
 	u.run("up").expect(0, "Stack far is ready")
-	equal(t, "the hypervisor's word", tool(t, "virsh", "domstate", "far-box-domain-1"), "running\n\n")
+	check.Equal(t, "the hypervisor's word", tool(t, "virsh", "domstate", "far-box-domain-1"), "running\n\n")
 	u.run("up").expect(0, "No changes.")
 	u.run("down", "--yes").expect(0, "Stack far is gone")
 	wantObjects(t, before)

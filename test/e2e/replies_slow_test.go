@@ -21,6 +21,7 @@ import (
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider/libvirt"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/harness"
 	"github.com/drover-vm/drover/workflows"
 )
@@ -59,34 +60,34 @@ func TestSlowEveryReplyIsLost(t *testing.T) {
 		_, err := r.Run(workflow, r.Compile(text, set...))
 		if app, ok := errors.AsType[*temporal.ApplicationError](err); ok && app.Type() == activities.NeedsConsent {
 			var refused plan.Plan
-			check(t, app.Details(&refused))
+			check.NoError(t, app.Details(&refused))
 			_, err = r.Run(workflow, r.Compile(text, set...), refused.Consents()...)
 		}
 		return err
 	}
 
-	check(t, run(workflows.UpName))
+	check.NoError(t, run(workflows.UpName))
 	wantBoots(u, "box", 2)
 	u.run("plan", "--detailed-exitcode").expect(0)
 	made := objects(t)
 
 	r.Options = plan.Options{Replace: []string{"peer"}}
-	check(t, run(workflows.ReplaceName))
+	check.NoError(t, run(workflows.ReplaceName))
 	wantObjects(t, made)
 	u.run("plan", "--detailed-exitcode").expect(0)
 
 	r.Options = plan.Options{Snapshot: "one"}
 	for _, workflow := range []string{workflows.SaveName, workflows.RestoreName, workflows.DiscardName} {
-		check(t, run(workflow))
+		check.NoError(t, run(workflow))
 	}
 	wantObjects(t, made)
 
 	if err := run(workflows.UpName, "groups.box.roles=null", "groups.box.wait=ssh", "groups.box.probes.login.port=1", "groups.box.timeout=1s"); err == nil {
 		t.Fatal("a probe of a closed port passed")
 	}
-	equal(t, "ready", u.machines()["once-box"].Ready, false)
+	check.Equal(t, "ready", u.machines()["once-box"].Ready, false)
 
-	check(t, run(workflows.UpName, "groups.box.nics=[back]"))
+	check.NoError(t, run(workflows.UpName, "groups.box.nics=[back]"))
 	wantBoots(u, "box", 3)
 	wantObjects(t, made)
 
@@ -107,8 +108,8 @@ func TestSlowEveryReplyIsLost(t *testing.T) {
 	wantObjects(t, made)
 
 	r.Options = plan.Options{Force: true}
-	check(t, run(workflows.StopName))
-	check(t, run(workflows.DownName))
+	check.NoError(t, run(workflows.StopName))
+	check.NoError(t, run(workflows.DownName))
 	wantObjects(t, before)
 
 	for method := range reflect.TypeFor[*activities.Activities]().Methods() {

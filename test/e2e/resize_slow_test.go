@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 const oneGuest = `
@@ -23,7 +25,7 @@ groups:
 func (u *user) number(command string) int64 {
 	u.t.Helper()
 	n, err := strconv.ParseInt(u.ssh("box", command), 10, 64)
-	check(u.t, err)
+	check.NoError(u.t, err)
 	return n
 }
 
@@ -37,18 +39,18 @@ func TestSlowAGuestGrowsInPlace(t *testing.T) {
 	was, boot, state := u.machines()["grow-box"], u.ssh("box", bootID), hostState(t)
 
 	u.run(both("up")...).expect(1, "memory: 512MiB -> 768MiB; disk: 10GiB -> 14GiB", "needs a restart", "--allow restart")
-	equal(t, "the hypervisor, after a refusal", hostState(t), state)
-	equal(t, "the boot, after a refusal", u.ssh("box", bootID), boot)
+	check.Equal(t, "the hypervisor, after a refusal", hostState(t), state)
+	check.Equal(t, "the boot, after a refusal", u.ssh("box", bootID), boot)
 
 	t.Log(u.run(both("up", "--allow", "restart")...).expect(0))
-	equal(t, "the machine", u.machines()["grow-box"], was)
-	equal(t, "the file", u.ssh("box", "cat note"), "before")
-	equal(t, "CPUs", u.number("nproc"), 2)
-	equal(t, "more than 640 MiB of memory", u.number("awk '/MemTotal/ { print $2 }' /proc/meminfo") > 640<<10, true)
-	equal(t, "a file system of more than 13 GiB", u.number("df --output=size / | tail -n 1") > 13<<20, true)
-	equal(t, "the new disk", u.number("lsblk --bytes --noheadings --output SIZE /dev/disk/by-id/virtio-data"), 1<<30)
-	equal(t, "the new interface", listens("10.97.0.2:22"), true)
-	equal(t, "default routes", u.number("ip route show default | wc -l"), 1)
+	check.Equal(t, "the machine", u.machines()["grow-box"], was)
+	check.Equal(t, "the file", u.ssh("box", "cat note"), "before")
+	check.Equal(t, "CPUs", u.number("nproc"), 2)
+	check.Equal(t, "more than 640 MiB of memory", u.number("awk '/MemTotal/ { print $2 }' /proc/meminfo") > 640<<10, true)
+	check.Equal(t, "a file system of more than 13 GiB", u.number("df --output=size / | tail -n 1") > 13<<20, true)
+	check.Equal(t, "the new disk", u.number("lsblk --bytes --noheadings --output SIZE /dev/disk/by-id/virtio-data"), 1<<30)
+	check.Equal(t, "the new interface", listens("10.97.0.2:22"), true)
+	check.Equal(t, "default routes", u.number("ip route show default | wc -l"), 1)
 	u.run(both("plan", "--detailed-exitcode")...).expect(0)
 
 	t.Run("a snapshot holds memory and disk", func(t *testing.T) {
@@ -63,14 +65,14 @@ func TestSlowAGuestGrowsInPlace(t *testing.T) {
 		if clock := u.number("date +%s"); clock < began-2 || clock > time.Now().Unix()+2 {
 			t.Errorf("the guest's clock is off by %d s", clock-began)
 		}
-		equal(t, "the guest", u.ssh("box", "cat note /dev/shm/note; "+bootID), "before\nsaved\n"+boot)
+		check.Equal(t, "the guest", u.ssh("box", "cat note /dev/shm/note; "+bootID), "before\nsaved\n"+boot)
 	})
 	t.Run("stop and start", func(t *testing.T) {
 		u := u.in(t)
 		u.must("stop")
-		equal(t, "libvirt's word", tool(t, "virsh", "domstate", "--reason", was.Domain), "shut off (shutdown)\n\n")
+		check.Equal(t, "libvirt's word", tool(t, "virsh", "domstate", "--reason", was.Domain), "shut off (shutdown)\n\n")
 		u.must(both("start")...)
-		equal(t, "the added interface", listens("10.97.0.2:22"), true)
+		check.Equal(t, "the added interface", listens("10.97.0.2:22"), true)
 	})
 	t.Run("a paused guest that gets a new address first writes its data to the disk that stays", func(t *testing.T) {
 		u := u.in(t)
@@ -79,6 +81,6 @@ func TestSlowAGuestGrowsInPlace(t *testing.T) {
 			mount -o commit=3600 /dev/disk/by-id/virtio-data /mnt; echo only in memory >/mnt/note'`)
 		tool(t, "virsh", "suspend", was.Domain)
 		u.run(both("up", "--yes", "--set", "groups.box.address_offset=50")...).expect(0, "keeps disks.data", "grow-box: shut down")
-		equal(t, "the file", u.ssh("box", "sudo sh -c 'mount /dev/disk/by-id/virtio-data /mnt && cat /mnt/note'"), "only in memory")
+		check.Equal(t, "the file", u.ssh("box", "sudo sh -c 'mount /dev/disk/by-id/virtio-data /mnt && cat /mnt/note'"), "only in memory")
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // poll requests a page again and again, until the result is called. That fails the test if any request failed.
@@ -65,11 +67,11 @@ func TestSlowARollAndAScaleInDropNoRequest(t *testing.T) {
 	for i := range 2 {
 		name := fmt.Sprint("roll-web-", i)
 		now := u.machines()[name]
-		equal(t, name+" is the same", now.UUID == before[name].UUID, false)
-		equal(t, name+"'s place", now.Address+now.MAC, before[name].Address+before[name].MAC)
-		equal(t, name+"'s incarnations", starts(t, now.Domain), 2)
+		check.Equal(t, name+" is the same", now.UUID == before[name].UUID, false)
+		check.Equal(t, name+"'s place", now.Address+now.MAC, before[name].Address+before[name].MAC)
+		check.Equal(t, name+"'s incarnations", starts(t, now.Domain), 2)
 	}
-	equal(t, "the extra disk", u.ssh("web-0", "sudo head -c 4 "+data), "kept")
+	check.Equal(t, "the extra disk", u.ssh("web-0", "sudo head -c 4 "+data), "kept")
 	wantServers(t, url, "roll-web-0", "roll-web-1")
 	u.run("plan", "--detailed-exitcode").expect(0)
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // keeper has one machine with no system, so it never answers a request to shut down.
@@ -52,8 +54,8 @@ func TestAnUpRenewsAnOverdueTTL(t *testing.T) {
 	}
 	wantRenewed := func() {
 		t.Helper()
-		equal(t, "hours left", hoursLeft(), time.Hour)
-		equal(t, "the data disk", dataDisk(t), disk)
+		check.Equal(t, "hours left", hoursLeft(), time.Hour)
+		check.Equal(t, "the data disk", dataDisk(t), disk)
 	}
 	lapse()
 	u.run("up", "--set", "ttl=1h").expect(0, "ttl: 8s -> 1h")
@@ -74,11 +76,11 @@ func TestAnUpRenewsAnOverdueTTL(t *testing.T) {
 	u.run("up", "--set", "ttl=2h").expect(1, "is busy", "ttl may not have been renewed")
 	press(t, keyboard, "n\n")
 	time.Sleep(2 * time.Second)
-	equal(t, "the refused up waits for that run", asking.running(), true)
+	check.Equal(t, "the refused up waits for that run", asking.running(), true)
 	u.must("cancel")
 	stop.wait().expect(1, "the run was cancelled")
 	asking.wait().expect(1, "The stack's ttl is renewed.", "nothing was changed")
-	equal(t, "hours left", hoursLeft(), 2*time.Hour)
+	check.Equal(t, "hours left", hoursLeft(), 2*time.Hour)
 }
 
 func TestASecondUserIsToldWhoseStackItIs(t *testing.T) {
@@ -120,7 +122,7 @@ func TestPowerIsCutOnDataThatStaysOnlyWhenForced(t *testing.T) {
 	refused := func(args ...string) {
 		t.Helper()
 		u.run(append(args, "--yes", "--timeout=1s")...).expect(1, "keep-m: shut down: not done after 1s", "--force")
-		equal(t, "the domain", keeperID(t), running)
+		check.Equal(t, "the domain", keeperID(t), running)
 	}
 	refused("up", "--set", "groups.m.address=10.77.0.50")
 	refused("up", "--set", "groups.m.cpus=2")
@@ -132,7 +134,7 @@ func TestPowerIsCutOnDataThatStaysOnlyWhenForced(t *testing.T) {
 	u.run("up", "--set", "groups.m.address=10.77.0.50", "--yes", "--timeout=1s", "--force").expect(0, "keeps disks.data").
 		wantInOrder("keep-m: shut down", "keep-m: cut the power", "keep-m: removed", "keep-m: ready")
 	recordHistories(u, "keep", "stop-before-removal")
-	equal(t, "the data disk", dataDisk(t), disk)
+	check.Equal(t, "the data disk", dataDisk(t), disk)
 	u.run("up", "--set", "groups.m.count=0").expect(1, "removes disks.data")
 
 	// A disk that is attached by hand outlives `down`.
@@ -159,7 +161,7 @@ func TestAFailedRestoreLeavesEveryMachinePaused(t *testing.T) {
 	recordHistories(u, "race", "restore-failed")
 	u.run("up").expect(1, "the restore of snapshot default did not finish", "--yes")
 	u.run("status").expect(0, "The restore of snapshot default did not finish")
-	equal(t, "what runs", strings.TrimSpace(tool(t, "virsh", "list", "--state-running", "--name")), "")
+	check.Equal(t, "what runs", strings.TrimSpace(tool(t, "virsh", "list", "--state-running", "--name")), "")
 
 	u.must("snapshot", "restore", "other", "--yes")
 	recordHistories(u, "race", "restore-whole")
@@ -172,7 +174,7 @@ func TestAFailedCommandPrintsItsFailuresAsJSON(t *testing.T) {
 	failureOf := func(args ...string) failure {
 		t.Helper()
 		var report struct{ Failures []failure }
-		check(t, json.Unmarshal([]byte(u.run(append(args, "--json")...).expect(1).stdout), &report))
+		check.NoError(t, json.Unmarshal([]byte(u.run(append(args, "--json")...).expect(1).stdout), &report))
 		return report.Failures[0]
 	}
 	probe := failureOf("up", "--set", "groups.m.timeout=1s", "--set", "groups.m.wait=started", "--set", "groups.m.probes.web.port=80")
@@ -180,9 +182,9 @@ func TestAFailedCommandPrintsItsFailuresAsJSON(t *testing.T) {
 	if probe.Machine != "keep-m" || probe.Step == "" || !strings.Contains(probe.Cause, "not done after 1s") || probe.Remedy == "" {
 		t.Errorf("got %+v", probe)
 	}
-	equal(t, "the failure in status", u.machines()["keep-m"].Failure, probe.Step+": "+probe.Cause)
+	check.Equal(t, "the failure in status", u.machines()["keep-m"].Failure, probe.Step+": "+probe.Cause)
 	u.must("up")
-	equal(t, "the failure once it is ready", u.machines()["keep-m"].Failure, "")
+	check.Equal(t, "the failure once it is ready", u.machines()["keep-m"].Failure, "")
 
 	for want, args := range map[string][]string{
 		"no terminal to ask on": {"down"}, "no stack named none": {"status", "--name", "none"}, "unknown flag": {"list", "--colour"},
@@ -198,7 +200,7 @@ func TestAFailedCommandPrintsItsFailuresAsJSON(t *testing.T) {
 func newPool(t *testing.T, name, size string) (folder string) {
 	t.Helper()
 	folder = filepath.Join(scratch(t), name)
-	check(t, os.Mkdir(folder, 0o755))
+	check.NoError(t, os.Mkdir(folder, 0o755))
 	tool(t, "mount", "-t", "tmpfs", "-o", "mode=755,size="+size, name, folder)
 	tool(t, "virsh", "pool-create-as", name, "dir", "--target", folder)
 	t.Cleanup(func() {
@@ -212,12 +214,12 @@ func newPool(t *testing.T, name, size string) (folder string) {
 func fill(t *testing.T, folder string) (free func()) {
 	t.Helper()
 	file, err := os.OpenFile(filepath.Join(folder, "fill"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	check(t, err)
+	check.NoError(t, err)
 	defer file.Close()
 	for block := make([]byte, 64<<10); err == nil; {
 		_, err = file.Write(block)
 	}
-	return func() { check(t, os.Remove(file.Name())) }
+	return func() { check.NoError(t, os.Remove(file.Name())) }
 }
 
 func TestAFullPoolIsNamedAsTheCause(t *testing.T) {
@@ -230,7 +232,7 @@ func TestAFullPoolIsNamedAsTheCause(t *testing.T) {
 
 	free := fill(t, folder)
 	u.run("snapshot", "save", "--yes").expect(1, full)
-	equal(t, "the snapshots", u.must("snapshot", "list"), saved)
+	check.Equal(t, "the snapshots", u.must("snapshot", "list"), saved)
 	u.run("up", "--set", "groups.m.count=2", "--yes").expect(1, "pool small is too full")
 	free()
 	u.must("snapshot", "restore", "--yes")
@@ -258,10 +260,10 @@ func scribbler() []byte {
 func TestAGuestThatFillsItsPoolIsReportedAsSuch(t *testing.T) {
 	newPool(t, "tiny", "24m")
 	u := newUser(t, "{name: pen, libvirt: {pool: tiny}, groups: {m: {image: ./pen.raw, memory: 64MiB}}}")
-	check(t, os.WriteFile(filepath.Join(u.dir, "pen.raw"), scribbler(), 0o644))
+	check.NoError(t, os.WriteFile(filepath.Join(u.dir, "pen.raw"), scribbler(), 0o644))
 	const full = `storage pool "tiny" is full`
 	u.run("up").expect(1, "drover: pen-m: ", full, "next: free some space")
-	equal(t, "the failure in status", u.machines()["pen-m"].Failure, "it is paused because "+full)
+	check.Equal(t, "the failure in status", u.machines()["pen-m"].Failure, "it is paused because "+full)
 	u.run("up").expect(1, "drover: plan: "+full)
 }
 
@@ -280,6 +282,6 @@ func TestDownDoesNotSayGoneOfVolumesThatItCannotSee(t *testing.T) {
 	u.run("down", "--yes").expect(1, "now stands for "+elsewhere)
 	tool(t, "virsh", "pool-destroy away; pool-create-as away dir --target "+folder)
 	u.run("down", "--yes").expect(0, "is gone")
-	equal(t, "the pool's files", tool(t, "ls", folder), "")
+	check.Equal(t, "the pool's files", tool(t, "ls", folder), "")
 	wantObjects(t, before)
 }

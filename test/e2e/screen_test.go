@@ -5,6 +5,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // screenListeners returns the TCP addresses, and the VNC sockets, on which any guest's QEMU listens.
@@ -16,7 +18,7 @@ func screenListeners(t *testing.T) string {
 func TestTheScreenIsReachableOnlyThroughLibvirt(t *testing.T) {
 	u := newUser(t, "{name: view, groups: {box: {image: $LAB_IMAGES/blank.qcow2, guest: none, memory: 64MiB}}}")
 	u.must("up")
-	equal(t, "QEMU's ports and VNC sockets", screenListeners(t), "")
-	equal(t, "the greeting through libvirt", tool(t, "/usr/bin/python3", "testdata/screen.py", "view-box-domain"), "RFB 003.008\n")
+	check.Equal(t, "QEMU's ports and VNC sockets", screenListeners(t), "")
+	check.Equal(t, "the greeting through libvirt", tool(t, "/usr/bin/python3", "testdata/screen.py", "view-box-domain"), "RFB 003.008\n")
 	tool(t, "virsh", "screenshot", "view-box-domain", u.dir+"/screenshot")
 }

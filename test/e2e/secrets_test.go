@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // planted starts every secret in these tests.
@@ -49,7 +51,7 @@ func wantNoSecretAtRest(u *user, stack string) {
 		wantNoSecret(u.t, "the history of "+id, string(history))
 	}
 	for _, root := range []string{u.home, filepath.Join(u.dir, "cache"), "/etc/libvirt", "/run/libvirt", "/var/log/libvirt"} {
-		check(u.t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		check.NoError(u.t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || !entry.Type().IsRegular() {
 				return nil //nolint:nilerr // a folder that is not there holds nothing
 			}
@@ -68,8 +70,8 @@ func TestNoSecretIsInTheClear(t *testing.T) {
 	u.env = append(u.env, "PLANTED="+planted+"-env")
 
 	// The search must be able to find them.
-	equal(t, "render --show-secrets holds one", holdsSecret(u.must("render", "--show-secrets")), true)
-	equal(t, "one is found in base64", holdsSecret(base64.StdEncoding.EncodeToString([]byte("x"+planted))), true)
+	check.Equal(t, "render --show-secrets holds one", holdsSecret(u.must("render", "--show-secrets")), true)
+	check.Equal(t, "one is found in base64", holdsSecret(base64.StdEncoding.EncodeToString([]byte("x"+planted))), true)
 
 	for _, run := range []result{
 		u.run("validate").expect(0),
@@ -84,5 +86,5 @@ func TestNoSecretIsInTheClear(t *testing.T) {
 		wantNoSecret(t, strings.Join(run.args[:1], " "), run.stdout+run.stderr)
 	}
 	wantNoSecretAtRest(u, "hush")
-	equal(t, "the guest's own disk holds one", holdsSecret(tool(t, "cat", "/var/lib/libvirt/images/hush-cloud-cloudinit-disk")), true)
+	check.Equal(t, "the guest's own disk holds one", holdsSecret(tool(t, "cat", "/var/lib/libvirt/images/hush-cloud-cloudinit-disk")), true)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/workflows"
 )
 
@@ -28,22 +29,22 @@ func (u *user) startForeignDown(stack, queue string) {
 	conn := u.connect()
 	defer conn.Close()
 	memo, err := converter.GetDefaultDataConverter().ToPayload(workflows.Memo{Operation: "down", Holder: "another version"})
-	check(u.t, err)
+	check.NoError(u.t, err)
 	input, err := converter.GetDefaultDataConverter().ToPayloads(activities.Request{})
-	check(u.t, err)
+	check.NoError(u.t, err)
 	started, err := conn.Client.WorkflowService().StartWorkflowExecution(u.t.Context(), &workflowservice.StartWorkflowExecutionRequest{
 		Namespace: conn.Namespace, WorkflowId: stack + "@local", WorkflowType: &common.WorkflowType{Name: workflows.DownName}, Input: input,
 		TaskQueue: &taskqueue.TaskQueue{Name: queue}, Memo: &common.Memo{Fields: map[string]*common.Payload{workflows.MemoKey: memo}},
 		WorkflowTaskTimeout: durationpb.New(workflows.TaskTimeout), RequestEagerExecution: true,
 	})
-	check(u.t, err)
+	check.NoError(u.t, err)
 	_, err = conn.Client.WorkflowService().RespondWorkflowTaskCompleted(u.t.Context(), &workflowservice.RespondWorkflowTaskCompletedRequest{
 		Namespace: conn.Namespace, TaskToken: started.GetEagerWorkflowTask().GetTaskToken(),
 		Commands: []*command.Command{{CommandType: enums.COMMAND_TYPE_START_TIMER, Attributes: &command.Command_StartTimerCommandAttributes{
 			StartTimerCommandAttributes: &command.StartTimerCommandAttributes{TimerId: "foreign", StartToFireTimeout: durationpb.New(time.Millisecond)},
 		}}},
 	})
-	check(u.t, err)
+	check.NoError(u.t, err)
 }
 
 // The cases only wait, so they run side by side, each with an engine and a stack of its own.
@@ -64,9 +65,9 @@ func TestNoCommandHangsOnARunThatCannotGoOn(t *testing.T) {
 		u := begin(t, "interrupted", engine.DefaultTaskQueue)
 		down := u.start("down", "--yes")
 		down.await("Joining")
-		check(t, down.cmd.Process.Signal(os.Interrupt))
+		check.NoError(t, down.cmd.Process.Signal(os.Interrupt))
 		ended := down.wait().expect(130, "cannot replay", "`drover cancel`")
-		equal(t, "it claims that the run was cancelled", strings.Contains(ended.stderr, "Cancelled"), false)
+		check.Equal(t, "it claims that the run was cancelled", strings.Contains(ended.stderr, "Cancelled"), false)
 		u.must("cancel")
 	})
 	t.Run("it has no worker", func(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"go.temporal.io/api/history/v1"
 
 	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/test/check"
 )
 
 const teamStack = `
@@ -114,7 +115,7 @@ func (m *team) upToTheDownload() (up, downloader *process) {
 	conn := m.connect()
 	defer conn.Close()
 	run, err := conn.Client.DescribeWorkflowExecution(m.t.Context(), teamRun, "")
-	check(m.t, err)
+	check.NoError(m.t, err)
 	for _, step := range run.GetPendingActivities() {
 		if step.GetActivityType().GetName() == "FetchImage" {
 			return up, m.workers[m.workerOf(step.GetLastWorkerIdentity())]
@@ -188,8 +189,8 @@ func (o office) testSharing(t *testing.T) {
 		wantNoSecret(t, "the history", event.String())
 	}
 	t.Logf("the workers did %v steps", steps)
-	equal(t, "a worker did nothing", slices.Contains(steps[:], 0), false)
-	equal(t, "an embedded engine runs", m.engine().Running, false)
+	check.Equal(t, "a worker did nothing", slices.Contains(steps[:], 0), false)
+	check.Equal(t, "an embedded engine runs", m.engine().Running, false)
 	for _, worker := range m.workers {
 		_, rest, _ := strings.Cut(worker.stderr.String(), "url=")
 		launch(t, m.command("curl", "--fail", strings.Fields(rest)[0])).wait().
@@ -206,9 +207,9 @@ func (o office) testSharing(t *testing.T) {
 	wantObjects(t, built)
 
 	t.Log(m.run("up", "--set", "groups.first.count=2", "--yes").expect(0))
-	equal(t, "the removed machine is in the inventory", strings.Contains(m.read("team.inventory.ini"), "team-first-2"), false)
+	check.Equal(t, "the removed machine is in the inventory", strings.Contains(m.read("team.inventory.ini"), "team-first-2"), false)
 	t.Log(m.run("down", "--yes").expect(0, "Stack team is gone"))
-	equal(t, "the inventory exists", m.exists("team.inventory.ini"), false)
+	check.Equal(t, "the inventory exists", m.exists("team.inventory.ini"), false)
 	wantObjects(t, before)
 }
 

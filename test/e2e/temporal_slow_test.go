@@ -19,6 +19,8 @@ import (
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 const temporalAddress = "127.0.0.1:7233"
@@ -33,9 +35,9 @@ type composeService struct {
 func composeServices(t *testing.T) map[string]composeService {
 	t.Helper()
 	text, err := os.ReadFile("../../docker-compose.yml")
-	check(t, err)
+	check.NoError(t, err)
 	var compose struct{ Services map[string]composeService }
-	check(t, yaml.Unmarshal(text, &compose))
+	check.NoError(t, yaml.Unmarshal(text, &compose))
 	return compose.Services
 }
 
@@ -63,11 +65,11 @@ func composeEnv(t *testing.T, pki, name string, overrides ...string) []string {
 func nameServices(t *testing.T) {
 	t.Helper()
 	known, err := os.ReadFile("/etc/hosts")
-	check(t, err)
+	check.NoError(t, err)
 	hosts := filepath.Join(scratch(t), "hosts")
-	check(t, os.WriteFile(hosts, append(known, "\n127.0.0.1 postgres temporal\n"...), 0o644))
-	check(t, syscall.Mount(hosts, "/etc/hosts", "", syscall.MS_BIND, ""))
-	t.Cleanup(func() { check(t, syscall.Unmount("/etc/hosts", syscall.MNT_DETACH)) })
+	check.NoError(t, os.WriteFile(hosts, append(known, "\n127.0.0.1 postgres temporal\n"...), 0o644))
+	check.NoError(t, syscall.Mount(hosts, "/etc/hosts", "", syscall.MS_BIND, ""))
+	t.Cleanup(func() { check.NoError(t, syscall.Unmount("/etc/hosts", syscall.MNT_DETACH)) })
 }
 
 // daemon starts a server, and shows the end of its output if the test fails.
@@ -97,12 +99,12 @@ func startPostgres(t *testing.T, pki string) {
 		t.Fatalf("PostgreSQL is not installed (%v)", err)
 	}
 	dir := scratch(t)
-	check(t, os.WriteFile(dir+"/docker-entrypoint.sh", []byte(imageEntrypoint), 0o755))
+	check.NoError(t, os.WriteFile(dir+"/docker-entrypoint.sh", []byte(imageEntrypoint), 0o755))
 	cmd := exec.Command("sh", "../../docker/postgres.sh")
 	cmd.Env = composeEnv(t, pki, "postgres", "PGDATA="+dir+"/data", "TMPDIR="+dir, "PATH="+dir+":"+programs[0]+":"+os.Getenv("PATH"))
 	server := daemon(t, cmd)
 	t.Cleanup(func() {
-		check(t, server.cmd.Process.Signal(syscall.SIGINT))
+		check.NoError(t, server.cmd.Process.Signal(syscall.SIGINT))
 		server.wait()
 	})
 	server.await("ready to accept connections")
@@ -132,7 +134,7 @@ func startTemporal(t *testing.T) (pki string) {
 	elsewhere := scratch(t)
 	tool(t, "../../docker/certificates.sh", pki, "member")
 	tool(t, "../../docker/certificates.sh", elsewhere, "stranger")
-	check(t, os.Rename(elsewhere+"/users/stranger", pki+"/users/stranger"))
+	check.NoError(t, os.Rename(elsewhere+"/users/stranger", pki+"/users/stranger"))
 
 	nameServices(t)
 	startPostgres(t, pki)
@@ -151,9 +153,9 @@ func startTemporal(t *testing.T) (pki string) {
 		ClientCertPath: pki + "/temporal/cert.pem", ClientKeyPath: pki + "/temporal/key.pem", ServerCACertPath: pki + "/temporal/ca.pem",
 	}}
 	options, err := profile.ToClientOptions(envconfig.ToClientOptionsRequest{})
-	check(t, err)
+	check.NoError(t, err)
 	c, err := client.NewLazyClient(options)
-	check(t, err)
+	check.NoError(t, err)
 	defer c.Close()
 	eventually(t, 3*time.Minute, "the namespace is in use", func() bool {
 		if !server.running() {

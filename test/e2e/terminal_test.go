@@ -10,6 +10,8 @@ import (
 
 	"github.com/acarl005/stripansi"
 	"github.com/creack/pty"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // onTerminal starts a command on a terminal of its own. All that it shows arrives as its stderr.
@@ -18,7 +20,7 @@ func (u *user) onTerminal(args ...string) (p *process, keyboard io.Writer) {
 	cmd := u.command(os.Getenv("DROVER_BIN"), args...)
 	cmd.Env = append(cmd.Env, "TERM=xterm", "NO_COLOR=1")
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 100})
-	check(u.t, err)
+	check.NoError(u.t, err)
 	p = &process{t: u.t, cmd: cmd, ended: make(chan struct{})}
 	go func() {
 		_, _ = io.Copy(&p.stderr, terminal)
@@ -33,7 +35,7 @@ func (u *user) onTerminal(args ...string) (p *process, keyboard io.Writer) {
 func press(t *testing.T, keyboard io.Writer, keys string) {
 	t.Helper()
 	_, err := io.WriteString(keyboard, keys)
-	check(t, err)
+	check.NoError(t, err)
 }
 
 func TestOnATerminal(t *testing.T) {
@@ -51,7 +53,7 @@ func TestOnATerminal(t *testing.T) {
 		status int
 		says   string
 	}{{"\n", 1, "nothing was changed"}, {"\x03", 130, ""}, {"y\n", 0, "Stack mute is gone"}} {
-		equal(t, "power", u.machines()["mute-box"].Power, "running")
+		check.Equal(t, "power", u.machines()["mute-box"].Power, "running")
 		down, keyboard := u.onTerminal("down")
 		down.await("On qemu:///system, this destroys the data of 1 machine. Go on? [y/N]")
 		press(t, keyboard, answer.keys)

@@ -5,6 +5,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // TestSlowConvertedCaaSP brings up what `convert` writes, unedited. The lab's image and package stand in for SUSE's.
@@ -27,10 +29,10 @@ ntp_servers   = ["10.17.0.1"]
 	u.run("plan", "-detailed-exitcode").expect(0)
 
 	master := u.must("output", "-raw", "ip_masters.caasp-master-0")
-	equal(t, "the master", u.ssh("master-0", "echo $USER $(hostname -I | cut -d' ' -f1) $(drover-hello)"), "sles "+master+" hello from drover-hello")
+	check.Equal(t, "the master", u.ssh("master-0", "echo $USER $(hostname -I | cut -d' ' -f1) $(drover-hello)"), "sles "+master+" hello from drover-hello")
 	config := u.ssh("lb", "systemctl is-active --quiet haproxy && sudo cat /etc/haproxy/haproxy.cfg")
 	for _, port := range []string{"6443", "32000", "32001"} {
-		equal(t, "the balancer serves "+port, strings.Contains(config, "server caasp-master-0 "+master+":"+port), true)
+		check.Equal(t, "the balancer serves "+port, strings.Contains(config, "server caasp-master-0 "+master+":"+port), true)
 		u.ssh("master-0", "bash -c ': </dev/tcp/"+u.must("output", "-raw", "ip_load_balancer.caasp-lb")+"/"+port+"'")
 	}
 	u.must("down", "--auto-approve")

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/google/uuid"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // terraformer makes objects as Terraform's libvirt provider 0.8 does, and keeps the state that it would.
@@ -48,13 +50,13 @@ func (tf *terraformer) note(address string, attributes map[string]any) {
 
 func (tf *terraformer) state() string {
 	text, err := json.Marshal(map[string]any{"version": 4, "resources": tf.resources})
-	check(tf.t, err)
+	check.NoError(tf.t, err)
 	return string(text)
 }
 
 func (tf *terraformer) define(command, xml string) {
 	path := filepath.Join(tf.t.TempDir(), "object.xml")
-	check(tf.t, os.WriteFile(path, []byte(xml), 0o600))
+	check.NoError(tf.t, os.WriteFile(path, []byte(xml), 0o600))
 	tool(tf.t, "virsh", command, path)
 }
 
@@ -108,7 +110,7 @@ func (tf *terraformer) domain(address string, d tfDomain) {
 		nics = append(nics, map[string]any{"mac": strings.ToUpper(mac), "hostname": d.hostname, "addresses": []string{}})
 	}
 	if d.ignition != "" {
-		check(tf.t, os.Chmod(d.ignition, 0o644))
+		check.NoError(tf.t, os.Chmod(d.ignition, 0o644))
 		commandLine = `<commandline xmlns="http://libvirt.org/schemas/domain/qemu/1.0"><arg value="-fw_cfg"/>` +
 			`<arg value="name=opt/com.coreos/config,file=` + d.ignition + `"/></commandline>`
 	}
@@ -157,7 +159,7 @@ func TestImport(t *testing.T) {
 	tf.volume("libvirt_volume.spare", "default/spare", "1G", "")
 
 	u := newUser(t, "")
-	check(t, os.Remove(filepath.Join(u.dir, "stack.yaml")))
+	check.NoError(t, os.Remove(filepath.Join(u.dir, "stack.yaml")))
 	u.write("terraform.tfstate", tf.state())
 	made := objects(t)
 	// A domain's ID is new each time that it starts.
@@ -180,24 +182,24 @@ func TestImport(t *testing.T) {
 			u.write("other.tfstate", strings.Replace(tf.state(), c.old, c.new, 1))
 			u.run("import", "other.tfstate", "--name", "old", "--yes").expect(1, "does not match the hypervisor", c.want)
 		}
-		equal(t, "a stack file is written", u.exists("stack.yaml"), false)
+		check.Equal(t, "a stack file is written", u.exists("stack.yaml"), false)
 		wantObjects(t, made)
 	})
 	step("it asks first", func(t *testing.T, u *user) {
 		u.run("import", "terraform.tfstate", "--name", "old").expect(1, "add --yes", "volume stranger uses it", "domain stranger uses it")
-		equal(t, "the stack file", u.read("stack.yaml"), testdata(t, "imported.yaml"))
+		check.Equal(t, "the stack file", u.read("stack.yaml"), testdata(t, "imported.yaml"))
 		wantObjects(t, made)
 	})
 	step("the plan is then empty, and nothing has restarted", func(t *testing.T, u *user) {
 		u.run("import", "terraform.tfstate", "--name", "old", "--yes").expect(0, "terraform state rm", `'module.nodes["a"].libvirt_domain.host'`, "known_hosts")
 		plan := u.run("plan", "--detailed-exitcode").expect(0, "No changes.")
-		equal(t, "a machine is stale", strings.Contains(plan.stderr, "stale"), false)
+		check.Equal(t, "a machine is stale", strings.Contains(plan.stderr, "stale"), false)
 		network := tool(t, "virsh", "net-dumpxml", "old net")
 		u.run("up").expect(0, "No changes.")
-		equal(t, "the network", tool(t, "virsh", "net-dumpxml", "old net"), network)
-		equal(t, "the running domains", tool(t, "virsh", "list"), running)
-		equal(t, "-raw", u.must("output", "-raw", "ip_masters.old-1"), "10.95.0.251")
-		equal(t, "-json", u.must("output", "-json", "ip_masters"), `{"old-0":"10.95.0.250","old-1":"10.95.0.251"}`+"\n")
+		check.Equal(t, "the network", tool(t, "virsh", "net-dumpxml", "old net"), network)
+		check.Equal(t, "the running domains", tool(t, "virsh", "list"), running)
+		check.Equal(t, "-raw", u.must("output", "-raw", "ip_masters.old-1"), "10.95.0.251")
+		check.Equal(t, "-json", u.must("output", "-json", "ip_masters"), `{"old-0":"10.95.0.250","old-1":"10.95.0.251"}`+"\n")
 		u.run("output", "-raw", "ip_masters").expect(1, "is a map or a list")
 	})
 	step("machines are imported once", func(_ *testing.T, u *user) {
@@ -208,26 +210,26 @@ func TestImport(t *testing.T) {
 		if inventory := u.read("old.inventory.ini"); !strings.Contains(inventory, "ansible_user=ops") || strings.Contains(inventory, "ssh_") {
 			t.Errorf("the inventory should give a user, and leave the rest to ssh:\n%s", inventory)
 		}
-		check(t, os.WriteFile(filepath.Join(u.dir, "ssh"), []byte("#!/bin/sh\necho \"$@\"\nexit 7\n"), 0o755))
+		check.NoError(t, os.WriteFile(filepath.Join(u.dir, "ssh"), []byte("#!/bin/sh\necho \"$@\"\nexit 7\n"), 0o755))
 		u.env = append(u.env[:len(u.env):len(u.env)], "PATH="+u.dir)
 		u.run("ssh", "old-0", "--", "id", "-json").expect(7, "-l ops -- 10.95.0.250 id -json")
 	})
 	step("machines start, come and go beside the rest", func(t *testing.T, u *user) {
 		tool(t, "virsh", "destroy bare; destroy a")
 		u.must("up", "--set", "groups.master.count=3", "--set", "groups.master.address_offset=null", "--set", "groups.master.wait=started")
-		equal(t, "a new machine's address", u.machines()["old-master-2"].Address, "10.95.0.3")
-		equal(t, "a stopped machine", u.machines()["bare"].Power, "running")
+		check.Equal(t, "a new machine's address", u.machines()["old-master-2"].Address, "10.95.0.3")
+		check.Equal(t, "a stopped machine", u.machines()["bare"].Power, "running")
 		network := tool(t, "virsh", "net-dumpxml", "old net")
 		for _, want := range []string{"<hostname>api<", "name='printer'", "ip='10.95.0.3'"} {
-			equal(t, "the network has "+want, strings.Contains(network, want), true)
+			check.Equal(t, "the network has "+want, strings.Contains(network, want), true)
 		}
 		// These guests have no system that could shut down.
 		u.must("replace", "old-0", "a", "--yes", "--force", "--timeout=0", "--set", "groups.master.count=1", "--set", "groups.master.wait=started")
-		equal(t, "a replaced machine's MAC", u.machines()["old-master-0"].MAC, "52:54:00:00:00:a0")
+		check.Equal(t, "a replaced machine's MAC", u.machines()["old-master-0"].MAC, "52:54:00:00:00:a0")
 		left := strings.Join(objects(t), "\n")
-		equal(t, "what the removed machines had is left", strings.Contains(left, "seed-") || strings.Contains(left, "root-"), false)
-		equal(t, "a replaced machine's data is left", strings.Contains(left, "images/a-data"), true)
-		equal(t, "the spare volume is left", strings.Contains(left, "images/spare"), true)
+		check.Equal(t, "what the removed machines had is left", strings.Contains(left, "seed-") || strings.Contains(left, "root-"), false)
+		check.Equal(t, "a replaced machine's data is left", strings.Contains(left, "images/a-data"), true)
+		check.Equal(t, "the spare volume is left", strings.Contains(left, "images/spare"), true)
 	})
 	step("down removes all but what the stranger needs", func(t *testing.T, u *user) {
 		u.run("down").expect(1, "deletes 1 data volume")

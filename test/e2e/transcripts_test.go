@@ -9,12 +9,14 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // TestTranscripts runs the command line against real libvirt, with machines that have no system to boot.
 func TestTranscripts(t *testing.T) {
 	bin := scratch(t)
-	check(t, os.Symlink(os.Getenv("DROVER_BIN"), filepath.Join(bin, "drover")))
+	check.NoError(t, os.Symlink(os.Getenv("DROVER_BIN"), filepath.Join(bin, "drover")))
 	var oneAtATime sync.Mutex
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/transcripts", RequireExplicitExec: true,

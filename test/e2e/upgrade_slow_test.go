@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // releasedBinary is beside DROVER_BIN. `scripts/build-commit c87202d` builds it.
@@ -101,7 +103,9 @@ func TestSlowUpgradeFromTheRelease(t *testing.T) {
 	eventually(t, time.Minute, "the held run starts its first machine", func() bool {
 		return strings.Contains(tool(t, "virsh", "list", "--name"), "held-first-domain")
 	})
-	buildImage := func(fill byte) { check(t, os.WriteFile(filepath.Join(u.dir, "brief.raw"), rawImage(fill), 0o644)) }
+	buildImage := func(fill byte) {
+		check.NoError(t, os.WriteFile(filepath.Join(u.dir, "brief.raw"), rawImage(fill), 0o644))
+	}
 	buildImage(1)
 	u.released("up", "-f", "brief.yaml").expect(0)
 
@@ -124,41 +128,41 @@ func TestSlowUpgradeFromTheRelease(t *testing.T) {
 	step("the same up joins the run in progress, on a new engine, and finishes it", func(t *testing.T, u *user) {
 		up := u.start("up", "-f", "held.yaml")
 		up.await("Joining")
-		equal(t, "the old engine is still in use", u.engine().PID == oldEngine, false)
-		equal(t, "the stack with the short ttl still exists", strings.Contains(u.must("list"), "brief"), true)
+		check.Equal(t, "the old engine is still in use", u.engine().PID == oldEngine, false)
+		check.Equal(t, "the stack with the short ttl still exists", strings.Contains(u.must("list"), "brief"), true)
 
 		addAddresses(t, "10.95.0.2")
 		gate, err := net.Listen("tcp", "10.95.0.2:8099")
-		check(t, err)
+		check.NoError(t, err)
 		defer gate.Close()
 		up.wait().expect(0, "Stack held is ready")
-		equal(t, "the inventory has the second machine", strings.Contains(u.read("held.inventory.ini"), "held-second"), true)
+		check.Equal(t, "the inventory has the second machine", strings.Contains(u.read("held.inventory.ini"), "held-second"), true)
 		u.wantEmptyPlan("-f", "held.yaml")
 	})
 	step("up restarts no machine, and the old keys log in", func(t *testing.T, u *user) {
 		u.run("up").expect(0, "No changes.", "`up` restarts dnsmasq", "have a VNC port on 127.0.0.1")
 		u.wantEmptyPlan()
-		equal(t, "the QEMU processes", qemuProcesses(t, domains...), processes)
-		equal(t, "the inventory", u.read("kept.inventory.ini"), inventory)
-		equal(t, "the data", u.ssh("guest", readMarks), "laterlater")
-		equal(t, "the password", u.hasPassword("guest"), true)
+		check.Equal(t, "the QEMU processes", qemuProcesses(t, domains...), processes)
+		check.Equal(t, "the inventory", u.read("kept.inventory.ini"), inventory)
+		check.Equal(t, "the data", u.ssh("guest", readMarks), "laterlater")
+		check.Equal(t, "the password", u.hasPassword("guest"), true)
 		wantDNSClients(t, "10.94.0.2", map[string]bool{"10.94.0.1": true, outsider: false})
 	})
 	step("the old snapshot restores, and can be saved over and deleted", func(t *testing.T, u *user) {
 		u.must("snapshot", "restore", "old", "--yes")
-		equal(t, "the data of the old snapshot", u.ssh("guest", readMarks), "savedsaved")
+		check.Equal(t, "the data of the old snapshot", u.ssh("guest", readMarks), "savedsaved")
 		u.wantEmptyPlan()
 
 		u.ssh("guest", writeMarks("again"))
 		u.must("snapshot", "save", "old", "--yes")
 		u.ssh("guest", writeMarks("later"))
 		u.must("snapshot", "restore", "old", "--yes")
-		equal(t, "the data of the new snapshot", u.ssh("guest", readMarks), "againagain")
+		check.Equal(t, "the data of the new snapshot", u.ssh("guest", readMarks), "againagain")
 
 		u.must("snapshot", "delete", "old", "--yes")
-		equal(t, "Drover's snapshots", u.must("snapshot", "list", "--json"), "[]\n")
+		check.Equal(t, "Drover's snapshots", u.must("snapshot", "list", "--json"), "[]\n")
 		for _, domain := range domains[:2] {
-			equal(t, "libvirt's snapshots of "+domain, strings.TrimSpace(tool(t, "virsh", "snapshot-list", "--name", domain)), "")
+			check.Equal(t, "libvirt's snapshots of "+domain, strings.TrimSpace(tool(t, "virsh", "snapshot-list", "--name", domain)), "")
 		}
 	})
 	step("the old ttl removes its stack", func(t *testing.T, u *user) {
@@ -168,12 +172,12 @@ func TestSlowUpgradeFromTheRelease(t *testing.T) {
 	})
 	step("the next start closes the screens' ports", func(t *testing.T, u *user) {
 		u.must("down", "--yes", "-f", "held.yaml")
-		equal(t, "ports before", len(strings.Fields(screenListeners(t))), 2)
+		check.Equal(t, "ports before", len(strings.Fields(screenListeners(t))), 2)
 		tool(t, "virsh", "destroy", "kept-blank-domain") // it has no system that could shut down
 		u.must("stop")
 		u.must("start")
-		equal(t, "ports after", screenListeners(t), "")
-		equal(t, "the data", u.ssh("guest", readMarks), "againagain")
+		check.Equal(t, "ports after", screenListeners(t), "")
+		check.Equal(t, "the data", u.ssh("guest", readMarks), "againagain")
 		u.wantEmptyPlan()
 	})
 	step("down leaves nothing", func(t *testing.T, u *user) {
@@ -191,6 +195,6 @@ func TestSlowAReplacementThatTheReleaseStartedIsJoinedAndDoneOnce(t *testing.T) 
 	u.run("replace", "box-0", "--yes").expect(1, "is busy")
 	u.run("replace", "box", "--yes").expect(0, "Joining")
 	for _, domain := range []string{"once-box-domain-0", "once-box-domain-1"} {
-		equal(t, "starts of "+domain, starts(t, domain), 2)
+		check.Equal(t, "starts of "+domain, starts(t, domain), 2)
 	}
 }

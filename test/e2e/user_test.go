@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestMain(m *testing.M) {
@@ -55,8 +57,8 @@ func newUser(t *testing.T, stackFile string) *user {
 func scratch(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp(os.Getenv("LAB_DIR"), "user")
-	check(t, err)
-	check(t, os.Chmod(dir, 0o755))
+	check.NoError(t, err)
+	check.NoError(t, os.Chmod(dir, 0o755))
 	return dir
 }
 
@@ -65,13 +67,13 @@ func (u *user) write(name, text string) {
 	for _, setting := range []string{"LAB_IMAGES", "LAB_HTTP"} {
 		text = strings.ReplaceAll(text, "$"+setting, os.Getenv(setting))
 	}
-	check(u.t, os.WriteFile(filepath.Join(u.dir, name), []byte(text), 0o644))
+	check.NoError(u.t, os.WriteFile(filepath.Join(u.dir, name), []byte(text), 0o644))
 }
 
 func (u *user) read(name string) string {
 	u.t.Helper()
 	text, err := os.ReadFile(filepath.Join(u.dir, name))
-	check(u.t, err)
+	check.NoError(u.t, err)
 	return string(text)
 }
 
@@ -123,7 +125,7 @@ func launch(t *testing.T, cmd *exec.Cmd) *process {
 	t.Helper()
 	p := &process{t: t, cmd: cmd, ended: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
-	check(t, cmd.Start())
+	check.NoError(t, cmd.Start())
 	go func() {
 		_ = cmd.Wait()
 		close(p.ended)
@@ -215,7 +217,7 @@ func (u *user) ssh(machine, command string) string {
 
 func jsonOf[T any](u *user, args ...string) (value T) {
 	u.t.Helper()
-	check(u.t, json.Unmarshal([]byte(u.must(append(args, "--json")...)), &value))
+	check.NoError(u.t, json.Unmarshal([]byte(u.must(append(args, "--json")...)), &value))
 	return value
 }
 
@@ -279,20 +281,6 @@ func wantObjects(t *testing.T, want []string) {
 	}
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
 func eventually(t *testing.T, limit time.Duration, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(limit); !holds(); time.Sleep(50 * time.Millisecond) {
@@ -305,6 +293,6 @@ func eventually(t *testing.T, limit time.Duration, what string, holds func() boo
 func testdata(t *testing.T, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join("testdata", name))
-	check(t, err)
+	check.NoError(t, err)
 	return string(text)
 }

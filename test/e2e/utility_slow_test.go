@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/bcrypt"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // lan is somebody else's network. It has a name server, and no DHCP.
@@ -27,7 +29,7 @@ func startRegistry(u *user, password string) {
 	certify(t, u.dir, "ca", "")
 	certify(t, u.dir, address, "ca")
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
-	check(t, err)
+	check.NoError(t, err)
 	u.write("htpasswd", "puller:"+string(hash)+"\n")
 	u.write("registry.yaml", `{
 		version: "0.1", storage: {filesystem: {rootdirectory: registry}}, auth: {htpasswd: {realm: lab, path: htpasswd}},
@@ -51,7 +53,7 @@ func (u *user) slowUp() result {
 // TestSlowUtilityHost runs OKD's utility host, and a node that boots through it. Its steps build on each other.
 func TestSlowUtilityHost(t *testing.T) {
 	definition := filepath.Join(scratch(t), "lan.xml")
-	check(t, os.WriteFile(definition, []byte(lan), 0o644))
+	check.NoError(t, os.WriteFile(definition, []byte(lan), 0o644))
 	tool(t, "virsh", "net-create", definition)
 	t.Cleanup(func() { tool(t, "virsh", "net-destroy", "lan") })
 	before := objects(t)
@@ -70,25 +72,25 @@ func TestSlowUtilityHost(t *testing.T) {
 
 	t.Run("the nodes start once the services answer", func(t *testing.T) {
 		pushed, built := strings.Index(up.stderr, "okd-utility: push configuration"), strings.Index(up.stderr, "master0: volumes")
-		equal(t, "the push comes first", 0 < pushed && pushed < built, true)
+		check.Equal(t, "the push comes first", 0 < pushed && pushed < built, true)
 	})
 	t.Run("podman runs the registry's images", func(t *testing.T) {
 		u := u.in(t)
-		equal(t, "containers", u.ssh("utility", "sudo podman ps --sort names --format '{{.Image}}'"), "10.97.0.1:5000/dnsmasq:lab\n198.18.0.1:5000/haproxy:lab")
-		equal(t, "credentials", u.ssh("utility", "stat -c %a /etc/drover/*-auth.json"), "600\n600")
+		check.Equal(t, "containers", u.ssh("utility", "sudo podman ps --sort names --format '{{.Image}}'"), "10.97.0.1:5000/dnsmasq:lab\n198.18.0.1:5000/haproxy:lab")
+		check.Equal(t, "credentials", u.ssh("utility", "stat -c %a /etc/drover/*-auth.json"), "600\n600")
 		wantNoSecret(t, "the output of up", up.String())
 		wantNoSecretAtRest(u, "okd")
 	})
 	t.Run("the node has its address and names from dnsmasq", func(t *testing.T) {
 		u := u.in(t)
-		equal(t, "its lease", u.ssh("master0", "grep -hE '^(ADDRESS|ROUTER|SERVER_ADDRESS|DNS|HOSTNAME)=' /run/systemd/netif/leases/* | sort"),
+		check.Equal(t, "its lease", u.ssh("master0", "grep -hE '^(ADDRESS|ROUTER|SERVER_ADDRESS|DNS|HOSTNAME)=' /run/systemd/netif/leases/* | sort"),
 			"ADDRESS=10.97.0.10\nDNS=10.97.0.2\nHOSTNAME=master0\nROUTER=10.97.0.1\nSERVER_ADDRESS=10.97.0.2")
 		for name, want := range map[string]string{
 			"api-int.okd.test": "10.97.0.2", "console.apps.okd.test": "10.97.0.2", "upstream.example.test": "10.97.0.200",
 		} {
-			equal(t, name, u.ssh("master0", "getent ahostsv4 "+name+" | awk '{ print $1; exit }'"), want)
+			check.Equal(t, name, u.ssh("master0", "getent ahostsv4 "+name+" | awk '{ print $1; exit }'"), want)
 		}
-		equal(t, "PTR", u.ssh("master0", "getent hosts 10.97.0.9 | awk '{ print $2 }'"), "bootstrap0.okd.test")
+		check.Equal(t, "PTR", u.ssh("master0", "getent hosts 10.97.0.9 | awk '{ print $2 }'"), "bootstrap0.okd.test")
 	})
 	t.Run("dnsmasq answers no other network", func(t *testing.T) {
 		wantDNSClients(t, "10.97.0.2", map[string]bool{"10.97.0.1": true, os.Getenv("LAB_ADDRESS"): false})
@@ -100,11 +102,11 @@ func TestSlowUtilityHost(t *testing.T) {
 		u.must("up")
 	})
 	t.Run("ssh_password lets the password log in", func(t *testing.T) {
-		equal(t, "by SSH", logsInByPassword(t, "10.97.0.2", "admin"), true)
+		check.Equal(t, "by SSH", logsInByPassword(t, "10.97.0.2", "admin"), true)
 	})
 	t.Run("the node is reached through the balancer", func(t *testing.T) {
 		wantServers(t, "http://10.97.0.2:6443/hostname", "master0")
-		equal(t, "backends", backends(), "bootstrap0 master0 ")
+		check.Equal(t, "backends", backends(), "bootstrap0 master0 ")
 	})
 	t.Run("removing the bootstrap machine is one edit and one up", func(t *testing.T) {
 		u := u.in(t)
@@ -112,8 +114,8 @@ func TestSlowUtilityHost(t *testing.T) {
 		was := u.ssh("utility", identity)
 		u.write("stack.yaml", strings.Replace(u.read("stack.yaml"), `bootstrap0: {mac: "52:54:00:0d:00:09", address: 10.97.0.9}`, "{}", 1))
 		u.must("up", "--yes")
-		equal(t, "backends", backends(), "master0 ")
-		equal(t, "the boot and the container", u.ssh("utility", identity), was)
+		check.Equal(t, "backends", backends(), "master0 ")
+		check.Equal(t, "the boot and the container", u.ssh("utility", identity), was)
 		u.run("ssh", "master0", "--", "getent hosts bootstrap0.okd.test").expect(2)
 		delete(machines, "bootstrap0")
 		if now := u.machines(); !maps.Equal(now, machines) {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 const vaultAddress = "10.96.0.10"
@@ -49,7 +51,7 @@ func (u *user) curlVault(path string, args ...string) result {
 func (u *user) vault(path string, args ...string) (answer vaultAnswer) {
 	u.t.Helper()
 	if body := u.curlVault(path, args...).expect(0).stdout; body != "" {
-		check(u.t, json.Unmarshal([]byte(body), &answer))
+		check.NoError(u.t, json.Unmarshal([]byte(body), &answer))
 	}
 	return answer
 }
@@ -78,23 +80,23 @@ func TestSlowVault(t *testing.T) {
 	u.unseal(key)
 	u.vault("sys/mounts/kv", append(token, "--data", `{"type": "kv"}`)...)
 	u.vault("kv/note", append(token, "--data", `{"text": "kept"}`)...)
-	wantSecret := func(u *user) { equal(u.t, "the secret", u.vault("kv/note", token...).Data["text"], "kept") }
+	wantSecret := func(u *user) { check.Equal(u.t, "the secret", u.vault("kv/note", token...).Data["text"], "kept") }
 	const processes = "systemctl show --property MainPID vault fluent-bit"
 
 	t.Run("Vault keeps a secret in etcd, as the holder of a certificate", func(t *testing.T) {
 		u := u.in(t)
 		wantSecret(u)
-		equal(t, "version", u.vault("sys/seal-status").Version, "1.21.4")
-		equal(t, "advertised", u.vault("sys/leader").Leader, "https://"+vaultAddress+":8200")
-		equal(t, "in etcd", strings.Count(u.etcdctl("get", "--prefix", "--keys-only", "/lab/logical/"), "/note\n"), 1)
+		check.Equal(t, "version", u.vault("sys/seal-status").Version, "1.21.4")
+		check.Equal(t, "advertised", u.vault("sys/leader").Leader, "https://"+vaultAddress+":8200")
+		check.Equal(t, "in etcd", strings.Count(u.etcdctl("get", "--prefix", "--keys-only", "/lab/logical/"), "/note\n"), 1)
 		u.curlVault("sys/health", "--tls-max", "1.2").expect(35)
 	})
 	t.Run("the other roles run", func(t *testing.T) {
 		u := u.in(t)
 		launch(t, u.command("curl", "--silent", "http://"+vaultAddress+":9100/metrics")).wait().expect(0, `nodename="safe-server"`, "node_cpu_seconds_total")
-		equal(t, "time sources", u.ssh("server", "sudo chronyc -c sources | cut -d, -f3 | sort"), "10.96.0.1\n10.96.1.1")
-		equal(t, "the package of Fluent Bit", u.ssh("server", "dpkg-query --show fluent-bit; systemctl is-active fluent-bit"), "fluent-bit\t4.2.3\nactive")
-		equal(t, "accounts", u.ssh("server", "for unit in vault node-exporter fluent-bit; do ps -o user:20= $(systemctl show -P MainPID $unit); done"),
+		check.Equal(t, "time sources", u.ssh("server", "sudo chronyc -c sources | cut -d, -f3 | sort"), "10.96.0.1\n10.96.1.1")
+		check.Equal(t, "the package of Fluent Bit", u.ssh("server", "dpkg-query --show fluent-bit; systemctl is-active fluent-bit"), "fluent-bit\t4.2.3\nactive")
+		check.Equal(t, "accounts", u.ssh("server", "for unit in vault node-exporter fluent-bit; do ps -o user:20= $(systemctl show -P MainPID $unit); done"),
 			"vault\nnode-exporter\nfluentbit")
 	})
 	t.Run("cloud-init sets up the disks and interfaces", func(t *testing.T) {
@@ -103,14 +105,14 @@ func TestSlowVault(t *testing.T) {
 	t.Run("a second up disturbs nothing", func(t *testing.T) {
 		u := u.in(t)
 		was := u.ssh("server", processes)
-		equal(t, "a warning", strings.Contains(u.run("up").expect(0, "No changes.").stderr, "warning"), false)
-		equal(t, "processes", u.ssh("server", processes), was)
+		check.Equal(t, "a warning", strings.Contains(u.run("up").expect(0, "No changes.").stderr, "warning"), false)
+		check.Equal(t, "processes", u.ssh("server", processes), was)
 	})
 	t.Run("a new certificate is served, and Vault stays unsealed", func(t *testing.T) {
 		u := u.in(t)
 		certify(t, u.dir, vaultAddress, "ca")
 		u.run("plan", "--detailed-exitcode").expect(2, "new configuration")
-		equal(t, "a warning", strings.Contains(u.run("up").expect(0).stderr, "warning"), false)
+		check.Equal(t, "a warning", strings.Contains(u.run("up").expect(0).stderr, "warning"), false)
 		u.curlVault("sys/health", "--write-out", "%{certs}").expect(0, u.read(vaultAddress+".pem"))
 		wantSecret(u)
 	})
@@ -133,13 +135,13 @@ func TestSlowVault(t *testing.T) {
 		u.ssh("server", "sudo systemctl restart vault")
 		u.unseal(key)
 		wantSecret(u)
-		equal(t, "a warning", strings.Contains(u.run(byPassword...).expect(0).stderr, "warning"), false)
+		check.Equal(t, "a warning", strings.Contains(u.run(byPassword...).expect(0).stderr, "warning"), false)
 	})
 	t.Run("keys and passwords are for root and their service alone", func(t *testing.T) {
 		u := u.in(t)
 		const search = "grep -rlsF -e " + planted + " -e 'PRIVATE KEY' /opt/vault /etc/drover /etc/systemd /var/lib/drover /var/lib/cloud /tmp /var/tmp"
-		equal(t, "what root finds", strings.Contains(u.ssh("server", "sudo "+search), "/opt/vault/vault.hcl"), true)
-		equal(t, "what others find", u.ssh("server", "sudo -u nobody "+search+" || true"), "")
+		check.Equal(t, "what root finds", strings.Contains(u.ssh("server", "sudo "+search), "/opt/vault/vault.hcl"), true)
+		check.Equal(t, "what others find", u.ssh("server", "sudo -u nobody "+search+" || true"), "")
 		u.run("ssh", "server", "--", "sudo grep -rlF "+planted+" /var/lib/cloud").expect(1)
 		wantNoSecretAtRest(u, "safe")
 	})
@@ -147,8 +149,8 @@ func TestSlowVault(t *testing.T) {
 		u := u.in(t)
 		u.vault("sys/seal", append(token, "--request", "PUT")...)
 		up := u.run(slices.Concat(byPassword, []string{"--set", "groups.server.roles.vault.tls.client_auth=true"})...).expect(0)
-		equal(t, "a warning", strings.Contains(up.stderr, "warning"), false)
-		equal(t, "a client with no certificate is admitted", u.curlVault("sys/seal-status").status == 0, false)
-		equal(t, "sealed", u.vault("sys/seal-status", "--cert", "client.pem", "--key", "client.key").Sealed, true)
+		check.Equal(t, "a warning", strings.Contains(up.stderr, "warning"), false)
+		check.Equal(t, "a client with no certificate is admitted", u.curlVault("sys/seal-status").status == 0, false)
+		check.Equal(t, "sealed", u.vault("sys/seal-status", "--cert", "client.pem", "--key", "client.key").Sealed, true)
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // wire is a way to libvirt's socket that a test can cut.
@@ -22,7 +24,7 @@ type wire struct {
 func newWire(t *testing.T) *wire {
 	path := filepath.Join(scratch(t), "libvirt.sock")
 	listener, err := net.Listen("unix", path)
-	check(t, err)
+	check.NoError(t, err)
 	w := &wire{uri: "qemu:///system?socket=" + path}
 	t.Cleanup(func() {
 		listener.Close()

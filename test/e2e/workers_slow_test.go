@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 func (o office) testKill(t *testing.T) {
@@ -35,24 +37,24 @@ func (o office) testShutdown(t *testing.T) {
 	t.Run("finishes a short step", func(t *testing.T) {
 		m := o.newTeam(t)
 		up, downloader := m.upToTheDownload()
-		check(t, downloader.cmd.Process.Signal(syscall.SIGTERM))
+		check.NoError(t, downloader.cmd.Process.Signal(syscall.SIGTERM))
 		downloader.await("Worker has been stopped")
 		close(m.gate)
 		downloader.wait().expect(0)
 		up.wait().expect(0)
-		equal(t, "retries", retries(m), 0)
+		check.Equal(t, "retries", retries(m), 0)
 		m.wantInventoryThenDown()
 	})
 	t.Run("leaves a long step to another", func(t *testing.T) {
 		m := o.newTeam(t)
 		up, downloader := m.upToTheDownload()
-		check(t, downloader.cmd.Process.Signal(syscall.SIGTERM))
+		check.NoError(t, downloader.cmd.Process.Signal(syscall.SIGTERM))
 		asked := time.Now()
 		downloader.wait().expect(0)
 		t.Logf("it exited after %s", time.Since(asked))
 		close(m.gate)
 		up.wait().expect(0)
-		equal(t, "the step was repeated", retries(m) > 0, true)
+		check.Equal(t, "the step was repeated", retries(m) > 0, true)
 		m.wantInventoryThenDown()
 	})
 }
@@ -71,7 +73,7 @@ func (o office) testRandomKills(t *testing.T) {
 		m.must(command...)
 		took, want = append(took, time.Since(began)), append(want, hostState(t))
 	}
-	equal(t, "after an undisturbed down", want[1], empty)
+	check.Equal(t, "after an undisturbed down", want[1], empty)
 	t.Logf("undisturbed, up and down took %s", took)
 
 	var delays []time.Duration
@@ -87,7 +89,7 @@ func (o office) testRandomKills(t *testing.T) {
 			if got := hostState(t); struck.status != 0 || got != want[i] {
 				t.Fatalf("round %d, struck after %s: %s\n%s", round, moment, struck, difference(want[i], got))
 			}
-			equal(t, "the inventory exists", m.exists("team.inventory.ini"), command[0] == "up")
+			check.Equal(t, "the inventory exists", m.exists("team.inventory.ini"), command[0] == "up")
 			delays = append(delays, m.delayAfter(killed))
 			m.workers[victim] = o.startWorker(t)
 		}

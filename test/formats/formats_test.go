@@ -9,8 +9,8 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/formats"
-	pt "github.com/drover-vm/drover/test/providertest"
 	"github.com/drover-vm/drover/workflows"
 )
 
@@ -65,18 +65,18 @@ func TestASealedBoxOfVersion1Opens(t *testing.T) {
 	for ref, text := range texts {
 		byClass[ref.Class()] = text
 	}
-	pt.Equal(t, "its texts", byClass, map[seal.Class]string{seal.Secret: "a password", seal.Content: "a file\n", seal.Code: "a command"})
+	check.Equal(t, "its texts", byClass, map[seal.Class]string{seal.Secret: "a password", seal.Content: "a file\n", seal.Code: "a command"})
 }
 
 func TestARecordFromANewerDroverIsRefused(t *testing.T) {
 	_, err := record.Decode[record.Record](strings.Replace(string(fixture(t, "v1/fields/record.json")), `"version": 1`, `"version": 3`, 1))
-	pt.Refused(t, err, "it is in format 3, and this Drover reads up to format 2")
-	pt.Equal(t, "the remedy", fault.Remedy(err), "upgrade Drover")
+	check.Permanent(t, err, "it is in format 3, and this Drover reads up to format 2")
+	check.Equal(t, "the remedy", fault.Remedy(err), "upgrade Drover")
 }
 
 func TestLostNamesEachKindOfBreak(t *testing.T) {
 	old := []byte(`{"gone": 1, "type": 1, "value": 1, "emptied": [1], "deep": [{"a": true}], "same": null}`)
 	now := []byte(`{"type": "1", "value": 2, "emptied": [], "deep": [{"b": true}], "same": null, "added": 1}`)
-	pt.Equal(t, "types", formats.Lost(old, now, false), []string{".deep[0].a", ".emptied", ".gone", ".type"})
-	pt.Equal(t, "values", formats.Lost(old, now, true), []string{".deep[0].a", ".emptied", ".gone", ".type", ".value"})
+	check.Equal(t, "types", formats.Lost(old, now, false), []string{".deep[0].a", ".emptied", ".gone", ".type"})
+	check.Equal(t, "values", formats.Lost(old, now, true), []string{".deep[0].a", ".emptied", ".gone", ".type", ".value"})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // released is the newest format that a release has stored. Its fixtures set every field that it has.
@@ -47,7 +47,7 @@ func TestEveryNewFieldOfAStoredDocumentNamesItsFormat(t *testing.T) {
 	} {
 		newFields(name, of, fixture(t, "v1/fields/"+name+".json"), found)
 	}
-	pt.Equal(t, "the format of a nested field", found["record.bases.edition"], 2)
+	check.Equal(t, "the format of a nested field", found["record.bases.edition"], 2)
 	for path, since := range found {
 		if since <= released || since > record.Version {
 			t.Errorf("%s is new, so an older Drover would drop it: give it the tag since:%q", path, strconv.Itoa(released+1))

@@ -17,6 +17,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/compile"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/seal"
@@ -60,7 +61,7 @@ func (h *Harness) Compile(text string, set ...string) *spec.Stack {
 	if err != nil {
 		h.t.Fatal(err)
 	}
-	return spec.Compile(s, h.key)
+	return compile.Stack(s, h.key)
 }
 
 // Texts opens what Compile sealed.

@@ -17,6 +17,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/instanceactions"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // This file does what the cloud's other users do, and reads what they would see.
@@ -25,7 +27,7 @@ import (
 func (c *Clients) AwaitVolume(t testing.TB, id, status string) *volumes.Volume {
 	t.Helper()
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(time.Second) {
-		v := Must(volumes.Get(context.Background(), c.Cinder, id).Extract())(t)
+		v := check.Must(volumes.Get(context.Background(), c.Cinder, id).Extract())(t)
 		if v.Status == status {
 			return v
 		}
@@ -39,9 +41,9 @@ func (c *Clients) AwaitVolume(t testing.TB, id, status string) *volumes.Volume {
 func (c *Clients) RestoreCopy(t testing.TB, id string) *volumes.Volume {
 	t.Helper()
 	ctx, name := context.Background(), rand.Text()
-	backup := Must(backups.Create(ctx, c.Cinder, backups.CreateOpts{VolumeID: id, Name: name, Force: true}).Extract())(t)
+	backup := check.Must(backups.Create(ctx, c.Cinder, backups.CreateOpts{VolumeID: id, Name: name, Force: true}).Extract())(t)
 	c.Await(t, "backups", name, "available")
-	restored := Must(backups.RestoreFromBackup(ctx, c.Cinder, backup.ID, backups.RestoreOpts{}).Extract())(t)
+	restored := check.Must(backups.RestoreFromBackup(ctx, c.Cinder, backup.ID, backups.RestoreOpts{}).Extract())(t)
 	c.Await(t, "backups", name, "available")
 	// Cinder marks the volume as restored just after it has made it available.
 	for c.AwaitVolume(t, restored.VolumeID, "available").Metadata["src_backup_id"] == "" {
@@ -55,15 +57,15 @@ func (c *Clients) Deactivate(t testing.TB, id string, deactivate bool) {
 	t.Helper()
 	action := map[bool]string{true: "deactivate", false: "reactivate"}[deactivate]
 	//nolint:bodyclose // gophercloud closes it
-	Must(c.Glance.Post(context.Background(), c.Glance.ServiceURL("images", id, "actions", action), nil, nil, &gophercloud.RequestOpts{OkCodes: []int{http.StatusNoContent}}))(t)
+	check.Must(c.Glance.Post(context.Background(), c.Glance.ServiceURL("images", id, "actions", action), nil, nil, &gophercloud.RequestOpts{OkCodes: []int{http.StatusNoContent}}))(t)
 }
 
 // Actions lists what Nova has done to a server, oldest first, such as "create stop start".
 func (c *Clients) Actions(t testing.TB, id string) string {
 	t.Helper()
 	var names []string
-	page := Must(instanceactions.List(c.Nova, id, nil).AllPages(context.Background()))(t)
-	for _, action := range slices.Backward(Must(instanceactions.ExtractInstanceActions(page))(t)) {
+	page := check.Must(instanceactions.List(c.Nova, id, nil).AllPages(context.Background()))(t)
+	for _, action := range slices.Backward(check.Must(instanceactions.ExtractInstanceActions(page))(t)) {
 		names = append(names, action.Action)
 	}
 	return strings.Join(names, " ")
@@ -72,7 +74,7 @@ func (c *Clients) Actions(t testing.TB, id string) string {
 // Ingress lists what a security group admits, sorted, such as "IPv4 tcp 22-22 from 10.0.0.1/32".
 func (c *Clients) Ingress(t testing.TB, name string) string {
 	t.Helper()
-	group := Must(groups.Get(context.Background(), c.Neutron, c.Named(t, "security_groups", name).ID).Extract())(t)
+	group := check.Must(groups.Get(context.Background(), c.Neutron, c.Named(t, "security_groups", name).ID).Extract())(t)
 	var lines []string
 	for _, r := range group.Rules {
 		what, from := fmt.Sprintf("%s %d-%d", r.Protocol, r.PortRangeMin, r.PortRangeMax), cmp.Or(r.RemoteGroupID, r.RemoteIPPrefix, "anywhere")
@@ -87,7 +89,7 @@ func (c *Clients) Ingress(t testing.TB, name string) string {
 // GroupsOf lists the names of a port's security groups, sorted.
 func (c *Clients) GroupsOf(t testing.TB, port string) string {
 	t.Helper()
-	ids := Must(ports.Get(context.Background(), c.Neutron, c.Named(t, "ports", port).ID).Extract())(t).SecurityGroups
+	ids := check.Must(ports.Get(context.Background(), c.Neutron, c.Named(t, "ports", port).ID).Extract())(t).SecurityGroups
 	var names []string
 	for _, group := range c.List(t, "security_groups") {
 		if slices.Contains(ids, group.ID) {

@@ -16,6 +16,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/external"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // Driver is what Nova runs its servers on.
@@ -72,8 +74,8 @@ func serve(t *testing.T, driver Driver) {
 	cmd := exec.Command(filepath.Join(os.Getenv("LAB_SCRIPTS"), "../openstack/cloud"), "serve", string(driver))
 	var complaints bytes.Buffer
 	cmd.Stderr = &complaints
-	input, output := Must(cmd.StdinPipe())(t), Must(cmd.StdoutPipe())(t)
-	Check(t, cmd.Start())
+	input, output := check.Must(cmd.StdinPipe())(t), check.Must(cmd.StdoutPipe())(t)
+	check.NoError(t, cmd.Start())
 	stop := func() {
 		input.Close()
 		_ = cmd.Wait()
@@ -91,26 +93,9 @@ func (c *Cloud) furnish(t *testing.T) {
 		{Name: "tiny", VCPUs: 1, RAM: 32, Disk: new(0)}, {Name: "double", VCPUs: 2, RAM: 48, Disk: new(0)},
 		{Name: "small", VCPUs: 1, RAM: 512, Disk: new(10)}, {Name: "large", VCPUs: 2, RAM: 1024, Disk: new(20)},
 	} {
-		Check(t, flavors.Create(ctx, c.Admin.Nova, flavor).Err)
+		check.NoError(t, flavors.Create(ctx, c.Admin.Nova, flavor).Err)
 	}
 	opts := external.CreateOptsExt{CreateOptsBuilder: networks.CreateOpts{Name: External}, External: new(true)}
-	network := Must(networks.Create(ctx, c.Admin.Neutron, opts).Extract())(t)
-	Check(t, subnets.Create(ctx, c.Admin.Neutron, subnets.CreateOpts{NetworkID: network.ID, CIDR: ExternalCIDR, IPVersion: gophercloud.IPv4}).Err)
-}
-
-// Check ends the test on an error.
-func Check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// Must is Check for a call that has a result: Must(call())(t).
-func Must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		Check(t, err)
-		return value
-	}
+	network := check.Must(networks.Create(ctx, c.Admin.Neutron, opts).Extract())(t)
+	check.NoError(t, subnets.Create(ctx, c.Admin.Neutron, subnets.CreateOpts{NetworkID: network.ID, CIDR: ExternalCIDR, IPVersion: gophercloud.IPv4}).Err)
 }

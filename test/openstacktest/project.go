@@ -16,6 +16,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/projects"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/roles"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/users"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // Clients are one user's.
@@ -32,14 +34,14 @@ type Project struct {
 
 func (c *Cloud) logIn(t testing.TB, name string) *Clients {
 	t.Helper()
-	client := Must(openstack.AuthenticatedClient(context.Background(), gophercloud.AuthOptions{
+	client := check.Must(openstack.AuthenticatedClient(context.Background(), gophercloud.AuthOptions{
 		IdentityEndpoint: c.AuthURL(), Username: name, Password: Password, TenantName: name, DomainID: "default",
 	}))(t)
 	var where gophercloud.EndpointOpts
 	clients := &Clients{
-		Keystone: Must(openstack.NewIdentityV3(client, where))(t), Nova: Must(openstack.NewComputeV2(client, where))(t),
-		Neutron: Must(openstack.NewNetworkV2(client, where))(t), Glance: Must(openstack.NewImageV2(client, where))(t),
-		Cinder: Must(openstack.NewBlockStorageV3(client, where))(t),
+		Keystone: check.Must(openstack.NewIdentityV3(client, where))(t), Nova: check.Must(openstack.NewComputeV2(client, where))(t),
+		Neutron: check.Must(openstack.NewNetworkV2(client, where))(t), Glance: check.Must(openstack.NewImageV2(client, where))(t),
+		Cinder: check.Must(openstack.NewBlockStorageV3(client, where))(t),
 	}
 	clients.Nova.Microversion = "2.64"
 	return clients
@@ -49,10 +51,10 @@ func (c *Cloud) logIn(t testing.TB, name string) *Clients {
 func (c *Cloud) NewProject(t testing.TB) *Project {
 	t.Helper()
 	ctx, keystone, name := context.Background(), c.Admin.Keystone, strings.ToLower(rand.Text()[:10])
-	project := Must(projects.Create(ctx, keystone, projects.CreateOpts{Name: name, DomainID: "default"}).Extract())(t)
-	user := Must(users.Create(ctx, keystone, users.CreateOpts{Name: name, DomainID: "default", Password: Password}).Extract())(t)
+	project := check.Must(projects.Create(ctx, keystone, projects.CreateOpts{Name: name, DomainID: "default"}).Extract())(t)
+	user := check.Must(users.Create(ctx, keystone, users.CreateOpts{Name: name, DomainID: "default", Password: Password}).Extract())(t)
 	member := c.Admin.Named(t, "roles", "member")
-	Check(t, roles.Assign(ctx, keystone, member.ID, roles.AssignOpts{UserID: user.ID, ProjectID: project.ID}).ExtractErr())
+	check.NoError(t, roles.Assign(ctx, keystone, member.ID, roles.AssignOpts{UserID: user.ID, ProjectID: project.ID}).ExtractErr())
 	return &Project{Clients: c.logIn(t, name), Cloud: c, ID: project.ID, UserID: user.ID, Name: name}
 }
 
@@ -61,9 +63,9 @@ func (p *Project) ForbidDownloads(t testing.TB) {
 	t.Helper()
 	ctx, admin := context.Background(), p.Cloud.Admin
 	if !slices.ContainsFunc(admin.List(t, "roles"), func(o Object) bool { return o.Name == "no-download" }) {
-		Check(t, roles.Create(ctx, admin.Keystone, roles.CreateOpts{Name: "no-download"}).Err)
+		check.NoError(t, roles.Create(ctx, admin.Keystone, roles.CreateOpts{Name: "no-download"}).Err)
 	}
-	Check(t, roles.Assign(ctx, admin.Keystone, admin.Named(t, "roles", "no-download").ID, roles.AssignOpts{UserID: p.UserID, ProjectID: p.ID}).ExtractErr())
+	check.NoError(t, roles.Assign(ctx, admin.Keystone, admin.Named(t, "roles", "no-download").ID, roles.AssignOpts{UserID: p.UserID, ProjectID: p.ID}).ExtractErr())
 }
 
 // Env returns the variables of the project's openrc file.
@@ -111,8 +113,8 @@ func (c *Clients) List(t testing.TB, kind string) (all []Object) {
 	for page := ""; ; {
 		var body map[string]json.RawMessage
 		var objects []Object
-		Must(client.Get(context.Background(), client.ServiceURL(path+page), &body, nil))(t) //nolint:bodyclose // gophercloud closes a body that it decodes
-		Check(t, json.Unmarshal(body[key], &objects))
+		check.Must(client.Get(context.Background(), client.ServiceURL(path+page), &body, nil))(t) //nolint:bodyclose // gophercloud closes a body that it decodes
+		check.NoError(t, json.Unmarshal(body[key], &objects))
 		if all = append(all, objects...); len(objects) == 0 || kind == "roles" {
 			// Nova can list a server on two pages while it moves that server into a cell.
 			return slices.CompactFunc(all, func(a, b Object) bool { return a.ID == b.ID })

@@ -2,32 +2,13 @@ package providertest
 
 import (
 	"context"
-	"reflect"
 	"slices"
-	"strings"
-	"testing"
 
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/test/check"
 )
-
-// Equal fails the test unless got and want are deeply equal.
-func Equal[T any](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
-}
-
-// Refused fails the test unless err is permanent and holds the text.
-func Refused(t testing.TB, err error, text string) {
-	t.Helper()
-	if !fault.IsPermanent(err) || !strings.Contains(err.Error(), text) {
-		t.Errorf("got the error %v (permanent: %t), want a permanent one with %q", err, fault.IsPermanent(err), text)
-	}
-}
 
 // Look surveys the pool, the record's machines and the borrowed volumes.
 func (s Site) Look(rec *record.Record, borrowed ...record.Volume) *provider.Survey {
@@ -65,7 +46,7 @@ func (s Site) Holds(want ...string) {
 		got = append(got, "record "+rec.Stack)
 	}
 	slices.Sort(got)
-	Equal(s.T, "objects", got, slices.Sorted(slices.Values(want)))
+	check.Equal(s.T, "objects", got, slices.Sorted(slices.Values(want)))
 }
 
 // Plans fails the test unless the job has just these changes, in order, each given as "ACTION NAME".
@@ -77,5 +58,5 @@ func (s Site) Plans(job Job, want ...string) {
 			got = append(got, string(c.Action)+" "+c.Name)
 		}
 	}
-	Equal(s.T, "changes", got, want)
+	check.Equal(s.T, "changes", got, want)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func (s suite) reshape() {
@@ -17,17 +18,17 @@ func (s suite) reshape() {
 	job := s.Prepare(larger)
 	s.Plans(job, "create s-network-back", "restart s-box")
 	m := job.Machine(0)
-	Equal(s.T, "its UUID", m.UUID, first.UUID)
+	check.Equal(s.T, "its UUID", m.UUID, first.UUID)
 	seen := s.Look(job.Record).Machines[m.UUID]
-	Equal(s.T, "the disks that it lacks", seen.LostDisks, []string{"a", "b"})
-	Equal(s.T, "the interfaces that it lacks", seen.LostNICs, []string{m.NICs[1].MAC})
+	check.Equal(s.T, "the disks that it lacks", seen.LostDisks, []string{"a", "b"})
+	check.Equal(s.T, "the interfaces that it lacks", seen.LostNICs, []string{m.NICs[1].MAC})
 	s.Plans(s.Plan(larger), "restart s-box")
 
 	s.Twice(func(ctx context.Context) error { return s.PowerOff(ctx, m.Machine) })
-	Equal(s.T, "its power", s.State(m).Power, provider.Stopped)
+	check.Equal(s.T, "its power", s.State(m).Power, provider.Stopped)
 	s.Up(larger)
 	s.Plans(s.Plan(larger))
-	Equal(s.T, "its disks", s.Look(job.Record).Machines[m.UUID].Disks, map[string]int64{"a": 1 << 30, "b": 1 << 30, "data": 2 << 30})
+	check.Equal(s.T, "its disks", s.Look(job.Record).Machines[m.UUID].Disks, map[string]int64{"a": 1 << 30, "b": 1 << 30, "data": 2 << 30})
 }
 
 func (s suite) handOn() {
@@ -42,17 +43,17 @@ func (s suite) handOn() {
 
 	s.Twice(func(ctx context.Context) error { return s.Remove(ctx, job.Record, old.Less([]string{"data"})) })
 	s.Holds("record s", "network s-network", "volume s-base-0", "volume s-box-disk-data")
-	Equal(s.T, "the disks that wait for it", s.Look(job.Record).Machines[m.UUID].Disks, map[string]int64{"data": 1 << 30})
+	check.Equal(s.T, "the disks that wait for it", s.Look(job.Record).Machines[m.UUID].Disks, map[string]int64{"data": 1 << 30})
 	s.Plans(s.Up(source), "create s-box")
 	s.Holds(s.objectsOfBox()...)
 	s.Plans(s.Plan(source))
-	Equal(s.T, "its interfaces", s.Plan(source).Machine(0).NICs, old.NICs)
+	check.Equal(s.T, "its interfaces", s.Plan(source).Machine(0).NICs, old.NICs)
 }
 
 func (s suite) snapshots() {
 	p, err := provider.SnapshotsOf(s.Provider)
 	if err != nil {
-		Refused(s.T, err, "snapshot")
+		check.Permanent(s.T, err, "snapshot")
 		return
 	}
 	m := s.Up(Stack("s", One("box", withData))).Machine(0)
@@ -64,9 +65,9 @@ func (s suite) snapshots() {
 	before := s.State(m)
 	s.Twice(func(ctx context.Context) error { return p.Pause(ctx, m.Machine) })
 	s.Twice(func(ctx context.Context) error { return p.TakeSnapshot(ctx, m.Machine, "one") })
-	Equal(s.T, "its power, once saved", s.State(m).Power, provider.Paused)
+	check.Equal(s.T, "its power, once saved", s.State(m).Power, provider.Paused)
 	s.Twice(func(ctx context.Context) error { return p.Resume(ctx, m.Machine) })
-	Equal(s.T, "its snapshots", saved(), provider.Saved{Names: []string{"one"}})
+	check.Equal(s.T, "its snapshots", saved(), provider.Saved{Names: []string{"one"}})
 
 	for _, power := range []provider.Power{provider.Running, provider.Stopped} {
 		later := before.Progress
@@ -76,12 +77,12 @@ func (s suite) snapshots() {
 			s.Must(s.PowerOff(s.T.Context(), m.Machine))
 		}
 		s.Twice(func(ctx context.Context) error { return p.Revert(ctx, m.Machine, "one") })
-		Equal(s.T, "its power, once restored", s.State(m).Power, provider.Paused)
+		check.Equal(s.T, "its power, once restored", s.State(m).Power, provider.Paused)
 		s.Must(p.Resume(s.T.Context(), m.Machine))
-		Equal(s.T, "a "+string(power)+" machine, restored", s.State(m), before)
+		check.Equal(s.T, "a "+string(power)+" machine, restored", s.State(m), before)
 	}
 
 	s.Twice(func(ctx context.Context) error { return p.DropSnapshot(ctx, m.Machine, "one") })
-	Equal(s.T, "its snapshots", saved(), provider.Saved{})
-	Refused(s.T, p.Revert(s.T.Context(), m.Machine, "one"), "one")
+	check.Equal(s.T, "its snapshots", saved(), provider.Saved{})
+	check.Permanent(s.T, p.Revert(s.T.Context(), m.Machine, "one"), "one")
 }

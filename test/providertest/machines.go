@@ -8,6 +8,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func withData(s *stack.Settings) {
@@ -43,32 +44,32 @@ func (s suite) wholeLife() {
 	}
 	s.Must(s.Mark(ctx, m.Machine, progress))
 	s.Build(m)
-	Equal(s.T, "the machine, built again", s.seen(job.Record, m), provider.Observed{
+	check.Equal(s.T, "the machine, built again", s.seen(job.Record, m), provider.Observed{
 		State: provider.State{Power: provider.Running, CPUs: 1, Memory: 32 << 20, Progress: progress},
 		Disk:  10 << 30, Disks: map[string]int64{"data": 1 << 30},
 	})
 	address, err := s.FindAddress(ctx, m.Machine)
 	s.Must(err)
 	if s.Cloud {
-		Equal(s.T, "the address of its port", address, m.NICs[0].Address)
+		check.Equal(s.T, "the address of its port", address, m.NICs[0].Address)
 	} else {
-		Equal(s.T, "the address of a machine with no system", address, netip.Addr{})
+		check.Equal(s.T, "the address of a machine with no system", address, netip.Addr{})
 	}
 	_, err = s.Console(ctx, m.Machine)
 	s.Must(err)
 	if s.Cloud {
-		Equal(s.T, "a request to shut down", s.Shutdown(ctx, m.Machine), provider.ErrNoPowerButton)
+		check.Equal(s.T, "a request to shut down", s.Shutdown(ctx, m.Machine), provider.ErrNoPowerButton)
 	} else {
 		s.Twice(func(ctx context.Context) error { return s.Shutdown(ctx, m.Machine) })
 	}
 
 	s.Down("s")
 	s.Holds()
-	Equal(s.T, "a removed machine", s.State(m), provider.State{Power: provider.Absent})
+	check.Equal(s.T, "a removed machine", s.State(m), provider.State{Power: provider.Absent})
 	log, err := s.Console(ctx, m.Machine)
 	s.Must(err)
-	Equal(s.T, "its console", log, nil)
-	Refused(s.T, s.Mark(ctx, m.Machine, progress), "")
+	check.Equal(s.T, "its console", log, nil)
+	check.Permanent(s.T, s.Mark(ctx, m.Machine, progress), "")
 }
 
 func (s suite) resize() {
@@ -81,20 +82,20 @@ func (s suite) resize() {
 
 	s.Build(m)
 	want.Autostart = m.Profile.Hardware.Autostart
-	Equal(s.T, "a running machine", s.seen(job.Record, m), want)
+	check.Equal(s.T, "a running machine", s.seen(job.Record, m), want)
 
 	s.setPower(m.UUID, provider.Paused)
-	Equal(s.T, "its power", s.State(m).Power, provider.Paused)
+	check.Equal(s.T, "its power", s.State(m).Power, provider.Paused)
 	s.Build(m)
 	want.Progress.Ready = false
-	Equal(s.T, "a paused machine", s.seen(job.Record, m), want)
+	check.Equal(s.T, "a paused machine", s.seen(job.Record, m), want)
 
 	s.setPower(m.UUID, provider.Stopped)
 	s.Must(s.Shutdown(s.T.Context(), m.Machine))
 	s.Plans(s.Plan(larger), "start s-box")
 	s.Build(m)
 	want.CPUs, want.Memory, want.Disk = 2, 48<<20, 11<<30
-	Equal(s.T, "a stopped machine", s.seen(job.Record, m), want)
+	check.Equal(s.T, "a stopped machine", s.seen(job.Record, m), want)
 }
 
 func (s suite) halfDeleted() {
@@ -104,7 +105,7 @@ func (s suite) halfDeleted() {
 	s.setPower(m.UUID, provider.Absent)
 	again := s.Up(source)
 	s.Plans(again, "create s-box")
-	Equal(s.T, "the machine on its old volumes", again.Machine(0).UUID, m.UUID)
+	check.Equal(s.T, "the machine on its old volumes", again.Machine(0).UUID, m.UUID)
 
 	if s.Cloud { // Cinder lets no one delete an attached volume
 		s.Must(s.Remove(ctx, again.Record, again.Machine(0).Machine))
@@ -114,7 +115,7 @@ func (s suite) halfDeleted() {
 		for _, v := range m.Volumes() {
 			s.Must(s.RemoveVolume(ctx, v))
 		}
-		Refused(s.T, s.EnsureVolumes(ctx, m), "volume s-box-volume is gone")
+		check.Permanent(s.T, s.EnsureVolumes(ctx, m), "volume s-box-volume is gone")
 		again = s.Up(source)
 		s.Plans(again, "replace s-box")
 	}
@@ -138,15 +139,15 @@ func (s suite) foreignVolume() {
 
 		const refusal = "volume s-box-volume exists, and is not this stack's"
 		_, err := s.TryPlan(source)
-		Refused(s.T, err, refusal)
-		Refused(s.T, s.EnsureVolumes(ctx, m), refusal)
+		check.Permanent(s.T, err, refusal)
+		check.Permanent(s.T, s.EnsureVolumes(ctx, m), refusal)
 		s.Must(s.Remove(ctx, m.Record, m.Machine))
 		s.Down("s")
 		_, err = s.TryPlan(source)
-		Refused(s.T, err, refusal)
+		check.Permanent(s.T, err, refusal)
 
 		s.Holds("volume s-box-volume")
-		Equal(s.T, "their volume", s.Look(nil, theirs).Images[theirs], provider.Image{Format: "raw", Size: 4096})
+		check.Equal(s.T, "their volume", s.Look(nil, theirs).Images[theirs], provider.Image{Format: "raw", Size: 4096})
 		s.Must(s.RemoveVolume(ctx, theirs))
 	}
 }
@@ -161,17 +162,17 @@ func (s suite) foreignDomainAndNetwork() {
 	s.Must(s.Forget(ctx, "s"))
 	_, err := s.TryPlan(source)
 	for _, object := range []string{"domain " + s.domain("s-box"), "network s-network", "volume s-base-0", "volume s-box-disk-data"} {
-		Refused(s.T, err, object+" exists, and is not this stack's")
+		check.Permanent(s.T, err, object+" exists, and is not this stack's")
 	}
 	m, network := ours.Machine(0), &ours.Record.Networks[0]
-	Refused(s.T, s.EnsureNetwork(ctx, ours.Record, network), "network s-network exists")
-	Refused(s.T, s.EnsureVolumes(ctx, m), s.domain("s-box")+" exists")
-	Refused(s.T, s.EnsureSeed(ctx, m, []provider.File{{Name: "user-data"}}), s.domain("s-box")+" exists")
-	Refused(s.T, s.EnsureDomain(ctx, m), s.domain("s-box")+" exists")
+	check.Permanent(s.T, s.EnsureNetwork(ctx, ours.Record, network), "network s-network exists")
+	check.Permanent(s.T, s.EnsureVolumes(ctx, m), s.domain("s-box")+" exists")
+	check.Permanent(s.T, s.EnsureSeed(ctx, m, []provider.File{{Name: "user-data"}}), s.domain("s-box")+" exists")
+	check.Permanent(s.T, s.EnsureDomain(ctx, m), s.domain("s-box")+" exists")
 	s.Must(s.Remove(ctx, ours.Record, m.Machine))
 	s.Must(s.RemoveNetwork(ctx, network))
 
 	s.Must(s.Save(ctx, theirs.Record, theirs.World.Secret))
 	s.Holds(s.objectsOfBox()...)
-	Equal(s.T, "their machine", s.Look(theirs.Record).Machines, before)
+	check.Equal(s.T, "their machine", s.Look(theirs.Record).Machines, before)
 }

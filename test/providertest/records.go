@@ -10,13 +10,14 @@ import (
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func (s suite) records() {
 	ctx := s.T.Context()
 	rec, _, err := s.Load(ctx, "b")
 	s.Must(err)
-	Equal(s.T, "an unsaved record", rec, nil)
+	check.Equal(s.T, "an unsaved record", rec, nil)
 
 	second, first := s.Plan(Stack("b", Many("web", 3))), s.Plan(Stack("a", One("web")))
 	second.Record.Jump = `<a href="x">&amp; ]]> 'é'`
@@ -28,15 +29,15 @@ func (s suite) records() {
 	s.Must(s.Save(ctx, second.Record, record.NewSecret()))
 	usurper := *second.Record
 	usurper.ID, usurper.Machines = uuid.NewString(), nil
-	Refused(s.T, s.Save(ctx, &usurper, record.NewSecret()), "another stack named b")
+	check.Permanent(s.T, s.Save(ctx, &usurper, record.NewSecret()), "another stack named b")
 
 	rec, secret, err := s.Load(ctx, "b")
 	s.Must(err)
-	Equal(s.T, "the record", rec, second.Record)
-	Equal(s.T, "the secret, which is the first one saved", secret, second.World.Secret)
+	check.Equal(s.T, "the record", rec, second.Record)
+	check.Equal(s.T, "the secret, which is the first one saved", secret, second.World.Secret)
 	list, err := s.List(ctx)
 	s.Must(err)
-	Equal(s.T, "the list", list, []*record.Record{first.Record, second.Record})
+	check.Equal(s.T, "the list", list, []*record.Record{first.Record, second.Record})
 }
 
 func newLease() *record.Lease {
@@ -61,13 +62,13 @@ func (s suite) leases() {
 		s.T.Errorf("a second holder got %v", err)
 	}
 	s.Must(s.Release(ctx, "a", theirs.ID))
-	Equal(s.T, "the renewed lease", s.lease("a"), ours)
+	check.Equal(s.T, "the renewed lease", s.lease("a"), ours)
 	s.Holds() // a lease is no record
 
 	for _, name := range []string{"a", "b"} {
-		Equal(s.T, "the holder of "+name, s.lease(name).ID, ours.ID)
+		check.Equal(s.T, "the holder of "+name, s.lease(name).ID, ours.ID)
 		s.Twice(func(ctx context.Context) error { return s.Release(ctx, name, ours.ID) })
-		Equal(s.T, "a released lease", s.lease(name), nil)
+		check.Equal(s.T, "a released lease", s.lease(name), nil)
 	}
 }
 
@@ -92,7 +93,7 @@ func (s suite) racedLock() {
 			s.T.Fatalf("%d racers won", len(winners))
 		}
 		winner := <-winners
-		Equal(s.T, "the holder", s.lease("raced").ID, winner)
+		check.Equal(s.T, "the holder", s.lease("raced").ID, winner)
 		s.Must(s.Release(s.T.Context(), "raced", winner))
 	}
 }
@@ -103,5 +104,5 @@ func (s suite) endedContext() {
 	if err := s.Hold(ctx, "late", newLease()); !errors.Is(err, context.Canceled) {
 		s.T.Errorf("got %v", err)
 	}
-	Equal(s.T, "the lease", s.lease("late"), nil)
+	check.Equal(s.T, "the lease", s.lease("late"), nil)
 }

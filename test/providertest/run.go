@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/drover-vm/drover/internal/compile"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -53,7 +54,7 @@ func (s Site) TryPlan(source *stack.Stack) (Job, error) {
 		moveToCloud(source)
 	}
 	key := seal.NewKey()
-	compiled := spec.Compile(source, key)
+	compiled := compile.Stack(source, key)
 	texts, err := compiled.Sealed.Open(key)
 	s.Must(err)
 	job := Job{Desire: plan.Desire{Stack: compiled, Texts: texts, Nonce: uuid.NewString()}}

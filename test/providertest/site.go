@@ -14,6 +14,7 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func (s suite) cutUpload() {
@@ -33,10 +34,10 @@ func (s suite) cutUpload() {
 		s.T.Errorf("an upload that ended early gave %v", err)
 	}
 	s.Must(s.Upload(ctx, v, bytes.NewReader(image), size))
-	Equal(s.T, "the image", s.Look(nil, v).Images[v], provider.Image{Format: "qcow2", Size: virtual})
+	check.Equal(s.T, "the image", s.Look(nil, v).Images[v], provider.Image{Format: "qcow2", Size: virtual})
 
 	s.Must(s.Upload(ctx, v, bytes.NewReader(make([]byte, 4096)), 4096))
-	Equal(s.T, "a smaller image in its place", s.Look(nil, v).Images[v], provider.Image{Format: "raw", Size: 4096})
+	check.Equal(s.T, "a smaller image in its place", s.Look(nil, v).Images[v], provider.Image{Format: "raw", Size: 4096})
 	s.Twice(func(ctx context.Context) error { return s.RemoveVolume(ctx, v) })
 }
 
@@ -59,7 +60,7 @@ func (s suite) reservations() {
 		}
 		got := s.Look(nil).Networks["s-network"]
 		got.Taken = slices.SortedFunc(slices.Values(got.Taken), netip.Addr.Compare)
-		Equal(s.T, "the network", got, want)
+		check.Equal(s.T, "the network", got, want)
 	}
 }
 
@@ -68,7 +69,7 @@ func (s suite) networkInUse() {
 	borrower := Stack("borrower", One("box"))
 	borrower.Network.Existing = "lender-network"
 	s.Up(borrower)
-	Refused(s.T, s.RemoveNetwork(s.T.Context(), &lender.Record.Networks[0]), s.domain("borrower-box"))
+	check.Permanent(s.T, s.RemoveNetwork(s.T.Context(), &lender.Record.Networks[0]), s.domain("borrower-box"))
 	s.Down("borrower")
 	s.Holds("record lender", "network lender-network")
 }

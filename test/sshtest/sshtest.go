@@ -18,6 +18,8 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 // isolate gives sshd a folder ($1) as its /run, and takes from root the power to ignore file modes.
@@ -55,11 +57,11 @@ func Start(t *testing.T, settings ...string) *Server {
 	t.Helper()
 	dir := Dir(t)
 	me, err := user.Current()
-	must(t, err)
+	check.NoError(t, err)
 	s := &Server{User: me.Username, KeyFile: filepath.Join(dir, "user"), Run: filepath.Join(dir, "run")}
 	s.HostKey = NewKey(t, filepath.Join(dir, "host"))
 	Write(t, filepath.Join(dir, "authorized"), NewKey(t, s.KeyFile))
-	must(t, os.MkdirAll(filepath.Join(s.Run, "sshd"), 0o755))
+	check.NoError(t, os.MkdirAll(filepath.Join(s.Run, "sshd"), 0o755))
 	config, log := filepath.Join(dir, "config"), filepath.Join(dir, "log")
 	Write(t, config, append(settings, "HostKey "+dir+"/host", "AuthorizedKeysFile "+dir+"/authorized", "SetEnv HOME="+dir,
 		"StrictModes no", "PermitUserRC no", "PasswordAuthentication no", "KbdInteractiveAuthentication no", "Subsystem sftp internal-sftp")...)
@@ -69,7 +71,7 @@ func Start(t *testing.T, settings ...string) *Server {
 	}
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	check.NoError(t, err)
 	s.Address = netip.MustParseAddrPort(listener.Addr().String())
 	var accepting, serving sync.WaitGroup
 	accepting.Go(func() {
@@ -151,13 +153,13 @@ func Path(t *testing.T, config ...string) string {
 	t.Helper()
 	dir := Dir(t)
 	program, err := exec.LookPath("ssh")
-	must(t, err)
+	check.NoError(t, err)
 	Write(t, filepath.Join(dir, "config"), append(config,
 		"Host *", "IdentityFile none", "UserKnownHostsFile "+dir+"/known_hosts", "GlobalKnownHostsFile /dev/null")...)
 	// ssh finds ~/.ssh by the password file, not by $HOME. A child writes the script, since a file
 	// that this process had open while another test forked could not be run.
 	script := fmt.Sprintf("#!/bin/sh\nexec %s -F %s/config \"$@\"\n", program, dir)
-	must(t, exec.Command("sh", "-c", `printf %s "$1" >"$2" && chmod +x "$2"`, "sh", script, filepath.Join(dir, "ssh")).Run())
+	check.NoError(t, exec.Command("sh", "-c", `printf %s "$1" >"$2" && chmod +x "$2"`, "sh", script, filepath.Join(dir, "ssh")).Run())
 	return dir + ":" + os.Getenv("PATH")
 }
 
@@ -165,12 +167,12 @@ func Path(t *testing.T, config ...string) string {
 func NewKey(t *testing.T, path string) string {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	check.NoError(t, err)
 	block, err := ssh.MarshalPrivateKey(private, "")
-	must(t, err)
+	check.NoError(t, err)
 	Write(t, path, string(pem.EncodeToMemory(block)))
 	key, err := ssh.NewPublicKey(public)
-	must(t, err)
+	check.NoError(t, err)
 	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
 }
 
@@ -178,7 +180,7 @@ func NewKey(t *testing.T, path string) string {
 func Dir(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("/tmp", "sshtest")
-	must(t, err)
+	check.NoError(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	return dir
 }
@@ -186,13 +188,6 @@ func Dir(t *testing.T) string {
 // Write makes a private file of these lines, and its folder.
 func Write(t *testing.T, path string, lines ...string) {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	check.NoError(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
 }

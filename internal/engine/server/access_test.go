@@ -23,23 +23,24 @@ import (
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/internal/control"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // listeningAddresses returns where a process listens for TCP, and fails unless that is on 127.0.0.1.
 func listeningAddresses(t *testing.T, pid int) (addresses []string) {
 	t.Helper()
 	fds, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
-	check(t, err)
+	check.NoError(t, err)
 	owned := map[string]bool{}
 	for _, fd := range fds {
 		target, _ := os.Readlink(fd) // it may have been closed since
 		owned[target] = true
 	}
 	tables, err := filepath.Glob(fmt.Sprintf("/proc/%d/net/tcp*", pid))
-	check(t, err)
+	check.NoError(t, err)
 	for _, table := range tables {
 		text, err := os.ReadFile(table)
-		check(t, err)
+		check.NoError(t, err)
 		for line := range strings.Lines(string(text)) {
 			const listening = "0A"
 			if f := strings.Fields(line); f[3] == listening && owned["socket:["+f[9]+"]"] {
@@ -48,7 +49,7 @@ func listeningAddresses(t *testing.T, pid int) (addresses []string) {
 					t.Fatalf("the engine listens on %s in %s", f[1], table)
 				}
 				port, err := strconv.ParseUint(hexPort, 16, 16)
-				check(t, err)
+				check.NoError(t, err)
 				addresses = append(addresses, fmt.Sprint("127.0.0.1:", port))
 			}
 		}
@@ -61,13 +62,13 @@ func TestEveryPortNeedsTheCertificate(t *testing.T) {
 	connect(t, home)
 	info := status(t, home)
 	endpoint, err := control.In(string(home)).Endpoint()
-	check(t, err)
+	check.NoError(t, err)
 	owner, err := endpoint.Credentials.Config()
-	check(t, err)
+	check.NoError(t, err)
 	other, err := control.NewCredentials()
-	check(t, err)
+	check.NoError(t, err)
 	stranger, err := other.Config()
-	check(t, err)
+	check.NoError(t, err)
 	stranger.RootCAs = owner.RootCAs
 	callers := map[string]credentials.TransportCredentials{
 		"owner":               credentials.NewTLS(owner),
@@ -86,7 +87,7 @@ func TestEveryPortNeedsTheCertificate(t *testing.T) {
 		}
 		for name, caller := range callers {
 			conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(caller))
-			check(t, err)
+			check.NoError(t, err)
 			_, err = grpc_health_v1.NewHealthClient(conn).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{})
 			conn.Close()
 			if (err == nil) != (name == "owner") {
@@ -107,9 +108,9 @@ type tab struct {
 func logIn(t *testing.T, conn *engine.Connection) tab {
 	t.Helper()
 	link, err := url.Parse(conn.UI("caasp@local:master-0", "", engine.Timeline))
-	check(t, err)
+	check.NoError(t, err)
 	jar, err := cookiejar.New(nil)
-	check(t, err)
+	check.NoError(t, err)
 	b := tab{t: t, site: "http://" + link.Host, client: &http.Client{Jar: jar}}
 	b.client.CheckRedirect = func(next *http.Request, _ []*http.Request) error {
 		b.base, _, _ = strings.Cut(next.URL.Path, "/namespaces/")
@@ -126,15 +127,15 @@ func (b tab) get(path string) (int, string) { return b.do(http.MethodGet, path, 
 func (b tab) do(method, path, body string, header http.Header) (int, string) {
 	b.t.Helper()
 	request, err := http.NewRequestWithContext(b.t.Context(), method, b.site+b.base+path, strings.NewReader(body))
-	check(b.t, err)
+	check.NoError(b.t, err)
 	if header != nil {
 		request.Header, request.Host = header, header.Get("Host")
 	}
 	response, err := b.client.Do(request)
-	check(b.t, err)
+	check.NoError(b.t, err)
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
-	check(b.t, err)
+	check.NoError(b.t, err)
 	return response.StatusCode, string(page)
 }
 
@@ -172,12 +173,12 @@ func TestTheUIShowsARunToItsOwnerOnly(t *testing.T) {
 	var answer struct {
 		QueryResult struct{ Payloads [1]struct{ Data []byte } }
 	}
-	check(t, json.Unmarshal([]byte(page), &answer))
+	check.NoError(t, json.Unmarshal([]byte(page), &answer))
 	if code != http.StatusOK || !strings.Contains(string(answer.QueryResult.Payloads[0].Data), "waiting for **go**") {
 		t.Errorf("the query for current details gave %d: %s", code, page)
 	}
 	description, err := conn.Client.DescribeWorkflow(t.Context(), run.GetID(), "")
-	check(t, err)
+	check.NoError(t, err)
 	if summary, err := description.GetStaticSummary(); summary != "summary of "+run.GetID() {
 		t.Errorf("the summary is %q, %v", summary, err)
 	}
@@ -224,7 +225,7 @@ func TestTheCookieIsNotTheTokenAndStaysBelowASecretPath(t *testing.T) {
 	owner := logIn(t, conn)
 	cookies := func(address string) []*http.Cookie {
 		parsed, err := url.Parse(address)
-		check(t, err)
+		check.NoError(t, err)
 		return owner.client.Jar.Cookies(parsed)
 	}
 	own := cookies(owner.site + owner.base + "/")
@@ -242,15 +243,15 @@ func TestTheCookieIsNotTheTokenAndStaysBelowASecretPath(t *testing.T) {
 func TestEachEngineHasANewTokenAndTheOldPortIfThatIsFree(t *testing.T) {
 	home := newHome(t)
 	before := logIn(t, connect(t, home))
-	check(t, engine.Stop(t.Context(), home))
+	check.NoError(t, engine.Stop(t.Context(), home))
 	equalPort := logIn(t, connect(t, home)).site == before.site
 	if code, _ := before.get("/api/v1/settings"); !equalPort || code != http.StatusUnauthorized {
 		t.Errorf("after a restart: same port %v, and the old login gave %d", equalPort, code)
 	}
 
-	check(t, engine.Stop(t.Context(), home))
+	check.NoError(t, engine.Stop(t.Context(), home))
 	squatter, err := net.Listen("tcp", strings.TrimPrefix(before.site, "http://"))
-	check(t, err)
+	check.NoError(t, err)
 	defer squatter.Close()
 	logIn(t, connect(t, home))
 }

@@ -15,12 +15,13 @@ import (
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/internal/control"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func engineID(t *testing.T, conn *engine.Connection) string {
 	t.Helper()
 	namespace, err := conn.Client.WorkflowService().DescribeNamespace(t.Context(), &workflowservice.DescribeNamespaceRequest{Namespace: conn.Namespace})
-	check(t, err)
+	check.NoError(t, err)
 	return namespace.GetNamespaceInfo().GetId()
 }
 
@@ -30,7 +31,7 @@ func knows(t *testing.T, conn *engine.Connection, id string) bool {
 	if _, unknown := errors.AsType[*serviceerror.NotFound](err); unknown {
 		return false
 	}
-	check(t, err)
+	check.NoError(t, err)
 	return true
 }
 
@@ -46,7 +47,7 @@ func scribble(path string, offset int64, length int) error {
 func openDatabase(t *testing.T, path string) *sql.DB {
 	t.Helper()
 	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: path}).EscapedPath()+"?_pragma=busy_timeout(5000)")
-	check(t, err)
+	check.NoError(t, err)
 	return db
 }
 
@@ -54,7 +55,7 @@ func openDatabase(t *testing.T, path string) *sql.DB {
 func stop(t *testing.T, home engine.Home) {
 	t.Helper()
 	pid := status(t, home).PID
-	check(t, engine.Stop(t.Context(), home))
+	check.NoError(t, engine.Stop(t.Context(), home))
 	eventually(t, "the engine's end", func() bool { return gone(pid) })
 }
 
@@ -75,11 +76,11 @@ func wantSetAside(t *testing.T, conn *engine.Connection, id string) {
 	}
 	_, kept, _ := strings.Cut(notices[0], "The old file is now ")
 	_, err := os.Stat(kept)
-	check(t, err)
+	check.NoError(t, err)
 	if got := engineID(t, conn); got != id {
 		t.Errorf("the engine's ID changed from %s to %s", id, got)
 	}
-	check(t, conn.Home.CheckDatabase(t.Context()))
+	check.NoError(t, conn.Home.CheckDatabase(t.Context()))
 }
 
 func TestADamagedDatabaseIsSetAside(t *testing.T) {
@@ -113,7 +114,7 @@ func TestADamagedDatabaseIsSetAside(t *testing.T) {
 			} else {
 				stop(t, home)
 			}
-			check(t, c.damage())
+			check.NoError(t, c.damage())
 			if err := home.CheckDatabase(t.Context()); err == nil || !strings.Contains(err.Error(), "is damaged") {
 				t.Errorf("the check gave %v", err)
 			}
@@ -132,7 +133,7 @@ func TestDamageThatShowsLaterIsSetAsideUnderAConnection(t *testing.T) {
 	stop(t, home)
 	db := openDatabase(t, control.In(string(home)).Database())
 	_, err := db.Exec("UPDATE executions SET data = x'a5a5a5a5'")
-	check(t, errors.Join(err, db.Close()))
+	check.NoError(t, errors.Join(err, db.Close()))
 	wantSetAside(t, connect(t, home), id)
 }
 
@@ -144,24 +145,24 @@ func TestAHealthyDatabaseIsKept(t *testing.T) {
 		func() { // a power cut in the middle of a write
 			crash(t, home)
 			info, err := os.Stat(log)
-			check(t, err)
-			check(t, scribble(log, info.Size()-100, 100))
+			check.NoError(t, err)
+			check.NoError(t, scribble(log, info.Size()-100, 100))
 		},
 		func() { // a stopped engine needs no log
 			stop(t, home)
-			check(t, os.Remove(log))
+			check.NoError(t, os.Remove(log))
 		},
 	} {
 		id := fmt.Sprint("parent-", i)
 		conn := connect(t, home)
 		begin(t, conn, id, "Parent", 3)
 		awaitOpen(t, home, 4)
-		check(t, conn.Terminate(t.Context(), id, "", "test"))
+		check.NoError(t, conn.Terminate(t.Context(), id, "", "test"))
 		awaitOpen(t, home, 0)
-		check(t, home.CheckDatabase(t.Context()))
+		check.NoError(t, home.CheckDatabase(t.Context()))
 		conn.Close()
 		end()
-		check(t, home.CheckDatabase(t.Context()))
+		check.NoError(t, home.CheckDatabase(t.Context()))
 		conn = connect(t, home)
 		if notices := conn.Notices(); !knows(t, conn, id) || len(notices) > 0 {
 			t.Fatalf("case %d: the run is lost; the notices are %q", i, notices)

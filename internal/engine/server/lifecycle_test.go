@@ -19,6 +19,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestAWorkflowRunsWithOnlyWhatItWasLent(t *testing.T) {
@@ -29,11 +30,11 @@ func TestAWorkflowRunsWithOnlyWhatItWasLent(t *testing.T) {
 	}
 	starts := 0
 	conn, err := engine.Connect(t.Context(), home, engine.OnStart(func() { starts++ }))
-	check(t, err)
+	check.NoError(t, err)
 	defer conn.Close()
 
 	for _, agent := range []string{"first", "second"} {
-		check(t, conn.Lend("caasp@local", session.Env{"SSH_AUTH_SOCK": agent}))
+		check.NoError(t, conn.Lend("caasp@local", session.Env{"SSH_AUTH_SOCK": agent}))
 		want := "dir=/ own= lent=" + agent + " key=" + conn.SealKey.Encode()
 		if got := result(t, begin(t, conn, "caasp@local", "Do", "Describe")); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -43,11 +44,11 @@ func TestAWorkflowRunsWithOnlyWhatItWasLent(t *testing.T) {
 		t.Errorf("starts = %d, Used = %v", starts, home.Used())
 	}
 	namespace, err := conn.Client.WorkflowService().DescribeNamespace(t.Context(), &workflowservice.DescribeNamespaceRequest{Namespace: "default"})
-	check(t, err)
+	check.NoError(t, err)
 	if got := namespace.GetConfig().GetWorkflowExecutionRetentionTtl().AsDuration(); got != 30*24*time.Hour {
 		t.Errorf("retention is %s", got)
 	}
-	check(t, filepath.Walk(string(home), func(path string, info fs.FileInfo, err error) error {
+	check.NoError(t, filepath.Walk(string(home), func(path string, info fs.FileInfo, err error) error {
 		if err == nil && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %s", path, info.Mode())
 		}
@@ -65,7 +66,7 @@ func TestRacingCommandsGetOneEngine(t *testing.T) {
 			return err
 		})
 	}
-	check(t, racers.Wait())
+	check.NoError(t, racers.Wait())
 	if want := status(t, home).PID; !slices.Equal(slices.Compact(pids), []int{want}) {
 		t.Errorf("the commands reached %v, and the engine is %d", pids, want)
 	}
@@ -79,7 +80,7 @@ func awaitHeartbeat(t *testing.T, conn *engine.Connection, id string) {
 	t.Helper()
 	eventually(t, "a heartbeat", func() bool {
 		run, err := conn.Client.DescribeWorkflowExecution(t.Context(), id, "")
-		check(t, err)
+		check.NoError(t, err)
 		return len(run.GetPendingActivities()) == 1 && run.GetPendingActivities()[0].GetHeartbeatDetails() != nil
 	})
 }
@@ -116,7 +117,7 @@ func TestAWaitingCommandRevivesAKilledEngineButNotAStoppedOne(t *testing.T) {
 	}
 
 	asked := time.Now()
-	check(t, engine.Stop(t.Context(), home))
+	check.NoError(t, engine.Stop(t.Context(), home))
 	t.Logf("stopped in %s", time.Since(asked))
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
@@ -130,7 +131,7 @@ func TestTerminatingAParentEndsItsChildren(t *testing.T) {
 	conn := connect(t, home)
 	begin(t, conn, "parent", "Parent", 12)
 	awaitOpen(t, home, 13)
-	check(t, conn.Client.TerminateWorkflow(t.Context(), "parent", "", "test"))
+	check.NoError(t, conn.Client.TerminateWorkflow(t.Context(), "parent", "", "test"))
 	awaitOpen(t, home, 0)
 }
 
@@ -150,17 +151,17 @@ func TestTheEngineExitsOnlyWhenIdle(t *testing.T) {
 	}
 	staysUp("a connection", func() {})
 
-	check(t, conn.Lend("wait", session.Env{"OS_PASSWORD": "secret"}))
+	check.NoError(t, conn.Lend("wait", session.Env{"OS_PASSWORD": "secret"}))
 	begin(t, conn, "wait", "Wait")
 	awaitOpen(t, home, 1)
 	conn.Close()
 	staysUp("an open workflow", func() {})
 	_, err := conn.Borrow("wait")
-	check(t, err)
+	check.NoError(t, err)
 
 	conn, err = engine.Attach(t.Context(), home)
-	check(t, err)
-	check(t, conn.Client.SignalWorkflow(t.Context(), "wait", "", "go", nil))
+	check.NoError(t, err)
+	check.NoError(t, conn.Client.SignalWorkflow(t.Context(), "wait", "", "go", nil))
 	awaitOpen(t, home, 0)
 	tab := logIn(t, conn)
 	conn.Close()
@@ -171,7 +172,7 @@ func TestTheEngineExitsOnlyWhenIdle(t *testing.T) {
 		t.Errorf("%v outlived the engine", env)
 	}
 	_, err = connect(t, home).Client.DescribeWorkflowExecution(t.Context(), "wait", "")
-	check(t, err)
+	check.NoError(t, err)
 }
 
 func TestConnectingNeverLosesToTheIdleExit(t *testing.T) {
@@ -179,7 +180,7 @@ func TestConnectingNeverLosesToTheIdleExit(t *testing.T) {
 	t.Setenv("DROVER_ENGINE_IDLE", "1ms")
 	for round := range 5 {
 		conn := connect(t, home)
-		check(t, conn.Lend("race", session.Env{}))
+		check.NoError(t, conn.Lend("race", session.Env{}))
 		if got := result(t, begin(t, conn, "race", "Do", "Describe")); !strings.HasPrefix(got, "dir=/") {
 			t.Errorf("got %q", got)
 		}
@@ -193,7 +194,7 @@ func TestTheEngineExitsWhenItsHomeIsDeleted(t *testing.T) {
 	conn := connect(t, home)
 	begin(t, conn, "wait", "Wait")
 	pid := status(t, home).PID
-	check(t, os.RemoveAll(string(home)))
+	check.NoError(t, os.RemoveAll(string(home)))
 	eventually(t, "the exit", func() bool { return gone(pid) })
 	if _, err := os.Stat(string(home)); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the home came back: %v", err)
@@ -203,12 +204,12 @@ func TestTheEngineExitsWhenItsHomeIsDeleted(t *testing.T) {
 func TestANewerBinaryReplacesAnEngineThatNoCommandIsUsing(t *testing.T) {
 	home := newHome(t)
 	program, err := os.ReadFile(os.Args[0])
-	check(t, err)
+	check.NoError(t, err)
 	newer := filepath.Join(t.TempDir(), "drover")
-	check(t, os.WriteFile(newer, append(program, 0), 0o700))
+	check.NoError(t, os.WriteFile(newer, append(program, 0), 0o700))
 	reached := func(binary string) int {
 		pid, err := connectAs(binary)
-		check(t, err)
+		check.NoError(t, err)
 		return pid
 	}
 
@@ -225,8 +226,8 @@ func TestANewerBinaryReplacesAnEngineThatNoCommandIsUsing(t *testing.T) {
 		t.Fatal("an open workflow kept the old engine")
 	}
 	conn = connect(t, home)
-	check(t, conn.Client.SignalWorkflow(t.Context(), "wait", "", "go", nil))
-	check(t, conn.Client.GetWorkflow(t.Context(), "wait", "").Get(t.Context(), nil))
+	check.NoError(t, conn.Client.SignalWorkflow(t.Context(), "wait", "", "go", nil))
+	check.NoError(t, conn.Client.GetWorkflow(t.Context(), "wait", "").Get(t.Context(), nil))
 	conn.Close()
 
 	if reached(newer) != replacement || reached(os.Args[0]) != replacement {
@@ -236,7 +237,7 @@ func TestANewerBinaryReplacesAnEngineThatNoCommandIsUsing(t *testing.T) {
 
 func TestAFailedStartShowsWhy(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	check.NoError(t, err)
 	defer taken.Close()
 	for _, c := range []struct{ name, value, want string }{
 		{"DROVER_ENGINE_IDLE", "soon", `DROVER_ENGINE_IDLE is "soon"`},

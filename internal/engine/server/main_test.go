@@ -20,6 +20,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/server"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // TestMain lets the test binary stand in for drover: as the engine, and as a command that connects to it.
@@ -121,21 +122,14 @@ func newHome(t *testing.T) engine.Home {
 	}
 	t.Setenv("TEMPORAL_CONFIG_FILE", os.DevNull)
 	t.Setenv("DROVER_HOME", string(home))
-	t.Cleanup(func() { check(t, engine.Stop(context.Background(), home)) })
+	t.Cleanup(func() { check.NoError(t, engine.Stop(context.Background(), home)) })
 	return home
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func connect(t *testing.T, home engine.Home) *engine.Connection {
 	t.Helper()
 	conn, err := engine.Connect(t.Context(), home)
-	check(t, err)
+	check.NoError(t, err)
 	t.Cleanup(conn.Close)
 	return conn
 }
@@ -143,7 +137,7 @@ func connect(t *testing.T, home engine.Home) *engine.Connection {
 func status(t *testing.T, home engine.Home) engine.Info {
 	t.Helper()
 	info, err := engine.Status(t.Context(), home)
-	check(t, err)
+	check.NoError(t, err)
 	return info
 }
 
@@ -151,7 +145,7 @@ func begin(t *testing.T, conn *engine.Connection, id, name string, args ...any) 
 	t.Helper()
 	options := client.StartWorkflowOptions{ID: id, TaskQueue: conn.TaskQueue, StaticSummary: "summary of " + id}
 	run, err := conn.Client.ExecuteWorkflow(t.Context(), options, name, args...)
-	check(t, err)
+	check.NoError(t, err)
 	return run
 }
 
@@ -159,7 +153,7 @@ func result(t *testing.T, run client.WorkflowRun) (text string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	check(t, run.Get(ctx, &text))
+	check.NoError(t, run.Get(ctx, &text))
 	return text
 }
 
@@ -192,7 +186,7 @@ func kill(t *testing.T, home engine.Home) {
 	if pid <= 0 {
 		t.Fatal("no engine to kill")
 	}
-	check(t, syscall.Kill(pid, syscall.SIGKILL))
+	check.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
 }
 
 func gone(pid int) bool { return errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }

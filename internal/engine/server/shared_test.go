@@ -22,6 +22,7 @@ import (
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/internal/control"
 	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // share has an embedded engine stand in for a team's server that requires mTLS.
@@ -29,7 +30,7 @@ func share(t *testing.T) (pid int, key string) {
 	home := newHome(t)
 	connect(t, home)
 	endpoint, err := control.In(string(home)).Endpoint()
-	check(t, err)
+	check.NoError(t, err)
 	pid, key = status(t, home).PID, seal.NewKey().Encode()
 	for name, value := range map[string]string{
 		"TEMPORAL_ADDRESS":                 endpoint.Address,
@@ -50,10 +51,10 @@ func TestAWorkerOfASharedServerReportsMetrics(t *testing.T) {
 	_, key := share(t)
 	metrics := fmt.Sprint("127.0.0.1:", freeport.MustGetFreePort())
 	workerConn, err := engine.ConnectWorker(t.Context(), metrics, slog.New(slog.DiscardHandler))
-	check(t, err)
+	check.NoError(t, err)
 	defer workerConn.Close()
 	w := newWorker(workerConn)
-	check(t, w.Start())
+	check.NoError(t, w.Start())
 	defer w.Stop()
 
 	unused := engine.Home(filepath.Join(t.TempDir(), "unused"))
@@ -86,7 +87,7 @@ func frozen(pid int) bool {
 func TestAStepOutlastsASlowHeartbeat(t *testing.T) {
 	pid, _ := share(t)
 	conn, err := engine.ConnectWorker(t.Context(), "", slog.New(slog.DiscardHandler))
-	check(t, err)
+	check.NoError(t, err)
 	defer conn.Close()
 	w := worker.New(conn.Client, conn.TaskQueue, worker.Options{MaxHeartbeatThrottleInterval: time.Second})
 	w.RegisterActivityWithOptions(func(ctx context.Context) (string, error) {
@@ -104,7 +105,7 @@ func TestAStepOutlastsASlowHeartbeat(t *testing.T) {
 		err = workflow.ExecuteActivity(ctx, "Stall").Get(ctx, &text)
 		return text, err
 	}, workflow.RegisterOptions{Name: "Stalled"})
-	check(t, w.Start())
+	check.NoError(t, w.Start())
 	defer w.Stop()
 	if got := result(t, begin(t, conn, "stalled", "Stalled")); got != "stalled: true, cancelled: false" {
 		t.Error(got)

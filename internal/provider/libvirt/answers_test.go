@@ -11,7 +11,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/drover-vm/drover/internal/fault"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestWhichErrorsAreRetried(t *testing.T) {
@@ -54,8 +54,8 @@ func TestOnlyAUsableAddressOnTheRightMACCounts(t *testing.T) {
 	seen := []golibvirt.DomainInterface{
 		nic("", "127.0.0.1"), nic("02:42:00:00:00:01", "172.17.0.1"), nic(mac, "fe80::1", "2001:db8::1", "169.254.1.1", "0.0.0.0"),
 	}
-	pt.Equal(t, "before DHCP", usableAddress(seen, mac), netip.Addr{})
-	pt.Equal(t, "after it", usableAddress(append(seen, nic(strings.ToUpper(mac), "192.0.2.7")), mac), netip.MustParseAddr("192.0.2.7"))
+	check.Equal(t, "before DHCP", usableAddress(seen, mac), netip.Addr{})
+	check.Equal(t, "after it", usableAddress(append(seen, nic(strings.ToUpper(mac), "192.0.2.7")), mac), netip.MustParseAddr("192.0.2.7"))
 }
 
 func TestCapabilities(t *testing.T) {
@@ -69,11 +69,11 @@ func TestCapabilities(t *testing.T) {
 		}
 	}
 	_, err := parseCapabilities("<capabilities>" + guest("aarch64", kvm) + "</capabilities>")
-	pt.Refused(t, err, "cannot run x86_64 guests")
+	check.Permanent(t, err, "cannot run x86_64 guests")
 }
 
 func TestEachWayToGiveASubnet(t *testing.T) {
-	pt.Equal(t, "prefix lengths", []int{
+	check.Equal(t, "prefix lengths", []int{
 		prefixLength(libvirtxml.NetworkIP{Address: "10.0.0.1", Prefix: 22}),
 		prefixLength(libvirtxml.NetworkIP{Address: "10.0.0.1", Netmask: "255.255.255.0"}),
 		prefixLength(libvirtxml.NetworkIP{Address: "10.0.0.1"}),

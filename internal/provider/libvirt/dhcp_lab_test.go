@@ -13,6 +13,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -70,7 +71,7 @@ func TestLibvirtServesReservationsAndLeavesOtherClientsAlone(t *testing.T) {
 		_, _, err := socket.ReadFrom(answer)
 		return err == nil
 	})
-	pt.Equal(t, "the first answer's client and address", net.HardwareAddr(answer[28:34]).String()+" "+net.IP(answer[16:20]).String(),
+	check.Equal(t, "the first answer's client and address", net.HardwareAddr(answer[28:34]).String()+" "+net.IP(answer[16:20]).String(),
 		server.NICs[0].MAC+" "+server.NICs[0].Address.String())
 
 	l.Build(server)

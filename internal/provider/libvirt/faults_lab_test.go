@@ -18,6 +18,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -93,15 +94,15 @@ func TestABridgeThatAKilledDaemonLeft(t *testing.T) {
 
 	strand()
 	l.Plans(l.Up(source), "start s-network")
-	pt.Equal(t, "running networks that start with the host", l.virsh("net-list", "--autostart", "--name"), "s-network")
+	check.Equal(t, "running networks that start with the host", l.virsh("net-list", "--autostart", "--name"), "s-network")
 
 	bridge := strand(netip.PrefixFrom(subnet.Addr().Next(), subnet.Bits()).String())
 	fixed := pt.Stack("s")
 	fixed.Network.CIDR = subnet
 	_, err := l.TryPlan(fixed)
-	pt.Refused(t, err, "the hypervisor's interface "+bridge)
-	pt.Equal(t, "the remedy names the bridge", strings.Contains(fault.Remedy(err), "ip link delete "+bridge), true)
-	pt.Equal(t, "the subnet that takes its place", l.Up(source).Record.Networks[0].CIDR.String(), "10.213.1.0/24")
+	check.Permanent(t, err, "the hypervisor's interface "+bridge)
+	check.Equal(t, "the remedy names the bridge", strings.Contains(fault.Remedy(err), "ip link delete "+bridge), true)
+	check.Equal(t, "the subnet that takes its place", l.Up(source).Record.Networks[0].CIDR.String(), "10.213.1.0/24")
 }
 
 // interruption is an empty reader that acts when it is reached.

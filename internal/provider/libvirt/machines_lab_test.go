@@ -16,6 +16,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -83,7 +84,7 @@ func TestMachinesBootFromASharedBaseAndKeepTheirConsoles(t *testing.T) {
 			!strings.Contains(l.run("ps", "-e", "-o", "args"), "libvirt_iohelper")
 	})
 	l.Down("s")
-	pt.Equal(t, "the borrowed image", l.read(poolDir, "greeter"), l.read(qcow2))
+	check.Equal(t, "the borrowed image", l.read(poolDir, "greeter"), l.read(qcow2))
 }
 
 func TestBootOrderStartsTheCDROMsMachineFromItsDisk(t *testing.T) {
@@ -95,9 +96,9 @@ func TestBootOrderStartsTheCDROMsMachineFromItsDisk(t *testing.T) {
 	}))).Machine(0)
 	l.awaitConsole(m, "disk\n")
 	doc := l.dump(m)
-	pt.Equal(t, "the boot order", fmt.Sprint(doc.OS.BootDevices[0].Dev, " ", doc.OS.BootDevices[1].Dev, " ", doc.OS.BootDevices[2].Dev), "cdrom hd network")
+	check.Equal(t, "the boot order", fmt.Sprint(doc.OS.BootDevices[0].Dev, " ", doc.OS.BootDevices[1].Dev, " ", doc.OS.BootDevices[2].Dev), "cdrom hd network")
 	cdrom := doc.Devices.Disks[1]
-	pt.Equal(t, "the CD-ROM", cdrom.Device+" "+cdrom.Source.File.File, "cdrom "+poolDir+"/installer.iso")
+	check.Equal(t, "the CD-ROM", cdrom.Device+" "+cdrom.Source.File.File, "cdrom "+poolDir+"/installer.iso")
 }
 
 func TestEveryKindOfDevice(t *testing.T) {
@@ -142,19 +143,19 @@ func TestEveryKindOfDevice(t *testing.T) {
 		}
 	}
 	slices.Sort(disks)
-	pt.Equal(t, "disks", strings.Join(disks, " "),
+	check.Equal(t, "disks", strings.Join(disks, " "),
 		"sata:old scsi: scsi:osd0 scsi:osd1 scsi:osd2 scsi:osd3 scsi:osd4 scsi:osd5 scsi:osd6 scsi:osd7 virtio: virtio: virtio:fast")
-	pt.Equal(t, "SCSI controllers", controllers, []string{"virtio-scsi"})
-	pt.Equal(t, "networks", nics, []string{"s-network:virtio", "s-network-store:virtio", "s-network-wire:e1000", "lender-network:virtio"})
-	pt.Equal(t, "the fixed MAC", doc.Devices.Interfaces[2].MAC.Address, "52:54:00:12:34:56")
-	pt.Equal(t, "the bridge's port", l.run("ls", "/sys/class/net/br-theirs/brif"), doc.Devices.Interfaces[3].Target.Dev)
-	pt.Equal(t, "the MTU", l.run("cat", "/sys/class/net/"+doc.Devices.Interfaces[1].Target.Dev+"/mtu"), "9000")
-	pt.Equal(t, "the fragment", doc.Title+" "+doc.Devices.Watchdogs[0].Action, "a & b poweroff")
-	pt.Equal(t, "machines that start with the host", l.virsh("list", "--autostart", "--name"), m.Domain)
-	pt.Equal(t, "the borrowed network, in use", borrowed(), before)
+	check.Equal(t, "SCSI controllers", controllers, []string{"virtio-scsi"})
+	check.Equal(t, "networks", nics, []string{"s-network:virtio", "s-network-store:virtio", "s-network-wire:e1000", "lender-network:virtio"})
+	check.Equal(t, "the fixed MAC", doc.Devices.Interfaces[2].MAC.Address, "52:54:00:12:34:56")
+	check.Equal(t, "the bridge's port", l.run("ls", "/sys/class/net/br-theirs/brif"), doc.Devices.Interfaces[3].Target.Dev)
+	check.Equal(t, "the MTU", l.run("cat", "/sys/class/net/"+doc.Devices.Interfaces[1].Target.Dev+"/mtu"), "9000")
+	check.Equal(t, "the fragment", doc.Title+" "+doc.Devices.Watchdogs[0].Action, "a & b poweroff")
+	check.Equal(t, "machines that start with the host", l.virsh("list", "--autostart", "--name"), m.Domain)
+	check.Equal(t, "the borrowed network, in use", borrowed(), before)
 	l.Down("s")
-	pt.Equal(t, "the borrowed network, afterwards", borrowed(), before)
-	pt.Equal(t, "traces", l.traces(m), []string{})
+	check.Equal(t, "the borrowed network, afterwards", borrowed(), before)
+	check.Equal(t, "traces", l.traces(m), []string{})
 }
 
 func TestUEFIAndTPMSurviveAResizeAndAreRemovedWhole(t *testing.T) {
@@ -169,13 +170,13 @@ func TestUEFIAndTPMSurviveAResizeAndAreRemovedWhole(t *testing.T) {
 	inodes := l.run("stat", append([]string{"--format=%i %W"}, state...)...)
 
 	l.Up(source(160 << 20))
-	pt.Equal(t, "the resized machine", fmt.Sprint(l.State(m).Power, " ", l.dump(m).Memory.Value>>10), "running 160")
-	pt.Equal(t, "its NVRAM and TPM", l.run("stat", append([]string{"--format=%i %W"}, state...)...), inodes)
+	check.Equal(t, "the resized machine", fmt.Sprint(l.State(m).Power, " ", l.dump(m).Memory.Value>>10), "running 160")
+	check.Equal(t, "its NVRAM and TPM", l.run("stat", append([]string{"--format=%i %W"}, state...)...), inodes)
 	if !slices.Contains(l.traces(m), nvram) {
 		t.Errorf("%s is not among %q", nvram, l.traces(m))
 	}
 	l.Down("s")
-	pt.Equal(t, "traces", l.traces(m), []string{})
+	check.Equal(t, "traces", l.traces(m), []string{})
 }
 
 func TestASavedMachineWithSnapshots(t *testing.T) {
@@ -189,11 +190,11 @@ func TestASavedMachineWithSnapshots(t *testing.T) {
 	l.Plans(job, "restart s-box")
 	l.Build(job.Machine(0))
 	seen := l.Look(job.Record).Machines[m.UUID]
-	pt.Equal(t, "the woken machine", fmt.Sprint(seen.Power, " ", seen.Memory>>20, seen.Disk>>30), "running 32 10")
+	check.Equal(t, "the woken machine", fmt.Sprint(seen.Power, " ", seen.Memory>>20, seen.Disk>>30), "running 32 10")
 
 	l.virsh("managedsave", m.UUID)
 	l.Down("s")
-	pt.Equal(t, "traces", l.traces(m), []string{})
+	check.Equal(t, "traces", l.traces(m), []string{})
 }
 
 func TestRemoveCopesWithWhatOthersDid(t *testing.T) {
@@ -210,8 +211,8 @@ func TestRemoveCopesWithWhatOthersDid(t *testing.T) {
 	l.virsh("net-destroy", "s-network")
 
 	l.Down("s")
-	pt.Equal(t, "the pool's folder", l.run("ls", "-A", poolDir), "")
-	pt.Equal(t, "traces", append(l.traces(first), l.traces(second)...), []string{})
+	check.Equal(t, "the pool's folder", l.run("ls", "-A", poolDir), "")
+	check.Equal(t, "traces", append(l.traces(first), l.traces(second)...), []string{})
 }
 
 func TestALargeIgnitionSeedReachesQEMU(t *testing.T) {
@@ -225,7 +226,7 @@ func TestALargeIgnitionSeedReachesQEMU(t *testing.T) {
 	if !bytes.Equal(l.read(path), config) {
 		t.Error("the seed is not the configuration")
 	}
-	pt.Equal(t, "its mode", l.run("stat", "--format=%a", path), "600")
+	check.Equal(t, "its mode", l.run("stat", "--format=%a", path), "600")
 	arguments := l.run("pgrep", "--list-full", "qemu-system")
 	for _, key := range []string{"opt/com.coreos/config", "opt/org.flatcar-linux/config"} {
 		if !strings.Contains(arguments, "-fw_cfg name="+key+",file="+path) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/formats"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
@@ -35,8 +36,8 @@ func withVNC(address string) pt.Edit {
 }
 
 func TestOnlyTheVNCKeyOpensAPort(t *testing.T) {
-	pt.Equal(t, "by default", graphicsOf(t, define(t, true, withVNC(""))), closedScreen)
-	pt.Equal(t, "with vnc", graphicsOf(t, define(t, true, withVNC("::1"))), `<graphics type="vnc" autoport="yes" listen="::1"></graphics>`)
+	check.Equal(t, "by default", graphicsOf(t, define(t, true, withVNC(""))), closedScreen)
+	check.Equal(t, "with vnc", graphicsOf(t, define(t, true, withVNC("::1"))), `<graphics type="vnc" autoport="yes" listen="::1"></graphics>`)
 }
 
 func TestSetScreen(t *testing.T) {
@@ -71,9 +72,9 @@ func TestSetScreen(t *testing.T) {
 			if c.imported {
 				m.Adopted = &record.Adoption{}
 			}
-			pt.Equal(t, "changed", setScreen(doc, m), c.has != c.want)
-			pt.Equal(t, "the graphics", graphicsOf(t, doc), c.want)
-			pt.Equal(t, "changed by a second call", setScreen(doc, m), false)
+			check.Equal(t, "changed", setScreen(doc, m), c.has != c.want)
+			check.Equal(t, "the graphics", graphicsOf(t, doc), c.want)
+			check.Equal(t, "changed by a second call", setScreen(doc, m), false)
 		})
 	}
 }

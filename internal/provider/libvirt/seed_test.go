@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/internal/provider"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestOtherToolsReadTheSeed(t *testing.T) {
@@ -36,9 +36,9 @@ func TestOtherToolsReadTheSeed(t *testing.T) {
 		}
 		return string(out)
 	}
-	pt.Equal(t, "label and type", run("/sbin/blkid", "--probe", "-o", "value", "-s", "LABEL", "-s", "TYPE", path), "cidata\niso9660\n")
+	check.Equal(t, "label and type", run("/sbin/blkid", "--probe", "-o", "value", "-s", "LABEL", "-s", "TYPE", path), "cidata\niso9660\n")
 	// ";1" is the version that ISO 9660 gives every file. Linux hides it.
-	pt.Equal(t, "names", run("isoinfo", "-f", "-i", path), "/meta-data;1\n/network-config;1\n/user-data;1\n")
+	check.Equal(t, "names", run("isoinfo", "-f", "-i", path), "/meta-data;1\n/network-config;1\n/user-data;1\n")
 	for _, f := range files {
 		if run("isoinfo", "-i", path, "-x", "/"+f.Name+";1") != string(f.Content) {
 			t.Errorf("%s came back changed", f.Name)

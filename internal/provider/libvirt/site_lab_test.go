@@ -20,6 +20,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -30,36 +31,36 @@ func TestReservationsAreLiveAndPersistent(t *testing.T) {
 		slices.Sort(found)
 		return found
 	}
-	check := func(want ...string) {
+	wantReservations := func(want ...string) {
 		t.Helper()
-		pt.Equal(t, "dnsmasq's reservations", names(string(l.read("/var/lib/libvirt/dnsmasq/s-network.hostsfile"))), want)
-		pt.Equal(t, "dnsmasq's names", names(string(l.read("/var/lib/libvirt/dnsmasq/s-network.addnhosts"))), want)
-		pt.Equal(t, "the definition on disk", names(string(l.read("/etc/libvirt/qemu/networks/s-network.xml"))), slices.Sorted(slices.Values(slices.Repeat(want, 2))))
+		check.Equal(t, "dnsmasq's reservations", names(string(l.read("/var/lib/libvirt/dnsmasq/s-network.hostsfile"))), want)
+		check.Equal(t, "dnsmasq's names", names(string(l.read("/var/lib/libvirt/dnsmasq/s-network.addnhosts"))), want)
+		check.Equal(t, "the definition on disk", names(string(l.read("/etc/libvirt/qemu/networks/s-network.xml"))), slices.Sorted(slices.Values(slices.Repeat(want, 2))))
 	}
 	l.Prepare(pt.Stack("s", pt.Many("web", 2)))
-	check("s-web-0", "s-web-1")
+	wantReservations("s-web-0", "s-web-1")
 	bridge := l.run("ip", "-brief", "-4", "address", "show", "type", "bridge")
 	index := l.run("cat", "/sys/class/net/"+strings.Fields(bridge)[0]+"/ifindex")
 
 	// s-db-0 takes over the address and the MAC of s-web-1.
 	source := pt.Stack("s", pt.Many("web", 1), pt.Many("db", 2))
 	m := l.Prepare(source).Machine(0)
-	check("s-db-0", "s-db-1", "s-web-0")
+	wantReservations("s-db-0", "s-db-1", "s-web-0")
 
 	l.virsh("net-update", "s-network", "delete", "ip-dhcp-host", "<host mac='"+m.NICs[0].MAC+"'/>", "--live")
 	l.Prepare(source)
-	check("s-db-0", "s-db-1", "s-web-0")
-	pt.Equal(t, "the bridge", l.run("cat", "/sys/class/net/"+strings.Fields(bridge)[0]+"/ifindex"), index)
+	wantReservations("s-db-0", "s-db-1", "s-web-0")
+	check.Equal(t, "the bridge", l.run("cat", "/sys/class/net/"+strings.Fields(bridge)[0]+"/ifindex"), index)
 
 	l.virsh("net-destroy", "s-network")
 	l.Plans(l.Prepare(pt.Stack("s", pt.Many("web", 1))), "start s-network", "create s-web-0")
-	check("s-web-0")
+	wantReservations("s-web-0")
 }
 
 func TestAHostnameMayStartWithADigit(t *testing.T) {
 	l := openLab(t)
 	job := l.Prepare(pt.Stack("3tier", pt.One("web")))
-	pt.Equal(t, "the name", strings.Fields(string(l.read("/var/lib/libvirt/dnsmasq/3tier-network.addnhosts"))),
+	check.Equal(t, "the name", strings.Fields(string(l.read("/var/lib/libvirt/dnsmasq/3tier-network.addnhosts"))),
 		[]string{job.Tasks[0].Address.String(), "3tier-web"})
 }
 
@@ -72,7 +73,7 @@ func TestTheSurveySeesTheHost(t *testing.T) {
 	source := pt.Stack("s")
 	source.Network.CIDR = netip.MustParsePrefix("198.18.0.0/24")
 	_, err := l.TryPlan(source)
-	pt.Refused(t, err, "the hypervisor's interface lo")
+	check.Permanent(t, err, "the hypervisor's interface lo")
 }
 
 func TestPools(t *testing.T) {
@@ -90,7 +91,7 @@ func TestPools(t *testing.T) {
 		t.Helper()
 		source.Libvirt.Pool = pool
 		_, err := l.TryPlan(source)
-		pt.Refused(t, err, text)
+		check.Permanent(t, err, text)
 	}
 	refused("nowhere", `no storage pool "nowhere"`)
 	refused("small", `"small" is not running`)
@@ -99,7 +100,7 @@ func TestPools(t *testing.T) {
 
 	const size = 64 << 20
 	err := l.Upload(t.Context(), record.Volume{Pool: "small", Name: "big"}, bytes.NewReader(make([]byte, size)), size)
-	pt.Refused(t, err, "No space left")
+	check.Permanent(t, err, "No space left")
 }
 
 func TestAPoolThatLibvirtCannotReadSaysWhy(t *testing.T) {
@@ -113,7 +114,7 @@ func TestAPoolThatLibvirtCannotReadSaysWhy(t *testing.T) {
 	source := pt.Stack("s", pt.One("box"))
 	source.Libvirt.Pool = "unplugged"
 	_, err := l.TryPlan(source)
-	pt.Refused(t, err, "has stopped it: cannot open directory")
+	check.Permanent(t, err, "has stopped it: cannot open directory")
 }
 
 func TestVolumesAreMadeBesideEachOtherAndBesideSurveys(t *testing.T) {
@@ -139,7 +140,7 @@ func TestVolumesAreMadeBesideEachOtherAndBesideSurveys(t *testing.T) {
 		}
 		return l.EnsureSeed(ctx, m, []provider.File{{Name: "user-data", Content: []byte(m.Hostname)}})
 	})
-	pt.Equal(t, "volumes", len(l.Look(nil).Pools[pt.Pool].Volumes), 1+16*3)
+	check.Equal(t, "volumes", len(l.Look(nil).Pools[pt.Pool].Volumes), 1+16*3)
 	each(func(ctx context.Context, m provider.Machine) error { return l.Remove(ctx, job.Record, m.Machine) })
 	l.Holds("record s", "network s-network", "volume s-base-0")
 }
@@ -178,13 +179,13 @@ func TestRecordsThatCannotBeTrusted(t *testing.T) {
 	}
 	define(`{"version": 99}`)
 	_, _, err := l.Load(t.Context(), "s")
-	pt.Refused(t, err, "drover/s: it is in format 99")
-	pt.Equal(t, "the remedy", fault.Remedy(err), "upgrade Drover")
+	check.Permanent(t, err, "drover/s: it is in format 99")
+	check.Equal(t, "the remedy", fault.Remedy(err), "upgrade Drover")
 
 	// The first Save stopped before it stored the secret.
 	define(record.Encode(job.Record))
 	again := l.Prepare(pt.Stack("s", pt.One("box")))
 	_, secret, err := l.Load(t.Context(), "s")
 	l.Must(err)
-	pt.Equal(t, "the secret", secret, again.World.Secret)
+	check.Equal(t, "the secret", secret, again.World.Secret)
 }

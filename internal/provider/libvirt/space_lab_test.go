@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/internal/record"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestAnUploadThatFillsThePoolSaysSo(t *testing.T) {
@@ -23,11 +23,11 @@ func TestAnUploadThatFillsThePoolSaysSo(t *testing.T) {
 	defer l.virsh("pool-destroy", "small")
 
 	volume, content := record.Volume{Pool: "small", Name: "image"}, bytes.Repeat([]byte{1}, 16<<20)
-	pt.Refused(t, l.Upload(t.Context(), volume, bytes.NewReader(content), int64(len(content))), `storage pool "small" is full`)
+	check.Permanent(t, l.Upload(t.Context(), volume, bytes.NewReader(content), int64(len(content))), `storage pool "small" is full`)
 
 	content = content[:1<<20]
 	l.Must(l.Upload(t.Context(), volume, bytes.NewReader(content), int64(len(content))))
 	sum, err := l.libvirt.SHA256(t.Context(), volume)
 	l.Must(err)
-	pt.Equal(t, "the volume's checksum", sum, fmt.Sprintf("%x", sha256.Sum256(content)))
+	check.Equal(t, "the volume's checksum", sum, fmt.Sprintf("%x", sha256.Sum256(content)))
 }

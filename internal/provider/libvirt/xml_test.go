@@ -16,6 +16,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider/memory"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -141,10 +142,10 @@ func TestHostileTextStaysText(t *testing.T) {
 
 func TestTheCPUFitsTheHypervisor(t *testing.T) {
 	describe := func(doc *libvirtxml.Domain) string { return doc.Type + " " + doc.CPU.Mode }
-	pt.Equal(t, "on KVM", describe(define(t, true)), "kvm host-passthrough")
-	pt.Equal(t, "emulated", describe(define(t, false)), "qemu maximum")
-	pt.Equal(t, "features that slow the emulator", define(t, false).CPU.Features, []libvirtxml.DomainCPUFeature{{Policy: "disable", Name: "mpx"}, {Policy: "disable", Name: "la57"}})
-	pt.Equal(t, "where KVM is broken", describe(define(t, true, func(s *stack.Settings) { s.XML = "<domain type='qemu'/>" })), "qemu maximum")
+	check.Equal(t, "on KVM", describe(define(t, true)), "kvm host-passthrough")
+	check.Equal(t, "emulated", describe(define(t, false)), "qemu maximum")
+	check.Equal(t, "features that slow the emulator", define(t, false).CPU.Features, []libvirtxml.DomainCPUFeature{{Policy: "disable", Name: "mpx"}, {Policy: "disable", Name: "la57"}})
+	check.Equal(t, "where KVM is broken", describe(define(t, true, func(s *stack.Settings) { s.XML = "<domain type='qemu'/>" })), "qemu maximum")
 }
 
 func TestAPlainMachine(t *testing.T) {
@@ -153,29 +154,29 @@ func TestAPlainMachine(t *testing.T) {
 	for _, d := range devices.Disks {
 		disks = append(disks, d.Target.Bus+" "+d.Source.File.File)
 	}
-	pt.Equal(t, "disks, by path and on a bus that cloud kernels have", disks, []string{"virtio /pool/s-box-volume", "virtio /pool/s-box-cloudinit-disk"})
+	check.Equal(t, "disks, by path and on a bus that cloud kernels have", disks, []string{"virtio /pool/s-box-volume", "virtio /pool/s-box-cloudinit-disk"})
 	backing := devices.Disks[0].BackingStore
-	pt.Equal(t, "the declared base", backing.Format.Type+" "+backing.Source.File.File, "qcow2 /pool/s-base-0")
-	pt.Equal(t, "controllers", devices.Controllers, []libvirtxml.DomainController{{Type: "usb", Model: "none"}})
+	check.Equal(t, "the declared base", backing.Format.Type+" "+backing.Source.File.File, "qcow2 /pool/s-base-0")
+	check.Equal(t, "controllers", devices.Controllers, []libvirtxml.DomainController{{Type: "usb", Model: "none"}})
 }
 
 func TestDisksAreNamedBeyondZ(t *testing.T) {
-	pt.Equal(t, "names", []string{letters(1), letters(26), letters(27), letters(52), letters(703)}, []string{"a", "z", "aa", "az", "aaa"})
+	check.Equal(t, "names", []string{letters(1), letters(26), letters(27), letters(52), letters(703)}, []string{"a", "z", "aa", "az", "aaa"})
 }
 
 func TestAPeersDHCPServerIsLeftToAnswer(t *testing.T) {
 	m := planned(t)
 	m.PeerDHCP = true
 	doc := networkDoc(m.Record, m.Record.Network(""))
-	pt.Equal(t, "reservations and names", []int{len(doc.IPs[0].DHCP.Hosts), len(doc.DNS.Host)}, []int{0, 1})
+	check.Equal(t, "reservations and names", []int{len(doc.IPs[0].DHCP.Hosts), len(doc.DNS.Host)}, []int{0, 1})
 }
 
 func TestAFragmentAppendsDevicesAndReplacesTheRest(t *testing.T) {
 	const elements = `<cpu mode="host-model"/><devices><rng model="virtio"><backend model="builtin"/></rng></devices>`
 	for _, text := range []string{elements, "<domain>" + elements + "</domain>", "<?xml version=\"1.0\"?>\r\n<!-- note -->\r\n<domain>" + elements + "</domain>\r\n"} {
 		doc := define(t, true, func(s *stack.Settings) { s.XML = text })
-		pt.Equal(t, text, doc.Type+" "+doc.CPU.Mode, "kvm host-model")
-		pt.Equal(t, "random sources and disks", []int{len(doc.Devices.RNGs), len(doc.Devices.Disks)}, []int{2, 2})
+		check.Equal(t, text, doc.Type+" "+doc.CPU.Mode, "kvm host-model")
+		check.Equal(t, "random sources and disks", []int{len(doc.Devices.RNGs), len(doc.Devices.Disks)}, []int{2, 2})
 	}
 }
 
@@ -190,6 +191,6 @@ func TestBadFragments(t *testing.T) {
 		"extra.xml":                       "holds the text \"extra.xml\"",
 	} {
 		_, err := DomainXML(planned(t, func(s *stack.Settings) { s.XML = text }), inFolder("/pool", true))
-		pt.Refused(t, err, want)
+		check.Permanent(t, err, want)
 	}
 }

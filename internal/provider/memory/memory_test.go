@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/memory"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
@@ -25,13 +26,13 @@ func TestControls(t *testing.T) {
 	m, seed := site.Prepare(source).Machine(0), []provider.File{{Name: "user-data", Content: []byte("first")}}
 	site.Build(m, seed...)
 	site.Build(m)
-	pt.Equal(t, "the seed", p.Seed(m.UUID), seed)
+	check.Equal(t, "the seed", p.Seed(m.UUID), seed)
 
 	p.SetAddress(m.UUID, netip.MustParseAddr("192.0.2.7"))
 	address, err := p.FindAddress(t.Context(), m.Machine)
 	site.Must(err)
-	pt.Equal(t, "the address", address.String(), "192.0.2.7")
-	pt.Equal(t, "the objects", p.Objects(), []string{
+	check.Equal(t, "the address", address.String(), "192.0.2.7")
+	check.Equal(t, "the objects", p.Objects(), []string{
 		"domain s-box-domain", "network lan", "record s",
 		"volume s-base-0", "volume s-box-cloudinit-disk", "volume s-box-console", "volume s-box-volume",
 	})

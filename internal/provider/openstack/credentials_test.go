@@ -10,7 +10,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/stack"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 const cloudsYAML = `clouds:
@@ -75,12 +75,12 @@ func TestEveryFormOfTheSettingsGivesOneLogin(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
-		pt.Equal(t, name, got.auth, gophercloud.AuthOptions{
+		check.Equal(t, name, got.auth, gophercloud.AuthOptions{
 			IdentityEndpoint: "https://keystone.invalid/v3", Username: "ops", Password: "012345", DomainID: "default", TenantName: "shop",
 			Scope: &gophercloud.AuthScope{ProjectName: "shop", DomainID: "default"}, AllowReauth: true,
 		})
-		pt.Equal(t, name+": the region", got.endpoints.Region, "east")
-		pt.Equal(t, name+": certificates go unchecked", got.tls.InsecureSkipVerify, false)
+		check.Equal(t, name+": the region", got.endpoints.Region, "east")
+		check.Equal(t, name+": certificates go unchecked", got.tls.InsecureSkipVerify, false)
 	}
 }
 
@@ -97,7 +97,7 @@ func TestFaultySettingsNameTheCause(t *testing.T) {
 		cloudsYAML + "    cacert: lost.pem":                                        "work/lost.pem",
 	} {
 		_, err := findCredentials(stack.OpenStack{Cloud: "lab"}, homeWith(t, map[string]string{"work/clouds.yaml": text}))
-		if pt.Refused(t, err, want); err != nil && strings.Contains(err.Error(), "hunter2") {
+		if check.Permanent(t, err, want); err != nil && strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the error quotes a password: %v", err)
 		}
 	}
@@ -108,6 +108,6 @@ func TestALabelFollowsTheProject(t *testing.T) {
 	label := func(project, password string) string {
 		return Label(stack.OpenStack{}, session.Env{"OS_AUTH_URL": "https://k.invalid", "OS_PROJECT_NAME": project, "OS_PASSWORD": password})
 	}
-	pt.Equal(t, "two projects share one", label("a", "x") == label("b", "x"), false)
-	pt.Equal(t, "after a new password", label("a", "y"), label("a", "x"))
+	check.Equal(t, "two projects share one", label("a", "x") == label("b", "x"), false)
+	check.Equal(t, "after a new password", label("a", "y"), label("a", "x"))
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func answer(method, url string, status int, body string) error {
@@ -37,8 +37,8 @@ func TestAnswersAreExplained(t *testing.T) {
 		{"POST", "/servers", 429, `{"overLimit": {"message": "quota of requests"}}`, "quota of requests", false},
 	} {
 		err := answer(c.method, c.url, c.status, c.body)
-		pt.Equal(t, "the message", err.Error(), fmt.Sprintf("do: OpenStack answered %d %s: %s", c.status, http.StatusText(c.status), c.want))
-		pt.Equal(t, err.Error()+" is permanent", fault.IsPermanent(err), c.permanent)
+		check.Equal(t, "the message", err.Error(), fmt.Sprintf("do: OpenStack answered %d %s: %s", c.status, http.StatusText(c.status), c.want))
+		check.Equal(t, err.Error()+" is permanent", fault.IsPermanent(err), c.permanent)
 	}
 }
 
@@ -67,9 +67,9 @@ func TestOnlyCloudInitsUserDataIsCompressed(t *testing.T) {
 		t.Errorf("cloud-init gets %.20q, %v", sent, err)
 	}
 	sent, _ := UserData([]provider.File{{Name: "config.ign", Content: large[:49_149]}})
-	pt.Equal(t, "the largest Ignition config is sent as it is", sent == base64.StdEncoding.EncodeToString(large[:49_149]), true)
+	check.Equal(t, "the largest Ignition config is sent as it is", sent == base64.StdEncoding.EncodeToString(large[:49_149]), true)
 	_, err := UserData([]provider.File{{Name: "config.ign", Content: large[:49_150]}})
-	pt.Refused(t, err, "65536 bytes")
+	check.Permanent(t, err, "65536 bytes")
 }
 
 func TestRetryAfterIsObeyed(t *testing.T) {
@@ -81,13 +81,13 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 		"": 0, "soon": 0, "-5": 0, "7": 7 * time.Second, "90": 90 * time.Second,
 		"Thu, 01 Jan 2026 00:00:20 GMT": 20 * time.Second, "Wed, 31 Dec 2025 00:00:00 GMT": 0,
 	} {
-		pt.Equal(t, "the step's wait for "+text, fault.RetryAfter(explain(busy(text), "do")), want)
+		check.Equal(t, "the step's wait for "+text, fault.RetryAfter(explain(busy(text), "do")), want)
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
 			again := retry(t.Context(), http.MethodGet, "", &gophercloud.RequestOpts{}, busy(text), 1) == nil
-			pt.Equal(t, "a quick retry for "+text, again, want <= longestPause)
-			pt.Equal(t, "it came too soon", again && time.Since(began) < want, false)
+			check.Equal(t, "a quick retry for "+text, again, want <= longestPause)
+			check.Equal(t, "it came too soon", again && time.Since(began) < want, false)
 		})
 	}
-	pt.Refused(t, explain(busy("86400"), "do"), "429")
+	check.Permanent(t, explain(busy("86400"), "do"), "429")
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	lab "github.com/drover-vm/drover/test/openstacktest"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
@@ -72,7 +73,7 @@ func (s site) lostAnswers() {
 	s.persist(func(ctx context.Context) error { return groups.EnsureSecurityGroup(ctx, rec.SecurityGroup) })
 	s.persist(func(ctx context.Context) error { return s.EnsureVolumes(ctx, m) })
 	s.persist(func(ctx context.Context) error { return s.EnsureDomain(ctx, m) })
-	pt.Equal(s.T, "the project", s.project.Objects(s.T), []string{
+	check.Equal(s.T, "the project", s.project.Objects(s.T), []string{
 		"floatingips:  (bound)", "hidden images: drover-record-s", "images: s-base-0", "networks: s-network",
 		"ports:  (bound)", "ports: s-box-port-0 (bound)", "routers: s-network", "security_groups: drover-s", "server_groups: s-box-anti-affinity-" + rec.ID,
 		"servers: s-box ACTIVE", "subnets: s-network", "volumes: s-box-disk-data in-use", "volumes: s-box-volume in-use",
@@ -115,8 +116,8 @@ func (s site) lateRequest() {
 	requests, late := s.delayFirst(lab.CreatesServer)
 	s.persist(func(ctx context.Context) error { return s.EnsureDomain(ctx, m) })
 	late.Wait()
-	pt.Equal(s.T, "requests for the server", requests.Load(), 1)
-	pt.Equal(s.T, "the port's server", s.project.Named(s.T, "ports", "s-box-port-0").Device, s.project.Await(s.T, "servers", "s-box", "ACTIVE").ID)
+	check.Equal(s.T, "requests for the server", requests.Load(), 1)
+	check.Equal(s.T, "the port's server", s.project.Named(s.T, "ports", "s-box-port-0").Device, s.project.Await(s.T, "servers", "s-box", "ACTIVE").ID)
 }
 
 // The same for a volume. Drover deletes no second volume that has its marks, so it must not make one.
@@ -127,7 +128,7 @@ func (s site) lateVolume() {
 	})
 	s.persist(func(ctx context.Context) error { return s.EnsureVolumes(ctx, m) })
 	late.Wait()
-	pt.Equal(s.T, "requests for the volume, and volumes", []int{int(requests.Load()), len(s.project.List(s.T, "volumes"))}, []int{1, 1})
+	check.Equal(s.T, "requests for the volume, and volumes", []int{int(requests.Load()), len(s.project.List(s.T, "volumes"))}, []int{1, 1})
 }
 
 func (s site) echo() {
@@ -143,7 +144,7 @@ func (s site) echo() {
 		s.T.Fatalf("Nova does not echo user-data that is too long: %.300v", raw)
 	}
 	err := explain(raw, "create")
-	pt.Refused(s.T, err, "is too long")
+	check.Permanent(s.T, err, "is too long")
 	for piece := range slices.Chunk([]byte(over), 16) {
 		if strings.Contains(err.Error(), string(piece)) {
 			s.T.Fatalf("the error repeats user-data: %v", err)
@@ -151,11 +152,11 @@ func (s site) echo() {
 	}
 
 	m.Render = func() ([]provider.File, error) { return []provider.File{{Name: "config.ign", Content: noise}}, nil }
-	pt.Refused(s.T, s.EnsureDomain(ctx, m), "65536 bytes")
+	check.Permanent(s.T, s.EnsureDomain(ctx, m), "65536 bytes")
 	noise = noise[1:]
 	s.Must(s.EnsureDomain(ctx, m))
-	stored := lab.Must(servers.Get(ctx, s.project.Cloud.Admin.Nova, s.project.Named(s.T, "servers", "s-box").ID).Extract())(s.T).Userdata
-	pt.Equal(s.T, "the largest user-data arrives whole", *stored == base64.StdEncoding.EncodeToString(noise), true)
+	stored := check.Must(servers.Get(ctx, s.project.Cloud.Admin.Nova, s.project.Named(s.T, "servers", "s-box").ID).Extract())(s.T).Userdata
+	check.Equal(s.T, "the largest user-data arrives whole", *stored == base64.StdEncoding.EncodeToString(noise), true)
 }
 
 // Nova leaves out the servers of a cell that it cannot reach, and those that it keeps after their deletion.
@@ -174,18 +175,18 @@ func (s site) unlisted() {
 			cloud.ServeHTTP(w, r)
 		}
 	})
-	pt.Equal(s.T, "the removal fails", s.Remove(s.T.Context(), rec, &rec.Machines[0]) != nil, true)
-	pt.Equal(s.T, "the project", s.project.Objects(s.T), before)
+	check.Equal(s.T, "the removal fails", s.Remove(s.T.Context(), rec, &rec.Machines[0]) != nil, true)
+	check.Equal(s.T, "the project", s.project.Objects(s.T), before)
 	cellIsBack.Store(true)
 	s.Must(s.Remove(s.T.Context(), rec, &rec.Machines[0]))
-	pt.Equal(s.T, "anything of the machine is left", strings.Contains(fmt.Sprint(s.project.Objects(s.T)), "s-box"), false)
+	check.Equal(s.T, "anything of the machine is left", strings.Contains(fmt.Sprint(s.project.Objects(s.T)), "s-box"), false)
 }
 
 func (s site) zones() {
 	for zone, want := range map[string]string{"nova": "nova", "only-for-servers": ""} {
 		s.Must(s.Provider.(*Provider).do(s.T.Context(), func(c *cloud) error {
 			got, err := c.volumeZone(s.T.Context(), zone)
-			pt.Equal(s.T, "for a server in "+zone, got, want)
+			check.Equal(s.T, "for a server in "+zone, got, want)
 			return err
 		}))
 	}
@@ -194,12 +195,12 @@ func (s site) zones() {
 // The lab's pages hold 3 servers or server groups, 4 ports and 2 volumes.
 func (s site) paging() {
 	for i := range 4 {
-		group := lab.Must(servergroups.Create(s.T.Context(), s.project.Nova, servergroups.CreateOpts{Name: fmt.Sprint("g", i), Policy: "affinity"}).Extract())(s.T)
+		group := check.Must(servergroups.Create(s.T.Context(), s.project.Nova, servergroups.CreateOpts{Name: fmt.Sprint("g", i), Policy: "affinity"}).Extract())(s.T)
 		defer servergroups.Delete(s.T.Context(), s.project.Nova, group.ID)
 	}
 	source := pt.Stack("s", pt.Many("web", 4))
 	survey := s.Look(s.Up(source).Record)
-	pt.Equal(s.T, "servers, server groups, ports and volumes",
+	check.Equal(s.T, "servers, server groups, ports and volumes",
 		[]int{len(survey.Domains), len(survey.Cloud.ServerGroups), len(survey.Cloud.Ports), len(survey.Cloud.Volumes)}, []int{4, 4, 5, 4})
 	s.Plans(s.Plan(source))
 }

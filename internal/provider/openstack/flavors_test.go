@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/internal/provider"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestExtraSpecsAreRead(t *testing.T) {
@@ -18,6 +18,6 @@ func TestExtraSpecsAreRead(t *testing.T) {
 		"cpu_arch=amd64": {Architecture: "x86_64"},
 	} {
 		key, value, _ := strings.Cut(spec, "=")
-		pt.Equal(t, spec, needsOf(map[string]string{key: value}), want)
+		check.Equal(t, spec, needsOf(map[string]string{key: value}), want)
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/formats"
-	pt "github.com/drover-vm/drover/test/providertest"
 )
 
 // The fixture is what Glance and Nova said of a stack with one machine.
@@ -26,9 +26,9 @@ func TestTheObjectsOfVersion1AreRead(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pt.Equal(t, "the record's name and tags", append(stored.Image.Tags, stored.Image.Name), []string{recordTag, documentName(recordTag, rec.Stack)})
+	check.Equal(t, "the record's name and tags", append(stored.Image.Tags, stored.Image.Name), []string{recordTag, documentName(recordTag, rec.Stack)})
 	s, m := &server{stored.Server}, rec.Machines[0]
-	pt.Equal(t, "the server's marks", []string{s.machine(), s.Metadata[seatKey], (*s.Tags)[0]}, []string{m.UUID, m.Server.Seat, mark(m.UUID)})
+	check.Equal(t, "the server's marks", []string{s.machine(), s.Metadata[seatKey], (*s.Tags)[0]}, []string{m.UUID, m.Server.Seat, mark(m.UUID)})
 	progress, err := s.progress()
-	pt.Equal(t, "it is ready", progress.Ready && err == nil, true)
+	check.Equal(t, "it is ready", progress.Ready && err == nil, true)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	lab "github.com/drover-vm/drover/test/openstacktest"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
@@ -29,7 +30,7 @@ func (s site) cutReplacement() {
 	s.setPower(job.Record.Machines[0].Former.UUID, provider.Absent)
 
 	s.Up(plain)
-	pt.Equal(s.T, "volumes and floating IPs", []int{len(s.project.List(s.T, "volumes")), len(s.project.List(s.T, "floatingips"))}, []int{1, 0})
+	check.Equal(s.T, "volumes and floating IPs", []int{len(s.project.List(s.T, "volumes")), len(s.project.List(s.T, "floatingips"))}, []int{1, 0})
 	s.Plans(s.Plan(plain))
 }
 
@@ -38,20 +39,20 @@ func (s site) copiedMarks() {
 	ctx, p, source := s.T.Context(), s.project, pt.Stack("s", pt.One("box", withEverything))
 	rec := s.Up(source).Record
 	seat, network := mark(rec.Machines[0].Server.Seat), mark(rec.Networks[0].UUID)
-	lan := lab.Must(networks.Create(ctx, p.Neutron, networks.CreateOpts{Name: "s-network", Description: network}).Extract())(s.T)
-	router := lab.Must(routers.Create(ctx, p.Neutron, routers.CreateOpts{Name: "s-network", Description: network}).Extract())(s.T)
-	port := lab.Must(ports.Create(ctx, p.Neutron, ports.CreateOpts{Name: "s-box-port-0", Description: seat, NetworkID: lan.ID}).Extract())(s.T)
-	ip := lab.Must(floatingips.Create(ctx, p.Neutron, floatingips.CreateOpts{Description: seat, FloatingNetworkID: rec.Machines[0].Server.FloatingNetwork}).Extract())(s.T)
-	group := lab.Must(groups.Create(ctx, p.Neutron, groups.CreateOpts{Name: "drover-s", Description: mark(rec.SecurityGroup.UUID)}).Extract())(s.T)
-	image := lab.Must(images.Create(ctx, p.Glance, images.CreateOpts{Name: "s-base-0", Tags: []string{baseTag}}).Extract())(s.T)
+	lan := check.Must(networks.Create(ctx, p.Neutron, networks.CreateOpts{Name: "s-network", Description: network}).Extract())(s.T)
+	router := check.Must(routers.Create(ctx, p.Neutron, routers.CreateOpts{Name: "s-network", Description: network}).Extract())(s.T)
+	port := check.Must(ports.Create(ctx, p.Neutron, ports.CreateOpts{Name: "s-box-port-0", Description: seat, NetworkID: lan.ID}).Extract())(s.T)
+	ip := check.Must(floatingips.Create(ctx, p.Neutron, floatingips.CreateOpts{Description: seat, FloatingNetworkID: rec.Machines[0].Server.FloatingNetwork}).Extract())(s.T)
+	group := check.Must(groups.Create(ctx, p.Neutron, groups.CreateOpts{Name: "drover-s", Description: mark(rec.SecurityGroup.UUID)}).Extract())(s.T)
+	image := check.Must(images.Create(ctx, p.Glance, images.CreateOpts{Name: "s-base-0", Tags: []string{baseTag}}).Extract())(s.T)
 
 	job := s.Up(source)
-	pt.Equal(s.T, "the changes", len(job.Changes), 0)
+	check.Equal(s.T, "the changes", len(job.Changes), 0)
 	s.Build(job.Machine(0))
 	s.Must(images.Delete(ctx, p.Glance, job.Record.Bases[0].GlanceID).Err)
 	s.Plans(s.Up(source), "create s-base-1")
 	s.Down("s")
-	pt.Equal(s.T, "what stays", p.Objects(s.T), []string{
+	check.Equal(s.T, "what stays", p.Objects(s.T), []string{
 		"floatingips: ", "images: s-base-0", "networks: s-network", "ports: s-box-port-0", "routers: s-network", "security_groups: drover-s",
 	})
 	s.Must(errors.Join(ports.Delete(ctx, p.Neutron, port.ID).Err, networks.Delete(ctx, p.Neutron, lan.ID).Err, routers.Delete(ctx, p.Neutron, router.ID).Err,

@@ -10,7 +10,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestAVolumeIsToldFromItsCopies(t *testing.T) {
@@ -43,6 +43,6 @@ func TestAVolumeIsToldFromItsCopies(t *testing.T) {
 	} {
 		m := &record.Machine{Server: &record.Server{Seat: "seat"}}
 		m.Server.IDs.SetVolume("data", c.recorded)
-		pt.Equal(t, name, cmp.Or(pickVolume(m, "data", "ours", c.among), &volumes.Volume{}).ID, c.want)
+		check.Equal(t, name, cmp.Or(pickVolume(m, "data", "ours", c.among), &volumes.Volume{}).ID, c.want)
 	}
 }

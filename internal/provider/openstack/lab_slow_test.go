@@ -13,6 +13,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/check"
 	lab "github.com/drover-vm/drover/test/openstacktest"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
@@ -62,8 +63,8 @@ func newSite(t *testing.T, cloud *lab.Cloud) site {
 	s := site{project: cloud.NewProject(t), proxy: cloud.NewProxy(t)}
 	env := s.project.Env()
 	env["HTTP_PROXY"] = s.proxy.URL
-	s.Site = pt.Site{Provider: lab.Must(open(t, "", env))(t), T: t, Cloud: true}
-	t.Cleanup(func() { pt.Equal(t, "what is left", s.project.Objects(t), nil) })
+	s.Site = pt.Site{Provider: check.Must(open(t, "", env))(t), T: t, Cloud: true}
+	t.Cleanup(func() { check.Equal(t, "what is left", s.project.Objects(t), nil) })
 	return s
 }
 
@@ -77,8 +78,8 @@ func open(t testing.TB, cloud string, env session.Env) (provider.Provider, error
 
 func (s site) setPower(uuid string, power provider.Power) {
 	ctx, nova := context.Background(), s.project.Nova
-	page := lab.Must(servers.List(nova, servers.ListOpts{Tags: mark(uuid)}).AllPages(ctx))(s.T)
-	server := lab.Must(servers.ExtractServers(page))(s.T)[0]
+	page := check.Must(servers.List(nova, servers.ListOpts{Tags: mark(uuid)}).AllPages(ctx))(s.T)
+	server := check.Must(servers.ExtractServers(page))(s.T)[0]
 	switch power {
 	case provider.Stopped:
 		s.Must(servers.Stop(ctx, nova, server.ID).ExtractErr())

@@ -19,13 +19,13 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/applicationcredentials"
 
 	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/test/check"
 	lab "github.com/drover-vm/drover/test/openstacktest"
-	pt "github.com/drover-vm/drover/test/providertest"
 )
 
 func (s site) waysToLogIn() {
 	ctx, dir, project := s.T.Context(), s.T.TempDir(), s.project
-	credential := lab.Must(applicationcredentials.Create(ctx, project.Keystone, project.UserID, applicationcredentials.CreateOpts{Name: "drover"}).Extract())(s.T)
+	credential := check.Must(applicationcredentials.Create(ctx, project.Keystone, project.UserID, applicationcredentials.CreateOpts{Name: "drover"}).Extract())(s.T)
 	front := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: project.Cloud.Address + ":5000"}))
 	front.Config.ErrorLog = log.New(io.Discard, "", 0)
 	front.StartTLS()
@@ -65,7 +65,7 @@ clouds:
 			_, err = p.List(ctx)
 		}
 		if refusal != "" {
-			pt.Refused(s.T, err, refusal)
+			check.Permanent(s.T, err, refusal)
 		}
 		if err != nil && (refusal == "" || strings.Contains(err.Error(), "hunter2")) {
 			s.T.Errorf("cloud %s: %v", cloud, err)
@@ -92,5 +92,5 @@ func (s site) tokenIsRenewed() {
 	s.Holds()
 	expired.Store(true)
 	s.Holds()
-	pt.Equal(s.T, "logins", logins.Load(), 2)
+	check.Equal(s.T, "logins", logins.Load(), 2)
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
 	lab "github.com/drover-vm/drover/test/openstacktest"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
@@ -46,8 +47,8 @@ func (s site) crowd() {
 	s.Must(members.Wait())
 
 	last := job.Machine(3)
-	pt.Refused(s.T, s.EnsureDomain(ctx, last), "No valid host")
-	if why := lab.Must(s.Inspect(ctx, last.Machine))(s.T).Why; !strings.Contains(why, "No valid host") {
+	check.Permanent(s.T, s.EnsureDomain(ctx, last), "No valid host")
+	if why := check.Must(s.Inspect(ctx, last.Machine))(s.T).Why; !strings.Contains(why, "No valid host") {
 		s.T.Errorf("its state does not give Nova's fault: %s", why)
 	}
 }
@@ -98,10 +99,10 @@ func (s site) turnedAway() {
 	s.Must(s.EnsureVolumes(ctx, m))
 
 	made := s.exhaust(100)
-	pt.Refused(s.T, s.EnsureDomain(ctx, m), "Exhausted all hosts")
-	pt.Equal(s.T, "servers made while every host refuses", made.Load(), 3)
+	check.Permanent(s.T, s.EnsureDomain(ctx, m), "Exhausted all hosts")
+	check.Equal(s.T, "servers made while every host refuses", made.Load(), 3)
 
 	made = s.exhaust(1)
 	s.Must(s.EnsureDomain(ctx, m))
-	pt.Equal(s.T, "servers made after one lost race", made.Load(), 2)
+	check.Equal(s.T, "servers made after one lost race", made.Load(), 2)
 }

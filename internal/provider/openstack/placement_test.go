@@ -14,7 +14,7 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
-	pt "github.com/drover-vm/drover/test/providertest"
+	"github.com/drover-vm/drover/test/check"
 )
 
 const (
@@ -48,8 +48,8 @@ func TestOnlyAServerThatMayHaveLostARaceIsMadeAgain(t *testing.T) {
 			made++
 			return failedWith(c.group, c.message)
 		})
-		pt.Equal(t, name+": servers made", made, c.made)
-		pt.Equal(t, name+": permanent", fault.IsPermanent(err), c.permanent)
+		check.Equal(t, name+": servers made", made, c.made)
+		check.Equal(t, name+": permanent", fault.IsPermanent(err), c.permanent)
 	}
 }
 
@@ -74,14 +74,14 @@ func TestMembersStartTogetherAndLosersGoAlone(t *testing.T) {
 					time.Sleep(time.Minute)
 					return nil
 				})
-				pt.Equal(t, "the error", err, nil)
+				check.Equal(t, "the error", err, nil)
 			})
 		}
 		time.Sleep(2 * time.Second)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		pt.Equal(t, "a wait for a turn can be cancelled", errors.Is(c.buildInGroup(ctx, &group, func() error { return nil }), context.DeadlineExceeded), true)
+		check.Equal(t, "a wait for a turn can be cancelled", errors.Is(c.buildInGroup(ctx, &group, func() error { return nil }), context.DeadlineExceeded), true)
 		members.Wait()
-		pt.Equal(t, "the winners together, then each loser", time.Since(began), 3*61*time.Second)
+		check.Equal(t, "the winners together, then each loser", time.Since(began), 3*61*time.Second)
 	})
 }

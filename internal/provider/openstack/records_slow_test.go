@@ -13,22 +13,22 @@ import (
 
 	"github.com/drover-vm/drover/internal/locks"
 	"github.com/drover-vm/drover/internal/record"
-	lab "github.com/drover-vm/drover/test/openstacktest"
+	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
 func (s site) damagedRecord() {
 	ctx, bad := s.T.Context(), s.Plan(pt.Stack("bad", pt.One("box")))
 	s.Must(s.Save(ctx, bad.Record, bad.World.Secret))
-	c := lab.Must(s.Provider.(*Provider).cloud(ctx))(s.T)
-	stored := lab.Must(c.documents(ctx, recordTag, "bad"))(s.T)
+	c := check.Must(s.Provider.(*Provider).cloud(ctx))(s.T)
+	stored := check.Must(c.documents(ctx, recordTag, "bad"))(s.T)
 	s.Must(c.setProperties(ctx, stored[0], map[string]string{documentProperty: "not a record"}))
 
 	_, _, err := s.Load(ctx, "bad")
-	pt.Refused(s.T, err, "is damaged")
-	listed := lab.Must(s.List(ctx))(s.T)
-	pt.Equal(s.T, "the stack in the list", listed[0].Stack, "bad")
-	pt.Refused(s.T, listed[0].Unreadable, "is damaged")
+	check.Permanent(s.T, err, "is damaged")
+	listed := check.Must(s.List(ctx))(s.T)
+	check.Equal(s.T, "the stack in the list", listed[0].Stack, "bad")
+	check.Permanent(s.T, listed[0].Unreadable, "is damaged")
 	s.Plans(s.Plan(pt.Stack("good", pt.One("box"))), "create good-network", "create good-base-0", "create good-box")
 	s.Must(s.Forget(ctx, "bad"))
 }
@@ -46,15 +46,15 @@ func (s site) longRecord() {
 		s.Must(s.Save(ctx, withNoise(size), job.World.Secret))
 		stored, _, err := s.Load(ctx, "s")
 		s.Must(err)
-		pt.Equal(s.T, fmt.Sprint("the record with ", size, " bytes of noise is whole"), stored.Jump == job.Record.Jump, true)
+		check.Equal(s.T, fmt.Sprint("the record with ", size, " bytes of noise is whole"), stored.Jump == job.Record.Jump, true)
 	}
-	pt.Refused(s.T, s.Save(ctx, withNoise(200_000), job.World.Secret), "the most is 262140")
+	check.Permanent(s.T, s.Save(ctx, withNoise(200_000), job.World.Secret), "the most is 262140")
 }
 
 func (s site) lockBacksOff() {
 	ctx := s.T.Context()
 	theirs := locks.Lock{Store: s, Name: record.HostLock, Term: 20 * time.Second, Lease: record.Lease{ID: "theirs", Engine: "theirs"}}
-	lab.Must(theirs.Take(ctx))(s.T)
+	check.Must(theirs.Take(ctx))(s.T)
 	var requests atomic.Int32
 	s.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
 		requests.Add(1)
@@ -64,5 +64,5 @@ func (s site) lockBacksOff() {
 	ours.Lease = record.Lease{ID: "ours", Engine: "ours"}
 	s.Must(ours.During(ctx, func(*record.Lease) {}, func(func() error) error { return nil }))
 	s.T.Logf("%d requests in %s", requests.Load(), time.Since(began))
-	pt.Equal(s.T, "it waited for the lease to expire, with at most 60 requests", time.Since(began) > 15*time.Second && requests.Load() <= 60, true)
+	check.Equal(s.T, "it waited for the lease to expire, with at most 60 requests", time.Since(began) > 15*time.Second && requests.Load() <= 60, true)
 }
