@@ -2,68 +2,65 @@ package starter
 
 import (
 	"context"
-	"errors"
-	"io"
-	"net/netip"
 
-	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/stack"
-	"github.com/drover-vm/drover/workflows"
+	"github.com/drover-vm/drover/starter/internal/ops"
 )
 
-// ErrNoConsent means that nothing was changed, since the change needs what the Options do not allow.
-var ErrNoConsent = errors.New("the options do not allow that")
-
-// Options say how a Go program runs an operation. The environment chooses the Temporal, as it does for a command.
-type Options struct {
-	// AllowRestart agrees to restarts. AllowDataLoss is --yes: it also agrees to loss of data, and to changing someone else's stack.
-	// Nobody is ever asked.
-	AllowRestart, AllowDataLoss bool
-	// Force cuts the power of a guest that has not shut down within two minutes. Without it, such a guest fails the run.
-	Force bool
-	// Progress gets a line for each step and warning.
-	Progress io.Writer
-	// Drover is the command that is started as the embedded engine, if one is needed. The default is drover, on the PATH.
-	Drover string
-}
-
-// Ready is a stack whose machines have all passed their waits.
-type Ready struct {
-	Stack string `json:"stack"`
-	// Inventory is the path of its Ansible inventory.
-	Inventory string    `json:"inventory"`
-	Machines  []Machine `json:"machines"`
-}
-
-// Machine is a machine of a stack that is ready.
-type Machine struct {
-	Hostname string     `json:"hostname"`
-	Group    string     `json:"group"`
-	Index    int        `json:"index"`
-	Address  netip.Addr `json:"address"`
-}
-
-// Up does what `drover up` does, for a stack from [stack.Load]. A run that fails returns [Failures].
-// The end of ctx cancels the run. The end of the program does not, and the same call then joins it.
+// Up does what `drover up` does, for a stack from [stack.Load]. If the run fails, the error is a [Failures].
+// When ctx ends, the run is cancelled. When the program exits, the run continues, and the same call joins it later.
 func Up(ctx context.Context, s *stack.Stack, options Options) (*Ready, error) {
-	o := options.operation(workflows.UpName, "up")
-	o.options.MaxUnavailable = defaultMaxUnavailable
-	out, err := o.up(ctx, s)
+	internal := options.internal()
+	internal.MaxUnavailable = ops.DefaultMaxUnavailable
+	result, err := ops.Up(ctx, s, internal)
 	if err != nil {
 		return nil, err
 	}
-	return &out.Ready, nil
+	return &result.Ready, nil
 }
 
-// Down does what `drover down` does, for a stack from [stack.Load] or [stack.Locate]. It needs AllowDataLoss if there are machines.
+// Down does what `drover down` does, for a stack from [stack.Load] or [stack.Locate]. If the stack has machines, it needs consent.
 func Down(ctx context.Context, s *stack.Stack, options Options) error {
-	_, err := options.operation(workflows.DownName, "down").down(ctx, s)
+	_, err := ops.Down(ctx, s, options.internal())
 	return err
 }
 
-func (options Options) operation(workflow, command string) *operation {
-	return &operation{
-		workflow: workflow, command: command, caller: &options, options: plan.Options{Grace: plan.DefaultGrace, Force: options.Force},
-		allowance: allowance{all: options.AllowDataLoss, restart: options.AllowRestart},
+// Plan returns what [Up] would change, for a stack from [stack.Load]. It changes nothing, and needs no Temporal.
+func Plan(ctx context.Context, s *stack.Stack) (*Preview, error) {
+	p, err := ops.Plan(ctx, s, nil)
+	if err != nil {
+		return nil, err
 	}
+	return previewOf(p), nil
 }
+
+// Status does what `drover status` does, for a stack from [stack.Load] or [stack.Locate]. It needs no Temporal.
+func Status(ctx context.Context, s *stack.Stack) (*StackStatus, error) {
+	status, err := ops.Status(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return &status, nil
+}
+
+type (
+	// Ready is a stack whose machines are all ready. It has the stack's name in Stack, the path of its Ansible inventory
+	// in Inventory, and its Machines.
+	Ready = ops.Ready
+	// Machine is a machine that is ready. It has a Hostname, a Group, an Index in that group, and an Address.
+	Machine = ops.Machine
+
+	// Failures is the error of a run that failed. It is a list of [Failure].
+	Failures = ops.Failures
+	// Failure is one reason why a run failed. It has the Machine, the Step, the Cause and a Remedy.
+	// Log has the last lines of one of the guest's logs, and LogName says which log.
+	Failure = ops.Failure
+
+	// StackStatus is the current state of a stack. It has the fields of `drover status --json`.
+	StackStatus = ops.StackStatus
+	// MachineStatus is the current state of one machine.
+	MachineStatus = ops.MachineStatus
+	// Power is a string that says whether a machine is on, such as "running".
+	Power = provider.Power
+)

@@ -87,17 +87,17 @@ func (c *Connection) Close() {
 	})
 }
 
-// Lend hands a command's environment to the embedded worker, for one stack's runs. Workers of a shared server have
+// SaveEnv passes a command's environment to the embedded worker, for one stack's runs. Workers of a shared server have
 // credentials of their own, so there it does nothing.
-func (c *Connection) Lend(workflowID string, env session.Env) error {
+func (c *Connection) SaveEnv(workflowID string, env session.Env) error {
 	if c.Shared {
 		return nil
 	}
 	return control.WriteJSON(c.envFile(workflowID), env)
 }
 
-// Borrow returns the environment last lent under that ID; on a shared server, the worker's own.
-func (c *Connection) Borrow(workflowID string) (session.Env, error) {
+// LoadEnv returns the environment last saved under that ID; on a shared server, the worker's own.
+func (c *Connection) LoadEnv(workflowID string) (session.Env, error) {
 	if c.Shared {
 		return session.Current(), nil
 	}

@@ -59,7 +59,7 @@ func readInput[T any](ctx context.Context, conn *engine.Connection, run activiti
 func (e *temporalEngine) SealKey() seal.Key { return e.conn.SealKey }
 
 func (e *temporalEngine) Env(workflowID string) (session.Env, error) {
-	return e.conn.Borrow(workflowID)
+	return e.conn.LoadEnv(workflowID)
 }
 
 func (e *temporalEngine) StackDir(workflowID string) string {

@@ -50,6 +50,9 @@ func newDrover(binary string, j job) *drover {
 }
 
 func (d *drover) time(args ...string) float64 {
+	if args[0] == "up" {
+		args = append(args, "--verbose") // for the line that says where the time went
+	}
 	cmd := d.command(d.binary, args...)
 	var output []byte
 	var err error

@@ -34,7 +34,7 @@ func TestAWorkflowRunsWithOnlyWhatItWasLent(t *testing.T) {
 	defer conn.Close()
 
 	for _, agent := range []string{"first", "second"} {
-		check.NoError(t, conn.Lend("caasp@local", session.Env{"SSH_AUTH_SOCK": agent}))
+		check.NoError(t, conn.SaveEnv("caasp@local", session.Env{"SSH_AUTH_SOCK": agent}))
 		want := "dir=/ own= lent=" + agent + " key=" + conn.SealKey.Encode()
 		if got := result(t, begin(t, conn, "caasp@local", "Do", "Describe")); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -151,12 +151,12 @@ func TestTheEngineExitsOnlyWhenIdle(t *testing.T) {
 	}
 	staysUp("a connection", func() {})
 
-	check.NoError(t, conn.Lend("wait", session.Env{"OS_PASSWORD": "secret"}))
+	check.NoError(t, conn.SaveEnv("wait", session.Env{"OS_PASSWORD": "secret"}))
 	begin(t, conn, "wait", "Wait")
 	awaitOpen(t, home, 1)
 	conn.Close()
 	staysUp("an open workflow", func() {})
-	_, err := conn.Borrow("wait")
+	_, err := conn.LoadEnv("wait")
 	check.NoError(t, err)
 
 	conn, err = engine.Attach(t.Context(), home)
@@ -168,7 +168,7 @@ func TestTheEngineExitsOnlyWhenIdle(t *testing.T) {
 	staysUp("requests to the UI", func() { tab.get("/api/v1/settings") })
 
 	eventually(t, "the idle exit", func() bool { return !status(t, home).Running })
-	if env, err := conn.Borrow("wait"); err == nil {
+	if env, err := conn.LoadEnv("wait"); err == nil {
 		t.Errorf("%v outlived the engine", env)
 	}
 	_, err = connect(t, home).Client.DescribeWorkflowExecution(t.Context(), "wait", "")
@@ -180,7 +180,7 @@ func TestConnectingNeverLosesToTheIdleExit(t *testing.T) {
 	t.Setenv("DROVER_ENGINE_IDLE", "1ms")
 	for round := range 5 {
 		conn := connect(t, home)
-		check.NoError(t, conn.Lend("race", session.Env{}))
+		check.NoError(t, conn.SaveEnv("race", session.Env{}))
 		if got := result(t, begin(t, conn, "race", "Do", "Describe")); !strings.HasPrefix(got, "dir=/") {
 			t.Errorf("got %q", got)
 		}

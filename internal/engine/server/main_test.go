@@ -96,7 +96,7 @@ type steps struct{ conn *engine.Connection }
 
 // Describe reports what the worker has of its own, and what it was lent.
 func (s *steps) Describe(ctx context.Context) (string, error) {
-	env, err := s.conn.Borrow(activity.GetInfo(ctx).WorkflowExecution.ID)
+	env, err := s.conn.LoadEnv(activity.GetInfo(ctx).WorkflowExecution.ID)
 	if err != nil {
 		return "", err
 	}

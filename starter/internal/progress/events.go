@@ -79,10 +79,10 @@ func (f *follower) scheduled(s *source, event *history.HistoryEvent, summary str
 			summary, step.row, _ = strings.Cut(strings.Replace(summary, "remove machine ", "remove ", 1), " ")
 			step.row = path.Base(step.row)
 		} else if machine := decode[activities.Step](scheduled.GetInput().GetPayloads()...).Machine; machine != "" {
-			// The summary may end with the machine, or with a list that it heads.
+			// The summary may end with the machine, or with a list that starts with the machine.
 			step.row = machine
 			summary, _, _ = strings.Cut(strings.TrimSuffix(summary, " "+machine), " "+machine+", ")
-			step.lent = new(*cmp.Or(f.rows[machine], &Row{State: Running}))
+			step.previous = new(*cmp.Or(f.rows[machine], &Row{State: Running}))
 		}
 	}
 	step.span = span{step: summary, from: event.GetEventTime().AsTime()}
@@ -126,10 +126,10 @@ func (f *follower) ended(s *source, scheduledID int64, state State, at time.Time
 		f.spans = append(f.spans, step.span)
 	}
 	switch {
-	case step.outcome != "", step.lent != nil && state != Succeeded:
+	case step.outcome != "", step.previous != nil && state != Succeeded:
 		f.finish(step.row, state, step.outcome, at)
-	case step.lent != nil && step.lent.State != Running:
-		f.edit(step.row, func(r *Row) { *r = *step.lent })
+	case step.previous != nil && step.previous.State != Running:
+		f.edit(step.row, func(r *Row) { *r = *step.previous })
 	}
 	delete(s.pending, scheduledID)
 }
@@ -187,7 +187,7 @@ func (f *follower) childStarted(ctx context.Context, child *common.WorkflowExecu
 	}
 }
 
-// childEnded lets a machine's own history catch up, so that its lines come before those of what waited for it.
+// childEnded waits until the machine's own history has been read, so that its lines come before those of the machines that waited for it.
 func (f *follower) childEnded(child *common.WorkflowExecution, state State, at time.Time) {
 	name := f.machineOf(child)
 	read, followed := f.followed[name]

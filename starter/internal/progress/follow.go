@@ -16,15 +16,16 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 )
 
-// mostFollowed bounds the long polls on a shared server. Further machines show only their start and their end.
-const mostFollowed = 200
+// maxFollowed limits the number of long polls on a shared server. Any further machines show only their start and their end.
+const maxFollowed = 200
 
 // Run is a run to follow.
 type Run struct {
 	Client            client.Client
 	Stack             string
 	WorkflowID, RunID string
-	Display           Display
+	// Show is called with a row's new state, by one goroutine at a time.
+	Show func(Row)
 	// Planned is called once the run has made its plan and found it allowed.
 	Planned func(*plan.Plan)
 }
@@ -42,7 +43,7 @@ type follower struct {
 	followed map[string]chan struct{}
 	// sources are the workflows that are being followed.
 	sources []*source
-	// began and over are when the run did so, and spans has each step that has ended.
+	// began and over are the times of the run's first and latest events. spans has each step that has ended.
 	began, over time.Time
 	spans       []span
 }
@@ -52,14 +53,14 @@ type source struct {
 	workflowID, runID string
 	// machine is empty for the stack's workflow.
 	machine string
-	// pending has the activities under way, by the ID of the event that scheduled each.
+	// pending has the running activities, by the ID of the event that scheduled each.
 	pending map[int64]pendingStep
 }
 
-// Follow shows a run until it ends, or ctx does, and says where its time went.
+// Follow reports a run's rows until the run or ctx ends. It returns how long the steps took.
 func Follow(ctx context.Context, run Run) (Timing, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	f := &follower{Run: run, rows: map[string]*Row{}, tasks: map[string]plan.Task{}, followed: map[string]chan struct{}{}, slots: make(chan struct{}, mostFollowed)}
+	f := &follower{Run: run, rows: map[string]*Row{}, tasks: map[string]plan.Task{}, followed: map[string]chan struct{}{}, slots: make(chan struct{}, maxFollowed)}
 	var watcher sync.WaitGroup
 	watcher.Go(func() { f.watchPending(ctx) })
 	defer watcher.Wait()
@@ -87,7 +88,7 @@ func (f *follower) follow(ctx context.Context, s *source) error {
 				f.apply(ctx, s, event)
 			}
 		}
-		if err == nil || lasting(err) {
+		if err == nil || isPermanent(err) {
 			return err
 		}
 		select {
@@ -98,7 +99,7 @@ func (f *follower) follow(ctx context.Context, s *source) error {
 	}
 }
 
-func lasting(err error) bool {
+func isPermanent(err error) bool {
 	_, gone := errors.AsType[*serviceerror.NotFound](err)
 	_, denied := errors.AsType[*serviceerror.PermissionDenied](err)
 	return gone || denied
@@ -113,11 +114,11 @@ func (f *follower) edit(name string, change func(*Row)) {
 	}
 	before := *row
 	if change(row); *row != before {
-		f.Display.Show(*row)
+		f.Show(*row)
 	}
 }
 
-// decode reads a payload that this program wrote. What it cannot read is only not shown.
+// decode reads a payload that Drover wrote. If it cannot, it returns the zero value, and the display lacks that detail.
 func decode[T any](payloads ...*common.Payload) (value T) {
 	if len(payloads) > 0 && payloads[0] != nil {
 		_ = converter.GetDefaultDataConverter().FromPayload(payloads[0], &value)

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	lookInterval = 400 * time.Millisecond
-	// looksAtOnce bounds the load that a large stack's display puts on the server.
-	looksAtOnce = 10
+	pollInterval = 400 * time.Millisecond
+	// pollsAtOnce limits the load that a large stack's display puts on the server.
+	pollsAtOnce = 10
 )
 
 // pendingStep is an activity that has not ended.
@@ -21,15 +21,15 @@ type pendingStep struct {
 	row, activityID, activity string
 	// outcome is set if the row ends with this step.
 	outcome string
-	// lent is the row as it was, if the stack's workflow has borrowed a machine's row for this step.
-	lent  *Row
-	since time.Time
-	span  span
+	// previous is set if the stack's workflow shows this step in a machine's row. It is that row as it was before the step.
+	previous *Row
+	since    time.Time
+	span     span
 }
 
 // watchPending shows retries and heartbeats, which histories do not hold.
 func (f *follower) watchPending(ctx context.Context) {
-	tick := time.NewTicker(lookInterval)
+	tick := time.NewTicker(pollInterval)
 	defer tick.Stop()
 	for {
 		select {
@@ -45,14 +45,14 @@ func (f *follower) watchPending(ctx context.Context) {
 	}
 }
 
-// due returns the next few workflows with a step that is taking a while, and sends them to the back of the line.
+// due returns the next few workflows with a step that is taking a while, and moves them to the end of the queue.
 func (f *follower) due() []*source {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var due []*source
 	f.sources = slices.DeleteFunc(f.sources, func(s *source) bool {
 		for _, step := range s.pending {
-			if len(due) < looksAtOnce && time.Since(step.since) > lookInterval {
+			if len(due) < pollsAtOnce && time.Since(step.since) > pollInterval {
 				due = append(due, s)
 				return true
 			}
@@ -84,7 +84,7 @@ func (f *follower) showPending(s *source, infos []*workflow.PendingActivityInfo)
 			} else if r.Retry == context.Canceled.Error() { // the SDK ends an attempt whose heartbeat fails
 				r.Retry = "its worker lost touch with Temporal"
 			}
-			// A retry that has been at work for a while has more to say than why it began.
+			// Once a retry has run for a while, what it is doing matters more than why the previous attempt failed.
 			if started := infos[i].GetLastStartedTime(); started != nil && status.Doing != "" && time.Since(started.AsTime()) > 5*time.Second {
 				r.Retry = ""
 			}

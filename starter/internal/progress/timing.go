@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// betweenSteps stands for the time in which no step was under way.
+// betweenSteps names the time in which no step was running.
 const betweenSteps = "between steps"
 
 // Timing says where a run's time went. Steps that ran side by side share the time, so that the parts add up to the whole.
@@ -42,19 +42,19 @@ func share(began, over time.Time, spans []span) Timing {
 	}
 	slices.SortStableFunc(edges, func(a, b edge) int { return a.at.Compare(b.at) })
 
-	spent, underWay, all, last := map[string]time.Duration{}, map[string]int{}, 0, began
+	spent, running, all, last := map[string]time.Duration{}, map[string]int{}, 0, began
 	for _, e := range edges {
 		if gap := e.at.Sub(last); gap > 0 && !e.at.After(over) {
 			if last = e.at; all == 0 {
 				spent[betweenSteps] += gap
 			}
-			for step, n := range underWay {
+			for step, n := range running {
 				spent[step] += gap * time.Duration(n) / time.Duration(all)
 			}
 		}
 		all += e.change
-		if underWay[e.step] += e.change; underWay[e.step] == 0 {
-			delete(underWay, e.step)
+		if running[e.step] += e.change; running[e.step] == 0 {
+			delete(running, e.step)
 		}
 	}
 
@@ -67,7 +67,7 @@ func share(began, over time.Time, spans []span) Timing {
 	return t
 }
 
-// String names the longest steps, as far as they are long enough to show.
+// String lists the five longest steps. It leaves out any that would be printed as 0.0 s.
 func (t Timing) String() string {
 	const most, least = 5, 0.05
 	var parts []string

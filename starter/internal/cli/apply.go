@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/starter/internal/display"
+	"github.com/drover-vm/drover/starter/internal/ops"
+)
+
+// applyFlags are the flags of the commands that apply the stack file: up, replace and start.
+type applyFlags struct {
+	source  *stack.Options
+	asJSON  *bool
+	verbose bool
+	allow   string
+	options ops.Options
+}
+
+func addApplyFlags(cmd *cobra.Command) *applyFlags {
+	f := &applyFlags{source: addStackFlags(cmd), asJSON: addJSONFlag(cmd)}
+	cmd.Flags().BoolVar(&f.options.Detach, "detach", false, "return as soon as the run has made its plan, and leave it running")
+	cmd.Flags().BoolVar(&f.verbose, "verbose", false, "also print how long the run and its longest steps took")
+	return f
+}
+
+// addChangeFlags adds the flags of a command that may restart or replace machines.
+func (f *applyFlags) addChangeFlags(cmd *cobra.Command) {
+	addShutdownFlags(cmd, &f.options.Options, plan.DefaultGrace)
+	cmd.Flags().StringVar(&f.allow, "allow", "", "with the value `restart`, agree to restarts but not to data loss")
+	cmd.Flags().BoolVarP(&f.options.AllowAll, "yes", "y", false, "agree to restarts, to data loss, and to changing someone else's stack")
+	addAutoApprove(cmd, &f.options.AllowAll)
+	cmd.Flags().IntVar(&f.options.MaxUnavailable, "max-unavailable", ops.DefaultMaxUnavailable, "restart or replace at most `N` machines of a group at a time")
+}
+
+// parseChangeFlags checks the values of the flags that addChangeFlags added.
+func (f *applyFlags) parseChangeFlags() error {
+	if f.options.AllowRestart = f.allow == "restart"; !f.options.AllowRestart && f.allow != "" {
+		return fault.Permanent("--allow takes restart, not %q", f.allow).Try("--yes agrees to loss of data too")
+	}
+	if f.options.MaxUnavailable < 1 {
+		return fault.Permanent("--max-unavailable must be 1 or more")
+	}
+	return nil
+}
+
+// detachedRun is what --detach prints with --json.
+type detachedRun struct {
+	Stack    string `json:"stack"`
+	Workflow string `json:"workflow"`
+	Detached bool   `json:"detached"`
+}
+
+// apply loads the stack file, runs the operation, and prints its result.
+func (a *app) apply(ctx context.Context, f *applyFlags, operation func(context.Context, *stack.Stack, ops.Options) (*ops.UpResult, error)) error {
+	s, err := ops.Load(*f.source)
+	if err != nil {
+		return err
+	}
+	result, err := operation(ctx, s, a.interactive(f.options))
+	switch run, detached := errors.AsType[ops.Detached](err); {
+	case detached:
+		fmt.Fprintln(a.Err, "The run goes on. The same command joins it, and `drover cancel` stops it.")
+		if *f.asJSON {
+			return a.printJSON(detachedRun{Stack: s.Name, Workflow: run.WorkflowID, Detached: true})
+		}
+		return nil
+	case err != nil:
+		return err
+	case *f.asJSON:
+		return a.printJSON(result)
+	}
+	rows := [][]string{{"MACHINE", "GROUP", "ADDRESS"}}
+	for _, m := range result.Machines {
+		rows = append(rows, []string{m.Hostname, m.Group, addressText(m.Address)})
+	}
+	display.Table(a.Out, rows)
+	fmt.Fprintln(a.Out)
+	if f.verbose {
+		fmt.Fprintln(a.Out, result.Time)
+	}
+	fmt.Fprintf(a.Out, "Stack %s is ready. Its inventory is %s\n", result.Stack, result.Inventory)
+	return nil
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"github.com/drover-vm/drover/starter/internal/ops"
+	"github.com/drover-vm/drover/test/check"
+)
+
+func TestCommandsWriteToTheStreamsThatTheyAreGiven(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, c := range []struct {
+		command string
+		status  int
+		// out and err are text that each stream must contain. If one is empty, its stream must be empty.
+		out, err string
+	}{
+		{"", 0, "Usage:", ""},
+		{"version", 0, "drover ", ""},
+		{"init -f -", 0, "groups:", ""},
+		{"init", 0, "", "Wrote stack.yaml."},
+		{"init", 1, "", "drover: stack.yaml already exists\n  next: name another file with -f\n"},
+		{"validate", 0, "is valid: 1 machine in 1 group.", ""},
+		{"render", 0, "/user-data <==", ""},
+		{"up --help", 0, "--verbose", ""},
+		{"up --allow all -json", 1, `"cause": "--allow takes restart, not \"all\""`, "--allow takes restart"},
+		{"replace box --max-unavailable 0", 1, "", "--max-unavailable must be 1 or more"},
+	} {
+		var out, err strings.Builder
+		status := Run(t.Context(), strings.Fields(c.command), Streams{Out: &out, Err: &err}, nil)
+		matches := func(got, want string) bool { return strings.Contains(got, want) && (got == "") == (want == "") }
+		if status != c.status || !matches(out.String(), c.out) || !matches(err.String(), c.err) {
+			t.Errorf("drover %s: status %d\nstdout: %s\nstderr: %s", c.command, status, &out, &err)
+		}
+	}
+}
+
+func TestAQuestionNeedsAYesOnATerminal(t *testing.T) {
+	question := ops.Question{Effect: "this restarts 1 machine", OnlyRestarts: true}
+	var prompt strings.Builder
+	a := &app{Streams: Streams{Err: &prompt}}
+	check.Permanent(t, a.ask(t.Context(), question), "add --allow restart to agree")
+
+	keyboard, terminal, err := pty.Open()
+	check.NoError(t, err)
+	defer keyboard.Close()
+	defer terminal.Close()
+	a.In = terminal
+	check.Must(keyboard.WriteString("Yes\n"))(t)
+	check.NoError(t, a.ask(t.Context(), question))
+	check.Equal(t, "the prompt", prompt.String(), "\nThis restarts 1 machine. Go on? [y/N] ")
+	check.Must(keyboard.WriteString("\n"))(t)
+	check.Permanent(t, a.ask(t.Context(), question), "nothing was changed")
+}

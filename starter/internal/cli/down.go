@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/starter/internal/ops"
+)
+
+func (a *app) downCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "down",
+		Short: "Remove the stack and everything that it owns",
+		Long: "Remove the stack's machines, disks, networks and inventory, and check that they are gone.\n" +
+			"It shows the plan and asks before it destroys data. With --name, it needs no stack file.",
+		Example: "  drover down\n  drover down --name shop --yes",
+		Args:    cobra.NoArgs,
+	}
+	source, asJSON, options := addStackFlags(cmd), addJSONFlag(cmd), ops.Options{}
+	addYesFlag(cmd, &options.AllowAll)
+	addAutoApprove(cmd, &options.AllowAll)
+	addShutdownFlags(cmd, &options.Options, plan.DefaultGrace)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		s, err := stack.Locate(*source)
+		if err != nil {
+			return err
+		}
+		outcome, err := ops.Down(cmd.Context(), s, a.interactive(options))
+		if err != nil {
+			return err
+		}
+		if len(outcome.Changes) == 0 {
+			return a.printOutcome(outcome, *asJSON, fmt.Sprintf("Stack %s had nothing to remove on %s.", s.Name, outcome.Place))
+		}
+		return a.printOutcome(outcome, *asJSON, fmt.Sprintf("Stack %s is gone from %s.", s.Name, outcome.Place))
+	}
+	return cmd
+}

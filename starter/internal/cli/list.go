@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-vm/drover/starter/internal/display"
+	"github.com/drover-vm/drover/starter/internal/ops"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List every stack on the hypervisor", Args: cobra.NoArgs}
+	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		stacks, err := ops.List(cmd.Context(), *source, display.Lines(a.Err))
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return a.printJSON(stacks)
+		}
+		rows := [][]string{{"STACK", "MACHINES", "RUNNING", "READY", "TTL", "OWNER", "IN PROGRESS"}}
+		for _, s := range stacks {
+			row := []string{s.Stack, strconv.Itoa(s.Machines), strconv.Itoa(s.Running), strconv.Itoa(s.Ready), timeLeft(s.Expires), cmp.Or(s.Owner, "-"), s.LockedBy}
+			if s.Error != "" {
+				copy(row[1:], []string{"?", "?", "?"})
+			}
+			rows = append(rows, row)
+		}
+		display.Table(a.Out, rows)
+		return nil
+	}
+	return cmd
+}

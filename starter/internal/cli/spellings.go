@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// oneDashFlags are the flags that Terraform spells with one dash. Scripts that were written for Terraform may use them.
+var oneDashFlags = []string{"-json", "-raw", "-auto-approve", "-detailed-exitcode", "-var"}
+
+// withTwoDashes adds a second dash to each of the oneDashFlags. It stops at `--`, since the words after that are a guest's command.
+func withTwoDashes(args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if arg == "--" {
+			break
+		}
+		if name, _, _ := strings.Cut(arg, "="); slices.Contains(oneDashFlags, name) {
+			args[i] = "-" + arg
+		}
+	}
+	return args
+}
+
+// addAutoApprove gives --yes the name that it has in Terraform.
+func addAutoApprove(cmd *cobra.Command, yes *bool) {
+	cmd.Flags().BoolVar(yes, "auto-approve", false, "the same as --yes")
+}

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/starter/internal/display"
+	"github.com/drover-vm/drover/starter/internal/ops"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show each machine's address, size and state",
+		Long:    "Show each machine's address, size and state, as the hypervisor reports them. With --name, it needs no stack file.",
+		Example: "  drover status\n  drover status --name shop --json",
+		Args:    cobra.NoArgs,
+	}
+	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		s, err := stack.Locate(*source)
+		if err != nil {
+			return err
+		}
+		status, err := ops.Status(cmd.Context(), s)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return a.printJSON(status)
+		}
+		a.printStatus(status)
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) printStatus(status ops.StackStatus) {
+	rows := [][]string{{"MACHINE", "GROUP", "ADDRESS", "CPUS", "MEMORY", "DISK", "STATE"}}
+	for _, m := range status.Machines {
+		state := string(m.Power)
+		switch {
+		case m.Ready:
+			state = "ready"
+		case m.Failure != "":
+			state += ", failed: " + strings.Join(strings.Fields(m.Failure), " ")
+		case m.Power == provider.Running:
+			state += ", not ready"
+		}
+		rows = append(rows, []string{
+			m.Hostname, m.Group, addressText(m.Address), strconv.Itoa(m.CPUs), humanize.IBytes(uint64(m.Memory)), humanize.IBytes(uint64(m.Disk)), state,
+		})
+	}
+	display.Table(a.Out, rows)
+	if status.Owner != "" {
+		fmt.Fprintf(a.Out, "\nOwner: %s.\n", status.Owner)
+	}
+	if status.Restoring != "" && status.LockedBy == "" {
+		fmt.Fprintf(a.Out, "\nThe restore of snapshot %s did not finish. Restore a snapshot, or run `drover up` to start the machines as they are.\n", status.Restoring)
+	}
+	if status.LockedBy != "" {
+		fmt.Fprintf(a.Out, "\nIn progress: %s.\n", status.LockedBy)
+	}
+	switch {
+	case status.Expires.IsZero():
+	case time.Now().Before(status.Expires):
+		fmt.Fprintf(a.Out, "\nIts ttl has %s left, until %s.\n", timeLeft(status.Expires), status.Expires.Local().Format(time.DateTime))
+	default:
+		fmt.Fprintln(a.Out, "\nIts ttl has run out. The engine that last ran `drover up` removes it as soon as it starts, unless `drover up` renews it first.")
+	}
+}

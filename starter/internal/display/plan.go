@@ -1,0 +1,42 @@
+package display
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/starter/internal/ops"
+)
+
+// Plan prints a plan's changes as a table.
+func Plan(w io.Writer, p *plan.Plan) {
+	if p.Project.ID != "" {
+		fmt.Fprintf(w, "In %s:\n", p.Project)
+	}
+	if p.OwnedBy != "" {
+		fmt.Fprintf(w, "This stack belongs to %s, and you are %s. For a stack of your own, choose another name. A team sets one DROVER_OWNER.\n", p.OwnedBy, ops.Owner())
+	}
+	if len(p.Changes) == 0 {
+		fmt.Fprintln(w, "No changes.")
+		return
+	}
+	rows := [][]string{{"ACTION", "KIND", "NAME", "COST", "DETAILS"}}
+	for _, c := range p.Changes {
+		rows = append(rows, []string{string(c.Action), string(c.Kind), c.Name, cost(c), strings.Join(c.Reasons, "; ")})
+	}
+	Table(w, rows)
+}
+
+// cost says what a change costs the user. "live" means that something is updated while it keeps running, so only an update can be live.
+func cost(c plan.Change) string {
+	switch {
+	case c.Cost == plan.NeedsRestart:
+		return "needs a restart"
+	case c.Cost == plan.LosesData:
+		return "loses data"
+	case c.Action == plan.Update:
+		return "live"
+	}
+	return "-"
+}

@@ -1,0 +1,79 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// Question asks the user for consent.
+type Question struct {
+	// Effect says what the user would agree to, such as "on qemu:///system, this restarts 2 machines".
+	Effect string
+	// OnlyRestarts is true if Options.AllowRestart would have been enough.
+	OnlyRestarts bool
+	// Plan is nil for Cancel and Unlock, which have no plan.
+	Plan *plan.Plan
+}
+
+// consent returns the consent that the plan needs. If the options do not already give all of it, it asks the user first.
+func (o *operation) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, error) {
+	effects, onlyRestarts := o.options.effects(p)
+	if len(effects) == 0 {
+		return p.Consents(), nil
+	}
+	o.emit(Event{Kind: Planned, Plan: p})
+	o.planShown = true
+	effect := fmt.Sprintf("on %s, this %s", place(o.stack.Target, p), strings.Join(effects, " and "))
+	return p.Consents(), o.options.Ask(ctx, Question{Effect: effect, OnlyRestarts: onlyRestarts, Plan: p})
+}
+
+// place tells the user where a plan applies.
+func place(target spec.Target, p *plan.Plan) string {
+	if p.Project.ID != "" {
+		return p.Project.String()
+	}
+	return hypervisor(target)
+}
+
+// effects describes what the plan does that the options do not allow, and reports whether that is only restarts.
+func (options Options) effects(p *plan.Plan) (effects []string, onlyRestarts bool) {
+	if options.AllowAll {
+		return nil, false
+	}
+	var restarts, losses, blanks, snapshots, volumes int
+	for _, c := range p.Unconsented(nil) {
+		switch {
+		case c.Action == plan.Abandon:
+			effects = append(effects, "lets the machines run although the restore of snapshot "+c.Name+" did not finish")
+		case c.Kind == plan.Snapshot:
+			snapshots++
+		case c.Kind == plan.Image:
+			volumes++
+		case len(c.Lost) > 0 && c.Action != plan.Replace:
+			blanks += len(c.Lost)
+		case c.Cost == plan.LosesData:
+			losses++
+		case !options.AllowRestart:
+			restarts++
+		}
+	}
+	note := func(n int, format, noun string) {
+		if n > 0 {
+			effects = append(effects, fmt.Sprintf(format, Count(n, noun)))
+		}
+	}
+	note(losses, "destroys the data of %s", "machine")
+	note(blanks, "makes %s anew, blank", "lost disk")
+	note(snapshots, "deletes %s", "snapshot")
+	note(volumes, "deletes %s", "data volume")
+	if p.OwnedBy != "" {
+		effects = append(effects, "acts on a stack that belongs to "+p.OwnedBy)
+	}
+	onlyRestarts = len(effects) == 0
+	note(restarts, "restarts %s", "machine")
+	return effects, onlyRestarts
+}

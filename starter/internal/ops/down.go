@@ -1,0 +1,76 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/workflows"
+)
+
+// Outcome is what an operation changed. Down, Stop and the snapshot operations return one.
+type Outcome struct {
+	Stack      string `json:"stack"`
+	Hypervisor string `json:"hypervisor"`
+	plan.Plan
+	// Place tells the user where the changes were made.
+	Place string `json:"-"`
+}
+
+// Down removes everything that a stack owns, and its inventory.
+func Down(ctx context.Context, s *stack.Stack, options Options) (*Outcome, error) {
+	o := newOperation(workflows.DownName, "down", options)
+	outcome, err := o.runLocated(ctx, s, func(ctx context.Context) (*plan.Plan, error) {
+		world, err := observe(ctx, o.stack)
+		if err != nil {
+			return nil, err
+		}
+		return plan.Down(options.Options, world)
+	})
+	if err != nil {
+		return nil, err
+	}
+	var gone []string
+	for _, c := range outcome.Changes {
+		if c.Kind == plan.Machine {
+			gone = append(gone, c.Name)
+		}
+	}
+	return outcome, live.Withdraw(s.Inventory.Path, o.home.StackDir(stackID(s.Name, o.stack.Target)), gone)
+}
+
+// Stop shuts a stack's machines down.
+func Stop(ctx context.Context, s *stack.Stack, options Options) (*Outcome, error) {
+	o := newOperation(workflows.StopName, "stop", options)
+	return o.runLocated(ctx, s, func(ctx context.Context) (*plan.Plan, error) {
+		world, err := observe(ctx, o.stack)
+		if err != nil {
+			return nil, err
+		}
+		return plan.Halt(s.Name, options.Options, world)
+	})
+}
+
+// runLocated runs an operation that needs only the stack's name and hypervisor, as stack.Locate returns them.
+func (o *operation) runLocated(ctx context.Context, s *stack.Stack, preview func(context.Context) (*plan.Plan, error)) (*Outcome, error) {
+	defer o.stopReporting()
+	if err := o.connect(ctx); err != nil {
+		return nil, err
+	}
+	defer o.Close()
+	o.stack, o.preview = locate(s), preview
+	result, err := o.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Outcome{Stack: s.Name, Hypervisor: hypervisor(o.stack.Target), Plan: result.Plan, Place: place(o.stack.Target, &result.Plan)}, nil
+}
+
+// locate returns a spec that has only the stack's name, its hypervisor and this user.
+func locate(s *stack.Stack) *spec.Stack {
+	located := spec.Locate(s)
+	located.Owner = Owner()
+	return located
+}

@@ -1,0 +1,38 @@
+// Package ops carries out Drover's operations, for the commands and for the Go API.
+// It prints nothing and reads no terminal: it reports progress and asks for consent through the callbacks in [Options].
+package ops
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/drover-vm/drover/internal/plan"
+)
+
+// DefaultMaxUnavailable is how many machines of a group are restarted or replaced at a time, unless the user says otherwise.
+const DefaultMaxUnavailable = 1
+
+// Options say how to run an operation.
+type Options struct {
+	// Options go into the run's request.
+	plan.Options
+	// AllowRestart gives consent to restarts. AllowAll also gives consent to data loss, and to changing someone else's stack.
+	AllowRestart, AllowAll bool
+	// Ask is called when the operation needs more consent than those two give. It returns nil for yes.
+	// Any error stops the operation before it has changed anything.
+	Ask func(context.Context, Question) error
+	// Report receives the operation's events. Calls never overlap, and none is made after the operation returns.
+	Report func(Event)
+	// Detach makes the operation return a [Detached] error as soon as the run has made its plan.
+	Detach bool
+	// Drover is the program to start as the embedded engine. The default is this program.
+	Drover string
+}
+
+// Count returns a number with its noun, such as "1 machine" or "2 machines".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

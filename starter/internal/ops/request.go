@@ -1,0 +1,92 @@
+package ops
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"go.temporal.io/sdk/client"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/transport"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/workflows"
+)
+
+// maxRequestSize is Temporal's limit on a payload, minus some space for the payload's metadata.
+const maxRequestSize = 2<<20 - 4<<10
+
+// Request is everything that is needed to start one of a stack's workflows.
+type Request struct {
+	// Workflow is the workflow's name, and ID is its workflow ID.
+	Workflow  string `json:"workflow"`
+	ID        string `json:"id"`
+	TaskQueue string `json:"taskQueue"`
+	// Machines is how many machines the run may work on. A larger run gets a longer workflow task timeout.
+	Machines int                `json:"machines"`
+	Memo     workflows.Memo     `json:"memo"`
+	Input    activities.Request `json:"input"`
+}
+
+func newRequest(workflow, command string, s *spec.Stack, options plan.Options, shared bool, taskQueue string) Request {
+	memo := workflows.Memo{Operation: command, Holder: Holder(), Owner: s.Owner}
+	if workflow != workflows.DownName { // any `down` may join another
+		memo.Digest = fmt.Sprint(s.Digest(), options)
+	}
+	return Request{
+		Workflow: workflow, ID: workflowID(s, shared, taskQueue), TaskQueue: taskQueue, Machines: machinesIn(s, nil), Memo: memo,
+		Input: activities.Request{Holder: memo.Holder, Options: options, Stack: s},
+	}
+}
+
+// StartOptions returns the options for a Temporal client's ExecuteWorkflow.
+func (r Request) StartOptions() client.StartWorkflowOptions {
+	return client.StartWorkflowOptions{
+		ID: r.ID, TaskQueue: r.TaskQueue, WorkflowTaskTimeout: workflows.TaskTimeoutFor(r.Machines), WorkflowExecutionErrorWhenAlreadyStarted: true,
+		Memo:          map[string]any{workflows.MemoKey: r.Memo},
+		StaticSummary: fmt.Sprintf("drover %s of %s, by `%s`", r.Memo.Operation, r.Input.Stack.Name, r.Memo.Holder),
+	}
+}
+
+// machinesIn returns how many machines a run may work on. The plan is nil if it is not known yet.
+func machinesIn(s *spec.Stack, p *plan.Plan) int {
+	if p == nil {
+		return cmp.Or(len(s.Machines), stack.MaxMachines)
+	}
+	return max(len(s.Machines), len(p.Tasks), len(p.Changes))
+}
+
+func (r Request) checkSize() error {
+	encoded, err := json.Marshal(r.Input)
+	if err == nil && len(encoded) > maxRequestSize {
+		return fault.Permanent("the stack comes to %s once compiled, and a run can take 2 MiB", humanize.IBytes(uint64(len(encoded)))).
+			Try("split it, or have the guests download their larger files")
+	}
+	return err
+}
+
+// checkPortable refuses a stack that would mean something different on each worker of a shared server's default task queue.
+func checkPortable(s *spec.Stack, taskQueue string) error {
+	if taskQueue != engine.DefaultTaskQueue {
+		return nil
+	}
+	const remedy = "or set DROVER_TASK_QUEUE, here and on the workers of that one host"
+	if transport.IsLocal(s.Target.URI) {
+		return fault.Permanent("%s names no host, so each worker of the shared Temporal would take it for its own", s.Target.URI).
+			Try("give libvirt.uri a host or set openstack.cloud, %s", remedy)
+	}
+	for _, profile := range s.Profiles {
+		for _, image := range []spec.Image{profile.Image, profile.CDROM} {
+			if image.Local {
+				return fault.Permanent("%s is a local file, which the workers of the shared Temporal may not have", image.Label).
+					Try("give the image by URL, %s", remedy)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package ops
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/drover-vm/drover/stack"
+)
+
+// LoadComplete is Load for a stack that will be built: every secret and file that it names must exist.
+func LoadComplete(source stack.Options) (*stack.Stack, error) {
+	s, err := Load(source)
+	if err != nil {
+		return nil, err
+	}
+	return s, checkComplete(s)
+}
+
+// checkComplete fails unless every secret and file that the stack names exists.
+func checkComplete(s *stack.Stack) error {
+	// An image is needed only until it is in the pool. If it is needed and missing, the step that reads it fails.
+	missing := slices.DeleteFunc(slices.Clone(s.Missing), func(p stack.Problem) bool {
+		key := strings.TrimSuffix(p.Key, ".source")
+		return strings.HasSuffix(key, ".image") || strings.HasSuffix(key, ".cdrom")
+	})
+	if len(missing) > 0 {
+		return missing
+	}
+	return nil
+}
+
+// locateHypervisor is stack.Locate for operations that do not need a stack's name.
+func locateHypervisor(source stack.Options) (*stack.Stack, error) {
+	s, err := stack.Locate(source)
+	if errors.Is(err, stack.ErrNoName) {
+		err = nil
+	}
+	return s, err
+}
+
+// hasFile reports whether the user has named a stack file, or the default one exists.
+func hasFile(source stack.Options) bool {
+	_, err := os.Stat(stack.DefaultFile)
+	return len(source.Files) > 0 || !errors.Is(err, fs.ErrNotExist)
+}

@@ -1,0 +1,71 @@
+package ops
+
+import (
+	"context"
+	"crypto/rand"
+	"net"
+
+	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/internal/engine/webui"
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+// UI calls show with the address of the stack's latest run in Temporal's web UI, or of the list of runs if the stack has none.
+// If a shared server has no web UI of its own, UI serves one until ctx ends.
+func UI(ctx context.Context, source stack.Options, report func(Event), show func(address string) error) error {
+	s, err := locateHypervisor(source)
+	if err != nil {
+		return err
+	}
+	c, err := connect(ctx, &reporter{report: report}, "")
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	id := c.workflowID(spec.Locate(s))
+	run, err := c.latest(ctx, id)
+	if err != nil {
+		return err
+	}
+	if run.id == "" {
+		id = ""
+	}
+	tab := engine.Timeline
+	if run.open {
+		tab = engine.Details
+	}
+	if address := c.UI(id, run.id, tab); address != "" {
+		return show(address)
+	}
+	if !c.Shared {
+		return fault.Permanent("the engine has not published its web UI's address").Try("run `drover engine stop`, and then this command again")
+	}
+	return c.serveUI(ctx, func(base, token string) error { return show(c.UIAt(base, token, id, run.id, tab)) })
+}
+
+// serveUI serves a web UI for the shared server, with this user's credentials, until ctx ends.
+func (c connection) serveUI(ctx context.Context, ready func(base, token string) error) error {
+	upstream, err := c.SharedUpstream()
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	token := rand.Text()
+	stop, err := webui.Serve(listener, upstream, token, func() {})
+	if err != nil {
+		return err
+	}
+	defer stop()
+	if err := ready("http://"+listener.Addr().String(), token); err != nil {
+		return err
+	}
+	c.notice("Serving the web UI. Press Ctrl-C to stop.")
+	<-ctx.Done()
+	return nil
+}

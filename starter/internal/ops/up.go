@@ -1,0 +1,104 @@
+package ops
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/starter/internal/progress"
+	"github.com/drover-vm/drover/workflows"
+)
+
+// Ready is a stack whose machines have all passed their waits.
+type Ready struct {
+	Stack string `json:"stack"`
+	// Inventory is the path of its Ansible inventory.
+	Inventory string    `json:"inventory"`
+	Machines  []Machine `json:"machines"`
+}
+
+// Machine is a machine of a stack that is ready.
+type Machine struct {
+	Hostname string     `json:"hostname"`
+	Group    string     `json:"group"`
+	Index    int        `json:"index"`
+	Address  netip.Addr `json:"address"`
+}
+
+// UpResult is what Up, Replace and Start return.
+type UpResult struct {
+	Ready
+	Time progress.Timing `json:"time"`
+	plan.Plan
+}
+
+// Up brings a stack to what its file says, waits until every machine is ready, and writes the inventory.
+func Up(ctx context.Context, s *stack.Stack, options Options) (*UpResult, error) {
+	return newOperation(workflows.UpName, "up", options).apply(ctx, s)
+}
+
+// Replace is Up, and also recreates the machines and groups that options.Replace names.
+func Replace(ctx context.Context, s *stack.Stack, options Options) (*UpResult, error) {
+	return newOperation(workflows.ReplaceName, "replace", options).apply(ctx, s)
+}
+
+// Start is Up, but it refuses to do more than start the machines that exist.
+func Start(ctx context.Context, s *stack.Stack, options Options) (*UpResult, error) {
+	options.OnlyStart = true
+	return newOperation(workflows.StartName, "start", options).apply(ctx, s)
+}
+
+// apply runs an operation that applies the stack file.
+func (o *operation) apply(ctx context.Context, s *stack.Stack) (_ *UpResult, err error) {
+	defer o.stopReporting()
+	if err := checkComplete(s); err != nil {
+		return nil, err
+	}
+	renewal, err := announceRenewal(s)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { o.endRenewal(renewal, s.TTL, err) }()
+	o.renews = true
+	if err := o.connect(ctx); err != nil {
+		return nil, err
+	}
+	defer o.Close()
+	desire, err := desireOf(s, o.SealKey)
+	if err != nil {
+		return nil, err
+	}
+	o.stack, o.texts = desire.Stack, desire.Texts
+	o.preview = func(ctx context.Context) (*plan.Plan, error) {
+		desire.Options = o.options.Options
+		return planUp(ctx, desire)
+	}
+
+	result, err := o.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	out := &UpResult{Ready: Ready{Stack: s.Name, Inventory: s.Inventory.Path, Machines: Machines(result)}, Time: o.timing, Plan: result.Plan}
+	// Write the inventory here too: the worker may be on another host, or another command may have started the run.
+	return out, WriteInventory(o.stack, result, o.SealKey, o.home)
+}
+
+// Machines lists the machines in a run's result. Only the results of Up, Replace and Start have any.
+func Machines(result *workflows.Result) []Machine {
+	machines := []Machine{}
+	if result.Roster != nil {
+		for _, h := range result.Roster.Hosts {
+			machines = append(machines, Machine{Hostname: h.Name, Group: h.Group, Index: h.Index, Address: h.Address})
+		}
+	}
+	return machines
+}
+
+// WriteInventory writes the inventory from a run's result, and puts the key files that it refers to in Drover's folder.
+func WriteInventory(s *spec.Stack, result *workflows.Result, key seal.Key, home engine.Home) error {
+	return result.Roster.Deliver(s, key, home.StackDir(stackID(s.Name, s.Target)))
+}
