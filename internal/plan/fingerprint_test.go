@@ -22,13 +22,28 @@ type storedFingerprints struct {
 	Pushed map[string]string
 }
 
+// setPEMTexts gives each PEM key that is set a text of its own. The stack files name PEM files that do not exist.
+func setPEMTexts(r stack.Roles) {
+	var keys []*stack.Secret
+	if v := r.Vault; v != nil {
+		keys = append(keys, &v.TLS.Certificate, &v.TLS.Key, &v.TLS.CA, &v.Etcd.Certificate, &v.Etcd.Key, &v.Etcd.CA)
+	}
+	if r.FluentBit != nil {
+		keys = append(keys, &r.FluentBit.Forward.CA)
+	}
+	for i, key := range keys {
+		if key.Reveal() != "" {
+			*key = stack.NewSecret(fmt.Sprintf(" pem\r\n%d\r\n", i))
+		}
+	}
+}
+
 func fingerprintsOfFile(t *testing.T, path string) storedFingerprints {
 	key, secret := seal.Key{1}, record.Secret{2}
 	source := check.Must(stack.Load(stack.Options{Files: []string{path}}))(t)
-	// The files name PEM files that do not exist, for which the loader uses one placeholder. Make each text different.
-	if v := source.Groups[0].Machines[0].Roles.Vault; v != nil {
-		for i, pem := range []*stack.Secret{&v.TLS.Certificate, &v.TLS.Key, &v.TLS.CA, &v.Etcd.Certificate, &v.Etcd.Key, &v.Etcd.CA} {
-			*pem = stack.NewSecret(fmt.Sprintf(" pem\r\n%d\r\n", i))
+	for _, group := range source.Groups {
+		for _, m := range group.Machines {
+			setPEMTexts(m.Roles)
 		}
 	}
 	compiled := compile.Stack(source, key)
