@@ -100,9 +100,9 @@ func (c *checker) checkGuest(u unit) {
 	case Ignition:
 		c.refuseKeys(n, because("Ignition installs no packages"), "packages")
 		c.refuseKeys(n, because("only cloud-init reads it"), "cloud_init", "network_config")
-		for _, role := range n.at("roles").entries() {
-			if slices.Contains([]string{"suse", "vault", "node_exporter", "fluent_bit"}, role.name) {
-				c.problem(role, "%s", because("the role needs cloud-init"))
+		for _, r := range u.roles() {
+			if r.needsCloudInit {
+				c.problem(r.node, "%s", because("the role needs cloud-init"))
 			}
 		}
 	case NoGuest:

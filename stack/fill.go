@@ -14,6 +14,13 @@ func decode[T any](l *loader, n *node) T {
 	return out
 }
 
+// Defaults returns a value of t, one of the stack file's struct types, in which each key has the value of its `default` tag.
+func Defaults(t reflect.Type) reflect.Value {
+	out := reflect.New(t).Elem()
+	new(loader).fill(out, nil, field{})
+	return out
+}
+
 func (l *loader) fill(to reflect.Value, n *node, f field) {
 	t := to.Type()
 	switch {

@@ -151,16 +151,9 @@ func (l *loader) unit(group string, n *node, idle bool, sshKey string) unit {
 			s.Address = netip.Addr{}
 		}
 	}
-	if h := s.Roles.HAProxy; h != nil {
-		for name, listener := range h.Listeners {
-			listener.BackendPort = cmp.Or(listener.BackendPort, listener.Port)
-			if listener.Check.HTTP+listener.Check.HTTPS != "" {
-				listener.Check.Status = cmp.Or(listener.Check.Status, 200)
-			}
-			h.Listeners[name] = listener
-		}
-	}
-	return unit{group: group, node: n, settings: s}
+	u := unit{group: group, node: n, settings: s}
+	u.setRoleDefaults()
+	return u
 }
 
 // nearness rises from the defaults through a group to a named machine.

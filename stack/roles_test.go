@@ -24,3 +24,11 @@ func TestTheRolesPageNamesEveryKey(t *testing.T) {
 	}
 	visit(reflect.TypeFor[Roles]())
 }
+
+func TestEveryRoleHasItsChecks(t *testing.T) {
+	for f := range reflect.TypeFor[Roles]().Fields() {
+		if !f.Type.Implements(reflect.TypeFor[role]()) {
+			t.Errorf("%s needs the methods check and traits", f.Type)
+		}
+	}
+}
