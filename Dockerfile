@@ -1,4 +1,4 @@
-# Drover as a worker of a shared Temporal. docker-compose.yml builds it.
+# An image that runs a Drover worker for a shared Temporal server. docker-compose.yml builds it.
 FROM golang:1.26.8-bookworm AS build
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -7,7 +7,7 @@ COPY . .
 RUN CGO_ENABLED=0 go build -ldflags=-s -o /drover .
 
 FROM alpine:3.24.1
-# ssh reads only a key and a config that belong to its user, so this is the owner of the mounted ~/.ssh.
+# Set this to the owner of the mounted ~/.ssh. ssh reads a key or a config file only if it belongs to the current user.
 ARG DROVER_UID=1000
 RUN apk add --no-cache ca-certificates openssh-client-default \
     && adduser -D -u "$DROVER_UID" drover \

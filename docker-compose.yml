@@ -1,9 +1,9 @@
-# A shared Temporal for Drover, with one worker. docs/team.md says how to use it.
-# Temporal and PostgreSQL accept only clients with a certificate. docker/certificates.sh makes those.
-# There is no web UI here, because Temporal's would lend its certificate to every local user. `drover ui` serves one.
+# A shared Temporal server for Drover, with one worker. docs/team.md explains how to use it.
+# Temporal and PostgreSQL accept only clients with a certificate. docker/certificates.sh creates the certificates.
+# There is no web UI here, because every local user could then act with the UI's certificate. Use `drover ui` instead.
 
-# The containers that read a key run as the key's owner. Their images have no account for that UID,
-# so they also set USER: Temporal does not start without a user's name.
+# A container that reads a private key runs as the user who owns the key file.
+# The images have no account for that UID, and Temporal does not start without a user name, so these containers also set USER.
 x-owner: &owner
   user: "${DROVER_UID:?set it to the output of id -u}"
 
@@ -22,14 +22,14 @@ services:
     environment:
       CERTS: /certs
       POSTGRES_USER: temporal
-      # The image insists on a password. No login accepts it.
+      # The image requires a password, but password login is not possible.
       POSTGRES_PASSWORD: unused
     volumes:
       - ./docker:/drover:ro
       - ${DROVER_CERTS:?name the folder that docker/certificates.sh made}/postgres:/certs:ro
       - database:/var/lib/postgresql/data
     healthcheck:
-      # Over TCP, since the image first runs a server of its own on the socket alone.
+      # Check over TCP: during its setup, the image runs a temporary server that listens only on the Unix socket.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=temporal]
       interval: 2s
       retries: 60
@@ -67,7 +67,7 @@ services:
       BIND_ON_IP: 0.0.0.0
       DYNAMIC_CONFIG_FILE_PATH: /drover/temporal.yaml
       LOG_LEVEL: warn
-      # There are no roles: a certificate gives full access.
+      # There is no authorization: any valid certificate gives full access.
       TEMPORAL_ALLOW_NO_AUTH: "true"
       TEMPORAL_TLS_REQUIRE_CLIENT_AUTH: "true"
       TEMPORAL_TLS_SERVER_CA_CERT: /certs/ca.pem
@@ -109,7 +109,7 @@ services:
     restart: unless-stopped
     init: true
     command: [worker, --metrics, "0.0.0.0:9090"]
-    # Its steps get five seconds.
+    # On SIGTERM, the worker gives running steps five seconds to finish.
     stop_grace_period: 15s
     environment:
       TEMPORAL_ADDRESS: temporal:7233

@@ -1,6 +1,7 @@
 #!/bin/sh
-# certificates.sh FOLDER [USER...] makes the certificates of docker-compose.yml in FOLDER, and one for each USER in FOLDER/users/USER.
-# It keeps those that exist, and renews those that expire within 30 days. It needs OpenSSL 3.
+# Usage: certificates.sh FOLDER [USER...]
+# Creates the certificates for docker-compose.yml in FOLDER, and a certificate for each USER in FOLDER/users/USER.
+# Existing certificates are kept, unless they expire within 30 days. Needs OpenSSL 3.
 set -eu
 umask 077
 
@@ -12,7 +13,8 @@ cd -- "$folder"
 quietly() { output=$("$@" 2>&1) || { echo "$output" >&2 && exit 1; }; }
 new() { quietly openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc "$@"; }
 
-# issue FOLDER NAME USES [OPTION...] gives a holder a folder of its own, so that no container sees another's key.
+# issue FOLDER NAME USES [OPTION...] creates one certificate and its key.
+# Each certificate has its own folder, so that no container sees another container's key.
 issue() {
   holder=$1 name=$2 uses=$3
   shift 3
@@ -30,7 +32,7 @@ issue() {
 [ -f ca.pem ] || new -days 7300 -subj "/CN=Drover team" -keyout ca.key -out ca.pem
 
 issue postgres postgres serverAuth -addext subjectAltName=DNS:postgres
-# PostgreSQL takes the name in a client's certificate for its role, so only this one can log in there.
+# PostgreSQL uses the name in a client's certificate as the role name, so only this certificate can log in to the database.
 issue temporal temporal serverAuth,clientAuth -addext subjectAltName=DNS:temporal,DNS:localhost,IP:127.0.0.1
 issue worker worker clientAuth
 for user; do

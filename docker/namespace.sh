@@ -1,5 +1,6 @@
 #!/bin/sh
-# Makes the namespace "default" unless it exists. The server opens its port a little before it answers.
+# Creates the namespace "default" if it does not exist.
+# It retries, because the server opens its port shortly before it can answer requests.
 namespace() {
   temporal operator namespace "$@" --namespace default \
     --tls-ca-path "$CERTS/ca.pem" --tls-cert-path "$CERTS/cert.pem" --tls-key-path "$CERTS/key.pem"

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Makes Temporal's two databases, or brings them to this release's schema. SQL_* say where PostgreSQL is.
+# Creates Temporal's two databases, or upgrades them to this release's schema.
+# The SQL_* variables give the connection to PostgreSQL.
 set -eu
 
 prepare() {

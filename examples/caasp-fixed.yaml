@@ -1,5 +1,5 @@
-# Machines for SUSE CaaS Platform at fixed addresses, behind a balancer.
-# Supply a SLES 15 SP1 JeOS image with cloud-init, and export CAASP_CODE and HA_CODE.
+# Machines for SUSE CaaS Platform at fixed addresses, behind a load balancer.
+# You need a SLES 15 SP1 JeOS image with cloud-init. Export your registration codes as CAASP_CODE and HA_CODE.
 name: caasp-fixed
 network:
   cidr: 10.17.0.0/22
@@ -9,13 +9,13 @@ network:
 x-node: &node
   cpus: 2
   packages: [kernel-default, -kernel-default-base]
-  reboot: true  # into the new kernel
+  reboot: true  # reboot once, to use the new kernel
 
 defaults:
   image: images/sles.qcow2
   user: sles
-  # password: {env: NODE_PASSWORD}  # for the console
-  # ssh_password: true              # lets that password log in by SSH too
+  # password: {env: NODE_PASSWORD}  # for logging in on the console
+  # ssh_password: true              # also accept that password for SSH
   memory: 2GiB
   disk: 24GiB
   timeout: 30m
@@ -34,7 +34,7 @@ groups:
       - if systemctl cat firewalld >/dev/null 2>&1; then systemctl disable --now --no-block firewalld; fi
     roles:
       suse:
-        ha_registration_code: {env: HA_CODE}  # HAProxy comes with the HA extension
+        ha_registration_code: {env: HA_CODE}  # HAProxy is part of the HA extension
       haproxy:
         listeners:
           apiserver: {port: 6443, backends: [master], check: {https: /healthz}}
@@ -44,8 +44,8 @@ groups:
   master:
     <<: *node
     count: 1
-    address_offset: 250  # from 10.17.0.250; a seventh would meet the balancer, and is refused
+    address_offset: 250  # starts at 10.17.0.250. Six masters fit: a seventh would get the load balancer's address
   worker:
     <<: *node
     count: 2
-    address_offset: 768  # from 10.17.3.0
+    address_offset: 768  # starts at 10.17.3.0

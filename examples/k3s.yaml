@@ -1,5 +1,5 @@
-# A k3s server, and agents that find it through /etc/drover/env.
-# First: export K3S_TOKEN=$(openssl rand -hex 16), and keep that value for later runs.
+# A k3s server and two agents. The agents get the server's address from /etc/drover/env, which Drover writes.
+# First run `export K3S_TOKEN=$(openssl rand -hex 16)`. Save that value, because later runs need the same one.
 name: k3s
 
 defaults:
@@ -10,7 +10,7 @@ defaults:
   env:
     K3S_TOKEN: {env: K3S_TOKEN}
     INSTALL_K3S_CHANNEL: stable
-  run:  # a group's commands follow these
+  run:  # these commands run before each group's own
     - curl -fsSL -o /root/install-k3s.sh https://get.k3s.io
 
 groups:

@@ -1,6 +1,6 @@
-# Bare machines for "Kubernetes the hard way", and an inventory for the playbooks that install it.
+# Bare machines for "Kubernetes the hard way", and an Ansible inventory for the playbooks that install it.
 name: kubernetes
-# libvirt: {uri: "qemu+ssh://USER@HOST/system"}  # for another host's libvirt
+# libvirt: {uri: "qemu+ssh://USER@HOST/system"}  # to use libvirt on another host
 
 defaults:
   image: debian-12
@@ -10,7 +10,7 @@ defaults:
 
 groups:
   controller:
-    count: 3  # etcd needs three to outlive the loss of one
+    count: 3  # etcd needs three members to survive the loss of one
   worker:
     count: 2
 

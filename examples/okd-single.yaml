@@ -1,10 +1,10 @@
-# OKD on a single node, with a utility host that balances and answers for the cluster's names.
-# Supply a Fedora CoreOS QEMU image, and the Ignition files from `openshift-install create ignition-configs`.
+# OKD on a single node, with a utility host for load balancing, DNS and DHCP.
+# You need a Fedora CoreOS QEMU image, and the Ignition files from `openshift-install create ignition-configs`.
 # Once bootstrapping is complete, set the bootstrap group's count to 0 and run `drover up` again.
 name: okd-single
 network:
   cidr: 10.20.1.0/24
-  domain: okd.lab.internal  # install-config.yaml's cluster name and base domain
+  domain: okd.lab.internal  # the cluster name and base domain from install-config.yaml
 
 defaults:
   image: images/fedora-coreos.qcow2.xz
@@ -22,7 +22,7 @@ groups:
     address_offset: 2
     addressing: static
     roles:
-      dnsmasq:  # the nodes start once it serves
+      dnsmasq:  # the groups under dhcp start after this machine is ready
         dhcp: [bootstrap, master]
         records: {api: utility, api-int: utility, "*.apps": utility}
       haproxy:

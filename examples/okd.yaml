@@ -1,11 +1,11 @@
 # OKD with three masters, two workers, and a utility host that runs HAProxy and dnsmasq under podman.
-# Supply a Fedora CoreOS QEMU image, and the Ignition files from `openshift-install create ignition-configs`.
-# Once bootstrapping is complete, leave the bootstrap group with `machines: {}` and run `drover up` again.
+# You need a Fedora CoreOS QEMU image, and the Ignition files from `openshift-install create ignition-configs`.
+# Once bootstrapping is complete, set `machines: {}` in the bootstrap group and run `drover up` again.
 name: okd
 network:
-  # To join a LAN that has no DHCP server, add bridge: br0, and its gateway and dns.
+  # To join a LAN that has no DHCP server, add `bridge: br0`, and set gateway and dns to the LAN's.
   cidr: 10.20.0.0/24
-  domain: okd.lab.internal  # install-config.yaml's cluster name and base domain
+  domain: okd.lab.internal  # the cluster name and base domain from install-config.yaml
 
 defaults:
   image: images/fedora-coreos.qcow2.xz
@@ -23,11 +23,11 @@ groups:
     address: 10.20.0.2
     addressing: static
     roles:
-      dnsmasq:  # the nodes start once it serves
+      dnsmasq:  # the groups under dhcp start after this machine is ready
         dhcp: [bootstrap, master, worker]
         records: {api: utility, api-int: utility, "*.apps": utility}
       haproxy:
-        # For an image from a private registry, give image, and registry: {user: NAME, password: {env: VARIABLE}}
+        # To pull from a private registry, set image, and add registry: {user: NAME, password: {env: VARIABLE}}
         listeners:
           openshift-api-server: {port: 6443, backends: [bootstrap, master], balance: source}
           machine-config-server: {port: 22623, backends: [bootstrap, master], balance: source}

@@ -12,7 +12,7 @@ groups:
   node:
     count: 3
     packages: [lvm2]
-    disks:  # the guest has them as /dev/disk/by-id/virtio-NAME
+    disks:  # in the guest, each disk is /dev/disk/by-id/virtio-NAME
       data0: 20GiB
       data1: 20GiB
       journal: 5GiB

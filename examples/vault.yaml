@@ -1,7 +1,7 @@
-# Three Vault servers on OpenStack, each on a host of its own, with their data in an etcd cluster that you supply.
+# Three Vault servers on OpenStack, each on a different host. They store their data in your existing etcd cluster.
 # Put the certificates and keys in pki/. Afterwards, run `vault operator init` once, and unseal each server.
 name: vault
-openstack: {}  # the cloud that OS_CLOUD or the OS_* variables name
+openstack: {}  # use the cloud from OS_CLOUD or the OS_* variables
 network: {existing: private}
 
 groups:
@@ -11,14 +11,15 @@ groups:
     openstack:
       flavor: m1.small
       server_group: anti-affinity
-      # It must admit 22 from you, 8200 from clients, 8200 and 8201 between the servers, and 9100 from Prometheus.
+      # This group must exist. It must allow port 22 from you, 8200 from clients,
+      # 8200 and 8201 between the servers, and 9100 from Prometheus.
       security_groups: [vault]
     roles:
       vault:
         version: 1.21.4
-        # Each server advertises its address. For a name or a certificate of its own, list it under `machines`.
+        # Each server advertises its address. To give a server its own name or certificate, list it under `machines`.
         tls:
-          certificate: {file: pki/vault.crt}  # `up` reloads a renewed one, and Vault stays unsealed
+          certificate: {file: pki/vault.crt}  # after you renew it, `up` reloads it and Vault stays unsealed
           key: {file: pki/vault.key}
           ca: {file: pki/ca.crt}
         etcd:
@@ -32,5 +33,5 @@ groups:
       chrony:
         pools: [{host: pool.ntp.org, options: [iburst]}]
     probes:
-      # Vault is healthy here even before it is initialised and unsealed, which are your steps.
+      # This probe also passes before Vault is initialised and unsealed, because you do those steps after `up`.
       health: {port: 8200, https: "/v1/sys/health?standbyok=true&uninitcode=200&sealedcode=200"}
