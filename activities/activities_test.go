@@ -40,11 +40,18 @@ type site struct {
 
 func newSite(t *testing.T) site {
 	host := memory.New()
-	s := site{harness.New(t, func(spec.Target, session.Env) (provider.Provider, error) { return host, nil }), t, host}
+	s := site{harness.New(t, host.Open), t, host}
 	if err := os.WriteFile(filepath.Join(s.Dir, "disk.raw"), make([]byte, 1<<20), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return s
+}
+
+// withDriver opens host with another driver, which a test uses to inject a fault.
+func withDriver(host *memory.Provider, driver provider.Driver) provider.Opener {
+	p := host.Parts()
+	p.Driver = driver
+	return func(spec.Target, session.Env) (*provider.Provider, error) { return p, nil }
 }
 
 func (s site) record() *record.Record {
@@ -56,7 +63,7 @@ func (s site) record() *record.Record {
 func (s site) removals() []plan.Consent { return s.consent(plan.Remove) }
 
 func (s site) consent(action plan.Action) (consent []plan.Consent) {
-	if rec, _ := provider.Standing(s.t.Context(), s.host, s.record()); rec != nil {
+	if rec, _ := provider.CurrentRecord(s.t.Context(), s.host, s.record()); rec != nil {
 		for _, m := range rec.Machines {
 			consent = append(consent, plan.Consent{Action: action, UUID: m.UUID})
 		}

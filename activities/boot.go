@@ -27,7 +27,7 @@ func (a *Activities) WaitForAddress(ctx context.Context, in WaitStep) (Waited, e
 		if assigned.IsValid() && (w.want.Profile.Readiness.Wait != stack.WaitAddress || state.Progress.Ready || w.answers(ctx, assigned)) {
 			return nil
 		}
-		found, err := w.provider.FindAddress(ctx, w.self)
+		found, err := w.provider.Driver.FindAddress(ctx, w.self)
 		switch {
 		case err != nil:
 			return err
@@ -48,7 +48,7 @@ func (a *Activities) WaitForAddress(ctx context.Context, in WaitStep) (Waited, e
 func (w *waiter) answers(ctx context.Context, address netip.Addr) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	conn, err := w.provider.Dial(ctx, netip.AddrPortFrom(address, 22))
+	conn, err := w.provider.Dialer.Dial(ctx, netip.AddrPortFrom(address, 22))
 	if err == nil {
 		conn.Close()
 	}

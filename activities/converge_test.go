@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/spec"
@@ -49,7 +50,7 @@ func randomFiles(random *rand.Rand) (files [2]string) {
 }
 
 func (s site) plan(want *spec.Stack) (*plan.Plan, error) {
-	world, err := plan.Look(s.t.Context(), s.host, want)
+	world, err := live.Observe(s.t.Context(), s.host, s.host, want)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +125,7 @@ func (s site) converge(files [2]string, seen map[string]int) {
 		if domain := "domain " + m.Domain; c.Cost != plan.LosesData && c.Cost != plan.NeedsRestart && now[domain] != lives[domain] {
 			t.Errorf("%s was restarted, and its change is %+v", m.Hostname, c)
 		}
-		doomed := m.Less(c.Keeps).Volumes()
+		doomed := m.WithoutDisks(c.Keeps).Volumes()
 		for _, v := range m.Volumes() {
 			if lost := now["volume "+v.Name] != lives["volume "+v.Name]; lost != (c.Cost == plan.LosesData && slices.Contains(doomed, v)) {
 				t.Errorf("%s is lost: %t, and its change is %+v", v.Name, lost, c)

@@ -48,7 +48,7 @@ func (a *Activities) ExtendTTL(ctx context.Context, in Step) error {
 
 // extendTTL gives a stack that has a ttl the longer of its old and its new one, from now. It reports whether the stack has one.
 func (a *Activities) extendTTL(ctx context.Context, t *attempt) (timed bool, err error) {
-	rec, _, err := t.provider.Load(ctx, t.Stack.Name)
+	rec, _, err := t.provider.Store.Load(ctx, t.Stack.Name)
 	if err != nil || rec == nil || rec.Expires.IsZero() || !plan.MayActFor(plan.OwnedBy(rec, t.Stack.Owner), t.Consent) {
 		return false, err
 	}
@@ -77,7 +77,7 @@ func (a *Activities) expireAt(ctx context.Context, t *attempt, rec *record.Recor
 
 // spare returns an Outline that is Spared, unless the expiry is still due.
 func (a *Activities) spare(ctx context.Context, t *attempt) (Outline, error) {
-	rec, _, err := t.provider.Load(ctx, t.Stack.Name)
+	rec, _, err := t.provider.Store.Load(ctx, t.Stack.Name)
 	spared := Outline{Plan: &plan.Plan{}, Spared: true}
 	switch {
 	case err != nil:

@@ -8,8 +8,6 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/memory"
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/internal/session"
-	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/harness"
 	"github.com/drover-vm/drover/workflows"
@@ -41,7 +39,7 @@ func TestAStackThatLostTheHostsLockChoosesItsSubnetAgain(t *testing.T) {
 			t.Error(err)
 		}
 	}}
-	second := harness.New(t, func(spec.Target, session.Env) (provider.Provider, error) { return slow, nil })
+	second := harness.New(t, withDriver(s.host, slow))
 	if _, err := second.Run(workflows.UpName, second.Compile(trio, "groups.web.image="+s.Dir+"/disk.raw")); err != nil {
 		t.Fatal(err)
 	}

@@ -10,11 +10,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/memory"
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/internal/session"
-	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/harness"
 	"github.com/drover-vm/drover/workflows"
@@ -39,7 +36,7 @@ func TestAFileThatIsRebuiltDuringItsUploadIsUploadedAgain(t *testing.T) {
 			check.Equal(t, "rebuilding the file", os.WriteFile(path, rebuilt, 0o600), nil)
 		}
 	}}
-	engine := harness.New(t, func(spec.Target, session.Env) (provider.Provider, error) { return host, nil })
+	engine := harness.New(t, withDriver(s.host, host))
 	if _, err := engine.Run(workflows.UpName, engine.Compile(trio, "groups.web.image="+path)); err != nil {
 		t.Fatal(err)
 	}

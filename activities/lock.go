@@ -9,9 +9,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/drover-vm/drover/internal/clock"
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/locks"
-	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -21,7 +19,6 @@ const (
 	// RenewalInterval is how often the holder renews it.
 	RenewalInterval = LeaseTime / 3
 
-	hostLock      = record.HostLock
 	hostLeaseTime = 30 * time.Second
 )
 
@@ -34,16 +31,11 @@ type LockStep struct {
 // Lock takes the stack's lock, which keeps other engines away.
 func (a *Activities) Lock(ctx context.Context, in LockStep) error {
 	_, err := try(ctx, a, in.Run, "lock", func(t *attempt) (struct{}, error) {
-		lock, err := a.lock(ctx, t.runState, t.Stack.Name, in.Operation, LeaseTime)
+		lock, err := a.toTake(ctx, t.stackLock(), in.Operation)
 		if err != nil {
 			return struct{}{}, err
 		}
-		holder, err := lock.Take(ctx)
-		if holder != nil {
-			err = fault.Permanent("stack %s is locked by %s", t.Stack.Name, holder).
-				Try("wait for that run. If it is dead, its lock lapses in %s, or `drover unlock` removes it now", time.Until(holder.Expires).Round(time.Second))
-		}
-		return struct{}{}, err
+		return struct{}{}, lock.TakeStack(ctx)
 	})
 	return err
 }
@@ -75,20 +67,28 @@ func (a *Activities) KeepLock(ctx context.Context, in WaitStep) error {
 func (a *Activities) Unlock(ctx context.Context, in Step) error {
 	_, err := try(ctx, a, in.Run, "lock", func(t *attempt) (struct{}, error) {
 		// An attempt that was cancelled may have left the host's lock too.
-		return struct{}{}, errors.Join(t.provider.Release(ctx, hostLock, t.leaseID(hostLock)), t.provider.Release(ctx, t.Stack.Name, t.leaseID(t.Stack.Name)))
+		return struct{}{}, errors.Join(t.hostLock().Release(ctx), t.stackLock().Release(ctx))
 	})
 	return err
 }
 
-func (r *runState) leaseID(name string) string {
-	return uuid.NewSHA1(uuid.Nil, []byte(r.Workflow+"\x00"+r.ID+"\x00"+name)).String()
+// stackLock keeps other runs from changing the stack.
+func (r *runState) stackLock() locks.Lock { return r.lock(r.Stack.Name, LeaseTime) }
+
+// hostLock keeps other stacks from choosing subnets and names at the same time.
+func (r *runState) hostLock() locks.Lock { return r.lock(record.HostLock, hostLeaseTime) }
+
+// lock gives a lease the same ID in every step of the run, on any worker.
+func (r *runState) lock(name string, term time.Duration) locks.Lock {
+	id := uuid.NewSHA1(uuid.Nil, []byte(r.Workflow+"\x00"+r.ID+"\x00"+name)).String()
+	return locks.Lock{Store: r.provider.Store, Name: name, Term: term, Lease: record.Lease{ID: id, Holder: r.Holder, Workflow: r.Workflow}}
 }
 
-// lock returns the run's claim to the lock with that name.
-func (a *Activities) lock(ctx context.Context, r *runState, name, operation string, term time.Duration) (locks.Lock, error) {
-	engine, err := a.engine.ID(ctx)
-	lease := record.Lease{ID: r.leaseID(name), Holder: r.Holder, Operation: operation, Engine: engine, Workflow: r.Workflow}
-	return locks.Lock{Store: r.provider, Name: name, Lease: lease, Term: term}, err
+// toTake adds what a new lease tells others: the operation, and the engine that runs it.
+func (a *Activities) toTake(ctx context.Context, lock locks.Lock, operation string) (_ locks.Lock, err error) {
+	lock.Lease.Operation = operation
+	lock.Lease.Engine, err = a.engine.ID(ctx)
+	return lock, err
 }
 
 // checkLock fails unless the lock has been this run's all along.
@@ -96,18 +96,8 @@ func (r *runState) checkLock(ctx context.Context) error { return r.keepLock(ctx,
 
 // keepLock is checkLock, and renews the lock if it has less than margin left.
 func (r *runState) keepLock(ctx context.Context, margin time.Duration) error {
-	lease, err := r.provider.Lease(ctx, r.Stack.Name)
-	if err != nil {
+	if err := r.stackLock().Keep(ctx, margin); !errors.Is(err, locks.ErrLost) {
 		return err
-	}
-	if lease != nil && lease.ID == r.leaseID(r.Stack.Name) {
-		if time.Until(lease.Expires) > margin {
-			return nil
-		}
-		lease.Expires = time.Now().Add(LeaseTime)
-		if err := r.provider.Hold(ctx, r.Stack.Name, lease); !errors.Is(err, provider.ErrHeld) {
-			return err
-		}
 	}
 	lost := Failure{Cause: "the run lost its lock on the stack, to `drover unlock` or while its engine was away", Remedy: "run the command again"}
 	return temporal.NewNonRetryableApplicationError(lost.Cause, LockLost, nil, []Failure{lost})
@@ -115,7 +105,7 @@ func (r *runState) keepLock(ctx context.Context, margin time.Duration) error {
 
 // exclusively does work while no other stack of the hypervisor picks subnets or names. See locks.Lock.During for confirm.
 func (a *Activities) exclusively(ctx context.Context, t *attempt, work func(confirm func() error) error) error {
-	lock, err := a.lock(ctx, t.runState, hostLock, "up", hostLeaseTime)
+	lock, err := a.toTake(ctx, t.hostLock(), "up")
 	if err != nil {
 		return err
 	}

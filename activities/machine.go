@@ -36,7 +36,7 @@ func (t *attempt) machine(ctx context.Context, hostname string) (*machine, error
 func (t *attempt) incumbent(ctx context.Context, hostname string) (*machine, error) {
 	m, err := t.machine(ctx, hostname)
 	if err == nil {
-		m.self, err = provider.Incumbent(ctx, t.provider, m.self)
+		m.self, err = provider.CurrentMachine(ctx, t.provider.Driver, m.self)
 	}
 	return m, err
 }
@@ -49,7 +49,7 @@ func (t *attempt) leaving(ctx context.Context, hostname string) (*machine, error
 	}
 	m, err := t.machineIn(s, hostname)
 	if err == nil {
-		m.self, err = provider.Incumbent(ctx, t.provider, m.self)
+		m.self, err = provider.CurrentMachine(ctx, t.provider.Driver, m.self)
 	}
 	return m, err
 }
@@ -93,7 +93,7 @@ func (a *Activities) changeFound(ctx context.Context, in Step, find finder, work
 // EnsureVolumes makes a machine's disks.
 func (a *Activities) EnsureVolumes(ctx context.Context, in Step) error {
 	return a.changeMachine(ctx, in, func(m *machine) error {
-		return m.provider.EnsureVolumes(ctx, m.live.ForProvider(m.self, m.want))
+		return m.provider.Driver.EnsureVolumes(ctx, m.live.ForProvider(m.self, m.want))
 	})
 }
 
@@ -104,14 +104,14 @@ func (a *Activities) EnsureSeed(ctx context.Context, in Step) error {
 		if err != nil {
 			return asPermanent(err)
 		}
-		return m.provider.EnsureSeed(ctx, m.live.ForProvider(m.self, m.want), files)
+		return m.provider.Driver.EnsureSeed(ctx, m.live.ForProvider(m.self, m.want), files)
 	})
 }
 
 // EnsureDomain defines a machine and sets it running.
 func (a *Activities) EnsureDomain(ctx context.Context, in Step) error {
 	return a.changeMachine(ctx, in, func(m *machine) error {
-		return m.provider.EnsureDomain(ctx, m.live.ForProvider(m.self, m.want))
+		return m.provider.Driver.EnsureDomain(ctx, m.live.ForProvider(m.self, m.want))
 	})
 }
 
@@ -139,7 +139,7 @@ const longestFailure = 500
 // MarkUnready records that a machine has failed a step, and why.
 func (a *Activities) MarkUnready(ctx context.Context, in FailedStep) error {
 	return a.changeMachine(ctx, in.Step, func(m *machine) error {
-		state, err := m.provider.Inspect(ctx, m.self)
+		state, err := m.provider.Driver.Inspect(ctx, m.self)
 		if err != nil || state.Power == provider.Absent {
 			return err
 		}
@@ -149,7 +149,7 @@ func (a *Activities) MarkUnready(ctx context.Context, in FailedStep) error {
 
 // running returns the machine's state. One that is not running will never pass a wait, so that is permanent.
 func (m *machine) running(ctx context.Context) (provider.State, error) {
-	state, err := m.provider.Inspect(ctx, m.self)
+	state, err := m.provider.Driver.Inspect(ctx, m.self)
 	if err != nil || state.Power == provider.Running {
 		return state, err
 	}
@@ -169,7 +169,7 @@ func (m *machine) mark(ctx context.Context, state provider.State, edit func(*rec
 	if edit(&progress); progress == state.Progress {
 		return nil
 	}
-	return m.provider.Mark(ctx, m.self, progress)
+	return m.provider.Driver.Mark(ctx, m.self, progress)
 }
 
 // asPermanent marks the error of a pure function, which would fail the same way again.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 )
@@ -37,8 +38,8 @@ type Outline struct {
 type Image struct {
 	spec.Image
 	For string `json:"for"`
-	// Flavor is the one with the smallest disk that must hold the image, on OpenStack.
-	Flavor record.Flavor `json:"flavor,omitzero"`
+	// Limit is checked once the image is downloaded and its size is known.
+	Limit provider.ImageLimit `json:"limit,omitzero"`
 }
 
 // Work is what is left to do once the stack's record lists all that it will own.
@@ -55,7 +56,7 @@ type Work struct {
 	Rolls bool `json:"rolls,omitempty"`
 	// Timed says that the stack has a ttl, or had one.
 	Timed bool `json:"timed,omitempty"`
-	// NewDisks says that some extra disks are still to be made, or objects on OpenStack whose IDs must be recorded.
+	// NewDisks says that some extra disks are still to be made, or objects whose IDs must be recorded.
 	NewDisks bool `json:"newDisks,omitempty"`
 }
 
@@ -88,7 +89,7 @@ func (a *Activities) PlanDown(ctx context.Context, in Step) (Outline, error) {
 			}
 			options.Grace, options.Force = plan.DefaultGrace, true // nobody is there to add --force
 		}
-		world, err := plan.Look(ctx, t.provider, t.Stack)
+		world, err := t.observe(ctx)
 		if err != nil {
 			return Outline{}, err
 		}
@@ -126,7 +127,7 @@ func (a *Activities) Claim(ctx context.Context, in Step) (Work, error) {
 			if err := confirmLock(); err != nil {
 				return fmt.Errorf("keep other stacks from choosing the same subnet: %w", err)
 			}
-			return t.provider.Save(ctx, p.Record, world.Secret)
+			return t.provider.Store.Save(ctx, p.Record, world.Secret)
 		})
 	})
 	return work, err
@@ -137,7 +138,7 @@ func (r *runState) work(p *plan.Plan) Work {
 		Images: r.images(p), Tasks: p.Tasks, MaxUnavailable: r.Options.MaxUnavailable,
 		Rolls: slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return m.Former != nil }),
 		Timed: r.Stack.TTL > 0 || !p.Record.Expires.IsZero(),
-		NewDisks: p.Project.ID != "" && len(p.Changes) > 0 ||
+		NewDisks: r.provider.Capabilities.AssignsIDs && len(p.Changes) > 0 ||
 			slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return len(m.MadeDisks) < len(m.Disks) }),
 	}
 	if group := p.Record.SecurityGroup; group != nil {
@@ -152,7 +153,7 @@ func (r *runState) work(p *plan.Plan) Work {
 }
 
 func (t *attempt) planUp(ctx context.Context) (*plan.Plan, plan.World, error) {
-	world, err := plan.Look(ctx, t.provider, t.Stack)
+	world, err := t.observe(ctx)
 	if err != nil {
 		return nil, world, err
 	}
@@ -171,7 +172,7 @@ func (r *runState) images(p *plan.Plan) []Image {
 			profile := r.Stack.ProfileOf(m)
 			return profile.Image == image || profile.CDROM == image
 		})
-		images = append(images, Image{Image: image, For: p.Record.Machines[i].Hostname, Flavor: p.SmallestFlavors[image]})
+		images = append(images, Image{Image: image, For: p.Record.Machines[i].Hostname, Limit: p.ImageLimits[image]})
 	}
 	return images
 }

@@ -16,7 +16,7 @@ import (
 // PlanStop lists the machines to stop.
 func (a *Activities) PlanStop(ctx context.Context, in Step) (Outline, error) {
 	return try(ctx, a, in.Run, "record", func(t *attempt) (Outline, error) {
-		world, err := plan.Look(ctx, t.provider, t.Stack)
+		world, err := t.observe(ctx)
 		if err != nil {
 			return Outline{}, err
 		}
@@ -33,13 +33,13 @@ func (a *Activities) ShutDown(ctx context.Context, in WaitStep) (Waited, error) 
 	var asked time.Time
 	in.Last = false // how the guest booted is beside the point
 	return a.pollFound(ctx, in, in.toStop(), func(w *waiter, ctx context.Context) error {
-		state, err := w.provider.Inspect(ctx, w.self)
+		state, err := w.provider.Driver.Inspect(ctx, w.self)
 		if err != nil || (state.Power != provider.Running && state.Power != provider.Paused) {
 			return err
 		}
 		// A guest that is still booting does not hear the request.
 		if time.Since(asked) > 5*time.Second {
-			err := w.provider.Shutdown(ctx, w.self)
+			err := w.provider.Driver.Shutdown(ctx, w.self)
 			if errors.Is(err, provider.ErrNoPowerButton) {
 				err = w.shutDownFromInside(ctx, state)
 			}
@@ -68,10 +68,10 @@ func (m *machine) shutDownFromInside(ctx context.Context, state provider.State) 
 	case !fault.IsPermanent(err):
 		return fmt.Errorf("cannot log in to shut the guest down: %w", err)
 	case m.Options.Force || m.Expired != "":
-		return m.provider.PowerOff(ctx, m.self)
+		return m.provider.Driver.PowerOff(ctx, m.self)
 	}
 	return fault.Permanent("cannot log in to shut the guest down: %w", err).
-		Try("shut it down yourself, or run the same command with --force: Nova then asks the guest, and cuts its power after about a minute")
+		Try("shut it down yourself, or run the same command with --force: the hypervisor then asks the guest, and cuts its power after about a minute")
 }
 
 func (m *machine) tellToStop(ctx context.Context, state provider.State) (err error) {
@@ -79,7 +79,7 @@ func (m *machine) tellToStop(ctx context.Context, state provider.State) (err err
 	defer cancel()
 	address := live.Address(m.self, state)
 	if !address.IsValid() {
-		if address, err = m.provider.FindAddress(ctx, m.self); err != nil {
+		if address, err = m.provider.Driver.FindAddress(ctx, m.self); err != nil {
 			return err
 		}
 	}
@@ -99,10 +99,10 @@ func (m *machine) tellToStop(ctx context.Context, state provider.State) (err err
 func (a *Activities) PowerOff(ctx context.Context, in Step) error {
 	return a.changeFound(ctx, in, in.toStop(), func(m *machine) error {
 		// A domain that was undefined by hand vanishes when it stops.
-		if state, err := m.provider.Inspect(ctx, m.self); err != nil || state.Power == provider.Absent {
+		if state, err := m.provider.Driver.Inspect(ctx, m.self); err != nil || state.Power == provider.Absent {
 			return err
 		}
-		return m.provider.PowerOff(ctx, m.self)
+		return m.provider.Driver.PowerOff(ctx, m.self)
 	})
 }
 

@@ -27,25 +27,25 @@ func (t *attempt) saveEdit(ctx context.Context, edit func(*record.Record) error)
 	if err := t.checkLock(ctx); err != nil {
 		return err
 	}
-	return t.provider.Save(ctx, s.Record, s.Secret)
+	return t.provider.Store.Save(ctx, s.Record, s.Secret)
 }
 
 // recordIDs stores the IDs of the objects that a plan has seen. The run then acts on those objects, even if a step is repeated after one has gone.
 func (t *attempt) recordIDs(ctx context.Context, world plan.World) error {
-	if world.Stored == nil || !plan.NoteIDs(world.Stored, world.Survey) {
+	if world.Stored == nil || !world.Survey.RecordIDs(world.Stored) {
 		return nil
 	}
 	return t.saveEdit(ctx, func(rec *record.Record) error {
-		plan.NoteIDs(rec, world.Survey)
+		world.Survey.RecordIDs(rec)
 		return nil
 	})
 }
 
 // RecordDisks notes which extra disks now exist, so that a later run can tell a deleted disk from one that was never made.
-// On OpenStack it also notes the ID of each new object.
+// It also records the ID of each new object, if the provider assigns IDs.
 func (a *Activities) RecordDisks(ctx context.Context, in Step) error {
 	return a.editRecord(ctx, in, func(t *attempt, rec *record.Record) error {
-		world, err := plan.Look(ctx, t.provider, t.Stack)
+		world, err := t.observe(ctx)
 		if err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (a *Activities) RecordDisks(ctx context.Context, in Step) error {
 			slices.Sort(made)
 			m.MadeDisks = slices.Compact(made)
 		}
-		plan.NoteIDs(rec, world.Survey)
+		world.Survey.RecordIDs(rec)
 		return nil
 	})
 }

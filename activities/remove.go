@@ -36,13 +36,13 @@ func (a *Activities) Remove(ctx context.Context, in RemovalStep) error {
 			}
 		}
 		if i := slices.IndexFunc(rec.Networks, func(n record.Network) bool { return n.UUID == c.ID }); i >= 0 {
-			return t.provider.RemoveNetwork(ctx, &rec.Networks[i])
+			return t.provider.Driver.RemoveNetwork(ctx, &rec.Networks[i])
 		}
-		if groups, ok := t.provider.(provider.SecurityGroups); ok && rec.SecurityGroup != nil && rec.SecurityGroup.UUID == c.ID {
+		if groups, ok := t.provider.Driver.(provider.SecurityGroups); ok && rec.SecurityGroup != nil && rec.SecurityGroup.UUID == c.ID {
 			return groups.RemoveSecurityGroup(ctx, rec.SecurityGroup)
 		}
 		if base := rec.Base(c.ID); base != nil {
-			return t.provider.RemoveVolume(ctx, base.Volume)
+			return t.provider.Driver.RemoveImage(ctx, *base)
 		}
 		return unrecorded(string(c.Kind), c.Name)
 	})
@@ -54,7 +54,7 @@ func (t *attempt) remove(ctx context.Context, rec *record.Record, m *record.Mach
 		return err
 	}
 	// A snapshot would take up room in the disks that stay, out of anyone's reach.
-	if snapshots, ok := t.provider.(provider.Snapshots); ok && len(c.Keeps) > 0 {
+	if snapshots, ok := t.provider.Driver.(provider.Snapshots); ok && len(c.Keeps) > 0 {
 		for _, snapshot := range rec.Snapshots {
 			if err := snapshots.DropSnapshot(ctx, m, snapshot.Tag()); fault.IsPermanent(err) {
 				activity.GetLogger(ctx).Warn("a snapshot stays in a disk that is kept", "machine", m.Hostname, "error", err)
@@ -63,13 +63,13 @@ func (t *attempt) remove(ctx context.Context, rec *record.Record, m *record.Mach
 			}
 		}
 	}
-	return t.provider.Remove(ctx, rec, c.Target(m))
+	return t.provider.Driver.Remove(ctx, rec, c.Target(m))
 }
 
 // Forget checks that nothing of the stack is left, and only then deletes its record.
 func (a *Activities) Forget(ctx context.Context, in Step) error {
 	return change(ctx, a, in.Run, "record", func(t *attempt) error {
-		world, err := plan.Look(ctx, t.provider, t.Stack)
+		world, err := t.observe(ctx)
 		if err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (a *Activities) Forget(ctx context.Context, in Step) error {
 		if err := a.endExpiry(ctx, t, world.Record); err != nil {
 			return err
 		}
-		return t.provider.Forget(ctx, t.Stack.Name)
+		return t.provider.Store.Forget(ctx, t.Stack.Name)
 	})
 }
 

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-vm/drover/internal/editions"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/session"
@@ -27,8 +27,8 @@ type runState struct {
 	redactor *strings.Replacer
 	wanted   map[spec.ID]spec.Machine
 	env      session.Env
-	provider provider.Provider
-	planner  *editions.Planner
+	provider *provider.Provider
+	planner  *live.Planner
 
 	// found is the stack as the run found it, and claimed is the stack once the run's record is final.
 	found, claimed cachedStack
@@ -111,9 +111,16 @@ func (a *Activities) load(ctx context.Context, run Run, env session.Env) (*runSt
 	for _, m := range request.Stack.Machines {
 		state.wanted[m.ID()] = m
 	}
-	state.provider, err = a.open(request.Stack.Target, env)
-	state.planner = &editions.Planner{Env: env, Provider: state.provider}
-	return state, err
+	if state.provider, err = a.open(request.Stack.Target, env); err != nil {
+		return nil, err
+	}
+	state.planner = &live.Planner{Env: env, Images: state.provider.Driver}
+	return state, nil
+}
+
+// observe reads all that a plan for the run's stack needs.
+func (r *runState) observe(ctx context.Context) (plan.World, error) {
+	return live.Observe(ctx, r.provider.Store, r.provider.Driver, r.Stack)
 }
 
 // stack reads the stack's record as it is stored now.

@@ -84,7 +84,7 @@ func (m *machine) probe(ctx context.Context, state provider.State, probe spec.Pr
 		return m.visit(ctx, func(client *guest.Client, _ provider.State) error { return client.Probe(m.texts[probe.Command]) })
 	}
 	return guest.Prober{
-		Dial: m.provider.Dial, Address: live.Address(m.self, state), CAFile: m.env["SSL_CERT_FILE"], Texts: m.texts,
+		Dial: m.provider.Dialer.Dial, Address: live.Address(m.self, state), CAFile: m.env["SSL_CERT_FILE"], Texts: m.texts,
 		Names: []string{m.self.Hostname, m.self.Hostname + "." + m.live.Record.Networks[0].Domain},
 	}.Probe(ctx, probe)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -30,7 +31,7 @@ func (a *Activities) PlanDiscard(ctx context.Context, in Step) (Outline, error) 
 
 func (a *Activities) planSnapshot(ctx context.Context, in Step, planner func(string, plan.Archive) (*plan.Plan, error)) (Outline, error) {
 	return try(ctx, a, in.Run, "record", func(t *attempt) (Outline, error) {
-		archive, err := plan.LookAtSnapshots(ctx, t.provider, t.Stack)
+		archive, err := live.ObserveSnapshots(ctx, t.provider.Store, t.provider.Driver, t.Stack)
 		if err != nil {
 			return Outline{}, err
 		}
@@ -81,7 +82,7 @@ func (a *Activities) CloseSnapshot(ctx context.Context, in Step) error {
 		if i < 0 {
 			return unrecorded("snapshot", t.Options.Snapshot)
 		}
-		world, err := plan.Look(ctx, t.provider, t.Stack)
+		world, err := t.observe(ctx)
 		if err == nil {
 			retire(rec, t.Options.Snapshot)
 			rec.Snapshots[i].Machines, rec.Snapshots[i].Complete = plan.Shapes(world), true
@@ -176,7 +177,7 @@ func (a *Activities) onParts(ctx context.Context, in Batch, complete bool, work 
 // onMachines does the work that prepare returns on each machine of a batch. One that fails for good does not keep the others paused.
 func (a *Activities) onMachines(ctx context.Context, in Batch, prepare func(*attempt) (machineWork, error)) error {
 	return change(ctx, a, in.Run, "machine "+in.Machine, func(t *attempt) error {
-		snapshots, err := provider.SnapshotsOf(t.provider)
+		snapshots, err := provider.SnapshotsOf(t.provider.Driver)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/test/check"
@@ -13,7 +14,7 @@ import (
 )
 
 func (s site) archive() plan.Archive {
-	archive, err := plan.LookAtSnapshots(s.t.Context(), s.host, s.Compile(trio))
+	archive, err := live.ObserveSnapshots(s.t.Context(), s.host, s.host, s.Compile(trio))
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -52,8 +52,8 @@ func (m *machine) login(ctx context.Context, state provider.State) (login, error
 
 // admit lets this worker through the stack's own security group. It may be on another host than the one that made the machine.
 func (m *machine) admit(ctx context.Context) error {
-	groups, ok := m.provider.(provider.SecurityGroups)
-	if _, done := m.admitted.Load(m.self.UUID); done || !ok || !m.self.Server.OwnSecurityGroup {
+	groups, ok := m.provider.Driver.(provider.SecurityGroups)
+	if _, done := m.admitted.Load(m.self.UUID); done || !ok {
 		return nil
 	}
 	err := groups.Admit(ctx, m.live.Record, m.self)

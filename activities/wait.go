@@ -98,7 +98,7 @@ func (w *waiter) reason(ctx context.Context, last bool) string {
 	if !last {
 		return reason
 	}
-	if address, err := w.provider.FindAddress(ctx, w.self); err == nil && !address.IsValid() {
+	if address, err := w.provider.Driver.FindAddress(ctx, w.self); err == nil && !address.IsValid() {
 		reason += "; the hypervisor has not seen the guest on the network, so it did not boot, or a firewall there (ufw, Docker) drops its DHCP requests"
 	}
 	return reason

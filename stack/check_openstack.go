@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-
-	"github.com/drover-vm/drover/internal/oscloud"
 )
 
 // smallestCloudSubnet leaves room for machines beside Neutron's own addresses.
@@ -43,7 +41,7 @@ func borrowPorts(s *Stack, root *node, units []unit) {
 	others := func(n *node) bool { return n.name != "domain" }
 	if s.OpenStack != nil && slices.ContainsFunc(units, ported) && !slices.ContainsFunc(units, portless) &&
 		!slices.ContainsFunc(root.at("network").entries(), others) {
-		s.Network = Network{Existing: oscloud.NetworkOfPorts, Domain: s.Network.Domain}
+		s.Network = Network{Existing: NetworkOfPorts, Domain: s.Network.Domain}
 	}
 }
 
@@ -64,7 +62,7 @@ func (c *checker) checkCloudNetwork(n *node, network Network, primary bool) {
 	if !primary && !n.has("cidr") {
 		c.problem(n, "needs a cidr: Nova takes no port without an address")
 	} else if network.CIDR.Bits() > smallestCloudSubnet {
-		c.problem(n.at("cidr"), "must be a /%d or larger on OpenStack, where the last %d addresses are Neutron's", smallestCloudSubnet, oscloud.NeutronAddresses)
+		c.problem(n.at("cidr"), "must be a /%d or larger on OpenStack, where the last %d addresses are Neutron's", smallestCloudSubnet, NeutronAddresses)
 	}
 }
 

@@ -3,8 +3,6 @@ package stack
 import (
 	"slices"
 	"strings"
-
-	"github.com/drover-vm/drover/internal/oscloud"
 )
 
 // OpenStack names the cloud. With no Cloud, the OS_* variables do.
@@ -52,7 +50,7 @@ func parseBootVolume(text string) (BootVolume, error) {
 // cloud returns the stack's OpenStack, or nil if it is on libvirt. --uri wins over either key.
 func (l *loader) cloud(root *node) *OpenStack {
 	uri, n := root.at("libvirt", "uri"), root.at("openstack")
-	cloud, isCloud := oscloud.Parse(uri.text())
+	cloud, isCloud := ParseOpenStackURI(uri.text())
 	switch {
 	case isCloud && uri.source.name != "--uri":
 		l.problem(uri, "names a cloud: write `openstack: {cloud: NAME}` in place of libvirt")
@@ -60,7 +58,7 @@ func (l *loader) cloud(root *node) *OpenStack {
 		if !slices.Contains([]string{cloud.URI(), cloud.URI() + "/"}, uri.text()) || cloud.Cloud != "" && rules["word"].check(cloud.Cloud) != nil {
 			l.problem(uri, "must be openstack://CLOUD, or openstack:// for the OS_* variables, with at most ?region=REGION after it")
 		}
-		return new(OpenStack(cloud))
+		return &cloud
 	case n != nil && (uri == nil || uri.source.name != "--uri"):
 		l.refuseKeys(root, "give either libvirt or openstack; null removes one", "libvirt")
 		return new(decode[OpenStack](l, n))

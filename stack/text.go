@@ -1,7 +1,6 @@
 package stack
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,45 +10,24 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/drover-vm/drover/internal/textfile"
 )
 
 // readFile reads a file of up to maxFileSize. Its errors leave the path to the caller.
-func readFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	if len(data) > maxFileSize {
-		return nil, errors.New("the file is larger than the limit of 1 MiB")
-	}
-	return data, nil
-}
+func readFile(path string) ([]byte, error) { return textfile.ReadBytes(path, maxFileSize>>20) }
 
 func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
-// decodeText returns a file's text with LF line ends and no byte-order mark.
+// decodeText is textfile.Decode, with the line of a bad byte in a syntaxError.
 func decodeText(data []byte) (string, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || bytes.IndexByte(data, 0) >= 0 {
-		return "", errors.New("the file is binary, UTF-32, or UTF-16 with no byte-order mark: save it as UTF-8")
+	text, err := textfile.Decode(data)
+	if invalid, ok := errors.AsType[*textfile.NotUTF8Error](err); ok {
+		return "", &syntaxError{invalid.Line, invalid.Error()}
 	}
-	text := lineEnds.Replace(string(data))
-	if !utf8.ValidString(text) {
-		return "", &syntaxError{lineOf(text, func(s string) bool { return !utf8.ValidString(s) }), "the text is not UTF-8: save the file as UTF-8"}
-	}
-	return text, nil
+	return text, err
 }
 
 // resolve makes a path absolute, from dir or from ~.

@@ -18,6 +18,7 @@ import (
 	"github.com/drover-vm/drover/internal/compile"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider/registry"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/templates"
@@ -67,7 +68,7 @@ func machines(t testing.TB, s *stack.Stack) []templates.Machine {
 	compiled := compile.Stack(s, key)
 	texts, err := compiled.Sealed.Open(key)
 	check.NoError(t, err)
-	rec, err := plan.Offline(plan.Desire{Stack: compiled, Texts: texts})
+	rec, err := plan.Offline(plan.Desire{Stack: compiled, Texts: texts}, registry.For(compiled.Target).EmptySurvey(compiled))
 	check.NoError(t, err)
 	var all []templates.Machine
 	for i, m := range compiled.Machines {

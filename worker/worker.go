@@ -8,7 +8,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/hosting"
-	"github.com/drover-vm/drover/internal/providers"
+	"github.com/drover-vm/drover/internal/provider/registry"
 )
 
 // Options are the settings that the environment does not give. docs/team.md lists those that it does.
@@ -28,5 +28,5 @@ func Run(ctx context.Context, options Options) error {
 	defer conn.Close()
 	interrupt := make(chan any, 1)
 	defer context.AfterFunc(ctx, func() { interrupt <- context.Cause(ctx) })()
-	return hosting.NewWorker(conn, providers.Open).Run(interrupt)
+	return hosting.NewWorker(conn, registry.Open).Run(interrupt)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
@@ -113,11 +114,7 @@ func (e *entry) save(m manifest) error {
 	if err != nil {
 		return err
 	}
-	draft := e.path(manifestName + ".part")
-	if err := os.WriteFile(draft, text, 0o600); err != nil {
-		return err
-	}
-	return commit(draft, e.path(manifestName))
+	return renameio.WriteFile(e.path(manifestName), text, 0o600, renameio.WithTempDir(e.dir))
 }
 
 // publish makes one of the entry's files its image, if it is usable, and removes the rest.

@@ -1,12 +1,13 @@
 package image
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/drover-vm/drover/internal/session"
 )
@@ -62,8 +63,5 @@ func (m memo) write(state, value string) {
 	if err != nil || m.path == "" || os.MkdirAll(filepath.Dir(m.path), 0o700) != nil {
 		return
 	}
-	draft := m.path + "." + rand.Text()
-	if os.WriteFile(draft, text, 0o600) != nil || os.Rename(draft, m.path) != nil {
-		os.Remove(draft)
-	}
+	_ = renameio.WriteFile(m.path, text, 0o600, renameio.WithTempDir(filepath.Dir(m.path))) // without the memo, the next run only takes longer
 }

@@ -12,9 +12,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/inventory"
-	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
@@ -43,7 +44,7 @@ type Host struct {
 // Roster lists the stack's machines, and seals its login key with key.
 func (s *Stack) Roster(ctx context.Context, key seal.Key) (*Roster, error) {
 	if s.Secret.Lost() {
-		return nil, provider.KeyLost(s.Record)
+		return nil, s.Provider.Store.KeyLost(s.Record)
 	}
 	rec, err := s.Reachable(ctx)
 	if err != nil {
@@ -156,14 +157,5 @@ func replaceFile(path string, content []byte) error {
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
 		return nil
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return renameio.WriteFile(path, content, 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
 }

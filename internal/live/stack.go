@@ -15,26 +15,26 @@ import (
 
 // Stack is a stack's record and secret, with the provider that holds them.
 type Stack struct {
-	Provider provider.Provider
+	Provider *provider.Provider
 	Record   *record.Record
 	Secret   record.Secret
 }
 
-// Load reads a stack that must exist, with its machines as they stand: see provider.Standing.
-func Load(ctx context.Context, p provider.Provider, name string) (*Stack, error) {
+// Load reads a stack that must exist, with its machines as they stand: see provider.CurrentRecord.
+func Load(ctx context.Context, p *provider.Provider, name string) (*Stack, error) {
 	s, err := LoadStored(ctx, p, name)
 	if err != nil {
 		return nil, err
 	}
-	if s.Record, err = provider.Standing(ctx, p, s.Record); err != nil {
+	if s.Record, err = provider.CurrentRecord(ctx, p.Driver, s.Record); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
 // LoadStored reads a stack that must exist, with its record as it is stored.
-func LoadStored(ctx context.Context, p provider.Provider, name string) (*Stack, error) {
-	rec, secret, err := p.Load(ctx, name)
+func LoadStored(ctx context.Context, p *provider.Provider, name string) (*Stack, error) {
+	rec, secret, err := p.Store.Load(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -82,13 +82,13 @@ func (s *Stack) Addressed(ctx context.Context) (*record.Record, error) {
 		if m.NICs[0].Address.IsValid() {
 			continue
 		}
-		state, err := s.Provider.Inspect(ctx, m)
+		state, err := s.Provider.Driver.Inspect(ctx, m)
 		if err != nil {
 			return nil, err
 		}
 		m.NICs = slices.Clone(m.NICs)
 		if m.NICs[0].Address = state.Progress.Address; !state.Progress.Address.IsValid() && state.Power == provider.Running {
-			if m.NICs[0].Address, err = s.Provider.FindAddress(ctx, m); err != nil {
+			if m.NICs[0].Address, err = s.Provider.Driver.FindAddress(ctx, m); err != nil {
 				return nil, err
 			}
 		}
@@ -104,7 +104,7 @@ func (s *Stack) Reachable(ctx context.Context) (*record.Record, error) {
 	}
 	for i := range rec.Machines {
 		if m := &rec.Machines[i]; m.Server.Floats() {
-			state, err := s.Provider.Inspect(ctx, m)
+			state, err := s.Provider.Driver.Inspect(ctx, m)
 			if err != nil {
 				return nil, err
 			}
@@ -124,9 +124,9 @@ func (s *Stack) Connect(ctx context.Context, m *record.Machine, address netip.Ad
 		return nil, fault.Permanent("%s has `guest: none`, so Drover has no login there", m.Hostname)
 	}
 	if s.Secret.Lost() {
-		return nil, provider.KeyLost(s.Record)
+		return nil, s.Provider.Store.KeyLost(s.Record)
 	}
-	return guest.Connect(ctx, s.Provider.Dial, guest.Login{
+	return guest.Connect(ctx, s.Provider.Dialer.Dial, guest.Login{
 		Address: address, User: m.User, Key: s.Secret.LoginKey().Signer(), HostKey: s.Secret.HostKey(m).Signer().PublicKey(),
 	})
 }
@@ -142,7 +142,7 @@ func (s *Stack) Visit(ctx context.Context, m *record.Machine) (*guest.Client, er
 
 // Reach returns the address of a machine that should be running.
 func (s *Stack) Reach(ctx context.Context, m *record.Machine) (netip.Addr, error) {
-	state, err := s.Provider.Inspect(ctx, m)
+	state, err := s.Provider.Driver.Inspect(ctx, m)
 	if err != nil {
 		return netip.Addr{}, err
 	}
@@ -151,7 +151,7 @@ func (s *Stack) Reach(ctx context.Context, m *record.Machine) (netip.Addr, error
 	}
 	address := Address(m, state)
 	if !address.IsValid() {
-		if address, err = s.Provider.FindAddress(ctx, m); err != nil {
+		if address, err = s.Provider.Driver.FindAddress(ctx, m); err != nil {
 			return netip.Addr{}, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/drover-vm/drover/internal/clock"
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -29,7 +30,17 @@ type Lock struct {
 	Term time.Duration
 }
 
-// Take takes the lock, or returns the lease of whoever has it. It takes over from a holder that is gone.
+// TakeStack takes the lock of the stack with that Name. If someone else has it, the error says who, and what the user can do.
+func (l Lock) TakeStack(ctx context.Context) error {
+	holder, err := l.Take(ctx)
+	if holder == nil {
+		return err
+	}
+	return fault.Permanent("stack %s is locked by %s", l.Name, holder).
+		Try("wait for that run. If it is dead, its lock lapses in %s, or `drover unlock --name %s` removes it now", time.Until(holder.Expires).Round(time.Second), l.Name)
+}
+
+// Take takes the lock, or returns the lease of whoever has it. It takes the lock over from a holder that is gone.
 func (l Lock) Take(ctx context.Context) (holder *record.Lease, err error) {
 	for {
 		now := time.Now()
@@ -85,29 +96,55 @@ func (l Lock) During(ctx context.Context, waiting func(holder *record.Lease), wo
 	err := work(confirm)
 	stop()
 	renewer.Wait()
-	if released := l.Store.Release(ctx, l.Name, l.Lease.ID); err == nil {
+	if released := l.Release(ctx); err == nil {
 		return released
 	}
 	return err
 }
 
-// renew refuses a lease that has expired, since a rival may be removing it at this moment.
+// renew extends the lease by a full Term. It refuses a lease that has expired, since someone may be taking the lock over at this moment.
 func (l Lock) renew(ctx context.Context) error {
-	lease, err := l.Store.Lease(ctx, l.Name)
+	lease, err := l.own(ctx)
 	if err != nil {
 		return err
 	}
-	if lease == nil || lease.ID != l.Lease.ID || time.Now().After(lease.Expires) {
-		return ErrLost
-	}
 	deadline := lease.Expires
-	lease.Expires = time.Now().Add(l.Term)
-	if err = l.Store.Hold(ctx, l.Name, lease); errors.Is(err, provider.ErrHeld) {
+	if time.Now().After(deadline) {
 		return ErrLost
 	}
-	if err == nil && time.Now().After(deadline) {
-		// The call was so slow that a rival may have come and gone. Releasing keeps later calls from passing.
-		return errors.Join(ErrLost, l.Store.Release(ctx, l.Name, l.Lease.ID))
+	if err = l.extend(ctx, lease); err == nil && time.Now().After(deadline) {
+		// The call was so slow that someone may have taken and released the lock meanwhile. Releasing it makes later calls fail too.
+		return errors.Join(ErrLost, l.Release(ctx))
+	}
+	return err
+}
+
+// Keep returns ErrLost unless the stored lease is still this holder's. It renews a lease that has less than margin left, even an expired one.
+func (l Lock) Keep(ctx context.Context, margin time.Duration) error {
+	lease, err := l.own(ctx)
+	if err != nil || time.Until(lease.Expires) > margin {
+		return err
+	}
+	return l.extend(ctx, lease)
+}
+
+// Release releases the lock, if this holder has it.
+func (l Lock) Release(ctx context.Context) error { return l.Store.Release(ctx, l.Name, l.Lease.ID) }
+
+// own returns the stored lease, or ErrLost if that is not this holder's.
+func (l Lock) own(ctx context.Context) (*record.Lease, error) {
+	lease, err := l.Store.Lease(ctx, l.Name)
+	if err == nil && (lease == nil || lease.ID != l.Lease.ID) {
+		return nil, ErrLost
+	}
+	return lease, err
+}
+
+func (l Lock) extend(ctx context.Context, lease *record.Lease) error {
+	lease.Expires = time.Now().Add(l.Term)
+	err := l.Store.Hold(ctx, l.Name, lease)
+	if errors.Is(err, provider.ErrHeld) {
+		return ErrLost
 	}
 	return err
 }

@@ -8,31 +8,22 @@ import (
 	"slices"
 
 	"github.com/drover-vm/drover/internal/fault"
-	"github.com/drover-vm/drover/internal/ipv4"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 )
 
-// fixedAddress returns the address that the stack file gives an interface, or the zero address.
-func fixedAddress(nic spec.NIC, n *record.Network) netip.Addr {
-	if !nic.Address.IsValid() && nic.Offset > 0 && n.CIDR.IsValid() {
-		return ipv4.Add(n.CIDR.Addr(), nic.Offset)
-	}
-	return nic.Address
-}
-
-// place is an address on the network with that key.
-type place struct {
+// networkAddress is an address on the network with that key.
+type networkAddress struct {
 	network string
 	address netip.Addr
 }
 
-func (p *planner) fixedAddresses() map[place]bool {
-	fixed := map[place]bool{}
+func (p *planner) fixedAddresses() map[networkAddress]bool {
+	fixed := map[networkAddress]bool{}
 	for _, m := range p.Stack.Machines {
 		for _, nic := range m.NICs {
-			fixed[place{nic.Network, fixedAddress(nic, p.plan.Record.Network(nic.Network))}] = true
+			fixed[networkAddress{nic.Network, p.plan.Record.Network(nic.Network).FixedAddress(nic)}] = true
 		}
 	}
 	return fixed
@@ -118,12 +109,12 @@ func (p *planner) assignAddresses() {
 			if n := pool.network; !nic.Address.IsValid() && n.CIDR.IsValid() && (static || !n.Borrowed()) {
 				address, ok := pool.next()
 				if !ok {
-					p.refuse(fault.Permanent("%s: no address is left in %s", m.Hostname, n.CIDR).Try("give %s a larger cidr", networkKey(n.Key)))
+					p.refuse(fault.Permanent("%s: no address is left in %s", m.Hostname, n.CIDR).Try("give %s a larger cidr", record.NetworkPath(n.Key)))
 					return
 				}
 				nic.Address = address
 			}
-			if nic.MAC == "" && m.Server == nil { // on OpenStack, Neutron chooses
+			if nic.MAC == "" && !p.caps.AssignsMACs {
 				nic.MAC = macFor(rec, m, j)
 			}
 		}

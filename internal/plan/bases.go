@@ -26,12 +26,7 @@ func (p *planner) bases() {
 			}
 		}
 		if base := rec.Base(m.Image); base != nil && p.Survey.Machines[m.UUID].Disk == 0 {
-			if err := CheckDisk(m.Hostname, profile.Size.Disk, base.Label, base.Size); err != nil {
-				p.refuse(err)
-			}
-			if m.Server != nil && p.Survey.Machines[m.UUID].Flavor == "" {
-				p.checkBase(m, base, profile.Image)
-			}
+			p.refuse(CheckDisk(m.Hostname, profile.Size.Disk, base.Label, base.Size))
 		}
 	}
 	serving := map[string]bool{}
@@ -58,7 +53,7 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 	if old != nil && old.Complete && intact(p.Survey, old) {
 		return *old
 	}
-	if old != nil && old.Complete && p.Survey.Cloud == nil {
+	if old != nil && old.Complete && p.caps.Overlays {
 		// Another copy of the image could differ, and would corrupt the overlays.
 		var first string
 		var groups []string
@@ -87,15 +82,11 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 	if image.Existing != "" {
 		base.Volume = record.Volume{Pool: p.Stack.Target.Pool, Name: image.Existing}
 		seen, ok := p.Survey.Images[base.Volume]
-		if !ok {
-			p.refuse(fault.Permanent("image: pool %s has no volume %q", base.Volume.Pool, image.Existing).
-				Try("on the hypervisor, `sudo virsh vol-list %s` shows those that it has", base.Volume.Pool))
-		}
-		base.Borrowed, base.Complete, base.Format, base.Size = true, true, seen.Format, seen.Size
+		base.Borrowed, base.Complete, base.Format, base.Size = true, ok, seen.Format, seen.Size // Planner.Finish refuses one that is missing
 		return base
 	}
 	// An upload removes whatever has its name and Drover's tag.
-	if old != nil && (p.Survey.Cloud == nil || !slices.Contains(p.Survey.Cloud.CopiedBases, old.Volume.Name)) {
+	if old != nil && !slices.Contains(p.Survey.CopiedImages, old.Volume.Name) {
 		base.Volume = old.Volume
 	} else {
 		base.Volume = p.freeBaseVolume()
@@ -153,15 +144,6 @@ func CheckDisk(machine string, size int64, label string, imageSize int64) error 
 	if size == 0 || size >= imageSize {
 		return nil
 	}
-	return fault.Permanent("%s: disk is %s, but the image %s needs %s", machine, bytes(size), label, bytes(imageSize)).
+	return fault.Permanent("%s: disk is %s, but the image %s needs %s", machine, provider.FormatSize(size), label, provider.FormatSize(imageSize)).
 		Try("raise disk, or leave it out")
-}
-
-// CheckSpace refuses an upload that the pool has no room for.
-func CheckSpace(name string, pool provider.Pool, need int64) error {
-	if pool.Free >= need {
-		return nil
-	}
-	return fault.Permanent("pool %s is too full: it has %s free, and needs %s", name, bytes(pool.Free), bytes(need)).
-		Try("free some space, or set libvirt.pool to another pool")
 }

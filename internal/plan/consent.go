@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/drover-vm/drover/internal/record"
+)
 
 // Consent allows one action on one incarnation of a machine, or on one snapshot or volume.
 type Consent struct {
@@ -46,4 +50,12 @@ func (p *Plan) Consents() []Consent {
 		all = append(all, Consent{actForOwner, p.OwnedBy})
 	}
 	return all
+}
+
+// OwnedBy returns the stack's owner if that is someone other than the user, and otherwise "". The record may be nil.
+func OwnedBy(rec *record.Record, user string) string {
+	if rec == nil || user == "" || rec.Owner == user {
+		return ""
+	}
+	return rec.Owner
 }

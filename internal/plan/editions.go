@@ -46,7 +46,7 @@ func (p *planner) rebuiltImages(want spec.Machine, old *record.Machine) (keys []
 	if rebuilt(profile.CDROM, old.CDROM) {
 		keys = append(keys, "cdrom")
 	}
-	if rebuilt(profile.Image, old.Image) && (p.Survey.Machines[old.UUID].Disk > 0 || old.Server != nil) {
+	if rebuilt(profile.Image, old.Image) && (p.Survey.Machines[old.UUID].Disk > 0 || !p.caps.Overlays) {
 		keys = append(keys, "image")
 	}
 	return keys

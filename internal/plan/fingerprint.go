@@ -114,14 +114,11 @@ func (p printer) inputs(profile *spec.Profile) map[string]string {
 	return inputs
 }
 
-// screenKey is among the inputs of records of version 1. It no longer counts, because a machine takes `vnc` each time it starts.
-const screenKey = "vnc"
-
 // changedKeys lists the keys whose fingerprints differ, sorted.
 func changedKeys(old, next map[string]string) []string {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(next))
 	slices.Sort(keys)
-	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return old[key] == next[key] || key == screenKey })
+	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return old[key] == next[key] || key == record.ScreenInput })
 }
 
 // Pushed fingerprints what a machine's pushed configuration is made from: its roles, and the machines that they name.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/stack"
 )
 
 // checkIdentities finds the clashes that the stack file alone does not show: with what a machine
@@ -13,15 +12,14 @@ import (
 func (p *planner) checkIdentities() {
 	rec := p.plan.Record
 	hostnames, macs := map[string]string{}, map[string]string{}
-	neighbours, leased := p.neighbours(), p.leases()
-	for i, m := range rec.Machines {
+	neighbours := p.neighbours()
+	for _, m := range rec.Machines {
 		if group, taken := hostnames[m.Hostname]; taken {
 			p.refuse(fault.Permanent("machines of the groups %s and %s would both be named %s", group, m.Group, m.Hostname).
 				Try("a machine keeps the name that it was made with: rename the new one"))
 		}
 		hostnames[m.Hostname] = m.Group
 		unmade := p.Survey.Machines[m.UUID].Disk == 0
-		asksLibvirt := m.Server == nil && !m.PeerDHCP && p.Stack.ProfileOf(p.Stack.Machines[i]).FirstBoot.Addressing == stack.DHCP
 		for _, nic := range m.NICs {
 			if holder := macs[nic.MAC]; holder != "" && nic.MAC != "" {
 				p.refuse(fault.Permanent("%s and %s would both have the MAC %s", holder, m.Hostname, nic.MAC).
@@ -33,10 +31,6 @@ func (p *planner) checkIdentities() {
 			}
 			if other := neighbours[onWire(rec, nic)]; other != "" && rec.Network(nic.Network).Borrowed() {
 				p.refuse(fault.Permanent("%s: the address %s belongs to %s", m.Hostname, nic.Address, other).Try("fix another address"))
-			}
-			if mac := leased[place{nic.Network, nic.Address}]; asksLibvirt && mac != "" && mac != nic.MAC {
-				p.warn("%s: %s may stay leased to the MAC %s for up to an hour: if the machine gets no address, set another address, or addressing: static",
-					m.Hostname, nic.Address, mac)
 			}
 		}
 	}
@@ -62,19 +56,6 @@ func (p *planner) neighbours() map[wired]string {
 				if nic.Address.IsValid() {
 					all[onWire(other, nic)] = m.Hostname + " of stack " + other.Stack
 				}
-			}
-		}
-	}
-	return all
-}
-
-// leases maps each address that libvirt may have leased to the MAC that has it. libvirt cannot end a lease.
-func (p *planner) leases() map[place]string {
-	all := map[place]string{}
-	for _, m := range p.old.Machines {
-		for _, nic := range m.NICs {
-			if p.Survey.Machines[m.UUID].Disk > 0 && !p.old.Network(nic.Network).Borrowed() {
-				all[place{nic.Network, nic.Address}] = nic.MAC
 			}
 		}
 	}

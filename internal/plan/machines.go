@@ -7,9 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-	"github.com/google/uuid"
-
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
@@ -38,10 +35,7 @@ func (p *planner) machines() {
 		var next record.Machine
 		old := previous[want.ID()]
 		if next, changes[i] = p.machine(want, old, inputs[want.Profile]); old != nil {
-			p.checkOverwritten(old)
-			p.checkCopies(old, &next)
-			p.checkRemake(old, &next)
-			p.checkLayers(want, old, &next)
+			p.hooks.CheckMachine(old, &next, p.Stack.ProfileOf(want))
 			p.noteLostDisks(&changes[i], want, old)
 			next.MadeDisks = MadeDisks(&next, p.Survey.Machines[old.UUID].Disks)
 		}
@@ -54,7 +48,7 @@ func (p *planner) machines() {
 			p.removeMachine(&p.old.Machines[i])
 		}
 	}
-	if p.assignAddresses(); len(p.problems) > 0 {
+	if p.assignAddresses(); p.draft.Refused() {
 		return
 	}
 
@@ -63,7 +57,7 @@ func (p *planner) machines() {
 		m, profile, change := &rec.Machines[i], p.Stack.ProfileOf(want), changes[i]
 		switch change.Action {
 		case Create:
-			change.Reasons = append(change.Reasons, describe(m, profile.Size))
+			change.Reasons = append(change.Reasons, p.describe(m, profile.Size))
 		case "":
 			change = p.liveChange(m, profile)
 		}
@@ -95,15 +89,12 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 		p.plan.Stale = append(p.plan.Stale, Stale{Machine: old.Hostname, Keys: stale})
 	}
 	p.checkGrowth(want, old)
-	if old.Server != nil {
-		p.checkAddedPorts(old.Hostname, kept.NICs[len(old.NICs):])
-	}
 	p.warnOfRoleUpgrades(&kept, p.Stack.ProfileOf(want))
 	if !p.chosen[old.ID] {
 		kept.Former = nil
 	}
 	switch {
-	case seen.Power == provider.Absent && kept.Server != nil:
+	case seen.Power == provider.Absent && !p.caps.Overlays:
 		return kept, Change{Action: Create, Reasons: []string{cmp.Or(seen.Why, "from what it already has")}}
 	case seen.Power == provider.Absent && seen.Disk == 0 && old.Adopted == nil:
 		kept.Image = p.copyFor(inputs["image"], p.Stack.ProfileOf(want).Image)
@@ -127,7 +118,7 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 // liveChange returns what a ready machine can take while it runs, or the zero Change.
 func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 	seen := p.Survey.Machines[m.UUID]
-	reasons := p.serverDrift(m.Server, seen)
+	reasons := p.live[m.UUID]
 	if seen.Autostart != profile.Hardware.Autostart {
 		reasons = append(reasons, fmt.Sprintf("autostart: %t -> %t", seen.Autostart, profile.Hardware.Autostart))
 	}
@@ -151,31 +142,24 @@ func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 // newMachine makes a new incarnation. It keeps the addresses of the one before, where they still apply.
 func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[string]string) record.Machine {
 	profile, id := p.Stack.ProfileOf(want), want.ID()
-	name := func(kind string) string { return p.objectName(want, kind) }
 	m := record.Machine{
-		ID: id, Hostname: want.Hostname, UUID: p.newUUID("machine", id.Group+"/"+id.Key), Domain: name("domain"),
+		ID: id, Hostname: want.Hostname, UUID: p.draft.NewUUID("machine", id.Group+"/"+id.Key),
 		Guest: profile.FirstBoot.Guest, User: profile.FirstBoot.User,
-		Pool: p.Stack.Target.Pool, Root: name("volume"), Console: name("console"),
+		Pool:  p.Stack.Target.Pool,
 		Image: p.copyFor(inputs["image"], profile.Image), CDROM: p.copyFor(inputs["cdrom"], profile.CDROM), Inputs: inputs,
-	}
-	switch m.Guest {
-	case stack.CloudInit:
-		m.Seed = name("cloudinit-disk")
-	case stack.Ignition:
-		m.Seed = name("ignition")
 	}
 	for _, disk := range profile.Hardware.Disks {
 		if m.Disks == nil {
 			m.Disks = map[string]string{}
 		}
-		m.Disks[disk.Name] = name("disk-" + disk.Name)
+		m.Disks[disk.Name] = p.draft.ObjectName(want, "disk-"+disk.Name)
 	}
 	for i, nic := range want.NICs {
 		next := p.newNIC(nic)
 		if old != nil && i < len(old.NICs) && old.NICs[i].Network == nic.Network {
 			was, network := old.NICs[i], p.plan.Record.Network(nic.Network)
 			inherits := network.CIDR.Contains(was.Address) && (!network.Borrowed() || profile.FirstBoot.Addressing == stack.Static)
-			if inherits && !next.Address.IsValid() && !p.fixed[place{nic.Network, was.Address}] {
+			if inherits && !next.Address.IsValid() && !p.fixed[networkAddress{nic.Network, was.Address}] {
 				next.Address = was.Address
 			}
 			if next.MAC == "" && next.Address == was.Address {
@@ -184,32 +168,12 @@ func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[
 		}
 		m.NICs = append(m.NICs, next)
 	}
-	if profile.Server != nil {
-		p.newServer(&m, old, profile)
-	}
+	p.hooks.NewMachine(&m, old, want)
 	return m
 }
 
-func (p *planner) objectName(m spec.Machine, kind string) string {
-	return strings.TrimSuffix(strings.Join([]string{p.Stack.Name, m.Group, kind, m.Suffix}, "-"), "-")
-}
-
 func (p *planner) newNIC(nic spec.NIC) record.NIC {
-	return record.NIC{Network: nic.Network, MAC: nic.MAC, Address: fixedAddress(nic, p.plan.Record.Network(nic.Network)), Model: nic.Model}
-}
-
-func (p *planner) newUUID(kind, key string) string {
-	return uuid.NewSHA1(uuid.Nil, []byte(strings.Join([]string{p.Nonce, p.Stack.Name, kind, key}, "\x00"))).String()
-}
-
-// exists reports whether anything of a recorded machine is on the hypervisor.
-func (p *planner) exists(m *record.Machine) bool {
-	seen := p.Survey.Machines[m.UUID]
-	if m.Server != nil {
-		return seen.Remains || m.Server.FloatingNetwork != "" && seen.OwnFloatingIP.IsValid() ||
-			slices.ContainsFunc(slices.Collect(maps.Keys(m.Disks)), func(name string) bool { return seen.Disks[name] > 0 })
-	}
-	return seen.Power != provider.Absent || seen.Disk > 0 || slices.ContainsFunc(m.Volumes()[1:], p.Survey.Has)
+	return record.NIC{Network: nic.Network, MAC: nic.MAC, Address: p.plan.Record.Network(nic.Network).FixedAddress(nic), Model: nic.Model}
 }
 
 func (p *planner) removeMachine(m *record.Machine) {
@@ -217,11 +181,8 @@ func (p *planner) removeMachine(m *record.Machine) {
 	if seen.ForeignDisk {
 		p.warn("volume %s stays, since it is not the root disk that Drover made", m.Root)
 	}
-	if p.warnOfCopies(m); !p.exists(m) {
+	if p.hooks.RemoveMachine(m); !p.Survey.Exists(m) {
 		return
-	}
-	for _, volume := range slices.Sorted(maps.Keys(seen.Layers)) {
-		p.warn("%s stays, since Drover did not make it. It is of no use without volume %s", seen.Layers[volume], volume)
 	}
 	change := Change{Action: Remove, Kind: Machine, Name: m.Hostname, ID: m.UUID, Cost: LosesData}
 	for _, name := range slices.Sorted(maps.Keys(seen.Disks)) {
@@ -232,24 +193,10 @@ func (p *planner) removeMachine(m *record.Machine) {
 	p.stopFirst(m, change)
 }
 
-func describe(m *record.Machine, size spec.Size) string {
-	text := fmt.Sprintf("%d CPU, %s", size.CPUs, bytes(size.Memory))
-	if m.Server != nil {
-		text = describeServer(m.Server)
-	}
+func (p *planner) describe(m *record.Machine, size spec.Size) string {
+	text := p.hooks.DescribeMachine(m, size)
 	if address := m.NICs[0].Address; address.IsValid() {
 		text += ", " + address.String()
 	}
 	return text
-}
-
-// bytes writes a size as a stack file would, and never rounds a whole number of MiB.
-func bytes(n int64) string {
-	switch {
-	case n%(1<<30) == 0:
-		return fmt.Sprintf("%dGiB", n>>30)
-	case n%(1<<20) == 0:
-		return fmt.Sprintf("%dMiB", n>>20)
-	}
-	return strings.ReplaceAll(humanize.IBytes(uint64(n)), " ", "")
 }

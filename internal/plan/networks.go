@@ -18,6 +18,12 @@ func (p *planner) networks() {
 			p.removeNetwork(old)
 		}
 	}
+	if p.draft.Refused() {
+		return
+	}
+	for i := range p.plan.Record.Networks {
+		p.hooks.Network(&p.plan.Record.Networks[i])
+	}
 }
 
 func (p *planner) network(want spec.Network) record.Network {
@@ -26,13 +32,12 @@ func (p *planner) network(want spec.Network) record.Network {
 	if old != nil {
 		changed = difference(old.Network, want)
 	}
-	if changed != "" && p.networkInUse(want.Key) {
-		p.refuse(fault.Permanent("%s: %s, but machines are on it, and a network in use is never made again", networkKey(want.Key), changed).
+	if changed != "" && p.draft.NetworkInUse(want.Key) {
+		p.refuse(fault.Permanent("%s: %s, but machines are on it, and a network in use is never made again", record.NetworkPath(want.Key), changed).
 			Try("undo the change, or run `drover down` first"))
 		return next
 	}
 	if want.Borrowed() {
-		p.checkBorrowed(want)
 		return next
 	}
 
@@ -43,7 +48,7 @@ func (p *planner) network(want spec.Network) record.Network {
 	if old != nil && changed == "" && !p.lostSubnet(want, old) {
 		next.Name, next.UUID, next.CIDR, next.Adopted = old.Name, old.UUID, old.CIDR, old.Adopted
 	} else {
-		next.UUID = p.newUUID("network", want.Key)
+		next.UUID = p.draft.NewUUID("network", want.Key)
 	}
 	seen, exists := p.Survey.Networks[next.Name]
 	exists = exists && seen.UUID == next.UUID
@@ -63,9 +68,6 @@ func (p *planner) network(want spec.Network) record.Network {
 			reason = fmt.Sprintf("%s, %s", next.Mode, next.CIDR)
 		}
 		p.change(Change{Action: Create, Kind: Network, Name: next.Name, Reasons: []string{reason}})
-	case seen.Mode != "" && !next.Adopted && next.CIDR.IsValid() && (!slices.Contains(seen.Subnets, next.CIDR) || seen.Mode != string(next.Mode)):
-		p.refuse(fault.Permanent("network %s was changed by hand: it should be %s, %s, and is %s, %v", next.Name, next.Mode, next.CIDR, seen.Mode, seen.Subnets).
-			Try("on the hypervisor, run `sudo virsh 'net-undefine %[1]s; net-destroy %[1]s'`; `drover up` then makes it again", next.Name))
 	case !seen.Active:
 		p.change(Change{Action: Start, Kind: Network, Name: next.Name, ID: next.UUID})
 	case seen.Transient:
@@ -76,8 +78,8 @@ func (p *planner) network(want spec.Network) record.Network {
 
 // lostSubnet reports whether something took a subnet that Drover chose, before any machine stood on it.
 func (p *planner) lostSubnet(want spec.Network, old *record.Network) bool {
-	_, lost := obstacle(p.claims(), old.CIDR)
-	return lost && !want.CIDR.IsValid() && !p.Survey.Networks[old.Name].Active && !p.networkInUse(want.Key)
+	_, lost := conflict(p.usedSubnets(), old.CIDR)
+	return lost && !want.CIDR.IsValid() && !p.Survey.Networks[old.Name].Active && !p.draft.NetworkInUse(want.Key)
 }
 
 // difference describes a change that the network cannot take as it is, or returns "".
@@ -103,35 +105,19 @@ func difference(old, want spec.Network) string {
 	return ""
 }
 
-func networkKey(key string) string {
-	if key == "" {
-		return "network"
-	}
-	return "networks." + key
-}
-
-func (p *planner) networkInUse(key string) bool {
-	return slices.ContainsFunc(p.old.Machines, func(m record.Machine) bool {
-		return p.exists(&m) && slices.ContainsFunc(m.NICs, func(nic record.NIC) bool { return nic.Network == key })
-	})
-}
-
 func (p *planner) removeNetwork(n record.Network) {
 	if n.UUID != "" && p.Survey.Networks[n.Name].UUID == n.UUID {
 		p.change(Change{Action: Remove, Kind: Network, Name: n.Name, ID: n.UUID})
 	}
 }
 
-func (p *planner) checkBorrowed(n spec.Network) {
-	if n.Existing == "" || p.Survey.Cloud != nil {
-		return
-	}
-	switch seen, ok := p.Survey.Networks[n.Existing]; {
-	case !ok:
-		p.refuse(fault.Permanent("%s: the hypervisor has no network %q", networkKey(n.Key), n.Existing).
-			Try("on the hypervisor, `sudo virsh net-list --all` shows those that it has"))
-	case !seen.Active:
-		p.refuse(fault.Permanent("%s: network %q is not running, and Drover never changes a borrowed network", networkKey(n.Key), n.Existing).
-			Try("on the hypervisor, run `sudo virsh net-start %s`", n.Existing))
+// securityGroup adds the change for the stack's own security group. The provider has planned its rules.
+func (p *planner) securityGroup() {
+	switch group, reasons := p.plan.Record.SecurityGroup, p.draft.SecurityGroupChanges; {
+	case group == nil:
+	case !p.Survey.HasSecurityGroup:
+		p.change(Change{Action: Create, Kind: SecurityGroup, Name: group.Name, Reasons: reasons})
+	case len(reasons) > 0:
+		p.change(Change{Action: Update, Kind: SecurityGroup, Name: group.Name, ID: group.UUID, Reasons: reasons})
 	}
 }

@@ -2,9 +2,6 @@
 package plan
 
 import (
-	"cmp"
-	"errors"
-	"slices"
 	"time"
 
 	"github.com/drover-vm/drover/internal/provider"
@@ -80,7 +77,7 @@ func (c Change) Removes() bool { return (c.Action == Remove || c.Action == Repla
 
 // Target returns the machine without what the change keeps, which is what a provider must remove.
 func (c Change) Target(m *record.Machine) *record.Machine {
-	if m = m.Less(c.Keeps); c.KeepsFloatingIP {
+	if m = m.WithoutDisks(c.Keeps); c.KeepsFloatingIP {
 		return m.WithoutFloatingIP()
 	}
 	return m
@@ -99,14 +96,14 @@ type Plan struct {
 	Warnings []string `json:"warnings"`
 	// OwnedBy is the stack's owner, if that is not who asks.
 	OwnedBy string `json:"owned_by,omitempty"`
-	// Project is where a stack on OpenStack lives.
+	// Project is where a stack on a cloud lives.
 	Project provider.Project `json:"project,omitzero"`
 	// Record is the stack's record once the removals are done.
 	Record *record.Record `json:"-"`
 	// Uploads are the images that the pool lacks.
 	Uploads []spec.Image `json:"-"`
-	// SmallestFlavors has, for an upload, the flavor with the smallest disk that must hold it.
-	SmallestFlavors map[spec.Image]record.Flavor `json:"-"`
+	// ImageLimits has the size limits of the Uploads that have one.
+	ImageLimits map[spec.Image]provider.ImageLimit `json:"-"`
 	// Reused are the images of which a new machine gets a copy that the pool already has.
 	Reused []spec.Image `json:"-"`
 	// Stopping has a task for each machine that must shut down before the removals, because some of its data stays.
@@ -121,7 +118,7 @@ type Plan struct {
 type World struct {
 	// Name is the stack's.
 	Name string
-	// Record is Stored as it stands: see provider.Standing. Both are nil for a stack that does not exist yet.
+	// Record is Stored as it stands: see provider.CurrentRecord. Both are nil for a stack that does not exist yet.
 	Record, Stored *record.Record
 	Secret         record.Secret
 	// KeyLost says that the stack's secret is gone. Secret is then a new one.
@@ -160,86 +157,3 @@ type Options struct {
 	// Snapshot names the snapshot to save, restore or delete.
 	Snapshot string `json:"snapshot,omitempty"`
 }
-
-type planner struct {
-	Desire
-	World
-	old      *record.Record
-	plan     *Plan
-	problems []error
-	// fixed has the addresses that the stack file gives.
-	fixed map[place]bool
-	// pushed has the Pushed fingerprint of each profile that has needed it.
-	pushed map[*spec.Profile]string
-	// chosen has the machines that Options.Replace names.
-	chosen map[spec.ID]bool
-	// nextBase is the lowest number that a new base volume may still have.
-	nextBase int
-}
-
-// Up plans the changes that bring a stack to what is wanted. The error joins every obstacle.
-func Up(desire Desire, world World) (*Plan, error) {
-	p := newPlanner(world)
-	p.Desire, p.pushed, p.plan.SmallestFlavors = desire, map[*spec.Profile]string{}, map[spec.Image]record.Flavor{}
-	id := p.old.ID
-	if id == "" {
-		id = p.newUUID("stack", "")
-	}
-	p.plan.Record = &record.Record{
-		Stack: p.Stack.Name, ID: id, Owner: cmp.Or(p.old.Owner, p.Stack.Owner), Created: p.old.Created, KeyCheck: p.Secret.Check(),
-		Jump: p.Stack.Target.Jump, Groups: p.Stack.Groups, TTL: p.Stack.TTL, Expires: p.old.Expires, Snapshots: p.old.Snapshots,
-	}
-	// Stop at the first stage with errors: later ones would repeat them.
-	for _, stage := range []func(){
-		p.checkPool, p.networks, p.neutronNetworks, p.choose, p.checkKey, p.securityGroup, p.machines, p.securityRules, p.balance, p.checkIdentities, p.bases,
-		p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.checkCapacity, p.noteFolders, p.warnOfUnreadable,
-	} {
-		if stage(); len(p.problems) > 0 {
-			return nil, errors.Join(p.problems...)
-		}
-	}
-	order := map[Kind]int{Snapshot: 0, Network: 1, SecurityGroup: 2, Image: 3, Machine: 4, WholeStack: 5}
-	slices.SortStableFunc(p.plan.Changes, func(a, b Change) int { return order[a.Kind] - order[b.Kind] })
-	return p.plan, nil
-}
-
-// Down plans the removal of all that a stack owns.
-func Down(options Options, world World) (*Plan, error) {
-	if len(world.Survey.Orphans) > 0 {
-		return nil, orphaned(world.Survey)
-	}
-	p := newPlanner(world)
-	p.Options = options
-	p.warnOfLookalikes()
-	for i := range p.old.Machines {
-		p.removeMachine(&p.old.Machines[i])
-	}
-	for _, n := range p.old.Networks {
-		p.removeNetwork(n)
-	}
-	p.removeSecurityGroup()
-	for _, b := range p.old.Bases {
-		p.removeBase(b, false)
-	}
-	return p.plan, nil
-}
-
-func newPlanner(world World) *planner {
-	p := &planner{World: world, old: world.Record, plan: &Plan{Changes: []Change{}, Stale: []Stale{}, Warnings: []string{}, OwnedBy: world.OwnedBy}}
-	if world.Survey.Cloud != nil {
-		p.plan.Project = world.Survey.Cloud.Project
-	}
-	if p.old == nil {
-		p.old = &record.Record{}
-	}
-	return p
-}
-
-func (p *planner) change(c Change) {
-	if c.Cost == "" {
-		c.Cost = Live
-	}
-	p.plan.Changes = append(p.plan.Changes, c)
-}
-
-func (p *planner) refuse(err error) { p.problems = append(p.problems, err) }

@@ -21,7 +21,7 @@ type settings = stack.Settings
 
 func newSite(t testing.TB) (pt.Site, *memory.Provider) {
 	p := memory.New()
-	return pt.Site{Provider: p, T: t}, p
+	return pt.NewSite(t, p.Parts()), p
 }
 
 func box(edits ...pt.Edit) *stack.Stack { return pt.Stack("s", pt.One("box", edits...)) }

@@ -26,7 +26,7 @@ func (p *planner) keepsData(m *record.Machine, change Change) bool {
 		// A disk that imported machines share goes with the whole stack, and not before. Only Down plans with no Stack.
 		return p.Stack != nil || !slices.ContainsFunc(p.old.Bases, func(b record.Base) bool { return b.Volume.Name == disk && !b.Borrowed })
 	}
-	return len(change.Keeps) > 0 || slices.ContainsFunc(p.Survey.Machines[m.UUID].OtherDisks, stays) || m.Server != nil && m.Server.BootVolume != ""
+	return len(change.Keeps) > 0 || slices.ContainsFunc(p.Survey.Machines[m.UUID].OtherDisks, stays) || m.BorrowsRootDisk()
 }
 
 // stopFirst shuts a machine down before the removals, if some of its data stays.
@@ -69,7 +69,7 @@ func Halt(name string, options Options, world World) (*Plan, error) {
 		}
 		p.plan.Tasks = append(p.plan.Tasks, task)
 	}
-	return p.plan, nil
+	return p.result()
 }
 
 func (p *planner) checkOnlyStart() {

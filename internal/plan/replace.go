@@ -34,7 +34,7 @@ func (p *planner) replacement(want spec.Machine, old *record.Machine, stale []st
 	seen := p.Survey.Machines[old.UUID]
 	changed := strings.Join(stale, ", ") + " changed"
 	switch {
-	case seen.Power != provider.Absent && seen.Disk == 0 && old.Server == nil && !old.Rootless():
+	case seen.Power != provider.Absent && seen.Disk == 0 && p.caps.Overlays && !old.Rootless():
 		return "its root disk is gone"
 	case p.KeyLost:
 		return "the stack's secret key is lost"
@@ -59,7 +59,7 @@ func (p *planner) rewiring(want spec.Machine, old *record.Machine) string {
 	for i, was := range old.NICs {
 		switch nic := p.newNIC(want.NICs[i]); {
 		case nic.Network != was.Network:
-			return fmt.Sprintf("interface %d: on %s -> on %s", i, networkKey(was.Network), networkKey(nic.Network))
+			return fmt.Sprintf("interface %d: on %s -> on %s", i, record.NetworkPath(was.Network), record.NetworkPath(nic.Network))
 		case nic.Model != was.Model:
 			return fmt.Sprintf("interface %d: model %q -> %q", i, was.Model, nic.Model)
 		case nic.MAC != "" && nic.MAC != was.MAC:
@@ -87,7 +87,7 @@ func (p *planner) replace(want spec.Machine, old *record.Machine, inputs map[str
 	change.KeepsFloatingIP = p.keepsFloatingIP(old, p.Stack.ProfileOf(want))
 	p.noteFloatingIP(&change, old)
 	// With the key lost, every old machine goes before the record gets a new key.
-	change.Rolling = !p.KeyLost && seen.Power == provider.Running && seen.Progress.Finished && (seen.Disk > 0 || old.Server != nil) && len(next.NICs) >= len(old.NICs) &&
+	change.Rolling = !p.KeyLost && seen.Power == provider.Running && seen.Progress.Finished && (seen.Disk > 0 || !p.caps.Overlays) && len(next.NICs) >= len(old.NICs) &&
 		slices.EqualFunc(old.NICs, next.NICs[:len(old.NICs)], func(was, nic record.NIC) bool {
 			return was.Network == nic.Network && was.MAC == nic.MAC && was.Address == nic.Address
 		})
@@ -131,14 +131,26 @@ func (p *planner) vacated(old *record.Machine, want spec.Machine) bool {
 	for _, disk := range p.Stack.ProfileOf(want).Hardware.Disks {
 		wanted = append(wanted, disk.Name)
 	}
-	return !p.exists(Change{Keeps: wanted, KeepsFloatingIP: p.keepsFloatingIP(old, p.Stack.ProfileOf(want))}.Target(old))
+	return !p.Survey.Exists(Change{Keeps: wanted, KeepsFloatingIP: p.keepsFloatingIP(old, p.Stack.ProfileOf(want))}.Target(old))
 }
 
 // Retirement returns the change that removes the incarnation which m replaces in a roll.
 func Retirement(m *record.Machine) Change {
-	change := Change{Action: Replace, ID: m.Former.UUID, Cost: LosesData, Keeps: slices.Collect(maps.Keys(m.Disks))}
-	if s, before := m.Server, m.Former.Server; s != nil && before.FloatingNetwork != "" {
-		change.KeepsFloatingIP = s.FloatingNetwork == before.FloatingNetwork || s.FloatingIP != "" && s.FloatingIP == before.IDs.FloatingIP
+	return Change{Action: Replace, ID: m.Former.UUID, Cost: LosesData, Keeps: slices.Collect(maps.Keys(m.Disks)), KeepsFloatingIP: m.InheritsFloatingIP()}
+}
+
+// keepsFloatingIP reports whether a replacement with that profile takes over the machine's own floating IP.
+func (p *planner) keepsFloatingIP(old *record.Machine, profile *spec.Profile) bool {
+	keeper, ok := p.hooks.(provider.FloatingIPKeeper)
+	return ok && keeper.KeepsFloatingIP(old, profile)
+}
+
+// noteFloatingIP makes a removal or a replacement say what becomes of the machine's own floating IP.
+func (p *planner) noteFloatingIP(change *Change, m *record.Machine) {
+	switch address := p.Survey.Machines[m.UUID].OwnFloatingIP; {
+	case change.KeepsFloatingIP:
+		change.Reasons = append(change.Reasons, "keeps its floating IP "+address.String())
+	case address.IsValid():
+		change.Reasons = append(change.Reasons, "releases its floating IP "+address.String())
 	}
-	return change
 }

@@ -22,11 +22,8 @@ func (p *planner) reshape(want spec.Machine, old *record.Machine, inputs map[str
 	kept.NICs, kept.Disks, kept.Inputs = slices.Clone(old.NICs), maps.Clone(old.Disks), maps.Clone(old.Inputs)
 	note := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
 
-	if old.Server != nil {
-		reasons = p.keepServer(&kept, profile, seen)
-	} else {
-		reasons = slices.Concat(resizing(profile.Size, seen), seen.Drift, p.screenChange(&kept, profile.Hardware.VNC))
-	}
+	differences := p.hooks.KeepMachine(&kept, profile)
+	reasons, p.live[old.UUID] = differences.Restart, differences.Live
 	if seen.RootDetached {
 		note("root disk: detached -> attached")
 	}
@@ -36,13 +33,13 @@ func (p *planner) reshape(want spec.Machine, old *record.Machine, inputs map[str
 			if kept.Disks == nil {
 				kept.Disks = map[string]string{}
 			}
-			kept.Disks[disk.Name], kept.Inputs[key] = p.objectName(want, "disk-"+disk.Name), inputs[key]
+			kept.Disks[disk.Name], kept.Inputs[key] = p.draft.ObjectName(want, "disk-"+disk.Name), inputs[key]
 		}
 		switch {
 		case has == 0:
-			note("%s: none -> %s", key, bytes(disk.Size))
+			note("%s: none -> %s", key, provider.FormatSize(disk.Size))
 		case has < disk.Size:
-			note("%s: %s -> %s", key, bytes(has), bytes(disk.Size))
+			note("%s: %s -> %s", key, provider.FormatSize(has), provider.FormatSize(disk.Size))
 		case slices.Contains(seen.LostDisks, disk.Name):
 			note("%s: detached -> attached", key)
 		}
@@ -52,28 +49,15 @@ func (p *planner) reshape(want spec.Machine, old *record.Machine, inputs map[str
 			added := p.newNIC(nic)
 			added.Added = true
 			kept.NICs = append(kept.NICs, added)
-			if old.Server != nil && added.MAC == "" { // the guest finds it by its MAC, so Neutron cannot choose
+			if p.caps.AssignsMACs && added.MAC == "" { // the guest is told the MAC before the interface exists
 				kept.NICs[i].MAC = macFor(p.plan.Record, &kept, i)
 			}
 		}
 		if i >= len(old.NICs) || slices.Contains(seen.LostNICs, old.NICs[i].MAC) {
-			note("interface %d: none -> on %s", i, networkKey(nic.Network))
+			note("interface %d: none -> on %s", i, record.NetworkPath(nic.Network))
 		}
 	}
 	return kept, reasons
-}
-
-func resizing(want spec.Size, seen provider.Observed) (reasons []string) {
-	if want.CPUs != seen.CPUs {
-		reasons = append(reasons, fmt.Sprintf("cpus: %d -> %d", seen.CPUs, want.CPUs))
-	}
-	if want.Memory != seen.Memory {
-		reasons = append(reasons, fmt.Sprintf("memory: %s -> %s", bytes(seen.Memory), bytes(want.Memory)))
-	}
-	if want.Disk > seen.Disk {
-		reasons = append(reasons, fmt.Sprintf("disk: %s -> %s", bytes(seen.Disk), bytes(want.Disk)))
-	}
-	return reasons
 }
 
 // checkGrowth refuses to shrink a disk that stays, and warns where the guest will not use the new space by itself.
@@ -96,7 +80,7 @@ func (p *planner) checkExtraDisks(want spec.Machine, old *record.Machine) {
 
 func (p *planner) checkShrink(m *record.Machine, key string, size, has int64) {
 	if size > 0 && size < has {
-		p.refuse(fault.Permanent("%s: %s is %s, and its disk of %s cannot shrink", m.Hostname, key, bytes(size), bytes(has)).
-			Try("set %s to %s or more", key, bytes(has)))
+		p.refuse(fault.Permanent("%s: %s is %s, and its disk of %s cannot shrink", m.Hostname, key, provider.FormatSize(size), provider.FormatSize(has)).
+			Try("set %s to %s or more", key, provider.FormatSize(has)))
 	}
 }

@@ -52,7 +52,7 @@ func readyJob(t testing.TB, machines int) pt.Job {
 	job := site.Plan(largeStack(machines))
 	base, network, survey := &job.Record.Bases[0], job.Record.Networks[0], job.World.Survey
 	job.World.Record, base.Complete = job.Record, true
-	survey.Pools[pt.Pool].Volumes[base.Volume.Name] = true
+	survey.Volumes[pt.Pool][base.Volume.Name] = true
 	survey.Networks[network.Name] = provider.Network{UUID: network.UUID, Active: true}
 	var pushed []string
 	for _, profile := range job.Desire.Stack.Profiles {
@@ -61,7 +61,7 @@ func readyJob(t testing.TB, machines int) pt.Job {
 	for i, m := range job.Record.Machines {
 		progress := record.Progress{Finished: true, Ready: true, Pushed: pushed[job.Desire.Stack.Machines[i].Profile]}
 		for _, v := range m.Volumes() {
-			survey.Pools[pt.Pool].Volumes[v.Name] = true
+			survey.Volumes[pt.Pool][v.Name] = true
 		}
 		survey.Machines[m.UUID] = provider.Observed{
 			State: provider.State{Power: provider.Running, CPUs: 1, Memory: 32 << 20, Progress: progress}, Disk: 10 << 30,

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +9,6 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 )
 
@@ -25,27 +22,6 @@ type Archive struct {
 	Saved map[string]provider.Saved
 }
 
-// LookAtSnapshots gathers the Archive of a stack that must exist.
-func LookAtSnapshots(ctx context.Context, p provider.Provider, s *spec.Stack) (Archive, error) {
-	snapshots, err := provider.SnapshotsOf(p)
-	if err != nil {
-		return Archive{}, err
-	}
-	archive := Archive{Saved: map[string]provider.Saved{}}
-	if archive.World, err = Look(ctx, p, s); err != nil {
-		return archive, err
-	}
-	if archive.Record == nil {
-		return archive, provider.NoStack(s.Name)
-	}
-	for _, m := range archive.Record.Machines {
-		if archive.Saved[m.UUID], err = snapshots.Saved(ctx, &m); err != nil {
-			return archive, err
-		}
-	}
-	return archive, nil
-}
-
 // SaveSnapshot plans a snapshot, in place of any of that name.
 func SaveSnapshot(name string, archive Archive) (*Plan, error) {
 	p, old := newSnapshotPlanner(archive), archive.Record.Snapshot(name)
@@ -53,8 +29,8 @@ func SaveSnapshot(name string, archive Archive) (*Plan, error) {
 		seen := p.Survey.Machines[m.UUID]
 		// A save that was cut off may have left it paused.
 		up := seen.Power == provider.Running || (seen.Power == provider.Paused && p.old.IncompleteSnapshot(name) != nil)
-		if obstacle := archive.Saved[m.UUID].Obstacle; obstacle != "" {
-			p.refuse(fault.Permanent("%s cannot have a snapshot: %s", m.Hostname, obstacle))
+		if why := archive.Saved[m.UUID].Unsupported; why != "" {
+			p.refuse(fault.Permanent("%s cannot have a snapshot: %s", m.Hostname, why))
 		} else if !up || !seen.Progress.Ready || len(seen.Unplugged) > 0 || p.old.Restoring != "" {
 			p.refuse(fault.Permanent("%s is not ready, and a snapshot holds a stack that is", m.Hostname).Try("run `drover up` first"))
 		}
@@ -64,7 +40,7 @@ func SaveSnapshot(name string, archive Archive) (*Plan, error) {
 		change.Action, change.ID, change.Cost, change.Reasons = Replace, old.ID, LosesData, []string{taken(old)}
 	}
 	p.change(change)
-	return p.plan, errors.Join(p.problems...)
+	return p.result()
 }
 
 // RestoreSnapshot plans the return of every machine to a snapshot. It refuses one that no longer fits the stack.
@@ -87,7 +63,7 @@ func RestoreSnapshot(name string, archive Archive) (*Plan, error) {
 		}
 		p.change(Change{Action: Restore, Kind: Machine, Name: m.Hostname, ID: m.UUID, Cost: LosesData, Reasons: []string{"to " + name + ", " + taken(snapshot)}})
 	}
-	return p.plan, nil
+	return p.result()
 }
 
 // DeleteSnapshot plans the removal of a snapshot, if there is one.
@@ -96,7 +72,7 @@ func DeleteSnapshot(name string, archive Archive) (*Plan, error) {
 	if snapshot := p.old.Snapshot(name); snapshot != nil {
 		p.change(Change{Action: Remove, Kind: Snapshot, Name: name, ID: snapshot.ID, Cost: LosesData, Reasons: []string{taken(snapshot)}})
 	}
-	return p.plan, nil
+	return p.result()
 }
 
 // newSnapshotPlanner gives each machine the task that it has once it runs again.
@@ -122,9 +98,9 @@ func Shapes(world World) []record.Shape {
 	var shapes []record.Shape
 	for _, m := range world.Record.Machines {
 		seen := world.Survey.Machines[m.UUID]
-		hardware := fmt.Sprintf("%d CPU, %s, disk %s", seen.CPUs, bytes(seen.Memory), bytes(seen.Disk))
+		hardware := fmt.Sprintf("%d CPU, %s, disk %s", seen.CPUs, provider.FormatSize(seen.Memory), provider.FormatSize(seen.Disk))
 		for _, name := range slices.Sorted(maps.Keys(seen.Disks)) {
-			hardware += fmt.Sprintf(", %s%s %s", diskKey, name, bytes(seen.Disks[name]))
+			hardware += fmt.Sprintf(", %s%s %s", diskKey, name, provider.FormatSize(seen.Disks[name]))
 		}
 		for _, nic := range m.NICs {
 			hardware += ", " + nic.MAC

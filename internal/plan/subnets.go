@@ -2,13 +2,12 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/ipv4"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -19,83 +18,70 @@ var autoRanges = []netip.Prefix{
 	netip.MustParsePrefix("192.168.128.0/17"),
 }
 
-// claim is a subnet that something else has.
-type claim struct {
-	subnet netip.Prefix
-	owner  string
-	// idle marks a network that is not running: worth avoiding, but no obstacle.
-	idle bool
-	// remedy says how else the subnet can be freed, if it can.
-	remedy string
+// usedSubnet is a subnet that something else has. A new subnet that Drover chooses avoids them all.
+type usedSubnet struct {
+	provider.UsedSubnet
+	// mayOverlap says that the stack file may still ask for the subnet, for example because the other network is not running.
+	mayOverlap bool
 }
 
-// obstacle returns a claim that keeps a network from starting on subnet.
-func obstacle(claims []claim, subnet netip.Prefix) (claim, bool) {
-	for _, c := range claims {
-		if !c.idle && c.subnet.Overlaps(subnet) {
-			return c, true
+func usedBy(owner string, subnet netip.Prefix, mayOverlap bool) usedSubnet {
+	return usedSubnet{provider.UsedSubnet{Subnet: subnet, Owner: owner}, mayOverlap}
+}
+
+// conflict returns a used subnet that keeps a network from starting on subnet.
+func conflict(used []usedSubnet, subnet netip.Prefix) (usedSubnet, bool) {
+	for _, u := range used {
+		if !u.mayOverlap && u.Subnet.Overlaps(subnet) {
+			return u, true
 		}
 	}
-	return claim{}, false
+	return usedSubnet{}, false
 }
 
-// claims lists the subnets of all but this stack's own networks.
-func (p *planner) claims() []claim {
-	var all []claim
+// usedSubnets lists the subnets of other stacks, of other networks, and of the host.
+func (p *planner) usedSubnets() (used []usedSubnet) {
 	for _, other := range p.Others {
 		for _, n := range other.Networks {
 			if !n.Borrowed() {
-				all = append(all, claim{subnet: n.CIDR, owner: "stack " + other.Stack})
+				used = append(used, usedBy("stack "+other.Stack, n.CIDR, p.caps.SeparateNetworks))
 			}
 		}
 	}
-	// A running network's bridge is among the host's interfaces too.
-	bridged := map[netip.Prefix]bool{}
 	for name, n := range p.Survey.Networks {
-		ours := slices.ContainsFunc(p.old.Networks, func(old record.Network) bool { return old.UUID != "" && old.UUID == n.UUID })
-		for _, subnet := range n.Subnets {
-			bridged[subnet] = bridged[subnet] || n.Active
-			if !ours {
-				all = append(all, claim{subnet: subnet, owner: "network " + name, idle: !n.Active})
-			}
-		}
-	}
-	for subnet, name := range p.Survey.Host.Subnets {
-		if bridged[subnet] {
+		if slices.ContainsFunc(p.old.Networks, func(old record.Network) bool { return old.UUID != "" && old.UUID == n.UUID }) {
 			continue
 		}
-		c := claim{subnet: subnet, owner: "the hypervisor's interface " + name}
-		if strings.HasPrefix(name, "virbr") {
-			c.remedy = fmt.Sprintf("no running network has that bridge: if a killed libvirtd left it, remove it with `sudo ip link delete %s`", name)
+		for _, subnet := range n.Subnets {
+			used = append(used, usedBy("network "+name, subnet, p.caps.SeparateNetworks || !n.Active))
 		}
-		all = append(all, c)
 	}
-	for i := range all {
-		all[i].idle = all[i].idle || p.Survey.Cloud != nil // Neutron keeps networks apart
+	for _, u := range p.draft.HostSubnets {
+		used = append(used, usedSubnet{UsedSubnet: u})
 	}
-	return all
+	return used
 }
 
 func (p *planner) checkOverlap(n record.Network) {
-	claims := p.claims()
+	used := p.usedSubnets()
 	for _, earlier := range p.plan.Record.Networks {
-		claims = append(claims, claim{subnet: earlier.CIDR, owner: "this stack's " + networkKey(earlier.Key), idle: earlier.Borrowed()})
+		used = append(used, usedBy("this stack's "+record.NetworkPath(earlier.Key), earlier.CIDR, earlier.Borrowed()))
 	}
-	if c, found := obstacle(claims, n.CIDR); found {
-		p.refuse(fault.Permanent("%s: %s overlaps %s of %s", networkKey(n.Key), n.CIDR, c.subnet, c.owner).
-			Try("%s", cmp.Or(c.remedy, "choose another cidr, or leave it out to get a free one")))
+	if u, found := conflict(used, n.CIDR); found {
+		p.refuse(fault.Permanent("%s: %s overlaps %s of %s", record.NetworkPath(n.Key), n.CIDR, u.Subnet, u.Owner).
+			Try("%s", cmp.Or(u.Remedy, "choose another cidr, or leave it out to get a free one")))
 	}
 }
 
 func (p *planner) freeSubnet() netip.Prefix {
-	taken := p.claims()
+	taken := p.usedSubnets()
 	for _, n := range p.Stack.Networks {
-		taken = append(taken, claim{subnet: n.CIDR})
+		taken = append(taken, usedBy("this stack", n.CIDR, false))
 	}
 	for _, within := range autoRanges {
 		for first := within.Addr(); within.Contains(first); first = ipv4.Add(first, 256) {
 			subnet := netip.PrefixFrom(first, 24)
-			if !slices.ContainsFunc(taken, func(c claim) bool { return c.subnet.Overlaps(subnet) }) {
+			if !slices.ContainsFunc(taken, func(u usedSubnet) bool { return u.Subnet.Overlaps(subnet) }) {
 				return subnet
 			}
 		}

@@ -111,3 +111,9 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 	}
 	return t
 }
+
+// connectsTo reports whether `up` must connect to the machines of a profile.
+func connectsTo(profile *spec.Profile) bool {
+	want := profile.Readiness
+	return want.Wait == stack.WaitSSH || want.Wait == stack.WaitProvisioned || len(want.Probes) > 0 || want.Reboot || HasPushedRoles(profile)
+}

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -10,9 +9,6 @@ import (
 
 // OwnOnly is the remedy for a name that someone else has.
 const OwnOnly = "Drover touches only what it owns: remove or rename that, or give this stack another name"
-
-// AllowDownloads is the remedy for a cloud that forbids image downloads.
-const AllowDownloads = "ask the cloud's operator to let members download their own images (Glance's policy download_image)"
 
 // Foreign is the error for someone else's domain, volume or network that has a name the stack needs.
 func Foreign(kind, name string) error {
@@ -29,11 +25,6 @@ func VolumeGone(v record.Volume) error {
 	return fault.Permanent("volume %s is gone from pool %s", v.Name, v.Pool).Try("run `drover up` again")
 }
 
-// PoolStopped is the error for a pool that is needed and not running.
-func PoolStopped(name string) error {
-	return fault.Permanent("storage pool %q is not running", name).Try("on the hypervisor, run `sudo virsh pool-start %s`", name)
-}
-
 // NetworkInUse is the error for a network whose removal would cut off someone else's machine.
 func NetworkInUse(network, domain string) error {
 	return fault.Permanent("domain %s, which is not this stack's, is running on network %s", domain, network).
@@ -45,20 +36,8 @@ func NoStack(name string) error {
 	return fault.Permanent("the hypervisor has no stack named %s", name).Try("`drover up` makes it, and `drover list` shows those that exist")
 }
 
-// SnapshotsOf returns the provider's Snapshots, or says that it has none.
-func SnapshotsOf(p Provider) (Snapshots, error) {
-	if snapshots, ok := p.(Snapshots); ok {
-		return snapshots, nil
-	}
-	return nil, fault.Permanent("snapshot: only libvirt can save machines with their memory")
-}
-
-// KeyLost is the error for work that needs the stack's secret, when the hypervisor has lost it.
+// KeyLost is the error for work that needs the stack's secret key, after the key was deleted from the hypervisor.
 func KeyLost(rec *record.Record) error {
-	if slices.ContainsFunc(rec.Machines, func(m record.Machine) bool { return m.Server != nil }) {
-		return fault.Permanent("Drover cannot read the secret key of stack %s, since the cloud forbids image downloads", rec.Stack).
-			Try("%s; `drover down` works without the key", AllowDownloads)
-	}
 	return fault.Permanent("the secret key of stack %s is lost, so Drover cannot log in to its machines or tell what has changed", rec.Stack).
 		Try("`drover replace %s` makes the machines anew and keeps their extra disks, and `drover down` removes them", strings.Join(rec.Groups, " "))
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-vm/drover/internal/ipv4"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 )
@@ -61,6 +62,22 @@ type Network struct {
 	// NeutronID and RouterID are the IDs of an owned network and its router, once they are known.
 	NeutronID string `json:"neutronID,omitempty" since:"2"`
 	RouterID  string `json:"routerID,omitempty" since:"2"`
+}
+
+// FixedAddress returns the address that the stack file gives an interface on this network, or the zero address.
+func (n *Network) FixedAddress(nic spec.NIC) netip.Addr {
+	if !nic.Address.IsValid() && nic.Offset > 0 && n.CIDR.IsValid() {
+		return ipv4.Add(n.CIDR.Addr(), nic.Offset)
+	}
+	return nic.Address
+}
+
+// NetworkPath returns the place of a network in the stack file: "network" for the primary one, or for example "networks.storage".
+func NetworkPath(key string) string {
+	if key == "" {
+		return "network"
+	}
+	return "networks." + key
 }
 
 // Volume names a storage volume.
@@ -160,6 +177,9 @@ type Machine struct {
 	Former *Machine `json:"former,omitempty"`
 }
 
+// ScreenInput is a key of Machine.Inputs in format 1 only. It no longer makes a machine stale, because a restart applies `vnc`.
+const ScreenInput = "vnc"
+
 // NIC is an interface. Its Address is unset on a bare wire, and where it is found after boot.
 type NIC struct {
 	// Network is a Network's Key.
@@ -189,21 +209,14 @@ func (m *Machine) Volumes() []Volume {
 	return volumes
 }
 
-// Less returns the machine without those extra disks, so that its removal spares them.
-func (m *Machine) Less(disks []string) *Machine {
-	less := *m
-	less.Disks = maps.Clone(m.Disks)
+// WithoutDisks returns a copy of the machine that does not list those extra disks. Removing the copy keeps them.
+func (m *Machine) WithoutDisks(disks []string) *Machine {
+	rest := *m
+	rest.Disks = maps.Clone(m.Disks)
 	for _, name := range disks {
-		delete(less.Disks, name)
+		delete(rest.Disks, name)
 	}
-	return &less
-}
-
-// WithoutFloatingIP returns the machine without its own floating IP, so that its removal spares that.
-func (m *Machine) WithoutFloatingIP() *Machine {
-	less, server := *m, *m.Server
-	less.Server, server.FloatingNetwork = &server, ""
-	return &less
+	return &rest
 }
 
 // OwnVolumes lists every volume that goes with the stack.
@@ -217,6 +230,22 @@ func (r *Record) OwnVolumes() (volumes []Volume) {
 		}
 	}
 	return volumes
+}
+
+// Pools lists the pools in which the stack has volumes, sorted.
+func (r *Record) Pools() []string {
+	var names []string
+	for _, m := range r.Machines {
+		names = append(names, m.Pool)
+		for _, v := range m.Volumes() {
+			names = append(names, v.Pool)
+		}
+	}
+	for _, b := range r.Bases {
+		names = append(names, b.Volume.Pool)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Network returns the network with that key, or nil.

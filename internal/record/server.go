@@ -83,6 +83,36 @@ func (ids IDs) With(seen IDs) IDs {
 // Floats reports whether the machine has a floating IP. It may be called on nil.
 func (s *Server) Floats() bool { return s != nil && s.FloatingNetwork+s.FloatingIP != "" }
 
+// OwnsFloatingIP reports whether Drover allocates a floating IP for the machine, and releases it with the machine.
+func (m *Machine) OwnsFloatingIP() bool { return m.Server != nil && m.Server.FloatingNetwork != "" }
+
+// WithoutFloatingIP returns a copy of the machine that does not own a floating IP. Removing the copy keeps the address.
+func (m *Machine) WithoutFloatingIP() *Machine {
+	rest, server := *m, *m.Server
+	rest.Server, server.FloatingNetwork = &server, ""
+	return &rest
+}
+
+// InheritsFloatingIP reports whether the machine takes over the floating IP of the machine that it replaces.
+func (m *Machine) InheritsFloatingIP() bool {
+	if !m.Former.OwnsFloatingIP() {
+		return false
+	}
+	s, before := m.Server, m.Former.Server
+	return s.FloatingNetwork == before.FloatingNetwork || s.FloatingIP != "" && s.FloatingIP == before.IDs.FloatingIP
+}
+
+// BorrowsRootDisk reports whether the machine boots from someone else's volume, which stays when the machine is removed.
+func (m *Machine) BorrowsRootDisk() bool { return m.Server != nil && m.Server.BootVolume != "" }
+
+// BorrowedKeys lists the public keys that the machine gets from the provider, such as a cloud's keypair.
+func (m *Machine) BorrowedKeys() []string {
+	if m.Server == nil || m.Server.PublicKey == "" {
+		return nil
+	}
+	return []string{m.Server.PublicKey}
+}
+
 // PortGroups returns the sorted IDs of the security groups that a port should have, given those that it has and the ID of the stack's own.
 func (s *Server) PortGroups(has []string, own string) []string {
 	want := append([]string{}, has...)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-vm/drover/internal/oscloud"
 	"github.com/drover-vm/drover/stack"
 )
 
@@ -31,15 +30,9 @@ type Server struct {
 	ConfigDrive bool   `json:"configDrive,omitempty"`
 }
 
-// Cloud returns the OpenStack that the target names, and reports false for a target on libvirt.
-func (t Target) Cloud() (stack.OpenStack, bool) {
-	where, ok := oscloud.Parse(t.URI)
-	return stack.OpenStack(where), ok
-}
-
 func uri(s *stack.Stack) string {
 	if s.OpenStack != nil {
-		return oscloud.Location(*s.OpenStack).URI()
+		return s.OpenStack.URI()
 	}
 	return s.Libvirt.URI
 }

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
@@ -140,9 +139,8 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	check.Equal(t, "the pool", loaded(t, want.Text).Libvirt.Pool, "données")
 	windows := strings.ReplaceAll(clean, "\n", "\r\n")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
-	ansi, _ := charmap.Windows1252.NewEncoder().String(comment)
 	for name, text := range map[string]string{
-		"CRLF": windows, "a byte-order mark": "\ufeff" + windows, "UTF-16": utf16, "a comment in Windows-1252": strings.Replace(clean, comment, ansi, 1),
+		"CRLF": windows, "a byte-order mark": "\ufeff" + windows, "UTF-16": utf16,
 	} {
 		check.Equal(t, name, convertText(t, text), want)
 	}
@@ -157,7 +155,8 @@ func TestFaultsAreNamed(t *testing.T) {
 		{"a.tfvars", least + "stack_name = \"t\"\n", "a.tfvars:4: Attribute redefined"},
 		{"a.tfvars", least + "repositories {\n}\n", `a.tfvars:4: Unexpected "repositories" block`},
 		{"a.tfvars", least + "pool = “default”\n", "a.tfvars:4: Invalid character: \"Curly quotes\""},
-		{"a.tfvars", least + "pool = \"donn\xe9es\"\n", "a.tfvars:4: pool has text that is not UTF-8"},
+		{"a.tfvars", least + "pool = \"donn\xe9es\"\n", "a.tfvars:4: the text is not UTF-8"},
+		{"a.tfvars", "# f\xfcr\n" + least, "a.tfvars:1: the text is not UTF-8"},
 		{"a.tfvars", least + "masters = \"hunter2\"\n", "a.tfvars:4: masters must be a whole number"},
 		{"a.tfvars", least + "masters = 1.5\n", "a.tfvars:4: masters must be a whole number"},
 		{"a.tfvars", least + "masters = -1\n", "a.tfvars:4: masters must be a whole number"},

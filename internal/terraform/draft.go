@@ -83,7 +83,7 @@ func (d *draft) describe(ctx context.Context, in *Import, pools map[string]provi
 		d.list(Adopt, "domain", m.Name, m.from, "")
 		d.describeDisks(next)
 		d.describeGuest(next, in.User)
-		if err := d.describeNICs(ctx, in.Provider, next); err != nil {
+		if err := d.describeNICs(ctx, in.Driver, next); err != nil {
 			return err
 		}
 		if members = append(members, next); pools[next.entry.Pool].Files {
@@ -110,7 +110,7 @@ func (m *machine) hostname() string {
 func (v *volume) seed() bool { return v != nil && v.from != nil && v.from.kind != volumeType }
 
 func (d *draft) describeDisks(m *member) {
-	disks := slices.DeleteFunc(slices.Clone(m.Disks), func(disk provider.HeldDisk) bool { return d.volumes[disk.Path].seed() })
+	disks := slices.DeleteFunc(slices.Clone(m.Disks), func(disk provider.DiskInfo) bool { return d.volumes[disk.Path].seed() })
 	var root *volume
 	if len(disks) > 0 {
 		root, disks = d.volumes[disks[0].Path], disks[1:]
@@ -194,9 +194,9 @@ func userOf(userData string) string {
 	return ""
 }
 
-func (d *draft) describeNICs(ctx context.Context, p provider.Provider, m *member) error {
+func (d *draft) describeNICs(ctx context.Context, p provider.Inspector, m *member) error {
 	nics := slices.Clone(m.NICs)
-	if i := slices.IndexFunc(nics, func(nic provider.HeldNIC) bool { return d.primary != nil && d.wires[attachmentOf(nic)] == d.primary }); i >= 0 {
+	if i := slices.IndexFunc(nics, func(nic provider.NICInfo) bool { return d.primary != nil && d.wires[attachmentOf(nic)] == d.primary }); i >= 0 {
 		nics = slices.Insert(slices.Delete(nics, i, i+1), 0, m.NICs[i])
 	} else {
 		d.warn("domain %s is not on the stack's primary network, as it would be if it were replaced", m.Name)
@@ -236,7 +236,7 @@ func (d *draft) describeNICs(ctx context.Context, p provider.Provider, m *member
 }
 
 // addressOf goes by the network's reservation, then by what the guest is seen with, then by the state.
-func (d *draft) addressOf(ctx context.Context, p provider.Provider, m *member, nic provider.HeldNIC) (netip.Addr, error) {
+func (d *draft) addressOf(ctx context.Context, p provider.Inspector, m *member, nic provider.NICInfo) (netip.Addr, error) {
 	if n := d.networks[nic.Network]; n != nil {
 		for address, mac := range n.Reservations {
 			if mac == nic.MAC {

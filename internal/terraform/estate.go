@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -22,12 +23,12 @@ type estate struct {
 }
 
 type machine struct {
-	provider.HeldDomain
+	provider.DomainInfo
 	from *instance
 }
 
 type volume struct {
-	provider.HeldVolume
+	provider.VolumeInfo
 	// from is nil for a volume that the state lacks.
 	from *instance
 	// sharedWith names something that is not the state's, and needs the volume.
@@ -46,13 +47,13 @@ func (v *volume) owned() bool { return v != nil && v.from != nil && v.sharedWith
 func (v *volume) private() bool { return v.owned() && v.users == 1 && !v.base && !v.loose }
 
 type network struct {
-	provider.HeldNetwork
+	provider.NetworkInfo
 	from       *instance
 	sharedWith string
 }
 
 // join finds the state's objects, and refuses a state that does not describe this hypervisor.
-func join(state *State, held *provider.Holdings, others []*record.Record) (*estate, error) {
+func join(state *State, held *provider.Resources, others []*record.Record) (*estate, error) {
 	e := &estate{volumes: map[string]*volume{}, networks: map[string]*network{}}
 	var mismatches []string
 	differs := func(i *instance, what string) {
@@ -63,12 +64,12 @@ func join(state *State, held *provider.Holdings, others []*record.Record) (*esta
 
 	byKey := map[string]*volume{}
 	for _, v := range held.Volumes {
-		e.volumes[v.Path] = &volume{HeldVolume: v}
+		e.volumes[v.Path] = &volume{VolumeInfo: v}
 		byKey[v.Key] = e.volumes[v.Path]
 	}
 	for _, i := range state.volumes {
 		if pool, exists := held.Pools[i.Pool]; exists && !pool.Active {
-			return nil, provider.PoolStopped(i.Pool)
+			return nil, hostplan.PoolStopped(i.Pool)
 		}
 		if v := byKey[i.volumeKey()]; v != nil {
 			v.from = i
@@ -77,7 +78,7 @@ func join(state *State, held *provider.Holdings, others []*record.Record) (*esta
 		}
 	}
 	for _, n := range held.Networks {
-		e.networks[n.Name] = &network{HeldNetwork: n}
+		e.networks[n.Name] = &network{NetworkInfo: n}
 	}
 	for _, i := range state.networks {
 		if n := e.networks[i.Name]; n == nil || !strings.EqualFold(n.UUID, i.ID) {
@@ -86,7 +87,7 @@ func join(state *State, held *provider.Holdings, others []*record.Record) (*esta
 			n.from = i
 		}
 	}
-	strangers := map[string]provider.HeldDomain{}
+	strangers := map[string]provider.DomainInfo{}
 	for _, d := range held.Domains {
 		strangers[d.Name] = d
 	}
@@ -97,7 +98,7 @@ func join(state *State, held *provider.Holdings, others []*record.Record) (*esta
 			continue
 		}
 		delete(strangers, i.Name)
-		m := &machine{HeldDomain: d, from: i}
+		m := &machine{DomainInfo: d, from: i}
 		differs(i, m.drift(byKey))
 		e.machines = append(e.machines, m)
 	}
@@ -124,7 +125,7 @@ func (m *machine) drift(volumes map[string]*volume) string {
 		return fmt.Sprintf("memory is %d, and domain %s has %d", i.Memory, m.Name, m.Memory/mebibyte)
 	}
 	for _, nic := range m.from.Interfaces {
-		if nic.MAC != "" && !slices.ContainsFunc(m.NICs, func(n provider.HeldNIC) bool { return strings.EqualFold(n.MAC, nic.MAC) }) {
+		if nic.MAC != "" && !slices.ContainsFunc(m.NICs, func(n provider.NICInfo) bool { return strings.EqualFold(n.MAC, nic.MAC) }) {
 			return fmt.Sprintf("domain %s has no interface with the MAC %s", m.Name, nic.MAC)
 		}
 	}
@@ -148,7 +149,7 @@ func mismatch(state *State, causes []string) error {
 }
 
 // findUsers notes who needs each volume and network.
-func (e *estate) findUsers(strangers map[string]provider.HeldDomain, others []*record.Record) {
+func (e *estate) findUsers(strangers map[string]provider.DomainInfo, others []*record.Record) {
 	for _, m := range e.machines {
 		for path := range m.Files {
 			if v := e.volumes[path]; v != nil {

@@ -26,8 +26,9 @@ import (
 
 // Import says which state is to become which stack.
 type Import struct {
-	State    *State
-	Provider provider.Adopter
+	State  *State
+	Store  provider.Store
+	Driver Driver
 	// URI is the provider's, for the stack file.
 	Name, URI string
 	// User is the machines' login. If it is empty, their user-data may give one.
@@ -77,7 +78,7 @@ type Proposal struct {
 
 // Propose looks at the hypervisor, and changes nothing.
 func (in *Import) Propose(ctx context.Context) (*Proposal, error) {
-	records, err := in.Provider.List(ctx)
+	records, err := in.Store.List(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +88,7 @@ func (in *Import) Propose(ctx context.Context) (*Proposal, error) {
 			return nil, fmt.Errorf("another stack may own these machines already: %w", other.Unreadable)
 		}
 	}
-	held, err := in.Provider.Holdings(ctx)
+	held, err := in.Driver.ListResources(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +145,7 @@ func compileText(text []byte, name string) (plan.Desire, error) {
 
 // checkName refuses the name of another stack, and gives the record its ID.
 func (in *Import) checkName(ctx context.Context, p *Proposal) error {
-	old, secret, err := in.Provider.Load(ctx, in.Name)
+	old, secret, err := in.Store.Load(ctx, in.Name)
 	switch {
 	case err != nil:
 		return err
@@ -167,7 +168,7 @@ func (in *Import) checkName(ctx context.Context, p *Proposal) error {
 
 // rehearse plans the first `up`, so that no machine is adopted only to be restarted or replaced.
 func (in *Import) rehearse(ctx context.Context, d *draft, p *Proposal, desire plan.Desire, others []*record.Record) error {
-	survey, err := in.Provider.Survey(ctx, provider.Query{Record: p.record, Pool: desire.Stack.Target.Pool})
+	survey, err := in.Driver.Survey(ctx, provider.Query{Record: p.record, Pool: desire.Stack.Target.Pool})
 	if err != nil {
 		return err
 	}
@@ -208,19 +209,15 @@ func (d *draft) warnOfGaps(rec *record.Record, pools map[string]provider.Pool) {
 // the stack owns nothing, and the marks on the machines mean nothing.
 func (in *Import) Adopt(ctx context.Context, shown *Proposal) (err error) {
 	id := uuid.NewString()
-	own := locks.Lock{Store: in.Provider, Name: in.Name, Term: time.Minute, Lease: record.Lease{ID: id, Holder: in.Holder, Operation: "import", Engine: id}}
+	own := locks.Lock{Store: in.Store, Name: in.Name, Term: time.Minute, Lease: record.Lease{ID: id, Holder: in.Holder, Operation: "import", Engine: id}}
 	host := own
 	host.Name = record.HostLock
-	holder, err := own.Take(ctx)
-	if err != nil {
+	if err := own.TakeStack(ctx); err != nil {
 		return err
-	}
-	if holder != nil {
-		return fault.Permanent("stack %s is locked by %s", in.Name, holder).Try("wait for that run, or if it is dead, run `drover unlock --name %s`", in.Name)
 	}
 	defer func() {
 		for _, lock := range []locks.Lock{host, own} { // During cannot release its lock once ctx has ended
-			err = errors.Join(err, in.Provider.Release(context.WithoutCancel(ctx), lock.Name, id))
+			err = errors.Join(err, lock.Release(context.WithoutCancel(ctx)))
 		}
 	}()
 	return host.During(ctx, func(*record.Lease) {}, func(confirm func() error) error { return in.adopt(ctx, shown, confirm) })
@@ -235,7 +232,7 @@ func (in *Import) adopt(ctx context.Context, shown *Proposal, confirmLock func()
 		return fault.Permanent("the hypervisor has changed since the list was made, so nothing was adopted").Try("run the command again, with --force")
 	}
 	for _, m := range p.record.Machines {
-		if err := in.Provider.Mark(ctx, &m, p.progress[m.UUID]); err != nil {
+		if err := in.Driver.Mark(ctx, &m, p.progress[m.UUID]); err != nil {
 			return fmt.Errorf("mark domain %s: %w", m.Domain, err)
 		}
 	}
@@ -243,5 +240,13 @@ func (in *Import) adopt(ctx context.Context, shown *Proposal, confirmLock func()
 		return fault.Permanent("nothing was adopted: %w", err).Try("run the command again")
 	}
 	p.record.Owner, p.record.Created, p.record.KeyCheck = in.Owner, time.Now().UTC(), p.secret.Check()
-	return in.Provider.Save(ctx, p.record, p.secret)
+	return in.Store.Save(ctx, p.record, p.secret)
+}
+
+// Driver is the part of a provider's driver that an import needs.
+type Driver interface {
+	provider.Importer
+	provider.Surveyor
+	provider.Inspector
+	Mark(ctx context.Context, m *record.Machine, progress record.Progress) error
 }

@@ -6,7 +6,6 @@ import (
 	"math/big"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
@@ -79,9 +78,6 @@ func (in *input) text(otherwise string) string {
 	value, ok := in.as(cty.String, "a string")
 	if !ok {
 		return otherwise
-	}
-	if strings.ContainsRune(value.AsString(), utf8.RuneError) {
-		in.refuse("has text that is not UTF-8: save the file as UTF-8")
 	}
 	return value.AsString()
 }

@@ -23,7 +23,7 @@ type wire struct {
 type attachment struct{ network, bridge string }
 
 // attachmentOf lets a host's device pass for a bridge, which is the nearest that a stack file has.
-func attachmentOf(nic provider.HeldNIC) attachment {
+func attachmentOf(nic provider.NICInfo) attachment {
 	return attachment{nic.Network, cmp.Or(nic.Bridge, nic.Device)}
 }
 

@@ -100,7 +100,7 @@ func reaches(t *testing.T, l *Link, name string) net.Conn {
 
 func reachesGuest(t *testing.T, l *Link) {
 	t.Helper()
-	conn, err := l.Guest(t.Context(), serveTCP(t, "guest"))
+	conn, err := l.Dial(t.Context(), serveTCP(t, "guest"))
 	check.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	greeted(t, conn, "guest")

@@ -40,16 +40,26 @@ type Link struct {
 	hypervisor, jump *tunnel
 }
 
-// New checks a target and returns its link. It contacts nothing.
+// New checks a target on libvirt, and returns the link to its daemon and its guests. It contacts nothing.
 func New(target spec.Target, env session.Env) (*Link, error) {
-	l := &Link{env: env, socketDir: "/var/run/libvirt", pkiDir: "/etc/pki"}
-	// A cloud's link leads only to guests.
-	if _, onCloud := target.Cloud(); !onCloud {
-		var err error
-		if l.endpoint, err = parseURI(target.URI); err != nil {
-			return nil, err
-		}
+	daemon, err := parseURI(target.URI)
+	if err != nil {
+		return nil, err
 	}
+	return newLink(daemon, target, env)
+}
+
+// ToGuests returns a link that is used only to reach the guests of a target, which may be on any platform.
+func ToGuests(target spec.Target, env session.Env) (*Link, error) {
+	daemon, err := parseURI(target.URI)
+	if err != nil {
+		daemon = endpoint{} // the URI is not libvirt's, so it names no host to jump through
+	}
+	return newLink(daemon, target, env)
+}
+
+func newLink(daemon endpoint, target spec.Target, env session.Env) (*Link, error) {
+	l := &Link{endpoint: daemon, env: env, socketDir: "/var/run/libvirt", pkiDir: "/etc/pki"}
 	if l.endpoint.scheme == schemeSSH {
 		l.hypervisor = newTunnel(hypervisorHop(l.endpoint), env)
 	}
@@ -70,9 +80,9 @@ func New(target spec.Target, env session.Env) (*Link, error) {
 	return l, nil
 }
 
-// ProxyCommand returns the OpenSSH ProxyCommand that takes the same hop to a guest as Link.Guest, or "" if there is none.
+// ProxyCommand returns the OpenSSH ProxyCommand that takes the same hop to a guest as Link.Dial, or "" if there is none.
 func ProxyCommand(target spec.Target) (string, error) {
-	l, err := New(target, nil)
+	l, err := ToGuests(target, nil)
 	if err != nil || l.jump == nil {
 		return "", err
 	}
@@ -93,8 +103,8 @@ func (l *Link) Libvirt(ctx context.Context) (net.Conn, error) {
 	}
 }
 
-// Guest connects to a guest's port, through the jump host if there is one. The connection outlives ctx, and has deadlines.
-func (l *Link) Guest(ctx context.Context, guest netip.AddrPort) (net.Conn, error) {
+// Dial connects to a guest's port, through the jump host if there is one. The connection outlives ctx, and has deadlines.
+func (l *Link) Dial(ctx context.Context, guest netip.AddrPort) (net.Conn, error) {
 	if l.jump == nil {
 		return dialer.DialContext(ctx, "tcp", guest.String())
 	}

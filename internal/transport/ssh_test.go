@@ -69,7 +69,7 @@ func TestSSHWithoutForwardingUsesVirtSSHHelper(t *testing.T) {
 	reaches(t, l, "libvirt-sock")
 	reaches(t, open(t, spec.Target{URI: kvm.URI + "?proxy=native&mode=legacy"}, env), "libvirt-sock")
 	check.Transient(t, dialError(t, open(t, spec.Target{URI: kvm.URI + "?proxy=netcat"}, env)), "AllowStreamLocalForwarding")
-	_, err := l.Guest(t.Context(), serveTCP(t, "guest"))
+	_, err := l.Dial(t.Context(), serveTCP(t, "guest"))
 	check.PermanentWithRemedy(t, err, "AllowTcpForwarding")
 }
 
@@ -165,7 +165,7 @@ func TestGuestsGoThroughTheJumpHost(t *testing.T) {
 	reachesGuest(t, auto)
 	closed, nobody := listenTCP(t)
 	closed.Close()
-	_, err := auto.Guest(t.Context(), nobody)
+	_, err := auto.Dial(t.Context(), nobody)
 	check.Transient(t, err, "through kvm: Connection refused")
 	used([2]int32{1, 0})
 	named := spec.Target{URI: kvm.URI, Jump: jump.User + "@" + jump.Address.String(), JumpKey: key}

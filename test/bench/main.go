@@ -17,10 +17,7 @@ import (
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/server"
 	"github.com/drover-vm/drover/internal/hosting"
-	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/memory"
-	"github.com/drover-vm/drover/internal/session"
-	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/starter"
 )
 
@@ -61,5 +58,5 @@ func main() {
 
 func serveInMemory(ctx context.Context, home string) error {
 	hypervisor := memory.New()
-	return server.Run(ctx, engine.Home(home), hosting.Embedded(func(spec.Target, session.Env) (provider.Provider, error) { return hypervisor, nil }))
+	return server.Run(ctx, engine.Home(home), hosting.Embedded(hypervisor.Open))
 }

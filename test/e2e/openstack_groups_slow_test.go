@@ -17,7 +17,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 
-	"github.com/drover-vm/drover/internal/providers"
+	"github.com/drover-vm/drover/internal/provider/openstack"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/test/check"
 	lab "github.com/drover-vm/drover/test/openstacktest"
@@ -69,7 +69,7 @@ func ownSecurityGroup(t *testing.T, cloud *lab.Cloud) {
 
 	u.run("plan").expect(0, "admits the stack's machines, TCP 22 from where Drover connects")
 	u.must("up")
-	recordRun(u.user, "s@"+providers.Label(spec.Target{URI: "openstack://"}, u.Env()), "cloud")
+	recordRun(u.user, "s@"+openstack.Platform{}.Locate(spec.Target{URI: "openstack://"}, u.Env()).Label, "cloud")
 	u.must("replace", "edge", "--yes") // it gets another address
 	edge := "IPv4 all from " + u.machines()["s-edge"].Address + "/32"
 	u.admits(edge, "IPv4 tcp 22-22 from 192.0.2.7/32")

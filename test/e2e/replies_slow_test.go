@@ -45,7 +45,7 @@ groups:
 // TestSlowEveryReplyIsLost has each activity do its work on real libvirt and a real guest, lose its reply, and run again.
 func TestSlowEveryReplyIsLost(t *testing.T) {
 	before := objects(t)
-	u, r := newUser(t, oneOfEverything), harness.New(t, libvirt.Open)
+	u, r := newUser(t, oneOfEverything), harness.New(t, libvirt.Platform{}.Open)
 	var lost sync.Map
 	r.Around = func(ctx context.Context, attempt func() error) error {
 		info := activity.GetInfo(ctx)

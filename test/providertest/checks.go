@@ -37,7 +37,7 @@ func (s Site) Holds(want ...string) {
 	for name := range survey.Networks {
 		got = append(got, "network "+name)
 	}
-	for name := range survey.Pools[Pool].Volumes {
+	for name := range survey.Volumes[survey.PoolKey(Pool)] {
 		got = append(got, "volume "+name)
 	}
 	records, err := s.List(context.Background())

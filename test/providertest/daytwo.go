@@ -41,7 +41,7 @@ func (s suite) handOn() {
 	s.Plans(job, "replace s-box")
 	m := job.Machine(0)
 
-	s.Twice(func(ctx context.Context) error { return s.Remove(ctx, job.Record, old.Less([]string{"data"})) })
+	s.Twice(func(ctx context.Context) error { return s.Remove(ctx, job.Record, old.WithoutDisks([]string{"data"})) })
 	s.Holds("record s", "network s-network", "volume s-base-0", "volume s-box-disk-data")
 	check.Equal(s.T, "the disks that wait for it", s.Look(job.Record).Machines[m.UUID].Disks, map[string]int64{"data": 1 << 30})
 	s.Plans(s.Up(source), "create s-box")
@@ -51,7 +51,7 @@ func (s suite) handOn() {
 }
 
 func (s suite) snapshots() {
-	p, err := provider.SnapshotsOf(s.Provider)
+	p, err := provider.SnapshotsOf(s.Driver)
 	if err != nil {
 		check.Permanent(s.T, err, "snapshot")
 		return

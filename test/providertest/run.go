@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/drover-vm/drover/internal/compile"
+	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -19,10 +20,16 @@ import (
 
 // Site drives a provider as the workflows do, with no engine and no waiting.
 type Site struct {
-	provider.Provider
+	provider.Store
+	provider.Driver
 	T testing.TB
 	// Cloud puts each stack on OpenStack.
 	Cloud bool
+}
+
+// NewSite returns a Site that works on p.
+func NewSite(t testing.TB, p *provider.Provider) Site {
+	return Site{Store: p.Store, Driver: p.Driver, T: t}
 }
 
 // Job is a plan, with what it was made from.
@@ -58,7 +65,7 @@ func (s Site) TryPlan(source *stack.Stack) (Job, error) {
 	texts, err := compiled.Sealed.Open(key)
 	s.Must(err)
 	job := Job{Desire: plan.Desire{Stack: compiled, Texts: texts, Nonce: uuid.NewString()}}
-	if job.World, err = plan.Look(context.Background(), s, compiled); err != nil {
+	if job.World, err = live.Observe(context.Background(), s, s, compiled); err != nil {
 		return job, err
 	}
 	job.Plan, err = plan.Up(job.Desire, job.World)
@@ -107,7 +114,7 @@ func (s Site) Prepare(source *stack.Stack) Job {
 	}
 	if rec.SecurityGroup != nil {
 		s.Twice(func(ctx context.Context) error {
-			return s.Provider.(provider.SecurityGroups).EnsureSecurityGroup(ctx, rec.SecurityGroup)
+			return s.Driver.(provider.SecurityGroups).EnsureSecurityGroup(ctx, rec.SecurityGroup)
 		})
 	}
 	return job
@@ -147,12 +154,12 @@ func (s Site) Up(source *stack.Stack) Job {
 		}
 		s.Twice(func(ctx context.Context) error { return s.Mark(ctx, m.Machine, progress) })
 	}
-	if plan.NoteIDs(job.Record, s.Look(job.Record)) {
+	if s.Look(job.Record).RecordIDs(job.Record) {
 		s.Must(s.Save(context.Background(), job.Record, job.World.Secret))
 	}
 	for _, c := range job.Changes {
 		if c.Rolling && c.Kind == plan.Image {
-			s.Must(s.RemoveVolume(context.Background(), job.Record.Base(c.ID).Volume))
+			s.Must(s.RemoveImage(context.Background(), *job.Record.Base(c.ID)))
 		}
 	}
 	return job
@@ -161,7 +168,7 @@ func (s Site) Up(source *stack.Stack) Job {
 // Down removes a stack, and returns what that took.
 func (s Site) Down(name string) []plan.Change {
 	s.T.Helper()
-	world, err := plan.Look(context.Background(), s, &spec.Stack{Name: name})
+	world, err := live.Observe(context.Background(), s, s, &spec.Stack{Name: name})
 	s.Must(err)
 	p, err := plan.Down(plan.Options{}, world)
 	s.Must(err)
@@ -187,10 +194,15 @@ func (s Site) remove(old *record.Record, changes []plan.Change) {
 					i := slices.IndexFunc(old.Networks, func(n record.Network) bool { return n.UUID == c.ID })
 					return s.RemoveNetwork(ctx, &old.Networks[i])
 				case plan.SecurityGroup:
-					return s.Provider.(provider.SecurityGroups).RemoveSecurityGroup(ctx, old.SecurityGroup)
+					return s.Driver.(provider.SecurityGroups).RemoveSecurityGroup(ctx, old.SecurityGroup)
 				}
-				return s.RemoveVolume(ctx, old.Base(c.ID).Volume)
+				return s.RemoveImage(ctx, *old.Base(c.ID))
 			})
 		}
 	}
+}
+
+// RemoveVolume deletes a volume, as a user might by hand.
+func (s Site) RemoveVolume(ctx context.Context, v record.Volume) error {
+	return s.RemoveImage(ctx, record.Base{Volume: v})
 }

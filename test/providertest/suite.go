@@ -9,7 +9,8 @@ import (
 
 // Subject is a provider under test, on a hypervisor that holds nothing but an empty Pool.
 type Subject struct {
-	provider.Provider
+	Store  provider.Store
+	Driver provider.Driver
 	// SetPower leaves a running machine Stopped, Paused or Absent, behind the provider's back. Its volumes stay.
 	SetPower func(uuid string, power provider.Power)
 	// Cloud says that it is an OpenStack project, with an external network, and flavors of 1 CPU with 32MiB and 2 with 48MiB.
@@ -45,7 +46,7 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			subject := open(t)
-			s := suite{Site{Provider: subject.Provider, T: t, Cloud: subject.Cloud}, subject.SetPower}
+			s := suite{Site{Store: subject.Store, Driver: subject.Driver, T: t, Cloud: subject.Cloud}, subject.SetPower}
 			t.Cleanup(func() { s.Holds() })
 			c.run(s)
 		})

@@ -14,7 +14,7 @@ var addressSources = []golibvirt.DomainInterfaceAddressesSource{
 	golibvirt.DomainInterfaceAddressesSrcLease, golibvirt.DomainInterfaceAddressesSrcAgent, golibvirt.DomainInterfaceAddressesSrcArp,
 }
 
-// FindAddress implements provider.Guests. It asks libvirt's DHCP server, the guest agent, then the host's ARP table.
+// FindAddress implements provider.Inspector. It asks libvirt's DHCP server, the guest agent, then the host's ARP table.
 func (p *Provider) FindAddress(ctx context.Context, m *record.Machine) (netip.Addr, error) {
 	return ask(ctx, p, p.quick, func(c *conn) (netip.Addr, error) {
 		domain, err := c.domain(m)

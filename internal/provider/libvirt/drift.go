@@ -11,7 +11,6 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
-	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -19,7 +18,7 @@ import (
 const rootTarget = "vda"
 
 // observeDomain fills in what the domain's two descriptions show: its definition, and what it runs with now.
-func (c *conn) observeDomain(seen *provider.Observed, domain golibvirt.Domain, defined *libvirtxml.Domain, rec *record.Record, m *record.Machine) error {
+func (c *conn) observeDomain(seen *observed, domain golibvirt.Domain, defined *libvirtxml.Domain, rec *record.Record, m *record.Machine) error {
 	if defined.Name != m.Domain {
 		seen.Renamed = defined.Name
 	}

@@ -10,7 +10,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/drover-vm/drover/internal/fault"
-	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/transport"
 )
 
@@ -50,20 +50,20 @@ func parseCapabilities(text string) (*capabilities, error) {
 	return nil, fault.Permanent("the hypervisor cannot run %s guests", guestArch).Try("install QEMU there (qemu-system-x86 or qemu-kvm)")
 }
 
-func (p *Provider) host(c *conn) (provider.Host, error) {
+func (p *Provider) host(c *conn) (hostplan.Host, error) {
 	caps, err := p.capabilities(c)
 	if err != nil {
-		return provider.Host{}, err
+		return hostplan.Host{}, err
 	}
 	version, err := c.ConnectGetLibVersion()
 	if err != nil {
-		return provider.Host{}, err
+		return hostplan.Host{}, err
 	}
 	_, memory, cpus, _, _, _, _, _, err := c.NodeGetInfo()
 	if err != nil {
-		return provider.Host{}, err
+		return hostplan.Host{}, err
 	}
-	host := provider.Host{
+	host := hostplan.Host{
 		Version:     fmt.Sprintf("libvirt %d.%d.%d", version/1000000, version/1000%1000, version%1000),
 		Accelerated: caps.accelerated, CPUs: int(cpus), Memory: int64(memory) << 10,
 	}

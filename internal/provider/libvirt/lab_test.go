@@ -31,11 +31,11 @@ func openLab(t *testing.T) lab {
 	if os.Getenv("LAB_DIR") == "" {
 		t.Fatal("these tests change the hypervisor, so they run only under test/lab/run")
 	}
-	p, err := Open(spec.Target{URI: os.Getenv("LIBVIRT_DEFAULT_URI"), Pool: pt.Pool, Jump: "none"}, session.Env{})
+	p, err := open(spec.Target{URI: os.Getenv("LIBVIRT_DEFAULT_URI"), Pool: pt.Pool, Jump: "none"}, session.Env{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	l := lab{pt.Site{Provider: p, T: t}, p.(*Provider)}
+	l := lab{pt.NewSite(t, p.parts()), p}
 	t.Cleanup(func() {
 		l.Holds()
 		l.Must(p.Close())
@@ -86,7 +86,7 @@ func TestContract(t *testing.T) {
 		commands := map[provider.Power]string{
 			provider.Stopped: "destroy ID", provider.Paused: "suspend ID", provider.Absent: "destroy ID; undefine ID",
 		}
-		return pt.Subject{Provider: l.Provider, SetPower: func(uuid string, power provider.Power) {
+		return pt.Subject{Store: l.Store, Driver: l.Driver, SetPower: func(uuid string, power provider.Power) {
 			l.virsh(strings.ReplaceAll(commands[power], "ID", uuid))
 		}}
 	})

@@ -82,7 +82,7 @@ func (c *conn) describeNetwork(network golibvirt.Network, flags golibvirt.Networ
 	return doc, doc.Unmarshal(text)
 }
 
-// EnsureNetwork implements provider.Site. It defines a network once, since defining it again would not reach the running one.
+// EnsureNetwork implements provider.Networks. It defines a network once, since defining it again would not reach the running one.
 func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *record.Network) error {
 	want := networkDoc(rec, n)
 	return p.do(ctx, p.slow, func(c *conn) error {
@@ -222,7 +222,7 @@ func (c *conn) reconcile(network golibvirt.Network, want *libvirtxml.Network, re
 	return nil
 }
 
-// RemoveNetwork implements provider.Site.
+// RemoveNetwork implements provider.Networks.
 func (p *Provider) RemoveNetwork(ctx context.Context, n *record.Network) error {
 	return p.do(ctx, p.slow, func(c *conn) error {
 		network, err := c.network(n)

@@ -11,14 +11,15 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/shell"
 )
 
 // surveyStorage fills in a survey's Pools, Images and Overlays.
-func (p *Provider) surveyStorage(c *conn, query provider.Query, survey *provider.Survey) error {
-	rec, recorded := cmp.Or(query.Record, &record.Record{}), query.RecordedPools()
-	owned := rec.OwnVolumes()
+func (p *Provider) surveyStorage(c *conn, query provider.Query, survey hostSurvey) error {
+	rec := cmp.Or(query.Record, &record.Record{})
+	recorded, owned := rec.Pools(), rec.OwnVolumes()
 	for _, name := range distinct(append(slices.Clone(recorded), query.Pool)) {
 		if name == "" {
 			continue
@@ -29,10 +30,10 @@ func (p *Provider) surveyStorage(c *conn, query provider.Query, survey *provider
 		}
 		exists := err == nil
 		if exists && !pool.Active && slices.Contains(recorded, name) {
-			return provider.PoolStopped(name) // its volumes would pass for deleted
+			return hostplan.PoolStopped(name) // its volumes would pass for deleted
 		}
 		if exists {
-			survey.Pools[name] = pool
+			survey.host.AddPool(survey.Survey, name, pool)
 		}
 		if err := checkPlace(name, rec.Folders[name], owned, survey); err != nil {
 			return err
@@ -60,9 +61,9 @@ func (p *Provider) surveyStorage(c *conn, query provider.Query, survey *provider
 
 // checkPlace refuses a pool that no longer shows the folder in which the stack made its volumes.
 // They would pass for deleted, while their files are still on the disk.
-func checkPlace(name, folder string, owned []record.Volume, survey *provider.Survey) error {
+func checkPlace(name, folder string, owned []record.Volume, survey hostSurvey) error {
 	inPool := slices.DeleteFunc(slices.Clone(owned), func(v record.Volume) bool { return v.Pool != name })
-	pool, exists := survey.Pools[name]
+	pool, exists := survey.host.Pools[name]
 	define := "pool-define-as " + shell.Quote(name) + " dir --target " + shell.Quote(cmp.Or(folder, "FOLDER")) + "; pool-start --build " + shell.Quote(name)
 	switch {
 	case len(inPool) == 0:
@@ -77,9 +78,9 @@ func checkPlace(name, folder string, owned []record.Volume, survey *provider.Sur
 }
 
 // findLooseLayers fills in Layers for the disks that no domain has attached. Only the pool can then show what is built on them.
-func (p *Provider) findLooseLayers(ctx context.Context, rec *record.Record, survey *provider.Survey) error {
+func (p *Provider) findLooseLayers(ctx context.Context, rec *record.Record, survey hostSurvey) error {
 	for _, m := range rec.Machines {
-		seen := survey.Machines[m.UUID]
+		seen, domain := survey.Machines[m.UUID], survey.host.Domains[m.UUID]
 		var loose []string
 		if seen.Disk > 0 && (seen.Power == provider.Absent || seen.RootDetached) {
 			loose = append(loose, m.Root)
@@ -96,31 +97,31 @@ func (p *Provider) findLooseLayers(ctx context.Context, rec *record.Record, surv
 		}
 		for _, volume := range loose {
 			if overlay := survey.Overlays[record.Volume{Pool: m.Pool, Name: volume}]; overlay != "" {
-				if seen.Layers == nil {
-					seen.Layers = map[string]string{}
+				if domain.Layers == nil {
+					domain.Layers = map[string]string{}
 				}
-				seen.Layers[volume] = overlay
+				domain.Layers[volume] = overlay
 			}
 		}
-		survey.Machines[m.UUID] = seen
+		survey.host.Domains[m.UUID] = domain
 	}
 	return nil
 }
 
 // findOverlays looks for other volumes that are built on the stack's own.
-func (c *conn) findOverlays(rec *record.Record, survey *provider.Survey) error {
+func (c *conn) findOverlays(rec *record.Record, survey hostSurvey) error {
 	byPath, own := map[string]record.Volume{}, map[record.Volume]bool{}
 	for _, v := range rec.OwnVolumes() {
-		byPath[path.Join(survey.Pools[v.Pool].Folder, v.Name)], own[v] = v, true
+		byPath[path.Join(survey.host.Pools[v.Pool].Folder, v.Name)], own[v] = v, true
 	}
 	survey.Overlays = map[record.Volume]string{}
-	for poolName, pool := range survey.Pools {
+	for poolName, pool := range survey.host.Pools {
 		for name := range pool.Volumes {
 			v := record.Volume{Pool: poolName, Name: name}
 			if own[v] || len(own) == 0 {
 				continue
 			}
-			held, err := c.heldVolume(v)
+			held, err := c.volumeInfo(v)
 			if unlessMissing(err) != nil {
 				return err
 			}

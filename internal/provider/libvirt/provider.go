@@ -2,19 +2,17 @@
 package libvirt
 
 import (
-	"context"
-	"net"
-	"net/netip"
 	"sync"
 	"time"
 
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
 )
 
-// Provider is one libvirt daemon.
+// Provider is the store and the driver for one libvirt daemon.
 type Provider struct {
 	uri  string
 	link *transport.Link
@@ -29,8 +27,7 @@ type Provider struct {
 	caps   *capabilities
 }
 
-// Open is a provider.Opener.
-func Open(target spec.Target, env session.Env) (provider.Provider, error) {
+func open(target spec.Target, env session.Env) (*Provider, error) {
 	link, err := transport.New(target, env)
 	if err != nil {
 		return nil, err
@@ -38,9 +35,9 @@ func Open(target spec.Target, env session.Env) (provider.Provider, error) {
 	return &Provider{uri: target.URI, link: link, pool: newConnPool(link), quick: 20 * time.Second, slow: 2 * time.Minute}, nil
 }
 
-// Dial connects to a guest, through the jump host if there is one.
-func (p *Provider) Dial(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
-	return p.link.Guest(ctx, address)
+// parts returns the connection as its users see it.
+func (p *Provider) parts() *provider.Provider {
+	return &provider.Provider{Store: p, Driver: p, Dialer: p.link, Capabilities: hostplan.Capabilities, Closer: p}
 }
 
 // Close drops every connection.

@@ -159,3 +159,6 @@ func (p *Provider) Forget(ctx context.Context, stack string) error {
 		return c.removeSecret(recordUsage + stack)
 	})
 }
+
+// KeyLost implements provider.Records.
+func (*Provider) KeyLost(rec *record.Record) error { return provider.KeyLost(rec) }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/test/check"
@@ -66,7 +67,7 @@ func TestAHostnameMayStartWithADigit(t *testing.T) {
 
 func TestTheSurveySeesTheHost(t *testing.T) {
 	l := openLab(t)
-	host := l.Look(nil).Host
+	host := l.Look(nil).Details.(*hostplan.Host)
 	if host.Accelerated || host.CPUs < 1 || host.FreeMemory <= 0 || host.FreeMemory > host.Memory {
 		t.Errorf("the lab is described as %+v", host)
 	}
@@ -140,7 +141,7 @@ func TestVolumesAreMadeBesideEachOtherAndBesideSurveys(t *testing.T) {
 		}
 		return l.EnsureSeed(ctx, m, []provider.File{{Name: "user-data", Content: []byte(m.Hostname)}})
 	})
-	check.Equal(t, "volumes", len(l.Look(nil).Pools[pt.Pool].Volumes), 1+16*3)
+	check.Equal(t, "volumes", len(l.Look(nil).Volumes[pt.Pool]), 1+16*3)
 	each(func(ctx context.Context, m provider.Machine) error { return l.Remove(ctx, job.Record, m.Machine) })
 	l.Holds("record s", "network s-network", "volume s-base-0")
 }

@@ -28,7 +28,7 @@ func (p *Provider) Saved(ctx context.Context, m *record.Machine) (provider.Saved
 		if err != nil {
 			return saved, unlessMissing(err)
 		}
-		saved.Obstacle = snapshotObstacle(doc)
+		saved.Unsupported = snapshotObstacle(doc)
 		snapshots, _, err := c.DomainListAllSnapshots(domain, 1, 0)
 		for _, snapshot := range snapshots {
 			if name, ours := strings.CutPrefix(snapshot.Name, snapshotPrefix); ours {

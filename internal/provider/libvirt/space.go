@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 )
 
 const (
@@ -30,4 +31,16 @@ func (p *Provider) write(ctx context.Context, patience time.Duration, pool strin
 		return provider.PoolFull(pool, err)
 	}
 	return err
+}
+
+// CheckSpace implements provider.Images.
+func (p *Provider) CheckSpace(ctx context.Context, name string, size int64) error {
+	pool, err := ask(ctx, p, p.slow, func(c *conn) (provider.Pool, error) {
+		pool, err := p.surveyPool(c, name)
+		return pool, unlessMissing(err) // a pool that is gone has no space
+	})
+	if err != nil {
+		return err
+	}
+	return hostplan.CheckSpace(name, pool, size)
 }

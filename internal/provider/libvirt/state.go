@@ -11,7 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// Inspect implements provider.Machines.
+// Inspect implements provider.Inspector.
 func (p *Provider) Inspect(ctx context.Context, m *record.Machine) (provider.State, error) {
 	return ask(ctx, p, p.quick, func(c *conn) (provider.State, error) { return c.inspect(m) })
 }

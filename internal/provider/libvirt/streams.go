@@ -15,7 +15,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// Upload implements provider.Site.
+// Upload implements provider.Images.
 func (p *Provider) Upload(ctx context.Context, v record.Volume, content io.Reader, size int64) error {
 	// libvirt does not answer a stream that its sender aborts, so a failed read must end the call here.
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -80,7 +80,7 @@ func (c *conn) download(vol golibvirt.StorageVol, to io.Writer) error {
 	return c.StorageVolDownload(vol, to, 0, 0, 0)
 }
 
-// Console implements provider.Guests. The log is a volume, so that it can be read from any host.
+// Console implements provider.Inspector. The log is a volume, so that it can be read from any host.
 func (p *Provider) Console(ctx context.Context, m *record.Machine) ([]byte, error) {
 	if m.Adopted != nil {
 		return nil, fault.Permanent("%s was imported, so its console has no log", m.Hostname).Try("on the hypervisor, `sudo virsh console %s` shows the console itself", m.Domain)

@@ -14,30 +14,48 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// Survey implements provider.Site.
+// hostSurvey is a survey together with its Details.
+type hostSurvey struct {
+	*provider.Survey
+	host *hostplan.Host
+}
+
+// observed is all that a survey finds out about one machine.
+type observed struct {
+	provider.Observed
+	hostplan.Domain
+}
+
+// Survey implements provider.Surveyor.
 func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.Survey, error) {
-	survey, err := ask(ctx, p, p.slow, func(c *conn) (*provider.Survey, error) { return p.surveySite(c, query) })
+	survey, err := p.survey(ctx, query)
+	return survey.Survey, err
+}
+
+func (p *Provider) survey(ctx context.Context, query provider.Query) (hostSurvey, error) {
+	survey, err := ask(ctx, p, p.slow, func(c *conn) (hostSurvey, error) { return p.surveyHost(c, query) })
 	if err != nil || query.Record == nil {
 		return survey, err
 	}
 	machines := query.Record.Machines
-	observed := make([]provider.Observed, len(machines))
+	found := make([]observed, len(machines))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(maxConns / 2)
 	for i := range machines {
 		group.Go(func() (err error) {
-			observed[i], err = ask(groupCtx, p, p.quick, func(c *conn) (provider.Observed, error) { return c.observe(query.Record, &machines[i]) })
+			found[i], err = ask(groupCtx, p, p.quick, func(c *conn) (observed, error) { return c.observe(query.Record, &machines[i]) })
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return hostSurvey{}, err
 	}
 	for i, m := range machines {
-		survey.Machines[m.UUID] = observed[i]
+		survey.Machines[m.UUID], survey.host.Domains[m.UUID] = found[i].Observed, found[i].Domain
 	}
 	return survey, p.findLooseLayers(ctx, query.Record, survey)
 }
@@ -45,8 +63,8 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 // emptyQcow2 is more than a new qcow2 file takes, for a disk of up to 4 TiB, and less than it takes after one write.
 const emptyQcow2 = 300 << 10
 
-func (c *conn) observe(rec *record.Record, m *record.Machine) (provider.Observed, error) {
-	seen := provider.Observed{State: absent}
+func (c *conn) observe(rec *record.Record, m *record.Machine) (observed, error) {
+	seen := observed{Observed: provider.Observed{State: absent}}
 	domain, doc, err := c.domainConfig(m)
 	if err == nil {
 		seen.State, err = c.state(domain, doc, m)
@@ -85,29 +103,29 @@ func (c *conn) observe(rec *record.Record, m *record.Machine) (provider.Observed
 	return seen, nil
 }
 
-func (p *Provider) surveySite(c *conn, query provider.Query) (*provider.Survey, error) {
-	survey := &provider.Survey{
-		Pools: map[string]provider.Pool{}, Domains: map[string]string{},
-		Machines: map[string]provider.Observed{}, Images: map[record.Volume]provider.Image{},
+// surveyHost covers everything except the record's machines.
+func (p *Provider) surveyHost(c *conn, query provider.Query) (hostSurvey, error) {
+	host, err := p.host(c)
+	if err != nil {
+		return hostSurvey{}, err
 	}
-	var err error
-	if survey.Host, err = p.host(c); err != nil {
-		return nil, err
-	}
+	survey := hostSurvey{hostplan.NewSurvey(&host), &host}
 	if survey.Networks, err = c.surveyNetworks(); err != nil {
-		return nil, err
+		return hostSurvey{}, err
 	}
 	domains, _, err := c.ConnectListAllDomains(1, 0)
 	if err != nil {
-		return nil, err
+		return hostSurvey{}, err
 	}
 	for _, domain := range domains {
 		survey.Domains[domain.Name] = uuidText(domain.UUID)
 	}
-	if query.Record == nil && query.Stack != "" {
-		if survey.Orphans, err = c.orphans(query.Stack, domains); err != nil {
-			return nil, err
+	if query.Record == nil && query.Stack != nil {
+		orphans, err := c.orphans(query.Stack.Name, domains)
+		if err != nil {
+			return hostSurvey{}, err
 		}
+		survey.Orphaned = hostplan.Orphaned(orphans)
 	}
 	return survey, p.surveyStorage(c, query, survey)
 }

@@ -120,9 +120,9 @@ func (c *conn) removeVolume(v record.Volume) error {
 	return nil
 }
 
-// RemoveVolume implements provider.Site.
-func (p *Provider) RemoveVolume(ctx context.Context, v record.Volume) error {
-	return p.do(ctx, p.slow, func(c *conn) error { return c.removeVolume(v) })
+// RemoveImage implements provider.Images.
+func (p *Provider) RemoveImage(ctx context.Context, base record.Base) error {
+	return p.do(ctx, p.slow, func(c *conn) error { return c.removeVolume(base.Volume) })
 }
 
 // EnsureVolumes implements provider.Machines.

@@ -31,7 +31,7 @@ func planned(t *testing.T, edits ...pt.Edit) provider.Machine {
 		"closed": {Mode: stack.Isolated, CIDR: netip.MustParsePrefix("10.2.0.0/24")},
 		"wire":   {Mode: stack.Isolated}, "lan": {Bridge: "br0"},
 	}
-	job := pt.Site{Provider: memory.New(), T: t}.Plan(source)
+	job := pt.NewSite(t, memory.New().Parts()).Plan(source)
 	for i := range job.Record.Bases {
 		job.Record.Bases[i].Format = "qcow2"
 	}

@@ -212,7 +212,7 @@ func (d *domain) equip(m provider.Machine) {
 	}
 }
 
-// Inspect implements provider.Machines.
+// Inspect implements provider.Inspector.
 func (p *Provider) Inspect(ctx context.Context, m *record.Machine) (state provider.State, err error) {
 	err = p.do(ctx, func() error {
 		state = p.state(m)
@@ -255,13 +255,13 @@ func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Mac
 	})
 }
 
-// FindAddress implements provider.Guests.
+// FindAddress implements provider.Inspector.
 func (p *Provider) FindAddress(ctx context.Context, m *record.Machine) (address netip.Addr, err error) {
 	err = p.onDomain(ctx, m, func(*domain) { address = p.addresses[m.UUID] })
 	return address, err
 }
 
-// Console implements provider.Guests. A machine's log is one line that names it.
+// Console implements provider.Inspector. A machine's log is one line that names it.
 func (p *Provider) Console(ctx context.Context, m *record.Machine) (log []byte, err error) {
 	err = p.do(ctx, func() error {
 		if p.domains[m.UUID] != nil {

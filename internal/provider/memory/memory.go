@@ -11,13 +11,16 @@ import (
 	"sync"
 
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
 )
 
 // Pool is the name of the only storage pool.
 const Pool = "default"
 
-// Provider implements provider.Provider.
+// Provider is a store, a driver and a dialer. It plans as libvirt does.
 type Provider struct {
 	// DialGuest serves Dial. While it is nil, no guest answers. Set it before the provider is used.
 	DialGuest func(ctx context.Context, address netip.AddrPort) (net.Conn, error)
@@ -34,8 +37,6 @@ type Provider struct {
 	births int
 }
 
-var _ provider.Provider = (*Provider)(nil)
-
 // New returns an empty hypervisor.
 func New() *Provider {
 	return &Provider{
@@ -44,10 +45,18 @@ func New() *Provider {
 	}
 }
 
+// Parts returns the provider as its users see it.
+func (p *Provider) Parts() *provider.Provider {
+	return &provider.Provider{Store: p, Driver: p, Dialer: p, Capabilities: hostplan.Capabilities, Closer: p}
+}
+
+// Open is a provider.Opener that returns this provider for any target.
+func (p *Provider) Open(spec.Target, session.Env) (*provider.Provider, error) { return p.Parts(), nil }
+
 // Close does nothing, so that one Provider can be opened many times.
 func (p *Provider) Close() error { return nil }
 
-// Dial implements provider.Guests.
+// Dial implements provider.Dialer.
 func (p *Provider) Dial(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
 	if p.DialGuest == nil {
 		return nil, errors.New("no guest answers at " + address.String())

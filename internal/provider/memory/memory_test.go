@@ -13,13 +13,13 @@ import (
 func TestContract(t *testing.T) {
 	pt.Run(t, func(*testing.T) pt.Subject {
 		p := memory.New()
-		return pt.Subject{Provider: p, SetPower: p.SetPower}
+		return pt.Subject{Store: p, Driver: p, SetPower: p.SetPower}
 	})
 }
 
 func TestControls(t *testing.T) {
 	p := memory.New()
-	site := pt.Site{Provider: p, T: t}
+	site := pt.NewSite(t, p.Parts())
 	p.AddNetwork("lan", netip.MustParsePrefix("192.0.2.0/24"))
 	source := pt.Stack("s", pt.One("box"))
 	source.Network.Existing = "lan"

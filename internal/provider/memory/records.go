@@ -97,3 +97,6 @@ func (p *Provider) Release(ctx context.Context, name, id string) error {
 		return nil
 	})
 }
+
+// KeyLost implements provider.Records.
+func (*Provider) KeyLost(rec *record.Record) error { return provider.KeyLost(rec) }

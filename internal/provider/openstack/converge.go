@@ -22,7 +22,7 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 	if err != nil {
 		return err
 	}
-	return p.Admit(ctx, m.Record, m.Machine)
+	return p.addMachineRules(ctx, m.Record, m.Machine)
 }
 
 func (c *cloud) converge(ctx context.Context, m provider.Machine) error {

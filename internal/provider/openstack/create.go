@@ -73,7 +73,7 @@ func (c *cloud) serverOptions(ctx context.Context, m provider.Machine, nics []ne
 	if err != nil {
 		return opts, &fault.Error{Cause: err, Remedy: fault.Remedy(err)}
 	}
-	userData, err := UserData(seed)
+	userData, err := userData(seed)
 	if err != nil {
 		return opts, err
 	}

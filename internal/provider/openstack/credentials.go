@@ -40,8 +40,8 @@ type credentials struct {
 	lostProfile string
 }
 
-// Label tells apart the projects that one name, or none, can stand for in different shells and folders.
-func Label(target stack.OpenStack, env session.Env) string {
+// label tells apart the projects that one name, or none, can stand for in different shells and folders.
+func label(target stack.OpenStack, env session.Env) string {
 	c, _ := settings(target, env) // a fault is reported by whatever logs in
 	auth := c.AuthInfo
 	project := cmp.Or(auth.ProjectID, auth.ProjectName, auth.ApplicationCredentialID, auth.ApplicationCredentialName)

@@ -106,7 +106,7 @@ func TestFaultySettingsNameTheCause(t *testing.T) {
 // Otherwise `up` in one shell would join the run of another, and lend it the credentials of another project.
 func TestALabelFollowsTheProject(t *testing.T) {
 	label := func(project, password string) string {
-		return Label(stack.OpenStack{}, session.Env{"OS_AUTH_URL": "https://k.invalid", "OS_PROJECT_NAME": project, "OS_PASSWORD": password})
+		return label(stack.OpenStack{}, session.Env{"OS_AUTH_URL": "https://k.invalid", "OS_PROJECT_NAME": project, "OS_PASSWORD": password})
 	}
 	check.Equal(t, "two projects share one", label("a", "x") == label("b", "x"), false)
 	check.Equal(t, "after a new password", label("a", "y"), label("a", "x"))

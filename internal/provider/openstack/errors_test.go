@@ -44,7 +44,7 @@ func TestAnswersAreExplained(t *testing.T) {
 
 func TestNoMessageRepeatsUserData(t *testing.T) {
 	for _, name := range []string{"user-data", "config.ign"} {
-		sent, err := UserData([]provider.File{{Name: name, Content: fmt.Appendf(nil, `{"secret": "%x"}`, []byte("a password of some length, and more"))}})
+		sent, err := userData([]provider.File{{Name: name, Content: fmt.Appendf(nil, `{"secret": "%x"}`, []byte("a password of some length, and more"))}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -63,12 +63,12 @@ func TestNoMessageRepeatsUserData(t *testing.T) {
 
 func TestOnlyCloudInitsUserDataIsCompressed(t *testing.T) {
 	large := []byte(strings.Repeat("a line of text\n", 10_000))
-	if sent, err := UserData([]provider.File{{Name: "user-data", Content: large}, {Name: "meta-data"}}); err != nil || !strings.HasPrefix(sent, "H4sI") {
+	if sent, err := userData([]provider.File{{Name: "user-data", Content: large}, {Name: "meta-data"}}); err != nil || !strings.HasPrefix(sent, "H4sI") {
 		t.Errorf("cloud-init gets %.20q, %v", sent, err)
 	}
-	sent, _ := UserData([]provider.File{{Name: "config.ign", Content: large[:49_149]}})
+	sent, _ := userData([]provider.File{{Name: "config.ign", Content: large[:49_149]}})
 	check.Equal(t, "the largest Ignition config is sent as it is", sent == base64.StdEncoding.EncodeToString(large[:49_149]), true)
-	_, err := UserData([]provider.File{{Name: "config.ign", Content: large[:49_150]}})
+	_, err := userData([]provider.File{{Name: "config.ign", Content: large[:49_150]}})
 	check.Permanent(t, err, "65536 bytes")
 }
 

@@ -23,6 +23,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/openstack/cloudplan"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/test/check"
 	lab "github.com/drover-vm/drover/test/openstacktest"
@@ -69,7 +70,7 @@ func (s site) lostAnswers() {
 		return s.Upload(ctx, base, bytes.NewReader(make([]byte, pt.ImageSize)), pt.ImageSize)
 	})
 	s.persist(func(ctx context.Context) error { return s.EnsureNetwork(ctx, rec, &rec.Networks[0]) })
-	groups := s.Provider.(provider.SecurityGroups)
+	groups := s.Driver.(provider.SecurityGroups)
 	s.persist(func(ctx context.Context) error { return groups.EnsureSecurityGroup(ctx, rec.SecurityGroup) })
 	s.persist(func(ctx context.Context) error { return s.EnsureVolumes(ctx, m) })
 	s.persist(func(ctx context.Context) error { return s.EnsureDomain(ctx, m) })
@@ -184,7 +185,7 @@ func (s site) unlisted() {
 
 func (s site) zones() {
 	for zone, want := range map[string]string{"nova": "nova", "only-for-servers": ""} {
-		s.Must(s.Provider.(*Provider).do(s.T.Context(), func(c *cloud) error {
+		s.Must(s.Driver.(*Provider).do(s.T.Context(), func(c *cloud) error {
 			got, err := c.volumeZone(s.T.Context(), zone)
 			check.Equal(s.T, "for a server in "+zone, got, want)
 			return err
@@ -200,7 +201,8 @@ func (s site) paging() {
 	}
 	source := pt.Stack("s", pt.Many("web", 4))
 	survey := s.Look(s.Up(source).Record)
+	cloud := survey.Details.(*cloudplan.Cloud)
 	check.Equal(s.T, "servers, server groups, ports and volumes",
-		[]int{len(survey.Domains), len(survey.Cloud.ServerGroups), len(survey.Cloud.Ports), len(survey.Cloud.Volumes)}, []int{4, 4, 5, 4})
+		[]int{len(survey.Domains), len(cloud.ServerGroups), len(cloud.Ports), len(cloud.Volumes)}, []int{4, 4, 5, 4})
 	s.Plans(s.Plan(source))
 }

@@ -8,13 +8,13 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
 
-	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/openstack/cloudplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
-func (c *cloud) flavors(ctx context.Context) (list []record.Flavor, needs map[string]provider.FlavorNeeds, err error) {
+func (c *cloud) flavors(ctx context.Context) (list []record.Flavor, needs map[string]cloudplan.FlavorNeeds, err error) {
 	found, err := all(ctx, "flavors", flavors.ListDetail(c.nova, nil), flavors.ExtractFlavors)
-	needs = map[string]provider.FlavorNeeds{}
+	needs = map[string]cloudplan.FlavorNeeds{}
 	for _, f := range found {
 		list = append(list, record.Flavor{ID: f.ID, Name: f.Name, CPUs: f.VCPUs, Memory: int64(f.RAM) << 20, Disk: int64(f.Disk) << 30})
 		needs[f.ID] = needsOf(f.ExtraSpecs)
@@ -33,7 +33,7 @@ var (
 )
 
 // needsOf reads a flavor's extra specs.
-func needsOf(specs map[string]string) (needs provider.FlavorNeeds) {
+func needsOf(specs map[string]string) (needs cloudplan.FlavorNeeds) {
 	for key, value := range specs {
 		switch trait := architectureTrait.FindStringSubmatch(key); {
 		case deviceSpec.MatchString(key), nodeSpec.MatchString(key):

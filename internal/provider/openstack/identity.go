@@ -12,7 +12,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 
-	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/openstack/cloudplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -78,7 +78,7 @@ func pickVolume(m *record.Machine, name, serverID string, among []volumes.Volume
 			return originalInUse
 		case recorded == "" && !copied && v.Name == name:
 			return original
-		case v.Metadata[provider.AdoptKey] == v.ID:
+		case v.Metadata[cloudplan.AdoptKey] == v.ID:
 			return handedOver
 		case recorded == "" && attached:
 			return restoredInPlace

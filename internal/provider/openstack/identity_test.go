@@ -8,7 +8,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 
-	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/openstack/cloudplan"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/test/check"
 )
@@ -34,8 +34,8 @@ func TestAVolumeIsToldFromItsCopies(t *testing.T) {
 		"by its ID":                       {"own", []volumes.Volume{volume("copy", time.Hour, "ours"), volume("own", 0, "")}, "own"},
 		"with another volume's metadata":  {"own", []volumes.Volume{volume("own", 0, "", seatKey, "other")}, "own"},
 		"gone":                            {"own", []volumes.Volume{volume("copy", 0, "ours")}, ""},
-		"gone, with a copy handed over":   {"own", []volumes.Volume{volume("copy", 0, "", provider.AdoptKey, "copy")}, "copy"},
-		"a copy of what was handed over":  {"own", []volumes.Volume{volume("second", 0, "", provider.AdoptKey, "copy")}, ""},
+		"gone, with a copy handed over":   {"own", []volumes.Volume{volume("copy", 0, "", cloudplan.AdoptKey, "copy")}, "copy"},
+		"a copy of what was handed over":  {"own", []volumes.Volume{volume("second", 0, "", cloudplan.AdoptKey, "copy")}, ""},
 		"no ID: the older":                {"", []volumes.Volume{volume("copy", 0, "theirs"), volume("own", time.Hour, "")}, "own"},
 		"no ID: a restored copy in use":   {"", []volumes.Volume{volume("copy", 0, "ours", restoredKey, "b"), volume("own", time.Hour, "")}, "own"},
 		"no ID: only copies":              {"", []volumes.Volume{volume("copy", 0, "theirs", restoredKey, "b"), clone}, ""},

@@ -34,9 +34,9 @@ func (c *cloud) bases(ctx context.Context, name string) ([]images.Image, error) 
 	return all(ctx, "images", images.List(c.glance, images.ListOpts{Owner: c.project, Tags: []string{baseTag}, Name: exactly(name)}), images.ExtractImages)
 }
 
-// Upload implements provider.Site. Glance takes an image's data only once, so each attempt makes a new image.
+// Upload implements provider.Images. Glance takes an image's data only once, so each attempt makes a new image.
 func (p *Provider) Upload(ctx context.Context, volume record.Volume, content io.Reader, size int64) error {
-	if err := p.RemoveVolume(ctx, volume); err != nil {
+	if err := p.RemoveImage(ctx, record.Base{Volume: volume}); err != nil {
 		return err
 	}
 	return p.do(ctx, func(c *cloud) error {
@@ -60,20 +60,13 @@ func (p *Provider) Upload(ctx context.Context, volume record.Volume, content io.
 	})
 }
 
-// RemoveVolume implements provider.Site, for an image that Upload made.
-func (p *Provider) RemoveVolume(ctx context.Context, volume record.Volume) error {
-	records, err := p.List(ctx)
-	if err != nil {
-		return err
-	}
-	base := record.Base{Volume: volume}
-	for _, rec := range records {
-		if i := slices.IndexFunc(rec.Bases, func(b record.Base) bool { return b.Volume.Name == volume.Name }); i >= 0 {
-			base = rec.Bases[i]
-		}
-	}
+// CheckSpace implements provider.Images. Glance does not tell how much room it has.
+func (*Provider) CheckSpace(context.Context, string, int64) error { return nil }
+
+// RemoveImage implements provider.Images.
+func (p *Provider) RemoveImage(ctx context.Context, base record.Base) error {
 	return p.do(ctx, func(c *cloud) error {
-		found, err := c.bases(ctx, volume.Name)
+		found, err := c.bases(ctx, base.Volume.Name)
 		if err != nil {
 			return err
 		}

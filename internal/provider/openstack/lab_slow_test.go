@@ -24,7 +24,7 @@ func TestSlowOpenStack(t *testing.T) {
 	t.Run("contract", func(t *testing.T) {
 		pt.Run(t, func(t *testing.T) pt.Subject {
 			s := newSite(t, cloud)
-			return pt.Subject{Provider: s.Provider, Cloud: true, SetPower: s.setPower}
+			return pt.Subject{Store: s.Store, Driver: s.Driver, Cloud: true, SetPower: s.setPower}
 		})
 	})
 	for _, c := range []struct {
@@ -63,13 +63,14 @@ func newSite(t *testing.T, cloud *lab.Cloud) site {
 	s := site{project: cloud.NewProject(t), proxy: cloud.NewProxy(t)}
 	env := s.project.Env()
 	env["HTTP_PROXY"] = s.proxy.URL
-	s.Site = pt.Site{Provider: check.Must(open(t, "", env))(t), T: t, Cloud: true}
+	p := check.Must(connect(t, "", env))(t)
+	s.Site = pt.Site{Store: p, Driver: p, T: t, Cloud: true}
 	t.Cleanup(func() { check.Equal(t, "what is left", s.project.Objects(t), nil) })
 	return s
 }
 
-func open(t testing.TB, cloud string, env session.Env) (provider.Provider, error) {
-	p, err := Open(spec.Target{URI: "openstack://" + cloud, Pool: pt.Pool}, env)
+func connect(t testing.TB, cloud string, env session.Env) (*Provider, error) {
+	p, err := open(spec.Target{URI: "openstack://" + cloud, Pool: pt.Pool}, env)
 	if err == nil {
 		t.Cleanup(func() { p.Close() })
 	}

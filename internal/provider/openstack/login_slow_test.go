@@ -60,7 +60,7 @@ clouds:
 		"misnamed": "name project other, but the login is for project " + project.Name, "foreign": "of domain other", "explicit": "",
 		"federated": `auth_type "v3oidcpassword"`, "needless": "", "needed": `names the profile "vendor"`,
 	} {
-		p, err := open(s.T, cloud, session.Env{"PWD": dir, "HOME": dir})
+		p, err := connect(s.T, cloud, session.Env{"PWD": dir, "HOME": dir})
 		if err == nil {
 			_, err = p.List(ctx)
 		}

@@ -16,8 +16,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 
 	"github.com/drover-vm/drover/internal/fault"
-	"github.com/drover-vm/drover/internal/oscloud"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/openstack/cloudplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -54,7 +54,7 @@ func isGateway(port neutronPort) bool {
 	return strings.HasPrefix(port.DeviceOwner, "network:router_interface") || port.DeviceOwner == "network:ha_router_replicated_interface"
 }
 
-// EnsureNetwork implements provider.Site. The machines' ports are its reservations, and come with the machines.
+// EnsureNetwork implements provider.Networks. The machines' ports are its reservations, and come with the machines.
 func (p *Provider) EnsureNetwork(ctx context.Context, _ *record.Record, n *record.Network) error {
 	return p.do(ctx, func(c *cloud) error {
 		network, err := ensure(
@@ -94,7 +94,7 @@ func (c *cloud) createNetwork(ctx context.Context, n *record.Network) error {
 }
 
 func subnetFor(n *record.Network, networkID string) subnets.CreateOpts {
-	first, last := oscloud.NeutronPool(n.CIDR)
+	first, last := cloudplan.NeutronPool(n.CIDR)
 	opts := subnets.CreateOpts{
 		NetworkID: networkID, Name: n.Name, Description: mark(n.UUID), IPVersion: gophercloud.IPv4, CIDR: n.CIDR.String(), GatewayIP: new(""),
 		AllocationPools: []subnets.AllocationPool{{Start: first.String(), End: last.String()}},
@@ -130,7 +130,7 @@ func (c *cloud) ensureRouter(ctx context.Context, n *record.Network, network net
 	return explain(err, "attach router %s", n.Name)
 }
 
-// RemoveNetwork implements provider.Site. The network goes last, since it is how a plan knows of its router.
+// RemoveNetwork implements provider.Networks. The network goes last, since it is how a plan knows of its router.
 func (p *Provider) RemoveNetwork(ctx context.Context, n *record.Network) error {
 	return p.do(ctx, func(c *cloud) error {
 		found, err := c.ownNetworks(ctx, n)

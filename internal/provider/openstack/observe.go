@@ -13,10 +13,17 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/openstack/cloudplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
-func (h *holdings) observe(m *record.Machine) (seen provider.Observed, err error) {
+// observed is all that a survey finds out about one machine.
+type observed struct {
+	provider.Observed
+	cloudplan.Server
+}
+
+func (h *resources) observe(m *record.Machine) (seen observed, err error) {
 	s := h.observeServers(m, &seen)
 	if seen.State, err = s.state(); err != nil {
 		return seen, err
@@ -44,7 +51,7 @@ func (h *holdings) observe(m *record.Machine) (seen provider.Observed, err error
 }
 
 // observeServers returns the machine's server, or nil.
-func (h *holdings) observeServers(m *record.Machine, seen *provider.Observed) (own *server) {
+func (h *resources) observeServers(m *record.Machine, seen *observed) (own *server) {
 	if i := slices.IndexFunc(h.servers, func(s *server) bool { return isServerOf(m, s) }); i >= 0 {
 		own = h.servers[i]
 	}
@@ -56,16 +63,16 @@ func (h *holdings) observeServers(m *record.Machine, seen *provider.Observed) (o
 			continue
 		}
 		if s.Name == m.Domain {
-			seen.Namesakes = append(seen.Namesakes, provider.Copy{Kind: "server", Name: s.Name, ID: s.ID})
+			seen.Namesakes = append(seen.Namesakes, cloudplan.Copy{Kind: "server", Name: s.Name, ID: s.ID})
 		}
 		if s.machine() == m.UUID {
-			seen.Copies = append(seen.Copies, provider.Copy{Kind: "server", Name: s.Name, ID: s.ID, StandsIn: own == nil})
+			seen.Copies = append(seen.Copies, cloudplan.Copy{Kind: "server", Name: s.Name, ID: s.ID, StandsIn: own == nil})
 		}
 	}
 	return own
 }
 
-func (h *holdings) observeLeftovers(m *record.Machine, seen *provider.Observed) {
+func (h *resources) observeLeftovers(m *record.Machine, seen *observed) {
 	ids := slices.Clone(m.Server.IDs.Leftovers)
 	if m.Former != nil && m.Former.Root != "" { // a record in format 1 lists no leftovers
 		if root := pickVolume(m.Former, m.Former.Root, "", h.volumes); root != nil && !slices.Contains(ids, root.ID) {
@@ -79,7 +86,7 @@ func (h *holdings) observeLeftovers(m *record.Machine, seen *provider.Observed) 
 	seen.Remains = seen.Remains || len(seen.IDs.Leftovers) > 0
 }
 
-func (h *holdings) observeVolumes(m *record.Machine, s *server, seen *provider.Observed) {
+func (h *resources) observeVolumes(m *record.Machine, s *server, seen *observed) {
 	sizes, own := map[string]int64{}, slices.Clone(seen.IDs.Leftovers)
 	for _, name := range volumeNames(m) {
 		if v := pickVolume(m, name, seen.IDs.Server, h.volumes); v != nil {
@@ -120,15 +127,15 @@ func (h *holdings) observeVolumes(m *record.Machine, s *server, seen *provider.O
 		case slices.Contains(own, v.ID):
 		case v.Metadata[seatKey] == m.Server.Seat:
 			standsIn := slices.Contains(volumeNames(m), v.Name) && sizes[v.Name] == 0 && looksLike(m, v.Name, v)
-			seen.Copies = append(seen.Copies, provider.Copy{Kind: "volume", Name: v.Name, ID: v.ID, StandsIn: standsIn})
+			seen.Copies = append(seen.Copies, cloudplan.Copy{Kind: "volume", Name: v.Name, ID: v.ID, StandsIn: standsIn})
 		case m.Root != "" && v.Name == m.Root:
-			seen.Namesakes = append(seen.Namesakes, provider.Copy{Kind: "volume", Name: v.Name, ID: v.ID})
+			seen.Namesakes = append(seen.Namesakes, cloudplan.Copy{Kind: "volume", Name: v.Name, ID: v.ID})
 			seen.ForeignDisk = rootMissing
 		}
 	}
 }
 
-func (h *holdings) observePorts(m *record.Machine, s *server, seen *provider.Observed) {
+func (h *resources) observePorts(m *record.Machine, s *server, seen *observed) {
 	for _, port := range h.ports {
 		if !isOwnPort(m, port) {
 			continue
@@ -149,7 +156,7 @@ func (h *holdings) observePorts(m *record.Machine, s *server, seen *provider.Obs
 }
 
 // hasLooseEnds reports whether Remove would find a floating IP on a borrowed port, a server group or a claim to deal with.
-func (h *holdings) hasLooseEnds(m *record.Machine) bool {
+func (h *resources) hasLooseEnds(m *record.Machine) bool {
 	claims := []string{portClaim(m), groupClaim(m.Server)}
 	for _, name := range volumeNames(m) {
 		claims = append(claims, volumeClaim(m, name))

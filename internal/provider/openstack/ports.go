@@ -8,9 +8,8 @@ import (
 	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
-	"github.com/gophercloud/gophercloud/v2/pagination"
-
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+	"github.com/gophercloud/gophercloud/v2/pagination"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
@@ -168,7 +167,7 @@ func addressOf(port neutronPort) (address netip.Addr) {
 	return address
 }
 
-// FindAddress implements provider.Guests. Neutron knows the address as soon as there is a port.
+// FindAddress implements provider.Inspector. Neutron knows the address as soon as there is a port.
 func (p *Provider) FindAddress(ctx context.Context, m *record.Machine) (address netip.Addr, err error) {
 	err = p.do(ctx, func(c *cloud) error {
 		found, err := c.portsOf(ctx, m, 0)

@@ -6,18 +6,18 @@ package openstack
 
 import (
 	"context"
-	"net"
 	"net/http"
-	"net/netip"
 	"sync"
 
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/openstack/cloudplan"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
+	"github.com/drover-vm/drover/stack"
 )
 
-// Provider is one project of one cloud.
+// Provider is the store and the driver for one project of one cloud.
 type Provider struct {
 	credentials credentials
 	transport   *http.Transport
@@ -30,14 +30,13 @@ type Provider struct {
 	jumpSources sync.Map
 }
 
-// Open is a provider.Opener.
-func Open(target spec.Target, env session.Env) (provider.Provider, error) {
-	where, _ := target.Cloud()
+func open(target spec.Target, env session.Env) (*Provider, error) {
+	where, _ := stack.ParseOpenStackURI(target.URI)
 	with, err := findCredentials(where, env)
 	if err != nil {
 		return nil, err
 	}
-	link, err := transport.New(target, env)
+	link, err := transport.ToGuests(target, env)
 	if err != nil {
 		return nil, err
 	}
@@ -68,9 +67,9 @@ func (p *Provider) do(ctx context.Context, work func(*cloud) error) error {
 	return work(c)
 }
 
-// Dial implements provider.Guests.
-func (p *Provider) Dial(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
-	return p.link.Guest(ctx, address)
+// parts returns the connection as its users see it.
+func (p *Provider) parts() *provider.Provider {
+	return &provider.Provider{Store: p, Driver: p, Dialer: p.link, Capabilities: cloudplan.Capabilities, Closer: p}
 }
 
 // Close ends the provider's connections.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/openstack/cloudplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -137,7 +138,7 @@ func (c *cloud) storeSecret(ctx context.Context, image images.Image, secret reco
 		data.Close()
 	}
 	if err = explain(err, "try a download from Glance"); forbidden(err) {
-		return fault.Permanent("the cloud forbids image downloads, and Drover keeps a stack's secret key in an image; nothing was made").Try(provider.AllowDownloads)
+		return fault.Permanent("the cloud forbids image downloads, and Drover keeps a stack's secret key in an image; nothing was made").Try(cloudplan.AllowDownloads)
 	}
 	if err != nil && statusOf(err) != http.StatusNoContent {
 		return err
@@ -157,3 +158,6 @@ func (p *Provider) Forget(ctx context.Context, stack string) error {
 		return c.removeImages(ctx, found)
 	})
 }
+
+// KeyLost implements provider.Records.
+func (*Provider) KeyLost(rec *record.Record) error { return cloudplan.KeyLost(rec) }

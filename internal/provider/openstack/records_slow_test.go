@@ -20,7 +20,7 @@ import (
 func (s site) damagedRecord() {
 	ctx, bad := s.T.Context(), s.Plan(pt.Stack("bad", pt.One("box")))
 	s.Must(s.Save(ctx, bad.Record, bad.World.Secret))
-	c := check.Must(s.Provider.(*Provider).cloud(ctx))(s.T)
+	c := check.Must(s.Driver.(*Provider).cloud(ctx))(s.T)
 	stored := check.Must(c.documents(ctx, recordTag, "bad"))(s.T)
 	s.Must(c.setProperties(ctx, stored[0], map[string]string{documentProperty: "not a record"}))
 

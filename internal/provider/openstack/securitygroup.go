@@ -10,14 +10,14 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/quotas"
-
 	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/quotas"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/openstack/cloudplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -60,12 +60,12 @@ func (c *cloud) ownGroupOf(ctx context.Context, m provider.Machine) (string, err
 	return found[0].ID, nil
 }
 
-func (h *holdings) ownGroup(group *record.SecurityGroup) *provider.OwnGroup {
+func (h *resources) ownGroup(group *record.SecurityGroup) *cloudplan.OwnGroup {
 	found := pickGroups(group, h.securityGroups)
 	if len(found) == 0 {
 		return nil
 	}
-	own := &provider.OwnGroup{ID: found[0].ID, Twins: len(found) > 1}
+	own := &cloudplan.OwnGroup{ID: found[0].ID, Twins: len(found) > 1}
 	for _, stored := range found[0].Rules {
 		// Neutron refuses a second rule with the same effect, so a user's rule can stand for one of Drover's.
 		if rule, ok := readRule(stored); ok && (stored.Description == ruleMark || slices.Contains(group.Rules, rule)) {
@@ -76,7 +76,7 @@ func (h *holdings) ownGroup(group *record.SecurityGroup) *provider.OwnGroup {
 }
 
 // groupRoom returns nil if the cloud does not tell. The request that makes a group then finds out.
-func (c *cloud) groupRoom(ctx context.Context) *provider.GroupRoom {
+func (c *cloud) groupRoom(ctx context.Context) *cloudplan.GroupRoom {
 	quota, err := quotas.GetDetail(ctx, c.neutron, c.project).Extract()
 	if err != nil || quota == nil {
 		return nil
@@ -87,7 +87,7 @@ func (c *cloud) groupRoom(ctx context.Context) *provider.GroupRoom {
 		}
 		return q.Limit - q.Used - q.Reserved
 	}
-	return &provider.GroupRoom{Groups: free(quota.SecurityGroup), Rules: free(quota.SecurityGroupRule)}
+	return &cloudplan.GroupRoom{Groups: free(quota.SecurityGroup), Rules: free(quota.SecurityGroupRule)}
 }
 
 // readRule reports false for a rule of a kind that Drover never makes.
@@ -180,6 +180,15 @@ func (c *cloud) revoke(ctx context.Context, group *record.SecurityGroup, nics []
 
 // Admit implements provider.SecurityGroups.
 func (p *Provider) Admit(ctx context.Context, rec *record.Record, m *record.Machine) error {
+	if !m.Server.OwnSecurityGroup {
+		return nil
+	}
+	return p.addMachineRules(ctx, rec, m)
+}
+
+// addMachineRules adds the rules that need a machine's address. For a member of the stack's own group, they let this
+// process connect to it. For any other machine, they let it connect to the members.
+func (p *Provider) addMachineRules(ctx context.Context, rec *record.Record, m *record.Machine) error {
 	group := rec.SecurityGroup
 	if group == nil || len(group.Ports) == 0 || m.Server.OwnSecurityGroup && group.FixedSources {
 		return nil

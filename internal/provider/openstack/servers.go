@@ -166,7 +166,7 @@ func (c *cloud) namesakes(ctx context.Context, m *record.Machine) ([]*server, er
 	return slices.DeleteFunc(similar, func(s *server) bool { return s.Name != m.Domain || s.machine() == m.UUID }), err
 }
 
-// Inspect implements provider.Machines. The waits ask several times a second, which is too often for a shared API.
+// Inspect implements provider.Inspector. The waits ask several times a second, which is too often for a shared API.
 func (p *Provider) Inspect(ctx context.Context, m *record.Machine) (state provider.State, err error) {
 	if last, ok := p.inspected.Load(m.UUID); ok {
 		if err := clock.Sleep(ctx, pollInterval-time.Since(last.(time.Time))); err != nil {
@@ -212,7 +212,7 @@ func (c *cloud) mark(ctx context.Context, s *server, progress record.Progress) e
 	return explain(servers.UpdateMetadata(ctx, c.nova, s.ID, metadata).Err, "store the progress of server %s", s.Name)
 }
 
-// Console implements provider.Guests.
+// Console implements provider.Inspector.
 func (p *Provider) Console(ctx context.Context, m *record.Machine) (log []byte, err error) {
 	err = p.do(ctx, func(c *cloud) error {
 		s, err := c.server(ctx, m)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/openstack/cloudplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -64,7 +65,7 @@ func (c *cloud) apiAddress(ctx context.Context) netip.Addr {
 }
 
 // addressOn returns some IPv4 address that the project has on an external network, or the zero address.
-func (h *holdings) addressOn(networkID string) netip.Addr {
+func (h *resources) addressOn(networkID string) netip.Addr {
 	addresses := addressesOf(matching(h.ports, func(port neutronPort) bool { return port.NetworkID == networkID }))
 	note := func(network, text string) {
 		if address, err := netip.ParseAddr(text); err == nil && network == networkID {
@@ -83,8 +84,8 @@ func (h *holdings) addressOn(networkID string) netip.Addr {
 }
 
 // surveySources fills in each machine's Source, and the cloud's Reach. What cannot be found stays unknown.
-func (p *Provider) surveySources(ctx context.Context, c *cloud, h *holdings, rec *record.Record, survey *provider.Survey) {
-	reach := &survey.Cloud.Reach
+func (p *Provider) surveySources(ctx context.Context, c *cloud, h *resources, rec *record.Record, survey *provider.Survey, details *cloudplan.Cloud) {
+	reach := &details.Reach
 	_, err := p.source(ctx, c, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	if fault.IsPermanent(err) {
 		reach.Err = err
@@ -104,13 +105,13 @@ func (p *Provider) surveySources(ctx context.Context, c *cloud, h *holdings, rec
 		}
 	}
 	for _, m := range rec.Machines {
-		seen, guest := survey.Machines[m.UUID], survey.Machines[m.UUID].Public
+		seen, guest := details.Servers[m.UUID], survey.Machines[m.UUID].Public
 		if i := slices.IndexFunc(h.ports, func(port neutronPort) bool { return isPortOf(&m, 0, port) }); i >= 0 && !m.Server.Floats() {
 			guest = addressOf(h.ports[i])
 		}
 		if seen.Source, err = p.source(ctx, c, guest); err != nil {
 			return
 		}
-		survey.Machines[m.UUID] = seen
+		details.Servers[m.UUID] = seen
 	}
 }

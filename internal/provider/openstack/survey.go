@@ -3,12 +3,9 @@ package openstack
 import (
 	"cmp"
 	"context"
-	"math"
 	"net/netip"
 	"slices"
 	"strings"
-
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servergroups"
@@ -17,6 +14,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/external"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
@@ -24,7 +22,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/openstack/cloudplan"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
 )
 
 type network struct {
@@ -37,8 +37,8 @@ func extractNetworks(page pagination.Page) (list []network, err error) {
 	return list, err
 }
 
-// holdings are the project's objects, whoever made them.
-type holdings struct {
+// resources are the project's objects, whoever made them.
+type resources struct {
 	project        string
 	servers        []*server
 	groups         []servergroups.ServerGroup
@@ -61,8 +61,8 @@ func into[T any](result *T, list func() (T, error)) func() error {
 	}
 }
 
-func (c *cloud) holdings(ctx context.Context) (*holdings, error) {
-	h := &holdings{project: c.project}
+func (c *cloud) resources(ctx context.Context) (*resources, error) {
+	h := &resources{project: c.project}
 	jobs, ctx := errgroup.WithContext(ctx)
 	jobs.Go(into(&h.servers, func() ([]*server, error) { return c.servers(ctx, servers.ListOpts{}) }))
 	jobs.Go(into(&h.groups, func() ([]servergroups.ServerGroup, error) { return c.serverGroups(ctx) }))
@@ -84,47 +84,50 @@ func (c *cloud) holdings(ctx context.Context) (*holdings, error) {
 	return h, jobs.Wait()
 }
 
-// Survey implements provider.Site. A project has no pools: Cinder's volumes and Drover's images are listed as the query's.
+// Survey implements provider.Surveyor.
 func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.Survey, error) {
 	c, err := p.cloud(ctx)
 	if err != nil {
 		return nil, err
 	}
-	h, err := c.holdings(ctx)
+	h, err := c.resources(ctx)
 	if err != nil {
 		return nil, err
 	}
-	rec := cmp.Or(query.Record, &record.Record{})
-	copied := h.dropCopiedImages(rec)
+	rec, want := cmp.Or(query.Record, &record.Record{}), cmp.Or(query.Stack, &spec.Stack{})
+	copied, details := h.dropCopiedImages(rec), h.borrowable()
+	details.Bases, details.OwnGroup, details.Servers = h.ownBases(rec), h.ownGroup(rec.SecurityGroup), map[string]cloudplan.Server{}
 	survey := &provider.Survey{
-		// Only a request shows what a cloud has room for.
-		Host:    provider.Host{Version: c.described.String(), Accelerated: true, Memory: math.MaxInt64, FreeMemory: math.MaxInt64},
-		Pools:   map[string]provider.Pool{},
-		Domains: h.domains(rec), Networks: h.ownNetworks(rec), Machines: map[string]provider.Observed{},
+		Capabilities: cloudplan.Capabilities, Details: details, Project: c.described,
+		Domains: h.domains(rec), Volumes: map[string]map[string]bool{"": h.volumeNames()}, Machines: map[string]provider.Observed{},
+		CopiedImages: copied, HasSecurityGroup: details.OwnGroup != nil,
 	}
-	if query.Record == nil {
-		survey.Orphans = h.serversOf(query.Stack)
+	survey.Networks, details.OwnNetworks = h.ownNetworks(rec)
+	if query.Record == nil && want.Name != "" {
+		survey.Orphaned = cloudplan.Orphaned(h.serversOf(want.Name))
 	}
-	pool := provider.Pool{Active: true, Files: true, Free: math.MaxInt64, Volumes: h.volumeNames()}
-	for _, name := range append(query.RecordedPools(), query.Pool) {
-		survey.Pools[name] = pool
-	}
-	for i := range rec.Machines {
-		if survey.Machines[rec.Machines[i].UUID], err = h.observe(&rec.Machines[i]); err != nil {
+	for _, m := range rec.Machines {
+		seen, err := h.observe(&m)
+		if err != nil {
 			return nil, err
 		}
+		survey.Machines[m.UUID], details.Servers[m.UUID] = seen.Observed, seen.Server
 	}
-	if err := c.offer(ctx, h, query, survey); err != nil {
+	if survey.Images, details.Images, err = c.borrowedImages(ctx, query.Borrowed); err != nil {
 		return nil, err
 	}
-	if survey.Cloud.CopiedBases = copied; query.Sources {
-		p.surveySources(ctx, c, h, rec, survey)
+	if err := c.surveyForProfiles(ctx, want.Profiles, details); err != nil {
+		return nil, err
+	}
+	// This may take a login to the jump host, so it is done only if the security group needs it.
+	if len(want.SSHFrom) == 0 && slices.ContainsFunc(want.Profiles, func(profile spec.Profile) bool { return profile.Server.InOwnGroup() }) {
+		p.surveySources(ctx, c, h, rec, survey, details)
 	}
 	return survey, nil
 }
 
 // domains gives a name that several servers have to the record's.
-func (h *holdings) domains(rec *record.Record) map[string]string {
+func (h *resources) domains(rec *record.Record) map[string]string {
 	names := map[string]string{}
 	for _, s := range h.servers {
 		switch m := rec.Machine(s.Name); {
@@ -140,7 +143,7 @@ func (h *holdings) domains(rec *record.Record) map[string]string {
 }
 
 // serversOf returns the sorted names of the servers that Drover made for a stack.
-func (h *holdings) serversOf(stack string) (names []string) {
+func (h *resources) serversOf(stack string) (names []string) {
 	for _, s := range h.servers {
 		if s.machine() != "" && s.Metadata[stackKey] == stack {
 			names = append(names, s.Name)
@@ -150,9 +153,10 @@ func (h *holdings) serversOf(stack string) (names []string) {
 	return names
 }
 
-// ownNetworks lists the project's networks. One of the record goes by the name that it was made with.
-func (h *holdings) ownNetworks(rec *record.Record) map[string]provider.Network {
-	named := map[string]provider.Network{}
+// ownNetworks lists the project's networks by name, and the IDs of the record's networks by UUID.
+// A network of the record is listed under the name that it was created with, even if someone has renamed it.
+func (h *resources) ownNetworks(rec *record.Record) (map[string]provider.Network, map[string]cloudplan.NetworkIDs) {
+	named, ids := map[string]provider.Network{}, map[string]cloudplan.NetworkIDs{}
 	for _, n := range h.networks {
 		if n.ProjectID == h.project {
 			named[n.Name] = h.describe(n, false)
@@ -167,19 +171,21 @@ func (h *holdings) ownNetworks(rec *record.Record) map[string]provider.Network {
 		switch {
 		case len(found) > 0:
 			seen = h.describe(found[len(found)-1], own.Uplink != "")
-			seen.NeutronID = soleID(found, func(n network) string { return n.ID })
-			seen.RouterID = soleID(matching(h.routers, func(r routers.Router) bool { return isRouterOf(&own, r) }), func(r routers.Router) string { return r.ID })
+			ids[own.UUID] = cloudplan.NetworkIDs{
+				Network: soleID(found, func(n network) string { return n.ID }),
+				Router:  soleID(matching(h.routers, func(r routers.Router) bool { return isRouterOf(&own, r) }), func(r routers.Router) string { return r.ID }),
+			}
 		case seen.UUID == own.UUID:
-			seen.UUID = "a copy"
+			seen.UUID = "copy of " + own.UUID // it has the mark of the stack's network, but another ID
 		default:
 			continue
 		}
 		named[own.Name] = seen
 	}
-	return named
+	return named, ids
 }
 
-func (h *holdings) describe(n network, needsRouter bool) provider.Network {
+func (h *resources) describe(n network, needsRouter bool) provider.Network {
 	seen := provider.Network{UUID: n.ID}
 	if uuid, marked := strings.CutPrefix(n.Description, markPrefix); marked {
 		seen.UUID = uuid
@@ -199,7 +205,7 @@ func (h *holdings) describe(n network, needsRouter bool) provider.Network {
 	return seen
 }
 
-func (h *holdings) volumeNames() map[string]bool {
+func (h *resources) volumeNames() map[string]bool {
 	names := map[string]bool{}
 	for _, v := range h.volumes {
 		names[v.Name] = true
@@ -211,7 +217,7 @@ func (h *holdings) volumeNames() map[string]bool {
 }
 
 // dropCopiedImages leaves out the images that only share a name and a tag with one of the record's. It returns their names.
-func (h *holdings) dropCopiedImages(rec *record.Record) (names []string) {
+func (h *resources) dropCopiedImages(rec *record.Record) (names []string) {
 	h.bases = slices.DeleteFunc(h.bases, func(image images.Image) bool {
 		copied := slices.ContainsFunc(rec.Bases, func(b record.Base) bool { return b.Volume.Name == image.Name && !isImageOf(b, image) })
 		if copied {
@@ -222,11 +228,11 @@ func (h *holdings) dropCopiedImages(rec *record.Record) (names []string) {
 	return names
 }
 
-func (h *holdings) ownBases(rec *record.Record) map[string]provider.CloudBase {
-	bases := map[string]provider.CloudBase{}
+func (h *resources) ownBases(rec *record.Record) map[string]cloudplan.Base {
+	bases := map[string]cloudplan.Base{}
 	for _, b := range rec.Bases {
 		if found := matching(h.bases, func(image images.Image) bool { return isImageOf(b, image) }); len(found) > 0 && b.Complete {
-			bases[b.Volume.Name] = provider.CloudBase{
+			bases[b.Volume.Name] = cloudplan.Base{
 				ID: soleID(found, func(image images.Image) string { return image.ID }), Deactivated: found[0].Status == images.ImageStatusDeactivated,
 			}
 		}

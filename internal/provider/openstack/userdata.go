@@ -11,9 +11,9 @@ import (
 // LargestUserData is Nova's limit, which counts the text in base64.
 const LargestUserData = 65535
 
-// UserData returns what Nova is given of a seed, in base64, or nothing for an empty seed. Nova itself
+// userData returns what Nova is given of a seed, in base64, or nothing for an empty seed. Nova itself
 // supplies the meta-data and the network's settings.
-func UserData(seed []provider.File) (string, error) {
+func userData(seed []provider.File) (string, error) {
 	var payload []byte
 	for _, file := range seed {
 		switch file.Name {
@@ -36,7 +36,7 @@ func (p *Provider) EnsureSeed(ctx context.Context, m provider.Machine, files []p
 	return p.do(ctx, func(c *cloud) error {
 		s, err := c.serverOrFreeName(ctx, m.Machine)
 		if err == nil && s == nil {
-			_, err = UserData(files)
+			_, err = userData(files)
 		}
 		return err
 	})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/starter/internal/display"
 	"github.com/drover-vm/drover/starter/internal/ops"
 )
@@ -25,7 +26,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		} else {
 			a.printFindings(findings)
 		}
-		if slices.ContainsFunc(findings, func(f ops.Finding) bool { return f.Level == ops.LevelProblem }) {
+		if slices.ContainsFunc(findings, func(f provider.Finding) bool { return f.Level == provider.Problem }) {
 			return exitStatus(1)
 		}
 		return err
@@ -33,7 +34,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printFindings(findings []ops.Finding) {
+func (a *app) printFindings(findings []provider.Finding) {
 	var rows [][]string
 	for _, f := range findings {
 		rows = append(rows, []string{string(f.Level), f.Check, f.Detail})

@@ -45,8 +45,8 @@ func workflowID(s *spec.Stack, shared bool, taskQueue string) string {
 	if shared && transport.IsLocal(s.Target.URI) {
 		return s.Name + "@" + taskQueue // the task queue identifies the host
 	}
-	if _, onCloud := s.Target.Cloud(); onCloud && shared {
-		return s.Name + "@" + s.Target.URI // the workers' settings say which project that is
+	if shared {
+		return s.Name + "@" + locationOf(s.Target).SharedLabel
 	}
 	return stackID(s.Name, s.Target)
 }

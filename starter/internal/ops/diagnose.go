@@ -92,11 +92,11 @@ func failedAt(ctx context.Context, step string, err error) error {
 func (o *operation) logTail(ctx context.Context, s *live.Stack, m *record.Machine) (source string, lines []string) {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
-	state, err := s.Provider.Inspect(ctx, m)
+	state, err := s.Provider.Driver.Inspect(ctx, m)
 	if err != nil || state.Progress.Provisioned {
 		return "", nil
 	}
-	console, _ := s.Provider.Console(ctx, m)
+	console, _ := s.Provider.Driver.Console(ctx, m)
 	source, text := "console", string(console)
 	if state.Progress.Failed != "" {
 		if client, err := s.Visit(ctx, m); err == nil {

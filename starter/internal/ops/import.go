@@ -4,7 +4,6 @@ import (
 	"os"
 
 	"github.com/drover-vm/drover/internal/fault"
-	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/terraform"
 	"github.com/drover-vm/drover/stack"
@@ -22,10 +21,10 @@ func WithImport(in *terraform.Import, work func() error) error {
 		return err
 	}
 	defer p.Close()
-	adopter, ok := p.(provider.Adopter)
+	driver, ok := p.Driver.(terraform.Driver)
 	if !ok {
 		return fault.Permanent("only machines on libvirt can be imported")
 	}
-	in.Provider, in.URI, in.Holder, in.Owner = adopter, located.Libvirt.URI, Holder(), Owner()
+	in.Store, in.Driver, in.URI, in.Holder, in.Owner = p.Store, driver, located.Libvirt.URI, Holder(), Owner()
 	return work()
 }

@@ -38,7 +38,7 @@ func List(ctx context.Context, source stack.Options, report func(Event)) ([]List
 		return nil, err
 	}
 	defer p.Close()
-	records, err := p.List(ctx)
+	records, err := p.Store.List(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -56,11 +56,11 @@ func List(ctx context.Context, source stack.Options, report func(Event)) ([]List
 	return stacks, nil
 }
 
-func listStack(ctx context.Context, p provider.Provider, rec *record.Record) (ListedStack, error) {
+func listStack(ctx context.Context, p *provider.Provider, rec *record.Record) (ListedStack, error) {
 	if rec.Unreadable != nil {
 		return ListedStack{}, rec.Unreadable
 	}
-	current, err := provider.Standing(ctx, p, rec)
+	current, err := provider.CurrentRecord(ctx, p.Driver, rec)
 	if err != nil {
 		return ListedStack{}, err
 	}

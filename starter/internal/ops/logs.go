@@ -22,7 +22,7 @@ func Logs(ctx context.Context, source stack.Options, machine string, follow bool
 		}
 		var shown []byte
 		for {
-			log, err := s.Provider.Console(ctx, m)
+			log, err := s.Provider.Driver.Console(ctx, m)
 			if err != nil {
 				return err
 			}

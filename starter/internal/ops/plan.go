@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover-vm/drover/internal/compile"
-	"github.com/drover-vm/drover/internal/editions"
+	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/session"
@@ -50,7 +50,7 @@ func observe(ctx context.Context, s *spec.Stack) (plan.World, error) {
 		return plan.World{}, err
 	}
 	defer p.Close()
-	return plan.Look(ctx, p, s)
+	return live.Observe(ctx, p.Store, p.Driver, s)
 }
 
 func planUp(ctx context.Context, desire plan.Desire) (*plan.Plan, error) {
@@ -59,9 +59,9 @@ func planUp(ctx context.Context, desire plan.Desire) (*plan.Plan, error) {
 		return nil, err
 	}
 	defer p.Close()
-	world, err := plan.Look(ctx, p, desire.Stack)
+	world, err := live.Observe(ctx, p.Store, p.Driver, desire.Stack)
 	if err != nil {
 		return nil, err
 	}
-	return (&editions.Planner{Env: session.Current(), Provider: p}).Up(ctx, desire, world, nil)
+	return (&live.Planner{Env: session.Current(), Images: p.Driver}).Up(ctx, desire, world, nil)
 }

@@ -4,14 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
-	"github.com/drover-vm/drover/internal/provider/libvirt"
+	"github.com/drover-vm/drover/internal/provider/registry"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/templates"
 )
@@ -22,33 +22,53 @@ type File struct {
 	Content string `json:"content"`
 }
 
-// Render returns the files that a stack is made from, without contacting a hypervisor.
-func Render(s *stack.Stack, showSecrets bool) ([]File, error) {
+// offlineStack is a stack as it would be on an empty hypervisor.
+type offlineStack struct {
+	*live.Stack
+	desire plan.Desire
+}
+
+// planOffline plans a stack without contacting a hypervisor.
+func planOffline(s *stack.Stack, previewer provider.Previewer) (offlineStack, error) {
 	desire, err := desireOf(s, seal.NewKey())
 	if err != nil {
-		return nil, err
+		return offlineStack{}, err
 	}
-	rec, err := plan.Offline(desire)
+	empty := previewer.EmptySurvey(desire.Stack)
+	rec, err := plan.Offline(desire, empty)
+	return offlineStack{&live.Stack{Provider: &provider.Provider{Capabilities: empty.Capabilities}, Record: rec}, desire}, err
+}
+
+// machine returns the record's i-th machine, and what the stack file asks of it.
+func (s offlineStack) machine(i int) (*record.Machine, live.Wanted) {
+	want := s.desire.Stack
+	return &s.Record.Machines[i], live.Wanted{Stack: want, Profile: want.ProfileOf(want.Machines[i]), Texts: s.desire.Texts}
+}
+
+// Render returns the files that a stack is made from, without contacting a hypervisor.
+func Render(s *stack.Stack, showSecrets bool) ([]File, error) {
+	platform := registry.For(spec.Locate(s).Target)
+	offline, err := planOffline(s, platform)
 	if err != nil {
 		return nil, err
 	}
-	texts := desire.Texts
 	if !showSecrets {
-		texts = texts.Masked()
+		offline.desire.Texts = offline.desire.Texts.Masked()
 	}
 	files := []File{}
-	for _, network := range rec.Networks {
-		if !network.Borrowed() && s.OpenStack == nil {
-			text, err := libvirt.NetworkXML(rec, &network)
-			if err != nil {
-				return nil, err
-			}
-			files = append(files, File{Path: network.Name + ".xml", Content: text})
+	for _, network := range offline.Record.Networks {
+		if network.Borrowed() {
+			continue
 		}
+		own, err := platform.NetworkFiles(offline.Record, &network)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, filesIn("", own)...)
 	}
-	for i, m := range desire.Stack.Machines {
-		want := live.Wanted{Stack: desire.Stack, Profile: desire.Stack.ProfileOf(m), Texts: texts}
-		own, err := renderMachine(&live.Stack{Record: rec}, &rec.Machines[i], want)
+	for i := range offline.Record.Machines {
+		m, want := offline.machine(i)
+		own, err := renderMachine(platform, offline.Stack, m, want)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", m.Hostname, err)
 		}
@@ -57,33 +77,26 @@ func Render(s *stack.Stack, showSecrets bool) ([]File, error) {
 	return files, nil
 }
 
-func renderMachine(s *live.Stack, m *record.Machine, want live.Wanted) ([]File, error) {
+func filesIn(folder string, parts []provider.File) (files []File) {
+	for _, part := range parts {
+		files = append(files, File{Path: path.Join(folder, part.Name), Content: string(part.Content)})
+	}
+	return files
+}
+
+func renderMachine(previewer provider.Previewer, s *live.Stack, m *record.Machine, want live.Wanted) ([]File, error) {
 	source := s.ForGuest(m, want)
 	// Anyone can derive the placeholder keys. Mask them, so that a machine made from these files would not accept them.
 	source.HostKey.Private, source.LoginKey = seal.Mask, "ssh-ed25519 "+seal.Mask
 	seed, seedErr := templates.Boot(source)
 	services, servicesErr := templates.Services(source)
-	var files []File
-	var domainErr error
-	if m.Server == nil {
-		domain := File{Path: path.Join(m.Hostname, "domain.xml")}
-		domain.Content, domainErr = libvirt.DomainXML(s.ForProvider(m, want), libvirt.Placement{
-			Accelerated: true, Path: func(v record.Volume) string { return path.Join("/var/lib/libvirt/images", v.Name) },
-		})
-		files = append(files, domain)
-	} else {
-		seed = slices.DeleteFunc(seed, func(file provider.File) bool { return file.Name == "meta-data" }) // Nova writes its own
-	}
-	for _, file := range seed {
-		files = append(files, File{Path: path.Join(m.Hostname, file.Name), Content: string(file.Content)})
-	}
+	own, domainErr := previewer.MachineFiles(s.ForProvider(m, want), seed)
+	files := filesIn(m.Hostname, own)
 	for _, service := range services {
 		if service.Parts == nil {
 			files = append(files, File{Path: path.Join(m.Hostname, service.Name+path.Ext(service.Path)), Content: string(service.Content)})
 		}
-		for _, part := range service.Parts {
-			files = append(files, File{Path: path.Join(m.Hostname, service.Name, part.Name), Content: string(part.Content)})
-		}
+		files = append(files, filesIn(path.Join(m.Hostname, service.Name), service.Parts)...)
 	}
 	return files, errors.Join(seedErr, servicesErr, domainErr)
 }

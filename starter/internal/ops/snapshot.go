@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
@@ -44,7 +45,7 @@ func observeSnapshots(ctx context.Context, s *spec.Stack) (plan.Archive, error) 
 		return plan.Archive{}, err
 	}
 	defer p.Close()
-	return plan.LookAtSnapshots(ctx, p, s)
+	return live.ObserveSnapshots(ctx, p.Store, p.Driver, s)
 }
 
 // Snapshot describes one of a stack's snapshots.

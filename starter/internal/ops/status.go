@@ -62,13 +62,13 @@ func Status(ctx context.Context, s *stack.Stack) (StackStatus, error) {
 	return statusOf(ctx, p, current.Record)
 }
 
-func statusOf(ctx context.Context, p provider.Provider, rec *record.Record) (StackStatus, error) {
+func statusOf(ctx context.Context, p *provider.Provider, rec *record.Record) (StackStatus, error) {
 	status := StackStatus{Stack: rec.Stack, Owner: rec.Owner, Created: rec.Created, Restoring: rec.Restoring, Expires: rec.Expires, Machines: []MachineStatus{}}
-	survey, err := p.Survey(ctx, provider.Query{Record: rec})
+	survey, err := p.Driver.Survey(ctx, provider.Query{Record: rec})
 	if err != nil {
 		return status, err
 	}
-	lease, err := p.Lease(ctx, rec.Stack)
+	lease, err := p.Store.Lease(ctx, rec.Stack)
 	if err != nil {
 		return status, err
 	}
@@ -79,7 +79,7 @@ func statusOf(ctx context.Context, p provider.Provider, rec *record.Record) (Sta
 		seen := survey.Machines[m.UUID]
 		address := live.Address(&m, seen.State)
 		if !address.IsValid() && seen.Power == provider.Running {
-			if address, err = p.FindAddress(ctx, &m); err != nil {
+			if address, err = p.Driver.FindAddress(ctx, &m); err != nil {
 				return status, err
 			}
 		}

@@ -82,7 +82,7 @@ func (o *operation) hasOwnTTL(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	defer p.Close()
-	rec, _, err := p.Load(ctx, o.stack.Name)
+	rec, _, err := p.Store.Load(ctx, o.stack.Name)
 	return err == nil && rec != nil && !rec.Expires.IsZero() && plan.OwnedBy(rec, o.stack.Owner) == "", err
 }
 

@@ -14,7 +14,7 @@ func Unlock(ctx context.Context, s *stack.Stack, options Options) (wasLocked boo
 		return false, err
 	}
 	defer p.Close()
-	lease, err := p.Lease(ctx, s.Name)
+	lease, err := p.Store.Lease(ctx, s.Name)
 	if err != nil || lease == nil {
 		return false, err
 	}
@@ -23,5 +23,5 @@ func Unlock(ctx context.Context, s *stack.Stack, options Options) (wasLocked boo
 			return true, err
 		}
 	}
-	return true, p.Release(ctx, s.Name, lease.ID)
+	return true, p.Store.Release(ctx, s.Name, lease.ID)
 }

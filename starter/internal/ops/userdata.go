@@ -2,40 +2,40 @@ package ops
 
 import (
 	"github.com/drover-vm/drover/internal/fault"
-	"github.com/drover-vm/drover/internal/live"
-	"github.com/drover-vm/drover/internal/plan"
-	"github.com/drover-vm/drover/internal/provider/openstack"
-	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/registry"
+	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 )
 
-// Load is stack.Load, but it also renders the user-data, and refuses any that OpenStack's Nova would refuse.
+// Load is stack.Load. If the platform has limits for user-data, Load also renders the user-data and checks it.
 func Load(source stack.Options) (*stack.Stack, error) {
 	s, err := stack.Load(source)
-	if err != nil || s.OpenStack == nil {
-		return s, err
-	}
-	desire, err := desireOf(s, seal.NewKey())
 	if err != nil {
 		return nil, err
 	}
-	rec, err := plan.Offline(desire)
+	platform := registry.For(spec.Locate(s).Target)
+	checker, hasLimits := platform.(provider.SeedChecker)
+	if !hasLimits {
+		return s, nil
+	}
+	offline, err := planOffline(s, platform)
 	if err != nil {
 		return nil, err
 	}
 	var problems stack.Problems
-	checked := map[int]bool{}
-	for i, m := range desire.Stack.Machines {
-		if checked[m.Profile] {
+	checked := map[*spec.Profile]bool{}
+	for i := range offline.Record.Machines {
+		m, want := offline.machine(i)
+		if checked[want.Profile] {
 			continue
 		}
-		checked[m.Profile] = true
-		want := live.Wanted{Stack: desire.Stack, Profile: desire.Stack.ProfileOf(m), Texts: desire.Texts}
-		seed, err := (&live.Stack{Record: rec}).ForProvider(&rec.Machines[i], want).Render()
+		checked[want.Profile] = true
+		seed, err := offline.ForProvider(m, want).Render()
 		if err != nil {
 			continue // the machine's own step reports it, with the secrets masked
 		}
-		if _, err := openstack.UserData(seed); err != nil {
+		if err := checker.CheckSeed(seed); err != nil {
 			problems = append(problems, stack.Problem{
 				File: append(source.Files, stack.DefaultFile)[0], Key: "groups." + m.Group, Message: m.Hostname + ": " + err.Error() + ": " + fault.Remedy(err),
 			})

@@ -1,0 +1,168 @@
+package activities
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/drover-vm/drover/internal/image"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// ImageStep is the input of FetchImage and UploadImage.
+type ImageStep struct {
+	Image Image `json:"image"`
+	Step
+}
+
+// Fetched is the result of FetchImage.
+type Fetched struct {
+	// Warning says that the cached copy was used because the server is out of reach.
+	Warning string `json:"warning,omitempty"`
+}
+
+// FetchImage gets an image into the worker's cache, and checks that it fits its disks and the pool.
+func (a *Activities) FetchImage(ctx context.Context, in ImageStep) (Fetched, error) {
+	return try(ctx, a, in.Run, "image "+in.Image.Label, func(t *attempt) (Fetched, error) {
+		file, err := t.fetch(ctx, in.Image)
+		if err != nil {
+			return Fetched{}, err
+		}
+		for _, m := range t.Stack.Machines {
+			if profile := t.Stack.ProfileOf(m); profile.Image == in.Image.Image {
+				if err := plan.CheckDisk(m.Hostname, profile.Size.Disk, in.Image.Label, file.VirtualSize); err != nil {
+					return Fetched{}, err
+				}
+			}
+		}
+		if err := in.Image.Limit.Check(in.Image.Label, file.VirtualSize); err != nil {
+			return Fetched{}, err
+		}
+		return Fetched{Warning: t.redactor.Replace(file.Warning)}, t.provider.Driver.CheckSpace(ctx, t.Stack.Target.Pool, file.Bytes)
+	})
+}
+
+// fetch asks the server once in a run, so that the upload gets the file that was checked.
+func (t *attempt) fetch(ctx context.Context, want Image) (image.File, error) {
+	if known, ok := t.fetched.Load(want.Image); ok && !want.Local {
+		file := known.(image.File)
+		if _, err := os.Stat(file.Path); err == nil { // a newer edition may have taken its place in the cache
+			return file, nil
+		}
+	}
+	file, err := image.Fetch(ctx, t.env, image.Source{Location: t.texts[want.Source], SHA256: want.SHA256}, t.reportImage)
+	if err == nil {
+		t.fetched.Store(want.Image, file)
+	}
+	return file, err
+}
+
+func (t *attempt) reportImage(p image.Progress) { t.report(Status(p)) }
+
+// UploadImage writes an image to the pool. Half an image looks like a whole one, so only the record says when it is complete.
+func (a *Activities) UploadImage(ctx context.Context, in ImageStep) error {
+	return change(ctx, a, in.Run, "record", func(t *attempt) error {
+		file, err := t.fetch(ctx, in.Image)
+		if err != nil {
+			return err
+		}
+		token := rand.Text()
+		key, err := t.baseToUpload(ctx, in.Image)
+		if err != nil {
+			return err
+		}
+		base, err := t.editBase(ctx, key, func(b *record.Base) { b.Upload = token })
+		if err != nil || base.Complete {
+			return err
+		}
+		content, err := os.Open(file.Path)
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		counter := &uploadCounter{attempt: t, status: Status{Doing: "uploading", Total: file.Bytes}}
+		if err := t.provider.Driver.Upload(ctx, base.Volume, io.TeeReader(content, counter), file.Bytes); err != nil {
+			return err
+		}
+		if err := t.checkUnchanged(ctx, in.Image, file); err != nil {
+			return err
+		}
+		if err := t.checkLock(ctx); err != nil {
+			return err
+		}
+		base, err = t.editBase(ctx, key, func(b *record.Base) {
+			if b.Upload == token {
+				b.Upload, b.Complete, b.Format, b.Size, b.Edition = "", true, file.Format, file.VirtualSize, file.Edition
+			}
+		})
+		if err == nil && !base.Complete {
+			return errors.New("another attempt took over the upload")
+		}
+		return err
+	})
+}
+
+// checkUnchanged fails the attempt if a local file was written while it was uploaded. The volume would then not hold the edition that is recorded.
+func (t *attempt) checkUnchanged(ctx context.Context, want Image, uploaded image.File) error {
+	if !want.Local || want.SHA256 != "" {
+		return nil
+	}
+	now, err := image.Identify(ctx, t.env, image.Source{Location: t.texts[want.Source]}, t.reportImage)
+	if err == nil && now.ID != uploaded.Edition {
+		return fmt.Errorf("image %s changed during its upload", want.Label)
+	}
+	return err
+}
+
+// baseToUpload returns the key of the image's copy that is not complete. If an earlier attempt completed it, that is any of its copies.
+func (r *runState) baseToUpload(ctx context.Context, want Image) (key string, err error) {
+	s, err := r.stack(ctx)
+	if err != nil {
+		return "", err
+	}
+	source := plan.ImageKey(s.Secret, r.texts, want.Image)
+	for _, base := range s.Record.Bases {
+		if base.Source() == source && (key == "" || !base.Complete) {
+			key = base.Key
+		}
+	}
+	if key == "" {
+		return "", unrecorded("image", want.Label)
+	}
+	return key, nil
+}
+
+// editBase changes an image's entry in the record, unless it is complete, and returns it.
+func (r *runState) editBase(ctx context.Context, key string, edit func(*record.Base)) (*record.Base, error) {
+	s, err := r.stack(ctx)
+	if err != nil {
+		return nil, err
+	}
+	base := s.Record.Base(key)
+	if base == nil {
+		return nil, unrecorded("image", key)
+	}
+	if base.Complete {
+		return base, nil
+	}
+	edit(base)
+	if err := r.provider.Store.Save(ctx, s.Record, s.Secret); err != nil {
+		return nil, fmt.Errorf("record the upload: %w", err)
+	}
+	return base, nil
+}
+
+type uploadCounter struct {
+	attempt *attempt
+	status  Status
+}
+
+func (c *uploadCounter) Write(b []byte) (int, error) {
+	c.status.Done += int64(len(b))
+	c.attempt.report(c.status)
+	return len(b), nil
+}

@@ -1,0 +1,58 @@
+package live
+
+import (
+	"context"
+	"slices"
+
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// Observe reads all that a plan for s needs: the stack's record, the records of the other stacks, and a survey.
+func Observe(ctx context.Context, records provider.Records, driver provider.Driver, s *spec.Stack) (plan.World, error) {
+	stored, secret, err := records.Load(ctx, s.Name)
+	if err != nil {
+		return plan.World{}, err
+	}
+	rec, err := provider.CurrentRecord(ctx, driver, stored)
+	if err != nil {
+		return plan.World{}, err
+	}
+	world := plan.World{Name: s.Name, Record: rec, Stored: stored, Secret: secret, KeyLost: rec != nil && secret.Lost(), OwnedBy: plan.OwnedBy(rec, s.Owner)}
+	if secret.Lost() {
+		world.Secret = record.NewSecret()
+	}
+	all, err := records.List(ctx)
+	if err != nil {
+		return plan.World{}, err
+	}
+	world.Others = slices.DeleteFunc(all, func(r *record.Record) bool { return r.Stack == s.Name })
+	query := provider.QueryFor(s, rec)
+	// A stack whose record cannot be read may be built on one of this stack's images. Only its volumes can show that.
+	query.Overlays = slices.ContainsFunc(world.Others, func(r *record.Record) bool { return r.Unreadable != nil })
+	world.Survey, err = driver.Survey(ctx, query)
+	return world, err
+}
+
+// ObserveSnapshots is Observe for a stack that must exist. It also lists the snapshots of each machine.
+func ObserveSnapshots(ctx context.Context, records provider.Records, driver provider.Driver, s *spec.Stack) (plan.Archive, error) {
+	snapshots, err := provider.SnapshotsOf(driver)
+	if err != nil {
+		return plan.Archive{}, err
+	}
+	archive := plan.Archive{Saved: map[string]provider.Saved{}}
+	if archive.World, err = Observe(ctx, records, driver, s); err != nil {
+		return archive, err
+	}
+	if archive.Record == nil {
+		return archive, provider.NoStack(s.Name)
+	}
+	for _, m := range archive.Record.Machines {
+		if archive.Saved[m.UUID], err = snapshots.Saved(ctx, &m); err != nil {
+			return archive, err
+		}
+	}
+	return archive, nil
+}

@@ -1,0 +1,108 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// planner holds the state of one plan while it is made.
+type planner struct {
+	Desire
+	World
+	// old is World.Record, but empty and not nil for a new stack.
+	old  *record.Record
+	plan *Plan
+	// draft is shared with hooks, which is the provider's own part of planning.
+	draft *provider.Draft
+	hooks provider.Planner
+	caps  provider.Capabilities
+
+	// fixed has the addresses that the stack file gives.
+	fixed map[networkAddress]bool
+	// pushed caches the Pushed fingerprint of each profile.
+	pushed map[*spec.Profile]string
+	// live has the provider's Differences.Live for each machine that is kept, by UUID.
+	live map[string][]string
+	// chosen has the machines that Options.Replace names.
+	chosen map[spec.ID]bool
+	// nextBase is the lowest number that a new base volume may still have.
+	nextBase int
+}
+
+// Up plans the changes that bring a stack to what is wanted. The error joins every reason why that is not possible.
+func Up(desire Desire, world World) (*Plan, error) {
+	p := newPlanner(world)
+	p.Desire, p.pushed, p.live = desire, map[*spec.Profile]string{}, map[string][]string{}
+	p.draft.Stack, p.draft.Nonce, p.draft.ImageLimits = p.Stack, p.Nonce, map[spec.Image]provider.ImageLimit{}
+	p.plan.Record = &record.Record{
+		Stack: p.Stack.Name, ID: cmp.Or(p.old.ID, p.draft.NewUUID("stack", "")), Owner: cmp.Or(p.old.Owner, p.Stack.Owner), Created: p.old.Created,
+		KeyCheck: p.Secret.Check(), Jump: p.Stack.Target.Jump, Groups: p.Stack.Groups, TTL: p.Stack.TTL, Expires: p.old.Expires, Snapshots: p.old.Snapshots,
+	}
+	p.draft.Next, p.plan.ImageLimits = p.plan.Record, p.draft.ImageLimits
+	// Stop at the first stage with errors: later ones would repeat them.
+	for _, stage := range []func(){
+		p.hooks.Begin, p.networks, p.choose, p.checkKey, p.machines, p.balance, p.checkIdentities, p.bases,
+		p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.securityGroup, p.warnOfUnreadable,
+	} {
+		if stage(); p.draft.Refused() {
+			break
+		}
+	}
+	order := map[Kind]int{Snapshot: 0, Network: 1, SecurityGroup: 2, Image: 3, Machine: 4, WholeStack: 5}
+	slices.SortStableFunc(p.plan.Changes, func(a, b Change) int { return order[a.Kind] - order[b.Kind] })
+	return p.result()
+}
+
+// Down plans the removal of all that a stack owns.
+func Down(options Options, world World) (*Plan, error) {
+	if err := world.Survey.Orphaned; err != nil {
+		return nil, err
+	}
+	p := newPlanner(world)
+	p.Options = options
+	p.warnOfLookalikes()
+	for i := range p.old.Machines {
+		p.removeMachine(&p.old.Machines[i])
+	}
+	for _, n := range p.old.Networks {
+		p.removeNetwork(n)
+	}
+	if group := p.old.SecurityGroup; group != nil && p.Survey.HasSecurityGroup {
+		p.change(Change{Action: Remove, Kind: SecurityGroup, Name: group.Name, ID: group.UUID})
+	}
+	for _, b := range p.old.Bases {
+		p.removeBase(b, false)
+	}
+	return p.result()
+}
+
+func newPlanner(world World) *planner {
+	p := &planner{
+		World: world, old: cmp.Or(world.Record, &record.Record{}), caps: world.Survey.Capabilities,
+		plan: &Plan{Changes: []Change{}, Stale: []Stale{}, OwnedBy: world.OwnedBy, Project: world.Survey.Project},
+	}
+	p.draft = &provider.Draft{Old: p.old, Others: world.Others, Survey: world.Survey, KeyLost: world.KeyLost, ConnectsTo: connectsTo}
+	p.hooks = world.Survey.Details.Planner(p.draft)
+	return p
+}
+
+// result returns the finished plan, or the errors that refuse it.
+func (p *planner) result() (_ *Plan, err error) {
+	if p.plan.Warnings, err = p.draft.Result(); err != nil {
+		return nil, err
+	}
+	return p.plan, nil
+}
+
+func (p *planner) change(c Change) {
+	c.Cost = cmp.Or(c.Cost, Live)
+	p.plan.Changes = append(p.plan.Changes, c)
+}
+
+func (p *planner) refuse(err error) { p.draft.Refuse(err) }
+
+func (p *planner) warn(format string, args ...any) { p.draft.Warn(format, args...) }

@@ -1,0 +1,105 @@
+// Package hostplan is libvirt's part of planning. It is pure: it reads a survey, and contacts nothing.
+package hostplan
+
+import (
+	"math"
+	"net/netip"
+	"strings"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// Capabilities are libvirt's.
+var Capabilities = provider.Capabilities{Pools: true, Overlays: true, ResolvesHostnames: true}
+
+// Host is the provider.Details of a survey of libvirt.
+type Host struct {
+	Version string
+	// Accelerated says that guests run on KVM and are not emulated.
+	Accelerated bool
+	CPUs        int
+	Memory      int64
+	FreeMemory  int64
+	// Subnets maps each subnet that the host is on to its interface.
+	Subnets map[netip.Prefix]string
+	// Pools has the pools of the query that exist, by name.
+	Pools map[string]provider.Pool
+	// Domains has each machine of the record, by UUID.
+	Domains map[string]Domain
+}
+
+// Domain is what libvirt shows of a machine, beyond provider.Observed.
+type Domain struct {
+	// Drift describes the changes that were made by hand, and that a restart repairs.
+	Drift []string
+	// Layers maps a disk volume of the machine to a file that has newer data on top of it, as after an external snapshot.
+	Layers map[string]string
+	// Screen is the address on which the running machine's VNC server listens, or the zero address. It is nil if that is not known.
+	Screen *netip.Addr
+}
+
+// NewSurvey returns a survey of the host that lists nothing yet.
+func NewSurvey(h *Host) *provider.Survey {
+	h.Pools, h.Domains = map[string]provider.Pool{}, map[string]Domain{}
+	return &provider.Survey{
+		Capabilities: Capabilities, Details: h,
+		Domains: map[string]string{}, Networks: map[string]provider.Network{}, Volumes: map[string]map[string]bool{},
+		Machines: map[string]provider.Observed{}, Images: map[record.Volume]provider.Image{},
+	}
+}
+
+// AddPool adds a pool to the host, and the pool's volumes to the host's survey.
+func (h *Host) AddPool(survey *provider.Survey, name string, pool provider.Pool) {
+	h.Pools[name], survey.Volumes[name] = pool, pool.Volumes
+}
+
+// EmptySurvey describes a host that has unlimited room, and holds only what the stack borrows.
+func EmptySurvey(s *spec.Stack) *provider.Survey {
+	h := &Host{Memory: math.MaxInt64}
+	survey := NewSurvey(h)
+	h.AddPool(survey, s.Target.Pool, provider.Pool{Active: true, Files: true, Free: math.MaxInt64})
+	for _, network := range s.Networks {
+		if network.Existing != "" {
+			survey.Networks[network.Existing] = provider.Network{Active: true}
+		}
+	}
+	for _, volume := range provider.QueryFor(s, nil).Borrowed {
+		survey.Images[volume] = provider.Image{Format: "qcow2"}
+	}
+	return survey
+}
+
+// Orphaned returns the value for Survey.Orphaned, given the names of the domains that are left of a stack with no record.
+func Orphaned(domains []string) error {
+	if len(domains) == 0 {
+		return nil
+	}
+	return fault.Permanent("the stack's record was deleted, so Drover cannot tell what it owns, but these domains are left of it: %s", strings.Join(domains, ", ")).
+		Try("on the hypervisor, remove each with `sudo virsh destroy DOMAIN` and `sudo virsh undefine --nvram --snapshots-metadata DOMAIN`, " +
+			"and then the volumes and networks whose names start with the stack's")
+}
+
+// planner implements provider.Planner.
+type planner struct {
+	*provider.Draft
+	host *Host
+}
+
+// Planner implements provider.Details.
+func (h *Host) Planner(d *provider.Draft) provider.Planner { return planner{d, h} }
+
+func (p planner) Begin() {
+	p.Refuse(p.host.CheckPool(p.Stack.Target.Pool))
+	p.HostSubnets = p.interfaceSubnets()
+}
+
+func (p planner) Finish() {
+	p.warnOfLeases()
+	if p.checkBorrowedImages(); !p.Refused() {
+		p.checkCapacity()
+	}
+	p.recordFolders()
+}

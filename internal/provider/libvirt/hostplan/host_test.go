@@ -1,0 +1,76 @@
+package hostplan_test
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
+	"github.com/drover-vm/drover/internal/provider/memory"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/test/check"
+	pt "github.com/drover-vm/drover/test/providertest"
+)
+
+// host is the part of a survey that a test case edits.
+type host struct {
+	*hostplan.Host
+	Networks map[string]provider.Network
+}
+
+func TestPreflight(t *testing.T) {
+	pool := func(edit func(*provider.Pool)) func(*host) {
+		return func(s *host) {
+			p := s.Pools[pt.Pool]
+			edit(&p)
+			s.Pools[pt.Pool] = p
+		}
+	}
+	wide := netip.MustParsePrefix("10.1.0.0/16")
+	for _, c := range []struct {
+		host             func(*host)
+		refusal, warning string
+	}{
+		{host: func(*host) {}},
+		{host: func(s *host) { s.Networks["idle"] = provider.Network{Subnets: []netip.Prefix{wide}} }},
+		{host: func(s *host) { clear(s.Pools) }, refusal: `no storage pool "default"`},
+		{host: pool(func(p *provider.Pool) { p.Active = false }), refusal: "is not running"},
+		{host: pool(func(p *provider.Pool) { p.Type, p.Files = "logical", false }), refusal: "of type logical"},
+		{host: pool(func(p *provider.Pool) { p.Free = 1 << 20 }), refusal: "has 1MiB free, and needs 32MiB"},
+		{host: pool(func(p *provider.Pool) { p.Free = 30 << 30 }), warning: "can grow to 40GiB, and pool default has 30GiB free"},
+		{host: func(s *host) { s.Memory = 3 << 30 }, refusal: "s-web-0: memory is 4GiB, and the hypervisor has 3GiB"},
+		{host: func(s *host) { s.FreeMemory = 6 << 30 }, warning: "8GiB of memory, and the hypervisor has 6GiB free"},
+		{host: func(s *host) { s.Accelerated = false }, warning: "no KVM"},
+		{
+			host:    func(s *host) { s.Subnets = map[netip.Prefix]string{wide: "eth0"} },
+			refusal: "10.1.2.0/24 overlaps 10.1.0.0/16 of the hypervisor's interface eth0",
+		},
+		{
+			host: func(s *host) {
+				s.Networks["lan"] = provider.Network{Active: true, Subnets: []netip.Prefix{wide}}
+			},
+			refusal: "overlaps 10.1.0.0/16 of network lan",
+		},
+	} {
+		t.Run(c.refusal+c.warning, func(t *testing.T) {
+			site := pt.NewSite(t, memory.New().Parts())
+			source := pt.Stack("s", pt.Many("web", 2, func(s *stack.Settings) { s.Memory, s.Disk = 4<<30, 20<<30 }))
+			source.Network.CIDR = netip.MustParsePrefix("10.1.2.0/24")
+			job := site.Plan(source)
+			c.host(&host{job.World.Survey.Details.(*hostplan.Host), job.World.Survey.Networks})
+			p, err := plan.Up(job.Desire, job.World)
+			if c.refusal != "" {
+				check.Permanent(t, err, c.refusal)
+				check.Equal(t, "it has a remedy", fault.Remedy(err) != "", true)
+				return
+			}
+			site.Must(err)
+			if got := strings.Join(p.Warnings, "\n"); !strings.Contains(got, c.warning) || (got == "") != (c.warning == "") {
+				t.Errorf("got the warnings %q", got)
+			}
+		})
+	}
+}

@@ -1,0 +1,85 @@
+package hostplan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/shell"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+func (p planner) NewMachine(next, _ *record.Machine, want spec.Machine) {
+	next.Domain, next.Root, next.Console = p.ObjectName(want, "domain"), p.ObjectName(want, "volume"), p.ObjectName(want, "console")
+	switch next.Guest {
+	case stack.CloudInit:
+		next.Seed = p.ObjectName(want, "cloudinit-disk")
+	case stack.Ignition:
+		next.Seed = p.ObjectName(want, "ignition")
+	}
+}
+
+func (p planner) KeepMachine(next *record.Machine, profile *spec.Profile) provider.Differences {
+	return provider.Differences{
+		Restart: slices.Concat(sizeChanges(profile.Size, p.Survey.Machines[next.UUID]), p.host.Domains[next.UUID].Drift, p.screenChange(next, profile.Hardware.VNC)),
+	}
+}
+
+func sizeChanges(want spec.Size, seen provider.Observed) (reasons []string) {
+	if want.CPUs != seen.CPUs {
+		reasons = append(reasons, fmt.Sprintf("cpus: %d -> %d", seen.CPUs, want.CPUs))
+	}
+	if want.Memory != seen.Memory {
+		reasons = append(reasons, fmt.Sprintf("memory: %s -> %s", provider.FormatSize(seen.Memory), provider.FormatSize(want.Memory)))
+	}
+	if want.Disk > seen.Disk {
+		reasons = append(reasons, fmt.Sprintf("disk: %s -> %s", provider.FormatSize(seen.Disk), provider.FormatSize(want.Disk)))
+	}
+	return reasons
+}
+
+func (p planner) CheckMachine(old, next *record.Machine, profile *spec.Profile) {
+	p.checkOverwritten(old)
+	p.checkLayers(old, next, profile)
+}
+
+// checkOverwritten refuses a disk that was wiped or overwritten. Only the user knows whether its new content matters.
+func (p planner) checkOverwritten(m *record.Machine) {
+	for _, volume := range p.Survey.Machines[m.UUID].Overwritten {
+		p.Refuse(fault.Permanent("%s: the disk in volume %s is lost: the volume was wiped or overwritten", m.Hostname, volume).
+			Try("put a backup back, or go on without the data: on the hypervisor, run `sudo virsh vol-delete --pool %s %s`", shell.Quote(m.Pool), shell.Quote(volume)))
+	}
+}
+
+// checkLayers refuses to use or grow a volume whose newer data is in another file. The disk would go back in time.
+func (p planner) checkLayers(old, next *record.Machine, profile *spec.Profile) {
+	seen := p.Survey.Machines[old.UUID]
+	check := func(volume string, touched bool) {
+		if layer := p.host.Domains[old.UUID].Layers[volume]; layer != "" && (touched || seen.Power == provider.Absent) {
+			p.Refuse(fault.Permanent("%s: the newest data of volume %s is in %s, as after an external snapshot, and this change would drop it", old.Hostname, volume, layer).
+				Try("on the hypervisor, merge the two (`virsh blockcommit --active --pivot`, or `qemu-img commit` if no guest uses them), and delete %s", layer))
+		}
+	}
+	replaced := next.UUID != old.UUID
+	if !replaced {
+		check(old.Root, profile.Size.Disk > seen.Disk || seen.RootDetached)
+	}
+	for _, disk := range profile.Hardware.Disks {
+		check(old.Disks[disk.Name], replaced || disk.Size > seen.Disks[disk.Name] || slices.Contains(seen.LostDisks, disk.Name))
+	}
+}
+
+func (p planner) RemoveMachine(old *record.Machine) {
+	layers := p.host.Domains[old.UUID].Layers
+	for _, volume := range slices.Sorted(maps.Keys(layers)) {
+		p.Warn("%s stays, since Drover did not make it. It is of no use without volume %s", layers[volume], volume)
+	}
+}
+
+func (planner) DescribeMachine(_ *record.Machine, size spec.Size) string {
+	return fmt.Sprintf("%d CPU, %s", size.CPUs, provider.FormatSize(size.Memory))
+}

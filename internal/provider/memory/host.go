@@ -1,0 +1,132 @@
+package memory
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"maps"
+	"net/netip"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+type volume struct {
+	provider.Image
+	birth int
+	// backing names the base of an overlay.
+	backing string
+	// A seed has the UUID of its machine, and its files.
+	seedOf string
+	files  []provider.File
+}
+
+// Survey implements provider.Surveyor. The host is large enough for any test.
+func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.Survey, error) {
+	const tebibyte = 1 << 40
+	pool := provider.Pool{Type: "dir", Active: true, Files: true, Free: 100 * tebibyte, Volumes: map[string]bool{}}
+	host := &hostplan.Host{Version: "memory", Accelerated: true, CPUs: 64, Memory: 4 * tebibyte, FreeMemory: 4 * tebibyte}
+	survey := hostplan.NewSurvey(host)
+	host.AddPool(survey, Pool, pool)
+	return survey, p.do(ctx, func() error {
+		survey.Networks = maps.Clone(p.networks)
+		for v := range p.volumes {
+			pool.Volumes[v.Name] = true
+		}
+		for uuid, d := range p.domains {
+			survey.Domains[d.name] = uuid
+		}
+		for _, name := range query.Borrowed {
+			if v := p.volumes[name]; v != nil {
+				survey.Images[name] = v.Image
+			}
+		}
+		if query.Record != nil {
+			for _, m := range query.Record.Machines {
+				survey.Machines[m.UUID] = p.observe(query.Record, &m)
+			}
+		}
+		return nil
+	})
+}
+
+// EnsureNetwork implements provider.Networks.
+func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *record.Network) error {
+	return p.do(ctx, func() error {
+		if other, ok := p.networks[n.Name]; ok && other.UUID != n.UUID {
+			return provider.Foreign("network", n.Name)
+		}
+		network := provider.Network{UUID: n.UUID, Active: true, Mode: string(n.Mode)}
+		if n.CIDR.IsValid() {
+			network.Subnets, network.Taken = []netip.Prefix{n.CIDR}, []netip.Addr{n.Gateway}
+		}
+		for _, m := range rec.Machines {
+			for i, nic := range m.NICs {
+				if nic.Network == n.Key && nic.Address.IsValid() && (i > 0 || !m.PeerDHCP) {
+					network.Taken = append(network.Taken, nic.Address)
+				}
+			}
+		}
+		p.networks[n.Name] = network
+		return nil
+	})
+}
+
+// RemoveNetwork implements provider.Networks.
+func (p *Provider) RemoveNetwork(ctx context.Context, n *record.Network) error {
+	return p.do(ctx, func() error {
+		if p.networks[n.Name].UUID != n.UUID {
+			return nil
+		}
+		for _, d := range p.domains {
+			if d.networks[n.Name] && d.live() {
+				return provider.NetworkInUse(n.Name, d.name)
+			}
+		}
+		delete(p.networks, n.Name)
+		return nil
+	})
+}
+
+// Upload implements provider.Images. It keeps only the image's format and size.
+func (p *Provider) Upload(ctx context.Context, v record.Volume, content io.Reader, size int64) error {
+	if err := p.do(ctx, func() error { return p.put(v, &volume{Image: provider.Image{Format: "raw"}}) }); err != nil {
+		return err
+	}
+	data, err := io.ReadAll(content)
+	if err != nil {
+		return fmt.Errorf("upload volume %s: %w", v.Name, err)
+	}
+	if int64(len(data)) != size {
+		return fmt.Errorf("upload volume %s: %d of %d bytes arrived", v.Name, len(data), size)
+	}
+	image := provider.Image{Format: "raw", Size: size}
+	if bytes.HasPrefix(data, []byte("QFI\xfb")) && len(data) >= 32 {
+		image = provider.Image{Format: "qcow2", Size: int64(binary.BigEndian.Uint64(data[24:]))}
+	}
+	return p.do(ctx, func() error { return p.put(v, &volume{Image: image}) })
+}
+
+func (p *Provider) put(name record.Volume, v *volume) error {
+	if name.Pool != Pool {
+		return fault.Permanent("the hypervisor has no storage pool %q", name.Pool)
+	}
+	p.births++
+	p.volumes[name], v.birth = v, p.births
+	return nil
+}
+
+// CheckSpace implements provider.Images. The pool is never full.
+func (*Provider) CheckSpace(context.Context, string, int64) error { return nil }
+
+// RemoveImage implements provider.Images.
+func (p *Provider) RemoveImage(ctx context.Context, base record.Base) error {
+	return p.do(ctx, func() error {
+		delete(p.volumes, base.Volume)
+		return nil
+	})
+}

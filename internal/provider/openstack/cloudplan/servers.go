@@ -1,0 +1,136 @@
+package cloudplan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
+)
+
+// NewMachine plans a server. It has a root volume only if the stack file asks for one, and never a seed or console volume.
+func (p planner) NewMachine(m, old *record.Machine, want spec.Machine) {
+	profile := p.Stack.ProfileOf(want)
+	m.Domain = m.Hostname
+	if profile.Size.Disk > 0 {
+		m.Root = p.ObjectName(want, "volume")
+	}
+	if profile.Image.Existing != "" {
+		m.Image = ""
+	}
+	var before record.Server
+	if old != nil && old.Server != nil {
+		before = *old.Server
+	}
+	if p.resolve(m, before, profile); old != nil {
+		m.Server.IDs = p.inheritedIDs(m, old, profile)
+	}
+	if jump := p.Stack.Target.Jump; p.ConnectsTo(profile) && !m.Server.Floats() && !p.Stack.Networks[0].Borrowed() && (jump == "auto" || jump == "none") {
+		p.Warn("machines with no openstack.floating_ip are on the stack's own network, which this host may not reach: give them one, or set ssh.jump")
+	}
+}
+
+// resolve looks up all that a server is to be made from.
+func (p planner) resolve(m *record.Machine, before record.Server, profile *spec.Profile) {
+	cloud, want := p.cloud, profile.Server
+	keypair, port := borrow(p, "keypair", want.Keypair, cloud.Keypairs), borrow(p, "port", want.Port, cloud.Ports)
+	volume, image := borrow(p, "volume", want.BootVolume, cloud.Volumes), borrow(p, "image", profile.Image.Existing, cloud.Images)
+	s := &record.Server{
+		Seat:   uuid.NewSHA1(uuid.Nil, []byte(p.Next.ID+"/"+m.Group+"/"+m.Key)).String(),
+		Flavor: p.flavor(profile), FlavorFor: flavorFor(profile), Image: image.ID,
+		Keypair: keypair.Name, PublicKey: keypair.PublicKey, Port: port.ID, BootVolume: volume.ID,
+		Group: borrow(p, "server group", want.Group, cloud.ServerGroups).ID, Policy: want.Policy,
+		FloatingNetwork: p.externalNetwork(want.FloatingNetwork),
+	}
+	p.chooseGroups(s, profile, before.SecurityGroups)
+	if s.Policy != "" {
+		s.OwnGroup = strings.Join([]string{p.Stack.Name, m.Group, s.Policy, p.Next.ID}, "-")
+	}
+	p.checkFit(image, s.Flavor, profile)
+	p.checkFree(m.Hostname, "port", want.Port, port.Resource)
+	p.checkFree(m.Hostname, "volume", want.BootVolume, volume)
+	if port.ID != "" {
+		m.NICs[0].MAC, m.NICs[0].Address = port.MAC, port.Address
+		if network := p.Next.Network(""); network.BorrowedID != "" && network.BorrowedID != port.Network {
+			p.Refuse(fault.Permanent("%s: port %s is not on the network %s", m.Hostname, want.Port, network.Existing).Try("name another port, or another network"))
+		}
+	}
+	if want.FloatingAddress.IsValid() {
+		ip := borrow(p, "floating ip", want.FloatingAddress.String(), cloud.FloatingIPs)
+		there := ip.Port != "" && ip.Port == port.ID
+		s.FloatingIP, s.FloatingCame = ip.ID, there && (before.FloatingIP != ip.ID || before.FloatingCame)
+		if !there {
+			p.checkFree(m.Hostname, "floating IP", ip.Name, ip.Resource)
+		}
+	}
+	m.Server = s
+}
+
+// checkAddedPorts refuses an interface whose MAC Neutron would not let Drover choose.
+func (p planner) checkAddedPorts(old, next *record.Machine) {
+	for i, nic := range next.NICs {
+		if i < len(old.NICs) || !nic.Added {
+			continue
+		}
+		network := p.Next.Network(nic.Network)
+		if slices.ContainsFunc(p.cloud.Networks, func(n Network) bool { return n.ID == network.BorrowedID && n.Foreign }) {
+			p.Refuse(fault.Permanent("%s: only a new server can get an interface on %s, which is another project's network", old.Hostname, network.Existing).
+				Try("`drover replace %s` makes it anew", old.Hostname))
+		}
+	}
+}
+
+// KeepMachine compares a server with its profile. For a server that was deleted, it looks up again all that the server borrows.
+func (p planner) KeepMachine(m *record.Machine, profile *spec.Profile) provider.Differences {
+	s, seen, server := *m.Server, p.Survey.Machines[m.UUID], p.cloud.Servers[m.UUID]
+	if seen.Power == provider.Absent {
+		p.resolve(m, s, profile)
+		m.Server.IDs = server.IDs
+		return provider.Differences{}
+	}
+	m.Server, s.IDs = &s, server.IDs
+	var reasons []string
+	if asked := flavorFor(profile); asked != s.FlavorFor {
+		s.Flavor, s.FlavorFor = p.flavor(profile), asked
+	}
+	p.chooseGroups(&s, profile, s.SecurityGroups)
+	if s.Flavor.ID != "" && s.Flavor.Name != server.Flavor {
+		reasons = append(reasons, fmt.Sprintf("flavor: %s -> %s", server.Flavor, s.Flavor.Name))
+		if m.Root+s.BootVolume == "" && s.Flavor.Disk < seen.Disk {
+			p.Refuse(fault.Permanent("%s: flavor %s has a disk of %s, and its disk of %s cannot shrink", m.Hostname, s.Flavor.Name, provider.FormatSize(s.Flavor.Disk), provider.FormatSize(seen.Disk)).
+				Try("choose a flavor whose disk is as large"))
+		}
+	}
+	if m.Root != "" && profile.Size.Disk > seen.Disk {
+		reasons = append(reasons, fmt.Sprintf("boot_volume: %s -> %s", provider.FormatSize(seen.Disk), provider.FormatSize(profile.Size.Disk)))
+	}
+	return provider.Differences{Restart: reasons, Live: p.liveChanges(m)}
+}
+
+// liveChanges lists the changes that a server can take while it runs.
+func (p planner) liveChanges(m *record.Machine) (reasons []string) {
+	if reason := p.groupDrift(m.Server, p.cloud.Servers[m.UUID]); reason != "" {
+		reasons = append(reasons, reason)
+	}
+	if m.Server.Floats() && !p.Survey.Machines[m.UUID].Public.IsValid() {
+		reasons = append(reasons, "it has lost its floating IP")
+	}
+	return reasons
+}
+
+func (planner) DescribeMachine(m *record.Machine, _ spec.Size) string {
+	s := m.Server
+	text := fmt.Sprintf("%s (%d CPU, %s)", s.Flavor.Name, s.Flavor.CPUs, provider.FormatSize(s.Flavor.Memory))
+	if s.Policy != "" {
+		text += ", " + s.Policy
+	}
+	if s.Floats() {
+		text += ", a floating IP"
+	}
+	return text
+}
