@@ -21,7 +21,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// This file does what the cloud's other users do, and reads what they would see.
+// This file has helpers that change and read the cloud directly, as another user of it would.
 
 // AwaitVolume waits until the volume with that ID has the status.
 func (c *Clients) AwaitVolume(t testing.TB, id, status string) *volumes.Volume {
@@ -71,7 +71,7 @@ func (c *Clients) Actions(t testing.TB, id string) string {
 	return strings.Join(names, " ")
 }
 
-// Ingress lists what a security group admits, sorted, such as "IPv4 tcp 22-22 from 10.0.0.1/32".
+// Ingress lists a security group's ingress rules, sorted, such as "IPv4 tcp 22-22 from 10.0.0.1/32".
 func (c *Clients) Ingress(t testing.TB, name string) string {
 	t.Helper()
 	group := check.Must(groups.Get(context.Background(), c.Neutron, c.Named(t, "security_groups", name).ID).Extract())(t)

@@ -1,4 +1,4 @@
-// Package openstacktest runs the lab's real OpenStack for a test, and hands out projects on it.
+// Package openstacktest runs the lab's real OpenStack for a test, and creates projects on it.
 package openstacktest
 
 import (
@@ -25,14 +25,14 @@ type Driver string
 
 // The drivers.
 const (
-	// Fake is three of Nova's pretend hypervisors.
+	// Fake is three of Nova's fake hypervisors, which boot no guests.
 	Fake Driver = "fake"
-	// Libvirt is the lab's libvirt, where real guests boot. Cinder then makes no volumes.
+	// Libvirt is the lab's libvirt, where real guests boot. With this driver, Cinder cannot create volumes.
 	Libvirt Driver = "libvirt"
 )
 
 const (
-	// Password is every user's.
+	// Password is the password of every user.
 	Password = "lab"
 	// External is the name of the external network.
 	External = "public"
@@ -47,7 +47,7 @@ type Cloud struct {
 	Address string
 }
 
-// Start runs a cloud until the test ends. It uses one that already runs in the lab, which spares a developer the wait.
+// Start runs a cloud until the test ends. If a cloud is already running in the lab, Start uses it, which saves a developer the wait.
 func Start(t *testing.T, driver Driver) *Cloud {
 	t.Helper()
 	if os.Getenv("LAB_DIR") == "" {
@@ -61,19 +61,19 @@ func Start(t *testing.T, driver Driver) *Cloud {
 	}
 	c.Admin = c.logIn(t, "admin")
 	if len(c.Admin.List(t, "flavors")) == 0 {
-		c.furnish(t)
+		c.addFlavorsAndNetwork(t)
 	}
 	return c
 }
 
-// AuthURL is Keystone's.
+// AuthURL returns Keystone's URL.
 func (c *Cloud) AuthURL() string { return "http://" + c.Address + ":5000/v3" }
 
 func serve(t *testing.T, driver Driver) {
 	t.Helper()
 	cmd := exec.Command(filepath.Join(os.Getenv("LAB_SCRIPTS"), "../openstack/cloud"), "serve", string(driver))
-	var complaints bytes.Buffer
-	cmd.Stderr = &complaints
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
 	input, output := check.Must(cmd.StdinPipe())(t), check.Must(cmd.StdoutPipe())(t)
 	check.NoError(t, cmd.Start())
 	stop := func() {
@@ -82,12 +82,12 @@ func serve(t *testing.T, driver Driver) {
 	}
 	if line, _ := bufio.NewReader(output).ReadString('\n'); line != "ready\n" {
 		stop()
-		t.Fatalf("OpenStack did not start: %s%s", line, &complaints)
+		t.Fatalf("OpenStack did not start: %s%s", line, &stderr)
 	}
 	t.Cleanup(stop)
 }
 
-func (c *Cloud) furnish(t *testing.T) {
+func (c *Cloud) addFlavorsAndNetwork(t *testing.T) {
 	ctx := context.Background()
 	for _, flavor := range []flavors.CreateOpts{
 		{Name: "tiny", VCPUs: 1, RAM: 32, Disk: new(0)}, {Name: "double", VCPUs: 2, RAM: 48, Disk: new(0)},

@@ -20,7 +20,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// Clients are one user's.
+// Clients are the API clients of one logged-in user.
 type Clients struct {
 	Keystone, Nova, Neutron, Glance, Cinder *gophercloud.ServiceClient
 }
@@ -58,7 +58,8 @@ func (c *Cloud) NewProject(t testing.TB) *Project {
 	return &Project{Clients: c.logIn(t, name), Cloud: c, ID: project.ID, UserID: user.ID, Name: name}
 }
 
-// ForbidDownloads gives the project's user the role for which the lab's Glance refuses downloads. It applies from the next login.
+// ForbidDownloads gives the project's user a role that the lab's Glance does not allow to download images. It takes effect at
+// the next login.
 func (p *Project) ForbidDownloads(t testing.TB) {
 	t.Helper()
 	ctx, admin := context.Background(), p.Cloud.Admin
@@ -76,10 +77,10 @@ func (p *Project) Env() map[string]string {
 	}
 }
 
-// Object has the fields that tests look at, of any kind of object.
+// Object is any kind of OpenStack object, with the fields that tests check.
 type Object struct {
 	ID, Name, Status string
-	// Device is a port's, and Port and Address a floating IP's.
+	// Device is set for a port. Port and Address are set for a floating IP.
 	Device  string `json:"device_id"`
 	Port    string `json:"port_id"`
 	Address string `json:"floating_ip_address"`
@@ -88,7 +89,7 @@ type Object struct {
 	Members []string
 }
 
-// List reads every page of one kind of object, in its own way and not Drover's.
+// List reads every page of one kind of object. It shares no code with Drover, so that it can reveal a bug in Drover's paging.
 func (c *Clients) List(t testing.TB, kind string) (all []Object) {
 	t.Helper()
 	client, path, key := c.Neutron, kind+"?", kind
@@ -172,7 +173,7 @@ func (p *Project) Objects(t testing.TB) []string {
 	return all
 }
 
-// Environ returns variables as exec.Cmd takes them.
+// Environ returns the variables as NAME=value strings, for exec.Cmd.
 func Environ(env map[string]string) (list []string) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		list = append(list, name+"="+env[name])

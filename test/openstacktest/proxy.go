@@ -11,26 +11,26 @@ import (
 	"testing"
 )
 
-// Meddler stands between a client and the cloud. It calls cloud to pass the request on.
-type Meddler func(w http.ResponseWriter, r *http.Request, cloud http.Handler)
+// Interceptor handles a client's request in place of the proxy. It calls cloud to forward the request.
+type Interceptor func(w http.ResponseWriter, r *http.Request, cloud http.Handler)
 
-// Proxy is an HTTP proxy to the lab's cloud, for faults that the cloud does not have by itself.
+// Proxy is an HTTP proxy to the lab's cloud. Tests use it to inject faults, such as a lost response.
 type Proxy struct {
 	// URL is for HTTP_PROXY.
-	URL     string
-	meddler atomic.Pointer[Meddler]
+	URL         string
+	interceptor atomic.Pointer[Interceptor]
 }
 
-// NewProxy returns a proxy that passes every request on, until the test ends.
+// NewProxy starts a proxy that forwards every request. It stops when the test ends.
 func (c *Cloud) NewProxy(t testing.TB) *Proxy {
 	p := &Proxy{}
 	cloud := &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: &http.Transport{}, ErrorLog: log.New(io.Discard, "", 0)}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch meddler := p.meddler.Load(); {
+		switch interceptor := p.interceptor.Load(); {
 		case r.URL.Hostname() != c.Address:
 			http.Error(w, "this proxy leads only to the lab's cloud", http.StatusForbidden)
-		case meddler != nil && *meddler != nil:
-			(*meddler)(w, r, cloud)
+		case interceptor != nil && *interceptor != nil:
+			(*interceptor)(w, r, cloud)
 		default:
 			cloud.ServeHTTP(w, r)
 		}
@@ -40,10 +40,10 @@ func (c *Cloud) NewProxy(t testing.TB) *Proxy {
 	return p
 }
 
-// Meddle replaces the meddler. With nil there is none.
-func (p *Proxy) Meddle(m Meddler) { p.meddler.Store(&m) }
+// Meddle sets the proxy's interceptor. Pass nil to remove it.
+func (p *Proxy) Meddle(m Interceptor) { p.interceptor.Store(&m) }
 
-// CreatesServer reports whether a request asks Nova for a server.
+// CreatesServer reports whether a request asks Nova to create a server.
 func CreatesServer(r *http.Request) bool {
 	return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/servers")
 }

@@ -1,6 +1,6 @@
 package openstack
 
-// This file decides how to log in, and checks whom the login is for.
+// This file chooses how to log in, and checks that the login is for the expected project.
 
 import (
 	"cmp"
@@ -13,9 +13,9 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// keepSecretOf removes the secrets of other methods, which an earlier openrc file may have left in the shell.
-// If the method's own secret is missing, any other serves.
-func keepSecretOf(method clouds.AuthType, auth *clouds.AuthInfo) error {
+// dropOtherSecrets removes the secrets of other login methods, which an earlier openrc file may have left in the shell. If the
+// chosen method has no secret, the others are kept, so that one of them can be used.
+func dropOtherSecrets(method clouds.AuthType, auth *clouds.AuthInfo) error {
 	switch clouds.AuthType(strings.ToLower(string(method))) {
 	case "", clouds.AuthV3ApplicationCredential:
 	case clouds.AuthPassword, clouds.AuthV2Password, clouds.AuthV3Password:
@@ -27,7 +27,7 @@ func keepSecretOf(method clouds.AuthType, auth *clouds.AuthInfo) error {
 			auth.ApplicationCredentialSecret, auth.Password = "", ""
 		}
 	default:
-		return fault.Permanent("Drover cannot log in to OpenStack with auth_type %q: it has password, token and v3applicationcredential", method).
+		return fault.Permanent("Drover cannot log in to OpenStack with auth_type %q: it supports password, token and v3applicationcredential", method).
 			Try("make an application credential with `openstack application credential create drover`, and use that")
 	}
 	if auth.ApplicationCredentialSecret == "" {
@@ -36,9 +36,9 @@ func keepSecretOf(method clouds.AuthType, auth *clouds.AuthInfo) error {
 	return nil
 }
 
-// complete reduces auth to one way of logging in. Settings often give both a name and an ID, which gophercloud refuses.
-func complete(auth *clouds.AuthInfo, method clouds.AuthType) error {
-	if err := keepSecretOf(method, auth); err != nil {
+// normalizeAuth reduces auth to one way of logging in. Settings often give both a name and an ID, which gophercloud refuses.
+func normalizeAuth(auth *clouds.AuthInfo, method clouds.AuthType) error {
+	if err := dropOtherSecrets(method, auth); err != nil {
 		return err
 	}
 	if auth.AuthURL == "" {
@@ -63,7 +63,7 @@ func complete(auth *clouds.AuthInfo, method clouds.AuthType) error {
 	}
 	switch {
 	case auth.ApplicationCredentialSecret != "":
-		// It is bound to its project, and Keystone refuses a scope beside it.
+		// An application credential belongs to one project, and Keystone refuses a login that also gives a scope.
 		auth.Password, auth.Token, auth.ProjectID, auth.ProjectName = "", "", "", ""
 	case auth.Password != "":
 		auth.Token = ""
@@ -83,7 +83,8 @@ func projectOf(auth *clouds.AuthInfo) namedProject {
 	return namedProject{auth.ProjectID, auth.ProjectName, auth.ProjectDomainID, auth.ProjectDomainName}
 }
 
-// differsFrom describes the named project if it is not the token's, and else returns "". Keystone ignores the case of names.
+// differsFrom returns "" if n is the token's project. Otherwise it returns a description of n, for an error message. Keystone
+// ignores the case of names.
 func (n namedProject) differsFrom(token *tokens.Project) string {
 	other := func(named, actual string) bool { return named != "" && !strings.EqualFold(named, actual) }
 	switch {
@@ -91,7 +92,7 @@ func (n namedProject) differsFrom(token *tokens.Project) string {
 		return n.name
 	case other(n.id, token.ID):
 		return n.id
-	case n.id != "" || n.name == "": // only a name needs its domain
+	case n.id != "" || n.name == "": // the domain matters only if the project is given by name alone
 		return ""
 	case other(n.domainID, token.Domain.ID), n.domainID == "" && other(n.domainName, token.Domain.Name):
 		return n.name + " of domain " + cmp.Or(n.domainID, n.domainName)
@@ -99,7 +100,8 @@ func (n namedProject) differsFrom(token *tokens.Project) string {
 	return ""
 }
 
-// checkProject refuses a token for another project than the settings name. An application credential is bound to its own, whatever they say.
+// checkProject returns an error if the token is not for the project that the settings name. This can happen because an
+// application credential always logs in to its own project, whatever the settings say.
 func (c credentials) checkProject(token *tokens.Project) error {
 	for _, named := range c.named {
 		other := named.differsFrom(token)
@@ -115,11 +117,11 @@ func (c credentials) checkProject(token *tokens.Project) error {
 	return nil
 }
 
-// blameProfile explains a failed login by the settings that a missing profile would have given.
-func (c credentials) blameProfile(err error) error {
-	if c.lostProfile == "" || !fault.IsPermanent(err) {
+// explainMissingProfile adds a likely cause to a permanent login error, if the cloud's entry names a profile that was not found.
+func (c credentials) explainMissingProfile(err error) error {
+	if c.missingProfile == "" || !fault.IsPermanent(err) {
 		return err
 	}
-	return fault.Permanent("cloud %s names the profile %q, which is not in clouds-public.yaml; without it: %w", c.cloud, c.lostProfile, err).
+	return fault.Permanent("cloud %s names the profile %q, which is not in clouds-public.yaml; without it: %w", c.cloud, c.missingProfile, err).
 		Try("Drover has no built-in profiles: copy the profile's auth_url and other settings into the cloud's entry in clouds.yaml")
 }

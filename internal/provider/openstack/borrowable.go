@@ -41,7 +41,7 @@ func (c *cloud) borrowedImages(ctx context.Context, volumes []record.Volume) (de
 	return described, list, nil
 }
 
-// surveyForProfiles adds what only a plan for `up` needs: flavors, keypairs and the quota of security groups.
+// surveyForProfiles adds the details that only a plan for `up` needs: flavors, keypairs and the security group quota.
 func (c *cloud) surveyForProfiles(ctx context.Context, profiles []spec.Profile, details *cloudplan.Cloud) (err error) {
 	if len(profiles) == 0 {
 		return nil
@@ -50,7 +50,7 @@ func (c *cloud) surveyForProfiles(ctx context.Context, profiles []spec.Profile, 
 		return err
 	}
 	if details.OwnGroup == nil {
-		details.GroupRoom = c.groupRoom(ctx)
+		details.GroupQuota = c.groupQuota(ctx)
 	}
 	details.Keypairs, err = c.keypairs(ctx, profiles)
 	return err
@@ -71,60 +71,61 @@ func (c *cloud) keypairs(ctx context.Context, profiles []spec.Profile) (list []c
 				key.PublicKey = strings.TrimSpace(pair.PublicKey)
 			}
 			list = append(list, key)
-		} else if err := gone(err, "look up keypair %s", name); err != nil {
+		} else if err := explainUnlessNotFound(err, "look up keypair %s", name); err != nil {
 			return nil, err
 		}
 	}
 	return list, nil
 }
 
-func (h *resources) borrowable() *cloudplan.Cloud {
+func (res *resources) borrowable() *cloudplan.Cloud {
 	details := &cloudplan.Cloud{}
-	for _, g := range h.groups {
+	for _, g := range res.groups {
 		details.ServerGroups = append(details.ServerGroups, cloudplan.Resource{ID: g.ID, Name: g.Name})
 	}
-	for _, g := range h.securityGroups {
-		// Every project has a "default", and an administrator sees them all.
-		if g.ProjectID == h.project || g.Name != "default" {
+	for _, g := range res.securityGroups {
+		// Every project has a group named "default", and an administrator sees them all. List only this project's.
+		if g.ProjectID == res.projectID || g.Name != "default" {
 			details.SecurityGroups = append(details.SecurityGroups, cloudplan.Resource{ID: g.ID, Name: g.Name})
 		}
 	}
-	for _, n := range h.networks {
+	for _, n := range res.networks {
 		details.Networks = append(details.Networks, cloudplan.Network{
-			Resource: cloudplan.Resource{ID: n.ID, Name: n.Name}, External: n.External, Foreign: n.ProjectID != h.project,
+			Resource: cloudplan.Resource{ID: n.ID, Name: n.Name}, External: n.External, Foreign: n.ProjectID != res.projectID,
 		})
 	}
-	for _, port := range h.ports {
+	for _, port := range res.ports {
 		details.Ports = append(details.Ports, cloudplan.Port{
-			Resource: h.usedBy(port.ID, port.Name, port.DeviceID), Network: port.NetworkID, MAC: port.MACAddress, Address: addressOf(port),
+			Resource: res.usedBy(port.ID, port.Name, port.DeviceID), Network: port.NetworkID, MAC: port.MACAddress, Address: addressOf(port),
 		})
 	}
-	for _, v := range h.volumes {
+	for _, v := range res.volumes {
 		var device string
 		if len(v.Attachments) > 0 {
 			device = v.Attachments[0].ServerID
 		}
-		details.Volumes = append(details.Volumes, h.usedBy(v.ID, v.Name, device))
+		details.Volumes = append(details.Volumes, res.usedBy(v.ID, v.Name, device))
 	}
-	for _, ip := range h.floatingIPs {
+	for _, ip := range res.floatingIPs {
 		r := cloudplan.Resource{ID: ip.ID, Name: ip.FloatingIP}
 		if ip.PortID != "" {
 			r.User = "port " + ip.PortID
 		}
-		if i := slices.IndexFunc(h.ports, func(port neutronPort) bool { return port.ID == ip.PortID }); i >= 0 {
-			used := h.usedBy(ip.ID, ip.FloatingIP, h.ports[i].DeviceID)
-			r.User, r.Seat = cmp.Or(used.User, r.User), cmp.Or(used.Seat, strings.TrimPrefix(h.ports[i].Description, markPrefix))
+		if i := slices.IndexFunc(res.ports, func(port neutronPort) bool { return port.ID == ip.PortID }); i >= 0 {
+			used := res.usedBy(ip.ID, ip.FloatingIP, res.ports[i].DeviceID)
+			r.User, r.SlotID = cmp.Or(used.User, r.User), cmp.Or(used.SlotID, strings.TrimPrefix(res.ports[i].Description, markPrefix))
 		}
 		details.FloatingIPs = append(details.FloatingIPs, cloudplan.FloatingIP{Resource: r, Network: ip.FloatingNetworkID, Port: ip.PortID})
 	}
 	return details
 }
 
-// usedBy describes an object that the server or other device with that ID has, if any does.
-func (h *resources) usedBy(id, name, device string) cloudplan.Resource {
+// usedBy describes a port, volume or floating IP, and what uses it. device is the ID of the server or other device that it is
+// attached to, or "" if it is free.
+func (res *resources) usedBy(id, name, device string) cloudplan.Resource {
 	r := cloudplan.Resource{ID: id, Name: name}
-	if i := slices.IndexFunc(h.servers, func(s *server) bool { return s.ID == device }); i >= 0 {
-		r.User, r.Seat = "server "+h.servers[i].Name, h.servers[i].Metadata[seatKey]
+	if i := slices.IndexFunc(res.servers, func(s *server) bool { return s.ID == device }); i >= 0 {
+		r.User, r.SlotID = "server "+res.servers[i].Name, res.servers[i].Metadata[slotKey]
 	} else if device != "" {
 		r.User = "device " + device
 	}

@@ -14,14 +14,18 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// claimTime is how long a request whose answer was lost may still take effect. Proxies in front of OpenStack's APIs usually give up after a minute.
-const claimTime = time.Minute
+// A claim is a short-lived lock that says "a request to create this object may be in flight".
 
-// once makes an object of which a twin would do harm. It claims the name first. If the request may have got
-// through unanswered, the claim stays, and the next attempt waits for the object or for the claim to lapse.
-func (c *cloud) once(ctx context.Context, name string, exists func() (bool, error), create func() error) error {
+// claimTimeout is how long a request may still take effect after its response was lost. Proxies in front of OpenStack's APIs
+// usually time out after a minute.
+const claimTimeout = time.Minute
+
+// createOnce creates an object that must never exist twice. It takes the claim with that name before it sends the request. If
+// the request fails but may still take effect, the claim is kept. The next attempt then waits until the object appears or the
+// claim expires.
+func (c *cloud) createOnce(ctx context.Context, name string, exists func() (bool, error), create func() error) error {
 	for {
-		if done, err := c.settle(ctx, name, exists); done || err != nil {
+		if done, err := c.waitForClaim(ctx, name, exists); done || err != nil {
 			return err
 		}
 		claim := newClaim()
@@ -45,9 +49,9 @@ func (c *cloud) once(ctx context.Context, name string, exists func() (bool, erro
 	}
 }
 
-// settle returns once no request for the object can be under way, and reports whether it exists.
-func (c *cloud) settle(ctx context.Context, name string, exists func() (bool, error)) (bool, error) {
-	// The wait is timed here as well, in case the claimant's clock is ahead.
+// waitForClaim waits until no request to create the object can still be in flight, and reports whether the object exists.
+func (c *cloud) waitForClaim(ctx context.Context, name string, exists func() (bool, error)) (bool, error) {
+	// The wait also has a local timeout, in case the clock of the claim's owner is ahead of ours.
 	firstSeen := map[string]time.Time{}
 	for {
 		claim, err := c.holder(ctx, name)
@@ -61,7 +65,7 @@ func (c *cloud) settle(ctx context.Context, name string, exists func() (bool, er
 		if firstSeen[claim.ID].IsZero() {
 			firstSeen[claim.ID] = time.Now()
 		}
-		if done || time.Now().After(claim.Expires) || time.Since(firstSeen[claim.ID]) > claimTime {
+		if done || time.Now().After(claim.Expires) || time.Since(firstSeen[claim.ID]) > claimTimeout {
 			err = c.release(ctx, name, claim.ID)
 		} else {
 			err = clock.Sleep(ctx, pollInterval+time.Since(firstSeen[claim.ID])/8)
@@ -74,5 +78,5 @@ func (c *cloud) settle(ctx context.Context, name string, exists func() (bool, er
 
 func newClaim() *record.Lease {
 	now := time.Now()
-	return &record.Lease{ID: uuid.NewString(), Operation: "up", Since: now, Expires: now.Add(claimTime)}
+	return &record.Lease{ID: uuid.NewString(), Operation: "up", Since: now, Expires: now.Add(claimTimeout)}
 }

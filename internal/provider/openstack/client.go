@@ -25,34 +25,35 @@ import (
 )
 
 const (
-	// Both came with Rocky or earlier. The first has tags and a server group's policy, the second grows an attached volume.
+	// OpenStack Rocky has both microversions. Nova's is needed for tags and a server group's policy, and Cinder's for growing an
+	// attached volume.
 	novaVersion, cinderVersion = "2.64", "3.42"
 
-	// answerTimeout is long enough for Glance to store an image that it has received.
-	answerTimeout = 5 * time.Minute
-	// quickRetries ride out a blip, even for a command that runs no workflow. Longer troubles fail the step, where the retry is shown.
-	quickRetries = 4
-	longestPause = 30 * time.Second
-	// longestRetryAfter is the most that a step waits when the cloud asks it to. With more, the run fails.
-	longestRetryAfter = 10 * time.Minute
-	pollInterval      = time.Second
-	slowestPoll       = 10 * time.Second
+	// responseTimeout is long enough for Glance to store an image that it has received.
+	responseTimeout = 5 * time.Minute
+	// quickRetries is how often the HTTP client itself retries a request. This covers a brief outage, even for a command that runs
+	// no workflow. A longer outage fails the step, so that the user sees the step being retried.
+	quickRetries       = 4
+	maxQuickRetryDelay = 30 * time.Second
+	// maxRetryAfter is the longest Retry-After that a step waits for. If the cloud asks for more, the run fails.
+	maxRetryAfter   = 10 * time.Minute
+	pollInterval    = time.Second
+	maxPollInterval = 10 * time.Second
 )
 
-// cloud is a login to one project.
+// cloud holds the API clients of one login to one project.
 type cloud struct {
-	// project is the ID in described.
-	project               string
-	described             provider.Project
+	project               provider.Project
 	nova, neutron, glance *gophercloud.ServiceClient
-	// cinder is nil if the cloud has no volumes.
-	cinder            *gophercloud.ServiceClient
-	groups, admitting sync.Mutex
-	// turns maps a server group to its members' turns.
-	turns sync.Map
+	// cinder is nil if the cloud has no volume service.
+	cinder *gophercloud.ServiceClient
+	// serverGroupsMu is held while creating a server group, and rulesMu while adding a machine's security group rules.
+	serverGroupsMu, rulesMu sync.Mutex
+	// semaphores maps a server group to its groupSemaphores.
+	semaphores sync.Map
 }
 
-func newTransport(with credentials, env session.Env) *http.Transport {
+func newTransport(creds credentials, env session.Env) *http.Transport {
 	proxyFor := (&httpproxy.Config{
 		HTTPProxy: cmp.Or(env["HTTP_PROXY"], env["http_proxy"]), HTTPSProxy: cmp.Or(env["HTTPS_PROXY"], env["https_proxy"]),
 		NoProxy: cmp.Or(env["NO_PROXY"], env["no_proxy"]),
@@ -60,20 +61,20 @@ func newTransport(with credentials, env session.Env) *http.Transport {
 	return &http.Transport{
 		Proxy:           func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
 		DialContext:     (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
-		TLSClientConfig: with.tls, TLSHandshakeTimeout: 30 * time.Second, ResponseHeaderTimeout: answerTimeout,
+		TLSClientConfig: creds.tls, TLSHandshakeTimeout: 30 * time.Second, ResponseHeaderTimeout: responseTimeout,
 		MaxConnsPerHost: 16, MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second,
 	}
 }
 
-func logIn(ctx context.Context, with credentials, transport *http.Transport) (*cloud, error) {
-	client, err := openstack.NewClient(with.auth.IdentityEndpoint)
+func logIn(ctx context.Context, creds credentials, transport *http.Transport) (*cloud, error) {
+	client, err := openstack.NewClient(creds.auth.IdentityEndpoint)
 	if err != nil {
 		return nil, fault.Permanent("OpenStack's auth_url: %w", err).Try(checkCredentials)
 	}
 	client.HTTPClient.Transport, client.RetryFunc = transport, retry
 	client.UserAgent.Prepend("drover")
-	if err := openstack.AuthenticateV3(ctx, client, &with.auth, gophercloud.EndpointOpts{}); err != nil {
-		return nil, with.blameProfile(explain(err, "log in to %s", with.auth.IdentityEndpoint))
+	if err := openstack.AuthenticateV3(ctx, client, &creds.auth, gophercloud.EndpointOpts{}); err != nil {
+		return nil, creds.explainMissingProfile(explain(err, "log in to %s", creds.auth.IdentityEndpoint))
 	}
 	var project *tokens.Project
 	if token, ok := client.GetAuthResult().(interface {
@@ -84,11 +85,11 @@ func logIn(ctx context.Context, with credentials, transport *http.Transport) (*c
 	if project == nil {
 		return nil, fault.Permanent("the login to OpenStack is for no project").Try("set project_name in clouds.yaml, or OS_PROJECT_NAME")
 	}
-	if err := with.checkProject(project); err != nil {
+	if err := creds.checkProject(project); err != nil {
 		return nil, err
 	}
 
-	c := &cloud{project: project.ID, described: provider.Project{Cloud: with.cloud, Region: with.endpoints.Region, Name: project.Name, ID: project.ID}}
+	c := &cloud{project: provider.Project{Cloud: creds.cloud, Region: creds.endpoints.Region, Name: project.Name, ID: project.ID}}
 	for _, service := range []struct {
 		name, version string
 		client        **gophercloud.ServiceClient
@@ -97,31 +98,32 @@ func logIn(ctx context.Context, with credentials, transport *http.Transport) (*c
 		{"Nova", novaVersion, &c.nova, openstack.NewComputeV2}, {"Neutron", "", &c.neutron, openstack.NewNetworkV2},
 		{"Glance", "", &c.glance, openstack.NewImageV2}, {"Cinder", cinderVersion, &c.cinder, openstack.NewBlockStorageV3},
 	} {
-		found, err := service.find(client, with.endpoints)
+		found, err := service.find(client, creds.endpoints)
 		switch _, unlisted := errors.AsType[*gophercloud.ErrEndpointNotFound](err); {
 		case err == nil:
 			found.Microversion, *service.client = service.version, found
 		case !unlisted:
 			return nil, explain(err, "reach %s", service.name)
 		case service.client != &c.cinder:
-			return nil, fault.Permanent("the cloud lists no %s endpoint of %s in region %q", with.endpoints.Availability, service.name, with.endpoints.Region).
+			return nil, fault.Permanent("the cloud lists no %s endpoint of %s in region %q", creds.endpoints.Availability, service.name, creds.endpoints.Region).
 				Try("check the region and the interface against `openstack catalog list`")
 		}
 	}
 	return c, nil
 }
 
-// retry repeats a request that the cloud turned away for now. A POST may have had its effect unless the answer is 429.
+// retry is gophercloud's RetryFunc: it returns nil to repeat a request that failed with 429, 502, 503 or 504. A POST other than
+// a login is repeated only after 429, because after the other statuses it may already have taken effect.
 func retry(ctx context.Context, method, address string, options *gophercloud.RequestOpts, err error, failures uint) error {
-	answer, _ := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err)
+	response, _ := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err)
 	repeatable := method != http.MethodPost || isLogin(address)
-	unavailable := answer.Actual >= http.StatusBadGateway && answer.Actual <= http.StatusGatewayTimeout
-	if failures > quickRetries || options.RawBody != nil || answer.Actual != http.StatusTooManyRequests && (!unavailable || !repeatable) {
+	unavailable := response.Actual >= http.StatusBadGateway && response.Actual <= http.StatusGatewayTimeout
+	if failures > quickRetries || options.RawBody != nil || response.Actual != http.StatusTooManyRequests && (!unavailable || !repeatable) {
 		return err
 	}
 	delay := 250 * time.Millisecond << (failures - 1)
-	if delay = max(delay, retryAfter(answer.ResponseHeader)); delay > longestPause {
-		return err // the step waits that long, where the user sees it
+	if delay = max(delay, retryAfter(response.ResponseHeader)); delay > maxQuickRetryDelay {
+		return err // the step does this wait instead, so that the user sees it
 	}
 	return clock.Sleep(ctx, delay)
 }
@@ -143,16 +145,17 @@ func retryAfter(header http.Header) time.Duration {
 	return max(0, until.Sub(now))
 }
 
-// unbroken is the context for a request that makes something. A run that is cancelled waits for
-// its answer, so that nothing appears after the run has ended.
-func unbroken(ctx context.Context) context.Context {
+// uninterruptible returns the context for a request that creates something. Once the request is sent, cancelling the run does
+// not abort it. The run waits for the response, so that no object appears after the run has ended.
+func uninterruptible(ctx context.Context) context.Context {
 	if ctx.Err() != nil {
 		return ctx
 	}
 	return context.WithoutCancel(ctx)
 }
 
-// await repeats check until it names nothing to wait for. It asks less often as time passes, since a slow cloud is a busy one.
+// await polls check until it returns an empty string or an error. Until then, check returns what is still pending, for the
+// timeout message. The polls get less frequent over time, because a slow cloud is probably overloaded.
 func await(ctx context.Context, limit time.Duration, check func() (pending string, err error)) error {
 	for began := time.Now(); ; {
 		pending, err := check()
@@ -162,14 +165,14 @@ func await(ctx context.Context, limit time.Duration, check func() (pending strin
 		if time.Since(began) > limit {
 			return fault.Permanent("after %s, %s", limit, pending).Try("run the command again to wait longer")
 		}
-		if err := clock.Sleep(ctx, min(pollInterval+time.Since(began)/4, slowestPoll)); err != nil {
+		if err := clock.Sleep(ctx, min(pollInterval+time.Since(began)/4, maxPollInterval)); err != nil {
 			return err
 		}
 	}
 }
 
-// all returns every page of a list.
-func all[T any](ctx context.Context, what string, pager pagination.Pager, extract func(pagination.Page) ([]T, error)) ([]T, error) {
+// listAll returns the items of every page of a list.
+func listAll[T any](ctx context.Context, what string, pager pagination.Pager, extract func(pagination.Page) ([]T, error)) ([]T, error) {
 	var items []T
 	err := pager.EachPage(ctx, func(_ context.Context, page pagination.Page) (bool, error) {
 		some, err := extract(page)
@@ -179,8 +182,19 @@ func all[T any](ctx context.Context, what string, pager pagination.Pager, extrac
 	return items, explain(err, "list %s", what)
 }
 
-// ensure returns the one object that find lists, which it first makes if need be. OpenStack has no way to
-// repeat a request safely, so an attempt whose answer was lost can leave a twin: all but the first are removed.
+// listOptional is like listAll, for objects that not every cloud supports: routers, floating IPs and security groups.
+// Neutron responds with 404 if it lacks the extension, and listOptional then returns an empty list.
+func listOptional[T any](ctx context.Context, what string, pager pagination.Pager, extract func(pagination.Page) ([]T, error)) ([]T, error) {
+	items, err := listAll(ctx, what, pager, extract)
+	if statusOf(err) == http.StatusNotFound {
+		return nil, nil
+	}
+	return items, err
+}
+
+// ensure returns the object that find lists, and creates it first if there is none. OpenStack's create requests are not
+// idempotent, so an attempt whose response was lost can leave a duplicate. ensure keeps the first object in the list, and
+// removes the others.
 func ensure[T any](find func() ([]T, error), create func() error, remove func(T) error) (T, error) {
 	var none T
 	found, err := find()
@@ -195,11 +209,11 @@ func ensure[T any](find func() ([]T, error), create func() error, remove func(T)
 	if len(found) == 0 {
 		return none, fmt.Errorf("OpenStack does not yet list the %T that it made", none)
 	}
-	return found[0], each(found[1:], remove)
+	return found[0], forEach(found[1:], remove)
 }
 
-// each stops at the first error.
-func each[T any](items []T, do func(T) error) error {
+// forEach calls do for each item, and stops at the first error.
+func forEach[T any](items []T, do func(T) error) error {
 	for _, item := range items {
 		if err := do(item); err != nil {
 			return err
@@ -208,8 +222,8 @@ func each[T any](items []T, do func(T) error) error {
 	return nil
 }
 
-// matching returns the items that match, in a new slice.
-func matching[T any](items []T, match func(T) bool) (found []T) {
+// filter returns the items that match, in a new slice.
+func filter[T any](items []T, match func(T) bool) (found []T) {
 	for _, item := range items {
 		if match(item) {
 			found = append(found, item)

@@ -31,9 +31,9 @@ func (c *cloud) converge(ctx context.Context, m provider.Machine) error {
 		return err
 	}
 	if s == nil && m.Server.IDs.Server != "" {
-		return vanished("server", m.Domain)
+		return goneError("server", m.Domain)
 	}
-	if s != nil && s.stillborn() {
+	if s != nil && s.buildFailed() {
 		if err := c.removeServers(ctx, m.Machine, false); err != nil {
 			return err
 		}
@@ -43,7 +43,7 @@ func (c *cloud) converge(ctx context.Context, m provider.Machine) error {
 	if err != nil {
 		return err
 	}
-	// Before the server, so that a want of addresses costs no boot.
+	// Get the floating IP first, so that no server is booted if the cloud has run out of addresses.
 	if err := c.ensureFloatingIP(ctx, m.Machine, nics[0]); err != nil {
 		return err
 	}
@@ -72,19 +72,19 @@ func (c *cloud) converge(ctx context.Context, m provider.Machine) error {
 	return c.bindPorts(ctx, m, s)
 }
 
-// dropClaims removes the claim of an attempt that died before it knew that its server was made.
+// dropClaims removes the claim that is left when an attempt created the server, but died before it saw the response.
 func (c *cloud) dropClaims(ctx context.Context, m provider.Machine) error {
-	_, err := c.settle(ctx, portClaim(m.Machine), c.hasServer(ctx, m.Machine))
+	_, err := c.waitForClaim(ctx, portClaim(m.Machine), c.hasServer(ctx, m.Machine))
 	return err
 }
 
-// run takes the server from any state to ACTIVE, by way of a resize if it is stopped and has another flavor.
+// run brings the server from any state to ACTIVE. If the server is stopped and has the wrong flavor, it is resized first.
 func (c *cloud) run(ctx context.Context, m provider.Machine) (s *server, err error) {
 	var resized, started, waited bool
 	unexplained := 0
 	err = await(ctx, m.Profile.Readiness.Timeout, func() (string, error) {
 		if s, err = c.server(ctx, m.Machine); s == nil {
-			return "", cmp.Or(err, vanished("server", m.Domain))
+			return "", cmp.Or(err, goneError("server", m.Domain))
 		}
 		defer func() { waited = true }()
 		pending := fmt.Sprintf("server %s is still %s", s.Name, strings.TrimSpace(s.Status+" "+s.TaskState))
@@ -92,17 +92,17 @@ func (c *cloud) run(ctx context.Context, m provider.Machine) (s *server, err err
 		case s.Status == statusError && s.Fault.Message == "" && unexplained < 3:
 			unexplained++ // Nova stores the fault a moment after the status
 			return pending, nil
-		case s.Status == statusError && s.TaskState == "" && (s.stillborn() || waited):
-			return "", failure(m, s)
+		case s.Status == statusError && s.TaskState == "" && (s.buildFailed() || waited):
+			return "", serverFailure(m, s)
 		case s.TaskState != "":
 			return pending, nil
 		case s.Status == statusActive:
 			return "", nil
 		case s.Status == "VERIFY_RESIZE":
-			return pending, c.confirm(ctx, s)
+			return pending, c.confirmResize(ctx, s)
 		case s.Status == statusStopped && other && resized:
 			return "", fault.Permanent("Nova gave up resizing server %s to %s, and it is stopped", s.Name, m.Server.Flavor.Name).
-				Try("`openstack server event list %s` says why; put the flavor back to start it as it was", s.ID)
+				Try("`openstack server event list %s` says why; to start the server unchanged, set the flavor back", s.ID)
 		case s.Status == statusStopped && other:
 			resized = true
 			err := servers.Resize(ctx, c.nova, s.ID, servers.ResizeOpts{FlavorRef: m.Server.Flavor.ID}).ExtractErr()
@@ -118,8 +118,9 @@ func (c *cloud) run(ctx context.Context, m provider.Machine) (s *server, err err
 	return s, err
 }
 
-// confirm ends a resize. Nova shows no task while it does so, and refuses a second request.
-func (c *cloud) confirm(ctx context.Context, s *server) error {
+// confirmResize finishes a resize. Nova shows no task state while it confirms, so the next poll may send the request again.
+// Nova refuses the second request, and that refusal is ignored.
+func (c *cloud) confirmResize(ctx context.Context, s *server) error {
 	err := explain(servers.ConfirmResize(ctx, c.nova, s.ID).ExtractErr(), "confirm the resize of server %s", s.Name)
 	if status := statusOf(err); status == http.StatusBadRequest || status == http.StatusConflict {
 		return nil
@@ -127,7 +128,8 @@ func (c *cloud) confirm(ctx context.Context, s *server) error {
 	return err
 }
 
-// restart starts a server that has to prove itself ready again. Nova takes no metadata for one that is shelved or has failed.
+// restart clears the server's Ready flag, so that its readiness is checked again, and starts it. The flag stays on a shelved or
+// failed server, because Nova refuses to change the metadata of those.
 func (c *cloud) restart(ctx context.Context, s *server) error {
 	progress, err := s.progress()
 	if err != nil {
@@ -164,14 +166,14 @@ func (c *cloud) bindPorts(ctx context.Context, m provider.Machine, s *server) er
 	if err != nil {
 		return err
 	}
-	return each(nics, func(port neutronPort) error {
+	return forEach(nics, func(port neutronPort) error {
 		switch port.DeviceID {
 		case s.ID:
 			return nil
 		case "":
-			err := attachinterfaces.Create(unbroken(ctx), c.nova, s.ID, attachinterfaces.CreateOpts{PortID: port.ID}).Err
+			err := attachinterfaces.Create(uninterruptible(ctx), c.nova, s.ID, attachinterfaces.CreateOpts{PortID: port.ID}).Err
 			return explain(err, "attach port %s to server %s", port.ID, s.Name)
 		}
-		return fault.Permanent("port %s is in use by %s", cmp.Or(port.Name, port.ID), port.DeviceID).Try("free it, or name another")
+		return fault.Permanent("port %s is in use by %s", cmp.Or(port.Name, port.ID), port.DeviceID).Try("free it, or name another one in the stack file")
 	})
 }

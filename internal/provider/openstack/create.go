@@ -15,11 +15,12 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// stackKey is for people who look at a server.
+// stackKey is the metadata key that holds the stack's name. It tells people which stack a server belongs to, and lets Drover
+// list the servers of a stack whose record is lost.
 const stackKey = "drover:stack"
 
-// portClaim names the claim on a machine's primary port. Nova accepts two requests for one port,
-// fails the second server, and leaves the first one running with its port unbound.
+// portClaim returns the name of the claim on a machine's primary port. The claim is needed because Nova accepts two requests
+// for servers with the same port. It then fails the second server, and leaves the first one running with its port unbound.
 func portClaim(m *record.Machine) string {
 	if m.Server.Port != "" {
 		return "@port-" + m.Server.Port
@@ -34,7 +35,7 @@ func (c *cloud) hasServer(ctx context.Context, m *record.Machine) func() (bool, 
 	}
 }
 
-// createServer asks Nova for the server, unless an earlier attempt has.
+// createServer asks Nova to create the server, unless an earlier attempt has already done so.
 func (c *cloud) createServer(ctx context.Context, m provider.Machine, nics []neutronPort) error {
 	opts, err := c.serverOptions(ctx, m, nics)
 	if err != nil {
@@ -46,11 +47,11 @@ func (c *cloud) createServer(ctx context.Context, m provider.Machine, nics []neu
 	}
 	create := func() error {
 		request := keypairs.CreateOptsExt{CreateOptsBuilder: opts, KeyName: m.Server.Keypair}
-		return explain(servers.Create(unbroken(ctx), c.nova, request, servers.SchedulerHintOpts{Group: group}).Err, "create server %s", m.Domain)
+		return explain(servers.Create(uninterruptible(ctx), c.nova, request, servers.SchedulerHintOpts{Group: group}).Err, "create server %s", m.Domain)
 	}
-	err = c.place(ctx, m, func() error { return c.once(ctx, portClaim(m.Machine), c.hasServer(ctx, m.Machine), create) })
+	err = c.place(ctx, m, func() error { return c.createOnce(ctx, portClaim(m.Machine), c.hasServer(ctx, m.Machine), create) })
 	if m.Server.OwnGroup != "" && statusOf(err) == http.StatusBadRequest && strings.Contains(err.Error(), group) {
-		return errors.New("the server group went with its last member, and must be made again")
+		return errors.New("the server group was removed with its last member, and must be created again")
 	}
 	return err
 }
@@ -58,7 +59,7 @@ func (c *cloud) createServer(ctx context.Context, m provider.Machine, nics []neu
 func (c *cloud) serverOptions(ctx context.Context, m provider.Machine, nics []neutronPort) (servers.CreateOpts, error) {
 	opts := servers.CreateOpts{
 		Name: m.Domain, FlavorRef: m.Server.Flavor.ID, AvailabilityZone: m.Profile.Server.Zone,
-		Tags: []string{mark(m.UUID)}, Metadata: map[string]string{machineKey: m.UUID, seatKey: m.Server.Seat, stackKey: m.Record.Stack},
+		Tags: []string{mark(m.UUID)}, Metadata: map[string]string{machineKey: m.UUID, slotKey: m.Server.Seat, stackKey: m.Record.Stack},
 	}
 	if m.Profile.Server.ConfigDrive {
 		opts.ConfigDrive = new(true)
@@ -89,7 +90,8 @@ func (c *cloud) serverOptions(ctx context.Context, m provider.Machine, nics []ne
 	return opts, err
 }
 
-// blockDevices attaches the root disk, then the others by name. Nova deletes no volume, so one survives the loss of its server.
+// blockDevices lists the server's disks: the root disk, then the extra disks in order of name. Nova is not asked to delete any
+// volume with the server, so the volumes survive if the server is lost.
 func (c *cloud) blockDevices(ctx context.Context, m provider.Machine, image string) ([]servers.BlockDevice, error) {
 	var devices []servers.BlockDevice
 	attach := func(id string, bootIndex int) error {
@@ -116,6 +118,6 @@ func (c *cloud) blockDevices(ctx context.Context, m provider.Machine, image stri
 	if err != nil {
 		return nil, err
 	}
-	err = each(m.Profile.Hardware.Disks, func(disk spec.Disk) error { return attachOwn(m.Disks[disk.Name], -1) })
+	err = forEach(m.Profile.Hardware.Disks, func(disk spec.Disk) error { return attachOwn(m.Disks[disk.Name], -1) })
 	return devices, err
 }

@@ -32,37 +32,39 @@ type credentials struct {
 	auth      gophercloud.AuthOptions
 	endpoints gophercloud.EndpointOpts
 	tls       *tls.Config
-	// cloud is the entry of clouds.yaml, or else Keystone's host.
+	// cloud is the name of the entry in clouds.yaml. If no entry is used, it is Keystone's host name.
 	cloud string
-	// named has each project that the settings name. The token must be for that project.
+	// named lists every project that the settings name. The token must match all of them.
 	named []namedProject
-	// lostProfile is a profile that the entry names, and that clouds-public.yaml lacks.
-	lostProfile string
+	// missingProfile is set if the entry names a profile that is not in clouds-public.yaml.
+	missingProfile string
 }
 
-// label tells apart the projects that one name, or none, can stand for in different shells and folders.
+// label returns a name that is different for each project. The cloud's name is not enough: it may be empty, and the same name
+// can mean different projects in different shells and folders.
 func label(target stack.OpenStack, env session.Env) string {
-	c, _ := settings(target, env) // a fault is reported by whatever logs in
+	c, _ := settings(target, env) // the login reports any error later
 	auth := c.AuthInfo
 	project := cmp.Or(auth.ProjectID, auth.ProjectName, auth.ApplicationCredentialID, auth.ApplicationCredentialName)
 	sum := sha256.Sum256([]byte(strings.Join([]string{auth.AuthURL, c.RegionName, project}, "\n")))
 	return fmt.Sprintf("%s-%x", cmp.Or(target.Cloud, "openstack"), sum[:4])
 }
 
-// findCredentials reads env and never the process's own variables or folder, since the engine serves many commands.
+// findCredentials reads the OpenStack settings. It uses env, never the process's own variables or working folder, because one
+// engine runs the commands of many shells.
 func findCredentials(target stack.OpenStack, env session.Env) (credentials, error) {
 	c, err := settings(target, env)
 	if err != nil {
 		return credentials{}, err
 	}
 	entry := cmp.Or(target.Cloud, env["OS_CLOUD"])
-	out := credentials{cloud: entry, lostProfile: c.Profile, named: []namedProject{projectOf(c.AuthInfo)}}
+	out := credentials{cloud: entry, missingProfile: c.Profile, named: []namedProject{projectOf(c.AuthInfo)}}
 	if target.Cloud == "" && entry != "" {
-		// Nothing says whether OS_CLOUD or an openrc file is the one that was left in the shell.
+		// The shell may have both OS_CLOUD and the variables of an openrc file, and either may be stale. So the login must match both.
 		out.named = append(out.named, projectOf(fromVariables(env).AuthInfo))
 	}
-	if err := complete(c.AuthInfo, c.AuthType); err != nil {
-		return credentials{}, out.blameProfile(err)
+	if err := normalizeAuth(c.AuthInfo, c.AuthType); err != nil {
+		return credentials{}, out.explainMissingProfile(err)
 	}
 	if address, err := url.Parse(c.AuthInfo.AuthURL); err == nil {
 		out.cloud = cmp.Or(out.cloud, address.Hostname())
@@ -85,7 +87,7 @@ func findCredentials(target stack.OpenStack, env session.Env) (credentials, erro
 	return out, nil
 }
 
-// settings returns a cloud whose AuthInfo is set, even with an error.
+// settings reads the cloud's settings from clouds.yaml or the OS_* variables. The result's AuthInfo is never nil, even with an error.
 func settings(target stack.OpenStack, env session.Env) (clouds.Cloud, error) {
 	c, err := fromVariables(env), error(nil)
 	if name := cmp.Or(target.Cloud, env["OS_CLOUD"]); name != "" {
@@ -119,7 +121,8 @@ func fromVariables(env session.Env) clouds.Cloud {
 	}
 }
 
-// fromFiles lays secure.yaml over clouds.yaml, and both over the profile in clouds-public.yaml. The result has a Profile only if that was not found.
+// fromFiles merges a cloud's settings: secure.yaml overrides clouds.yaml, which overrides the profile in clouds-public.yaml.
+// The result's Profile is set only if that profile was not found.
 func fromFiles(name string, env session.Env) (clouds.Cloud, error) {
 	merged := clouds.Cloud{AuthInfo: &clouds.AuthInfo{}}
 	main, mainErr := readSettings(env, "clouds.yaml", env["OS_CLIENT_CONFIG_FILE"])
@@ -138,7 +141,7 @@ func fromFiles(name string, env session.Env) (clouds.Cloud, error) {
 			Try("its clouds are: %s", strings.Join(slices.Sorted(maps.Keys(main.Clouds)), ", "))
 	}
 	var c clouds.Cloud
-	_ = own.Decode(&c) // only for its profile: the loop reports any fault
+	_ = own.Decode(&c) // only to read the profile's name: the loop below reports any error
 	profile := cmp.Or(c.Profile, c.Cloud)
 	for _, layer := range []struct {
 		path  string
@@ -165,7 +168,8 @@ type settingsFile struct {
 	Public map[string]yaml.Node `yaml:"public-clouds"`
 }
 
-// readSettings reads the chosen file, or else the first of that name in OpenStack's usual folders, if there is one.
+// readSettings reads the file at the path chosen. If chosen is empty, it reads the first file with that name in OpenStack's
+// usual folders, and it is no error if there is none.
 func readSettings(env session.Env, name, chosen string) (settingsFile, error) {
 	paths := []string{chosen}
 	if chosen == "" {
@@ -193,7 +197,7 @@ func readSettings(env session.Env, name, chosen string) (settingsFile, error) {
 
 var lineNumber = regexp.MustCompile(`line \d+`)
 
-// malformed keeps only the place of a YAML error, whose text may quote a password.
+// malformed reports only the line number of a YAML error, because the error's text may quote a password.
 func malformed(path string, err error) error {
 	return fault.Permanent("%s is malformed at %s", path, cmp.Or(lineNumber.FindString(err.Error()), "some line")).
 		Try("check its indentation, and quote any value that starts with a symbol")

@@ -103,8 +103,8 @@ func TestFaultySettingsNameTheCause(t *testing.T) {
 	}
 }
 
-// Otherwise `up` in one shell would join the run of another, and lend it the credentials of another project.
-func TestALabelFollowsTheProject(t *testing.T) {
+// If two projects had the same label, `up` in one shell would join the run of another shell, and give it the wrong project's credentials.
+func TestEachProjectHasItsOwnLabel(t *testing.T) {
 	label := func(project, password string) string {
 		return label(stack.OpenStack{}, session.Env{"OS_AUTH_URL": "https://k.invalid", "OS_PROJECT_NAME": project, "OS_PASSWORD": password})
 	}

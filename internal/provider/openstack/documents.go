@@ -16,50 +16,50 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// Records and leases are properties of hidden Glance images: no other service that every cloud has
-// lets a project store a document of some size, and change it in one request.
+// Records and leases are stored as properties of hidden Glance images. Of the services that every cloud has, only Glance lets a
+// project store a large document and change it in one request.
 const (
 	recordTag, leaseTag = "drover-record", "drover-lock"
 	documentProperty    = "drover_document"
-	// largestPiece is the size of Glance's column for a property. A longer document goes on in further properties.
-	largestPiece    = 65535
-	largestDocument = 4 * largestPiece
-	largestUnpacked = 64 << 20
+	// maxChunkSize is the size of Glance's database column for a property. A longer document is split across several properties.
+	maxChunkSize    = 65535
+	maxDocumentSize = 4 * maxChunkSize
+	maxUnpackedSize = 64 << 20
 )
 
 func documentName(tag, name string) string { return tag + "-" + name }
 
 // documents lists the project's images with that tag, oldest first. An empty name matches all.
 func (c *cloud) documents(ctx context.Context, tag, name string) ([]images.Image, error) {
-	opts := images.ListOpts{Hidden: true, Owner: c.project, Tags: []string{tag}, Sort: "created_at:asc,id:asc", Limit: 1000}
+	opts := images.ListOpts{Hidden: true, Owner: c.project.ID, Tags: []string{tag}, Sort: "created_at:asc,id:asc", Limit: 1000}
 	if name != "" {
-		opts.Name = exactly(documentName(tag, name))
+		opts.Name = nameFilter(documentName(tag, name))
 	}
-	found, err := all(ctx, "Drover's records and locks", images.List(c.glance, opts), images.ExtractImages)
+	found, err := listAll(ctx, "Drover's records and locks", images.List(c.glance, opts), images.ExtractImages)
 	// Glance deletes an image's properties a moment before the image.
 	return slices.DeleteFunc(found, func(image images.Image) bool { return property(image, documentProperty) == "" }), err
 }
 
 func (c *cloud) createDocument(ctx context.Context, tag, name, packed string) (*images.Image, error) {
-	image, err := images.Create(unbroken(ctx), c.glance, images.CreateOpts{
+	image, err := images.Create(uninterruptible(ctx), c.glance, images.CreateOpts{
 		Name: documentName(tag, name), Tags: []string{tag}, Hidden: new(true), Visibility: new(images.ImageVisibilityPrivate),
-		DiskFormat: "raw", ContainerFormat: "bare", Properties: pieces(packed, images.Image{}),
+		DiskFormat: "raw", ContainerFormat: "bare", Properties: chunkProperties(packed, images.Image{}),
 	}).Extract()
 	return image, explain(err, "store %s-%s in Glance", tag, name)
 }
 
-// setProperties changes them all at once. Glance's "add" also replaces.
+// setProperties sets all the properties in one request. Glance's "add" operation also replaces a property that exists.
 func (c *cloud) setProperties(ctx context.Context, image images.Image, properties map[string]string) error {
 	var patch images.UpdateOpts
 	for name, value := range properties {
 		patch = append(patch, images.UpdateImageProperty{Op: images.AddOp, Name: name, Value: value})
 	}
-	return explain(images.Update(unbroken(ctx), c.glance, image.ID, patch).Err, "store %s in Glance", image.Name)
+	return explain(images.Update(uninterruptible(ctx), c.glance, image.ID, patch).Err, "store %s in Glance", image.Name)
 }
 
 func (c *cloud) removeImages(ctx context.Context, list []images.Image) error {
-	return each(list, func(image images.Image) error {
-		return gone(images.Delete(ctx, c.glance, image.ID).ExtractErr(), "remove image %s", image.Name)
+	return forEach(list, func(image images.Image) error {
+		return explainUnlessNotFound(images.Delete(ctx, c.glance, image.ID).ExtractErr(), "remove image %s", image.Name)
 	})
 }
 
@@ -68,32 +68,33 @@ func property(image images.Image, name string) string {
 	return text
 }
 
-func pieceName(index int) string {
+func chunkName(index int) string {
 	if index == 0 {
 		return documentProperty
 	}
 	return fmt.Sprint(documentProperty, "_", index)
 }
 
-// pieces returns the properties that store a document. They also empty the pieces that a longer one has left on the image.
-func pieces(packed string, image images.Image) map[string]string {
+// chunkProperties returns the properties that store a document. If the image now holds a longer document, they also set its
+// extra chunks to "".
+func chunkProperties(packed string, image images.Image) map[string]string {
 	properties := map[string]string{}
-	for i := 0; packed != "" || property(image, pieceName(i)) != ""; i++ {
-		size := min(len(packed), largestPiece)
-		properties[pieceName(i)], packed = packed[:size], packed[size:]
+	for i := 0; packed != "" || property(image, chunkName(i)) != ""; i++ {
+		size := min(len(packed), maxChunkSize)
+		properties[chunkName(i)], packed = packed[:size], packed[size:]
 	}
 	return properties
 }
 
-// documentOf joins the pieces of an image's document.
+// documentOf joins the chunks of an image's document.
 func documentOf(image images.Image) (packed string) {
-	for i := 0; property(image, pieceName(i)) != ""; i++ {
-		packed += property(image, pieceName(i))
+	for i := 0; property(image, chunkName(i)) != ""; i++ {
+		packed += property(image, chunkName(i))
 	}
 	return packed
 }
 
-// pack makes a document short, and safe from what a database does to text that is not ASCII.
+// pack compresses a document and encodes it in base64, because a database may damage text that is not ASCII.
 func pack[T record.Stored](doc *T) string {
 	return base64.StdEncoding.EncodeToString(compress([]byte(record.Encode(doc))))
 }
@@ -106,7 +107,7 @@ func unpackWith[T record.Stored](decode func(string) (*T, error), what, packed s
 	var text []byte
 	reader, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(packed)))
 	if err == nil {
-		text, err = io.ReadAll(io.LimitReader(reader, largestUnpacked))
+		text, err = io.ReadAll(io.LimitReader(reader, maxUnpackedSize))
 	}
 	if err != nil {
 		return nil, fault.Permanent("%s is damaged: %w", what, err)
@@ -121,7 +122,7 @@ func unpackWith[T record.Stored](decode func(string) (*T, error), what, packed s
 func compress(data []byte) []byte {
 	var out bytes.Buffer
 	writer, _ := gzip.NewWriterLevel(&out, gzip.BestCompression)
-	_, _ = writer.Write(data) // a buffer takes all
+	_, _ = writer.Write(data) // writing to a buffer cannot fail
 	_ = writer.Close()
 	return out.Bytes()
 }

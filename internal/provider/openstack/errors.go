@@ -17,9 +17,10 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-const longestMessage = 400
+const maxMessageLength = 400
 
-// explain says what failed and why, and whether to try again. It never passes on an answer's body, which may repeat the request.
+// explain turns an error from gophercloud into one that says what failed and why, and whether a retry can help. It never
+// includes the raw body of a response, which may repeat the request and its secrets.
 func explain(err error, format string, args ...any) error {
 	if err == nil {
 		return nil
@@ -28,8 +29,8 @@ func explain(err error, format string, args ...any) error {
 	if expired, ok := errors.AsType[*gophercloud.ErrUnableToReauthenticate](err); ok {
 		return explain(expired.ErrReauth, "%s: renew the token", doing)
 	}
-	if answer, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
-		return refusal(doing, answer)
+	if response, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
+		return explainResponse(doing, response)
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fault.Permanent("%s: %w", doing, err).Try("name the cloud's CA in cacert of clouds.yaml, or in OS_CACERT")
@@ -40,29 +41,29 @@ func explain(err error, format string, args ...any) error {
 	return fmt.Errorf("%s: %w", doing, err)
 }
 
-// answerError is an answer other than success.
-type answerError struct {
+// responseError is an HTTP response with an error status.
+type responseError struct {
 	status int
 	text   string
 }
 
-func (e *answerError) Error() string { return e.text }
+func (e *responseError) Error() string { return e.text }
 
-// statusOf returns the HTTP status behind an explained error, or 0.
+// statusOf returns the HTTP status of an error from explain, or 0 if it has none.
 func statusOf(err error) int {
-	if answer, ok := errors.AsType[*answerError](err); ok {
-		return answer.status
+	if response, ok := errors.AsType[*responseError](err); ok {
+		return response.status
 	}
 	return 0
 }
 
-func refusal(doing string, answer gophercloud.ErrUnexpectedResponseCode) error {
-	status, message := answer.Actual, scrub(messageOf(answer.Body))
-	err := &answerError{status, strings.TrimSuffix(fmt.Sprintf("%s: OpenStack answered %d %s: %s", doing, status, http.StatusText(status), message), ": ")}
+func explainResponse(doing string, response gophercloud.ErrUnexpectedResponseCode) error {
+	status, message := response.Actual, scrub(messageOf(response.Body))
+	err := &responseError{status, strings.TrimSuffix(fmt.Sprintf("%s: OpenStack answered %d %s: %s", doing, status, http.StatusText(status), message), ": ")}
 	lower := strings.ToLower(message)
-	switch wait := retryAfter(answer.ResponseHeader); {
-	case wait > longestRetryAfter:
-		return &fault.Error{Cause: err, Remedy: fmt.Sprintf("the cloud asks for a pause of %s: run the command again after that", wait)}
+	switch wait := retryAfter(response.ResponseHeader); {
+	case wait > maxRetryAfter:
+		return &fault.Error{Cause: err, Remedy: fmt.Sprintf("the cloud asks clients to wait %s: run the command again after that", wait)}
 	case wait > 0 && (status == http.StatusTooManyRequests || status >= http.StatusInternalServerError):
 		return &fault.Busy{Cause: err, Wait: wait}
 	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
@@ -70,17 +71,18 @@ func refusal(doing string, answer gophercloud.ErrUnexpectedResponseCode) error {
 	case status == http.StatusUnauthorized:
 		return &fault.Error{Cause: err, Remedy: "the credentials are wrong or have expired: " + checkCredentials}
 	case strings.Contains(lower, "quota") || strings.Contains(lower, "limitexceeded"):
-		return &fault.Error{Cause: err, Remedy: "free something in the project, or have its quota raised: see `openstack quota show`"}
-	case status == http.StatusConflict && (answer.Method != http.MethodPost || strings.Contains(answer.URL, "/servers/")):
-		return err // the object is busy; a conflict in making one lasts
+		return &fault.Error{Cause: err, Remedy: "delete unused resources in the project, or have its quota raised: see `openstack quota show`"}
+	case status == http.StatusConflict && (response.Method != http.MethodPost || strings.Contains(response.URL, "/servers/")):
+		return err // transient: the object is busy. A conflict while creating an object is permanent.
 	case status == http.StatusNotAcceptable:
 		return &fault.Error{Cause: err, Remedy: "Drover needs OpenStack Rocky or later"}
 	}
 	return &fault.Error{Cause: err}
 }
 
-// gone explains the error of a removal, for which a missing object is success.
-func gone(err error, format string, args ...any) error {
+// explainUnlessNotFound is like explain, but returns nil for a 404. It is for requests such as a removal, where a missing
+// object is no error.
+func explainUnlessNotFound(err error, format string, args ...any) error {
 	if gophercloud.ResponseCodeIs(err, http.StatusNotFound) {
 		return nil
 	}
@@ -91,7 +93,8 @@ func isLogin(address string) bool { return strings.HasSuffix(address, "/auth/tok
 
 var markup = regexp.MustCompile(`(?s)<head>.*</head>|<h1>.*</h1>|<[^>]*>`)
 
-// messageOf finds the message in an error's body. Most services wrap it in a key of their own, and Glance sends a page.
+// messageOf extracts the message from the body of an error response. Most services nest it under a JSON key of their own, and
+// Glance sends an HTML page.
 func messageOf(body []byte) string {
 	var flat struct{ Message string }
 	var wrapped map[string]struct{ Message string }
@@ -105,19 +108,20 @@ func messageOf(body []byte) string {
 	return html.UnescapeString(markup.ReplaceAllString(string(body), " "))
 }
 
-// encoded matches base64 longer than any ID, and the start of a gzip or of Ignition's JSON however short it is cut.
+// encoded matches text that may be user-data: any base64 that is longer than an ID, and base64 of any length that starts like
+// gzip data (H4sI) or like Ignition's JSON (eyJ).
 var encoded = regexp.MustCompile(`(H4sI|eyJ|[A-Za-z0-9+/\\]{40})[A-Za-z0-9+/\\=]*`)
 
-// scrub makes a cloud's message one short line, without the user-data that Nova repeats when it refuses a request.
+// scrub shortens a message from the cloud to one line. It also removes the user-data that Nova quotes when it refuses a request.
 func scrub(message string) string {
 	message = strings.Join(strings.Fields(encoded.ReplaceAllString(message, "[omitted]")), " ")
-	if len(message) > longestMessage {
-		message = message[:longestMessage/2] + " ... " + message[len(message)-longestMessage/2:]
+	if len(message) > maxMessageLength {
+		message = message[:maxMessageLength/2] + " ... " + message[len(message)-maxMessageLength/2:]
 	}
 	return strings.ToValidUTF8(message, "")
 }
 
-// vanished is the error for something that was deleted while a run needed it.
-func vanished(kind, name string) error {
+// goneError is the error for something that was deleted while a run needed it.
+func goneError(kind, name string) error {
 	return fault.Permanent("%s %s is gone", kind, name).Try("run `drover up` again")
 }

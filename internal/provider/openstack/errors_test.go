@@ -16,11 +16,11 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-func answer(method, url string, status int, body string) error {
+func explained(method, url string, status int, body string) error {
 	return explain(gophercloud.ErrUnexpectedResponseCode{Method: method, URL: url, Actual: status, Body: []byte(body)}, "do")
 }
 
-func TestAnswersAreExplained(t *testing.T) {
+func TestResponsesAreExplained(t *testing.T) {
 	for _, c := range []struct {
 		method, url string
 		status      int
@@ -36,7 +36,7 @@ func TestAnswersAreExplained(t *testing.T) {
 		{"GET", "/servers", 503, "down", "down", false},
 		{"POST", "/servers", 429, `{"overLimit": {"message": "quota of requests"}}`, "quota of requests", false},
 	} {
-		err := answer(c.method, c.url, c.status, c.body)
+		err := explained(c.method, c.url, c.status, c.body)
 		check.Equal(t, "the message", err.Error(), fmt.Sprintf("do: OpenStack answered %d %s: %s", c.status, http.StatusText(c.status), c.want))
 		check.Equal(t, err.Error()+" is permanent", fault.IsPermanent(err), c.permanent)
 	}
@@ -48,9 +48,9 @@ func TestNoMessageRepeatsUserData(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, echo := range []string{sent, sent[:30] + " ... (truncated) ... " + sent[len(sent)-44:], strings.ReplaceAll(sent, "/", `\/`)} {
-			for _, body := range []string{`{"badRequest": {"message": "Value: {'user_data': '` + echo + `'} is wrong"}}`, "<p>" + echo + "</p> is wrong"} {
-				message := answer("POST", "/servers", 400, body).Error()
+		for _, userDataEcho := range []string{sent, sent[:30] + " ... (truncated) ... " + sent[len(sent)-44:], strings.ReplaceAll(sent, "/", `\/`)} {
+			for _, body := range []string{`{"badRequest": {"message": "Value: {'user_data': '` + userDataEcho + `'} is wrong"}}`, "<p>" + userDataEcho + "</p> is wrong"} {
+				message := explained("POST", "/servers", 400, body).Error()
 				for i := range len(sent) - 8 {
 					if strings.Contains(message, sent[i:i+8]) || !strings.HasSuffix(message, "is wrong") {
 						t.Fatalf("%s gives %s", body, message)
@@ -85,7 +85,7 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
 			again := retry(t.Context(), http.MethodGet, "", &gophercloud.RequestOpts{}, busy(text), 1) == nil
-			check.Equal(t, "a quick retry for "+text, again, want <= longestPause)
+			check.Equal(t, "a quick retry for "+text, again, want <= maxQuickRetryDelay)
 			check.Equal(t, "it came too soon", again && time.Since(began) < want, false)
 		})
 	}

@@ -35,8 +35,8 @@ func withEverything(s *stack.Settings) {
 	s.OpenStack.ServerGroup, s.OpenStack.FloatingIP = "anti-affinity", lab.External
 }
 
-// persist repeats a step as a workflow does.
-func (s site) persist(step func(context.Context) error) {
+// retryStep retries a step after transient errors, as a workflow does.
+func (s fixture) retryStep(step func(context.Context) error) {
 	s.T.Helper()
 	for range 20 {
 		if err := step(context.Background()); err == nil || fault.IsPermanent(err) {
@@ -49,7 +49,7 @@ func (s site) persist(step func(context.Context) error) {
 
 var anyID = regexp.MustCompile(`[0-9a-f-]{32,36}`)
 
-func (s site) lostAnswers() {
+func (s fixture) lostResponses() {
 	job := s.Plan(pt.Stack("s", pt.One("box", withEverything)))
 	rec, m := job.Record, job.Machine(0)
 	var lost sync.Map
@@ -65,32 +65,33 @@ func (s site) lostAnswers() {
 		}
 	})
 	base := rec.Bases[0].Volume
-	s.persist(func(ctx context.Context) error { return s.Save(ctx, rec, job.World.Secret) })
-	s.persist(func(ctx context.Context) error {
+	s.retryStep(func(ctx context.Context) error { return s.Save(ctx, rec, job.World.Secret) })
+	s.retryStep(func(ctx context.Context) error {
 		return s.Upload(ctx, base, bytes.NewReader(make([]byte, pt.ImageSize)), pt.ImageSize)
 	})
-	s.persist(func(ctx context.Context) error { return s.EnsureNetwork(ctx, rec, &rec.Networks[0]) })
+	s.retryStep(func(ctx context.Context) error { return s.EnsureNetwork(ctx, rec, &rec.Networks[0]) })
 	groups := s.Driver.(provider.SecurityGroups)
-	s.persist(func(ctx context.Context) error { return groups.EnsureSecurityGroup(ctx, rec.SecurityGroup) })
-	s.persist(func(ctx context.Context) error { return s.EnsureVolumes(ctx, m) })
-	s.persist(func(ctx context.Context) error { return s.EnsureDomain(ctx, m) })
+	s.retryStep(func(ctx context.Context) error { return groups.EnsureSecurityGroup(ctx, rec.SecurityGroup) })
+	s.retryStep(func(ctx context.Context) error { return s.EnsureVolumes(ctx, m) })
+	s.retryStep(func(ctx context.Context) error { return s.EnsureDomain(ctx, m) })
 	check.Equal(s.T, "the project", s.project.Objects(s.T), []string{
 		"floatingips:  (bound)", "hidden images: drover-record-s", "images: s-base-0", "networks: s-network",
 		"ports:  (bound)", "ports: s-box-port-0 (bound)", "routers: s-network", "security_groups: drover-s", "server_groups: s-box-anti-affinity-" + rec.ID,
 		"servers: s-box ACTIVE", "subnets: s-network", "volumes: s-box-disk-data in-use", "volumes: s-box-volume in-use",
 	})
-	if _, struck := lost.Load("POST /v2.1/servers"); !struck {
-		s.T.Error("no answer of Nova's was lost")
+	if _, wasLost := lost.Load("POST /v2.1/servers"); !wasLost {
+		s.T.Error("no response from Nova was lost")
 	}
-	s.persist(func(ctx context.Context) error { return s.Remove(ctx, rec, m.Machine) })
-	s.persist(func(ctx context.Context) error { return s.RemoveNetwork(ctx, &rec.Networks[0]) })
-	s.persist(func(ctx context.Context) error { return groups.RemoveSecurityGroup(ctx, rec.SecurityGroup) })
-	s.persist(func(ctx context.Context) error { return s.RemoveVolume(ctx, base) })
-	s.persist(func(ctx context.Context) error { return s.Forget(ctx, "s") })
+	s.retryStep(func(ctx context.Context) error { return s.Remove(ctx, rec, m.Machine) })
+	s.retryStep(func(ctx context.Context) error { return s.RemoveNetwork(ctx, &rec.Networks[0]) })
+	s.retryStep(func(ctx context.Context) error { return groups.RemoveSecurityGroup(ctx, rec.SecurityGroup) })
+	s.retryStep(func(ctx context.Context) error { return s.RemoveVolume(ctx, base) })
+	s.retryStep(func(ctx context.Context) error { return s.Forget(ctx, "s") })
 }
 
-// delayFirst answers the first request that matches with a 504, and delivers it 15 seconds later. It counts all that match.
-func (s site) delayFirst(matches func(*http.Request) bool) (*atomic.Int32, *sync.WaitGroup) {
+// delayFirst answers the first matching request with a 504, and forwards it to the cloud 15 seconds later. It returns the count
+// of matching requests, and a WaitGroup that waits for the delayed one.
+func (s fixture) delayFirst(matches func(*http.Request) bool) (*atomic.Int32, *sync.WaitGroup) {
 	var requests atomic.Int32
 	var late sync.WaitGroup
 	s.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
@@ -110,35 +111,35 @@ func (s site) delayFirst(matches func(*http.Request) bool) (*atomic.Int32, *sync
 	return &requests, &late
 }
 
-// A gateway gives up on the request, which reaches Nova only after the next attempt has looked.
-func (s site) lateRequest() {
+// A gateway times out on the request. It reaches Nova only after the next attempt has already looked for the server.
+func (s fixture) lateRequest() {
 	m := s.Prepare(pt.Stack("s", pt.One("box"))).Machine(0)
 	s.Must(s.EnsureVolumes(s.T.Context(), m))
 	requests, late := s.delayFirst(lab.CreatesServer)
-	s.persist(func(ctx context.Context) error { return s.EnsureDomain(ctx, m) })
+	s.retryStep(func(ctx context.Context) error { return s.EnsureDomain(ctx, m) })
 	late.Wait()
 	check.Equal(s.T, "requests for the server", requests.Load(), 1)
 	check.Equal(s.T, "the port's server", s.project.Named(s.T, "ports", "s-box-port-0").Device, s.project.Await(s.T, "servers", "s-box", "ACTIVE").ID)
 }
 
-// The same for a volume. Drover deletes no second volume that has its marks, so it must not make one.
-func (s site) lateVolume() {
+// Like lateRequest, but for a volume. Drover never deletes a second volume that has its marks, so it must not create one.
+func (s fixture) lateVolume() {
 	m := s.Prepare(pt.Stack("s", pt.One("box"))).Machine(0)
 	requests, late := s.delayFirst(func(r *http.Request) bool {
 		return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/volumes")
 	})
-	s.persist(func(ctx context.Context) error { return s.EnsureVolumes(ctx, m) })
+	s.retryStep(func(ctx context.Context) error { return s.EnsureVolumes(ctx, m) })
 	late.Wait()
 	check.Equal(s.T, "requests for the volume, and volumes", []int{int(requests.Load()), len(s.project.List(s.T, "volumes"))}, []int{1, 1})
 }
 
-func (s site) echo() {
+func (s fixture) userDataEcho() {
 	ctx, m := s.T.Context(), s.Prepare(pt.Stack("s", pt.One("box"))).Machine(0)
 	s.Must(s.EnsureVolumes(ctx, m))
-	noise := make([]byte, LargestUserData/4*3+1)
+	noise := make([]byte, MaxUserDataSize/4*3+1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 
-	// One byte over, as Drover itself would never send it.
+	// Send user-data that is one byte too long. This calls Nova directly, because Drover would refuse to send it.
 	over := base64.StdEncoding.EncodeToString(noise)
 	raw := servers.Create(ctx, s.project.Nova, servers.CreateOpts{Name: "x", FlavorRef: "x", Networks: "none", UserData: []byte(over)}, nil).Err
 	if raw == nil || !strings.Contains(raw.Error(), over[:100]) {
@@ -146,8 +147,8 @@ func (s site) echo() {
 	}
 	err := explain(raw, "create")
 	check.Permanent(s.T, err, "is too long")
-	for piece := range slices.Chunk([]byte(over), 16) {
-		if strings.Contains(err.Error(), string(piece)) {
+	for chunk := range slices.Chunk([]byte(over), 16) {
+		if strings.Contains(err.Error(), string(chunk)) {
 			s.T.Fatalf("the error repeats user-data: %v", err)
 		}
 	}
@@ -160,8 +161,8 @@ func (s site) echo() {
 	check.Equal(s.T, "the largest user-data arrives whole", *stored == base64.StdEncoding.EncodeToString(noise), true)
 }
 
-// Nova leaves out the servers of a cell that it cannot reach, and those that it keeps after their deletion.
-func (s site) unlisted() {
+// Nova's lists leave out the servers in a cell that it cannot reach, and soft-deleted servers.
+func (s fixture) unlisted() {
 	rec := s.Up(pt.Stack("s", pt.One("box"))).Record
 	before := s.project.Objects(s.T)
 	var cellIsBack atomic.Bool
@@ -183,7 +184,7 @@ func (s site) unlisted() {
 	check.Equal(s.T, "anything of the machine is left", strings.Contains(fmt.Sprint(s.project.Objects(s.T)), "s-box"), false)
 }
 
-func (s site) zones() {
+func (s fixture) zones() {
 	for zone, want := range map[string]string{"nova": "nova", "only-for-servers": ""} {
 		s.Must(s.Driver.(*Provider).do(s.T.Context(), func(c *cloud) error {
 			got, err := c.volumeZone(s.T.Context(), zone)
@@ -193,8 +194,8 @@ func (s site) zones() {
 	}
 }
 
-// The lab's pages hold 3 servers or server groups, 4 ports and 2 volumes.
-func (s site) paging() {
+// In the lab, a page of a list holds 3 servers or server groups, 4 ports or 2 volumes.
+func (s fixture) paging() {
 	for i := range 4 {
 		group := check.Must(servergroups.Create(s.T.Context(), s.project.Nova, servergroups.CreateOpts{Name: fmt.Sprint("g", i), Policy: "affinity"}).Extract())(s.T)
 		defer servergroups.Delete(s.T.Context(), s.project.Nova, group.ID)

@@ -13,7 +13,7 @@ import (
 )
 
 func (c *cloud) flavors(ctx context.Context) (list []record.Flavor, needs map[string]cloudplan.FlavorNeeds, err error) {
-	found, err := all(ctx, "flavors", flavors.ListDetail(c.nova, nil), flavors.ExtractFlavors)
+	found, err := listAll(ctx, "flavors", flavors.ListDetail(c.nova, nil), flavors.ExtractFlavors)
 	needs = map[string]cloudplan.FlavorNeeds{}
 	for _, f := range found {
 		list = append(list, record.Flavor{ID: f.ID, Name: f.Name, CPUs: f.VCPUs, Memory: int64(f.RAM) << 20, Disk: int64(f.Disk) << 30})
@@ -25,9 +25,9 @@ func (c *cloud) flavors(ctx context.Context) (list []record.Flavor, needs map[st
 var (
 	// deviceSpec matches the extra specs that ask for a PCI device, a GPU or an accelerator. A request group adds a suffix to "resources".
 	deviceSpec = regexp.MustCompile(`^(pci_passthrough:alias|accel:device_profile|resources[\w-]*:(VGPU|PGPU|FPGA))$`)
-	// nodeSpec matches a custom resource class, which is how a flavor asks for one of Ironic's nodes.
+	// nodeSpec matches a custom resource class, which is how a flavor asks for a bare-metal (Ironic) node.
 	nodeSpec = regexp.MustCompile(`^resources[\w-]*:CUSTOM_`)
-	// The scheduler's filters name an architecture in the value, and Placement in the key.
+	// The specs for the scheduler's filters have the architecture in their value. Placement's traits have it in their key.
 	architectureSpec  = regexp.MustCompile(`^((capabilities|capabilities:cpu_info|aggregate_instance_extra_specs):)?(cpu_arch|arch|architecture)$`)
 	architectureTrait = regexp.MustCompile(`^trait[\w-]*:HW_ARCH_(\w+)$`)
 )
@@ -50,7 +50,7 @@ func needsOf(specs map[string]string) (needs cloudplan.FlavorNeeds) {
 	return needs
 }
 
-// architecture returns Nova's name for one.
+// architecture returns Nova's name for a CPU architecture, such as x86_64 for amd64.
 func architecture(name string) string {
 	name = strings.ToLower(name)
 	return cmp.Or(map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[name], name)

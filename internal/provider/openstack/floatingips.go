@@ -3,7 +3,6 @@ package openstack
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"net/netip"
 	"slices"
 
@@ -18,21 +17,17 @@ func isFloatingOf(m *record.Machine, ip floatingips.FloatingIP) bool {
 }
 
 func (c *cloud) listFloatingIPs(ctx context.Context, opts floatingips.ListOpts) ([]floatingips.FloatingIP, error) {
-	found, err := all(ctx, "floating IPs", floatingips.List(c.neutron, opts), floatingips.ExtractFloatingIPs)
-	if statusOf(err) == http.StatusNotFound {
-		return nil, nil // the cloud has no routers
-	}
-	return found, err
+	return listOptional(ctx, "floating IPs", floatingips.List(c.neutron, opts), floatingips.ExtractFloatingIPs)
 }
 
-// floatingIPs lists a machine's own or borrowed floating IPs, those in use first.
+// floatingIPs lists a machine's own or borrowed floating IPs. Those that are attached to a port come first.
 func (c *cloud) floatingIPs(ctx context.Context, m *record.Machine) ([]floatingips.FloatingIP, error) {
 	if !m.Server.Floats() {
 		return nil, nil
 	}
 	opts := floatingips.ListOpts{ID: m.Server.FloatingIP}
 	if opts.ID == "" {
-		opts.Description, opts.ProjectID, opts.FloatingNetworkID = mark(m.Server.Seat), c.project, m.Server.FloatingNetwork
+		opts.Description, opts.ProjectID, opts.FloatingNetworkID = mark(m.Server.Seat), c.project.ID, m.Server.FloatingNetwork
 	}
 	found, err := c.listFloatingIPs(ctx, opts)
 	found = slices.DeleteFunc(found, func(ip floatingips.FloatingIP) bool { return !isFloatingOf(m, ip) })
@@ -42,7 +37,7 @@ func (c *cloud) floatingIPs(ctx context.Context, m *record.Machine) ([]floatingi
 	return found, err
 }
 
-// publicAddress returns the machine's floating IP, if it leads to a port.
+// publicAddress returns the machine's floating IP if it is attached to a port, and otherwise the zero address.
 func publicAddress(m *record.Machine, among []floatingips.FloatingIP) (address netip.Addr) {
 	if i := slices.IndexFunc(among, func(ip floatingips.FloatingIP) bool { return isFloatingOf(m, ip) && ip.PortID != "" }); i >= 0 {
 		address, _ = netip.ParseAddr(among[i].FloatingIP)
@@ -58,46 +53,46 @@ func (c *cloud) ensureFloatingIP(ctx context.Context, m *record.Machine, port ne
 		func() ([]floatingips.FloatingIP, error) { return c.floatingIPs(ctx, m) },
 		func() error {
 			if id := cmp.Or(m.Server.FloatingIP, m.Server.IDs.FloatingIP); id != "" {
-				return vanished("floating IP", id)
+				return goneError("floating IP", id)
 			}
 			opts := floatingips.CreateOpts{Description: mark(m.Server.Seat), FloatingNetworkID: m.Server.FloatingNetwork}
-			return explain(floatingips.Create(unbroken(ctx), c.neutron, opts).Err, "create a floating IP")
+			return explain(floatingips.Create(uninterruptible(ctx), c.neutron, opts).Err, "create a floating IP")
 		},
-		func(twin floatingips.FloatingIP) error { return c.removeFloatingIP(ctx, twin) })
+		func(duplicate floatingips.FloatingIP) error { return c.removeFloatingIP(ctx, duplicate) })
 	switch {
 	case err != nil || ip.PortID == port.ID:
 		return err
 	case ip.PortID != "":
-		return fault.Permanent("floating IP %s is in use by port %s", ip.FloatingIP, ip.PortID).Try("free it, or name another")
+		return fault.Permanent("floating IP %s is in use by port %s", ip.FloatingIP, ip.PortID).Try("free it, or name another one in the stack file")
 	}
 	opts := floatingips.UpdateOpts{PortID: &port.ID, FixedIP: addressOf(port).String()}
 	return explain(floatingips.Update(ctx, c.neutron, ip.ID, opts).Err, "attach floating IP %s", ip.FloatingIP)
 }
 
-// releaseFloatingIP removes a machine's own floating IP. One that stays leaves an own port with
-// that port, and must be taken off a borrowed one.
+// releaseFloatingIP deletes a machine's own floating IP. A floating IP that is kept must be detached from a borrowed port here.
+// On the machine's own port that is not needed, because deleting the port detaches it.
 func (c *cloud) releaseFloatingIP(ctx context.Context, m *record.Machine) error {
-	found, err := c.listFloatingIPs(ctx, floatingips.ListOpts{ProjectID: c.project})
+	found, err := c.listFloatingIPs(ctx, floatingips.ListOpts{ProjectID: c.project.ID})
 	if err != nil {
 		return err
 	}
-	return each(found, func(ip floatingips.FloatingIP) error {
+	return forEach(found, func(ip floatingips.FloatingIP) error {
 		switch {
 		case isOwnFloatingIP(m, ip):
 			return c.removeFloatingIP(ctx, ip)
-		case isLent(m, ip):
-			return gone(floatingips.Update(ctx, c.neutron, ip.ID, floatingips.UpdateOpts{PortID: new("")}).Err, "detach floating IP %s", ip.FloatingIP)
+		case isAttachedByDrover(m, ip):
+			return explainUnlessNotFound(floatingips.Update(ctx, c.neutron, ip.ID, floatingips.UpdateOpts{PortID: new("")}).Err, "detach floating IP %s", ip.FloatingIP)
 		}
 		return nil
 	})
 }
 
-// isLent reports whether Drover put a floating IP on a borrowed port.
-func isLent(m *record.Machine, ip floatingips.FloatingIP) bool {
+// isAttachedByDrover reports whether ip is on the machine's borrowed port because Drover attached it there.
+func isAttachedByDrover(m *record.Machine, ip floatingips.FloatingIP) bool {
 	placed := ip.ID == m.Server.FloatingIP && !m.Server.FloatingCame || ip.ID == m.Server.IDs.FloatingIP
 	return placed && ip.PortID != "" && ip.PortID == m.Server.Port
 }
 
 func (c *cloud) removeFloatingIP(ctx context.Context, ip floatingips.FloatingIP) error {
-	return gone(floatingips.Delete(ctx, c.neutron, ip.ID).ExtractErr(), "remove floating IP %s", ip.FloatingIP)
+	return explainUnlessNotFound(floatingips.Delete(ctx, c.neutron, ip.ID).ExtractErr(), "remove floating IP %s", ip.FloatingIP)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/drover-vm/drover/test/formats"
 )
 
-// The fixture is what Glance and Nova said of a stack with one machine.
+// The fixture holds the responses of Glance and Nova for a stack with one machine.
 func TestTheObjectsOfVersion1AreRead(t *testing.T) {
 	var stored struct {
 		Image  images.Image
@@ -28,7 +28,7 @@ func TestTheObjectsOfVersion1AreRead(t *testing.T) {
 	}
 	check.Equal(t, "the record's name and tags", append(stored.Image.Tags, stored.Image.Name), []string{recordTag, documentName(recordTag, rec.Stack)})
 	s, m := &server{stored.Server}, rec.Machines[0]
-	check.Equal(t, "the server's marks", []string{s.machine(), s.Metadata[seatKey], (*s.Tags)[0]}, []string{m.UUID, m.Server.Seat, mark(m.UUID)})
+	check.Equal(t, "the server's marks", []string{s.machine(), s.Metadata[slotKey], (*s.Tags)[0]}, []string{m.UUID, m.Server.Seat, mark(m.UUID)})
 	progress, err := s.progress()
 	check.Equal(t, "it is ready", progress.Ready && err == nil, true)
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// A server group takes neither tags nor metadata, so the stack's own have the record's ID in their names.
-// Each is made with its first member, and removed with its last.
+// A server group cannot have tags or metadata, so Drover puts the record's ID in the names of the groups that it creates. A
+// group is created with its first member, and removed with its last.
 
-// serverGroups reads on until a page is empty, since Nova cuts this list short with no link to the rest.
+// serverGroups requests pages until one is empty, because Nova truncates this list and gives no link to the next page.
 func (c *cloud) serverGroups(ctx context.Context) ([]servergroups.ServerGroup, error) {
 	var groups []servergroups.ServerGroup
 	for {
-		page, err := all(ctx, "server groups", servergroups.List(c.nova, servergroups.ListOpts{Offset: len(groups)}), servergroups.ExtractServerGroups)
+		page, err := listAll(ctx, "server groups", servergroups.List(c.nova, servergroups.ListOpts{Offset: len(groups)}), servergroups.ExtractServerGroups)
 		if err != nil || len(page) == 0 {
 			return groups, err
 		}
@@ -37,17 +37,17 @@ func (c *cloud) ensureGroup(ctx context.Context, s *record.Server) (string, erro
 	if s.OwnGroup == "" {
 		return s.Group, nil
 	}
-	c.groups.Lock() // only to spare this worker's machines an election
-	defer c.groups.Unlock()
+	c.serverGroupsMu.Lock() // only an optimization: this worker's machines then do not compete for the claim
+	defer c.serverGroupsMu.Unlock()
 	var id string
-	err := c.once(ctx, groupClaim(s), func() (bool, error) {
+	err := c.createOnce(ctx, groupClaim(s), func() (bool, error) {
 		found, err := c.ownGroups(ctx, s)
 		if len(found) > 0 {
 			id = found[0].ID
 		}
 		return id != "", err
 	}, func() error {
-		group, err := servergroups.Create(unbroken(ctx), c.nova, servergroups.CreateOpts{Name: s.OwnGroup, Policy: s.Policy}).Extract()
+		group, err := servergroups.Create(uninterruptible(ctx), c.nova, servergroups.CreateOpts{Name: s.OwnGroup, Policy: s.Policy}).Extract()
 		if err == nil {
 			id = group.ID
 		}
@@ -64,17 +64,17 @@ func (c *cloud) leaveGroup(ctx context.Context, s *record.Server) error {
 		return nil
 	}
 	var found []servergroups.ServerGroup
-	_, err := c.settle(ctx, groupClaim(s), func() (_ bool, err error) {
+	_, err := c.waitForClaim(ctx, groupClaim(s), func() (_ bool, err error) {
 		found, err = c.ownGroups(ctx, s)
 		return len(found) > 0, err
 	})
 	if err != nil {
 		return err
 	}
-	return each(found, func(g servergroups.ServerGroup) error {
+	return forEach(found, func(g servergroups.ServerGroup) error {
 		if len(g.Members) > 0 {
 			return nil
 		}
-		return gone(servergroups.Delete(ctx, c.nova, g.ID).ExtractErr(), "remove server group %s", g.Name)
+		return explainUnlessNotFound(servergroups.Delete(ctx, c.nova, g.ID).ExtractErr(), "remove server group %s", g.Name)
 	})
 }

@@ -1,6 +1,7 @@
 package openstack
 
-// This file tells the stack's own objects from copies of them. A recorded ID decides. Until there is one, the marks do.
+// This file distinguishes the stack's own objects from copies of them. If the record has an object's ID, the ID decides. Until
+// the ID is recorded, the object's marks decide.
 
 import (
 	"cmp"
@@ -16,16 +17,18 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// These keys of metadata hold UUIDs. A server and its root volume have both, and an extra disk, which outlives them, only the seat.
-const machineKey, seatKey = "drover:machine", "drover:seat"
+// These metadata keys hold UUIDs: the machine's own, and that of its slot, which the machine and all its replacements share. A
+// server and its root volume have both. An extra disk has only the slot's, because it is kept when the machine is replaced.
+const machineKey, slotKey = "drover:machine", "drover:seat"
 
 // restoredKey is the metadata that Cinder adds to a volume into which it restores a backup.
 const restoredKey = "src_backup_id"
 
-// fits reports whether an object with that ID may be the stack's.
-func fits(recorded, id string) bool { return recorded == "" || recorded == id }
+// idMatches reports whether id is the recorded ID, or no ID is recorded yet.
+func idMatches(recorded, id string) bool { return recorded == "" || recorded == id }
 
-// soleID returns the ID of the only object. With several it returns "": all but one are twins that a later step removes.
+// soleID returns the ID of the object if there is exactly one, and otherwise "". If there are several, all but one are
+// duplicates, and a later step removes them.
 func soleID[T any](found []T, id func(T) string) string {
 	if len(found) != 1 {
 		return ""
@@ -35,7 +38,7 @@ func soleID[T any](found []T, id func(T) string) string {
 
 // isServerOf reports whether s may be the machine's server.
 func isServerOf(m *record.Machine, s *server) bool {
-	return s.machine() == m.UUID && fits(m.Server.IDs.Server, s.ID)
+	return s.machine() == m.UUID && idMatches(m.Server.IDs.Server, s.ID)
 }
 
 // volumeNames lists the machine's volumes, the root volume first.
@@ -46,19 +49,19 @@ func volumeNames(m *record.Machine) (names []string) {
 	return names
 }
 
-// looksLike reports whether v has the marks that Drover gives to the machine's volume of that name.
-func looksLike(m *record.Machine, name string, v volumes.Volume) bool {
+// hasVolumeMarks reports whether v has the marks that Drover gives to the machine's volume of that name.
+func hasVolumeMarks(m *record.Machine, name string, v volumes.Volume) bool {
 	if name == m.Root {
-		return v.Metadata[seatKey] == m.Server.Seat && v.Metadata[machineKey] == m.UUID
+		return v.Metadata[slotKey] == m.Server.Seat && v.Metadata[machineKey] == m.UUID
 	}
-	return v.Metadata[seatKey] == m.Server.Seat && v.Name == name
+	return v.Metadata[slotKey] == m.Server.Seat && v.Name == name
 }
 
-// The reasons to take a volume for the machine's, the best first.
+// The reasons to accept a volume as the machine's, from the strongest to the weakest.
 const (
 	originalInUse = iota
 	original
-	handedOver
+	adopted
 	restoredInPlace
 	notOurs
 )
@@ -73,13 +76,13 @@ func pickVolume(m *record.Machine, name, serverID string, among []volumes.Volume
 		attached := serverID != "" && slices.ContainsFunc(v.Attachments, func(a volumes.Attachment) bool { return a.ServerID == serverID })
 		copied := v.SourceVolID+v.SnapshotID+v.Metadata[restoredKey] != ""
 		switch {
-		case !looksLike(m, name, v):
+		case !hasVolumeMarks(m, name, v):
 		case recorded == "" && !copied && attached:
 			return originalInUse
 		case recorded == "" && !copied && v.Name == name:
 			return original
 		case v.Metadata[cloudplan.AdoptKey] == v.ID:
-			return handedOver
+			return adopted
 		case recorded == "" && attached:
 			return restoredInPlace
 		}
@@ -89,13 +92,13 @@ func pickVolume(m *record.Machine, name, serverID string, among []volumes.Volume
 	if len(found) == 0 {
 		return nil
 	}
-	// A copy is younger than its original.
+	// If the ranks are equal, choose the oldest: a copy is newer than its original.
 	return new(slices.MinFunc(found, func(a, b volumes.Volume) int {
 		return cmp.Or(rank(a)-rank(b), a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
 	}))
 }
 
-// isPortOf reports whether a port may be that of one of the machine's interfaces.
+// isPortOf reports whether a port may belong to the machine's interface with the index nic.
 func isPortOf(m *record.Machine, nic int, port neutronPort) bool {
 	switch recorded := m.Server.IDs.Port(nic); {
 	case nic == 0 && m.Server.Port != "":
@@ -106,26 +109,27 @@ func isPortOf(m *record.Machine, nic int, port neutronPort) bool {
 	return port.Name == portName(m, nic) && port.Description == mark(m.Server.Seat)
 }
 
-// isOwnPort reports whether a port goes with the machine. While some ID is unknown, that includes the ports of an earlier incarnation.
+// isOwnPort reports whether a port is one that Drover removes with the machine. Until the IDs of all the machine's ports are
+// recorded, this includes the ports of the machine that it replaces.
 func isOwnPort(m *record.Machine, port neutronPort) bool {
 	ids := m.Server.IDs.Ports
 	return port.Description == mark(m.Server.Seat) && (slices.Contains(ids, port.ID) || len(ids) < len(m.NICs) || slices.Contains(ids, ""))
 }
 
-// isOwnFloatingIP reports whether Drover took a floating IP for the machine.
+// isOwnFloatingIP reports whether Drover allocated ip for the machine.
 func isOwnFloatingIP(m *record.Machine, ip floatingips.FloatingIP) bool {
-	return ip.Description == mark(m.Server.Seat) && ip.FloatingNetworkID == m.Server.FloatingNetwork && fits(m.Server.IDs.FloatingIP, ip.ID)
+	return ip.Description == mark(m.Server.Seat) && ip.FloatingNetworkID == m.Server.FloatingNetwork && idMatches(m.Server.IDs.FloatingIP, ip.ID)
 }
 
 func isNetworkOf(n *record.Network, found networks.Network) bool {
-	return found.Description == mark(n.UUID) && fits(n.NeutronID, found.ID)
+	return found.Description == mark(n.UUID) && idMatches(n.NeutronID, found.ID)
 }
 
 func isRouterOf(n *record.Network, found routers.Router) bool {
-	return found.Description == mark(n.UUID) && fits(n.RouterID, found.ID)
+	return found.Description == mark(n.UUID) && idMatches(n.RouterID, found.ID)
 }
 
-// isImageOf reports whether an image with Drover's tag may be a base's.
+// isImageOf reports whether an image with Drover's tag may be the one that was uploaded for base.
 func isImageOf(base record.Base, image images.Image) bool {
-	return image.Name == base.Volume.Name && fits(base.GlanceID, image.ID)
+	return image.Name == base.Volume.Name && idMatches(base.GlanceID, image.ID)
 }

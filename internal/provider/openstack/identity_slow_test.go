@@ -19,8 +19,8 @@ import (
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
-// The run dies when the old server has gone, and its root volume, its extra disk and its floating IP have not.
-func (s site) cutReplacement() {
+// The run dies after the old server is deleted, but before its root volume, extra disk and floating IP are.
+func (s fixture) interruptedReplacement() {
 	s.Up(pt.Stack("s", pt.One("box", func(s *stack.Settings) {
 		s.Disks, s.OpenStack.FloatingIP = map[string]stack.Disk{"data": {Size: 1 << 30, Bus: stack.Virtio}}, lab.External
 	})))
@@ -35,14 +35,14 @@ func (s site) cutReplacement() {
 }
 
 // Nothing in OpenStack copies these marks, but a user or a backup tool may.
-func (s site) copiedMarks() {
+func (s fixture) copiedMarks() {
 	ctx, p, source := s.T.Context(), s.project, pt.Stack("s", pt.One("box", withEverything))
 	rec := s.Up(source).Record
-	seat, network := mark(rec.Machines[0].Server.Seat), mark(rec.Networks[0].UUID)
+	slot, network := mark(rec.Machines[0].Server.Seat), mark(rec.Networks[0].UUID)
 	lan := check.Must(networks.Create(ctx, p.Neutron, networks.CreateOpts{Name: "s-network", Description: network}).Extract())(s.T)
 	router := check.Must(routers.Create(ctx, p.Neutron, routers.CreateOpts{Name: "s-network", Description: network}).Extract())(s.T)
-	port := check.Must(ports.Create(ctx, p.Neutron, ports.CreateOpts{Name: "s-box-port-0", Description: seat, NetworkID: lan.ID}).Extract())(s.T)
-	ip := check.Must(floatingips.Create(ctx, p.Neutron, floatingips.CreateOpts{Description: seat, FloatingNetworkID: rec.Machines[0].Server.FloatingNetwork}).Extract())(s.T)
+	port := check.Must(ports.Create(ctx, p.Neutron, ports.CreateOpts{Name: "s-box-port-0", Description: slot, NetworkID: lan.ID}).Extract())(s.T)
+	ip := check.Must(floatingips.Create(ctx, p.Neutron, floatingips.CreateOpts{Description: slot, FloatingNetworkID: rec.Machines[0].Server.FloatingNetwork}).Extract())(s.T)
 	group := check.Must(groups.Create(ctx, p.Neutron, groups.CreateOpts{Name: "drover-s", Description: mark(rec.SecurityGroup.UUID)}).Extract())(s.T)
 	image := check.Must(images.Create(ctx, p.Glance, images.CreateOpts{Name: "s-base-0", Tags: []string{baseTag}}).Extract())(s.T)
 

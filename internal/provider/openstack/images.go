@@ -16,13 +16,14 @@ import (
 )
 
 const (
-	// baseTag sets the images that Drover uploads apart from any others of the same name.
+	// baseTag distinguishes the images that Drover uploads from other images with the same name.
 	baseTag    = "drover-base"
 	qcow2Magic = "QFI\xfb"
 )
 
-// exactly returns Glance's filter for a name. Glance takes the text before a first colon for an operator, so this gives one.
-func exactly(name string) string {
+// nameFilter returns Glance's filter for an exact name. Glance reads any text before the first colon as an operator, so the
+// filter always starts with the operator "eq".
+func nameFilter(name string) string {
 	if name == "" {
 		return ""
 	}
@@ -31,7 +32,7 @@ func exactly(name string) string {
 
 // bases lists the images that Drover uploaded to the project. An empty name matches all.
 func (c *cloud) bases(ctx context.Context, name string) ([]images.Image, error) {
-	return all(ctx, "images", images.List(c.glance, images.ListOpts{Owner: c.project, Tags: []string{baseTag}, Name: exactly(name)}), images.ExtractImages)
+	return listAll(ctx, "images", images.List(c.glance, images.ListOpts{Owner: c.project.ID, Tags: []string{baseTag}, Name: nameFilter(name)}), images.ExtractImages)
 }
 
 // Upload implements provider.Images. Glance takes an image's data only once, so each attempt makes a new image.
@@ -44,7 +45,7 @@ func (p *Provider) Upload(ctx context.Context, volume record.Volume, content io.
 		if start, _ := data.Peek(len(qcow2Magic)); string(start) == qcow2Magic {
 			format = "qcow2"
 		}
-		image, err := images.Create(unbroken(ctx), c.glance, images.CreateOpts{
+		image, err := images.Create(uninterruptible(ctx), c.glance, images.CreateOpts{
 			Name: volume.Name, Tags: []string{baseTag}, Visibility: new(images.ImageVisibilityPrivate), DiskFormat: format, ContainerFormat: "bare",
 		}).Extract()
 		if err == nil {
@@ -53,14 +54,14 @@ func (p *Provider) Upload(ctx context.Context, volume record.Volume, content io.
 		if err == nil {
 			image, err = images.Get(ctx, c.glance, image.ID).Extract()
 		}
-		if err == nil && (!whole(*image) || image.SizeBytes != size) {
+		if err == nil && (!isActive(*image) || image.SizeBytes != size) {
 			err = fmt.Errorf("it is %s in Glance, with %d of its %d bytes", image.Status, image.SizeBytes, size)
 		}
 		return explain(err, "upload image %s", volume.Name)
 	})
 }
 
-// CheckSpace implements provider.Images. Glance does not tell how much room it has.
+// CheckSpace implements provider.Images. It checks nothing, because Glance does not report its free space.
 func (*Provider) CheckSpace(context.Context, string, int64) error { return nil }
 
 // RemoveImage implements provider.Images.
@@ -84,25 +85,25 @@ func (c *cloud) imageOf(ctx context.Context, m provider.Machine) (string, error)
 	if err != nil {
 		return "", err
 	}
-	i := slices.IndexFunc(found, func(image images.Image) bool { return whole(image) && isImageOf(*base, image) })
+	i := slices.IndexFunc(found, func(image images.Image) bool { return isActive(image) && isImageOf(*base, image) })
 	if i < 0 {
-		return "", vanished("image", base.Volume.Name)
+		return "", goneError("image", base.Volume.Name)
 	}
 	return found[i].ID, nil
 }
 
 // imagesNamed lists the usable images with that name or ID.
 func (c *cloud) imagesNamed(ctx context.Context, name string) ([]images.Image, error) {
-	opts := images.ListOpts{Name: exactly(name), Status: images.ImageStatusActive}
+	opts := images.ListOpts{Name: nameFilter(name), Status: images.ImageStatusActive}
 	if uuid.Validate(name) == nil {
 		// Unlike a list, this finds hidden and community images too.
 		image, err := images.Get(ctx, c.glance, name).Extract()
-		if err == nil && whole(*image) {
+		if err == nil && isActive(*image) {
 			return []images.Image{*image}, nil
 		}
-		if err := gone(err, "look up image %s", name); err != nil {
+		if err := explainUnlessNotFound(err, "look up image %s", name); err != nil {
 			return nil, err
 		}
 	}
-	return all(ctx, "images", images.List(c.glance, opts), images.ExtractImages)
+	return listAll(ctx, "images", images.List(c.glance, opts), images.ExtractImages)
 }

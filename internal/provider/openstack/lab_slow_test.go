@@ -18,49 +18,49 @@ import (
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
-// One cloud serves them all, since it takes a minute to start.
+// All the subtests share one cloud, because it takes a minute to start.
 func TestSlowOpenStack(t *testing.T) {
 	cloud := lab.Start(t, lab.Fake)
 	t.Run("contract", func(t *testing.T) {
 		pt.Run(t, func(t *testing.T) pt.Subject {
-			s := newSite(t, cloud)
+			s := newFixture(t, cloud)
 			return pt.Subject{Store: s.Store, Driver: s.Driver, Cloud: true, SetPower: s.setPower}
 		})
 	})
 	for _, c := range []struct {
 		name string
-		run  func(site)
+		run  func(fixture)
 	}{
-		{"ways to log in", site.waysToLogIn},
-		{"a token is renewed", site.tokenIsRenewed},
-		{"every answer to a create is lost once", site.lostAnswers},
-		{"a late request makes the only server", site.lateRequest},
-		{"a late request makes the only volume", site.lateVolume},
-		{"a waiting lock backs off", site.lockBacksOff},
-		{"a long record", site.longRecord},
-		{"a replacement that was cut off", site.cutReplacement},
-		{"objects with copied marks", site.copiedMarks},
-		{"Nova's echo of user-data", site.echo},
-		{"a server that Nova does not list", site.unlisted},
-		{"a group fills every host", site.crowd},
-		{"a server that the hosts turn away", site.turnedAway},
-		{"a volume follows its server's zone", site.zones},
-		{"lists have many pages", site.paging},
-		{"a damaged record blocks only its own stack", site.damagedRecord},
+		{"ways to log in", fixture.waysToLogIn},
+		{"a token is renewed", fixture.tokenIsRenewed},
+		{"every response to a create is lost once", fixture.lostResponses},
+		{"a late request makes the only server", fixture.lateRequest},
+		{"a late request makes the only volume", fixture.lateVolume},
+		{"a waiting lock backs off", fixture.lockBacksOff},
+		{"a long record", fixture.longRecord},
+		{"a replacement that was interrupted", fixture.interruptedReplacement},
+		{"objects with copied marks", fixture.copiedMarks},
+		{"Nova's echo of user-data", fixture.userDataEcho},
+		{"a server that Nova does not list", fixture.unlisted},
+		{"a group fills every host", fixture.groupFillsEveryHost},
+		{"a server that the hosts reject", fixture.rejectedServer},
+		{"a volume follows its server's zone", fixture.zones},
+		{"lists have many pages", fixture.paging},
+		{"a damaged record blocks only its own stack", fixture.damagedRecord},
 	} {
-		t.Run(c.name, func(t *testing.T) { c.run(newSite(t, cloud)) })
+		t.Run(c.name, func(t *testing.T) { c.run(newFixture(t, cloud)) })
 	}
 }
 
-// site is a provider on a project of its own, which must be empty when the test ends.
-type site struct {
+// fixture is a provider that is connected to a new project. The project must be empty when the test ends.
+type fixture struct {
 	pt.Site
 	project *lab.Project
 	proxy   *lab.Proxy
 }
 
-func newSite(t *testing.T, cloud *lab.Cloud) site {
-	s := site{project: cloud.NewProject(t), proxy: cloud.NewProxy(t)}
+func newFixture(t *testing.T, cloud *lab.Cloud) fixture {
+	s := fixture{project: cloud.NewProject(t), proxy: cloud.NewProxy(t)}
 	env := s.project.Env()
 	env["HTTP_PROXY"] = s.proxy.URL
 	p := check.Must(connect(t, "", env))(t)
@@ -77,7 +77,7 @@ func connect(t testing.TB, cloud string, env session.Env) (*Provider, error) {
 	return p, err
 }
 
-func (s site) setPower(uuid string, power provider.Power) {
+func (s fixture) setPower(uuid string, power provider.Power) {
 	ctx, nova := context.Background(), s.project.Nova
 	page := check.Must(servers.List(nova, servers.ListOpts{Tags: mark(uuid)}).AllPages(ctx))(s.T)
 	server := check.Must(servers.ExtractServers(page))(s.T)[0]

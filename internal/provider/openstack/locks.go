@@ -13,35 +13,36 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// OpenStack can make nothing on condition that it is the first of its name, so a lock is an election. Each
-// racer stores a bid and then lists them all. It wins only if it sees no other, which two cannot both do.
-// Of those that see each other, the lowest ID stays and the rest withdraw.
+// OpenStack has no atomic "create unless this name exists", so a lock is taken by an election. Each contender stores a
+// candidate (a Glance image with its lease), and then lists all candidates. It wins only if it sees no other, and that cannot
+// happen to two contenders at once. If contenders see each other, the one with the lowest ID stays, and the rest withdraw.
 const (
 	wonProperty = "drover_won"
-	// electionTime is how long the lowest bid waits for the others to withdraw. One that stays that long is a dead racer's.
-	electionTime = 30 * time.Second
+	// electionTimeout is how long the lowest candidate waits for the others to withdraw. A candidate that stays longer was left by
+	// a process that died.
+	electionTimeout = 30 * time.Second
 )
 
-type bid struct {
+type candidate struct {
 	image images.Image
 	lease *record.Lease
 }
 
-func (b bid) won() bool { return property(b.image, wonProperty) != "" }
+func (b candidate) won() bool { return property(b.image, wonProperty) != "" }
 
-func (c *cloud) bids(ctx context.Context, name string) ([]bid, error) {
+func (c *cloud) candidates(ctx context.Context, name string) ([]candidate, error) {
 	found, err := c.documents(ctx, leaseTag, name)
 	if err != nil {
 		return nil, err
 	}
-	bids := make([]bid, len(found))
+	candidates := make([]candidate, len(found))
 	for i, image := range found {
-		bids[i].image = image
-		if bids[i].lease, err = unpack[record.Lease]("the lock in Glance image "+image.ID, property(image, documentProperty)); err != nil {
+		candidates[i].image = image
+		if candidates[i].lease, err = unpack[record.Lease]("the lock in Glance image "+image.ID, property(image, documentProperty)); err != nil {
 			return nil, err
 		}
 	}
-	return bids, nil
+	return candidates, nil
 }
 
 // Lease implements provider.Locks.
@@ -53,13 +54,14 @@ func (p *Provider) Lease(ctx context.Context, name string) (lease *record.Lease,
 	return lease, err
 }
 
-// holder returns the winner's lease. With no winner, any bid keeps others out, and so stands for the holder.
+// holder returns the winner's lease. If there is no winner, it returns the oldest candidate's, because any candidate blocks
+// other contenders.
 func (c *cloud) holder(ctx context.Context, name string) (*record.Lease, error) {
-	bids, err := c.bids(ctx, name)
-	if len(bids) == 0 {
+	candidates, err := c.candidates(ctx, name)
+	if len(candidates) == 0 {
 		return nil, err
 	}
-	return bids[max(0, slices.IndexFunc(bids, bid.won))].lease, nil
+	return candidates[max(0, slices.IndexFunc(candidates, candidate.won))].lease, nil
 }
 
 // Hold implements provider.Locks.
@@ -70,26 +72,26 @@ func (p *Provider) Hold(ctx context.Context, name string, lease *record.Lease) e
 func (c *cloud) hold(ctx context.Context, name string, lease *record.Lease) error {
 	var placed bool
 	for began := time.Now(); ; {
-		bids, err := c.bids(ctx, name)
+		candidates, err := c.candidates(ctx, name)
 		if err != nil {
 			return err
 		}
-		ours := slices.DeleteFunc(slices.Clone(bids), func(b bid) bool { return b.lease.ID != lease.ID })
-		rivals := slices.DeleteFunc(bids, func(b bid) bool { return b.lease.ID == lease.ID })
-		beaten := slices.ContainsFunc(rivals, func(b bid) bool { return b.won() || b.lease.ID < lease.ID })
-		switch won := slices.IndexFunc(ours, bid.won); {
-		case won >= 0 || len(ours) > 0 && len(rivals) == 0:
+		ours := slices.DeleteFunc(slices.Clone(candidates), func(b candidate) bool { return b.lease.ID != lease.ID })
+		others := slices.DeleteFunc(candidates, func(b candidate) bool { return b.lease.ID == lease.ID })
+		beaten := slices.ContainsFunc(others, func(b candidate) bool { return b.won() || b.lease.ID < lease.ID })
+		switch won := slices.IndexFunc(ours, candidate.won); {
+		case won >= 0 || len(ours) > 0 && len(others) == 0:
 			err := c.setProperties(ctx, ours[max(0, won)].image, map[string]string{documentProperty: pack(lease), wonProperty: "true"})
 			if statusOf(err) == http.StatusNotFound {
-				return provider.ErrHeld // someone has just taken it away
+				return provider.ErrHeld // another process has just removed our candidate
 			}
 			return err
-		case len(ours) == 0 && len(rivals) == 0 && !placed:
+		case len(ours) == 0 && len(others) == 0 && !placed:
 			placed = true
 			_, err = c.createDocument(ctx, leaseTag, name, pack(lease))
 		case len(ours) == 0:
 			return provider.ErrHeld
-		case beaten || time.Since(began) > electionTime:
+		case beaten || time.Since(began) > electionTimeout:
 			if err := c.release(ctx, name, lease.ID); err != nil {
 				return err
 			}
@@ -109,11 +111,11 @@ func (p *Provider) Release(ctx context.Context, name, id string) error {
 }
 
 func (c *cloud) release(ctx context.Context, name, id string) error {
-	bids, err := c.bids(ctx, name)
+	candidates, err := c.candidates(ctx, name)
 	if err != nil {
 		return err
 	}
-	return each(bids, func(b bid) error {
+	return forEach(candidates, func(b candidate) error {
 		if b.lease.ID != id {
 			return nil
 		}

@@ -23,7 +23,7 @@ import (
 	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
-func (s site) waysToLogIn() {
+func (s fixture) waysToLogIn() {
 	ctx, dir, project := s.T.Context(), s.T.TempDir(), s.project
 	credential := check.Must(applicationcredentials.Create(ctx, project.Keystone, project.UserID, applicationcredentials.CreateOpts{Name: "drover"}).Extract())(s.T)
 	front := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: project.Cloud.Address + ":5000"}))
@@ -73,8 +73,9 @@ clouds:
 	}
 }
 
-// The proxy spoils the first token from some moment on, so that each real service answers as it does to an expired one.
-func (s site) tokenIsRenewed() {
+// Partway through the test, the proxy starts to replace the first token with an invalid one. The real services then respond as
+// they do to an expired token.
+func (s fixture) tokenIsRenewed() {
 	var first atomic.Pointer[string]
 	var expired atomic.Bool
 	var logins atomic.Int32

@@ -3,7 +3,6 @@ package openstack
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -21,10 +20,10 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// Each lookup checks the mark again, since a filter that a service does not know is ignored, and would match everything.
+// Each lookup checks the mark of its results again. A service ignores a filter that it does not know, and then returns everything.
 
 func (c *cloud) ownNetworks(ctx context.Context, n *record.Network) ([]networks.Network, error) {
-	found, err := all(ctx, "networks", networks.List(c.neutron, networks.ListOpts{Description: mark(n.UUID), ProjectID: c.project}), networks.ExtractNetworks)
+	found, err := listAll(ctx, "networks", networks.List(c.neutron, networks.ListOpts{Description: mark(n.UUID), ProjectID: c.project.ID}), networks.ExtractNetworks)
 	found = slices.DeleteFunc(found, func(f networks.Network) bool { return !isNetworkOf(n, f) })
 	slices.SortFunc(found, func(a, b networks.Network) int {
 		return cmp.Or(len(b.Subnets)-len(a.Subnets), a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
@@ -33,15 +32,11 @@ func (c *cloud) ownNetworks(ctx context.Context, n *record.Network) ([]networks.
 }
 
 func (c *cloud) routers(ctx context.Context, opts routers.ListOpts) ([]routers.Router, error) {
-	found, err := all(ctx, "routers", routers.List(c.neutron, opts), routers.ExtractRouters)
-	if statusOf(err) == http.StatusNotFound {
-		return nil, nil // the cloud has no routers
-	}
-	return found, err
+	return listOptional(ctx, "routers", routers.List(c.neutron, opts), routers.ExtractRouters)
 }
 
 func (c *cloud) ownRouters(ctx context.Context, n *record.Network) ([]routers.Router, error) {
-	found, err := c.routers(ctx, routers.ListOpts{Description: mark(n.UUID), ProjectID: c.project})
+	found, err := c.routers(ctx, routers.ListOpts{Description: mark(n.UUID), ProjectID: c.project.ID})
 	found = slices.DeleteFunc(found, func(f routers.Router) bool { return !isRouterOf(n, f) })
 	slices.SortFunc(found, func(a, b routers.Router) int {
 		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
@@ -54,18 +49,19 @@ func isGateway(port neutronPort) bool {
 	return strings.HasPrefix(port.DeviceOwner, "network:router_interface") || port.DeviceOwner == "network:ha_router_replicated_interface"
 }
 
-// EnsureNetwork implements provider.Networks. The machines' ports are its reservations, and come with the machines.
+// EnsureNetwork implements provider.Networks. It reserves no addresses: each machine's ports do that, and they are created with
+// the machine.
 func (p *Provider) EnsureNetwork(ctx context.Context, _ *record.Record, n *record.Network) error {
 	return p.do(ctx, func(c *cloud) error {
 		network, err := ensure(
 			func() ([]networks.Network, error) { return c.ownNetworks(ctx, n) },
 			func() error { return c.createNetwork(ctx, n) },
-			func(twin networks.Network) error { return c.removeNetwork(ctx, twin) })
+			func(duplicate networks.Network) error { return c.removeNetwork(ctx, duplicate) })
 		if err != nil {
 			return err
 		}
 		if len(network.Subnets) == 0 {
-			subnet, err := subnets.Create(unbroken(ctx), c.neutron, subnetFor(n, network.ID)).Extract()
+			subnet, err := subnets.Create(uninterruptible(ctx), c.neutron, subnetFor(n, network.ID)).Extract()
 			if err != nil {
 				return explain(err, "create the subnet of %s", n.Name)
 			}
@@ -80,17 +76,17 @@ func (p *Provider) EnsureNetwork(ctx context.Context, _ *record.Record, n *recor
 
 func (c *cloud) createNetwork(ctx context.Context, n *record.Network) error {
 	if n.NeutronID != "" {
-		return vanished("network", n.Name)
+		return goneError("network", n.Name)
 	}
-	namesakes, err := all(ctx, "networks", networks.List(c.neutron, networks.ListOpts{Name: n.Name, ProjectID: c.project}), networks.ExtractNetworks)
+	sameName, err := listAll(ctx, "networks", networks.List(c.neutron, networks.ListOpts{Name: n.Name, ProjectID: c.project.ID}), networks.ExtractNetworks)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(namesakes, func(f networks.Network) bool { return f.Description != mark(n.UUID) }) {
+	if slices.ContainsFunc(sameName, func(f networks.Network) bool { return f.Description != mark(n.UUID) }) {
 		return provider.Foreign("network", n.Name)
 	}
 	opts := mtu.CreateOptsExt{CreateOptsBuilder: networks.CreateOpts{Name: n.Name, Description: mark(n.UUID)}, MTU: n.MTU}
-	return explain(networks.Create(unbroken(ctx), c.neutron, opts).Err, "create network %s", n.Name)
+	return explain(networks.Create(uninterruptible(ctx), c.neutron, opts).Err, "create network %s", n.Name)
 }
 
 func subnetFor(n *record.Network, networkID string) subnets.CreateOpts {
@@ -113,12 +109,12 @@ func (c *cloud) ensureRouter(ctx context.Context, n *record.Network, network net
 		func() ([]routers.Router, error) { return c.ownRouters(ctx, n) },
 		func() error {
 			if n.RouterID != "" {
-				return vanished("router", n.Name)
+				return goneError("router", n.Name)
 			}
 			opts := routers.CreateOpts{Name: n.Name, Description: mark(n.UUID), GatewayInfo: &routers.GatewayInfo{NetworkID: n.Uplink}}
-			return explain(routers.Create(unbroken(ctx), c.neutron, opts).Err, "create router %s", n.Name)
+			return explain(routers.Create(uninterruptible(ctx), c.neutron, opts).Err, "create router %s", n.Name)
 		},
-		func(twin routers.Router) error { return c.removeRouter(ctx, twin) })
+		func(duplicate routers.Router) error { return c.removeRouter(ctx, duplicate) })
 	if err != nil {
 		return err
 	}
@@ -126,32 +122,33 @@ func (c *cloud) ensureRouter(ctx context.Context, n *record.Network, network net
 	if err != nil || slices.ContainsFunc(attached, isGateway) {
 		return err
 	}
-	err = routers.AddInterface(unbroken(ctx), c.neutron, router.ID, routers.AddInterfaceOpts{SubnetID: network.Subnets[0]}).Err
+	err = routers.AddInterface(uninterruptible(ctx), c.neutron, router.ID, routers.AddInterfaceOpts{SubnetID: network.Subnets[0]}).Err
 	return explain(err, "attach router %s", n.Name)
 }
 
-// RemoveNetwork implements provider.Networks. The network goes last, since it is how a plan knows of its router.
+// RemoveNetwork implements provider.Networks. It removes the router first and the network last, because a later plan finds the
+// router only through the network.
 func (p *Provider) RemoveNetwork(ctx context.Context, n *record.Network) error {
 	return p.do(ctx, func(c *cloud) error {
 		found, err := c.ownNetworks(ctx, n)
 		if err != nil {
 			return err
 		}
-		if err := each(found, func(network networks.Network) error { return c.checkUnused(ctx, network) }); err != nil {
+		if err := forEach(found, func(network networks.Network) error { return c.checkUnused(ctx, network) }); err != nil {
 			return err
 		}
 		own, err := c.ownRouters(ctx, n)
 		if err != nil {
 			return err
 		}
-		if err := each(own, func(router routers.Router) error { return c.removeRouter(ctx, router) }); err != nil {
+		if err := forEach(own, func(router routers.Router) error { return c.removeRouter(ctx, router) }); err != nil {
 			return err
 		}
-		return each(found, func(network networks.Network) error { return c.removeNetwork(ctx, network) })
+		return forEach(found, func(network networks.Network) error { return c.removeNetwork(ctx, network) })
 	})
 }
 
-// checkUnused refuses to cut off whatever someone else has on a network.
+// checkUnused returns an error if someone else's server or port is on the network, so that Drover does not disconnect it.
 func (c *cloud) checkUnused(ctx context.Context, network networks.Network) error {
 	on, err := c.ports(ctx, ports.ListOpts{NetworkID: network.ID})
 	if err != nil {
@@ -179,13 +176,13 @@ func (c *cloud) removeRouter(ctx context.Context, router routers.Router) error {
 	}
 	for _, port := range slices.DeleteFunc(attached, func(port neutronPort) bool { return !isGateway(port) }) {
 		err := routers.RemoveInterface(ctx, c.neutron, router.ID, routers.RemoveInterfaceOpts{PortID: port.ID}).Err
-		if err := gone(err, "detach router %s", router.Name); err != nil {
+		if err := explainUnlessNotFound(err, "detach router %s", router.Name); err != nil {
 			return err
 		}
 	}
-	return gone(routers.Delete(ctx, c.neutron, router.ID).ExtractErr(), "remove router %s", router.Name)
+	return explainUnlessNotFound(routers.Delete(ctx, c.neutron, router.ID).ExtractErr(), "remove router %s", router.Name)
 }
 
 func (c *cloud) removeNetwork(ctx context.Context, network networks.Network) error {
-	return gone(networks.Delete(ctx, c.neutron, network.ID).ExtractErr(), "remove network %s", network.Name)
+	return explainUnlessNotFound(networks.Delete(ctx, c.neutron, network.ID).ExtractErr(), "remove network %s", network.Name)
 }

@@ -23,26 +23,26 @@ type observed struct {
 	cloudplan.Server
 }
 
-func (h *resources) observe(m *record.Machine) (seen observed, err error) {
-	s := h.observeServers(m, &seen)
+func (res *resources) observe(m *record.Machine) (seen observed, err error) {
+	s := res.observeServers(m, &seen)
 	if seen.State, err = s.state(); err != nil {
 		return seen, err
 	}
-	seen.Public, seen.Remains = publicAddress(m, h.floatingIPs), s != nil || h.hasLooseEnds(m)
+	seen.Public, seen.Remains = publicAddress(m, res.floatingIPs), s != nil || res.needsCleanup(m)
 	if seen.Power == provider.Absent {
 		s = nil
 	} else {
 		seen.Flavor, seen.Disk = s.flavor().Name, s.flavor().Disk
 	}
 	if s != nil && s.Status == statusBuilding {
-		s = nil // it has lost nothing that it has yet to get
+		s = nil // it is still being built, so do not report its disks and ports as lost
 	}
-	h.observeLeftovers(m, &seen)
-	h.observeVolumes(m, s, &seen)
-	h.observePorts(m, s, &seen)
-	if own := matching(h.floatingIPs, func(ip floatingips.FloatingIP) bool { return isOwnFloatingIP(m, ip) }); len(own) > 0 {
+	res.observeLeftovers(m, &seen)
+	res.observeVolumes(m, s, &seen)
+	res.observePorts(m, s, &seen)
+	if own := filter(res.floatingIPs, func(ip floatingips.FloatingIP) bool { return isOwnFloatingIP(m, ip) }); len(own) > 0 {
 		seen.OwnFloatingIP, _ = netip.ParseAddr(own[0].FloatingIP)
-		seen.FloatingIPMoved = own[0].PortID != "" && !slices.ContainsFunc(h.ports, func(port neutronPort) bool {
+		seen.FloatingIPMoved = own[0].PortID != "" && !slices.ContainsFunc(res.ports, func(port neutronPort) bool {
 			return port.ID == own[0].PortID && (isPortOf(m, 0, port) || isOwnPort(m, port))
 		})
 		seen.IDs.FloatingIP = soleID(own, func(ip floatingips.FloatingIP) string { return ip.ID })
@@ -51,45 +51,45 @@ func (h *resources) observe(m *record.Machine) (seen observed, err error) {
 }
 
 // observeServers returns the machine's server, or nil.
-func (h *resources) observeServers(m *record.Machine, seen *observed) (own *server) {
-	if i := slices.IndexFunc(h.servers, func(s *server) bool { return isServerOf(m, s) }); i >= 0 {
-		own = h.servers[i]
+func (res *resources) observeServers(m *record.Machine, seen *observed) (own *server) {
+	if i := slices.IndexFunc(res.servers, func(s *server) bool { return isServerOf(m, s) }); i >= 0 {
+		own = res.servers[i]
 	}
-	if own != nil && own.built() { // one that Nova is still building may have to be made again
+	if own != nil && own.built() { // a server that is not built yet may have to be recreated, with another ID
 		seen.IDs.Server = own.ID
 	}
-	for _, s := range h.servers {
+	for _, s := range res.servers {
 		if own != nil && s.ID == own.ID || isServerOf(m, s) && !s.built() {
 			continue
 		}
 		if s.Name == m.Domain {
-			seen.Namesakes = append(seen.Namesakes, cloudplan.Copy{Kind: "server", Name: s.Name, ID: s.ID})
+			seen.SameName = append(seen.SameName, cloudplan.Copy{Kind: "server", Name: s.Name, ID: s.ID})
 		}
 		if s.machine() == m.UUID {
-			seen.Copies = append(seen.Copies, cloudplan.Copy{Kind: "server", Name: s.Name, ID: s.ID, StandsIn: own == nil})
+			seen.Copies = append(seen.Copies, cloudplan.Copy{Kind: "server", Name: s.Name, ID: s.ID, OriginalLost: own == nil})
 		}
 	}
 	return own
 }
 
-func (h *resources) observeLeftovers(m *record.Machine, seen *observed) {
+func (res *resources) observeLeftovers(m *record.Machine, seen *observed) {
 	ids := slices.Clone(m.Server.IDs.Leftovers)
 	if m.Former != nil && m.Former.Root != "" { // a record in format 1 lists no leftovers
-		if root := pickVolume(m.Former, m.Former.Root, "", h.volumes); root != nil && !slices.Contains(ids, root.ID) {
+		if root := pickVolume(m.Former, m.Former.Root, "", res.volumes); root != nil && !slices.Contains(ids, root.ID) {
 			ids = append(ids, root.ID)
 		}
 	}
-	seen.IDs.Leftovers = matching(ids, func(id string) bool {
-		return slices.ContainsFunc(h.volumes, func(v volumes.Volume) bool { return v.ID == id }) ||
-			slices.ContainsFunc(h.floatingIPs, func(ip floatingips.FloatingIP) bool { return ip.ID == id })
+	seen.IDs.Leftovers = filter(ids, func(id string) bool {
+		return slices.ContainsFunc(res.volumes, func(v volumes.Volume) bool { return v.ID == id }) ||
+			slices.ContainsFunc(res.floatingIPs, func(ip floatingips.FloatingIP) bool { return ip.ID == id })
 	})
 	seen.Remains = seen.Remains || len(seen.IDs.Leftovers) > 0
 }
 
-func (h *resources) observeVolumes(m *record.Machine, s *server, seen *observed) {
+func (res *resources) observeVolumes(m *record.Machine, s *server, seen *observed) {
 	sizes, own := map[string]int64{}, slices.Clone(seen.IDs.Leftovers)
 	for _, name := range volumeNames(m) {
-		if v := pickVolume(m, name, seen.IDs.Server, h.volumes); v != nil {
+		if v := pickVolume(m, name, seen.IDs.Server, res.volumes); v != nil {
 			sizes[name], own = int64(v.Size)<<30, append(own, v.ID)
 			seen.IDs.SetVolume(name, v.ID)
 			seen.IDs.Leftovers = slices.DeleteFunc(seen.IDs.Leftovers, func(id string) bool { return id == v.ID })
@@ -117,26 +117,26 @@ func (h *resources) observeVolumes(m *record.Machine, s *server, seen *observed)
 		}
 	}
 	rootMissing := m.Root != "" && sizes[m.Root] == 0
-	seen.ForeignDisk = rootMissing && slices.ContainsFunc(h.bases, func(image images.Image) bool { return image.Name == m.Root })
-	for _, v := range h.volumes {
+	seen.ForeignDisk = rootMissing && slices.ContainsFunc(res.bases, func(image images.Image) bool { return image.Name == m.Root })
+	for _, v := range res.volumes {
 		switch {
 		case v.ID == m.Server.BootVolume:
 			if s != nil {
 				seen.Disk = int64(v.Size) << 30
 			}
 		case slices.Contains(own, v.ID):
-		case v.Metadata[seatKey] == m.Server.Seat:
-			standsIn := slices.Contains(volumeNames(m), v.Name) && sizes[v.Name] == 0 && looksLike(m, v.Name, v)
-			seen.Copies = append(seen.Copies, cloudplan.Copy{Kind: "volume", Name: v.Name, ID: v.ID, StandsIn: standsIn})
+		case v.Metadata[slotKey] == m.Server.Seat:
+			originalLost := slices.Contains(volumeNames(m), v.Name) && sizes[v.Name] == 0 && hasVolumeMarks(m, v.Name, v)
+			seen.Copies = append(seen.Copies, cloudplan.Copy{Kind: "volume", Name: v.Name, ID: v.ID, OriginalLost: originalLost})
 		case m.Root != "" && v.Name == m.Root:
-			seen.Namesakes = append(seen.Namesakes, cloudplan.Copy{Kind: "volume", Name: v.Name, ID: v.ID})
+			seen.SameName = append(seen.SameName, cloudplan.Copy{Kind: "volume", Name: v.Name, ID: v.ID})
 			seen.ForeignDisk = rootMissing
 		}
 	}
 }
 
-func (h *resources) observePorts(m *record.Machine, s *server, seen *observed) {
-	for _, port := range h.ports {
+func (res *resources) observePorts(m *record.Machine, s *server, seen *observed) {
+	for _, port := range res.ports {
 		if !isOwnPort(m, port) {
 			continue
 		}
@@ -146,7 +146,7 @@ func (h *resources) observePorts(m *record.Machine, s *server, seen *observed) {
 		seen.Remains = true
 	}
 	for i, nic := range m.NICs {
-		found := matching(h.ports, func(port neutronPort) bool { return isPortOf(m, i, port) })
+		found := filter(res.ports, func(port neutronPort) bool { return isPortOf(m, i, port) })
 		seen.Addresses = append(seen.Addresses, addressesOf(found)...)
 		seen.IDs.Ports = append(seen.IDs.Ports, soleID(found, func(port neutronPort) string { return port.ID }))
 		if s != nil && !slices.ContainsFunc(found, func(port neutronPort) bool { return port.DeviceID == s.ID }) {
@@ -155,15 +155,15 @@ func (h *resources) observePorts(m *record.Machine, s *server, seen *observed) {
 	}
 }
 
-// hasLooseEnds reports whether Remove would find a floating IP on a borrowed port, a server group or a claim to deal with.
-func (h *resources) hasLooseEnds(m *record.Machine) bool {
+// needsCleanup reports whether Remove still has to detach a floating IP from a borrowed port, or delete an empty server group or a claim.
+func (res *resources) needsCleanup(m *record.Machine) bool {
 	claims := []string{portClaim(m), groupClaim(m.Server)}
 	for _, name := range volumeNames(m) {
 		claims = append(claims, volumeClaim(m, name))
 	}
-	return slices.ContainsFunc(h.floatingIPs, func(ip floatingips.FloatingIP) bool { return isLent(m, ip) }) ||
-		slices.ContainsFunc(h.groups, func(g servergroups.ServerGroup) bool { return g.Name == m.Server.OwnGroup && len(g.Members) == 0 }) ||
-		slices.ContainsFunc(h.locks, func(lock images.Image) bool {
+	return slices.ContainsFunc(res.floatingIPs, func(ip floatingips.FloatingIP) bool { return isAttachedByDrover(m, ip) }) ||
+		slices.ContainsFunc(res.groups, func(g servergroups.ServerGroup) bool { return g.Name == m.Server.OwnGroup && len(g.Members) == 0 }) ||
+		slices.ContainsFunc(res.locks, func(lock images.Image) bool {
 			return slices.Contains(claims, strings.TrimPrefix(lock.Name, documentName(leaseTag, "")))
 		})
 }

@@ -14,49 +14,53 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// Members of a server group that are asked for at once can pick one host. It may turn them all away, and the scheduler then
-// takes it for occupied for up to two minutes. So they get their hosts one at a time, and are built side by side.
-// A cloud's other schedulers learn where a server is only once it is built, so a member can still lose a race.
+// If members of a server group are created at the same time, the scheduler can pick the same host for them. The host may reject
+// them all, and the scheduler then treats it as occupied for up to two minutes. So Drover lets the members get their hosts one
+// at a time, and then they are built in parallel. A member can still lose a race, because the cloud's other schedulers learn a
+// server's host only after the server is built.
 
 const (
-	// remakes is small because the hosts may really be failing. One would do, but for the members that other workers make.
-	remakes = 2
-	// everyTurn is the weight that keeps all other members of a group waiting.
-	everyTurn = math.MaxInt32
+	// maxRebuilds is small, because the hosts may really be failing. One rebuild would be enough if other workers were not creating
+	// members too.
+	maxRebuilds = 2
+	// exclusiveWeight is the semaphore's whole capacity. A member that acquires it blocks all other members of its group.
+	exclusiveWeight = math.MaxInt32
 )
 
-// turnedAwayError is the failure of a server that every host it was sent to refused. Nova may not say whether for its group's sake.
-type turnedAwayError struct{ error }
+// rejectedError says that every host that Nova tried has rejected a server. Nova does not always say whether the server group's
+// policy was the reason.
+type rejectedError struct{ error }
 
-func (e turnedAwayError) Unwrap() error { return e.error }
+func (e rejectedError) Unwrap() error { return e.error }
 
-// strict reports whether a host may refuse the server for its group's sake. A borrowed group is taken to be strict.
-func strict(s *record.Server) bool {
+// hasStrictPolicy reports whether a host may reject the server because of its group's policy. A borrowed group is assumed to be strict.
+func hasStrictPolicy(s *record.Server) bool {
 	return s.Group != "" || s.Policy != "" && !strings.HasPrefix(s.Policy, "soft-")
 }
 
-// turns order the members of one server group within this worker.
-type turns struct{ placing, building *semaphore.Weighted }
+// groupSemaphores coordinate the members of one server group within this worker. placing lets one member at a time get a host.
+// building is shared by first builds, and held exclusively by a rebuild.
+type groupSemaphores struct{ placing, building *semaphore.Weighted }
 
-func (c *cloud) turnsOf(s *record.Server) turns {
-	stored, _ := c.turns.LoadOrStore(s.Group+s.OwnGroup, turns{semaphore.NewWeighted(1), semaphore.NewWeighted(everyTurn)})
-	return stored.(turns)
+func (c *cloud) semaphoresOf(s *record.Server) groupSemaphores {
+	stored, _ := c.semaphores.LoadOrStore(s.Group+s.OwnGroup, groupSemaphores{semaphore.NewWeighted(1), semaphore.NewWeighted(exclusiveWeight)})
+	return stored.(groupSemaphores)
 }
 
-func inTurn(ctx context.Context, turn *semaphore.Weighted, weight int64, work func() error) error {
-	if err := turn.Acquire(ctx, weight); err != nil {
+func withSemaphore(ctx context.Context, sem *semaphore.Weighted, weight int64, work func() error) error {
+	if err := sem.Acquire(ctx, weight); err != nil {
 		return err
 	}
-	defer turn.Release(weight)
+	defer sem.Release(weight)
 	return work()
 }
 
 // place calls create, and keeps the next member of the server's group waiting until this one has a host or has failed.
 func (c *cloud) place(ctx context.Context, m provider.Machine, create func() error) error {
-	if !strict(m.Server) {
+	if !hasStrictPolicy(m.Server) {
 		return create()
 	}
-	return inTurn(ctx, c.turnsOf(m.Server).placing, 1, func() error {
+	return withSemaphore(ctx, c.semaphoresOf(m.Server).placing, 1, func() error {
 		if err := create(); err != nil {
 			return err
 		}
@@ -70,39 +74,39 @@ func (c *cloud) place(ctx context.Context, m provider.Machine, create func() err
 	})
 }
 
-// buildInGroup calls build. If the server may have lost a race, it is made again while no other member is being built.
+// buildInGroup calls build. If the server may have lost a race for a host, it calls build again while no other member is being built.
 func (c *cloud) buildInGroup(ctx context.Context, s *record.Server, build func() error) error {
-	if !strict(s) {
+	if !hasStrictPolicy(s) {
 		return build()
 	}
-	building := c.turnsOf(s).building
-	err := inTurn(ctx, building, 1, build)
-	for range remakes {
-		if _, lost := errors.AsType[turnedAwayError](err); !lost {
+	building := c.semaphoresOf(s).building
+	err := withSemaphore(ctx, building, 1, build)
+	for range maxRebuilds {
+		if _, lost := errors.AsType[rejectedError](err); !lost {
 			break
 		}
-		err = inTurn(ctx, building, everyTurn, build)
+		err = withSemaphore(ctx, building, exclusiveWeight, build)
 	}
 	return err
 }
 
-// failure explains a server that is in ERROR.
-func failure(m provider.Machine, s *server) error {
+// serverFailure explains a server that is in ERROR.
+func serverFailure(m provider.Machine, s *server) error {
 	says := func(text string) bool { return strings.Contains(s.Fault.Message, text) }
-	if s.stillborn() && says("group policy was violated") {
-		return turnedAwayError{fmt.Errorf("server %s lost the race for a host to another of its group", s.Name)}
+	if s.buildFailed() && says("group policy was violated") {
+		return rejectedError{fmt.Errorf("server %s lost the race for a host to another member of its server group", s.Name)}
 	}
 	outOfHosts := says("Exhausted all hosts")
 	remedy := "`drover up` tries again"
 	if outOfHosts || says("No valid host") {
-		remedy = "choose a smaller flavor or another zone, or ask the cloud's operator for room; " + remedy
-		if strict(m.Server) {
-			remedy = "its server group may allow no host that is left: under anti-affinity each member needs its own, so lower count or use soft-anti-affinity"
+		remedy = "choose a smaller flavor or another zone, or ask the cloud's operator for more capacity; " + remedy
+		if hasStrictPolicy(m.Server) {
+			remedy = "its server group may rule out all the remaining hosts: with anti-affinity each member needs its own host, so lower count or use soft-anti-affinity"
 		}
 	}
 	err := fault.Permanent("server %s failed in Nova: %s", s.Name, s.fault()).Try("%s", remedy)
-	if s.stillborn() && outOfHosts {
-		return turnedAwayError{err}
+	if s.buildFailed() && outOfHosts {
+		return rejectedError{err}
 	}
 	return err
 }

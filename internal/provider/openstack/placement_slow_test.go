@@ -22,11 +22,11 @@ import (
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
-func apart(s *stack.Settings) { s.OpenStack.ServerGroup = "anti-affinity" }
+func withAntiAffinity(s *stack.Settings) { s.OpenStack.ServerGroup = "anti-affinity" }
 
-// The lab has three hosts, so three members that start at once must all find one, and a fourth cannot.
-func (s site) crowd() {
-	ctx, job := s.T.Context(), s.Prepare(pt.Stack("s", pt.Many("web", 4, apart)))
+// The lab has three hosts. Three members that start at the same time must each get one, and a fourth member must fail.
+func (s fixture) groupFillsEveryHost() {
+	ctx, job := s.T.Context(), s.Prepare(pt.Stack("s", pt.Many("web", 4, withAntiAffinity)))
 	for i := range 4 {
 		s.Must(s.EnsureVolumes(ctx, job.Machine(i)))
 	}
@@ -36,7 +36,7 @@ func (s site) crowd() {
 			asking.Lock()
 			defer asking.Unlock()
 			s.allHaveHosts()
-			time.Sleep(3 * time.Second) // for a member that does not wait its turn to catch up
+			time.Sleep(3 * time.Second) // gives a member that does not wait for its turn the time to send its request
 		}
 		cloud.ServeHTTP(w, r)
 	})
@@ -53,15 +53,16 @@ func (s site) crowd() {
 	}
 }
 
-func (s site) allHaveHosts() {
-	others, err := all(s.T.Context(), "servers", servers.List(s.project.Nova, nil), servers.ExtractServers)
+func (s fixture) allHaveHosts() {
+	others, err := listAll(s.T.Context(), "servers", servers.List(s.project.Nova, nil), servers.ExtractServers)
 	if err != nil || slices.ContainsFunc(others, func(other servers.Server) bool { return other.HostID == "" }) {
-		s.T.Errorf("a member is asked for before the last has a host (%v)", err)
+		s.T.Errorf("a member was requested before the previous one had a host (%v)", err)
 	}
 }
 
-// exhaust makes the next n servers look as if every host that Nova tried had turned them away. It returns the count of servers asked for.
-func (s site) exhaust(n int32) *atomic.Int32 {
+// exhaustHosts makes the next n servers look as if every host that Nova tried had rejected them. It returns the count of
+// requests to create a server.
+func (s fixture) exhaustHosts(n int32) *atomic.Int32 {
 	var made atomic.Int32
 	failed := map[string]json.RawMessage{
 		"status": []byte(`"ERROR"`), "OS-SRV-USG:launched_at": []byte("null"), "fault": []byte(`{"message": "` + exhausted + `"}`),
@@ -74,12 +75,12 @@ func (s site) exhaust(n int32) *atomic.Int32 {
 			cloud.ServeHTTP(w, r)
 			return
 		}
-		answer := httptest.NewRecorder()
-		cloud.ServeHTTP(answer, r)
+		response := httptest.NewRecorder()
+		cloud.ServeHTTP(response, r)
 		var page struct {
 			Servers []map[string]json.RawMessage `json:"servers"`
 		}
-		if err := json.Unmarshal(answer.Body.Bytes(), &page); err != nil {
+		if err := json.Unmarshal(response.Body.Bytes(), &page); err != nil {
 			s.T.Error(err)
 		}
 		for _, server := range page.Servers {
@@ -93,16 +94,16 @@ func (s site) exhaust(n int32) *atomic.Int32 {
 	return &made
 }
 
-func (s site) turnedAway() {
-	ctx, job := s.T.Context(), s.Prepare(pt.Stack("s", pt.One("box", apart)))
+func (s fixture) rejectedServer() {
+	ctx, job := s.T.Context(), s.Prepare(pt.Stack("s", pt.One("box", withAntiAffinity)))
 	m := job.Machine(0)
 	s.Must(s.EnsureVolumes(ctx, m))
 
-	made := s.exhaust(100)
+	made := s.exhaustHosts(100)
 	check.Permanent(s.T, s.EnsureDomain(ctx, m), "Exhausted all hosts")
 	check.Equal(s.T, "servers made while every host refuses", made.Load(), 3)
 
-	made = s.exhaust(1)
+	made = s.exhaustHosts(1)
 	s.Must(s.EnsureDomain(ctx, m))
 	check.Equal(s.T, "servers made after one lost race", made.Load(), 2)
 }

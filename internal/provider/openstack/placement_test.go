@@ -24,7 +24,7 @@ const (
 )
 
 func failedWith(group record.Server, message string) error {
-	return failure(provider.Machine{Machine: &record.Machine{Server: &group}}, &server{servers.Server{Status: statusError, Fault: servers.Fault{Message: message}}})
+	return serverFailure(provider.Machine{Machine: &record.Machine{Server: &group}}, &server{servers.Server{Status: statusError, Fault: servers.Fault{Message: message}}})
 }
 
 func TestOnlyAServerThatMayHaveLostARaceIsMadeAgain(t *testing.T) {
@@ -53,7 +53,7 @@ func TestOnlyAServerThatMayHaveLostARaceIsMadeAgain(t *testing.T) {
 	}
 }
 
-func TestMembersStartTogetherAndLosersGoAlone(t *testing.T) {
+func TestMembersAreBuiltInParallelAndRebuiltOneAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, group, began := new(cloud), record.Server{OwnGroup: "g", Policy: "anti-affinity"}, time.Now()
 		var building atomic.Int32

@@ -16,12 +16,12 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// PortSecurity is an extension of ports and networks. gophercloud fills only exported types.
+// PortSecurity is a Neutron extension of ports and networks. It is exported because gophercloud fills in only exported types.
 type PortSecurity struct {
 	Enabled *bool `json:"port_security_enabled"`
 }
 
-// takesGroups reports whether Neutron accepts security groups there.
+// takesGroups reports whether the port or network can have security groups.
 func (s PortSecurity) takesGroups() bool { return s.Enabled == nil || *s.Enabled }
 
 type neutronPort struct {
@@ -30,7 +30,7 @@ type neutronPort struct {
 }
 
 func (c *cloud) ports(ctx context.Context, opts ports.ListOpts) ([]neutronPort, error) {
-	return all(ctx, "ports", ports.List(c.neutron, opts), func(page pagination.Page) (list []neutronPort, err error) {
+	return listAll(ctx, "ports", ports.List(c.neutron, opts), func(page pagination.Page) (list []neutronPort, err error) {
 		err = ports.ExtractPortsInto(page, &list)
 		return list, err
 	})
@@ -40,7 +40,7 @@ func portName(m *record.Machine, nic int) string { return fmt.Sprintf("%s-port-%
 
 // ownPorts lists a machine's own ports, those in use first.
 func (c *cloud) ownPorts(ctx context.Context, m *record.Machine) ([]neutronPort, error) {
-	found, err := c.ports(ctx, ports.ListOpts{Description: mark(m.Server.Seat), ProjectID: c.project})
+	found, err := c.ports(ctx, ports.ListOpts{Description: mark(m.Server.Seat), ProjectID: c.project.ID})
 	found = slices.DeleteFunc(found, func(port neutronPort) bool { return !isOwnPort(m, port) })
 	slices.SortFunc(found, func(a, b neutronPort) int {
 		return cmp.Or(cmp.Compare(b.DeviceID, a.DeviceID), a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
@@ -68,7 +68,7 @@ func (c *cloud) ensurePorts(ctx context.Context, m provider.Machine) ([]neutronP
 		port, err := ensure(
 			func() ([]neutronPort, error) { return c.portsOf(ctx, m.Machine, i) },
 			func() error { return c.createPort(ctx, m, i, ownGroup) },
-			func(twin neutronPort) error { return c.removePort(ctx, twin) })
+			func(duplicate neutronPort) error { return c.removePort(ctx, duplicate) })
 		if err != nil {
 			return nil, err
 		}
@@ -87,10 +87,10 @@ func sorted(ids []string) []string { return slices.Sorted(slices.Values(ids)) }
 
 func (c *cloud) createPort(ctx context.Context, m provider.Machine, index int, ownGroup string) error {
 	if index == 0 && m.Server.Port != "" {
-		return vanished("port", m.Server.Port)
+		return goneError("port", m.Server.Port)
 	}
 	if m.Server.IDs.Port(index) != "" {
-		return vanished("port", portName(m.Machine, index))
+		return goneError("port", portName(m.Machine, index))
 	}
 	nic := m.NICs[index]
 	network := m.Record.Network(nic.Network)
@@ -101,7 +101,7 @@ func (c *cloud) createPort(ctx context.Context, m provider.Machine, index int, o
 			return err
 		}
 		if len(own) == 0 {
-			return vanished("network", network.Name)
+			return goneError("network", network.Name)
 		}
 		opts.NetworkID = own[0].ID
 	}
@@ -112,9 +112,9 @@ func (c *cloud) createPort(ctx context.Context, m provider.Machine, index int, o
 	if opts.SecurityGroups, err = c.groupsOfNewPort(ctx, m, opts.NetworkID, ownGroup); err != nil {
 		return err
 	}
-	err = explain(ports.Create(unbroken(ctx), c.neutron, opts).Err, "create port %s", opts.Name)
+	err = explain(ports.Create(uninterruptible(ctx), c.neutron, opts).Err, "create port %s", opts.Name)
 	if fault.IsPermanent(err) {
-		// What has the address may be the port of an earlier attempt, which has only now arrived.
+		// The address may be taken by the port of an earlier attempt, whose request has only now reached Neutron.
 		if found, _ := c.portsOf(ctx, m.Machine, index); len(found) > 0 {
 			return nil
 		}
@@ -122,7 +122,8 @@ func (c *cloud) createPort(ctx context.Context, m provider.Machine, index int, o
 	return err
 }
 
-// groupsOfNewPort returns nil where Neutron must choose: on a cloud or a network that has no security groups.
+// groupsOfNewPort returns the security groups of a new port. It returns nil to leave the choice to Neutron, as it must on a
+// cloud or a network that has no security groups.
 func (c *cloud) groupsOfNewPort(ctx context.Context, m provider.Machine, networkID, ownGroup string) (*[]string, error) {
 	if !m.Server.OwnSecurityGroup {
 		if m.Server.SecurityGroups == nil {
@@ -132,7 +133,7 @@ func (c *cloud) groupsOfNewPort(ctx context.Context, m provider.Machine, network
 	}
 	var security PortSecurity
 	if err := networks.Get(ctx, c.neutron, networkID).ExtractInto(&security); err != nil || !security.takesGroups() {
-		return nil, explain(err, "look at network %s", networkID)
+		return nil, explain(err, "look up network %s", networkID)
 	}
 	var inherited []string
 	if id := m.Record.SecurityGroup.Default; id != "" {
@@ -154,7 +155,7 @@ func addressesOf(list []neutronPort) (addresses []netip.Addr) {
 }
 
 func (c *cloud) removePort(ctx context.Context, port neutronPort) error {
-	return gone(ports.Delete(ctx, c.neutron, port.ID).ExtractErr(), "remove port %s", port.Name)
+	return explainUnlessNotFound(ports.Delete(ctx, c.neutron, port.ID).ExtractErr(), "remove port %s", port.Name)
 }
 
 // addressOf returns a port's first IPv4 address, or else any that it has.

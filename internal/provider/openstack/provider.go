@@ -1,7 +1,7 @@
 // Package openstack is the provider for an OpenStack project.
 //
-// OpenStack lets any number of objects have one name, so Drover knows its own by a mark that it gives
-// them in the request that makes them: a tag, metadata or a description, holding a UUID from the record.
+// OpenStack allows many objects to have the same name, so Drover recognizes its own objects by a mark. A mark is a tag,
+// metadata or a description that holds a UUID from the record. It is set by the request that creates the object.
 package openstack
 
 import (
@@ -22,7 +22,8 @@ type Provider struct {
 	credentials credentials
 	transport   *http.Transport
 	link        *transport.Link
-	// login holds the cloud, or nil until a login has succeeded. Whoever has taken it is logging in.
+	// login holds the cloud, or nil until a login has succeeded. It is also a lock: only the goroutine that has received the value
+	// may log in.
 	login chan *cloud
 	// inspected maps a machine's UUID to the time of its last inspection.
 	inspected sync.Map
@@ -32,7 +33,7 @@ type Provider struct {
 
 func open(target spec.Target, env session.Env) (*Provider, error) {
 	where, _ := stack.ParseOpenStackURI(target.URI)
-	with, err := findCredentials(where, env)
+	creds, err := findCredentials(where, env)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +41,7 @@ func open(target spec.Target, env session.Env) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Provider{credentials: with, transport: newTransport(with, env), link: link, login: make(chan *cloud, 1)}
+	p := &Provider{credentials: creds, transport: newTransport(creds, env), link: link, login: make(chan *cloud, 1)}
 	p.login <- nil
 	return p, nil
 }
@@ -58,7 +59,7 @@ func (p *Provider) cloud(ctx context.Context) (c *cloud, err error) {
 	return c, err
 }
 
-// do is work that needs the login.
+// do logs in if needed, and calls work.
 func (p *Provider) do(ctx context.Context, work func(*cloud) error) error {
 	c, err := p.cloud(ctx)
 	if err != nil {
@@ -67,7 +68,7 @@ func (p *Provider) do(ctx context.Context, work func(*cloud) error) error {
 	return work(c)
 }
 
-// parts returns the connection as its users see it.
+// parts returns p as the store, driver and dialer that the rest of Drover uses.
 func (p *Provider) parts() *provider.Provider {
 	return &provider.Provider{Store: p, Driver: p, Dialer: p.link, Capabilities: cloudplan.Capabilities, Closer: p}
 }
@@ -80,5 +81,5 @@ func (p *Provider) Close() error {
 
 const markPrefix = "drover:"
 
-// mark is what the objects of the machine, seat or network with that UUID carry.
+// mark returns the tag or description for the objects of the machine, slot or network with that UUID.
 func mark(uuid string) string { return markPrefix + uuid }

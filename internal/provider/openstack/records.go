@@ -18,16 +18,17 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// whole reports whether an image has its data, and may be used.
-func whole(image images.Image) bool { return image.Status == images.ImageStatusActive }
+// isActive reports whether an image has its data, and may be used.
+func isActive(image images.Image) bool { return image.Status == images.ImageStatusActive }
 
-// counts reports whether a record's image has received its data, which is the stack's secret. Until then, the stack does not exist.
-func counts(image images.Image) bool {
+// hasSecret reports whether a record's image has received its data, which is the stack's secret. Until then the record is
+// ignored, and the stack does not exist.
+func hasSecret(image images.Image) bool {
 	return !slices.Contains([]images.ImageStatus{images.ImageStatusQueued, images.ImageStatusSaving, images.ImageStatusKilled}, image.Status)
 }
 
 func readRecord(image images.Image) (*record.Record, error) {
-	if !whole(image) {
+	if !isActive(image) {
 		return nil, fault.Permanent("the record of stack %s is %s in Glance", stackOf(image), image.Status).
 			Try("run `openstack image set --activate %s`, or ask the cloud's operator to", image.ID)
 	}
@@ -48,7 +49,7 @@ func (p *Provider) List(ctx context.Context) (records []*record.Record, err erro
 			return err
 		}
 		for _, image := range found {
-			if !counts(image) {
+			if !hasSecret(image) {
 				continue
 			}
 			rec, err := readRecord(image)
@@ -70,7 +71,7 @@ func (p *Provider) List(ctx context.Context) (records []*record.Record, err erro
 func (p *Provider) Load(ctx context.Context, stack string) (rec *record.Record, secret record.Secret, err error) {
 	err = p.do(ctx, func(c *cloud) error {
 		found, err := c.documents(ctx, recordTag, stack)
-		i := slices.IndexFunc(found, counts)
+		i := slices.IndexFunc(found, hasSecret)
 		if err != nil || i < 0 {
 			return err
 		}
@@ -83,14 +84,14 @@ func (p *Provider) Load(ctx context.Context, stack string) (rec *record.Record, 
 			_, err = io.ReadFull(data, secret[:])
 		}
 		if err = explain(err, "read the secret of stack %s from Glance", stack); forbidden(err) {
-			return nil // the secret counts as lost, and `down` needs none
+			return nil // treat the secret as lost: `down` works without it
 		}
 		return err
 	})
 	return rec, secret, err
 }
 
-// forbidden matches Glance's refusal of a download, and that of a proxy in front of it.
+// forbidden reports whether Glance, or a proxy in front of it, refused a download.
 func forbidden(err error) bool {
 	return statusOf(err) == http.StatusForbidden || statusOf(err) == http.StatusMethodNotAllowed
 }
@@ -98,8 +99,8 @@ func forbidden(err error) bool {
 // Save implements provider.Records.
 func (p *Provider) Save(ctx context.Context, rec *record.Record, secret record.Secret) error {
 	packed := pack(rec)
-	if len(packed) > largestDocument {
-		return fault.Permanent("the record of %d machines takes %d bytes, and the most is %d", len(rec.Machines), len(packed), largestDocument).
+	if len(packed) > maxDocumentSize {
+		return fault.Permanent("the record of %d machines takes %d bytes, and the most is %d", len(rec.Machines), len(packed), maxDocumentSize).
 			Try("split the stack")
 	}
 	return p.do(ctx, func(c *cloud) error {
@@ -107,7 +108,7 @@ func (p *Provider) Save(ctx context.Context, rec *record.Record, secret record.S
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(found, counts); i >= 0 {
+		if i := slices.IndexFunc(found, hasSecret); i >= 0 {
 			old, err := readRecord(found[i])
 			if err != nil {
 				return err
@@ -115,7 +116,7 @@ func (p *Provider) Save(ctx context.Context, rec *record.Record, secret record.S
 			if old.ID != rec.ID {
 				return provider.NameTaken(rec.Stack)
 			}
-			return c.setProperties(ctx, found[i], pieces(packed, found[i]))
+			return c.setProperties(ctx, found[i], chunkProperties(packed, found[i]))
 		}
 		if err := c.removeImages(ctx, found); err != nil {
 			return err
@@ -131,7 +132,8 @@ func (p *Provider) Save(ctx context.Context, rec *record.Record, secret record.S
 	})
 }
 
-// storeSecret makes a new record count. It first checks that the secret could be read back: Glance applies its policy even to an image with no data.
+// storeSecret uploads the secret as the image's data, which makes a new record valid. It first tries a download, to check that
+// the secret can be read back. That works because Glance applies its download policy even to an image with no data.
 func (c *cloud) storeSecret(ctx context.Context, image images.Image, secret record.Secret) error {
 	data, err := imagedata.Download(ctx, c.glance, image.ID).Extract()
 	if err == nil {
@@ -143,7 +145,7 @@ func (c *cloud) storeSecret(ctx context.Context, image images.Image, secret reco
 	if err != nil && statusOf(err) != http.StatusNoContent {
 		return err
 	}
-	err = imagedata.Upload(unbroken(ctx), c.glance, image.ID, bytes.NewReader(secret[:])).ExtractErr()
+	err = imagedata.Upload(uninterruptible(ctx), c.glance, image.ID, bytes.NewReader(secret[:])).ExtractErr()
 	return explain(err, "store the secret of stack %s in Glance", stackOf(image))
 }
 
@@ -154,7 +156,7 @@ func (p *Provider) Forget(ctx context.Context, stack string) error {
 		if err != nil {
 			return err
 		}
-		slices.Reverse(found) // the one that counts goes last
+		slices.Reverse(found) // the oldest image is the valid record, so remove it last
 		return c.removeImages(ctx, found)
 	})
 }

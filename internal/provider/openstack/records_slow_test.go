@@ -17,7 +17,7 @@ import (
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
-func (s site) damagedRecord() {
+func (s fixture) damagedRecord() {
 	ctx, bad := s.T.Context(), s.Plan(pt.Stack("bad", pt.One("box")))
 	s.Must(s.Save(ctx, bad.Record, bad.World.Secret))
 	c := check.Must(s.Driver.(*Provider).cloud(ctx))(s.T)
@@ -33,7 +33,7 @@ func (s site) damagedRecord() {
 	s.Must(s.Forget(ctx, "bad"))
 }
 
-func (s site) longRecord() {
+func (s fixture) longRecord() {
 	ctx, job := s.T.Context(), s.Plan(pt.Stack("s", pt.One("box")))
 	s.T.Cleanup(func() { s.Must(s.Forget(context.Background(), "s")) })
 	withNoise := func(size int) *record.Record {
@@ -51,7 +51,7 @@ func (s site) longRecord() {
 	check.Permanent(s.T, s.Save(ctx, withNoise(200_000), job.World.Secret), "the most is 262140")
 }
 
-func (s site) lockBacksOff() {
+func (s fixture) lockBacksOff() {
 	ctx := s.T.Context()
 	theirs := locks.Lock{Store: s, Name: record.HostLock, Term: 20 * time.Second, Lease: record.Lease{ID: "theirs", Engine: "theirs"}}
 	check.Must(theirs.Take(ctx))(s.T)

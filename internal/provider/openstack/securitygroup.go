@@ -25,17 +25,13 @@ import (
 const ruleMark = "made by Drover"
 
 func (c *cloud) securityGroups(ctx context.Context, opts groups.ListOpts) ([]groups.SecGroup, error) {
-	found, err := all(ctx, "security groups", groups.List(c.neutron, opts), groups.ExtractGroups)
-	if statusOf(err) == http.StatusNotFound {
-		return nil, nil // the cloud has none
-	}
-	return found, err
+	return listOptional(ctx, "security groups", groups.List(c.neutron, opts), groups.ExtractGroups)
 }
 
-// pickGroups returns the stack's own security group, followed by any twins. It may be called with a nil group.
+// pickGroups returns the stack's own security group, followed by any duplicates. group may be nil.
 func pickGroups(group *record.SecurityGroup, among []groups.SecGroup) []groups.SecGroup {
-	found := matching(among, func(g groups.SecGroup) bool {
-		return group != nil && g.Description == mark(group.UUID) && fits(group.NeutronID, g.ID)
+	found := filter(among, func(g groups.SecGroup) bool {
+		return group != nil && g.Description == mark(group.UUID) && idMatches(group.NeutronID, g.ID)
 	})
 	slices.SortFunc(found, func(a, b groups.SecGroup) int {
 		return cmp.Or(len(b.Rules)-len(a.Rules), a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
@@ -44,7 +40,7 @@ func pickGroups(group *record.SecurityGroup, among []groups.SecGroup) []groups.S
 }
 
 func (c *cloud) ownSecurityGroups(ctx context.Context, group *record.SecurityGroup) ([]groups.SecGroup, error) {
-	found, err := c.securityGroups(ctx, groups.ListOpts{Description: mark(group.UUID), ProjectID: c.project})
+	found, err := c.securityGroups(ctx, groups.ListOpts{Description: mark(group.UUID), ProjectID: c.project.ID})
 	return pickGroups(group, found), err
 }
 
@@ -55,19 +51,19 @@ func (c *cloud) ownGroupOf(ctx context.Context, m provider.Machine) (string, err
 	}
 	found, err := c.ownSecurityGroups(ctx, m.Record.SecurityGroup)
 	if len(found) == 0 {
-		return "", cmp.Or(err, vanished("security group", m.Record.SecurityGroup.Name))
+		return "", cmp.Or(err, goneError("security group", m.Record.SecurityGroup.Name))
 	}
 	return found[0].ID, nil
 }
 
-func (h *resources) ownGroup(group *record.SecurityGroup) *cloudplan.OwnGroup {
-	found := pickGroups(group, h.securityGroups)
+func (res *resources) ownGroup(group *record.SecurityGroup) *cloudplan.OwnGroup {
+	found := pickGroups(group, res.securityGroups)
 	if len(found) == 0 {
 		return nil
 	}
-	own := &cloudplan.OwnGroup{ID: found[0].ID, Twins: len(found) > 1}
+	own := &cloudplan.OwnGroup{ID: found[0].ID, HasDuplicate: len(found) > 1}
 	for _, stored := range found[0].Rules {
-		// Neutron refuses a second rule with the same effect, so a user's rule can stand for one of Drover's.
+		// Neutron refuses a second rule with the same effect, so a user's rule counts as Drover's if Drover wants the same one.
 		if rule, ok := readRule(stored); ok && (stored.Description == ruleMark || slices.Contains(group.Rules, rule)) {
 			own.Rules = append(own.Rules, rule)
 		}
@@ -75,9 +71,10 @@ func (h *resources) ownGroup(group *record.SecurityGroup) *cloudplan.OwnGroup {
 	return own
 }
 
-// groupRoom returns nil if the cloud does not tell. The request that makes a group then finds out.
-func (c *cloud) groupRoom(ctx context.Context) *cloudplan.GroupRoom {
-	quota, err := quotas.GetDetail(ctx, c.neutron, c.project).Extract()
+// groupQuota returns the unused quota of security groups and rules, or nil if the cloud does not report it. In that case a full
+// quota is noticed only when the group is created.
+func (c *cloud) groupQuota(ctx context.Context) *cloudplan.GroupQuota {
+	quota, err := quotas.GetDetail(ctx, c.neutron, c.project.ID).Extract()
 	if err != nil || quota == nil {
 		return nil
 	}
@@ -87,10 +84,10 @@ func (c *cloud) groupRoom(ctx context.Context) *cloudplan.GroupRoom {
 		}
 		return q.Limit - q.Used - q.Reserved
 	}
-	return &cloudplan.GroupRoom{Groups: free(quota.SecurityGroup), Rules: free(quota.SecurityGroupRule)}
+	return &cloudplan.GroupQuota{Groups: free(quota.SecurityGroup), Rules: free(quota.SecurityGroupRule)}
 }
 
-// readRule reports false for a rule of a kind that Drover never makes.
+// readRule converts a Neutron rule to a record.Rule. It returns false for a kind of rule that Drover never creates.
 func readRule(stored rules.SecGroupRule) (rule record.Rule, ok bool) {
 	everyone := map[string]string{string(rules.EtherType4): "0.0.0.0/0", string(rules.EtherType6): "::/0"}[stored.EtherType]
 	from, err := netip.ParsePrefix(cmp.Or(stored.RemoteIPPrefix, everyone))
@@ -106,13 +103,13 @@ func (p *Provider) EnsureSecurityGroup(ctx context.Context, group *record.Securi
 		own, err := ensure(
 			func() ([]groups.SecGroup, error) { return c.ownSecurityGroups(ctx, group) },
 			func() error { return c.createSecurityGroup(ctx, group) },
-			func(twin groups.SecGroup) error { return c.removeSecurityGroup(ctx, twin) })
+			func(duplicate groups.SecGroup) error { return c.removeSecurityGroup(ctx, duplicate) })
 		if err != nil {
 			return err
 		}
 		// Since 2023.2, a cloud may add ingress rules to each new group. They are deleted before Drover adds its first rule.
 		fresh := !slices.ContainsFunc(own.Rules, func(r rules.SecGroupRule) bool { return r.Description == ruleMark })
-		unwanted := matching(own.Rules, func(stored rules.SecGroupRule) bool {
+		unwanted := filter(own.Rules, func(stored rules.SecGroupRule) bool {
 			rule, ok := readRule(stored)
 			return stored.Direction == string(rules.DirIngress) && (fresh || stored.Description == ruleMark) && (!ok || !slices.Contains(group.Rules, rule))
 		})
@@ -125,19 +122,19 @@ func (p *Provider) EnsureSecurityGroup(ctx context.Context, group *record.Securi
 
 func (c *cloud) createSecurityGroup(ctx context.Context, group *record.SecurityGroup) error {
 	if group.NeutronID != "" {
-		return vanished("security group", group.Name)
+		return goneError("security group", group.Name)
 	}
 	opts := groups.CreateOpts{Name: group.Name, Description: mark(group.UUID)}
-	err := explain(groups.Create(unbroken(ctx), c.neutron, opts).Err, "create security group %s", group.Name)
+	err := explain(groups.Create(uninterruptible(ctx), c.neutron, opts).Err, "create security group %s", group.Name)
 	if refused, ok := errors.AsType[*fault.Error](err); ok {
-		return refused.Try("free a security group or have the quota raised; or name one that exists in openstack.security_groups")
+		return refused.Try("delete an unused security group, ask for a higher quota, or name an existing group in openstack.security_groups")
 	}
 	return err
 }
 
 // addRules adds the rules that the group lacks.
 func (c *cloud) addRules(ctx context.Context, own groups.SecGroup, wanted []record.Rule) error {
-	return each(wanted, func(rule record.Rule) error {
+	return forEach(wanted, func(rule record.Rule) error {
 		if slices.ContainsFunc(own.Rules, func(stored rules.SecGroupRule) bool { has, ok := readRule(stored); return ok && has == rule }) {
 			return nil
 		}
@@ -151,8 +148,8 @@ func (c *cloud) addRules(ctx context.Context, own groups.SecGroup, wanted []reco
 		if rule.Port != 0 {
 			opts.Protocol, opts.PortRangeMin, opts.PortRangeMax = rules.ProtocolTCP, rule.Port, rule.Port
 		}
-		err := rules.Create(unbroken(ctx), c.neutron, opts).Err
-		if answer, _ := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); bytes.Contains(answer.Body, []byte("SecurityGroupRuleExists")) {
+		err := rules.Create(uninterruptible(ctx), c.neutron, opts).Err
+		if response, _ := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); bytes.Contains(response.Body, []byte("SecurityGroupRuleExists")) {
 			return nil // another machine's step has just added it
 		}
 		return explain(err, "admit %s in security group %s", rule, own.Name)
@@ -160,19 +157,20 @@ func (c *cloud) addRules(ctx context.Context, own groups.SecGroup, wanted []reco
 }
 
 func (c *cloud) removeRules(ctx context.Context, unwanted []rules.SecGroupRule) error {
-	return each(unwanted, func(r rules.SecGroupRule) error {
-		return gone(rules.Delete(ctx, c.neutron, r.ID).ExtractErr(), "remove a rule of security group %s", r.SecGroupID)
+	return forEach(unwanted, func(r rules.SecGroupRule) error {
+		return explainUnlessNotFound(rules.Delete(ctx, c.neutron, r.ID).ExtractErr(), "remove a rule of security group %s", r.SecGroupID)
 	})
 }
 
-// revoke removes the rules that admit the addresses of ports which are about to go. Neutron may give those addresses to anyone.
+// revoke removes the rules that allow traffic from ports that are about to be deleted, because Neutron may give their addresses
+// to anyone.
 func (c *cloud) revoke(ctx context.Context, group *record.SecurityGroup, nics []neutronPort) error {
 	found, err := c.ownSecurityGroups(ctx, group)
 	if len(found) == 0 {
 		return err
 	}
 	peers := record.PeerRules(addressesOf(nics))
-	return c.removeRules(ctx, matching(found[0].Rules, func(stored rules.SecGroupRule) bool {
+	return c.removeRules(ctx, filter(found[0].Rules, func(stored rules.SecGroupRule) bool {
 		rule, ok := readRule(stored)
 		return ok && stored.Description == ruleMark && slices.Contains(peers, rule)
 	}))
@@ -186,8 +184,8 @@ func (p *Provider) Admit(ctx context.Context, rec *record.Record, m *record.Mach
 	return p.addMachineRules(ctx, rec, m)
 }
 
-// addMachineRules adds the rules that need a machine's address. For a member of the stack's own group, they let this
-// process connect to it. For any other machine, they let it connect to the members.
+// addMachineRules adds the rules that depend on a machine's address. If the machine is in the stack's own group, they let this
+// process connect to the machine. Otherwise they let the machine connect to the group's members.
 func (p *Provider) addMachineRules(ctx context.Context, rec *record.Record, m *record.Machine) error {
 	group := rec.SecurityGroup
 	if group == nil || len(group.Ports) == 0 || m.Server.OwnSecurityGroup && group.FixedSources {
@@ -198,8 +196,8 @@ func (p *Provider) addMachineRules(ctx context.Context, rec *record.Record, m *r
 		if err != nil || len(wanted) == 0 {
 			return err
 		}
-		c.admitting.Lock() // Neutron does not stop two equal rules that arrive together
-		defer c.admitting.Unlock()
+		c.rulesMu.Lock() // Neutron does not detect duplicate rules that arrive at the same time
+		defer c.rulesMu.Unlock()
 		found, err := c.ownSecurityGroups(ctx, group)
 		if len(found) == 0 {
 			return err
@@ -224,7 +222,7 @@ func (p *Provider) rulesFor(ctx context.Context, c *cloud, group *record.Securit
 	if err != nil {
 		return nil, err
 	}
-	// If the jump host does not answer, whatever connects next says so.
+	// Ignore the error: if the jump host does not respond, the next step that connects reports it.
 	source, _ := p.source(ctx, c, cmp.Or(publicAddress(m, ips), addressOf(nics[0])))
 	if !source.IsValid() {
 		return nil, nil
@@ -239,12 +237,12 @@ func (p *Provider) RemoveSecurityGroup(ctx context.Context, group *record.Securi
 		if err != nil {
 			return err
 		}
-		return each(found, func(g groups.SecGroup) error { return c.removeSecurityGroup(ctx, g) })
+		return forEach(found, func(g groups.SecGroup) error { return c.removeSecurityGroup(ctx, g) })
 	})
 }
 
 func (c *cloud) removeSecurityGroup(ctx context.Context, g groups.SecGroup) error {
-	err := gone(groups.Delete(ctx, c.neutron, g.ID).ExtractErr(), "remove security group %s", g.Name)
+	err := explainUnlessNotFound(groups.Delete(ctx, c.neutron, g.ID).ExtractErr(), "remove security group %s", g.Name)
 	if statusOf(err) == http.StatusConflict {
 		return fault.Permanent("a port that is not this stack's is in security group %s", g.Name).
 			Try("`openstack port list --security-group %s` shows it: take it out of the group, and run the command again", g.ID)

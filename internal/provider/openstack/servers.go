@@ -22,15 +22,16 @@ import (
 const (
 	statusBuilding, statusActive, statusStopped, statusError = "BUILD", "ACTIVE", "SHUTOFF", "ERROR"
 
-	// Progress is cut into pieces of the longest value that Nova's metadata takes. progressKey holds their number.
-	progressKey  = "drover:progress"
-	longestValue = 255
+	// A machine's progress is stored in the server's metadata, in chunks of the longest value that Nova accepts. progressKey holds
+	// the number of chunks.
+	progressKey      = "drover:progress"
+	maxMetadataValue = 255
 )
 
-// server is Nova's account of a machine.
+// server is a server as Nova reports it.
 type server struct{ servers.Server }
 
-// machine returns the UUID of the machine that the server is, or "" if it is not Drover's.
+// machine returns the UUID of the server's machine, or "" if the server does not have Drover's marks.
 func (s *server) machine() string {
 	if s.Tags != nil && slices.Contains(*s.Tags, mark(s.Metadata[machineKey])) {
 		return s.Metadata[machineKey]
@@ -38,8 +39,8 @@ func (s *server) machine() string {
 	return ""
 }
 
-// stillborn reports whether Nova failed to build the server, which therefore holds nothing.
-func (s *server) stillborn() bool { return s.Status == statusError && !s.built() }
+// buildFailed reports whether Nova failed to build the server. Such a server has never run, so it holds no data.
+func (s *server) buildFailed() bool { return s.Status == statusError && !s.built() }
 
 // built reports whether the server has ever run.
 func (s *server) built() bool { return !s.LaunchedAt.IsZero() }
@@ -68,12 +69,12 @@ func (s *server) power() provider.Power {
 }
 
 func (s *server) progress() (record.Progress, error) {
-	pieces, _ := strconv.Atoi(s.Metadata[progressKey])
-	if pieces == 0 {
+	chunks, _ := strconv.Atoi(s.Metadata[progressKey])
+	if chunks == 0 {
 		return record.Progress{}, nil
 	}
 	var packed strings.Builder
-	for i := range min(pieces, len(s.Metadata)) {
+	for i := range min(chunks, len(s.Metadata)) {
 		packed.WriteString(s.Metadata[fmt.Sprint(progressKey, ":", i)])
 	}
 	progress, err := unpack[record.Progress]("the progress in the metadata of server "+s.Name, packed.String())
@@ -83,12 +84,12 @@ func (s *server) progress() (record.Progress, error) {
 	return *progress, nil
 }
 
-// state may be called on nil. A server that was never built counts as absent, since the remedy is to make it.
+// state returns the machine's state. s may be nil. A server that failed to build counts as absent, because the fix is to create it again.
 func (s *server) state() (provider.State, error) {
 	switch {
 	case s == nil:
 		return provider.State{Power: provider.Absent}, nil
-	case s.stillborn():
+	case s.buildFailed():
 		return provider.State{Power: provider.Absent, Why: "since Nova could not build it: " + s.fault()}, nil
 	}
 	progress, err := s.progress()
@@ -99,9 +100,10 @@ func (s *server) state() (provider.State, error) {
 	return state, err
 }
 
-// servers lists those that a plan should go by first: the ones that have made progress, then the ones that were built, then the oldest.
+// servers lists servers, with those that a plan should prefer first: servers with recorded progress, then the others that did
+// not fail to build, then the rest. Within each of these sets, the oldest comes first.
 func (c *cloud) servers(ctx context.Context, opts servers.ListOpts) ([]*server, error) {
-	found, err := all(ctx, "servers", servers.List(c.nova, opts), servers.ExtractServers)
+	found, err := listAll(ctx, "servers", servers.List(c.nova, opts), servers.ExtractServers)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +115,7 @@ func (c *cloud) servers(ctx context.Context, opts servers.ListOpts) ([]*server, 
 		}
 	}
 	rank := func(s *server) int {
-		return slices.Index([]bool{s.Metadata[progressKey] != "", !s.stillborn(), true}, true)
+		return slices.Index([]bool{s.Metadata[progressKey] != "", !s.buildFailed(), true}, true)
 	}
 	slices.SortFunc(list, func(a, b *server) int {
 		return cmp.Or(rank(a)-rank(b), a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
@@ -121,17 +123,17 @@ func (c *cloud) servers(ctx context.Context, opts servers.ListOpts) ([]*server, 
 	return list, nil
 }
 
-// findFault asks why a server of Drover's failed. Nova's lists take faults from one cell's database,
-// and so lack them for a server in any other, such as one that found no host.
+// findFault fills in why one of Drover's servers failed. Nova's lists read faults from only one cell's database. So they have
+// no fault for a server in another cell, such as a server that found no host.
 func (c *cloud) findFault(ctx context.Context, s *server) error {
 	if s.Status != statusError || s.Fault.Message != "" || s.machine() == "" {
 		return nil
 	}
-	whole, err := servers.Get(ctx, c.nova, s.ID).Extract()
+	full, err := servers.Get(ctx, c.nova, s.ID).Extract()
 	if err == nil {
-		s.Fault = whole.Fault
+		s.Fault = full.Fault
 	}
-	return gone(err, "read the fault of server %s", s.Name)
+	return explainUnlessNotFound(err, "read the fault of server %s", s.Name)
 }
 
 func (c *cloud) ownServers(ctx context.Context, m *record.Machine) ([]*server, error) {
@@ -139,7 +141,7 @@ func (c *cloud) ownServers(ctx context.Context, m *record.Machine) ([]*server, e
 	return slices.DeleteFunc(found, func(s *server) bool { return !isServerOf(m, s) }), err
 }
 
-// server returns nil if the machine has none.
+// server returns the machine's server, or nil if it has none.
 func (c *cloud) server(ctx context.Context, m *record.Machine) (*server, error) {
 	found, err := c.ownServers(ctx, m)
 	if len(found) == 0 {
@@ -148,25 +150,26 @@ func (c *cloud) server(ctx context.Context, m *record.Machine) (*server, error) 
 	return found[0], nil
 }
 
-// serverOrFreeName is server, but refuses a machine that has none while someone else's has its name.
+// serverOrFreeName is like server, but returns an error if the machine has no server and someone else's server has its name.
 func (c *cloud) serverOrFreeName(ctx context.Context, m *record.Machine) (*server, error) {
 	if s, err := c.server(ctx, m); s != nil || err != nil {
 		return s, err
 	}
-	others, err := c.namesakes(ctx, m)
+	others, err := c.sameNameServers(ctx, m)
 	if len(others) > 0 {
 		return nil, provider.Foreign("server", m.Domain)
 	}
 	return nil, err
 }
 
-// namesakes lists the servers that have the machine's name, and are not the machine.
-func (c *cloud) namesakes(ctx context.Context, m *record.Machine) ([]*server, error) {
+// sameNameServers lists the servers that have the machine's name, but do not belong to it.
+func (c *cloud) sameNameServers(ctx context.Context, m *record.Machine) ([]*server, error) {
 	similar, err := c.servers(ctx, servers.ListOpts{Name: "^" + regexp.QuoteMeta(m.Domain) + "$"})
 	return slices.DeleteFunc(similar, func(s *server) bool { return s.Name != m.Domain || s.machine() == m.UUID }), err
 }
 
-// Inspect implements provider.Inspector. The waits ask several times a second, which is too often for a shared API.
+// Inspect implements provider.Inspector. It allows one call for each machine per pollInterval, because callers poll several
+// times a second, which is too often for a shared API.
 func (p *Provider) Inspect(ctx context.Context, m *record.Machine) (state provider.State, err error) {
 	if last, ok := p.inspected.Load(m.UUID); ok {
 		if err := clock.Sleep(ctx, pollInterval-time.Since(last.(time.Time))); err != nil {
@@ -197,7 +200,7 @@ func (p *Provider) Mark(ctx context.Context, m *record.Machine, progress record.
 			return err
 		}
 		if s == nil {
-			return vanished("server", m.Domain)
+			return goneError("server", m.Domain)
 		}
 		return c.mark(ctx, s, progress)
 	})
@@ -205,8 +208,8 @@ func (p *Provider) Mark(ctx context.Context, m *record.Machine, progress record.
 
 func (c *cloud) mark(ctx context.Context, s *server, progress record.Progress) error {
 	metadata := servers.MetadataOpts{}
-	for piece := range slices.Chunk([]byte(pack(&progress)), longestValue) {
-		metadata[fmt.Sprint(progressKey, ":", len(metadata))] = string(piece)
+	for chunk := range slices.Chunk([]byte(pack(&progress)), maxMetadataValue) {
+		metadata[fmt.Sprint(progressKey, ":", len(metadata))] = string(chunk)
 	}
 	metadata[progressKey] = strconv.Itoa(len(metadata))
 	return explain(servers.UpdateMetadata(ctx, c.nova, s.ID, metadata).Err, "store the progress of server %s", s.Name)
@@ -222,7 +225,7 @@ func (p *Provider) Console(ctx context.Context, m *record.Machine) (log []byte, 
 		text, err := servers.ShowConsoleOutput(ctx, c.nova, s.ID, servers.ShowConsoleOutputOpts{}).Extract()
 		switch err = explain(err, "read the console of server %s", s.Name); statusOf(err) {
 		case http.StatusNotFound, http.StatusConflict:
-			return nil // it is on no hypervisor
+			return nil // the server is not on a hypervisor, so it has no console
 		case http.StatusNotImplemented:
 			return fault.Permanent("the cloud keeps no console log")
 		}

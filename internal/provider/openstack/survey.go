@@ -39,7 +39,7 @@ func extractNetworks(page pagination.Page) (list []network, err error) {
 
 // resources are the project's objects, whoever made them.
 type resources struct {
-	project        string
+	projectID      string
 	servers        []*server
 	groups         []servergroups.ServerGroup
 	networks       []network
@@ -62,26 +62,26 @@ func into[T any](result *T, list func() (T, error)) func() error {
 }
 
 func (c *cloud) resources(ctx context.Context) (*resources, error) {
-	h := &resources{project: c.project}
+	res := &resources{projectID: c.project.ID}
 	jobs, ctx := errgroup.WithContext(ctx)
-	jobs.Go(into(&h.servers, func() ([]*server, error) { return c.servers(ctx, servers.ListOpts{}) }))
-	jobs.Go(into(&h.groups, func() ([]servergroups.ServerGroup, error) { return c.serverGroups(ctx) }))
-	jobs.Go(into(&h.ports, func() ([]neutronPort, error) { return c.ports(ctx, ports.ListOpts{ProjectID: c.project}) }))
-	jobs.Go(into(&h.volumes, func() ([]volumes.Volume, error) { return c.volumes(ctx, volumes.ListOpts{}) }))
-	jobs.Go(into(&h.bases, func() ([]images.Image, error) { return c.bases(ctx, "") }))
-	jobs.Go(into(&h.locks, func() ([]images.Image, error) { return c.documents(ctx, leaseTag, "") }))
-	jobs.Go(into(&h.networks, func() ([]network, error) {
-		return all(ctx, "networks", networks.List(c.neutron, networks.ListOpts{}), extractNetworks)
+	jobs.Go(into(&res.servers, func() ([]*server, error) { return c.servers(ctx, servers.ListOpts{}) }))
+	jobs.Go(into(&res.groups, func() ([]servergroups.ServerGroup, error) { return c.serverGroups(ctx) }))
+	jobs.Go(into(&res.ports, func() ([]neutronPort, error) { return c.ports(ctx, ports.ListOpts{ProjectID: c.project.ID}) }))
+	jobs.Go(into(&res.volumes, func() ([]volumes.Volume, error) { return c.volumes(ctx, volumes.ListOpts{}) }))
+	jobs.Go(into(&res.bases, func() ([]images.Image, error) { return c.bases(ctx, "") }))
+	jobs.Go(into(&res.locks, func() ([]images.Image, error) { return c.documents(ctx, leaseTag, "") }))
+	jobs.Go(into(&res.networks, func() ([]network, error) {
+		return listAll(ctx, "networks", networks.List(c.neutron, networks.ListOpts{}), extractNetworks)
 	}))
-	jobs.Go(into(&h.subnets, func() ([]subnets.Subnet, error) {
-		return all(ctx, "subnets", subnets.List(c.neutron, subnets.ListOpts{ProjectID: c.project}), subnets.ExtractSubnets)
+	jobs.Go(into(&res.subnets, func() ([]subnets.Subnet, error) {
+		return listAll(ctx, "subnets", subnets.List(c.neutron, subnets.ListOpts{ProjectID: c.project.ID}), subnets.ExtractSubnets)
 	}))
-	jobs.Go(into(&h.securityGroups, func() ([]groups.SecGroup, error) { return c.securityGroups(ctx, groups.ListOpts{}) }))
-	jobs.Go(into(&h.routers, func() ([]routers.Router, error) { return c.routers(ctx, routers.ListOpts{ProjectID: c.project}) }))
-	jobs.Go(into(&h.floatingIPs, func() ([]floatingips.FloatingIP, error) {
-		return c.listFloatingIPs(ctx, floatingips.ListOpts{ProjectID: c.project})
+	jobs.Go(into(&res.securityGroups, func() ([]groups.SecGroup, error) { return c.securityGroups(ctx, groups.ListOpts{}) }))
+	jobs.Go(into(&res.routers, func() ([]routers.Router, error) { return c.routers(ctx, routers.ListOpts{ProjectID: c.project.ID}) }))
+	jobs.Go(into(&res.floatingIPs, func() ([]floatingips.FloatingIP, error) {
+		return c.listFloatingIPs(ctx, floatingips.ListOpts{ProjectID: c.project.ID})
 	}))
-	return h, jobs.Wait()
+	return res, jobs.Wait()
 }
 
 // Survey implements provider.Surveyor.
@@ -90,24 +90,24 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 	if err != nil {
 		return nil, err
 	}
-	h, err := c.resources(ctx)
+	res, err := c.resources(ctx)
 	if err != nil {
 		return nil, err
 	}
 	rec, want := cmp.Or(query.Record, &record.Record{}), cmp.Or(query.Stack, &spec.Stack{})
-	copied, details := h.dropCopiedImages(rec), h.borrowable()
-	details.Bases, details.OwnGroup, details.Servers = h.ownBases(rec), h.ownGroup(rec.SecurityGroup), map[string]cloudplan.Server{}
+	copied, details := res.dropCopiedImages(rec), res.borrowable()
+	details.Bases, details.OwnGroup, details.Servers = res.ownBases(rec), res.ownGroup(rec.SecurityGroup), map[string]cloudplan.Server{}
 	survey := &provider.Survey{
-		Capabilities: cloudplan.Capabilities, Details: details, Project: c.described,
-		Domains: h.domains(rec), Volumes: map[string]map[string]bool{"": h.volumeNames()}, Machines: map[string]provider.Observed{},
+		Capabilities: cloudplan.Capabilities, Details: details, Project: c.project,
+		Domains: res.domains(rec), Volumes: map[string]map[string]bool{"": res.volumeNames()}, Machines: map[string]provider.Observed{},
 		CopiedImages: copied, HasSecurityGroup: details.OwnGroup != nil,
 	}
-	survey.Networks, details.OwnNetworks = h.ownNetworks(rec)
+	survey.Networks, details.OwnNetworks = res.ownNetworks(rec)
 	if query.Record == nil && want.Name != "" {
-		survey.Orphaned = cloudplan.Orphaned(h.serversOf(want.Name))
+		survey.Orphaned = cloudplan.Orphaned(res.serversOf(want.Name))
 	}
 	for _, m := range rec.Machines {
-		seen, err := h.observe(&m)
+		seen, err := res.observe(&m)
 		if err != nil {
 			return nil, err
 		}
@@ -119,17 +119,18 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 	if err := c.surveyForProfiles(ctx, want.Profiles, details); err != nil {
 		return nil, err
 	}
-	// This may take a login to the jump host, so it is done only if the security group needs it.
+	// This may have to log in to the jump host, so it is done only if the security group needs it.
 	if len(want.SSHFrom) == 0 && slices.ContainsFunc(want.Profiles, func(profile spec.Profile) bool { return profile.Server.InOwnGroup() }) {
-		p.surveySources(ctx, c, h, rec, survey, details)
+		p.surveySources(ctx, c, res, rec, survey, details)
 	}
 	return survey, nil
 }
 
-// domains gives a name that several servers have to the record's.
-func (h *resources) domains(rec *record.Record) map[string]string {
+// domains maps each server name to the UUID of its machine, or else to the server's ID. If several servers have the same name,
+// the one in the record wins.
+func (res *resources) domains(rec *record.Record) map[string]string {
 	names := map[string]string{}
-	for _, s := range h.servers {
+	for _, s := range res.servers {
 		switch m := rec.Machine(s.Name); {
 		case m == nil:
 			names[s.Name] = cmp.Or(s.machine(), s.ID)
@@ -143,8 +144,8 @@ func (h *resources) domains(rec *record.Record) map[string]string {
 }
 
 // serversOf returns the sorted names of the servers that Drover made for a stack.
-func (h *resources) serversOf(stack string) (names []string) {
-	for _, s := range h.servers {
+func (res *resources) serversOf(stack string) (names []string) {
+	for _, s := range res.servers {
 		if s.machine() != "" && s.Metadata[stackKey] == stack {
 			names = append(names, s.Name)
 		}
@@ -155,25 +156,25 @@ func (h *resources) serversOf(stack string) (names []string) {
 
 // ownNetworks lists the project's networks by name, and the IDs of the record's networks by UUID.
 // A network of the record is listed under the name that it was created with, even if someone has renamed it.
-func (h *resources) ownNetworks(rec *record.Record) (map[string]provider.Network, map[string]cloudplan.NetworkIDs) {
+func (res *resources) ownNetworks(rec *record.Record) (map[string]provider.Network, map[string]cloudplan.NetworkIDs) {
 	named, ids := map[string]provider.Network{}, map[string]cloudplan.NetworkIDs{}
-	for _, n := range h.networks {
-		if n.ProjectID == h.project {
-			named[n.Name] = h.describe(n, false)
+	for _, n := range res.networks {
+		if n.ProjectID == res.projectID {
+			named[n.Name] = res.describe(n, false)
 		}
 	}
 	for _, own := range rec.Networks {
 		if own.UUID == "" {
 			continue
 		}
-		found := matching(h.networks, func(n network) bool { return n.ProjectID == h.project && isNetworkOf(&own, n.Network) })
+		found := filter(res.networks, func(n network) bool { return n.ProjectID == res.projectID && isNetworkOf(&own, n.Network) })
 		seen := named[own.Name]
 		switch {
 		case len(found) > 0:
-			seen = h.describe(found[len(found)-1], own.Uplink != "")
+			seen = res.describe(found[len(found)-1], own.Uplink != "")
 			ids[own.UUID] = cloudplan.NetworkIDs{
 				Network: soleID(found, func(n network) string { return n.ID }),
-				Router:  soleID(matching(h.routers, func(r routers.Router) bool { return isRouterOf(&own, r) }), func(r routers.Router) string { return r.ID }),
+				Router:  soleID(filter(res.routers, func(r routers.Router) bool { return isRouterOf(&own, r) }), func(r routers.Router) string { return r.ID }),
 			}
 		case seen.UUID == own.UUID:
 			seen.UUID = "copy of " + own.UUID // it has the mark of the stack's network, but another ID
@@ -185,18 +186,18 @@ func (h *resources) ownNetworks(rec *record.Record) (map[string]provider.Network
 	return named, ids
 }
 
-func (h *resources) describe(n network, needsRouter bool) provider.Network {
+func (res *resources) describe(n network, needsRouter bool) provider.Network {
 	seen := provider.Network{UUID: n.ID}
 	if uuid, marked := strings.CutPrefix(n.Description, markPrefix); marked {
 		seen.UUID = uuid
 	}
-	for _, subnet := range h.subnets {
+	for _, subnet := range res.subnets {
 		if cidr, err := netip.ParsePrefix(subnet.CIDR); err == nil && subnet.NetworkID == n.ID {
 			seen.Subnets = append(seen.Subnets, cidr)
 		}
 	}
 	var routed bool
-	for _, port := range h.ports {
+	for _, port := range res.ports {
 		if port.NetworkID == n.ID {
 			seen.Taken, routed = append(seen.Taken, addressOf(port)), routed || isGateway(port)
 		}
@@ -205,20 +206,21 @@ func (h *resources) describe(n network, needsRouter bool) provider.Network {
 	return seen
 }
 
-func (h *resources) volumeNames() map[string]bool {
+func (res *resources) volumeNames() map[string]bool {
 	names := map[string]bool{}
-	for _, v := range h.volumes {
+	for _, v := range res.volumes {
 		names[v.Name] = true
 	}
-	for _, image := range h.bases {
+	for _, image := range res.bases {
 		names[image.Name] = true
 	}
 	return names
 }
 
-// dropCopiedImages leaves out the images that only share a name and a tag with one of the record's. It returns their names.
-func (h *resources) dropCopiedImages(rec *record.Record) (names []string) {
-	h.bases = slices.DeleteFunc(h.bases, func(image images.Image) bool {
+// dropCopiedImages removes from res.bases each image that has the name and tag of one of the record's images, but another ID.
+// It returns the names of those images.
+func (res *resources) dropCopiedImages(rec *record.Record) (names []string) {
+	res.bases = slices.DeleteFunc(res.bases, func(image images.Image) bool {
 		copied := slices.ContainsFunc(rec.Bases, func(b record.Base) bool { return b.Volume.Name == image.Name && !isImageOf(b, image) })
 		if copied {
 			names = append(names, image.Name)
@@ -228,10 +230,10 @@ func (h *resources) dropCopiedImages(rec *record.Record) (names []string) {
 	return names
 }
 
-func (h *resources) ownBases(rec *record.Record) map[string]cloudplan.Base {
+func (res *resources) ownBases(rec *record.Record) map[string]cloudplan.Base {
 	bases := map[string]cloudplan.Base{}
 	for _, b := range rec.Bases {
-		if found := matching(h.bases, func(image images.Image) bool { return isImageOf(b, image) }); len(found) > 0 && b.Complete {
+		if found := filter(res.bases, func(image images.Image) bool { return isImageOf(b, image) }); len(found) > 0 && b.Complete {
 			bases[b.Volume.Name] = cloudplan.Base{
 				ID: soleID(found, func(image images.Image) string { return image.ID }), Deactivated: found[0].Status == images.ImageStatusDeactivated,
 			}

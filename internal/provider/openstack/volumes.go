@@ -24,7 +24,7 @@ func (c *cloud) volumes(ctx context.Context, opts volumes.ListOpts) ([]volumes.V
 	if c.cinder == nil {
 		return nil, nil
 	}
-	return all(ctx, "volumes", volumes.List(c.cinder, opts), volumes.ExtractVolumes)
+	return listAll(ctx, "volumes", volumes.List(c.cinder, opts), volumes.ExtractVolumes)
 }
 
 // volume returns nil if Cinder has no volume with that ID.
@@ -34,7 +34,7 @@ func (c *cloud) volume(ctx context.Context, id string) (*volumes.Volume, error) 
 	}
 	v, err := volumes.Get(ctx, c.cinder, id).Extract()
 	if err != nil {
-		return nil, gone(err, "look at volume %s", id)
+		return nil, explainUnlessNotFound(err, "look up volume %s", id)
 	}
 	return v, nil
 }
@@ -44,7 +44,7 @@ func (c *cloud) ownVolume(ctx context.Context, m *record.Machine, name string) (
 	if id := m.Server.IDs.Volumes[name]; id != "" {
 		return c.volume(ctx, id)
 	}
-	found, err := c.volumes(ctx, volumes.ListOpts{Metadata: map[string]string{seatKey: m.Server.Seat}})
+	found, err := c.volumes(ctx, volumes.ListOpts{Metadata: map[string]string{slotKey: m.Server.Seat}})
 	return pickVolume(m, name, m.Server.IDs.Server, found), err
 }
 
@@ -62,7 +62,7 @@ func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error 
 		}
 		ensure := func(name string, size int64) error {
 			v, err := c.ensureVolume(ctx, m, name, size)
-			if err != nil || int64(v.Size)<<30 >= size || s != nil && s.power() != provider.Stopped && !s.stillborn() {
+			if err != nil || int64(v.Size)<<30 >= size || s != nil && s.power() != provider.Stopped && !s.buildFailed() {
 				return err
 			}
 			return c.growVolume(ctx, m, v, int(size>>30))
@@ -72,11 +72,12 @@ func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error 
 				return err
 			}
 		}
-		return each(m.Profile.Hardware.Disks, func(disk spec.Disk) error { return ensure(m.Disks[disk.Name], disk.Size) })
+		return forEach(m.Profile.Hardware.Disks, func(disk spec.Disk) error { return ensure(m.Disks[disk.Name], disk.Size) })
 	})
 }
 
-// growVolume checks the size afterwards. When Cinder's scheduler finds no room, it puts the volume back as it was, with no error state.
+// growVolume grows a volume, and then checks its size. If Cinder's scheduler finds no space, the volume keeps its old size and
+// shows no error.
 func (c *cloud) growVolume(ctx context.Context, m provider.Machine, v *volumes.Volume, gib int) error {
 	if err := volumes.ExtendSize(ctx, c.cinder, v.ID, volumes.ExtendSizeOpts{NewSize: gib}).ExtractErr(); err != nil {
 		return explain(err, "grow volume %s", v.Name)
@@ -89,7 +90,8 @@ func (c *cloud) growVolume(ctx context.Context, m provider.Machine, v *volumes.V
 	return err
 }
 
-// volumeClaim names the claim on making a machine's volume. Drover never deletes a second volume with the same marks, so it must not make one.
+// volumeClaim returns the name of the claim on creating a machine's volume. Drover never deletes a second volume with the same
+// marks, so it must not create one.
 func volumeClaim(m *record.Machine, name string) string {
 	return "@volume-" + name + "-of-" + m.Server.Seat
 }
@@ -97,9 +99,9 @@ func volumeClaim(m *record.Machine, name string) string {
 func (c *cloud) ensureVolume(ctx context.Context, m provider.Machine, name string, size int64) (*volumes.Volume, error) {
 	var v *volumes.Volume
 	var fresh bool
-	err := c.once(ctx, volumeClaim(m.Machine, name), func() (_ bool, err error) {
+	err := c.createOnce(ctx, volumeClaim(m.Machine, name), func() (_ bool, err error) {
 		if v, err = c.ownVolume(ctx, m.Machine, name); v == nil && err == nil && m.Server.IDs.Volumes[name] != "" {
-			err = vanished("volume", name)
+			err = goneError("volume", name)
 		}
 		return v != nil, err
 	}, func() (err error) {
@@ -112,7 +114,7 @@ func (c *cloud) ensureVolume(ctx context.Context, m provider.Machine, name strin
 	}
 	ready, err := c.awaitVolume(ctx, m, v.ID)
 	if errors.Is(err, errVolumeFailed) && (fresh || v.Status == "creating" || v.Status == "downloading") {
-		// It holds nothing, and would stand in the way of the next try.
+		// The failed volume holds no data, and it would block the next attempt.
 		return nil, errors.Join(err, c.removeVolume(ctx, *v))
 	}
 	return ready, err
@@ -124,7 +126,7 @@ func (c *cloud) createVolume(ctx context.Context, m provider.Machine, name strin
 	if c.cinder == nil {
 		return nil, fault.Permanent("the cloud has no Cinder, and so no volumes").Try("remove disks and openstack.boot_volume")
 	}
-	namesakes, err := c.volumes(ctx, volumes.ListOpts{Name: name})
+	sameName, err := c.volumes(ctx, volumes.ListOpts{Name: name})
 	if err != nil {
 		return nil, err
 	}
@@ -132,11 +134,11 @@ func (c *cloud) createVolume(ctx context.Context, m provider.Machine, name strin
 	if err != nil {
 		return nil, err
 	}
-	if len(bases) > 0 || slices.ContainsFunc(namesakes, func(v volumes.Volume) bool { return v.Metadata[seatKey] != m.Server.Seat }) {
+	if len(bases) > 0 || slices.ContainsFunc(sameName, func(v volumes.Volume) bool { return v.Metadata[slotKey] != m.Server.Seat }) {
 		return nil, provider.Foreign("volume", name)
 	}
 	opts := volumes.CreateOpts{
-		Name: name, Size: int(size >> 30), VolumeType: m.Profile.Server.VolumeType, Metadata: map[string]string{seatKey: m.Server.Seat},
+		Name: name, Size: int(size >> 30), VolumeType: m.Profile.Server.VolumeType, Metadata: map[string]string{slotKey: m.Server.Seat},
 	}
 	if opts.AvailabilityZone, err = c.volumeZone(ctx, m.Profile.Server.Zone); err != nil {
 		return nil, err
@@ -147,11 +149,12 @@ func (c *cloud) createVolume(ctx context.Context, m provider.Machine, name strin
 			return nil, err
 		}
 	}
-	v, err := volumes.Create(unbroken(ctx), c.cinder, opts, nil).Extract()
+	v, err := volumes.Create(uninterruptible(ctx), c.cinder, opts, nil).Extract()
 	return v, explain(err, "create volume %s", name)
 }
 
-// volumeZone returns a server's zone if Cinder has one of that name. Some clouds attach no volume across zones.
+// volumeZone returns the server's availability zone if Cinder has a zone with the same name, and otherwise "". Some clouds
+// cannot attach a volume to a server in another zone.
 func (c *cloud) volumeZone(ctx context.Context, zone string) (string, error) {
 	if zone == "" {
 		return "", nil
@@ -167,30 +170,30 @@ func (c *cloud) volumeZone(ctx context.Context, zone string) (string, error) {
 	return zone, nil
 }
 
-// awaitVolume waits until Cinder has no work in hand on a volume.
+// awaitVolume waits until Cinder has finished its current operation on a volume.
 func (c *cloud) awaitVolume(ctx context.Context, m provider.Machine, id string) (v *volumes.Volume, err error) {
 	err = await(ctx, m.Profile.Readiness.Timeout, func() (string, error) {
 		switch v, err = volumes.Get(ctx, c.cinder, id).Extract(); {
 		case gophercloud.ResponseCodeIs(err, http.StatusNotFound):
-			return "", vanished("volume", id)
+			return "", goneError("volume", id)
 		case err != nil:
-			return "", explain(err, "look at volume %s", id)
+			return "", explain(err, "look up volume %s", id)
 		case slices.Contains([]string{"creating", "downloading", "deleting", "extending", "detaching", "restoring-backup"}, v.Status):
 			return fmt.Sprintf("volume %s is still %s", cmp.Or(v.Name, id), v.Status), nil
 		case v.Status == "error" || v.Status == "error_extending":
-			return "", fault.Permanent("volume %s has %w, with the state %s", cmp.Or(v.Name, id), errVolumeFailed, v.Status).Try("`openstack volume message list` may say why")
+			return "", fault.Permanent("volume %s has %w: its status is %s", cmp.Or(v.Name, id), errVolumeFailed, v.Status).Try("`openstack volume message list` may say why")
 		}
 		return "", nil
 	})
 	return v, err
 }
 
-// attachDisks gives a stopped server the extra disks that it lacks.
+// attachDisks attaches any missing extra disks to a stopped server.
 func (c *cloud) attachDisks(ctx context.Context, m provider.Machine, s *server) error {
-	return each(m.Profile.Hardware.Disks, func(disk spec.Disk) error {
+	return forEach(m.Profile.Hardware.Disks, func(disk spec.Disk) error {
 		v, err := c.volumeNamed(ctx, m.Machine, m.Disks[disk.Name])
 		if err == nil && !slices.Contains(s.AttachedVolumes, servers.AttachedVolume{ID: v.ID}) {
-			err = explain(volumeattach.Create(unbroken(ctx), c.nova, s.ID, volumeattach.CreateOpts{VolumeID: v.ID}).Err, "attach volume %s", v.Name)
+			err = explain(volumeattach.Create(uninterruptible(ctx), c.nova, s.ID, volumeattach.CreateOpts{VolumeID: v.ID}).Err, "attach volume %s", v.Name)
 		}
 		if err != nil {
 			return err
@@ -210,7 +213,7 @@ func (c *cloud) attachDisks(ctx context.Context, m provider.Machine, s *server) 
 func (c *cloud) volumeNamed(ctx context.Context, m *record.Machine, name string) (volumes.Volume, error) {
 	v, err := c.ownVolume(ctx, m, name)
 	if err == nil && v == nil {
-		err = vanished("volume", name)
+		err = goneError("volume", name)
 	}
 	if err != nil {
 		return volumes.Volume{}, err
@@ -218,15 +221,16 @@ func (c *cloud) volumeNamed(ctx context.Context, m *record.Machine, name string)
 	return *v, nil
 }
 
-// removeVolume returns once the volume is gone. Nova lets go of it a while after its server has gone.
+// removeVolume deletes a volume, and waits until it is gone. It may first have to wait for Nova, which detaches a volume some
+// time after its server is deleted.
 func (c *cloud) removeVolume(ctx context.Context, v volumes.Volume) error {
-	return await(ctx, removalTime, func() (string, error) {
+	return await(ctx, removalTimeout, func() (string, error) {
 		now, err := volumes.Get(ctx, c.cinder, v.ID).Extract()
 		switch {
 		case err != nil:
-			return "", gone(err, "look at volume %s", v.Name)
+			return "", explainUnlessNotFound(err, "look up volume %s", v.Name)
 		case slices.Contains([]string{"available", "error", "error_extending", "error_restoring"}, now.Status):
-			err = gone(volumes.Delete(ctx, c.cinder, v.ID, nil).ExtractErr(), "remove volume %s", v.Name)
+			err = explainUnlessNotFound(volumes.Delete(ctx, c.cinder, v.ID, nil).ExtractErr(), "remove volume %s", v.Name)
 		case now.Status == "in-use" && len(now.Attachments) > 0:
 			if s, lookup := servers.Get(ctx, c.nova, now.Attachments[0].ServerID).Extract(); lookup == nil {
 				err = fault.Permanent("server %s has volume %s attached", s.Name, v.Name).Try("detach it, and run the command again")

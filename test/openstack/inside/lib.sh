@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What both stages share: the services' settings, and the means to start them.
+# Shared by migrate and serve: writes the services' settings, and defines the functions that start them.
 
 export PYTHONPYCACHEPREFIX=/cache/bytecode PYTHONPATH=/lab/python PYTHONWARNINGS=ignore
 
@@ -25,7 +25,7 @@ start() {
   started[$1]=$!
 }
 
-# await CMD... returns once CMD succeeds. It ends the stage when a service has died, or after ten minutes.
+# await CMD... returns once CMD succeeds. It exits the script if a service has died, or after ten minutes.
 await() {
   local name deadline=$((SECONDS + 600))
   until "$@" &>/dev/null; do

@@ -11,7 +11,8 @@ import (
 
 type resource interface{ Common() Resource }
 
-// borrow finds the one object with that ID or name, or refuses the plan. kind is the noun of the openstack command.
+// borrow returns the one object with that ID or name. If there is none, or several, it refuses the plan. kind is the noun that
+// the openstack command uses, such as "server group".
 func borrow[T resource](p planner, kind, name string, among []T) (found T) {
 	if name == "" {
 		return found
@@ -29,7 +30,7 @@ func borrow[T resource](p planner, kind, name string, among []T) (found T) {
 		return found
 	}
 	if len(ids) == 0 {
-		p.Refuse(fault.Permanent("the cloud has no %s %q", kind, name).Try("`openstack %s list` shows those that it has", kind))
+		p.Refuse(fault.Permanent("the cloud has no %s %q", kind, name).Try("`openstack %s list` lists them", kind))
 	} else {
 		slices.Sort(ids)
 		p.Refuse(fault.Permanent("%s %q is ambiguous: the cloud has %d of that name", kind, name, len(ids)).
@@ -39,7 +40,8 @@ func borrow[T resource](p planner, kind, name string, among []T) (found T) {
 	return none
 }
 
-// checkFree refuses what only one server can have, if anything but this stack has it or is about to.
+// checkFree checks a borrowed object that only one server can use: a port, a volume or a floating IP. It refuses the plan if
+// Drover created the object for a machine, or if something else uses it or is about to.
 func (p planner) checkFree(hostname, kind, name string, r Resource) {
 	if r.ID == "" {
 		return
@@ -47,17 +49,17 @@ func (p planner) checkFree(hostname, kind, name string, r Resource) {
 	for _, m := range p.Old.Machines {
 		ids := p.cloud.Servers[m.UUID].IDs
 		own := slices.Concat(slices.Collect(maps.Values(ids.Volumes)), ids.Ports, ids.Leftovers)
-		if m.Hostname != hostname { // a machine may borrow its own floating IP, which then stays
+		if m.Hostname != hostname { // a machine may borrow its own floating IP, which Drover then keeps
 			own = append(own, ids.FloatingIP)
 		}
 		if slices.Contains(own, r.ID) && r.ID != m.Server.Port {
 			p.Refuse(fault.Permanent("%s: %s %s cannot be borrowed, since Drover made it for %s and removes it with that machine", hostname, kind, name, m.Hostname).
-				Try("name another; to keep a volume's data, borrow a clone of it"))
+				Try("name another one; to keep a volume's data, borrow a clone of it"))
 			return
 		}
 	}
 	user := r.User
-	if slices.ContainsFunc(p.Old.Machines, func(m record.Machine) bool { return m.Server != nil && m.Server.Seat == r.Seat }) {
+	if slices.ContainsFunc(p.Old.Machines, func(m record.Machine) bool { return m.Server != nil && m.Server.Seat == r.SlotID }) {
 		user = ""
 	}
 	claim := func(owner string, machines []record.Machine) {
@@ -72,6 +74,6 @@ func (p planner) checkFree(hostname, kind, name string, r Resource) {
 		claim(other.Stack, other.Machines)
 	}
 	if user != "" {
-		p.Refuse(fault.Permanent("%s: %s %s is in use by %s", hostname, kind, name, user).Try("free it, or name another"))
+		p.Refuse(fault.Permanent("%s: %s %s is in use by %s", hostname, kind, name, user).Try("free it, or name another one in the stack file"))
 	}
 }

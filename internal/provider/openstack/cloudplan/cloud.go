@@ -30,65 +30,67 @@ type Cloud struct {
 	FloatingIPs []FloatingIP
 	// OwnGroup is the record's security group. It is nil if that does not exist.
 	OwnGroup *OwnGroup
-	// GroupRoom is set if a plan may have to make that group, and the cloud tells its quota.
-	GroupRoom *GroupRoom
-	Reach     Reach
+	// GroupQuota is set if the plan may have to create that group, and the cloud reports its quota.
+	GroupQuota *GroupQuota
+	Reach      Reach
 }
 
-// Server is what OpenStack shows of a machine, beyond provider.Observed.
+// Server is what a survey finds out about a machine on OpenStack, in addition to provider.Observed.
 type Server struct {
-	// Flavor is a name. It is empty if the machine has no server.
+	// Flavor is the name of the server's flavor. It is empty if the machine has no server.
 	Flavor string
-	// PortGroups has the sorted IDs of the security groups of each of the machine's own ports that can have any.
+	// PortGroups has a sorted list of security group IDs for each of the machine's own ports. It leaves out ports that cannot have
+	// security groups.
 	PortGroups [][]string
-	// Addresses are those of the machine's ports.
+	// Addresses are the addresses of the machine's ports.
 	Addresses []netip.Addr
 	// Source is the address from which this process would connect to the machine, if that is needed and known.
 	Source netip.Addr
 	// FloatingIPMoved says that the machine's own floating IP is attached to someone else's port.
 	FloatingIPMoved bool
-	// IDs are those of the machine's objects that exist.
+	// IDs are the IDs of the machine's objects that exist.
 	IDs record.IDs
 	// Copies are someone else's objects, although they carry the machine's marks.
 	Copies []Copy
-	// Namesakes are other servers with the machine's name, and other volumes with the name of its root volume.
-	Namesakes []Copy
+	// SameName lists other servers with the machine's name, and other volumes with the name of its root volume.
+	SameName []Copy
 }
 
-// NetworkIDs are the IDs of a network and its router. An ID is empty while a repeated request has left two such objects.
+// NetworkIDs are the IDs of a network and its router. An ID is empty if a retried request has left a duplicate of that object.
 type NetworkIDs struct{ Network, Router string }
 
-// GroupRoom is how many more security groups and rules the project's quota allows.
-type GroupRoom struct{ Groups, Rules int }
+// GroupQuota is how many more security groups and rules the project's quota allows.
+type GroupQuota struct{ Groups, Rules int }
 
-// OwnGroup is a stack's own security group. Rules leaves out those that users have added. Twins says that a repeated request made a second group.
+// OwnGroup is a stack's own security group. Rules leaves out the rules that users have added. HasDuplicate says that a retried
+// request created a second group.
 type OwnGroup struct {
-	ID    string
-	Rules []record.Rule
-	Twins bool
+	ID           string
+	Rules        []record.Rule
+	HasDuplicate bool
 }
 
 // Reach says whether Drover can tell which address its connections come from, as machines see them.
 type Reach struct {
 	// BehindNAT maps the ID of an external network with public addresses to the private address from which Drover connects to it.
 	BehindNAT map[string]netip.Addr
-	// Err says why the jump host does not tell its address.
+	// Err says why Drover could not get the jump host's address.
 	Err error
 }
 
-// Resource is an object of a cloud. Any number may have one name.
+// Resource is an object in a cloud. Several objects may have the same name.
 type Resource struct {
 	ID, Name string
-	// User describes what has a port, a volume or a floating IP, and is empty for a free one.
+	// User describes what a port, a volume or a floating IP is attached to, such as "server web-0". It is empty if the object is free.
 	User string
-	// Seat is that user's, if it is a machine of Drover's.
-	Seat string
+	// SlotID is the slot of that user, if the user is one of Drover's machines.
+	SlotID string
 }
 
-// Common returns what every kind of object has.
+// Common returns the fields that every kind of object has.
 func (r Resource) Common() Resource { return r }
 
-// Image is a Glance image, with the least that Nova boots it on.
+// Image is a Glance image. Memory and Disk are the minimum that Nova requires to boot it.
 type Image struct {
 	Resource
 	Memory, Disk int64
@@ -96,20 +98,20 @@ type Image struct {
 	Architecture string
 }
 
-// Base is an image that Drover uploaded. Its ID is "" while it has a twin.
+// Base is an image that Drover uploaded. Its ID is "" if the image has a duplicate.
 type Base struct {
 	ID          string
 	Deactivated bool
 }
 
-// DefaultArchitecture is that of an image that names none.
+// DefaultArchitecture is assumed for an image that does not state its architecture.
 const DefaultArchitecture = "x86_64"
 
 // FlavorNeeds is what a flavor asks of its host.
 type FlavorNeeds struct {
-	// Architecture is "" for any.
+	// Architecture is "" if the flavor runs on any architecture.
 	Architecture string
-	// Special says that it takes a GPU, another device or a whole bare-metal node.
+	// Special says that the flavor needs a GPU, another device or a whole bare-metal node.
 	Special bool
 }
 
@@ -117,11 +119,11 @@ type FlavorNeeds struct {
 type Copy struct {
 	// Kind is "volume" or "server".
 	Kind, Name, ID string
-	// StandsIn says that Drover's own object is gone, and that this one would pass for it.
-	StandsIn bool
+	// OriginalLost says that Drover's own object is gone, and that this copy could be mistaken for it.
+	OriginalLost bool
 }
 
-// AdoptKey is the key of metadata with which a user hands a copy of a lost volume to Drover. Its value is the copy's ID.
+// AdoptKey is the metadata key that a user sets on a copy of a lost volume, to make Drover use the copy. Its value is the copy's ID.
 const AdoptKey = "drover:adopt"
 
 // Keypair is a user's public key.
@@ -134,7 +136,7 @@ type Keypair struct {
 type Network struct {
 	Resource
 	External bool
-	// Foreign says that it is another project's, where only an administrator may choose a port's MAC.
+	// Foreign says that the network belongs to another project. On such a network, only an administrator may choose a port's MAC.
 	Foreign bool
 }
 

@@ -12,21 +12,22 @@ import (
 )
 
 func flavorFor(profile *spec.Profile) string {
-	return cmp.Or(profile.Server.Flavor, describeSize(profile.Size.CPUs, profile.Size.Memory, leastDisk(profile)))
+	return cmp.Or(profile.Server.Flavor, describeSize(profile.Size.CPUs, profile.Size.Memory, minDisk(profile)))
 }
 
 func describeSize(cpus int, memory, disk int64) string {
 	return fmt.Sprintf("%d CPU, %s of memory and %s of disk", cpus, provider.FormatSize(memory), provider.FormatSize(disk))
 }
 
-func leastDisk(profile *spec.Profile) int64 {
+func minDisk(profile *spec.Profile) int64 {
 	if profile.Size.Disk > 0 || profile.Server.BootVolume != "" {
 		return 0
 	}
 	return cmp.Or(profile.Server.LeastDisk, provider.SmallestDisk)
 }
 
-// flavor returns the one that the profile names, or else the smallest ordinary one that fits it and its borrowed image.
+// flavor returns the flavor that the profile names. If it names none, flavor returns the smallest one that fits the profile and
+// its borrowed image, and needs no special hardware.
 func (p planner) flavor(profile *spec.Profile) record.Flavor {
 	var image Image
 	if i := slices.IndexFunc(p.cloud.Images, func(c Image) bool {
@@ -34,7 +35,7 @@ func (p planner) flavor(profile *spec.Profile) record.Flavor {
 	}); i >= 0 {
 		image = p.cloud.Images[i]
 	}
-	disk := leastDisk(profile)
+	disk := minDisk(profile)
 	if disk > 0 {
 		disk = max(disk, image.Disk)
 	}
@@ -67,7 +68,8 @@ func (p planner) flavor(profile *spec.Profile) record.Flavor {
 	return record.Flavor{}
 }
 
-// checkFit refuses what Nova would, before an old server has been removed for it.
+// checkFit refuses a flavor or disk that is too small for the image. Nova would refuse it too, but only after the run had
+// removed the old server.
 func (p planner) checkFit(image Image, flavor record.Flavor, profile *spec.Profile) {
 	disk := cmp.Or(profile.Size.Disk, flavor.Disk)
 	switch {
@@ -81,7 +83,8 @@ func (p planner) checkFit(image Image, flavor record.Flavor, profile *spec.Profi
 	}
 }
 
-// checkBase checks the stack's own image for a server that is still to be made. Before the upload its size is not known, so the smallest flavor is noted.
+// checkBase checks that a new server can be created from the stack's own image. The image's size is not known before the
+// upload, so checkBase also stores the smallest flavor's disk in ImageLimits, to be checked then.
 func (p planner) checkBase(m *record.Machine, base *record.Base, image spec.Image) {
 	if p.cloud.Bases[base.Volume.Name].Deactivated {
 		p.Refuse(fault.Permanent("image %s is deactivated in Glance, so no server can be made from it", base.Volume.Name).

@@ -9,7 +9,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// This file keeps the IDs of a stack's objects on OpenStack, and hands objects on from one incarnation of a machine to the next.
+// This file records the IDs of a stack's objects on OpenStack, and passes a machine's objects on to its replacement.
 
 // RecordIDs implements provider.IDRecorder.
 func (c *Cloud) RecordIDs(rec *record.Record, survey *provider.Survey) {
@@ -33,12 +33,13 @@ func (c *Cloud) RecordIDs(rec *record.Record, survey *provider.Survey) {
 		b := &rec.Bases[i]
 		b.GlanceID = cmp.Or(b.GlanceID, c.Bases[b.Volume.Name].ID)
 	}
-	if c.OwnGroup != nil && !c.OwnGroup.Twins && rec.SecurityGroup != nil {
+	if c.OwnGroup != nil && !c.OwnGroup.HasDuplicate && rec.SecurityGroup != nil {
 		rec.SecurityGroup.NeutronID = c.OwnGroup.ID
 	}
 }
 
-// inheritedIDs splits the objects of the incarnation before into those that the next one keeps, and its leftovers.
+// inheritedIDs returns the IDs that next inherits from old, the machine that it replaces. The objects that next does not keep
+// are listed as Leftovers.
 func (p planner) inheritedIDs(next, old *record.Machine, profile *spec.Profile) (ids record.IDs) {
 	seen := p.cloud.Servers[old.UUID].IDs
 	ids.Leftovers = slices.Clone(seen.Leftovers)
@@ -63,8 +64,8 @@ func (p planner) inheritedIDs(next, old *record.Machine, profile *spec.Profile) 
 	return ids
 }
 
-// KeepsFloatingIP reports whether the next incarnation takes over the machine's own floating IP: because it wants one
-// from the same network, or borrows that very address.
+// KeepsFloatingIP reports whether the machine's replacement takes over its own floating IP. It does if it wants a floating IP
+// from the same network, or borrows exactly that address.
 func (p planner) KeepsFloatingIP(old *record.Machine, profile *spec.Profile) bool {
 	address, want := p.Survey.Machines[old.UUID].OwnFloatingIP, profile.Server
 	return address.IsValid() && (address == want.FloatingAddress || slices.ContainsFunc(p.cloud.Networks, func(n Network) bool {

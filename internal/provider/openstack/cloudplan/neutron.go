@@ -13,7 +13,8 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// Network finds the IDs of what a network borrows. A network that exists, or has machines on it, keeps the IDs that it has.
+// Network looks up the ID of the network that n borrows, or of its router's external network. A network that already exists, or
+// has machines on it, keeps its recorded IDs.
 func (p planner) Network(n *record.Network) {
 	own, exists := p.cloud.OwnNetworks[n.UUID]
 	switch old := p.Old.Network(n.Key); {
@@ -43,14 +44,15 @@ func (p planner) reserveForNeutron(n *record.Network) {
 	for _, m := range p.Stack.Machines {
 		for _, nic := range m.NICs {
 			if address := n.FixedAddress(nic); nic.Network == n.Key && address.Compare(first) >= 0 && n.CIDR.Contains(address) {
-				p.Refuse(fault.Permanent("%s: %s is among the last %d addresses of %s, which are Neutron's", m.Hostname, address, stack.NeutronAddresses, n.CIDR).
-					Try("fix a lower address"))
+				p.Refuse(fault.Permanent("%s: %s is among the last %d addresses of %s, which are reserved for Neutron", m.Hostname, address, stack.NeutronAddresses, n.CIDR).
+					Try("choose a lower address"))
 			}
 		}
 	}
 }
 
-// uplink chooses the external network of the stack's router: the one named, else that of a floating IP, else the only one.
+// uplink chooses the external network of the stack's router. In order of preference, it is the network that the stack file
+// names, the network of a floating IP, or the cloud's only external network.
 func (p planner) uplink(n *record.Network) string {
 	name := n.External
 	for _, profile := range p.Stack.Profiles {
@@ -82,7 +84,7 @@ func (p planner) externalNetworks() []Network {
 func (p planner) externalNetwork(name string) string {
 	network := borrow(p, "network", name, p.cloud.Networks)
 	if network.ID != "" && !network.External {
-		p.Refuse(fault.Permanent("network %s is not an external one", name).Try("`openstack network list --external` shows those that are"))
+		p.Refuse(fault.Permanent("network %s is not an external one", name).Try("`openstack network list --external` lists the external networks"))
 	}
 	return network.ID
 }

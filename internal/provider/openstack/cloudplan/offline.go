@@ -25,7 +25,7 @@ func EmptySurvey(s *spec.Stack) *provider.Survey {
 	for _, profile := range s.Profiles {
 		want := profile.Server
 		name := cmp.Or(want.Flavor, "the smallest with "+flavorFor(&profile))
-		cloud.Flavors = append(cloud.Flavors, record.Flavor{ID: name, Name: name, CPUs: profile.Size.CPUs, Memory: profile.Size.Memory, Disk: max(leastDisk(&profile), provider.SmallestDisk)})
+		cloud.Flavors = append(cloud.Flavors, record.Flavor{ID: name, Name: name, CPUs: profile.Size.CPUs, Memory: profile.Size.Memory, Disk: max(minDisk(&profile), provider.SmallestDisk)})
 		cloud.Images = append(cloud.Images, Image{Resource: named(profile.Image.Existing)})
 		cloud.Keypairs = append(cloud.Keypairs, Keypair{Resource: named(want.Keypair)})
 		cloud.ServerGroups = append(cloud.ServerGroups, named(want.Group))

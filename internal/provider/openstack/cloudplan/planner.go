@@ -9,7 +9,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// Capabilities are OpenStack's.
+// Capabilities describes what the OpenStack provider can do.
 var Capabilities = provider.Capabilities{SeparateNetworks: true, AssignsMACs: true, AssignsIDs: true, ConfiguresGuestNetwork: true, MultipartUserData: true}
 
 // planner implements provider.Planner.
@@ -32,7 +32,7 @@ func (p planner) Begin() {
 func (p planner) CheckMachine(old, next *record.Machine, _ *spec.Profile) {
 	p.checkAddedPorts(old, next)
 	p.checkCopies(old, next)
-	p.checkRemake(old, next)
+	p.checkRecreate(old, next)
 }
 
 func (p planner) Finish() {
@@ -54,7 +54,7 @@ func KeyLost(rec *record.Record) error {
 		Try("%s; `drover down` works without the key", AllowDownloads)
 }
 
-// Orphaned returns the value for Survey.Orphaned, given the names of the servers that are left of a stack with no record.
+// Orphaned returns the value for Survey.Orphaned. servers are the names of the remaining servers of a stack that has no record.
 func Orphaned(servers []string) error {
 	if len(servers) == 0 {
 		return nil

@@ -31,7 +31,7 @@ func (p planner) securityGroup() {
 	switch {
 	case p.Old.SecurityGroup != nil:
 		group = *p.Old.SecurityGroup
-	case ports == nil || len(p.cloud.SecurityGroups) == 0: // a cloud that has any lists the project's default
+	case ports == nil || len(p.cloud.SecurityGroups) == 0: // a cloud that supports security groups always lists the project's default group
 		return
 	default:
 		group = record.SecurityGroup{Name: "drover-" + p.Stack.Name, UUID: p.NewUUID("security group", "")}
@@ -41,13 +41,13 @@ func (p planner) securityGroup() {
 	}
 	slices.Sort(ports)
 	group.Ports, group.FixedSources, group.NeutronID = slices.Compact(ports), len(p.Stack.SSHFrom) > 0, ""
-	if seen := p.cloud.OwnGroup; seen != nil && !seen.Twins {
+	if seen := p.cloud.OwnGroup; seen != nil && !seen.HasDuplicate {
 		group.NeutronID = seen.ID
 	}
 	p.Next.SecurityGroup = &group
 }
 
-// chooseGroups sets a server's security groups. before are the borrowed ones that it had.
+// chooseGroups sets a server's security groups. before lists the borrowed groups that the server had until now.
 func (p planner) chooseGroups(s *record.Server, profile *spec.Profile, before []string) {
 	own := p.Next.SecurityGroup
 	s.OwnSecurityGroup = own != nil && profile.Server.InOwnGroup()
@@ -57,7 +57,8 @@ func (p planner) chooseGroups(s *record.Server, profile *spec.Profile, before []
 	}
 }
 
-// endGroupChange notes that a server has left the groups that the stack file no longer names. From then on, its ports keep any that a user adds.
+// endGroupChange records that a server has left the groups that the stack file no longer names. From then on, its ports keep
+// any group that a user adds.
 func endGroupChange(s *record.Server, seen Server, own *OwnGroup) {
 	changing := func(has []string) bool { return !slices.Equal(has, s.PortGroups(has, own.ID)) }
 	if s.OwnSecurityGroup && own != nil && !slices.ContainsFunc(seen.PortGroups, changing) {
@@ -95,7 +96,7 @@ func (p planner) groupDrift(s *record.Server, seen Server) (reason string) {
 	return reason
 }
 
-// securityRules gives the stack's own group the rules that follow from the addresses known so far.
+// securityRules sets the rules of the stack's own group, from the addresses that are known so far.
 func (p planner) securityRules() {
 	group := p.Next.SecurityGroup
 	if group == nil {
@@ -132,12 +133,13 @@ func (p planner) securityRules() {
 	}
 }
 
-// checkGroupQuota refuses a new group that the project has no room for. The run would find that out only after its removals.
+// checkGroupQuota refuses a new group that would exceed the project's quota. Otherwise the run would fail after it had already
+// removed things.
 func (p planner) checkGroupQuota(rules int) {
 	const egressRules = 2 // Neutron adds them
-	if room := p.cloud.GroupRoom; room != nil && (room.Groups < 1 || room.Rules < rules+egressRules) {
+	if quota := p.cloud.GroupQuota; quota != nil && (quota.Groups < 1 || quota.Rules < rules+egressRules) {
 		p.Refuse(fault.Permanent("the stack needs a security group with %d rules, and the project's quota has no room for it", rules+egressRules).
-			Try("free some or have the quota raised (see `openstack quota show`), or name a group that exists in openstack.security_groups"))
+			Try("delete unused groups or rules, ask for a higher quota (see `openstack quota show`), or name an existing group in openstack.security_groups"))
 	}
 }
 
@@ -151,7 +153,7 @@ func describeRules(rules, others []record.Rule) (texts []string) {
 	return texts
 }
 
-// current returns what the survey found of a machine. During a roll, that may be the machine that it replaces.
+// current returns what the survey found for a machine. During a rolling replacement, that may be the machine that it replaces.
 func (p planner) current(m *record.Machine) Server {
 	if seen, ok := p.cloud.Servers[m.UUID]; ok || m.Former == nil {
 		return seen
@@ -159,7 +161,7 @@ func (p planner) current(m *record.Machine) Server {
 	return p.cloud.Servers[m.Former.UUID]
 }
 
-// peerRules admit the stack's machines that are not in its own group.
+// peerRules returns the rules that allow traffic from the stack's machines that are not in its own group.
 func (p planner) peerRules() []record.Rule {
 	var addresses []netip.Addr
 	for _, m := range p.Next.Machines {
@@ -175,7 +177,8 @@ func (p planner) peerRules() []record.Rule {
 	return record.PeerRules(slices.Compact(addresses))
 }
 
-// sources lists who may reach SSH and the probes' ports. If no member shows where Drover connects from, those admitted so far stay.
+// sources lists the addresses that may reach SSH and the probes' ports. If Drover's source address is not known for any member,
+// the addresses that are already allowed stay.
 func (p planner) sources() []netip.Prefix {
 	sources := slices.Clone(p.Stack.SSHFrom)
 	for _, m := range p.Next.Machines {
@@ -194,11 +197,12 @@ func (p planner) sources() []netip.Prefix {
 	return slices.Compact(sources)
 }
 
-// checkReach refuses a stack whose `up` would wait in vain, because Drover cannot tell which address to admit.
+// checkReach refuses the plan if Drover cannot tell which source address to allow, because `up` would then wait for machines
+// that it cannot reach. If `up` does not connect to a machine, checkReach only warns.
 func (p planner) checkReach() {
 	reach, primary := p.cloud.Reach, p.Next.Network("")
 	if p.Next.SecurityGroup.Default != "" {
-		return // the project's default group has admitted Drover so far
+		return // the machines stay in the project's default group, which has let Drover connect so far
 	}
 	for i, m := range p.Next.Machines {
 		network := cmp.Or(m.Server.FloatingNetwork, primary.BorrowedID)
@@ -210,12 +214,12 @@ func (p planner) checkReach() {
 		switch private := reach.BehindNAT[network]; {
 		case !m.Server.OwnSecurityGroup || reach.Err == nil && !private.IsValid():
 		case !p.ConnectsTo(p.Stack.ProfileOf(p.Stack.Machines[i])):
-			p.Warn("Drover cannot tell which address the cloud sees it at, so `drover ssh` may not get through the stack's security group: set ssh.from")
+			p.Warn("Drover cannot tell which source address the cloud sees, so `drover ssh` may be blocked by the stack's security group: set ssh.from")
 		case reach.Err != nil:
 			p.Refuse(fault.Permanent("Drover cannot tell which address the stack's security group must admit: %w", reach.Err).
 				Try("%s", cmp.Or(fault.Remedy(reach.Err), "set ssh.from to the jump host's address, as the machines see it")))
 		default:
-			p.Refuse(fault.Permanent("Drover connects from the private address %s, and cannot tell which address the cloud sees in its place", private).
+			p.Refuse(fault.Permanent("Drover connects from the private address %s, and cannot tell which public address the cloud sees after NAT", private).
 				Try("set ssh.from to your public address, such as `ssh: {from: 198.51.100.7}`, or to %s if there is no NAT on the way", private))
 		}
 	}

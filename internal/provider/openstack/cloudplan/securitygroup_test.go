@@ -20,7 +20,7 @@ func projectWithGroups(t *testing.T) *project {
 	return p
 }
 
-// seeGroups gives each machine one port in those groups, reached from that address.
+// seeGroups makes the survey show each machine with one port in those groups, and with that source address.
 func (p *project) seeGroups(source string, groups ...string) {
 	for uuid, seen := range p.cloud.Servers {
 		seen.Source, seen.PortGroups = netip.MustParseAddr(source), [][]string{groups}
@@ -42,7 +42,7 @@ func withProbe(s *stack.Settings) { s.Probes = map[string]stack.Probe{"app": {Po
 
 func withGroup(s *stack.Settings) { s.OpenStack.SecurityGroups = []string{"web"} }
 
-func TestTheStacksOwnGroupFollowsTheFileAndTheHost(t *testing.T) {
+func TestTheStacksOwnGroupFollowsTheStackFileAndTheSourceAddress(t *testing.T) {
 	p := projectWithGroups(t)
 	check.Equal(t, "with named groups", p.reasons(withGroup), nil)
 	check.Equal(t, "a new stack", p.reasons(withProbe),
@@ -72,7 +72,7 @@ func TestOnlyAStackInFormat1KeepsTheDefaultGroup(t *testing.T) {
 	check.Equal(t, "the groups in format 1", groups(), []string{"d", "o"})
 }
 
-func TestAnUpThatCouldNotGetInIsRefused(t *testing.T) {
+func TestAnUpThatCouldNotReachItsMachinesIsRefused(t *testing.T) {
 	p, floating := projectWithGroups(t), func(s *stack.Settings) { s.OpenStack.FloatingIP = "public" }
 	p.cloud.Reach.BehindNAT = map[string]netip.Addr{"another network": netip.MustParseAddr("10.0.0.5")}
 	p.must(floating, withProbe)
@@ -80,7 +80,7 @@ func TestAnUpThatCouldNotGetInIsRefused(t *testing.T) {
 	_, err := p.plan(floating, withProbe)
 	check.Permanent(t, err, "connects from the private address 192.168.1.5")
 	check.Equal(t, "the warnings for a stack that waits for no guest", len(p.must(floating).Warnings), 1)
-	p.must(withProbe)                      // the way to a fixed address has no NAT
+	p.must(withProbe)                      // the route to a fixed address has no NAT
 	p.must(floating, withProbe, withGroup) // the user's group decides
 
 	p.cloud.Reach = cloudplan.Reach{Err: errors.New("no shell")}

@@ -35,7 +35,7 @@ func (p planner) NewMachine(m, old *record.Machine, want spec.Machine) {
 	}
 }
 
-// resolve looks up all that a server is to be made from.
+// resolve looks up everything that a new server needs, such as its flavor, image and keypair, and sets m.Server.
 func (p planner) resolve(m *record.Machine, before record.Server, profile *spec.Profile) {
 	cloud, want := p.cloud, profile.Server
 	keypair, port := borrow(p, "keypair", want.Keypair, cloud.Keypairs), borrow(p, "port", want.Port, cloud.Ports)
@@ -80,12 +80,12 @@ func (p planner) checkAddedPorts(old, next *record.Machine) {
 		network := p.Next.Network(nic.Network)
 		if slices.ContainsFunc(p.cloud.Networks, func(n Network) bool { return n.ID == network.BorrowedID && n.Foreign }) {
 			p.Refuse(fault.Permanent("%s: only a new server can get an interface on %s, which is another project's network", old.Hostname, network.Existing).
-				Try("`drover replace %s` makes it anew", old.Hostname))
+				Try("`drover replace %s` recreates it", old.Hostname))
 		}
 	}
 }
 
-// KeepMachine compares a server with its profile. For a server that was deleted, it looks up again all that the server borrows.
+// KeepMachine compares a server with its profile. If the server was deleted, it looks up everything that the server borrows again.
 func (p planner) KeepMachine(m *record.Machine, profile *spec.Profile) provider.Differences {
 	s, seen, server := *m.Server, p.Survey.Machines[m.UUID], p.cloud.Servers[m.UUID]
 	if seen.Power == provider.Absent {
@@ -103,7 +103,7 @@ func (p planner) KeepMachine(m *record.Machine, profile *spec.Profile) provider.
 		reasons = append(reasons, fmt.Sprintf("flavor: %s -> %s", server.Flavor, s.Flavor.Name))
 		if m.Root+s.BootVolume == "" && s.Flavor.Disk < seen.Disk {
 			p.Refuse(fault.Permanent("%s: flavor %s has a disk of %s, and its disk of %s cannot shrink", m.Hostname, s.Flavor.Name, provider.FormatSize(s.Flavor.Disk), provider.FormatSize(seen.Disk)).
-				Try("choose a flavor whose disk is as large"))
+				Try("choose a flavor whose disk is at least as large"))
 		}
 	}
 	if m.Root != "" && profile.Size.Disk > seen.Disk {

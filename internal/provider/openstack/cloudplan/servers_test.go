@@ -58,7 +58,7 @@ func (p *project) must(edits ...pt.Edit) *plan.Plan {
 	return planned
 }
 
-// up makes the project hold what a plan asks for.
+// up updates the project as if the plan had been applied.
 func (p *project) up(edits ...pt.Edit) {
 	p.Record = p.must(edits...).Record
 	p.Survey.Networks["s-network"] = provider.Network{UUID: p.Record.Networks[0].UUID, Active: true}
@@ -73,7 +73,7 @@ func (p *project) up(edits ...pt.Edit) {
 	}
 }
 
-func TestTheSmallestFlavorThatFitsServes(t *testing.T) {
+func TestTheSmallestFlavorThatFitsIsChosen(t *testing.T) {
 	for want, edit := range map[string]pt.Edit{
 		"small":    func(*stack.Settings) {},
 		"large":    func(s *stack.Settings) { s.Disk = 21 << 30 },
@@ -85,7 +85,7 @@ func TestTheSmallestFlavorThatFitsServes(t *testing.T) {
 	check.Equal(t, "one refusal for the group", err.Error(), "the cloud has no flavor with 5 CPU, 32MiB of memory and 10GiB of disk")
 }
 
-func TestAChangeInTheCloudsOfferChangesNoServer(t *testing.T) {
+func TestNewFlavorsImagesAndNetworksChangeNoServer(t *testing.T) {
 	p := newProject(t)
 	p.up()
 	cloud := p.cloud

@@ -1,4 +1,4 @@
-"""Stands in for the agent that each hypervisor would run: without one, Neutron binds no port."""
+"""Replaces the agent that each hypervisor normally runs. Without an agent, Neutron binds no port."""
 
 from neutron_lib.plugins.ml2.api import ID, MechanismDriver
 

@@ -1,4 +1,4 @@
-"""Cinder's own fake back end, with what it lacks: the means to grow a volume, a limit to its space, and data to back up."""
+"""Cinder's own fake back end, extended so that it can grow a volume, has limited space, and has data to back up."""
 
 from pathlib import Path
 
