@@ -7,17 +7,17 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// OwnOnly is the remedy for a name that someone else has.
-const OwnOnly = "Drover touches only what it owns: remove or rename that, or give this stack another name"
+// OwnOnly is the remedy for a name that the stack needs, but that someone else's object already has.
+const OwnOnly = "Drover touches only what it owns: remove or rename the existing object, or give this stack another name"
 
-// Foreign is the error for someone else's domain, volume or network that has a name the stack needs.
+// Foreign is the error for a domain, volume or network that has a name the stack needs, but belongs to someone else.
 func Foreign(kind, name string) error {
 	return fault.Permanent("%s %s exists, and is not this stack's", kind, name).Try(OwnOnly)
 }
 
-// NameTaken is the error for saving a record over that of another stack.
+// NameTaken is the error for saving a record when another stack with the same name already has one.
 func NameTaken(stack string) error {
-	return fault.Permanent("another stack named %s was made meanwhile", stack).Try("run the command again")
+	return fault.Permanent("another stack named %s was created while this command was running", stack).Try("run the command again")
 }
 
 // VolumeGone is the error for a volume that was deleted while a run needed it.
@@ -25,7 +25,7 @@ func VolumeGone(v record.Volume) error {
 	return fault.Permanent("volume %s is gone from pool %s", v.Name, v.Pool).Try("run `drover up` again")
 }
 
-// NetworkInUse is the error for a network whose removal would cut off someone else's machine.
+// NetworkInUse is the error for a network that cannot be removed, because that would disconnect someone else's machine.
 func NetworkInUse(network, domain string) error {
 	return fault.Permanent("domain %s, which is not this stack's, is running on network %s", domain, network).
 		Try("stop it or move it to another network, and run the command again")
@@ -33,16 +33,16 @@ func NetworkInUse(network, domain string) error {
 
 // NoStack is the error for a command that needs a stack which does not exist.
 func NoStack(name string) error {
-	return fault.Permanent("the hypervisor has no stack named %s", name).Try("`drover up` makes it, and `drover list` shows those that exist")
+	return fault.Permanent("the hypervisor has no stack named %s", name).Try("`drover up` creates it, and `drover list` shows the existing stacks")
 }
 
 // KeyLost is the error for work that needs the stack's secret key, after the key was deleted from the hypervisor.
 func KeyLost(rec *record.Record) error {
 	return fault.Permanent("the secret key of stack %s is lost, so Drover cannot log in to its machines or tell what has changed", rec.Stack).
-		Try("`drover replace %s` makes the machines anew and keeps their extra disks, and `drover down` removes them", strings.Join(rec.Groups, " "))
+		Try("`drover replace %s` recreates the machines and keeps their extra disks, and `drover down` removes them", strings.Join(rec.Groups, " "))
 }
 
 // PoolFull is the error for a step that failed because a pool has no space left.
-func PoolFull(name string, effect error) error {
-	return fault.Permanent("storage pool %q is full: %v", name, effect).Try("free some space in that pool, and run the command again")
+func PoolFull(name string, stepErr error) error {
+	return fault.Permanent("storage pool %q is full: %v", name, stepErr).Try("free some space in that pool, and run the command again")
 }

@@ -10,7 +10,7 @@ import (
 type Resources struct {
 	Domains  []DomainInfo
 	Networks []NetworkInfo
-	// Volumes are those of the running pools.
+	// Volumes lists the volumes of the pools that are running.
 	Volumes []VolumeInfo
 	Pools   map[string]Pool
 }
@@ -25,22 +25,23 @@ type DomainInfo struct {
 	// Disks and NICs are in the order of the definition.
 	Disks []DiskInfo
 	NICs  []NICInfo
-	// Files has the path of all that it reads, now or when it next starts.
+	// Files holds the path of every file that the domain reads, either now or when it next starts.
 	Files map[string]bool
 }
 
-// DiskInfo is a disk, but not a CD-ROM. Its Path is empty if it is on the network.
+// DiskInfo is a disk. CD-ROMs are not included. Path is empty for a network disk.
 type DiskInfo struct{ Target, Path string }
 
-// NICInfo is an interface on a Network, on a Bridge, straight on a host's Device, or on none of them.
+// NICInfo is a network interface. At most one of Network, Bridge and Device is set, and says what it is connected to.
+// Device is a network device of the host.
 type NICInfo struct{ MAC, Network, Bridge, Device string }
 
 // NetworkInfo is a virtual network's definition.
 type NetworkInfo struct {
 	Name, UUID, Bridge string
-	// Forward is libvirt's mode, and empty for an isolated network.
+	// Forward is libvirt's forward mode, such as "nat". It is empty for an isolated network.
 	Forward string
-	// Host is the hypervisor's first IPv4 address there, with the subnet's length.
+	// Host is the hypervisor's first IPv4 address on the network, with the prefix length of the subnet.
 	Host   netip.Prefix
 	DHCP   bool
 	Domain string
@@ -54,7 +55,7 @@ type VolumeInfo struct {
 	record.Volume
 	Image
 	Key, Path string
-	// Backing is the path of the image that it is built on, or empty.
+	// Backing is the path of the volume's backing image. It is empty if there is none.
 	Backing string
 }
 
@@ -64,7 +65,7 @@ type Pool struct {
 	Active bool
 	// Folder is the pool's path on the hypervisor, if it has one.
 	Folder string
-	// Files says that the pool's volumes are files, which overlays need.
+	// Files says that the pool stores its volumes as files. Overlays work only in such a pool.
 	Files   bool
 	Free    int64
 	Volumes map[string]bool

@@ -25,7 +25,7 @@ func open(t *testing.T, target spec.Target, env session.Env) *Link {
 	return l
 }
 
-// serve greets each client with a name, and then echoes.
+// serve sends name to each client, and then echoes what the client sends.
 func serve(t *testing.T, listener net.Listener, name string) {
 	t.Cleanup(func() { listener.Close() })
 	go func() {
@@ -42,7 +42,7 @@ func serve(t *testing.T, listener net.Listener, name string) {
 	}()
 }
 
-// serveSocket plays a daemon whose greeting is its socket's name.
+// serveSocket starts a fake daemon that greets each client with the name of its socket.
 func serveSocket(t *testing.T, path string) *net.UnixListener {
 	t.Helper()
 	check.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
@@ -52,7 +52,7 @@ func serveSocket(t *testing.T, path string) *net.UnixListener {
 	return listener
 }
 
-// staleSocket leaves what a killed daemon does.
+// staleSocket creates a socket file that nothing listens on, like the one that a killed daemon leaves.
 func staleSocket(t *testing.T, path string) {
 	listener := serveSocket(t, path)
 	listener.SetUnlinkOnClose(false)
@@ -73,8 +73,8 @@ func serveTCP(t *testing.T, name string) netip.AddrPort {
 	return address
 }
 
-// greeted checks that conn leads to the named server, in both directions.
-func greeted(t *testing.T, conn net.Conn, name string) {
+// checkGreeting checks that conn is connected to the named server, and carries data in both directions.
+func checkGreeting(t *testing.T, conn net.Conn, name string) {
 	t.Helper()
 	check.NoError(t, conn.SetDeadline(time.Now().Add(20*time.Second)))
 	go func() { _, _ = io.WriteString(conn, "!") }()
@@ -86,7 +86,7 @@ func greeted(t *testing.T, conn net.Conn, name string) {
 	}
 }
 
-// reaches opens a stream to libvirt, and checks that it outlives its context.
+// reaches opens a stream to libvirt, and checks that it still works after its context is cancelled.
 func reaches(t *testing.T, l *Link, name string) net.Conn {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
@@ -94,7 +94,7 @@ func reaches(t *testing.T, l *Link, name string) net.Conn {
 	cancel()
 	check.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
-	greeted(t, conn, name)
+	checkGreeting(t, conn, name)
 	return conn
 }
 
@@ -103,7 +103,7 @@ func reachesGuest(t *testing.T, l *Link) {
 	conn, err := l.Dial(t.Context(), serveTCP(t, "guest"))
 	check.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
-	greeted(t, conn, "guest")
+	checkGreeting(t, conn, "guest")
 }
 
 func dialError(t *testing.T, l *Link) error {
@@ -112,11 +112,11 @@ func dialError(t *testing.T, l *Link) error {
 	return err
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(15 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(15 * time.Second); !done(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("timed out until %s", what)
+			t.Fatalf("timed out waiting until %s", what)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// hop is how the ssh program logs in to one host. What it leaves unsaid comes from the user's ssh_config.
+// hop describes how the ssh program logs in to one host. Any setting that it leaves out comes from the user's ssh_config.
 type hop struct {
 	address
 	program string
@@ -23,7 +23,7 @@ func hypervisorHop(e endpoint) hop {
 	h := hop{address: e.address, program: cmp.Or(e.command, "ssh")}
 	h.addKey(e.keyFile)
 	if e.noVerify || e.hostKeys == "ignore" {
-		// With a stale key on record, ssh would log in but turn forwarding off.
+		// Ignore the known_hosts files too. If one has an outdated key for the host, ssh logs in but turns forwarding off.
 		h.options = append(h.options, "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "GlobalKnownHostsFile=/dev/null")
 		return h
 	}
@@ -71,13 +71,13 @@ func (h *hop) proxyCommand() string {
 	return literal(h.program, "-o", "BatchMode=yes") + " -W '[%h]:%p' " + literal(h.login()...)
 }
 
-// explain turns what ssh printed as it gave up into an error.
+// explain turns the output of a failed ssh command into an error.
 func (h *hop) explain(output string) error {
 	output = strings.TrimSpace(strings.ReplaceAll(output, "\r", ""))
 	login := ShellJoin(append([]string{h.program}, h.login()...)...)
-	for _, refusal := range refusals {
-		if match := refusal.line.FindStringSubmatch(output); match != nil {
-			return fault.Permanent("ssh to %s: %s", h.host, match[1]).Try(refusal.remedy, login)
+	for _, failure := range permanentFailures {
+		if match := failure.line.FindStringSubmatch(output); match != nil {
+			return fault.Permanent("ssh to %s: %s", h.host, match[1]).Try(failure.remedy, login)
 		}
 	}
 	lines := strings.Split(cmp.Or(output, "the connection closed"), "\n")
@@ -85,9 +85,9 @@ func (h *hop) explain(output string) error {
 	return fmt.Errorf("ssh to %s: %s: check that `%s` works", h.host, strings.Join(last, "; "), login)
 }
 
-// refusals are the lines by which ssh reports what a retry cannot mend, most telling first.
-// Each pattern captures the text to show, and each remedy takes the login command.
-var refusals = []struct {
+// permanentFailures match the ssh errors that a retry cannot fix, with the most specific first.
+// Each pattern captures the text to show. The %s in each remedy is the login command.
+var permanentFailures = []struct {
 	line   *regexp.Regexp
 	remedy string
 }{
@@ -101,11 +101,11 @@ var refusals = []struct {
 	},
 	{
 		regexp.MustCompile(`(Load key .*|no such identity: .*)(?s:.*)Permission denied \(`),
-		"make sure that the key exists and has mode 0600, until `%s` logs in without asking",
+		"make sure that the key exists and has mode 0600, then check that `%s` logs in without a prompt",
 	},
 	{
 		regexp.MustCompile(`(.*Permission denied \(.*|Too many authentication failures)`),
-		"`%s` must log in without asking: install your key there with ssh-copy-id, and ssh-add it if it has a passphrase",
+		"`%s` must log in without a prompt: install your key there with ssh-copy-id, and ssh-add it if it has a passphrase",
 	},
 	{
 		regexp.MustCompile(`(.*(?:Bad configuration option|Bad owner or permissions|Unable to negotiate|bad configuration options).*)`),
@@ -113,7 +113,7 @@ var refusals = []struct {
 	},
 }
 
-// PathOption returns a line of ssh_config that sets keyword to a path, whatever spaces, quotes or percent signs it holds.
+// PathOption returns a line of ssh_config that sets keyword to a path. It escapes any spaces, quotes and percent signs.
 func PathOption(keyword, path string) string {
 	escaped := strings.NewReplacer(`%`, `%%`, `\`, `\\`, `"`, `\"`).Replace(path)
 	if !plainWord.MatchString(escaped) {
@@ -124,7 +124,7 @@ func PathOption(keyword, path string) string {
 
 var plainWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
 
-// ShellJoin quotes words so that a POSIX shell splits them back exactly.
+// ShellJoin quotes and joins words, so that a POSIX shell splits the result into exactly the same words.
 func ShellJoin(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {

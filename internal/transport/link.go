@@ -1,4 +1,4 @@
-// Package transport opens byte streams to a libvirt daemon and to its guests, near or far.
+// Package transport opens byte streams to a local or remote libvirt daemon, and to its guests.
 package transport
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// JoinGroup is the remedy for a user whom libvirt turns away.
+// JoinGroup is the remedy for a user who is denied access to libvirt.
 const JoinGroup = "on the hypervisor, join the libvirt group (`sudo usermod -aG libvirt $USER`); then log in again, and run `drover engine stop`"
 
 const (
@@ -30,17 +30,17 @@ var dialer = net.Dialer{
 	KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 5 * time.Second, Count: 3},
 }
 
-// Link is the way to one hypervisor and its guests. It is safe for concurrent use.
+// Link opens connections to one hypervisor and its guests. It is safe for concurrent use.
 type Link struct {
 	endpoint endpoint
 	env      session.Env
 	// socketDir and pkiDir are the system's folders for libvirt's sockets and for certificates.
 	socketDir, pkiDir string
-	// hypervisor is nil unless the URI is qemu+ssh, and jump when guests are dialled directly. They may be the same.
+	// hypervisor is nil unless the URI is qemu+ssh. jump is nil if guests are dialled directly. Both may be the same tunnel.
 	hypervisor, jump *tunnel
 }
 
-// New checks a target on libvirt, and returns the link to its daemon and its guests. It contacts nothing.
+// New validates a libvirt target, and returns the link to its daemon and its guests. It does not connect yet.
 func New(target spec.Target, env session.Env) (*Link, error) {
 	daemon, err := parseURI(target.URI)
 	if err != nil {
@@ -80,7 +80,7 @@ func newLink(daemon endpoint, target spec.Target, env session.Env) (*Link, error
 	return l, nil
 }
 
-// ProxyCommand returns the OpenSSH ProxyCommand that takes the same hop to a guest as Link.Dial, or "" if there is none.
+// ProxyCommand returns an OpenSSH ProxyCommand that reaches guests through the same jump host as Link.Dial, or "" if there is none.
 func ProxyCommand(target spec.Target) (string, error) {
 	l, err := ToGuests(target, nil)
 	if err != nil || l.jump == nil {
@@ -89,7 +89,7 @@ func ProxyCommand(target spec.Target) (string, error) {
 	return l.jump.hop.proxyCommand(), nil
 }
 
-// Libvirt opens a fresh stream to libvirt's RPC socket. The stream outlives ctx.
+// Libvirt opens a new stream to libvirt's RPC socket. The stream stays open after ctx ends.
 func (l *Link) Libvirt(ctx context.Context) (net.Conn, error) {
 	switch l.endpoint.scheme {
 	case schemeSSH:
@@ -103,7 +103,7 @@ func (l *Link) Libvirt(ctx context.Context) (net.Conn, error) {
 	}
 }
 
-// Dial connects to a guest's port, through the jump host if there is one. The connection outlives ctx, and has deadlines.
+// Dial connects to a guest's port, through the jump host if there is one. The connection supports deadlines, and stays open after ctx ends.
 func (l *Link) Dial(ctx context.Context, guest netip.AddrPort) (net.Conn, error) {
 	if l.jump == nil {
 		return dialer.DialContext(ctx, "tcp", guest.String())

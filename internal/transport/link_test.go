@@ -41,7 +41,7 @@ func TestLocalFindsEitherKindOfDaemon(t *testing.T) {
 	reachesGuest(t, l)
 }
 
-func TestLocalSocketRights(t *testing.T) {
+func TestLocalSocketPermissions(t *testing.T) {
 	dir := sshtest.Dir(t)
 	socket := filepath.Join(dir, "libvirt-sock")
 	serveSocket(t, socket)
@@ -49,7 +49,7 @@ func TestLocalSocketRights(t *testing.T) {
 	l := local(t, dir, systemDriver)
 	result := make(chan error)
 	go func() {
-		// Root may open anything, so this thread, which ends with the goroutine, acts as nobody.
+		// Root may open any file, so switch this thread to the user nobody. The thread ends with the goroutine.
 		runtime.LockOSThread()
 		_ = syscall.Setfsuid(65534)
 		result <- dialError(t, l)

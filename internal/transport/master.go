@@ -17,17 +17,18 @@ import (
 	"github.com/drover-vm/drover/internal/session"
 )
 
-// loginTimeout leaves room for a chain of jump hosts, or for a touch of a hardware key.
+// loginTimeout is long enough for a chain of jump hosts, or for the user to touch a hardware key.
 const loginTimeout = time.Minute
 
-// lifeline runs a command ($2...) until standard input closes, which the kernel sees to however Drover dies.
-// It then removes a folder ($1) and ends its own process group: ssh, and any ProxyCommand.
-const lifeline = `exec 3<&0 </dev/null
+// superviseScript runs a command ($2...) until standard input closes. The kernel closes it when Drover exits, even after a crash.
+// The script then removes a folder ($1) and kills its own process group, which has ssh and any ProxyCommand.
+const superviseScript = `exec 3<&0 </dev/null
 dir=$1; shift
 { read -r _ <&3; rm -rf "$dir"; kill 0; } >/dev/null 2>&1 &
 exec "$@" 3<&-`
 
-// masterOptions overrule ssh_config where it would make ssh ask, detach, stay silent or do more than carry streams.
+// masterOptions override the ssh_config settings that would make ssh prompt, go to the background, hide its errors,
+// or do anything other than carry streams.
 var masterOptions = []string{
 	"-N", "-T", "-a", "-x",
 	"-o", "BatchMode=yes", "-o", "ControlMaster=yes", "-o", "ControlPersist=no", "-o", "ClearAllForwardings=yes",
@@ -35,24 +36,24 @@ var masterOptions = []string{
 	"-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=3", "-o", "ServerAliveCountMax=4",
 }
 
-// master is one run of ssh as a control master.
+// master is one ssh process that runs as a control master (see ControlMaster in ssh_config).
 type master struct {
 	// ready closes once client or err is set.
 	ready  chan struct{}
 	client *ssh.Client
 	err    error
-	// alive ends when the connection is of no more use, and stop ends it.
+	// alive is cancelled when the connection can no longer be used. stop cancels it.
 	alive context.Context
 	stop  context.CancelFunc
-	// gone closes when the process has ended and its folder is removed.
-	gone chan struct{}
+	// done closes when the process has ended and its folder is removed.
+	done chan struct{}
 }
 
 func startMaster(h hop, env session.Env) *master {
-	m := &master{ready: make(chan struct{}), gone: make(chan struct{})}
+	m := &master{ready: make(chan struct{}), done: make(chan struct{})}
 	m.alive, m.stop = context.WithCancel(context.Background())
 	go func() {
-		defer close(m.gone)
+		defer close(m.done)
 		err := m.run(h, env)
 		m.stop()
 		if m.client == nil {
@@ -63,9 +64,9 @@ func startMaster(h hop, env session.Env) *master {
 	return m
 }
 
-// run returns, with the reason, when ssh has ended.
+// run runs ssh until it exits, and returns the reason why it exited.
 func (m *master) run(h hop, env session.Env) error {
-	// A socket's path holds about 100 bytes, which $TMPDIR may use up.
+	// Use /tmp, because a socket's path is limited to about 100 bytes and $TMPDIR may be too long.
 	dir, err := os.MkdirTemp("/tmp", "drover-ssh-")
 	if err != nil {
 		return err
@@ -73,17 +74,17 @@ func (m *master) run(h hop, env session.Env) error {
 	defer os.RemoveAll(dir)
 	control := filepath.Join(dir, "control")
 
-	args := slices.Concat([]string{"-c", lifeline, "sh", dir, h.program, "-S", control}, masterOptions, h.login())
+	args := slices.Concat([]string{"-c", superviseScript, "sh", dir, h.program, "-S", control}, masterOptions, h.login())
 	cmd := exec.CommandContext(m.alive, "/bin/sh", args...)
 	output := &tail{}
 	cmd.Env, cmd.Stderr, cmd.WaitDelay = env.List(), output, 200*time.Millisecond
-	// BatchMode does not reach the ssh that ProxyJump starts, but with no terminal that cannot ask either.
+	// BatchMode does not apply to the ssh that ProxyJump starts. A new session has no terminal, so that ssh cannot prompt either.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	held, err := cmd.StdinPipe()
+	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return err
 	}
-	cmd.Cancel = held.Close
+	cmd.Cancel = stdin.Close
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -96,12 +97,12 @@ func (m *master) run(h hop, env session.Env) error {
 
 	if m.client = m.attach(control); m.client != nil {
 		close(m.ready)
-		_ = m.client.Wait() // However it ends, the next caller dials again.
+		_ = m.client.Wait() // The error does not matter: the next caller connects again.
 	}
 	m.stop()
 	<-exited
 	if status := cmd.ProcessState.ExitCode(); status == 126 || status == 127 {
-		return fault.Permanent("cannot run %s to reach %s", h.program, h.host).Try("install OpenSSH's client, or name it with command= in the URI")
+		return fault.Permanent("cannot run %s to reach %s", h.program, h.host).Try("install the OpenSSH client, or give its path with command= in the URI")
 	}
 	return h.explain(output.String())
 }

@@ -28,7 +28,7 @@ func TestStreamsShareOneLogin(t *testing.T) {
 	server, env := hypervisor(t)
 	serveSocket(t, socketOn(server, "libvirt-sock"))
 	l := open(t, kvm, env)
-	// More streams than sshd allows sessions, each with more bytes than an SSH window holds.
+	// Open more streams than sshd's limit on sessions, and send more bytes on each than an SSH window holds.
 	payload := bytes.Repeat([]byte(rand.Text()), 100_000)
 	want := append([]byte("libvirt-sock"), payload...)
 	var group errgroup.Group
@@ -49,11 +49,11 @@ func TestStreamsShareOneLogin(t *testing.T) {
 	}
 	check.NoError(t, group.Wait())
 
-	// Neither a stream that no one reads nor an abandoned dial harms the rest.
-	clogged := reaches(t, l, "libvirt-sock")
-	check.NoError(t, clogged.SetDeadline(time.Now().Add(500*time.Millisecond)))
-	if _, err := clogged.Write(bytes.Repeat(payload, 10)); !errors.Is(err, os.ErrDeadlineExceeded) {
-		t.Errorf("a clogged write gave %v", err)
+	// A stream that no one reads, or a cancelled dial, must not affect the other streams.
+	blocked := reaches(t, l, "libvirt-sock")
+	check.NoError(t, blocked.SetDeadline(time.Now().Add(500*time.Millisecond)))
+	if _, err := blocked.Write(bytes.Repeat(payload, 10)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("a blocked write gave %v", err)
 	}
 	for i := range 20 {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i)*50*time.Microsecond)
@@ -88,7 +88,7 @@ func TestLostLinkIsNoticedAndRedialled(t *testing.T) {
 	}
 }
 
-func TestUnreachableHostIsWorthAnotherTry(t *testing.T) {
+func TestUnreachableHostIsATransientError(t *testing.T) {
 	t.Parallel()
 	listener, address := listenTCP(t)
 	l := open(t, spec.Target{URI: "qemu+ssh://" + address.String() + "/system"}, session.Env{"PATH": sshtest.Path(t)})
@@ -112,7 +112,7 @@ func TestMasterDiesWithItsProcess(t *testing.T) {
 	t.Parallel()
 	server, env := hypervisor(t)
 	serveSocket(t, socketOn(server, "libvirt-sock"))
-	// An ssh in front of the real one notes its arguments, which start with the control socket.
+	// A wrapper around the real ssh saves the path of the control socket, which is its second argument.
 	dir := sshtest.Dir(t)
 	sshtest.Write(t, dir+"/script", "#!/bin/sh", `echo "$2" >`+dir+"/control", "PATH="+ShellJoin(env["PATH"])+` exec ssh "$@"`)
 	check.NoError(t, exec.Command("install", dir+"/script", dir+"/ssh").Run())
@@ -135,7 +135,7 @@ func TestMasterDiesWithItsProcess(t *testing.T) {
 
 	check.NoError(t, child.Process.Kill())
 	_ = child.Wait()
-	eventually(t, "the connection closes and its folder goes", func() bool {
+	eventually(t, "the connection closes and its folder is removed", func() bool {
 		_, err := os.Stat(folder)
 		return server.Open.Load() == 0 && os.IsNotExist(err)
 	})

@@ -12,17 +12,18 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// sshd refuses a forwarded socket in the same words whatever the cause, so diagnosis runs on the hypervisor to find it.
-// $1 is the URI for virt-ssh-helper, or empty if that is of no use; the rest are the sockets.
-// It is one line, which any login shell can pass to sh, and answers by its status, which no greeting can spoil.
-const diagnosis = `uri=$1; shift; status=70; ` +
+// diagnoseScript runs on the hypervisor to find out why libvirt's socket cannot be forwarded, because sshd gives the same
+// error for every cause. $1 is the URI for virt-ssh-helper, or empty if the helper must not be used. The other arguments
+// are the sockets. The script is a single line, so that any login shell can pass it to sh. It reports the result as
+// its exit status, because a login script may print other text.
+const diagnoseScript = `uri=$1; shift; status=70; ` +
 	`for s; do d=${s%/*}; ` +
 	`if [ -S "$s" ] && [ -w "$s" ]; then status=72; break; ` +
 	`elif [ -S "$s" ]; then status=71; ` +
 	`elif [ -d "$d" ]; then [ -x "$d" ] || status=71; fi; done; ` +
 	`[ -n "$uri" ] && virt-ssh-helper "$uri" </dev/null && exit 73; exit $status`
 
-// The statuses of diagnosis.
+// The exit statuses of diagnoseScript.
 const (
 	socketMissing = 70 + iota
 	socketDenied
@@ -30,7 +31,7 @@ const (
 	helperWorks
 )
 
-// dialRemoteSocket has sshd forward libvirt's socket or, where sshd will not, runs virt-ssh-helper as virsh does.
+// dialRemoteSocket asks sshd to forward libvirt's socket. If sshd refuses, it runs virt-ssh-helper, as virsh does.
 func (l *Link) dialRemoteSocket(ctx context.Context) (net.Conn, error) {
 	client, err := l.hypervisor.client(ctx)
 	if err != nil {
@@ -46,27 +47,27 @@ func (l *Link) dialRemoteSocket(ctx context.Context) (net.Conn, error) {
 				return newStream(channel, channel, channel, channel.RemoteAddr()), nil
 			}
 			if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused {
-				return nil, l.hypervisor.lost(ctx, err)
+				return nil, l.hypervisor.connectionError(ctx, err)
 			}
 		}
 	}
 
-	status, err := remoteStatus(ctx, client, ShellJoin(append([]string{"sh", "-c", diagnosis, "sh", l.helperURI()}, sockets...)...))
+	status, err := remoteStatus(ctx, client, ShellJoin(append([]string{"sh", "-c", diagnoseScript, "sh", l.helperURI()}, sockets...)...))
 	if err != nil {
-		return nil, l.hypervisor.lost(ctx, err)
+		return nil, l.hypervisor.connectionError(ctx, err)
 	}
 	host, where := l.endpoint.host, strings.Join(sockets, " or ")
 	switch status {
 	case helperWorks:
 		conn, err := remoteStream(ctx, client, ShellJoin("virt-ssh-helper", l.helperURI()))
 		if err != nil {
-			return nil, l.hypervisor.lost(ctx, err)
+			return nil, l.hypervisor.connectionError(ctx, err)
 		}
 		return conn, nil
 	case socketMissing:
 		return nil, fmt.Errorf("%s has no libvirt socket at %s: %s", host, where, checkDaemon)
 	case socketDenied:
-		l.hypervisor.logOut() // A new group counts only from the next login.
+		l.hypervisor.logOut() // If the user now joins the group, that takes effect only at the next login.
 		return nil, fault.Permanent("permission denied on libvirt's socket on %s (%s)", host, where).
 			Try("on %s, add the user to the libvirt group (`sudo usermod -aG libvirt $USER`)", host)
 	}
@@ -74,7 +75,7 @@ func (l *Link) dialRemoteSocket(ctx context.Context) (net.Conn, error) {
 		"AllowTcpForwarding on or virt-ssh-helper is installed", host, where, checkDaemon)
 }
 
-// helperURI is virt-ssh-helper's argument, or "" if it is not to be used. It cannot be told a socket's path.
+// helperURI returns the argument for virt-ssh-helper, or "" if the helper must not be used. The helper does not support a custom socket path.
 func (l *Link) helperURI() string {
 	switch {
 	case l.endpoint.socket != "" || l.endpoint.proxy == "netcat":
@@ -85,7 +86,7 @@ func (l *Link) helperURI() string {
 	return systemDriver
 }
 
-// remoteStatus runs a command and returns its exit status, or -1 if sshd runs none.
+// remoteStatus runs a command and returns its exit status, or -1 if sshd refuses to open a session.
 func remoteStatus(ctx context.Context, client *ssh.Client, command string) (int, error) {
 	s, err := startSession(ctx, client, func(s *ssh.Session) error { return s.Start(command) })
 	if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
@@ -126,7 +127,7 @@ func remoteStream(ctx context.Context, client *ssh.Client, command string) (net.
 	return conn, nil
 }
 
-// startSession opens a session and starts it, neither of which takes a context in x/crypto.
+// startSession opens a session and starts it, and gives up when ctx ends. x/crypto takes no context for either step.
 func startSession(ctx context.Context, client *ssh.Client, start func(*ssh.Session) error) (*ssh.Session, error) {
 	type outcome struct {
 		session *ssh.Session

@@ -13,7 +13,8 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// sourceScript prints the route to an address. Any route shows that the jump host can answer, so it falls back to loopback.
+// sourceScript prints the route to an address. If there is none, it prints the route to loopback,
+// so that "no route" can be told from a jump host that cannot run the command.
 const sourceScript = "sh -c 'PATH=$PATH:/sbin:/usr/sbin; ip route get %s || ip route get 127.0.0.1'"
 
 var routeSource = regexp.MustCompile(` src (\S+)`)
@@ -21,8 +22,8 @@ var routeSource = regexp.MustCompile(` src (\S+)`)
 // Jumps reports whether guests are reached through a jump host.
 func (l *Link) Jumps() bool { return l.jump != nil }
 
-// Source returns the address from which a connection to a guest starts: this host's, or the jump host's.
-// It sends nothing to the guest. With no route there, it returns the zero address.
+// Source returns the source address of a connection to a guest, which is an address of this host or of the jump host.
+// It sends nothing to the guest. If there is no route to the guest, it returns the zero address.
 func (l *Link) Source(ctx context.Context, guest netip.Addr) (netip.Addr, error) {
 	if l.jump != nil {
 		return l.jump.source(ctx, guest)
@@ -46,9 +47,9 @@ func (t *tunnel) source(ctx context.Context, guest netip.Addr) (netip.Addr, erro
 		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 		defer cancel()
 		context.AfterFunc(ctx, func() { session.Close() })
-		route, _ = session.Output(fmt.Sprintf(sourceScript, guest.WithZone(""))) // any failure leaves no route to read
+		route, _ = session.Output(fmt.Sprintf(sourceScript, guest.WithZone(""))) // after any failure the output has no route, which is handled below
 	} else if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused {
-		return netip.Addr{}, t.lost(ctx, err)
+		return netip.Addr{}, t.connectionError(ctx, err)
 	}
 	found := routeSource.FindSubmatch(route)
 	if found == nil {

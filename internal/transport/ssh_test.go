@@ -21,7 +21,7 @@ import (
 	"github.com/drover-vm/drover/test/sshtest"
 )
 
-// hypervisor starts an sshd, and returns an environment in which its alias is kvm.
+// hypervisor starts an sshd, and returns an environment in which `ssh kvm` connects to it.
 func hypervisor(t *testing.T, settings ...string) (*sshtest.Server, session.Env) {
 	server := sshtest.Start(t, settings...)
 	return server, session.Env{"PATH": sshtest.Path(t, server.Alias(t, "kvm"))}
@@ -77,7 +77,7 @@ func TestSSHFollowsSSHConfig(t *testing.T) {
 	t.Parallel()
 	bastion, server := sshtest.Start(t), sshtest.Start(t)
 	serveSocket(t, socketOn(server, "libvirt-sock"))
-	// The last lines suit a person at a terminal, and would each break a background connection.
+	// The last settings are meant for interactive use. Each of them would break a background connection.
 	path := sshtest.Path(t, bastion.Alias(t, "bastion"), server.Alias(t, "kvm"), "ProxyJump bastion",
 		"RemoteCommand exit", "RequestTTY force", "ControlMaster auto", "ControlPersist 1h", "ControlPath /nowhere/%h",
 		"ExitOnForwardFailure yes", fmt.Sprintf("LocalForward %s %[1]s", server.Address))
@@ -96,9 +96,9 @@ func TestSSHIdentityAndHostKeys(t *testing.T) {
 	server := sshtest.Start(t)
 	serveSocket(t, socketOn(server, "libvirt-sock"))
 	dir := filepath.Join(sshtest.Dir(t), `a b's "100%h" \ #$x`)
-	key, stranger, known, stale := dir+"/key", dir+"/stranger", dir+"/known", dir+"/stale"
+	key, wrongKey, known, stale := dir+"/key", dir+"/wrong-key", dir+"/known", dir+"/stale"
 	sshtest.Write(t, known, server.KnownHost())
-	sshtest.Write(t, stale, strings.Replace(server.KnownHost(), server.HostKey, sshtest.NewKey(t, stranger), 1))
+	sshtest.Write(t, stale, strings.Replace(server.KnownHost(), server.HostKey, sshtest.NewKey(t, wrongKey), 1))
 	check.NoError(t, os.Link(server.KeyFile, key))
 	env := session.Env{"PATH": sshtest.Path(t, "LogLevel QUIET")}
 	link := func(key, known, more string) *Link {
@@ -113,12 +113,12 @@ func TestSSHIdentityAndHostKeys(t *testing.T) {
 	reaches(t, link(key, dir+"/new", ""), "libvirt-sock")
 	check.PermanentWithRemedy(t, dialError(t, link(key, stale, "")), "has changed")
 	reaches(t, link(key, stale, "&no_verify=1"), "libvirt-sock")
-	check.PermanentWithRemedy(t, dialError(t, link(stranger, known, "")), "ssh-copy-id")
+	check.PermanentWithRemedy(t, dialError(t, link(wrongKey, known, "")), "ssh-copy-id")
 	check.PermanentWithRemedy(t, dialError(t, link(dir+"/absent", known, "")), "key exists")
 	check.PermanentWithRemedy(t, dialError(t, link(key, known, "&command=/no/such/ssh")), "cannot run /no/such/ssh")
 
 	env["SSH_AUTH_SOCK"] = serveAgent(t, key)
-	reaches(t, link(stranger, known, ""), "libvirt-sock")
+	reaches(t, link(wrongKey, known, ""), "libvirt-sock")
 
 	broken := session.Env{"PATH": sshtest.Path(t, server.Alias(t, "kvm"), "Prot 22")}
 	check.PermanentWithRemedy(t, dialError(t, open(t, kvm, broken)), "Bad configuration option")
@@ -163,9 +163,9 @@ func TestGuestsGoThroughTheJumpHost(t *testing.T) {
 	used([2]int32{0, 0})
 	auto := open(t, spec.Target{URI: kvm.URI, Jump: "auto"}, env)
 	reachesGuest(t, auto)
-	closed, nobody := listenTCP(t)
+	closed, closedPort := listenTCP(t)
 	closed.Close()
-	_, err := auto.Dial(t.Context(), nobody)
+	_, err := auto.Dial(t.Context(), closedPort)
 	check.Transient(t, err, "through kvm: Connection refused")
 	used([2]int32{1, 0})
 	named := spec.Target{URI: kvm.URI, Jump: jump.User + "@" + jump.Address.String(), JumpKey: key}

@@ -15,24 +15,25 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-const pkiRemedy = "put cacert.pem, clientcert.pem and clientkey.pem in ~/.pki/libvirt, or name their folder with pkipath= in the URI"
+const pkiRemedy = "put cacert.pem, clientcert.pem and clientkey.pem in ~/.pki/libvirt, or give their folder with pkipath= in the URI"
 
-var errNotAdmitted = errors.New("it hung up after the handshake")
+var errNotAccepted = errors.New("it closed the connection after the handshake")
 
 func (l *Link) dialTLS(ctx context.Context) (net.Conn, error) {
 	config, err := l.tlsConfig()
 	if err != nil {
 		return nil, err
 	}
-	conn, err := l.shakeHands(ctx, config)
-	// libvirt hangs up on a certificate that it dislikes, just as it does when it dies. But it does not die at that moment twice.
-	if errors.Is(err, errNotAdmitted) {
-		return l.shakeHands(ctx, config)
+	conn, err := l.handshake(ctx, config)
+	// libvirt closes the connection when it rejects a certificate, and the same happens when it crashes.
+	// Try once more: it is unlikely to crash at the same point twice.
+	if errors.Is(err, errNotAccepted) {
+		return l.handshake(ctx, config)
 	}
 	return conn, err
 }
 
-func (l *Link) shakeHands(ctx context.Context, config *tls.Config) (net.Conn, error) {
+func (l *Link) handshake(ctx context.Context, config *tls.Config) (net.Conn, error) {
 	raw, err := l.dialTCP(ctx)
 	if err != nil {
 		return nil, err
@@ -41,7 +42,7 @@ func (l *Link) shakeHands(ctx context.Context, config *tls.Config) (net.Conn, er
 	defer cancel()
 	stop := context.AfterFunc(limited, func() { raw.Close() })
 	conn := tls.Client(raw, config)
-	err = awaitAdmission(conn)
+	err = awaitAcceptance(conn)
 	if !stop() {
 		err = limited.Err()
 	}
@@ -52,15 +53,15 @@ func (l *Link) shakeHands(ctx context.Context, config *tls.Config) (net.Conn, er
 	return conn, nil
 }
 
-// awaitAdmission shakes hands and reads the one byte by which libvirt says that it accepts the client's certificate.
-func awaitAdmission(conn *tls.Conn) error {
+// awaitAcceptance does the TLS handshake, and then reads the byte that libvirt sends if it accepts the client's certificate.
+func awaitAcceptance(conn *tls.Conn) error {
 	if err := conn.Handshake(); err != nil {
 		return err
 	}
-	var verdict [1]byte
-	_, err := io.ReadFull(conn, verdict[:])
-	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || (err == nil && verdict[0] != 1) {
-		return errNotAdmitted
+	var status [1]byte
+	_, err := io.ReadFull(conn, status[:])
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || (err == nil && status[0] != 1) {
+		return errNotAccepted
 	}
 	return err
 }
@@ -75,9 +76,9 @@ func (l *Link) explainTLS(err error) error {
 		return fault.Permanent("%s does not speak TLS", server).Try("check the port; libvirt's is 16514")
 	}
 	// crypto/tls reports the peer's alerts only in this form.
-	if op, ok := errors.AsType[*net.OpError](err); (ok && op.Op == "remote error") || errors.Is(err, errNotAdmitted) {
+	if op, ok := errors.AsType[*net.OpError](err); (ok && op.Op == "remote error") || errors.Is(err, errNotAccepted) {
 		return fault.Permanent("%s refused the client certificate: %w", server, err).
-			Try("check that the hypervisor's CA signed clientcert.pem, that it has not expired, and that tls_allowed_dn_list admits it")
+			Try("check that the hypervisor's CA signed clientcert.pem, that it has not expired, and that tls_allowed_dn_list allows it")
 	}
 	return fmt.Errorf("TLS handshake with %s: %w: %s", server, err, checkDaemon)
 }
@@ -107,7 +108,8 @@ func (l *Link) tlsConfig() (*tls.Config, error) {
 	return config, nil
 }
 
-// pkiFiles looks in pkipath alone, or else in the user's folder and then the system's. The certificate and its key go together.
+// pkiFiles returns the paths of the TLS files. If pkipath is set, it looks only there. Otherwise it tries the user's folder,
+// and then the system's. The client certificate and its key always come from the same one of these.
 func (l *Link) pkiFiles() (ca, cert, key string) {
 	dir := filepath.Join(l.env["HOME"], ".pki", "libvirt")
 	if l.endpoint.pkiPath != "" {

@@ -21,8 +21,8 @@ import (
 	"github.com/drover-vm/drover/test/sshtest"
 )
 
-// certify issues a certificate for 127.0.0.1, or makes an authority if there is none.
-func certify(t *testing.T, authority *tls.Certificate) *tls.Certificate {
+// issueCert issues a certificate for 127.0.0.1. If authority is nil, it creates a self-signed CA.
+func issueCert(t *testing.T, authority *tls.Certificate) *tls.Certificate {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
 	check.NoError(t, err)
@@ -43,7 +43,7 @@ func certify(t *testing.T, authority *tls.Certificate) *tls.Certificate {
 // writePKI writes a client's files in one folder.
 func writePKI(t *testing.T, dir string, trusted, issuer *tls.Certificate) string {
 	t.Helper()
-	client := certify(t, issuer)
+	client := issueCert(t, issuer)
 	key, err := x509.MarshalPKCS8PrivateKey(client.PrivateKey)
 	check.NoError(t, err)
 	for name, block := range map[string]*pem.Block{
@@ -56,17 +56,17 @@ func writePKI(t *testing.T, dir string, trusted, issuer *tls.Certificate) string
 	return dir
 }
 
-// serveTLS demands a client certificate and then sends its verdict, as libvirtd does.
-func serveTLS(t *testing.T, ca *tls.Certificate, verdict string) string {
-	config := &tls.Config{Certificates: []tls.Certificate{*certify(t, ca)}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool()}
+// serveTLS requires a client certificate and then sends a status byte, as libvirtd does. "\x01" means that it accepts the certificate.
+func serveTLS(t *testing.T, ca *tls.Certificate, status string) string {
+	config := &tls.Config{Certificates: []tls.Certificate{*issueCert(t, ca)}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool()}
 	config.ClientCAs.AddCert(ca.Leaf)
 	listener, address := listenTCP(t)
-	serve(t, tls.NewListener(listener, config), verdict+"secure")
+	serve(t, tls.NewListener(listener, config), status+"secure")
 	return "qemu+tls://" + address.String() + "/system"
 }
 
 func TestTLSFindsItsCertificates(t *testing.T) {
-	ca, home := certify(t, nil), t.TempDir()
+	ca, home := issueCert(t, nil), t.TempDir()
 	uri := serveTLS(t, ca, "\x01")
 	l := open(t, spec.Target{URI: uri}, session.Env{"HOME": home})
 	check.PermanentWithRemedy(t, dialError(t, l), "pkipath=")
@@ -81,14 +81,14 @@ func TestTLSFindsItsCertificates(t *testing.T) {
 	reaches(t, l, "secure")
 
 	// The user's own files come first.
-	writePKI(t, filepath.Join(home, ".pki", "libvirt"), certify(t, nil), ca)
+	writePKI(t, filepath.Join(home, ".pki", "libvirt"), issueCert(t, nil), ca)
 	check.PermanentWithRemedy(t, dialError(t, l), "unknown authority")
 	reaches(t, open(t, spec.Target{URI: uri + "?no_verify=1&pkipath=~/.pki/libvirt"}, session.Env{"HOME": home}), "secure")
 }
 
 func TestTLSRefusals(t *testing.T) {
-	ca := certify(t, nil)
-	good, foreign := "?pkipath="+writePKI(t, t.TempDir(), ca, ca), "?pkipath="+writePKI(t, t.TempDir(), ca, certify(t, nil))
+	ca := issueCert(t, nil)
+	good, foreign := "?pkipath="+writePKI(t, t.TempDir(), ca, ca), "?pkipath="+writePKI(t, t.TempDir(), ca, issueCert(t, nil))
 	for uri, want := range map[string]string{
 		serveTLS(t, ca, "\x01") + foreign:                                          "refused the client certificate",
 		serveTLS(t, ca, "\x00") + good:                                             "refused the client certificate",
@@ -106,17 +106,17 @@ func TestTLSRefusals(t *testing.T) {
 }
 
 func TestTLSHangUpIsARefusalOnlyWhenRepeated(t *testing.T) {
-	ca := certify(t, nil)
-	config := &tls.Config{Certificates: []tls.Certificate{*certify(t, ca)}}
+	ca := issueCert(t, nil)
+	config := &tls.Config{Certificates: []tls.Certificate{*issueCert(t, ca)}}
 	listener, address := listenTCP(t)
 	go func() {
-		// The last connection ends before its handshake, as one to a daemon that is going down.
-		for _, shakes := range []bool{true, true, true, false} {
+		// The last connection closes before its handshake, as it would if the daemon were shutting down.
+		for _, handshake := range []bool{true, true, true, false} {
 			conn, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			if shakes {
+			if handshake {
 				_ = tls.Server(conn, config).Handshake()
 			}
 			conn.Close()

@@ -16,7 +16,7 @@ import (
 	"github.com/drover-vm/drover/internal/session"
 )
 
-// tunnel carries any number of streams to one host over one SSH login, made when first needed and again when lost.
+// tunnel carries any number of streams to one host over one SSH connection. It logs in on first use, and again if the connection is lost.
 type tunnel struct {
 	hop hop
 	env session.Env
@@ -55,14 +55,14 @@ func (t *tunnel) close() {
 	t.logOut()
 }
 
-// logOut ends the present login, if there is one.
+// logOut closes the current SSH connection, if there is one.
 func (t *tunnel) logOut() {
 	t.mu.Lock()
 	m := t.master
 	t.mu.Unlock()
 	if m != nil {
 		m.stop()
-		<-m.gone
+		<-m.done
 	}
 }
 
@@ -80,7 +80,7 @@ func (t *tunnel) forward(ctx context.Context, guest netip.AddrPort) (net.Conn, e
 	refusal, refused := errors.AsType[*ssh.OpenChannelError](err)
 	switch {
 	case !refused:
-		return nil, t.lost(ctx, err)
+		return nil, t.connectionError(ctx, err)
 	case refusal.Reason == ssh.Prohibited:
 		return nil, fault.Permanent("sshd on %s refuses to forward to %s", t.hop.host, guest).
 			Try("allow it there with AllowTcpForwarding and PermitOpen, or set ssh.jump to none or to another host")
@@ -88,15 +88,15 @@ func (t *tunnel) forward(ctx context.Context, guest netip.AddrPort) (net.Conn, e
 	return nil, fmt.Errorf("connect to %s through %s: %s", guest, t.hop.host, refusal.Message)
 }
 
-// lost explains an error of the SSH connection itself.
-func (t *tunnel) lost(ctx context.Context, err error) error {
+// connectionError describes a failure of the SSH connection itself, as opposed to one of its streams.
+func (t *tunnel) connectionError(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("no answer through %s: %w", t.hop.host, ctx.Err())
 	}
 	return fmt.Errorf("the SSH connection to %s was lost (%w): check the network and the host", t.hop.host, err)
 }
 
-// stream gives an SSH channel the deadlines that it lacks, and a Close that waits for no one.
+// stream wraps an SSH channel, to add deadlines and a Close that never blocks.
 type stream struct {
 	net.Conn
 	channel io.Closer
@@ -105,7 +105,7 @@ type stream struct {
 
 func newStream(from io.Reader, to io.Writer, channel io.Closer, remote net.Addr) *stream {
 	near, far := net.Pipe()
-	// A copy ends only when one side has closed, which the other then learns from the pipe.
+	// Each copy ends only when one side has closed. It then closes the other side.
 	go func() {
 		_, _ = io.Copy(far, from)
 		far.Close()
@@ -120,7 +120,7 @@ func newStream(from io.Reader, to io.Writer, channel io.Closer, remote net.Addr)
 func (s *stream) RemoteAddr() net.Addr { return s.remote }
 
 func (s *stream) Close() error {
-	// The copy closes the channel once it has sent the last bytes, unless the peer has stopped reading.
+	// The copy closes the channel after it has sent the last bytes. The timer is for a peer that has stopped reading.
 	time.AfterFunc(time.Second, func() { s.channel.Close() })
 	return s.Conn.Close()
 }

@@ -31,7 +31,7 @@ const (
 
 var defaultPorts = map[scheme]string{schemeSSH: "22", schemeTCP: "16509", schemeTLS: "16514"}
 
-// ssh puts hosts and users into the shell commands of ssh_config, so they are held to plain characters.
+// ssh inserts host and user names into the shell commands of ssh_config, so only characters that are safe in a shell are allowed.
 var (
 	plainHost = regexp.MustCompile(`^\w[\w.+-]*$`)
 	plainUser = regexp.MustCompile(`^\w[\w.@+-]*$`)
@@ -52,7 +52,7 @@ type endpoint struct {
 	noVerify                     bool
 }
 
-// Label names the hypervisor of a URI in a few stable characters: "local", or its host with any unusual port.
+// Label returns a short, stable name for the hypervisor of a URI: "local", or its host, with the port if that is not the default.
 func Label(uri string) string {
 	u, err := url.Parse(strings.TrimSpace(uri))
 	if err != nil {
@@ -119,7 +119,7 @@ func parseURI(uri string) (endpoint, error) {
 		return endpoint{}, fault.Permanent("libvirt URI: the %q transport is not supported", e.scheme).
 			Try("use qemu+ssh, qemu+tls, qemu+tcp or qemu+unix")
 	}
-	// As in libvirt, "+" is not a space and ";" separates too, which rules out url.ParseQuery.
+	// url.ParseQuery does not fit: in a libvirt URI, "+" is not a space, and ";" also separates parameters.
 	for pair := range strings.FieldsFuncSeq(u.RawQuery, func(r rune) bool { return r == '&' || r == ';' }) {
 		name, escaped, _ := strings.Cut(pair, "=")
 		value, err := url.PathUnescape(escaped)
@@ -158,7 +158,7 @@ func (e *endpoint) set(name, value string) error {
 		*field = value
 		return nil
 	}
-	// The process that opens a URI does not run in the folder where it was typed.
+	// Paths must be absolute, because the worker that opens the URI does not run in the user's current folder.
 	file := func(field *string) error {
 		if !path.IsAbs(value) && !strings.HasPrefix(value, "~/") {
 			return fault.Permanent("libvirt URI: %s=%s is not an absolute path", name, value).Try("start it with / or ~/")
@@ -188,13 +188,13 @@ func (e *endpoint) set(name, value string) error {
 		e.command = value
 		return nil
 	case "no_tty", "netcat", "sshauth", "tls_priority":
-		return nil // These tune parts of libvirt's own client that Drover does without.
+		return nil // These configure parts of libvirt's own client that Drover does not use.
 	}
 	return fault.Permanent("libvirt URI: unknown parameter %q", name).
 		Try("use socket, mode, proxy, command, keyfile, known_hosts, known_hosts_verify, pkipath or no_verify")
 }
 
-// sockets lists where the daemon may listen: a modular daemon's socket, then the monolithic one's.
+// sockets lists the sockets on which the daemon may listen: first virtqemud's (modular), then libvirtd's (monolithic).
 func (e *endpoint) sockets(dir string) []string {
 	modular, monolithic := path.Join(dir, "virtqemud-sock"), path.Join(dir, "libvirt-sock")
 	switch {

@@ -22,10 +22,10 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// isolate gives sshd a folder ($1) as its /run, and takes from root the power to ignore file modes.
+// isolate runs sshd with a folder ($1) mounted as its /run. It also drops the capabilities that let root ignore file permissions.
 const isolate = `mount --bind "$1" /run && exec setpriv --ambient-caps -all --inh-caps -all --bounding-set -dac_override,-dac_read_search /usr/sbin/sshd -i -f "$2" -E "$3"`
 
-// Server admits the current user with one key.
+// Server is a running sshd that lets the current user log in with one key.
 type Server struct {
 	Address netip.AddrPort
 	User    string
@@ -33,7 +33,7 @@ type Server struct {
 	HostKey, KeyFile string
 	// Run is the folder that the server sees as /run.
 	Run string
-	// Connections counts those accepted so far, and Open those not yet closed.
+	// Connections counts the connections accepted so far. Open counts those that are still open.
 	Connections, Open atomic.Int32
 
 	mu    sync.Mutex
@@ -123,7 +123,7 @@ func (s *Server) serve(t *testing.T, l *link, sshd *exec.Cmd) {
 // Cut closes every connection.
 func (s *Server) Cut() { s.each(func(l *link) { l.Close() }) }
 
-// Mute leaves the present connections open, but loses all that the server sends on them.
+// Mute keeps the current connections open, but drops everything that the server sends on them.
 func (s *Server) Mute() { s.each(func(l *link) { l.muted.Store(true) }) }
 
 func (s *Server) each(do func(*link)) {
@@ -139,7 +139,7 @@ func (s *Server) KnownHost() string {
 	return fmt.Sprintf("[%s]:%d %s", s.Address.Addr(), s.Address.Port(), s.HostKey)
 }
 
-// Alias returns a block of ssh_config by which the name reaches the server.
+// Alias returns a Host block for ssh_config, with which `ssh NAME` connects to the server.
 func (s *Server) Alias(t *testing.T, name string) string {
 	t.Helper()
 	known := filepath.Join(Dir(t), "known_hosts")
@@ -156,14 +156,14 @@ func Path(t *testing.T, config ...string) string {
 	check.NoError(t, err)
 	Write(t, filepath.Join(dir, "config"), append(config,
 		"Host *", "IdentityFile none", "UserKnownHostsFile "+dir+"/known_hosts", "GlobalKnownHostsFile /dev/null")...)
-	// ssh finds ~/.ssh by the password file, not by $HOME. A child writes the script, since a file
-	// that this process had open while another test forked could not be run.
+	// A wrapper script is needed, because ssh finds ~/.ssh through the password file and ignores $HOME.
+	// A child process writes the script. If this process had it open while another test forked, running it could fail with "text file busy".
 	script := fmt.Sprintf("#!/bin/sh\nexec %s -F %s/config \"$@\"\n", program, dir)
 	check.NoError(t, exec.Command("sh", "-c", `printf %s "$1" >"$2" && chmod +x "$2"`, "sh", script, filepath.Join(dir, "ssh")).Run())
 	return dir + ":" + os.Getenv("PATH")
 }
 
-// NewKey writes a new private key, and returns its public half as "TYPE BASE64".
+// NewKey writes a new private key, and returns its public key as "TYPE BASE64".
 func NewKey(t *testing.T, path string) string {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
@@ -176,7 +176,7 @@ func NewKey(t *testing.T, path string) string {
 	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
 }
 
-// Dir is t.TempDir with a path short and plain enough for sockets and config files.
+// Dir is like t.TempDir, but its path is short and has no special characters, so that it works for sockets and in config files.
 func Dir(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("/tmp", "sshtest")
@@ -185,7 +185,7 @@ func Dir(t *testing.T) string {
 	return dir
 }
 
-// Write makes a private file of these lines, and its folder.
+// Write writes the lines to a file with mode 0600. It creates the file's folder if needed.
 func Write(t *testing.T, path string, lines ...string) {
 	t.Helper()
 	check.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))

@@ -16,14 +16,14 @@ var addressSources = []golibvirt.DomainInterfaceAddressesSource{
 
 // FindAddress implements provider.Inspector. It asks libvirt's DHCP server, the guest agent, then the host's ARP table.
 func (p *Provider) FindAddress(ctx context.Context, m *record.Machine) (netip.Addr, error) {
-	return ask(ctx, p, p.quick, func(c *conn) (netip.Addr, error) {
+	return withConn(ctx, p, p.quickTimeout, func(c *conn) (netip.Addr, error) {
 		domain, err := c.domain(m)
 		if err != nil {
 			return netip.Addr{}, err
 		}
 		for _, source := range addressSources {
 			interfaces, err := c.DomainInterfaceAddresses(domain, uint32(source), 0)
-			// An error from libvirt means that this source knows nothing yet: no agent is connected, say.
+			// An error from libvirt only means that this source knows nothing yet, for example because no agent is connected.
 			if err != nil && errorCode(err) == 0 {
 				return netip.Addr{}, err
 			}

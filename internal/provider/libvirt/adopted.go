@@ -13,9 +13,9 @@ func firstIPv4(doc *libvirtxml.Network) int {
 	return slices.IndexFunc(doc.IPs, func(ip libvirtxml.NetworkIP) bool { return !strings.Contains(ip.Address, ":") })
 }
 
-// reserve is reconcile for an adopted network, whose names and other reservations are the user's work. It adds
-// the reservations that are wanted, and removes only those in their way. A network with no DHCP stays without.
-func (c *conn) reserve(network golibvirt.Network, want *libvirtxml.Network, read golibvirt.NetworkXMLFlags, write golibvirt.NetworkUpdateFlags) error {
+// addReservations replaces reconcile for an imported network, where the DNS names and the other reservations belong to the user.
+// It adds the wanted reservations, and removes only those that conflict with them. It does not turn DHCP on.
+func (c *conn) addReservations(network golibvirt.Network, want *libvirtxml.Network, read golibvirt.NetworkXMLFlags, write golibvirt.NetworkUpdateFlags) error {
 	doc, err := c.describeNetwork(network, read)
 	if err != nil {
 		return err

@@ -14,28 +14,28 @@ import (
 	"github.com/drover-vm/drover/internal/transport"
 )
 
-// maxConns bounds the calls in flight. Each call has a connection to itself, so that closing the
-// socket, the only way to stop one, harms no other, and so that streams never share.
+// maxConns limits the number of concurrent calls. Each call has its own connection, for two reasons: the only way
+// to cancel a call is to close its socket, which must not affect other calls, and streams must not share a connection.
 const maxConns = 8
 
 // conn is a connection to libvirt.
 type conn struct {
 	*golibvirt.Libvirt
 	socket *watchedSocket
-	// spent keeps the connection from being used again.
-	spent atomic.Bool
+	// discard says that the connection must be closed after this call, and not returned to the pool.
+	discard atomic.Bool
 }
 
-// watchedSocket notes when bytes last moved, and whether it has broken.
+// watchedSocket records the time of its last read or write, and whether it has failed or been closed.
 type watchedSocket struct {
 	net.Conn
-	active atomic.Int64
-	broken atomic.Bool
+	lastActive atomic.Int64
+	broken     atomic.Bool
 }
 
-func (s *watchedSocket) touch() { s.active.Store(time.Now().UnixNano()) }
+func (s *watchedSocket) touch() { s.lastActive.Store(time.Now().UnixNano()) }
 
-func (s *watchedSocket) note(n int, err error) (int, error) {
+func (s *watchedSocket) track(n int, err error) (int, error) {
 	s.touch()
 	if err != nil {
 		s.broken.Store(true)
@@ -43,8 +43,8 @@ func (s *watchedSocket) note(n int, err error) (int, error) {
 	return n, err
 }
 
-func (s *watchedSocket) Read(b []byte) (int, error)  { return s.note(s.Conn.Read(b)) }
-func (s *watchedSocket) Write(b []byte) (int, error) { return s.note(s.Conn.Write(b)) }
+func (s *watchedSocket) Read(b []byte) (int, error)  { return s.track(s.Conn.Read(b)) }
+func (s *watchedSocket) Write(b []byte) (int, error) { return s.track(s.Conn.Write(b)) }
 
 func (s *watchedSocket) Close() error {
 	s.broken.Store(true)
@@ -84,7 +84,7 @@ func (p *connPool) take() *conn {
 func (p *connPool) put(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || c.spent.Load() || c.socket.broken.Load() {
+	if p.closed || c.discard.Load() || c.socket.broken.Load() {
 		c.socket.Close()
 		return
 	}
@@ -114,7 +114,7 @@ func (p *Provider) dial(ctx context.Context) (*conn, error) {
 	}
 	socket := &watchedSocket{Conn: raw}
 	c := &conn{Libvirt: golibvirt.NewWithDialer(socket), socket: socket}
-	_, err = guard(ctx, c, p.quick, func(c *conn) (struct{}, error) {
+	_, err = withWatchdog(ctx, c, p.quickTimeout, func(c *conn) (struct{}, error) {
 		return struct{}{}, c.ConnectToURI(golibvirt.QEMUSystem)
 	})
 	if err != nil {
@@ -124,8 +124,8 @@ func (p *Provider) dial(ctx context.Context) (*conn, error) {
 	return c, nil
 }
 
-// ask runs work on a connection of its own, and gives up when libvirt is silent for longer than patience.
-func ask[T any](ctx context.Context, p *Provider, patience time.Duration, work func(*conn) (T, error)) (T, error) {
+// withConn runs work on a connection that no other call is using. It gives up if no data moves for longer than timeout.
+func withConn[T any](ctx context.Context, p *Provider, timeout time.Duration, work func(*conn) (T, error)) (T, error) {
 	var none T
 	select {
 	case p.pool.slots <- struct{}{}:
@@ -141,22 +141,23 @@ func ask[T any](ctx context.Context, p *Provider, patience time.Duration, work f
 		}
 	}
 	defer p.pool.put(c)
-	result, err := guard(ctx, c, patience, work)
-	if errors.Is(err, errSilent) || taintsConnection(err) {
-		c.spent.Store(true)
-		p.pool.dropIdle() // each of them would fail alike
+	result, err := withWatchdog(ctx, c, timeout, work)
+	if errors.Is(err, errTimeout) || needsNewConnection(err) {
+		c.discard.Store(true)
+		p.pool.dropIdle() // the idle connections would fail in the same way
 	}
 	return result, classify(err)
 }
 
-// do is ask for work that has no result.
-func (p *Provider) do(ctx context.Context, patience time.Duration, work func(*conn) error) error {
-	_, err := ask(ctx, p, patience, func(c *conn) (struct{}, error) { return struct{}{}, work(c) })
+// do is like withConn, for work that returns no result.
+func (p *Provider) do(ctx context.Context, timeout time.Duration, work func(*conn) error) error {
+	_, err := withConn(ctx, p, timeout, func(c *conn) (struct{}, error) { return struct{}{}, work(c) })
 	return err
 }
 
-// guard gives go-libvirt's calls, which have no deadline, a context and a watchdog.
-func guard[T any](ctx context.Context, c *conn, patience time.Duration, work func(*conn) (T, error)) (T, error) {
+// withWatchdog runs work, and closes the connection if ctx ends or no data moves for longer than timeout.
+// go-libvirt's calls have no context or deadline of their own.
+func withWatchdog[T any](ctx context.Context, c *conn, timeout time.Duration, work func(*conn) (T, error)) (T, error) {
 	var none T
 	if err := ctx.Err(); err != nil {
 		return none, err
@@ -171,27 +172,27 @@ func guard[T any](ctx context.Context, c *conn, patience time.Duration, work fun
 		result, err := work(c)
 		done <- outcome{result, err}
 	}()
-	watchdog := time.NewTicker(min(patience/4, 250*time.Millisecond))
+	watchdog := time.NewTicker(min(timeout/4, 250*time.Millisecond))
 	defer watchdog.Stop()
 	for {
 		select {
 		case o := <-done:
 			if o.err != nil && c.socket.broken.Load() && errorCode(o.err) == 0 {
-				return none, errLost
+				return none, errConnLost
 			}
 			return o.result, o.err
 		case <-ctx.Done():
 			c.socket.Close()
 			return none, ctx.Err()
 		case <-watchdog.C:
-			silence := time.Since(time.Unix(0, c.socket.active.Load()))
-			// A call that began just as the socket broke may never be woken.
+			silence := time.Since(time.Unix(0, c.socket.lastActive.Load()))
+			// A call that started just as the socket broke may never return.
 			if c.socket.broken.Load() && silence > time.Second {
-				return none, errLost
+				return none, errConnLost
 			}
-			if silence > patience {
+			if silence > timeout {
 				c.socket.Close()
-				return none, fmt.Errorf("%w for %s", errSilent, patience)
+				return none, fmt.Errorf("%w for %s", errTimeout, timeout)
 			}
 		}
 	}

@@ -38,8 +38,8 @@ func devices(m provider.Machine, at Placement) *libvirtxml.DomainDeviceList {
 	}
 	switch {
 	case m.CDROM != "":
-		list.Inputs = []libvirtxml.DomainInput{{Type: "tablet", Bus: "usb"}} // for an installer's pointer over VNC
-	case m.XML == "": // the user's devices may need USB
+		list.Inputs = []libvirtxml.DomainInput{{Type: "tablet", Bus: "usb"}} // an installer needs it for the mouse pointer over VNC
+	case m.XML == "": // turn USB off only if there is no `xml`, since the user's devices may need it
 		list.Controllers = append(list.Controllers, libvirtxml.DomainController{Type: "usb", Model: "none"})
 	}
 	if hardware.TPM {
@@ -62,10 +62,10 @@ func disks(m provider.Machine, at Placement) []libvirtxml.DomainDisk {
 			Device: "disk",
 			Driver: &libvirtxml.DomainDiskDriver{Name: "qemu", Type: format},
 			Source: fileSource(at.Path(v)),
-			Target: &libvirtxml.DomainDiskTarget{Dev: prefix + letters(used[prefix]), Bus: string(bus)},
+			Target: &libvirtxml.DomainDiskTarget{Dev: prefix + diskLetters(used[prefix]), Bus: string(bus)},
 		}
 		if bus == stack.SCSI {
-			// By itself, libvirt puts the eighth disk on a second controller, of a model that cloud kernels lack.
+			// Without an address, libvirt puts the eighth disk on a second controller, of a model that cloud kernels have no driver for.
 			d.Address = &libvirtxml.DomainAddress{Drive: &libvirtxml.DomainAddressDrive{Unit: new(uint(used[prefix] - 1))}}
 		}
 		return d
@@ -74,7 +74,7 @@ func disks(m provider.Machine, at Placement) []libvirtxml.DomainDisk {
 	root := disk(record.Volume{Pool: m.Pool, Name: m.Root}, "qcow2", stack.Virtio)
 	root.Driver.Discard = "unmap"
 	if base := m.Record.Base(m.Image); base != nil {
-		// Declared, so that AppArmor and SELinux let QEMU read it.
+		// Name the backing image in the definition, so that AppArmor and SELinux let QEMU read it.
 		root.BackingStore = &libvirtxml.DomainDiskBackingStore{
 			Format: &libvirtxml.DomainDiskFormat{Type: base.Format}, Source: fileSource(at.Path(base.Volume)),
 		}
@@ -86,7 +86,7 @@ func disks(m provider.Machine, at Placement) []libvirtxml.DomainDisk {
 		all = append(all, d)
 	}
 	if m.Guest == stack.CloudInit {
-		// Cloud kernels may have neither IDE nor SATA.
+		// The seed is a virtio disk, because cloud kernels may have no IDE or SATA driver.
 		seed := disk(record.Volume{Pool: m.Pool, Name: m.Seed}, "raw", stack.Virtio)
 		seed.ReadOnly = &libvirtxml.DomainDiskReadOnly{}
 		all = append(all, seed)
@@ -107,12 +107,12 @@ func fileSource(path string) *libvirtxml.DomainDiskSource {
 	return &libvirtxml.DomainDiskSource{File: &libvirtxml.DomainDiskSourceFile{File: path}}
 }
 
-// letters counts as disks do: a is 1, z is 26, aa is 27.
-func letters(n int) string {
+// diskLetters returns the letters that end the name of the nth disk: "a" for 1, "z" for 26, "aa" for 27.
+func diskLetters(n int) string {
 	if n == 0 {
 		return ""
 	}
-	return letters((n-1)/26) + string(rune('a'+(n-1)%26))
+	return diskLetters((n-1)/26) + string(rune('a'+(n-1)%26))
 }
 
 func networkInterface(m provider.Machine, nic record.NIC) libvirtxml.DomainInterface {

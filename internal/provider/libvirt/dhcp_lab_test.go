@@ -17,7 +17,7 @@ import (
 	pt "github.com/drover-vm/drover/test/providertest"
 )
 
-// dhcpRequest is a broadcast in which nic accepts its address from server.
+// dhcpRequest returns the broadcast packet with which nic accepts an address that server offered.
 func dhcpRequest(l lab, nic record.NIC, server netip.Addr) []byte {
 	mac, err := net.ParseMAC(nic.MAC)
 	l.Must(err)
@@ -38,7 +38,7 @@ func dhcpClient(l lab) net.PacketConn {
 	l.T.Cleanup(func() { l.run("ip", "link", "delete", "client") })
 	l.run("ip", "link", "set", "port", "up", "master", doc.Bridge.Name)
 	l.run("ip", "link", "set", "client", "up")
-	// The answers come from an address of this very host.
+	// The replies come from one of this host's own addresses. Linux drops such packets by default.
 	for setting, value := range map[string]string{"client/accept_local": "1", "client/rp_filter": "0", "all/rp_filter": "0"} {
 		l.Must(os.WriteFile("/proc/sys/net/ipv4/conf/"+setting, []byte(value), 0o600))
 	}
@@ -53,7 +53,7 @@ func dhcpClient(l lab) net.PacketConn {
 	return socket
 }
 
-func TestLibvirtServesReservationsAndLeavesOtherClientsAlone(t *testing.T) {
+func TestLibvirtDHCPAnswersOnlyReservedClients(t *testing.T) {
 	l := openLab(t)
 	job := l.Prepare(pt.Stack("s", pt.Many("box", 2)))
 	network, server, client := &job.Record.Networks[0], job.Machine(0), job.Machine(1)

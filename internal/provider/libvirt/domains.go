@@ -14,7 +14,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// domain finds a machine by its UUID, never by its name, which anyone could have.
+// domain looks a machine up by its UUID. It never uses the name, because someone else's domain could have that name.
 func (c *conn) domain(m *record.Machine) (golibvirt.Domain, error) {
 	id, err := parseUUID(m.UUID)
 	if err != nil {
@@ -43,7 +43,7 @@ func (c *conn) describeDomain(domain golibvirt.Domain, flags golibvirt.DomainXML
 
 // EnsureDomain implements provider.Machines. It defines a domain once, since defining it again would reset its metadata.
 func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
-	return p.write(ctx, p.slow, m.Pool, func(c *conn) error {
+	return p.write(ctx, p.slowTimeout, m.Pool, func(c *conn) error {
 		domain, err := c.domain(m.Machine)
 		if missing(err) {
 			domain, err = p.define(c, m)
@@ -70,19 +70,19 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 		}
 		if state.Progress.Ready {
 			state.Progress.Ready = false
-			if err := c.mark(domain, m.Machine, state.Progress); err != nil {
+			if err := c.saveProgress(domain, m.Machine, state.Progress); err != nil {
 				return err
 			}
 		}
 		if state.Power == provider.Paused {
-			return c.wake(domain, state)
+			return c.resume(domain, state)
 		}
-		if state.Power == provider.Crashed { // its QEMU may have been kept
-			if err := unlessStopped(c.DomainDestroy(domain)); err != nil {
+		if state.Power == provider.Crashed { // its QEMU process may still exist
+			if err := ignoreStopped(c.DomainDestroy(domain)); err != nil {
 				return err
 			}
 		}
-		if err := c.reshape(domain, state, m); err != nil {
+		if err := c.reconfigure(domain, state, m); err != nil {
 			return err
 		}
 		return c.start(domain, m.Machine)
@@ -109,7 +109,7 @@ func (p *Provider) define(c *conn, m provider.Machine) (golibvirt.Domain, error)
 	return domain, nil
 }
 
-// persist gives a running domain that was undefined its definition back.
+// persist restores the definition of a domain that was undefined while it was running.
 func (c *conn) persist(domain golibvirt.Domain, m *record.Machine, progress record.Progress) error {
 	ours, err := xml.Marshal(newMetadata(metadataURI, m, progress))
 	if err != nil {
@@ -118,7 +118,7 @@ func (c *conn) persist(domain golibvirt.Domain, m *record.Machine, progress reco
 	return c.redefine(m, domain, func(doc *libvirtxml.Domain) { doc.Metadata = &libvirtxml.DomainMetadata{XML: string(ours)} })
 }
 
-// paths returns a Placement's Path, which adds its failures to lookup.
+// paths returns a function for Placement.Path. That function cannot return an error, so it adds its errors to *lookup.
 func (c *conn) paths(lookup *error) func(record.Volume) string {
 	return func(v record.Volume) string {
 		path, err := c.volumePath(v)
@@ -146,7 +146,8 @@ func (c *conn) redefine(m *record.Machine, domain golibvirt.Domain, edit func(*l
 
 func (c *conn) start(domain golibvirt.Domain, m *record.Machine) error {
 	err := c.DomainCreate(domain)
-	// SELinux lets virtlogd write only its own folder. The machine matters more than reading its log from afar.
+	// SELinux lets virtlogd write only to its own folder, so move the console log there and try again.
+	// Drover then cannot read the log, but it is more important that the machine starts.
 	if errorCode(err) == golibvirt.ErrSystemError && strings.Contains(err.Error(), m.Console) {
 		err = c.redefine(m, domain, func(doc *libvirtxml.Domain) {
 			doc.Devices.Serials[0].Log.File, doc.Devices.Consoles = fallbackConsole(m), nil
@@ -175,32 +176,32 @@ func (p *Provider) Shutdown(ctx context.Context, m *record.Machine) error {
 	return p.onDomain(ctx, m, func(c *conn, domain golibvirt.Domain) error {
 		state, err := c.inspect(m)
 		if err == nil && state.Power == provider.Paused {
-			err = c.wake(domain, state)
+			err = c.resume(domain, state)
 		}
 		if err != nil {
 			return err
 		}
-		return unlessStopped(c.DomainShutdown(domain))
+		return ignoreStopped(c.DomainShutdown(domain))
 	})
 }
 
 // PowerOff implements provider.Machines.
 func (p *Provider) PowerOff(ctx context.Context, m *record.Machine) error {
 	return p.onDomain(ctx, m, func(c *conn, domain golibvirt.Domain) error {
-		if err := unlessStopped(c.DomainDestroy(domain)); err != nil {
+		if err := ignoreStopped(c.DomainDestroy(domain)); err != nil {
 			return err
 		}
-		// A guest that is saved to disk has no power to cut, and would run on at its next start.
+		// DomainDestroy does nothing to a guest that is saved to disk. Remove the saved state, or the next start would resume it.
 		if saved, err := c.DomainHasManagedSaveImage(domain, 0); err != nil || saved == 0 {
-			return unlessMissing(err)
+			return ignoreMissing(err)
 		}
 		return c.DomainManagedSaveRemove(domain, 0)
 	})
 }
 
-// onDomain does slow work on a machine that must exist.
+// onDomain runs work on a machine's domain, with the slow timeout. It fails if the domain does not exist.
 func (p *Provider) onDomain(ctx context.Context, m *record.Machine, work func(*conn, golibvirt.Domain) error) error {
-	return p.do(ctx, p.slow, func(c *conn) error {
+	return p.do(ctx, p.slowTimeout, func(c *conn) error {
 		domain, err := c.domain(m)
 		if err != nil {
 			return err
@@ -209,8 +210,8 @@ func (p *Provider) onDomain(ctx context.Context, m *record.Machine, work func(*c
 	})
 }
 
-// unlessStopped drops the error that libvirt gives for an action on a domain that is not running.
-func unlessStopped(err error) error {
+// ignoreStopped drops the error that libvirt gives for an action on a domain that is not running.
+func ignoreStopped(err error) error {
 	if errorCode(err) == golibvirt.ErrOperationInvalid {
 		return nil
 	}

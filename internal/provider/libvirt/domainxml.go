@@ -13,10 +13,10 @@ import (
 // ignitionKeys are where Fedora CoreOS and Flatcar look for their configuration.
 var ignitionKeys = []string{"opt/com.coreos/config", "opt/org.flatcar-linux/config"}
 
-// Placement is what a domain's definition needs to know of the host.
+// Placement holds the facts about the host that a domain's definition depends on.
 type Placement struct {
 	Accelerated bool
-	// Path returns a volume's file. Disks are given by path, since AppArmor's helper cannot resolve volumes.
+	// Path returns the path of a volume's file. The definition names disks by path, because AppArmor's helper cannot resolve volume names.
 	Path func(record.Volume) string
 }
 
@@ -40,7 +40,7 @@ func domainDoc(m provider.Machine, at Placement) (*libvirtxml.Domain, error) {
 	}
 	doc := &libvirtxml.Domain{
 		Type: "kvm", Name: m.Domain, UUID: m.UUID,
-		Description: m.Hostname + descriptionEnd(m.Record.Stack),
+		Description: m.Hostname + descriptionSuffix(m.Record.Stack),
 		Metadata:    &libvirtxml.DomainMetadata{XML: string(owner)},
 		Memory:      &libvirtxml.DomainMemory{Value: uint(m.Profile.Size.Memory >> 10), Unit: "KiB"},
 		VCPU:        &libvirtxml.DomainVCPU{Value: uint(m.Profile.Size.CPUs)},
@@ -51,8 +51,8 @@ func domainDoc(m provider.Machine, at Placement) (*libvirtxml.Domain, error) {
 		Devices:     devices(m, at),
 	}
 	if !at.Accelerated || fragment.Type == "qemu" {
-		// QEMU's default model lacks x86-64-v2, without which newer distributions panic.
-		// Bounds registers and five-level paging slow the emulator, and no guest needs them.
+		// QEMU's default CPU model lacks x86-64-v2, and newer distributions panic without it.
+		// Bounds registers (mpx) and five-level paging (la57) slow the emulator down, and no guest needs them.
 		doc.Type, doc.CPU = "qemu", &libvirtxml.DomainCPU{
 			Mode: "maximum", Features: []libvirtxml.DomainCPUFeature{{Policy: "disable", Name: "mpx"}, {Policy: "disable", Name: "la57"}},
 		}
@@ -76,7 +76,7 @@ func operatingSystem(m provider.Machine) *libvirtxml.DomainOS {
 	}
 	order := m.Profile.Hardware.Boot
 	if len(order) == 0 && m.CDROM != "" {
-		order = []stack.BootDevice{stack.BootDisk, stack.BootCDROM} // an installer runs until the disk can boot
+		order = []stack.BootDevice{stack.BootDisk, stack.BootCDROM} // the installer boots only while the disk is not bootable
 	}
 	names := map[stack.BootDevice]string{stack.BootDisk: "hd", stack.BootCDROM: "cdrom", stack.BootNetwork: "network"}
 	for _, device := range order {
@@ -85,5 +85,5 @@ func operatingSystem(m provider.Machine) *libvirtxml.DomainOS {
 	return os
 }
 
-// descriptionEnd is how the description of each of a stack's domains ends.
-func descriptionEnd(stack string) string { return " of Drover stack " + stack }
+// descriptionSuffix returns the text that ends the description of every domain of a stack.
+func descriptionSuffix(stack string) string { return " of Drover stack " + stack }

@@ -1,6 +1,6 @@
 package libvirt
 
-// This file finds what was done to a domain by hand, in its definition or only in the running guest.
+// This file detects manual changes to a domain, both in its definition and in the running guest.
 
 import (
 	"cmp"
@@ -17,7 +17,7 @@ import (
 // rootTarget is the root disk's name in a domain that Drover made.
 const rootTarget = "vda"
 
-// observeDomain fills in what the domain's two descriptions show: its definition, and what it runs with now.
+// observeDomain fills in seen from the domain's two XML descriptions: the stored definition and, if it is running, the live one.
 func (c *conn) observeDomain(seen *observed, domain golibvirt.Domain, defined *libvirtxml.Domain, rec *record.Record, m *record.Machine) error {
 	if defined.Name != m.Domain {
 		seen.Renamed = defined.Name
@@ -44,7 +44,7 @@ func (c *conn) observeDomain(seen *observed, domain golibvirt.Domain, defined *l
 		seen.RootDetached = seen.RootDetached || rootDetached(doc, m)
 	}
 	for i, nic := range m.NICs {
-		if why := miswiring(interfaceOf(defined, nic), rec, m, nic); why != "" {
+		if why := connectionProblem(interfaceOf(defined, nic), rec, m, nic); why != "" {
 			seen.Drift = append(seen.Drift, fmt.Sprintf("interface %d %s", i, why))
 		}
 	}
@@ -58,17 +58,17 @@ func distinct(list []string) []string {
 	return slices.Compact(list)
 }
 
-// lostDevices lists the machine's extra disks, and the MACs of its interfaces, that a description lacks.
+// lostDevices returns the names of the machine's extra disks, and the MACs of its interfaces, that are missing from doc.
 func lostDevices(doc *libvirtxml.Domain, m *record.Machine) (disks, macs []string) {
 	for name, volume := range m.Disks {
-		// Under an external snapshot the file is another, and the serial the same.
+		// After an external snapshot, the disk has a different file but the same serial.
 		if !slices.ContainsFunc(doc.Devices.Disks, func(d libvirtxml.DomainDisk) bool { return d.Serial == name || volumeName(d) == volume }) {
 			disks = append(disks, name)
 		}
 	}
 	slices.Sort(disks)
 	for _, nic := range m.NICs {
-		// An adopted machine may have no interface at all, and its primary one then has no MAC.
+		// An imported machine may have no interface at all. Its primary NIC in the record then has no MAC.
 		if nic.MAC != "" && interfaceOf(doc, nic) == nil {
 			macs = append(macs, nic.MAC)
 		}
@@ -76,7 +76,8 @@ func lostDevices(doc *libvirtxml.Domain, m *record.Machine) (disks, macs []strin
 	return disks, macs
 }
 
-// layers maps each of the machine's disk volumes to the other file that the domain has in its place.
+// layers finds the disks for which the domain uses a file other than the machine's volume, as it does after an external snapshot.
+// It maps the name of each such volume to that file.
 func layers(doc *libvirtxml.Domain, m *record.Machine) (files map[string]string) {
 	for _, disk := range doc.Devices.Disks {
 		own := m.Disks[disk.Serial]
@@ -97,12 +98,12 @@ func rootDetached(doc *libvirtxml.Domain, m *record.Machine) bool {
 	return m.Adopted == nil && !slices.ContainsFunc(doc.Devices.Disks, func(d libvirtxml.DomainDisk) bool { return isRoot(d, m) })
 }
 
-// isRoot also knows the root disk under an external snapshot, where its file is another.
+// isRoot reports whether a disk is the machine's root disk, even if an external snapshot has given it a different file.
 func isRoot(disk libvirtxml.DomainDisk, m *record.Machine) bool {
 	return volumeName(disk) == m.Root || m.Adopted == nil && disk.Target.Dev == rootTarget
 }
 
-// interfaceOf returns nil if the description lacks the interface.
+// interfaceOf returns the interface in doc that has the NIC's MAC, or nil.
 func interfaceOf(doc *libvirtxml.Domain, nic record.NIC) *libvirtxml.DomainInterface {
 	if i := slices.IndexFunc(doc.Devices.Interfaces, func(i libvirtxml.DomainInterface) bool { return strings.EqualFold(i.MAC.Address, nic.MAC) }); i >= 0 {
 		return &doc.Devices.Interfaces[i]
@@ -110,8 +111,8 @@ func interfaceOf(doc *libvirtxml.Domain, nic record.NIC) *libvirtxml.DomainInter
 	return nil
 }
 
-// miswiring says why an interface does not lead to its network, or returns "". The device may be nil.
-func miswiring(device *libvirtxml.DomainInterface, rec *record.Record, m *record.Machine, nic record.NIC) string {
+// connectionProblem says why an interface is not connected to its network, or returns "". The device may be nil.
+func connectionProblem(device *libvirtxml.DomainInterface, rec *record.Record, m *record.Machine, nic record.NIC) string {
 	network := rec.Network(nic.Network)
 	if device == nil || network == nil || m.Adopted != nil {
 		return ""
@@ -119,16 +120,16 @@ func miswiring(device *libvirtxml.DomainInterface, rec *record.Record, m *record
 	if device.Link != nil && device.Link.State == "down" {
 		return "has its link down"
 	}
-	var wired bool
+	var connected bool
 	switch source := cmp.Or(device.Source, &libvirtxml.DomainInterfaceSource{}); {
 	case source.Network != nil:
-		wired = source.Network.Network == cmp.Or(network.Existing, network.Name)
+		connected = source.Network.Network == cmp.Or(network.Existing, network.Name)
 	case network.Existing != "":
-		wired = true // a running domain shows the bridge or host device that such a network stands for
+		connected = true // a running domain may show the bridge or host device behind an existing network, and not its name
 	case source.Bridge != nil:
-		wired = source.Bridge.Bridge == network.Bridge
+		connected = source.Bridge.Bridge == network.Bridge
 	}
-	if !wired {
+	if !connected {
 		return "was moved to another network"
 	}
 	return ""
@@ -138,7 +139,7 @@ func miswiring(device *libvirtxml.DomainInterface, rec *record.Record, m *record
 func (c *conn) unplugged(running *libvirtxml.Domain, rec *record.Record, m *record.Machine) (found []string, err error) {
 	for i, nic := range m.NICs {
 		device := interfaceOf(running, nic)
-		why := miswiring(device, rec, m, nic)
+		why := connectionProblem(device, rec, m, nic)
 		if why == "" && device != nil && device.Source != nil && device.Source.Network != nil {
 			if why, err = c.lostPort(device.Source.Network); err != nil {
 				return nil, err
@@ -152,7 +153,7 @@ func (c *conn) unplugged(running *libvirtxml.Domain, rec *record.Record, m *reco
 }
 
 // lostPort says why an interface is no longer on its network's bridge, or returns "". When a network stops,
-// libvirt deletes its bridge and its ports, and starting it again plugs nothing back in.
+// libvirt deletes its bridge and its ports. Starting the network again does not reconnect the guests.
 func (c *conn) lostPort(source *libvirtxml.DomainInterfaceSourceNetwork) (string, error) {
 	if source.PortID == "" {
 		return "", nil
@@ -171,7 +172,7 @@ func (c *conn) lostPort(source *libvirtxml.DomainInterfaceSourceNetwork) (string
 	return "", err
 }
 
-// otherDisks names what a domain can write to, beyond the machine's own volumes.
+// otherDisks lists the disks, shared folders and host devices that a domain can write to, apart from the machine's own volumes.
 func otherDisks(doc *libvirtxml.Domain, m *record.Machine) (names []string) {
 	for _, disk := range doc.Devices.Disks {
 		name := volumeName(disk)

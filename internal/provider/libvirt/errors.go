@@ -12,38 +12,40 @@ import (
 )
 
 var (
-	errLost   = errors.New("the connection to libvirt was lost")
-	errSilent = errors.New("libvirt did not answer")
+	errConnLost = errors.New("the connection to libvirt was lost")
+	errTimeout  = errors.New("libvirt did not answer")
 )
 
-// passing are the errors that libvirt gives while it starts, stops, or is busy with an earlier attempt's call.
-var passing = []golibvirt.ErrorNumber{
+// transientCodes are the errors that libvirt returns while it is starting, stopping, or still busy with a call from an earlier attempt.
+var transientCodes = []golibvirt.ErrorNumber{
 	golibvirt.ErrNoConnect, golibvirt.ErrInvalidConn, golibvirt.ErrRPC, golibvirt.ErrOperationTimeout,
 	golibvirt.ErrOperationAborted, golibvirt.ErrResourceBusy, golibvirt.ErrStorageVolExist, golibvirt.ErrNoStorageVol,
 }
 
-// passingText tells the rest of them from lasting errors that share their codes.
-var passingText = []string{
+// transientMessages identify the other transient errors, which have the same codes as permanent ones.
+var transientMessages = []string{
 	"is already running", "is already active", "is not running", "is not active", "is still in use", "is still being allocated",
 	"asynchronous jobs", "already exists", "Failed to connect socket", "Broken pipe", "Connection reset", "End of file", "client socket is closed",
-	"/run/libvirt/virt", // a daemon's socket, in any language
+	"/run/libvirt/virt", // the path of a daemon's socket, which is the same in every language
 }
 
-// englishLead is how libvirt starts those codes' messages. It translates them to its host's language.
-var englishLead = map[golibvirt.ErrorNumber]string{
+// englishPrefix holds the start of the English message for each of those shared codes. libvirt translates messages
+// into its host's language, so a message without the prefix is not in English.
+var englishPrefix = map[golibvirt.ErrorNumber]string{
 	golibvirt.ErrInternalError: "internal error", golibvirt.ErrOperationFailed: "operation failed",
 	golibvirt.ErrOperationInvalid: "Requested operation is not valid",
 }
 
-// mayPass gives an answer in another language the benefit of the doubt.
-func mayPass(err error) bool {
+// mayBeTransient reports whether a retry may succeed. A translated message cannot be matched, so it counts as transient.
+func mayBeTransient(err error) bool {
 	code, text := errorCode(err), err.Error()
-	return slices.Contains(passing, code) || !strings.Contains(text, englishLead[code]) ||
-		slices.ContainsFunc(passingText, func(part string) bool { return strings.Contains(text, part) })
+	return slices.Contains(transientCodes, code) || !strings.Contains(text, englishPrefix[code]) ||
+		slices.ContainsFunc(transientMessages, func(part string) bool { return strings.Contains(text, part) })
 }
 
-// taintsConnection reports whether err may come from a modular daemon's own link to another, which it never opens twice.
-func taintsConnection(err error) bool {
+// needsNewConnection reports whether err may come from a broken link between two modular daemons, such as virtqemud and
+// virtstoraged. The daemon never reopens that link for the same client connection.
+func needsNewConnection(err error) bool {
 	return slices.Contains([]golibvirt.ErrorNumber{golibvirt.ErrInternalError, golibvirt.ErrSystemError, golibvirt.ErrRPC}, errorCode(err))
 }
 
@@ -59,14 +61,14 @@ func missing(err error) bool {
 	}, errorCode(err))
 }
 
-func unlessMissing(err error) error {
+func ignoreMissing(err error) error {
 	if missing(err) {
 		return nil
 	}
 	return err
 }
 
-// classify makes an answer from libvirt permanent, unless it is known to pass.
+// classify marks an error from libvirt as permanent, unless it may be transient. It adds a remedy where it knows one.
 func classify(err error) error {
 	code := errorCode(err)
 	if code == 0 || fault.IsPermanent(err) {
@@ -78,12 +80,12 @@ func classify(err error) error {
 		return permanent.Try("Drover cannot log in with SASL: use qemu+ssh, or qemu+tls with certificates")
 	case strings.Contains(text, noSpace):
 		return permanent.Try("free some space on the hypervisor")
-	case mayPass(err):
+	case mayBeTransient(err):
 		return err
 	case slices.Contains([]golibvirt.ErrorNumber{golibvirt.ErrAuthFailed, golibvirt.ErrAuthUnavailable, golibvirt.ErrAuthCancelled, golibvirt.ErrAccessDenied}, code):
 		return permanent.Try(transport.JoinGroup)
 	case strings.Contains(text, "is already in use by interface"):
-		return permanent.Try("run the command again, to get another subnet or advice on this one")
+		return permanent.Try("run the command again: Drover then picks another subnet, or explains the conflict")
 	case strings.Contains(text, "Permission denied"):
 		return permanent.Try("QEMU's user needs search permission on each folder above the pool; " +
 			"with SELinux, label the pool virt_image_t; with AppArmor, add `POOL/* rwk,` to /etc/apparmor.d/local/abstractions/libvirt-qemu")

@@ -29,23 +29,23 @@ func wantRetryable(t *testing.T, what string, err, cause error) {
 	}
 }
 
-func TestAHungCallIsCutOff(t *testing.T) {
+func TestAHungCallTimesOut(t *testing.T) {
 	l := openLab(t)
 	l.Holds() // leaves an open connection
-	patience := l.libvirt.quick
+	timeout := l.libvirt.quickTimeout
 	l.daemon("pause")
 	t.Cleanup(func() {
 		l.daemon("resume")
-		l.libvirt.quick = patience
+		l.libvirt.quickTimeout = timeout
 	})
 
-	l.libvirt.quick = 200 * time.Millisecond
+	l.libvirt.quickTimeout = 200 * time.Millisecond
 	for _, what := range []string{"a call", "a new connection"} {
 		_, err := l.List(t.Context())
-		wantRetryable(t, what, err, errSilent)
+		wantRetryable(t, what, err, errTimeout)
 	}
-	l.libvirt.quick = time.Hour
-	for range maxConns + 1 { // none keeps its slot
+	l.libvirt.quickTimeout = time.Hour
+	for range maxConns + 1 { // this shows that a cancelled call frees its slot
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		_, err := l.List(ctx)
 		cancel()
@@ -66,7 +66,7 @@ func TestAKilledDaemonIsDialledAgain(t *testing.T) {
 		_, err := c.ConnectGetLibVersion()
 		return err
 	})
-	wantRetryable(t, "a call in flight", err, errLost)
+	wantRetryable(t, "a call in flight", err, errConnLost)
 	_, err = l.List(t.Context())
 	wantRetryable(t, "a call with no daemon", err, nil)
 
@@ -76,8 +76,8 @@ func TestAKilledDaemonIsDialledAgain(t *testing.T) {
 
 func TestABridgeThatAKilledDaemonLeft(t *testing.T) {
 	l := openLab(t)
-	// strand stops the network and puts its bridge back, as a libvirtd that died while starting it leaves them.
-	strand := func(addresses ...string) string {
+	// leaveBridge stops the network and recreates its bridge. That is the state after libvirtd dies while it starts a network.
+	leaveBridge := func(addresses ...string) string {
 		doc := &libvirtxml.Network{}
 		l.Must(doc.Unmarshal(l.virsh("net-dumpxml", "s-network")))
 		l.virsh("net-destroy", "s-network")
@@ -92,11 +92,11 @@ func TestABridgeThatAKilledDaemonLeft(t *testing.T) {
 	source := pt.Stack("s")
 	subnet := l.Up(source).Record.Networks[0].CIDR
 
-	strand()
+	leaveBridge()
 	l.Plans(l.Up(source), "start s-network")
 	check.Equal(t, "running networks that start with the host", l.virsh("net-list", "--autostart", "--name"), "s-network")
 
-	bridge := strand(netip.PrefixFrom(subnet.Addr().Next(), subnet.Bits()).String())
+	bridge := leaveBridge(netip.PrefixFrom(subnet.Addr().Next(), subnet.Bits()).String())
 	fixed := pt.Stack("s")
 	fixed.Network.CIDR = subnet
 	_, err := l.TryPlan(fixed)
@@ -105,7 +105,7 @@ func TestABridgeThatAKilledDaemonLeft(t *testing.T) {
 	check.Equal(t, "the subnet that takes its place", l.Up(source).Record.Networks[0].CIDR.String(), "10.213.1.0/24")
 }
 
-// interruption is an empty reader that acts when it is reached.
+// interruption is an empty reader that calls a function when it is read.
 type interruption func()
 
 func (i interruption) Read([]byte) (int, error) {
@@ -113,7 +113,7 @@ func (i interruption) Read([]byte) (int, error) {
 	return 0, io.EOF
 }
 
-func TestAnInterruptedUploadIsRedone(t *testing.T) {
+func TestAnInterruptedUploadCanBeRetried(t *testing.T) {
 	image := make([]byte, 24<<20)
 	_, _ = rand.Read(image)
 	for _, action := range []string{"kill", "pause", "cancel"} {
@@ -121,9 +121,9 @@ func TestAnInterruptedUploadIsRedone(t *testing.T) {
 			l, v := openLab(t), record.Volume{Pool: pt.Pool, Name: "image"}
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
-			patience, interrupted := l.libvirt.slow, make(chan struct{})
+			timeout, interrupted := l.libvirt.slowTimeout, make(chan struct{})
 			if action == "pause" {
-				l.libvirt.slow = 3 * time.Second
+				l.libvirt.slowTimeout = 3 * time.Second
 			}
 			interrupt := interruption(func() {
 				defer close(interrupted)
@@ -141,7 +141,7 @@ func TestAnInterruptedUploadIsRedone(t *testing.T) {
 				t.Fatal("the upload failed before it was interrupted")
 			}
 
-			l.libvirt.slow = patience
+			l.libvirt.slowTimeout = timeout
 			l.daemon("start")
 			l.Must(l.Upload(t.Context(), v, bytes.NewReader(image), int64(len(image))))
 			if !bytes.Equal(l.read(poolDir, v.Name), image) {

@@ -11,22 +11,22 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// outline is the nesting of a document's elements.
-type outline struct {
+// xmlElement is an element of any XML document, with its text and child elements, but not its attributes.
+type xmlElement struct {
 	XMLName  xml.Name
-	Children []outline `xml:",any"`
-	Text     string    `xml:",chardata"`
+	Children []xmlElement `xml:",any"`
+	Text     string       `xml:",chardata"`
 }
 
-// managed maps the elements that a fragment may not set to what sets them.
+// managed lists the elements that a fragment must not set. Each value says what sets the element, for the error message.
 var managed = map[string]string{
 	"name": "the machine's name", "uuid": "Drover", "metadata": "Drover", "memory": "`memory`", "currentMemory": "`memory`", "vcpu": "`cpus`",
 }
 
-// parseFragment reads the user's `xml`: a <domain>, or elements of one.
+// parseFragment parses the user's `xml` key, which is either a whole <domain> or elements that belong inside one.
 func parseFragment(text string) (*libvirtxml.Domain, error) {
 	wrapped := `<domain xmlns:qemu="http://libvirt.org/schemas/domain/qemu/1.0">` + text + `</domain>`
-	doc, written := &libvirtxml.Domain{}, outline{}
+	doc, written := &libvirtxml.Domain{}, xmlElement{}
 	if err := xml.Unmarshal([]byte(wrapped), &written); err != nil {
 		return nil, fault.Permanent("xml: %w", err)
 	}
@@ -46,22 +46,22 @@ func parseFragment(text string) (*libvirtxml.Domain, error) {
 	if err := doc.Unmarshal(text); err != nil {
 		return nil, fault.Permanent("xml: %w", err)
 	}
-	// libvirtxml drops what it doesn't know, so see what survives.
+	// libvirtxml silently drops elements that it does not know. To find them, marshal the result and compare it with the input.
 	again, err := doc.Marshal()
 	if err != nil {
 		return nil, fault.Permanent("xml: %w", err)
 	}
-	var kept outline
+	var kept xmlElement
 	if err := xml.Unmarshal([]byte(again), &kept); err != nil {
 		return nil, err
 	}
 	return doc, checkKept(written.XMLName.Local, written.Children, kept.Children)
 }
 
-func checkKept(parent string, written, kept []outline) error {
+func checkKept(parent string, written, kept []xmlElement) error {
 	for _, w := range written {
 		var found bool
-		var children []outline
+		var children []xmlElement
 		for _, k := range kept {
 			if k.XMLName.Local == w.XMLName.Local {
 				found, children = true, slices.Concat(children, k.Children)
@@ -77,18 +77,18 @@ func checkKept(parent string, written, kept []outline) error {
 	return nil
 }
 
-// applyFragment appends the fragment's devices, and lets its other elements replace the domain's.
+// applyFragment adds the fragment's devices to the domain. The fragment's other elements replace those of the domain.
 func applyFragment(doc, fragment *libvirtxml.Domain) {
 	if fragment.Devices != nil {
-		overlay(doc.Devices, fragment.Devices)
+		mergeFields(doc.Devices, fragment.Devices)
 	}
 	rest := *fragment
 	rest.Devices = nil
-	overlay(doc, &rest)
+	mergeFields(doc, &rest)
 }
 
-// overlay appends from's lists to onto's, and copies its other fields where they are set.
-func overlay[T any](onto, from *T) {
+// mergeFields copies each field that is set in from to onto. It appends slices, and overwrites other fields.
+func mergeFields[T any](onto, from *T) {
 	target, source := reflect.ValueOf(onto).Elem(), reflect.ValueOf(from).Elem()
 	for i := range source.NumField() {
 		switch field := source.Field(i); {

@@ -20,7 +20,7 @@ type capabilities struct {
 	accelerated bool
 }
 
-// capabilities asks once, since libvirt may probe QEMU to answer.
+// capabilities returns the host's capabilities. It caches them, because libvirt may have to probe QEMU to answer.
 func (p *Provider) capabilities(c *conn) (*capabilities, error) {
 	p.capsMu.Lock()
 	defer p.capsMu.Unlock()
@@ -78,7 +78,8 @@ func (p *Provider) host(c *conn) (hostplan.Host, error) {
 	return host, nil
 }
 
-// freeMemory counts caches too. libvirt must be asked for exactly as many fields as its version has.
+// freeMemory returns the host's free memory in bytes, including buffers and caches.
+// The first call gets the number of fields, because libvirt must be asked for exactly as many as its version has.
 func (c *conn) freeMemory() (free int64, err error) {
 	_, fields, err := c.NodeGetMemoryStats(0, int32(golibvirt.NodeMemoryStatsAllCells), 0)
 	if err != nil {
@@ -101,7 +102,7 @@ func localSubnets() (map[netip.Prefix]string, error) {
 	}
 	subnets := map[netip.Prefix]string{}
 	for _, nic := range interfaces {
-		addresses, _ := nic.Addrs() // a guest's tap may vanish meanwhile
+		addresses, _ := nic.Addrs() // a guest's tap device may have been removed since it was listed
 		for _, address := range addresses {
 			if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().Is4() {
 				subnets[prefix.Masked()] = nic.Name
@@ -111,7 +112,8 @@ func localSubnets() (map[netip.Prefix]string, error) {
 	return subnets, nil
 }
 
-// remoteSubnets returns what libvirt's interface driver tells. Many hosts lack it, or it gives no addresses.
+// remoteSubnets returns the subnets that libvirt's interface driver reports. The result is often empty:
+// many hosts do not have that driver, or it reports no addresses.
 func (c *conn) remoteSubnets() map[netip.Prefix]string {
 	subnets := map[netip.Prefix]string{}
 	interfaces, _, _ := c.ConnectListAllInterfaces(1, golibvirt.ConnectListInterfacesActive)

@@ -75,7 +75,7 @@ func (l lab) await(what string, done func() bool) {
 	l.T.Helper()
 	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			l.T.Fatal("gave up waiting for " + what)
+			l.T.Fatal("timed out waiting for " + what)
 		}
 	}
 }

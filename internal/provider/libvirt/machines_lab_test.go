@@ -35,13 +35,13 @@ func (l lab) read(path ...string) []byte {
 	return content
 }
 
-// traces lists the files in which libvirt keeps a machine's state outside the pool.
-func (l lab) traces(m provider.Machine) []string {
+// stateFiles lists the files in which libvirt keeps a machine's state outside the pool.
+func (l lab) stateFiles(m provider.Machine) []string {
 	return strings.Fields(l.run("find", "/etc/libvirt", "/var/lib/libvirt", "-type", "f", "(",
 		"-path", "*"+m.Domain+"*", "-o", "-path", "*"+m.UUID+"*", ")"))
 }
 
-// greeter is a disk whose boot sector writes text to the serial port, and halts.
+// greeter returns a disk image whose boot sector writes text to the serial port, and then halts.
 func greeter(text string) []byte {
 	code := []byte{0xba, 0xf8, 0x03} // mov dx, 0x3f8
 	for _, char := range []byte(text) {
@@ -105,9 +105,9 @@ func TestEveryKindOfDevice(t *testing.T) {
 	l := openLab(t)
 	l.run("ip", "link", "add", "br-theirs", "type", "bridge")
 	t.Cleanup(func() { l.run("ip", "link", "delete", "br-theirs") })
-	l.Up(pt.Stack("lender"))
+	l.Up(pt.Stack("other"))
 	borrowed := func() string {
-		return l.virsh("net-dumpxml", "--inactive", "lender-network") + string(l.read("/var/lib/libvirt/dnsmasq/lender-network.hostsfile"))
+		return l.virsh("net-dumpxml", "--inactive", "other-network") + string(l.read("/var/lib/libvirt/dnsmasq/other-network.hostsfile"))
 	}
 	before := borrowed()
 
@@ -122,7 +122,7 @@ func TestEveryKindOfDevice(t *testing.T) {
 	}))
 	source.Networks = map[string]stack.Network{
 		"store": {Mode: stack.Isolated, CIDR: netip.MustParsePrefix("10.7.0.0/28"), MTU: 9000, Domain: "store.test"},
-		"wire":  {Mode: stack.Isolated}, "lan": {Bridge: "br-theirs"}, "theirs": {Existing: "lender-network"},
+		"wire":  {Mode: stack.Isolated}, "lan": {Bridge: "br-theirs"}, "theirs": {Existing: "other-network"},
 	}
 	m := l.Up(source).Machine(0)
 	l.Plans(l.Plan(source))
@@ -146,7 +146,7 @@ func TestEveryKindOfDevice(t *testing.T) {
 	check.Equal(t, "disks", strings.Join(disks, " "),
 		"sata:old scsi: scsi:osd0 scsi:osd1 scsi:osd2 scsi:osd3 scsi:osd4 scsi:osd5 scsi:osd6 scsi:osd7 virtio: virtio: virtio:fast")
 	check.Equal(t, "SCSI controllers", controllers, []string{"virtio-scsi"})
-	check.Equal(t, "networks", nics, []string{"s-network:virtio", "s-network-store:virtio", "s-network-wire:e1000", "lender-network:virtio"})
+	check.Equal(t, "networks", nics, []string{"s-network:virtio", "s-network-store:virtio", "s-network-wire:e1000", "other-network:virtio"})
 	check.Equal(t, "the fixed MAC", doc.Devices.Interfaces[2].MAC.Address, "52:54:00:12:34:56")
 	check.Equal(t, "the bridge's port", l.run("ls", "/sys/class/net/br-theirs/brif"), doc.Devices.Interfaces[3].Target.Dev)
 	check.Equal(t, "the MTU", l.run("cat", "/sys/class/net/"+doc.Devices.Interfaces[1].Target.Dev+"/mtu"), "9000")
@@ -155,10 +155,10 @@ func TestEveryKindOfDevice(t *testing.T) {
 	check.Equal(t, "the borrowed network, in use", borrowed(), before)
 	l.Down("s")
 	check.Equal(t, "the borrowed network, afterwards", borrowed(), before)
-	check.Equal(t, "traces", l.traces(m), []string{})
+	check.Equal(t, "leftover files", l.stateFiles(m), []string{})
 }
 
-func TestUEFIAndTPMSurviveAResizeAndAreRemovedWhole(t *testing.T) {
+func TestUEFIAndTPMSurviveAResizeAndAreFullyRemoved(t *testing.T) {
 	l := openLab(t)
 	source := func(memory stack.Size) *stack.Stack {
 		return pt.Stack("s", pt.One("box", func(s *stack.Settings) { s.Firmware, s.TPM, s.Memory = stack.UEFI, true, memory }))
@@ -172,11 +172,11 @@ func TestUEFIAndTPMSurviveAResizeAndAreRemovedWhole(t *testing.T) {
 	l.Up(source(160 << 20))
 	check.Equal(t, "the resized machine", fmt.Sprint(l.State(m).Power, " ", l.dump(m).Memory.Value>>10), "running 160")
 	check.Equal(t, "its NVRAM and TPM", l.run("stat", append([]string{"--format=%i %W"}, state...)...), inodes)
-	if !slices.Contains(l.traces(m), nvram) {
-		t.Errorf("%s is not among %q", nvram, l.traces(m))
+	if !slices.Contains(l.stateFiles(m), nvram) {
+		t.Errorf("%s is not among %q", nvram, l.stateFiles(m))
 	}
 	l.Down("s")
-	check.Equal(t, "traces", l.traces(m), []string{})
+	check.Equal(t, "leftover files", l.stateFiles(m), []string{})
 }
 
 func TestASavedMachineWithSnapshots(t *testing.T) {
@@ -185,25 +185,25 @@ func TestASavedMachineWithSnapshots(t *testing.T) {
 	l.virsh("snapshot-create-as", m.UUID, "one")
 	l.virsh("managedsave", m.UUID)
 
-	// Its guest still runs, in a way, so a new size needs consent, and starting it changes no size.
+	// A saved guest has not shut down. So a resize needs a restart, and resuming the guest does not change its size.
 	job := l.Plan(pt.Stack("s", pt.One("box", func(s *stack.Settings) { s.Memory, s.Disk = 64<<20, 11<<30 })))
 	l.Plans(job, "restart s-box")
 	l.Build(job.Machine(0))
 	seen := l.Look(job.Record).Machines[m.UUID]
-	check.Equal(t, "the woken machine", fmt.Sprint(seen.Power, " ", seen.Memory>>20, seen.Disk>>30), "running 32 10")
+	check.Equal(t, "the resumed machine", fmt.Sprint(seen.Power, " ", seen.Memory>>20, seen.Disk>>30), "running 32 10")
 
 	l.virsh("managedsave", m.UUID)
 	l.Down("s")
-	check.Equal(t, "traces", l.traces(m), []string{})
+	check.Equal(t, "leftover files", l.stateFiles(m), []string{})
 }
 
-func TestRemoveCopesWithWhatOthersDid(t *testing.T) {
+func TestRemoveHandlesManualChanges(t *testing.T) {
 	l := openLab(t)
 	job := l.Up(pt.Stack("s", pt.Many("box", 2)))
 	first, second := job.Machine(0), job.Machine(1)
 	l.virsh("checkpoint-create-as", first.UUID, "one")
 	l.Must(os.WriteFile(filepath.Join(poolDir, first.Console+".0"), []byte("a rotated log"), 0o600))
-	l.virsh("undefine", second.UUID) // it runs on, with no definition
+	l.virsh("undefine", second.UUID) // it keeps running, with no definition
 	for _, v := range second.Volumes() {
 		l.Must(os.Remove(filepath.Join(poolDir, v.Name))) // the pool still lists it
 	}
@@ -212,7 +212,7 @@ func TestRemoveCopesWithWhatOthersDid(t *testing.T) {
 
 	l.Down("s")
 	check.Equal(t, "the pool's folder", l.run("ls", "-A", poolDir), "")
-	check.Equal(t, "traces", append(l.traces(first), l.traces(second)...), []string{})
+	check.Equal(t, "leftover files", append(l.stateFiles(first), l.stateFiles(second)...), []string{})
 }
 
 func TestALargeIgnitionSeedReachesQEMU(t *testing.T) {

@@ -18,7 +18,7 @@ const metadataURI = "urn:drover:machine"
 type metadata struct {
 	XMLName  xml.Name
 	Hostname string `xml:"hostname,attr"`
-	// Progress is a record.Progress, as stored.
+	// Progress is an encoded record.Progress.
 	Progress string `xml:",chardata"`
 }
 
@@ -26,10 +26,11 @@ func newMetadata(namespace string, m *record.Machine, progress record.Progress) 
 	return metadata{XMLName: xml.Name{Space: namespace, Local: "machine"}, Hostname: m.Hostname, Progress: record.Encode(&progress)}
 }
 
-// forgotten is the progress of a machine whose metadata was removed or damaged by hand. Its waits run again, but it may be in service, so it is not rebooted.
-var forgotten = record.Progress{Finished: true, Rebooted: true}
+// unknownProgress is the progress to assume for a machine whose metadata was removed or damaged by hand.
+// Drover waits for the machine again, but does not reboot it, because it may be in service.
+var unknownProgress = record.Progress{Finished: true, Rebooted: true}
 
-// ourMetadata returns nil for a domain that Drover has not marked.
+// ourMetadata returns Drover's element in the domain's metadata, or nil if there is none.
 func ourMetadata(doc *libvirtxml.Domain) (*metadata, error) {
 	if doc.Metadata == nil {
 		return nil, nil
@@ -44,11 +45,11 @@ func ourMetadata(doc *libvirtxml.Domain) (*metadata, error) {
 func readProgress(doc *libvirtxml.Domain) (record.Progress, error) {
 	ours, err := ourMetadata(doc)
 	if ours == nil {
-		return forgotten, err
+		return unknownProgress, err
 	}
 	progress, err := record.Decode[record.Progress](ours.Progress)
 	if errors.Is(err, record.ErrDamaged) {
-		return forgotten, nil
+		return unknownProgress, nil
 	}
 	if err != nil {
 		return record.Progress{}, fmt.Errorf("read the metadata of domain %s: %w", doc.Name, err)
@@ -56,7 +57,7 @@ func readProgress(doc *libvirtxml.Domain) (record.Progress, error) {
 	return *progress, nil
 }
 
-func (c *conn) mark(domain golibvirt.Domain, m *record.Machine, progress record.Progress) error {
+func (c *conn) saveProgress(domain golibvirt.Domain, m *record.Machine, progress record.Progress) error {
 	text, err := xml.Marshal(newMetadata("", m, progress)) // libvirt adds the namespace
 	if err != nil {
 		return err
@@ -67,11 +68,11 @@ func (c *conn) mark(domain golibvirt.Domain, m *record.Machine, progress record.
 
 // Mark implements provider.Machines.
 func (p *Provider) Mark(ctx context.Context, m *record.Machine, progress record.Progress) error {
-	return p.do(ctx, p.quick, func(c *conn) error {
+	return p.do(ctx, p.quickTimeout, func(c *conn) error {
 		domain, err := c.domain(m)
 		if err != nil {
 			return err
 		}
-		return c.mark(domain, m, progress)
+		return c.saveProgress(domain, m, progress)
 	})
 }

@@ -15,14 +15,14 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// NetworkXML returns the definition of an owned network.
+// NetworkXML returns the definition of a network that the stack owns.
 func NetworkXML(rec *record.Record, n *record.Network) (string, error) {
 	return networkDoc(rec, n).Marshal()
 }
 
-// networkDoc has no range of dynamic addresses, so nothing can take an address that is reserved.
+// networkDoc builds a network's definition. It has no dynamic DHCP range, so no other client can get a reserved address.
 func networkDoc(rec *record.Record, n *record.Network) *libvirtxml.Network {
-	// With STP on, each new port is deaf for its first seconds.
+	// With STP on, a new port drops all traffic for its first few seconds.
 	doc := &libvirtxml.Network{Name: n.Name, UUID: n.UUID, Bridge: &libvirtxml.NetworkBridge{STP: "off", Delay: "0"}}
 	if n.MTU > 0 {
 		doc.MTU = &libvirtxml.NetworkMTU{Size: uint(n.MTU)}
@@ -38,7 +38,8 @@ func networkDoc(rec *record.Record, n *record.Network) *libvirtxml.Network {
 	}
 	dhcp := &libvirtxml.NetworkDHCP{}
 	doc.DNS = &libvirtxml.NetworkDNS{}
-	// libvirt's dnsmasq is authoritative, and would refuse on their behalf the leases that a guest's DHCP server offers.
+	// Ignore DHCP clients that have no reservation. libvirt's dnsmasq is authoritative, so it would otherwise
+	// reject the leases that a DHCP server in a guest offers them.
 	doc.DnsmasqOptions = &libvirtxml.NetworkDnsmasqOptions{Option: []libvirtxml.NetworkDnsmasqOption{{Value: "dhcp-ignore=tag:!known"}}}
 	doc.IPs = []libvirtxml.NetworkIP{{Address: n.Gateway.String(), Prefix: uint(n.CIDR.Bits()), DHCP: dhcp}}
 	for _, m := range rec.Machines {
@@ -48,9 +49,9 @@ func networkDoc(rec *record.Record, n *record.Network) *libvirtxml.Network {
 				continue
 			}
 			reservation := libvirtxml.NetworkDHCPHost{MAC: nic.MAC, IP: nic.Address.String()}
-			if !named { // libvirt takes a name once in a network
+			if !named { // libvirt allows each name only once in a network
 				named = true
-				if strings.IndexFunc(m.Hostname, unicode.IsLetter) == 0 { // libvirt refuses any other name here
+				if strings.IndexFunc(m.Hostname, unicode.IsLetter) == 0 { // libvirt requires the name in a reservation to start with a letter
 					reservation.Name = m.Hostname
 				}
 				doc.DNS.Host = append(doc.DNS.Host, libvirtxml.NetworkDNSHost{
@@ -82,10 +83,11 @@ func (c *conn) describeNetwork(network golibvirt.Network, flags golibvirt.Networ
 	return doc, doc.Unmarshal(text)
 }
 
-// EnsureNetwork implements provider.Networks. It defines a network once, since defining it again would not reach the running one.
+// EnsureNetwork implements provider.Networks. It defines a network once and then updates it, because a new definition
+// has no effect on a running network.
 func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *record.Network) error {
 	want := networkDoc(rec, n)
-	return p.do(ctx, p.slow, func(c *conn) error {
+	return p.do(ctx, p.slowTimeout, func(c *conn) error {
 		network, err := c.network(n)
 		if missing(err) {
 			network, err = c.defineNetwork(want)
@@ -97,7 +99,7 @@ func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *rec
 		}
 		reconcile := c.reconcile
 		if n.Adopted {
-			reconcile = c.reserve
+			reconcile = c.addReservations
 		}
 		if err := reconcile(network, want, golibvirt.NetworkXMLInactive, golibvirt.NetworkUpdateAffectConfig); err != nil {
 			return err
@@ -116,7 +118,7 @@ func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *rec
 	})
 }
 
-// persistNetwork gives a running network that was undefined its definition back.
+// persistNetwork restores the definition of a network that was undefined while it was running.
 func (c *conn) persistNetwork(network golibvirt.Network) error {
 	if persistent, err := c.NetworkIsPersistent(network); err != nil || persistent == 1 {
 		return err
@@ -141,8 +143,8 @@ func (c *conn) defineNetwork(doc *libvirtxml.Network) (golibvirt.Network, error)
 
 func (c *conn) startNetwork(network golibvirt.Network, doc *libvirtxml.Network) error {
 	err := c.NetworkCreate(network)
-	// A libvirtd that dies while it starts a network leaves the bridge, which no call can remove.
-	// Defined anew, the network gets a bridge of another name.
+	// If libvirtd dies while it starts a network, it leaves the bridge behind, and no libvirt call can remove it.
+	// So define the network again, which gives it a bridge with a different name.
 	if errorCode(err) != 0 && strings.Contains(err.Error(), "error creating bridge interface") && strings.Contains(err.Error(), "File exists") {
 		if err = c.NetworkUndefine(network); err == nil {
 			network, err = c.defineNetwork(doc)
@@ -192,7 +194,8 @@ func entries(doc *libvirtxml.Network) (map[entry]bool, error) {
 	return all, nil
 }
 
-// reconcile brings the entries of the live or the persistent network to those wanted. A crash can leave the two apart.
+// reconcile updates a network's reservations and DNS names to match want. The flags select the live network or its
+// stored definition. Each is reconciled separately, because they can differ after a crash.
 func (c *conn) reconcile(network golibvirt.Network, want *libvirtxml.Network, read golibvirt.NetworkXMLFlags, write golibvirt.NetworkUpdateFlags) error {
 	doc, err := c.describeNetwork(network, read)
 	if err != nil {
@@ -224,28 +227,28 @@ func (c *conn) reconcile(network golibvirt.Network, want *libvirtxml.Network, re
 
 // RemoveNetwork implements provider.Networks.
 func (p *Provider) RemoveNetwork(ctx context.Context, n *record.Network) error {
-	return p.do(ctx, p.slow, func(c *conn) error {
+	return p.do(ctx, p.slowTimeout, func(c *conn) error {
 		network, err := c.network(n)
 		if err != nil {
-			return unlessMissing(err)
+			return ignoreMissing(err)
 		}
 		active, err := c.NetworkIsActive(network)
 		if err != nil {
-			return unlessMissing(err)
+			return ignoreMissing(err)
 		}
 		if active == 1 {
 			if err := c.checkUnused(network); err != nil {
 				return err
 			}
 			if err := c.NetworkDestroy(network); err != nil {
-				return unlessMissing(err)
+				return ignoreMissing(err)
 			}
 		}
-		return unlessMissing(c.NetworkUndefine(network))
+		return ignoreMissing(c.NetworkUndefine(network))
 	})
 }
 
-// checkUnused keeps a network's removal from cutting off someone else's running machine.
+// checkUnused returns an error if a running domain is on the network, because removing the network would disconnect it.
 func (c *conn) checkUnused(network golibvirt.Network) error {
 	ports, _, err := c.NetworkListAllPorts(network, 1, 0)
 	if err != nil || len(ports) == 0 {

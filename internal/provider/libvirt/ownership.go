@@ -10,29 +10,30 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// namesake finds another domain that has the machine's name: someone else's, or a later incarnation.
-func (c *conn) namesake(m *record.Machine) (other golibvirt.Domain, found bool, err error) {
+// conflictingDomain finds a domain that has the machine's name but a different UUID.
+// It is either someone else's domain, or the machine's replacement.
+func (c *conn) conflictingDomain(m *record.Machine) (other golibvirt.Domain, found bool, err error) {
 	other, err = c.DomainLookupByName(m.Domain)
-	return other, err == nil && uuidText(other.UUID) != m.UUID, unlessMissing(err)
+	return other, err == nil && uuidText(other.UUID) != m.UUID, ignoreMissing(err)
 }
 
 func (c *conn) checkName(m *record.Machine) error {
-	_, found, err := c.namesake(m)
+	_, found, err := c.conflictingDomain(m)
 	if found {
 		return provider.Foreign("domain", m.Domain)
 	}
 	return err
 }
 
-// namesakeVolumes names the volumes that the machine's namesake uses, if it has one.
-func (c *conn) namesakeVolumes(m *record.Machine) (map[string]bool, error) {
-	other, found, err := c.namesake(m)
+// conflictingVolumes returns the names of the volumes that the conflicting domain uses, if there is such a domain.
+func (c *conn) conflictingVolumes(m *record.Machine) (map[string]bool, error) {
+	other, found, err := c.conflictingDomain(m)
 	if !found {
 		return nil, err
 	}
 	doc, err := c.describeDomain(other, golibvirt.DomainXMLInactive)
 	if err != nil {
-		return nil, unlessMissing(err)
+		return nil, ignoreMissing(err)
 	}
 	used := map[string]bool{path.Base(consolePath(doc)): true}
 	for _, disk := range doc.Devices.Disks {
@@ -54,12 +55,13 @@ func (c *conn) rootDisk(rec *record.Record, m *record.Machine, defined bool) (si
 	return diskSize(doc), foreign, err
 }
 
-// rootVolume describes a machine's root disk, or returns nil if it has none. Volumes carry no
-// metadata, so one that no domain of ours uses must prove itself by the base that it is built on.
+// rootVolume describes a machine's root disk, or returns nil if it has none. A volume has no metadata that names its owner.
+// So if the machine's domain is not defined, the volume counts as ours only if it is qcow2, has the expected
+// backing image, and is not used by a conflicting domain. Otherwise, foreign is true.
 func (c *conn) rootVolume(rec *record.Record, m *record.Machine, defined bool) (doc *libvirtxml.StorageVolume, foreign bool, err error) {
 	doc, err = c.describeVolume(record.Volume{Pool: m.Pool, Name: m.Root})
 	if err != nil || diskSize(doc) == 0 {
-		return nil, false, unlessMissing(err)
+		return nil, false, ignoreMissing(err)
 	}
 	if defined {
 		return doc, false, nil
@@ -71,7 +73,7 @@ func (c *conn) rootVolume(rec *record.Record, m *record.Machine, defined bool) (
 	if base := rec.Base(m.Image); base != nil {
 		want = base.Volume.Name
 	}
-	theirs, err := c.namesakeVolumes(m)
+	theirs, err := c.conflictingVolumes(m)
 	if err != nil {
 		return nil, false, err
 	}

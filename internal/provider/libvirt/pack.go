@@ -9,20 +9,20 @@ import (
 )
 
 const (
-	// longestPlain keeps everyday records legible in `virsh secret-dumpxml`. Longer ones are
-	// compressed, since libvirt's protocol carries no text beyond 4 MiB.
-	longestPlain = 256 << 10
-	packedPrefix = "gzip:"
+	// maxUncompressed is the size up to which a record stays readable in `virsh secret-dumpxml`. Larger records are
+	// compressed, because libvirt's protocol limits a string to 4 MiB.
+	maxUncompressed = 256 << 10
+	packedPrefix    = "gzip:"
 )
 
-// pack returns a document as a secret's description holds it.
+// pack encodes a document for a secret's description. It compresses large documents, and leaves the others unchanged.
 func pack(text string) string {
-	if len(text) <= longestPlain {
+	if len(text) <= maxUncompressed {
 		return text
 	}
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
-	_, _ = io.WriteString(w, text) // a buffer never fails
+	_, _ = io.WriteString(w, text) // writing to a buffer never fails
 	_ = w.Close()
 	return packedPrefix + base64.StdEncoding.EncodeToString(packed.Bytes())
 }

@@ -25,17 +25,17 @@ func (p *Provider) surveyStorage(c *conn, query provider.Query, survey hostSurve
 			continue
 		}
 		pool, err := p.surveyPool(c, name)
-		if unlessMissing(err) != nil {
+		if ignoreMissing(err) != nil {
 			return err
 		}
 		exists := err == nil
 		if exists && !pool.Active && slices.Contains(recorded, name) {
-			return hostplan.PoolStopped(name) // its volumes would pass for deleted
+			return hostplan.PoolStopped(name) // otherwise its volumes would look deleted
 		}
 		if exists {
 			survey.host.AddPool(survey.Survey, name, pool)
 		}
-		if err := checkPlace(name, rec.Folders[name], owned, survey); err != nil {
+		if err := checkPoolFolder(name, rec.Folders[name], owned, survey); err != nil {
 			return err
 		}
 	}
@@ -59,9 +59,9 @@ func (p *Provider) surveyStorage(c *conn, query provider.Query, survey hostSurve
 	return nil
 }
 
-// checkPlace refuses a pool that no longer shows the folder in which the stack made its volumes.
-// They would pass for deleted, while their files are still on the disk.
-func checkPlace(name, folder string, owned []record.Volume, survey hostSurvey) error {
+// checkPoolFolder returns an error if a pool is undefined, or no longer points to the folder that has the stack's volumes.
+// The volumes would look deleted, although their files are still on the disk.
+func checkPoolFolder(name, folder string, owned []record.Volume, survey hostSurvey) error {
 	inPool := slices.DeleteFunc(slices.Clone(owned), func(v record.Volume) bool { return v.Pool != name })
 	pool, exists := survey.host.Pools[name]
 	define := "pool-define-as " + shell.Quote(name) + " dir --target " + shell.Quote(cmp.Or(folder, "FOLDER")) + "; pool-start --build " + shell.Quote(name)
@@ -71,31 +71,32 @@ func checkPlace(name, folder string, owned []record.Volume, survey hostSurvey) e
 		return fault.Permanent("storage pool %q, which holds the stack's volumes, is not defined, so Drover cannot see or remove them", name).
 			Try("define it again, even if its files are gone: on the hypervisor, run sudo virsh %s", shell.Quote(define))
 	case folder != "" && pool.Folder != folder && !slices.ContainsFunc(inPool, survey.Has):
-		return fault.Permanent("storage pool %q now stands for %s, and the stack's volumes are in %s", name, pool.Folder, folder).
+		return fault.Permanent("storage pool %q now points to %s, and the stack's volumes are in %s", name, pool.Folder, folder).
 			Try("move the stack's files to the new folder, or point the pool back at the old one")
 	}
 	return nil
 }
 
-// findLooseLayers fills in Layers for the disks that no domain has attached. Only the pool can then show what is built on them.
-func (p *Provider) findLooseLayers(ctx context.Context, rec *record.Record, survey hostSurvey) error {
+// findDetachedLayers fills in Layers for the disks that are not attached to their domain. For such a disk, the only way
+// to find an overlay is to search the pool.
+func (p *Provider) findDetachedLayers(ctx context.Context, rec *record.Record, survey hostSurvey) error {
 	for _, m := range rec.Machines {
 		seen, domain := survey.Machines[m.UUID], survey.host.Domains[m.UUID]
-		var loose []string
+		var detached []string
 		if seen.Disk > 0 && (seen.Power == provider.Absent || seen.RootDetached) {
-			loose = append(loose, m.Root)
+			detached = append(detached, m.Root)
 		}
 		for name := range seen.Disks {
 			if seen.Power == provider.Absent || slices.Contains(seen.LostDisks, name) {
-				loose = append(loose, m.Disks[name])
+				detached = append(detached, m.Disks[name])
 			}
 		}
-		if len(loose) > 0 && survey.Overlays == nil {
-			if err := p.do(ctx, p.slow, func(c *conn) error { return c.findOverlays(rec, survey) }); err != nil {
+		if len(detached) > 0 && survey.Overlays == nil {
+			if err := p.do(ctx, p.slowTimeout, func(c *conn) error { return c.findOverlays(rec, survey) }); err != nil {
 				return err
 			}
 		}
-		for _, volume := range loose {
+		for _, volume := range detached {
 			if overlay := survey.Overlays[record.Volume{Pool: m.Pool, Name: volume}]; overlay != "" {
 				if domain.Layers == nil {
 					domain.Layers = map[string]string{}
@@ -108,7 +109,7 @@ func (p *Provider) findLooseLayers(ctx context.Context, rec *record.Record, surv
 	return nil
 }
 
-// findOverlays looks for other volumes that are built on the stack's own.
+// findOverlays looks for volumes that the stack does not own, but whose backing image is one of the stack's volumes.
 func (c *conn) findOverlays(rec *record.Record, survey hostSurvey) error {
 	byPath, own := map[string]record.Volume{}, map[record.Volume]bool{}
 	for _, v := range rec.OwnVolumes() {
@@ -121,12 +122,12 @@ func (c *conn) findOverlays(rec *record.Record, survey hostSurvey) error {
 			if own[v] || len(own) == 0 {
 				continue
 			}
-			held, err := c.volumeInfo(v)
-			if unlessMissing(err) != nil {
+			info, err := c.volumeInfo(v)
+			if ignoreMissing(err) != nil {
 				return err
 			}
-			if under, built := byPath[held.Backing]; built {
-				survey.Overlays[under] = max(survey.Overlays[under], name)
+			if backing, found := byPath[info.Backing]; found {
+				survey.Overlays[backing] = max(survey.Overlays[backing], name)
 			}
 		}
 	}

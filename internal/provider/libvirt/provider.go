@@ -1,4 +1,4 @@
-// Package libvirt is the provider for libvirt's QEMU driver. go-libvirt's types stay inside it.
+// Package libvirt is the provider for libvirt's QEMU driver. It does not expose go-libvirt's types to other packages.
 package libvirt
 
 import (
@@ -17,11 +17,11 @@ type Provider struct {
 	uri  string
 	link *transport.Link
 	pool *connPool
-	// quick and slow are how long libvirt may stay silent in a call that only looks or defines,
-	// and in one that waits for QEMU or a disk.
-	quick, slow time.Duration
-	// refreshing serialises pool refreshes, which fail beside each other.
-	refreshing sync.Mutex
+	// These timeouts limit how long libvirt may send nothing during a call. quickTimeout is for calls that only read or
+	// define objects. slowTimeout is for calls that wait for QEMU or a disk.
+	quickTimeout, slowTimeout time.Duration
+	// refreshMu allows one pool refresh at a time, because concurrent refreshes fail.
+	refreshMu sync.Mutex
 
 	capsMu sync.Mutex
 	caps   *capabilities
@@ -32,15 +32,15 @@ func open(target spec.Target, env session.Env) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Provider{uri: target.URI, link: link, pool: newConnPool(link), quick: 20 * time.Second, slow: 2 * time.Minute}, nil
+	return &Provider{uri: target.URI, link: link, pool: newConnPool(link), quickTimeout: 20 * time.Second, slowTimeout: 2 * time.Minute}, nil
 }
 
-// parts returns the connection as its users see it.
+// parts wraps p in the provider.Provider that other packages use.
 func (p *Provider) parts() *provider.Provider {
 	return &provider.Provider{Store: p, Driver: p, Dialer: p.link, Capabilities: hostplan.Capabilities, Closer: p}
 }
 
-// Close drops every connection.
+// Close closes every connection.
 func (p *Provider) Close() error {
 	p.pool.close()
 	return p.link.Close()

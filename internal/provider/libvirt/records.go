@@ -22,7 +22,7 @@ func (c *conn) record(stack string) (*record.Record, error) {
 	}
 	rec, copyErr := c.recordAt(copyUsage, stack)
 	if missing(copyErr) {
-		return nil, unlessMissing(err)
+		return nil, ignoreMissing(err)
 	}
 	return rec, copyErr
 }
@@ -42,12 +42,12 @@ func (c *conn) recordAt(usage, stack string) (*record.Record, error) {
 	}
 	remedy := fault.Remedy(err)
 	if errors.Is(err, record.ErrDamaged) {
-		remedy = fmt.Sprintf("put a backup back, or forget the stack and leave its machines: on the hypervisor, run `sudo virsh secret-undefine %s`", uuidText(secret.UUID))
+		remedy = fmt.Sprintf("restore the record from a backup. Or, to forget the stack and keep its machines, run this on the hypervisor: `sudo virsh secret-undefine %s`", uuidText(secret.UUID))
 	}
 	return nil, fault.Permanent("read the record of stack %s, in libvirt secret %s: %w", stack, secret.UsageID, err).Try("%s", remedy)
 }
 
-// key returns the stack's secret, or the zero Secret if libvirt has none that fits the record.
+// key returns the stack's secret key, or the zero Secret if libvirt has no key that matches the record.
 func (c *conn) key(rec *record.Record) (record.Secret, error) {
 	secret, err := c.secret(recordUsage + rec.Stack)
 	var value []byte
@@ -58,14 +58,14 @@ func (c *conn) key(rec *record.Record) (record.Secret, error) {
 		return record.Secret{}, nil
 	}
 	if err != nil || len(value) != len(record.Secret{}) || !record.Secret(value).Fits(rec) {
-		return record.Secret{}, unlessMissing(err)
+		return record.Secret{}, ignoreMissing(err)
 	}
 	return record.Secret(value), nil
 }
 
 // List implements provider.Records.
 func (p *Provider) List(ctx context.Context) ([]*record.Record, error) {
-	return ask(ctx, p, p.quick, func(c *conn) ([]*record.Record, error) {
+	return withConn(ctx, p, p.quickTimeout, func(c *conn) ([]*record.Record, error) {
 		secrets, _, err := c.ConnectListAllSecrets(1, 0)
 		if err != nil {
 			return nil, err
@@ -98,7 +98,7 @@ func (p *Provider) Load(ctx context.Context, stack string) (*record.Record, reco
 		rec    *record.Record
 		secret record.Secret
 	}
-	got, err := ask(ctx, p, p.quick, func(c *conn) (got loaded, err error) {
+	got, err := withConn(ctx, p, p.quickTimeout, func(c *conn) (got loaded, err error) {
 		if got.rec, err = c.record(stack); got.rec != nil {
 			got.secret, err = c.key(got.rec)
 		}
@@ -110,8 +110,9 @@ func (p *Provider) Load(ctx context.Context, stack string) (*record.Record, reco
 // Save implements provider.Records.
 func (p *Provider) Save(ctx context.Context, rec *record.Record, key record.Secret) error {
 	text := record.Encode(rec)
-	return p.do(ctx, p.quick, func(c *conn) error {
-		// A secret that libvirt has dropped stays untouched on its disk, so that it comes back once libvirt can decrypt it.
+	return p.do(ctx, p.quickTimeout, func(c *conn) error {
+		// If libvirt cannot decrypt a secret, it hides the secret but keeps its files. So if both the secret and the key are
+		// missing, save only the copy. The secret then comes back when libvirt can decrypt it again.
 		if _, err := c.secret(recordUsage + rec.Stack); !missing(err) || !key.Lost() {
 			if err := c.saveRecord(rec, text, key); err != nil {
 				return err
@@ -139,7 +140,7 @@ func (c *conn) saveRecord(rec *record.Record, text string, key record.Secret) er
 func (c *conn) saveCopy(rec *record.Record, text string) error {
 	id, usage := derivedUUID(copyUsage, rec.ID), copyUsage+rec.Stack
 	_, err := c.defineSecret(id, usage, text)
-	if usageTaken(err, usage) { // by an earlier stack of this name
+	if usageTaken(err, usage) { // an earlier stack with the same name left its copy behind
 		if err = c.removeSecret(usage); err == nil {
 			_, err = c.defineSecret(id, usage, text)
 		}
@@ -152,7 +153,7 @@ func (c *conn) saveCopy(rec *record.Record, text string) error {
 
 // Forget implements provider.Records.
 func (p *Provider) Forget(ctx context.Context, stack string) error {
-	return p.do(ctx, p.quick, func(c *conn) error {
+	return p.do(ctx, p.quickTimeout, func(c *conn) error {
 		if err := c.removeSecret(copyUsage + stack); err != nil {
 			return err
 		}

@@ -9,25 +9,25 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// consoleBackups is how many older copies virtlogd keeps, by default, of a log that outgrows 2 MiB.
+// consoleBackups is how many rotated console logs virtlogd keeps by default. It rotates a log when it exceeds 2 MiB.
 const consoleBackups = 3
 
-// Remove implements provider.Machines. The domain goes last: while it is there, it vouches for the volumes.
+// Remove implements provider.Machines. It undefines the domain last, because the domain proves to a retry that the volumes are ours.
 func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Machine) error {
-	return p.do(ctx, p.slow, func(c *conn) error {
+	return p.do(ctx, p.slowTimeout, func(c *conn) error {
 		domain, err := c.domain(m)
 		defined := err == nil
 		if defined {
-			err = unlessStopped(c.DomainDestroy(domain))
+			err = ignoreStopped(c.DomainDestroy(domain))
 		}
-		if err := unlessMissing(err); err != nil {
+		if err := ignoreMissing(err); err != nil {
 			return fmt.Errorf("stop domain %s: %w", m.Domain, err)
 		}
 		_, foreign, err := c.rootDisk(rec, m, defined)
 		if err != nil {
 			return err
 		}
-		theirs, err := c.namesakeVolumes(m)
+		theirs, err := c.conflictingVolumes(m)
 		if err != nil {
 			return err
 		}
@@ -49,10 +49,10 @@ func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Mac
 		if !defined {
 			return nil
 		}
-		// A TPM's state goes by default. The flag that says so is unknown before libvirt 8.9.
+		// libvirt removes the TPM's state by default. Do not pass the flag for that, because versions before 8.9 do not know it.
 		err = c.DomainUndefineFlags(domain, golibvirt.DomainUndefineManagedSave|golibvirt.DomainUndefineSnapshotsMetadata|
 			golibvirt.DomainUndefineCheckpointsMetadata|golibvirt.DomainUndefineNvram)
-		if err := unlessMissing(err); err != nil {
+		if err := ignoreMissing(err); err != nil {
 			return fmt.Errorf("undefine domain %s: %w", m.Domain, err)
 		}
 		return nil

@@ -15,21 +15,21 @@ import (
 
 // ListResources implements provider.Importer.
 func (p *Provider) ListResources(ctx context.Context) (*provider.Resources, error) {
-	return ask(ctx, p, p.slow, func(c *conn) (*provider.Resources, error) {
-		held := &provider.Resources{Pools: map[string]provider.Pool{}}
+	return withConn(ctx, p, p.slowTimeout, func(c *conn) (*provider.Resources, error) {
+		all := &provider.Resources{Pools: map[string]provider.Pool{}}
 		pools, _, err := c.ConnectListAllStoragePools(1, 0)
 		if err != nil {
 			return nil, err
 		}
 		paths := map[record.Volume]string{}
 		for _, pool := range pools {
-			if held.Pools[pool.Name], err = p.surveyPool(c, pool.Name); unlessMissing(err) != nil {
+			if all.Pools[pool.Name], err = p.surveyPool(c, pool.Name); ignoreMissing(err) != nil {
 				return nil, err
 			}
-			for name := range held.Pools[pool.Name].Volumes {
+			for name := range all.Pools[pool.Name].Volumes {
 				v, err := c.volumeInfo(record.Volume{Pool: pool.Name, Name: name})
 				if err == nil {
-					held.Volumes, paths[v.Volume] = append(held.Volumes, v), v.Path
+					all.Volumes, paths[v.Volume] = append(all.Volumes, v), v.Path
 				} else if !missing(err) {
 					return nil, err
 				}
@@ -39,24 +39,24 @@ func (p *Provider) ListResources(ctx context.Context) (*provider.Resources, erro
 		if err != nil {
 			return nil, err
 		}
-		if held.Domains, err = describeAll(domains, func(d golibvirt.Domain) (provider.DomainInfo, error) { return c.domainInfo(d, paths) }); err != nil {
+		if all.Domains, err = describeAll(domains, func(d golibvirt.Domain) (provider.DomainInfo, error) { return c.domainInfo(d, paths) }); err != nil {
 			return nil, err
 		}
 		networks, _, err := c.ConnectListAllNetworks(1, 0)
 		if err != nil {
 			return nil, err
 		}
-		held.Networks, err = describeAll(networks, c.networkInfo)
-		return held, err
+		all.Networks, err = describeAll(networks, c.networkInfo)
+		return all, err
 	})
 }
 
-// describeAll leaves out the objects that have gone since they were listed.
-func describeAll[Handle, Held any](handles []Handle, describe func(Handle) (Held, error)) ([]Held, error) {
-	var all []Held
+// describeAll describes each object. It skips the objects that were deleted after they were listed.
+func describeAll[Handle, Info any](handles []Handle, describe func(Handle) (Info, error)) ([]Info, error) {
+	var all []Info
 	for _, handle := range handles {
-		if held, err := describe(handle); err == nil {
-			all = append(all, held)
+		if info, err := describe(handle); err == nil {
+			all = append(all, info)
 		} else if !missing(err) {
 			return nil, err
 		}
@@ -69,33 +69,33 @@ func (c *conn) volumeInfo(v record.Volume) (provider.VolumeInfo, error) {
 	if err != nil {
 		return provider.VolumeInfo{}, err
 	}
-	held := provider.VolumeInfo{Volume: v, Key: doc.Key, Path: doc.Target.Path}
-	held.Format, held.Size = volumeFormat(doc), int64(doc.Capacity.Value)
+	info := provider.VolumeInfo{Volume: v, Key: doc.Key, Path: doc.Target.Path}
+	info.Format, info.Size = volumeFormat(doc), int64(doc.Capacity.Value)
 	if doc.BackingStore != nil {
-		held.Backing = path.Clean(doc.BackingStore.Path)
+		info.Backing = path.Clean(doc.BackingStore.Path)
 	}
-	return held, nil
+	return info, nil
 }
 
 func (c *conn) domainInfo(domain golibvirt.Domain, paths map[record.Volume]string) (provider.DomainInfo, error) {
-	held := provider.DomainInfo{Name: domain.Name, UUID: uuidText(domain.UUID), Files: map[string]bool{}}
+	info := provider.DomainInfo{Name: domain.Name, UUID: uuidText(domain.UUID), Files: map[string]bool{}}
 	running, err := c.describeDomain(domain, 0)
 	if err != nil {
-		return held, err
+		return info, err
 	}
 	doc, err := c.describeDomain(domain, golibvirt.DomainXMLInactive)
 	if err != nil {
-		return held, err
+		return info, err
 	}
 	autostart, err := c.DomainGetAutostart(domain)
-	held.CPUs, held.Memory, held.Autostart = int(doc.VCPU.Value), int64(doc.Memory.Value)<<10, autostart == 1
-	held.UEFI, held.TPM = doc.OS.Firmware == "efi" || doc.OS.Loader != nil && doc.OS.Loader.Type == "pflash", len(doc.Devices.TPMs) > 0
+	info.CPUs, info.Memory, info.Autostart = int(doc.VCPU.Value), int64(doc.Memory.Value)<<10, autostart == 1
+	info.UEFI, info.TPM = doc.OS.Firmware == "efi" || doc.OS.Loader != nil && doc.OS.Loader.Type == "pflash", len(doc.Devices.TPMs) > 0
 	for _, file := range append(filesOf(running, paths), filesOf(doc, paths)...) {
-		held.Files[path.Clean(file)] = true
+		info.Files[path.Clean(file)] = true
 	}
 	for _, disk := range doc.Devices.Disks {
 		if disk.Device == "disk" {
-			held.Disks = append(held.Disks, provider.DiskInfo{Target: disk.Target.Dev, Path: sourcePath(disk.Source, paths)})
+			info.Disks = append(info.Disks, provider.DiskInfo{Target: disk.Target.Dev, Path: sourcePath(disk.Source, paths)})
 		}
 	}
 	for _, device := range doc.Devices.Interfaces {
@@ -109,9 +109,9 @@ func (c *conn) domainInfo(domain golibvirt.Domain, paths map[record.Volume]strin
 		case source.Direct != nil:
 			nic.Device = source.Direct.Dev
 		}
-		held.NICs = append(held.NICs, nic)
+		info.NICs = append(info.NICs, nic)
 	}
-	return held, err
+	return info, err
 }
 
 func filesOf(doc *libvirtxml.Domain, paths map[record.Volume]string) []string {
@@ -129,7 +129,7 @@ func filesOf(doc *libvirtxml.Domain, paths map[record.Volume]string) []string {
 			}
 		}
 	}
-	// Terraform's provider hands Ignition its config on QEMU's command line.
+	// Terraform's libvirt provider passes the Ignition config on QEMU's command line.
 	if doc.QEMUCommandline != nil {
 		for _, arg := range doc.QEMUCommandline.Args {
 			if _, file, found := strings.Cut(arg.Value, ",file="); found {
@@ -158,29 +158,29 @@ func (c *conn) networkInfo(network golibvirt.Network) (provider.NetworkInfo, err
 	if err != nil {
 		return provider.NetworkInfo{}, err
 	}
-	held := provider.NetworkInfo{Name: doc.Name, UUID: doc.UUID, Reservations: map[netip.Addr]string{}}
+	info := provider.NetworkInfo{Name: doc.Name, UUID: doc.UUID, Reservations: map[netip.Addr]string{}}
 	if doc.Bridge != nil {
-		held.Bridge = doc.Bridge.Name
+		info.Bridge = doc.Bridge.Name
 	}
 	if doc.Forward != nil {
-		held.Forward = doc.Forward.Mode
+		info.Forward = doc.Forward.Mode
 	}
 	if doc.Domain != nil {
-		held.Domain = doc.Domain.Name
+		info.Domain = doc.Domain.Name
 	}
 	if doc.MTU != nil {
-		held.MTU = int(doc.MTU.Size)
+		info.MTU = int(doc.MTU.Size)
 	}
 	if i := firstIPv4(doc); i >= 0 {
 		ip := doc.IPs[i]
 		address, _ := netip.ParseAddr(ip.Address)
-		if held.Host, held.DHCP = netip.PrefixFrom(address, prefixLength(ip)), ip.DHCP != nil; held.DHCP {
+		if info.Host, info.DHCP = netip.PrefixFrom(address, prefixLength(ip)), ip.DHCP != nil; info.DHCP {
 			for _, host := range ip.DHCP.Hosts {
 				if address, err := netip.ParseAddr(host.IP); err == nil {
-					held.Reservations[address] = strings.ToLower(host.MAC)
+					info.Reservations[address] = strings.ToLower(host.MAC)
 				}
 			}
 		}
 	}
-	return held, nil
+	return info, nil
 }

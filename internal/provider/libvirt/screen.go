@@ -51,6 +51,6 @@ func screenAddress(doc *libvirtxml.Domain, m *record.Machine) *netip.Addr {
 	if m.Adopted != nil || len(graphics) == 0 || graphics[0].VNC == nil {
 		return nil
 	}
-	address, _ := netip.ParseAddr(graphics[0].VNC.Listen) // a screen with no TCP port has none
+	address, _ := netip.ParseAddr(graphics[0].VNC.Listen) // a screen with no TCP port gives the zero address
 	return &address
 }

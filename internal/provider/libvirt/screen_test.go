@@ -47,18 +47,18 @@ func TestSetScreen(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, c := range map[string]struct {
-		// has takes the place of the stored domain's graphics.
+		// has replaces the graphics of the stored domain.
 		has, vnc, want string
 		imported       bool
 	}{
-		"the port of version 1 closes": {has: loopbackScreen, want: closedScreen},
-		"vnc keeps that port":          {has: loopbackScreen, vnc: "127.0.0.1", want: loopbackScreen},
-		"a closed screen stays":        {has: closedScreen, want: closedScreen},
-		"vnc opens a port":             {has: closedScreen, vnc: "192.0.2.1", want: `<graphics type="vnc" autoport="yes" listen="192.0.2.1"></graphics>`},
-		"an imported machine stays":    {has: loopbackScreen, imported: true, want: loopbackScreen},
-		"the user's graphics stay":     {has: loopbackScreen + spice, want: closedScreen + spice},
-		"a removed screen stays away":  {has: spice, want: spice},
-		"no graphics":                  {},
+		"the port of version 1 closes":  {has: loopbackScreen, want: closedScreen},
+		"vnc keeps that port":           {has: loopbackScreen, vnc: "127.0.0.1", want: loopbackScreen},
+		"a closed screen stays":         {has: closedScreen, want: closedScreen},
+		"vnc opens a port":              {has: closedScreen, vnc: "192.0.2.1", want: `<graphics type="vnc" autoport="yes" listen="192.0.2.1"></graphics>`},
+		"an imported machine stays":     {has: loopbackScreen, imported: true, want: loopbackScreen},
+		"the user's graphics stay":      {has: loopbackScreen + spice, want: closedScreen + spice},
+		"a removed screen is not added": {has: spice, want: spice},
+		"no graphics":                   {},
 		"a password stays": {
 			has: `<graphics type="vnc" passwd="x" listen="::1"/>`, vnc: "192.0.2.1",
 			want: `<graphics type="vnc" autoport="yes" passwd="x" listen="192.0.2.1"></graphics>`,

@@ -10,12 +10,12 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// Records and leases are libvirt secrets: the only objects that hold free text, cost nothing, and
-// are unique by a name of our choosing, their usage.
+// Records and leases are stored as libvirt secrets. No other libvirt object can hold free text, use no resources,
+// and have a unique name that Drover chooses. libvirt calls that name the secret's usage. These are its prefixes.
 const (
-	// recordUsage holds the record, and has the stack's key as its value.
+	// recordUsage is for the secret whose description is the record, and whose value is the stack's key.
 	recordUsage = "drover/"
-	// copyUsage holds the record again, with no value. libvirt 12 drops a whole secret if it cannot decrypt the value.
+	// copyUsage is for a copy of the record that has no value. libvirt 12 hides a whole secret if it cannot decrypt the value.
 	copyUsage  = "drover-copy/"
 	leaseUsage = "drover-lock/"
 )
@@ -36,7 +36,8 @@ func (c *conn) defineSecret(id, usage, description string) (golibvirt.Secret, er
 	return c.SecretDefineXML(text, 0)
 }
 
-// usageTaken reports whether err says that another secret has the usage. Its code is only "internal error", and its words may be translated.
+// usageTaken reports whether err says that another secret already has the usage. It looks for the usage in the message,
+// because the error code is only "internal error" and the rest of the message may be translated.
 func usageTaken(err error, usage string) bool {
 	return errorCode(err) != 0 && strings.Contains(err.Error(), usage)
 }
@@ -47,7 +48,7 @@ func (c *conn) removeSecret(usage string) error {
 	if err == nil {
 		err = c.SecretUndefine(secret)
 	}
-	return unlessMissing(err)
+	return ignoreMissing(err)
 }
 
 // description returns the document that a secret holds.
@@ -66,7 +67,7 @@ func (c *conn) description(secret golibvirt.Secret) (string, error) {
 	return text, nil
 }
 
-// derivedUUID gives the secrets that belong to one ID each a UUID of their own.
+// derivedUUID returns a stable UUID for a name and an ID, so that each secret that belongs to one ID has its own UUID.
 func derivedUUID(name, id string) string {
 	return uuid.NewSHA1(uuid.Nil, []byte(name+"\x00"+id)).String()
 }

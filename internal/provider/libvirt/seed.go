@@ -12,7 +12,7 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// isoPadding is the 150 empty sectors with which mkisofs ends an image, for readers that read ahead.
+// isoPadding is the size of the 150 empty sectors that mkisofs adds to an image, for readers that read past the end of the data.
 const isoPadding = 150 * 2048
 
 // EnsureSeed implements provider.Machines.
@@ -25,11 +25,11 @@ func (p *Provider) EnsureSeed(ctx context.Context, m provider.Machine, files []p
 		}
 	}
 	seed := record.Volume{Pool: m.Pool, Name: m.Seed}
-	return p.write(ctx, p.slow, m.Pool, func(c *conn) error {
+	return p.write(ctx, p.slowTimeout, m.Pool, func(c *conn) error {
 		if err := c.checkName(m.Machine); err != nil {
 			return err
 		}
-		// Only a domain proves that the seed is whole, since it is defined after the seed is written.
+		// Keep an existing seed only if the domain exists too. The domain is defined after the seed is written, so it proves that the seed is complete.
 		_, err := c.domain(m.Machine)
 		if err == nil {
 			_, err = c.volume(seed)

@@ -13,22 +13,22 @@ import (
 )
 
 const (
-	// snapshotPrefix sets Drover's snapshots apart from the user's.
+	// snapshotPrefix distinguishes Drover's snapshots from the user's.
 	snapshotPrefix = "drover-"
-	// snapshotPatience allows for a large guest's memory on a slow disk: libvirt says nothing until it is done.
-	snapshotPatience = 30 * time.Minute
+	// snapshotTimeout is long enough to write a large guest's memory to a slow disk. libvirt sends nothing until it has finished.
+	snapshotTimeout = 30 * time.Minute
 )
 
 var _ provider.Snapshots = (*Provider)(nil)
 
 // Saved implements provider.Snapshots.
 func (p *Provider) Saved(ctx context.Context, m *record.Machine) (provider.Saved, error) {
-	return ask(ctx, p, p.quick, func(c *conn) (saved provider.Saved, err error) {
+	return withConn(ctx, p, p.quickTimeout, func(c *conn) (saved provider.Saved, err error) {
 		domain, doc, err := c.domainConfig(m)
 		if err != nil {
-			return saved, unlessMissing(err)
+			return saved, ignoreMissing(err)
 		}
-		saved.Unsupported = snapshotObstacle(doc)
+		saved.Unsupported = whyNoSnapshots(doc)
 		snapshots, _, err := c.DomainListAllSnapshots(domain, 1, 0)
 		for _, snapshot := range snapshots {
 			if name, ours := strings.CutPrefix(snapshot.Name, snapshotPrefix); ours {
@@ -39,8 +39,8 @@ func (p *Provider) Saved(ctx context.Context, m *record.Machine) (provider.Saved
 	})
 }
 
-// snapshotObstacle says why a machine's state cannot be saved inside its disks, or returns "".
-func snapshotObstacle(doc *libvirtxml.Domain) string {
+// whyNoSnapshots says why a machine's state cannot be saved inside its disks, or returns "".
+func whyNoSnapshots(doc *libvirtxml.Domain) string {
 	if doc.OS.Firmware == "efi" || doc.OS.NVRam != nil {
 		return "libvirt cannot save its UEFI variables"
 	}
@@ -50,14 +50,14 @@ func snapshotObstacle(doc *libvirtxml.Domain) string {
 		}
 	}
 	if len(doc.Devices.Hostdevs)+len(doc.Devices.Filesystems) > 0 {
-		return "it has a device or a folder of the host's"
+		return "it uses a host device or a shared folder"
 	}
 	return ""
 }
 
 // Pause implements provider.Snapshots.
 func (p *Provider) Pause(ctx context.Context, m *record.Machine) error {
-	return p.onDomain(ctx, m, func(c *conn, domain golibvirt.Domain) error { return unlessStopped(c.DomainSuspend(domain)) })
+	return p.onDomain(ctx, m, func(c *conn, domain golibvirt.Domain) error { return ignoreStopped(c.DomainSuspend(domain)) })
 }
 
 // Resume implements provider.Snapshots.
@@ -67,17 +67,17 @@ func (p *Provider) Resume(ctx context.Context, m *record.Machine) error {
 		if err != nil || state.Power != provider.Paused {
 			return err
 		}
-		return c.wake(domain, state)
+		return c.resume(domain, state)
 	})
 }
 
-// TakeSnapshot implements provider.Snapshots. Memory and disks go into the machine's own qcow2 files, so there is nothing else to own.
+// TakeSnapshot implements provider.Snapshots. It saves memory and disks inside the machine's own qcow2 files, so there are no new volumes to track.
 func (p *Provider) TakeSnapshot(ctx context.Context, m *record.Machine, name string) error {
 	text, err := (&libvirtxml.DomainSnapshot{Name: snapshotPrefix + name, Memory: &libvirtxml.DomainSnapshotMemory{Snapshot: "internal"}}).Marshal()
 	if err != nil {
 		return err
 	}
-	return p.write(ctx, snapshotPatience, m.Pool, func(c *conn) error {
+	return p.write(ctx, snapshotTimeout, m.Pool, func(c *conn) error {
 		snapshot, err := c.snapshot(m, name)
 		if errorCode(err) == golibvirt.ErrNoDomainSnapshot {
 			_, err = c.DomainSnapshotCreateXML(snapshot.Dom, text, 0)
@@ -88,7 +88,7 @@ func (p *Provider) TakeSnapshot(ctx context.Context, m *record.Machine, name str
 
 // Revert implements provider.Snapshots.
 func (p *Provider) Revert(ctx context.Context, m *record.Machine, name string) error {
-	return p.write(ctx, snapshotPatience, m.Pool, func(c *conn) error {
+	return p.write(ctx, snapshotTimeout, m.Pool, func(c *conn) error {
 		snapshot, err := c.snapshot(m, name)
 		if err != nil {
 			return err
@@ -99,7 +99,7 @@ func (p *Provider) Revert(ctx context.Context, m *record.Machine, name string) e
 
 // DropSnapshot implements provider.Snapshots.
 func (p *Provider) DropSnapshot(ctx context.Context, m *record.Machine, name string) error {
-	return p.write(ctx, snapshotPatience, m.Pool, func(c *conn) error {
+	return p.write(ctx, snapshotTimeout, m.Pool, func(c *conn) error {
 		snapshot, err := c.snapshot(m, name)
 		if err == nil {
 			err = c.DomainSnapshotDelete(snapshot, 0)
@@ -107,11 +107,11 @@ func (p *Provider) DropSnapshot(ctx context.Context, m *record.Machine, name str
 		if errorCode(err) == golibvirt.ErrNoDomainSnapshot {
 			return nil
 		}
-		return unlessMissing(err)
+		return ignoreMissing(err)
 	})
 }
 
-// snapshot looks a snapshot up. Its Dom is set even if there is no such snapshot.
+// snapshot looks up a snapshot by name. The result's Dom is set even if the snapshot does not exist.
 func (c *conn) snapshot(m *record.Machine, name string) (golibvirt.DomainSnapshot, error) {
 	domain, err := c.domain(m)
 	if err != nil {

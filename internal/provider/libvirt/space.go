@@ -13,21 +13,23 @@ import (
 
 const (
 	noSpace = "No space left on device"
-	// leastSpace is the free space under which a pool counts as full. A failed write can leave a few blocks unused.
-	leastSpace = 1 << 20
+	// A pool with less than minFreeSpace counts as full. It is more than 0, because a failed write can leave a few blocks unused.
+	minFreeSpace = 1 << 20
 )
 
-// write is do, for work that writes to a pool. libvirt and QEMU often report a full pool as some other error, so it checks the pool after a failure.
-func (p *Provider) write(ctx context.Context, patience time.Duration, pool string, work func(*conn) error) error {
-	err := p.do(ctx, patience, work)
-	droversOwn := fault.IsPermanent(err) && errorCode(err) == 0
-	if err == nil || droversOwn || errors.Is(err, errSilent) || errors.Is(err, errLost) {
+// write is like do, for work that writes to a pool. After a failure it checks whether the pool is full,
+// because libvirt and QEMU often report a full pool as some other error.
+func (p *Provider) write(ctx context.Context, timeout time.Duration, pool string, work func(*conn) error) error {
+	err := p.do(ctx, timeout, work)
+	fromDrover := fault.IsPermanent(err) && errorCode(err) == 0
+	if err == nil || fromDrover || errors.Is(err, errTimeout) || errors.Is(err, errConnLost) {
 		return err
 	}
-	seen, surveyErr := ask(ctx, p, p.quick, func(c *conn) (provider.Pool, error) { return p.surveyPool(c, pool) })
-	// QEMU frees what it wrote of a snapshot that fails, so the pool may have room again. An error about another folder has that folder's path.
+	seen, surveyErr := withConn(ctx, p, p.quickTimeout, func(c *conn) (provider.Pool, error) { return p.surveyPool(c, pool) })
+	// When a snapshot fails, QEMU frees the space that it wrote, so the pool may no longer look full. So also accept
+	// "No space left" in the message, unless the message names a path outside the pool.
 	elsewhere := strings.Contains(err.Error(), "/") && !strings.Contains(err.Error(), seen.Folder)
-	if surveyErr == nil && seen.Active && (seen.Free < leastSpace || strings.Contains(err.Error(), noSpace) && !elsewhere) {
+	if surveyErr == nil && seen.Active && (seen.Free < minFreeSpace || strings.Contains(err.Error(), noSpace) && !elsewhere) {
 		return provider.PoolFull(pool, err)
 	}
 	return err
@@ -35,9 +37,9 @@ func (p *Provider) write(ctx context.Context, patience time.Duration, pool strin
 
 // CheckSpace implements provider.Images.
 func (p *Provider) CheckSpace(ctx context.Context, name string, size int64) error {
-	pool, err := ask(ctx, p, p.slow, func(c *conn) (provider.Pool, error) {
+	pool, err := withConn(ctx, p, p.slowTimeout, func(c *conn) (provider.Pool, error) {
 		pool, err := p.surveyPool(c, name)
-		return pool, unlessMissing(err) // a pool that is gone has no space
+		return pool, ignoreMissing(err) // a pool that is gone has no space
 	})
 	if err != nil {
 		return err

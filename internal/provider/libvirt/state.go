@@ -13,13 +13,13 @@ import (
 
 // Inspect implements provider.Inspector.
 func (p *Provider) Inspect(ctx context.Context, m *record.Machine) (provider.State, error) {
-	return ask(ctx, p, p.quick, func(c *conn) (provider.State, error) { return c.inspect(m) })
+	return withConn(ctx, p, p.quickTimeout, func(c *conn) (provider.State, error) { return c.inspect(m) })
 }
 
 func (c *conn) inspect(m *record.Machine) (provider.State, error) {
 	domain, doc, err := c.domainConfig(m)
 	if err != nil {
-		return absent, unlessMissing(err)
+		return absent, ignoreMissing(err)
 	}
 	return c.state(domain, doc, m)
 }
@@ -29,11 +29,11 @@ var absent = provider.State{Power: provider.Absent}
 func (c *conn) state(domain golibvirt.Domain, doc *libvirtxml.Domain, m *record.Machine) (provider.State, error) {
 	code, reason, err := c.DomainGetState(domain, 0)
 	if err != nil {
-		return absent, unlessMissing(err)
+		return absent, ignoreMissing(err)
 	}
 	autostart, err := c.DomainGetAutostart(domain)
 	if err != nil {
-		return absent, unlessMissing(err)
+		return absent, ignoreMissing(err)
 	}
 	state := provider.State{Autostart: autostart == 1}
 	state.CPUs, state.Memory = sizeOf(doc, m)
@@ -41,25 +41,25 @@ func (c *conn) state(domain golibvirt.Domain, doc *libvirtxml.Domain, m *record.
 	if state.Power == provider.Stopped {
 		saved, err := c.DomainHasManagedSaveImage(domain, 0)
 		if err != nil {
-			return absent, unlessMissing(err)
+			return absent, ignoreMissing(err)
 		}
-		// Its guest is not shut down, so neither its size nor its disk may change.
+		// A saved guest has not shut down, so its size and its disks must not change. Report it as paused.
 		if saved == 1 {
 			state.Power, state.Why = provider.Paused, savedToDisk
 		}
 	}
-	// Under QEMU's default error policy, which Drover's own disks have, only a lack of space pauses a guest.
+	// Drover's own disks use QEMU's default error policy, which pauses a guest only when there is no space left.
 	if state.Why == diskError && m.Adopted == nil && len(otherDisks(doc, m)) == 0 {
 		state.PoolFull, state.Why = true, fmt.Sprintf("because storage pool %q is full", m.Pool)
 	}
 	if isLive(domain) {
 		persistent, err := c.DomainIsPersistent(domain)
 		if err != nil {
-			return absent, unlessMissing(err)
+			return absent, ignoreMissing(err)
 		}
-		// Its progress went with its definition. What the running domain has is from the moment when it started.
+		// The domain was undefined, which deleted its progress. The live XML only has the progress from when the domain started.
 		if persistent == 0 {
-			state.Transient, state.Progress = true, forgotten
+			state.Transient, state.Progress = true, unknownProgress
 			return state, nil
 		}
 	}
@@ -73,7 +73,7 @@ func isLive(domain golibvirt.Domain) bool { return domain.ID > 0 }
 // sizeOf returns the CPUs and the bytes of memory that a definition gives the guest.
 func sizeOf(doc *libvirtxml.Domain, m *record.Machine) (cpus int, memory int64) {
 	cpus = int(doc.VCPU.Value)
-	if doc.VCPU.Current > 0 && m.Adopted == nil { // `virsh setvcpus` takes some offline
+	if doc.VCPU.Current > 0 && m.Adopted == nil { // `virsh setvcpus` can take some CPUs offline
 		cpus = int(doc.VCPU.Current)
 	}
 	return cpus, int64(doc.Memory.Value) << 10 // libvirt always reports memory in KiB
@@ -86,8 +86,8 @@ const (
 	diskError   = "after a disk error: is its storage full?"
 )
 
-// wake lets a paused machine run on.
-func (c *conn) wake(domain golibvirt.Domain, state provider.State) error {
+// resume lets a machine continue after it was paused, put to sleep or saved to disk.
+func (c *conn) resume(domain golibvirt.Domain, state provider.State) error {
 	switch state.Why {
 	case savedToDisk:
 		return c.DomainCreate(domain)

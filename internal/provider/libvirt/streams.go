@@ -17,10 +17,10 @@ import (
 
 // Upload implements provider.Images.
 func (p *Provider) Upload(ctx context.Context, v record.Volume, content io.Reader, size int64) error {
-	// libvirt does not answer a stream that its sender aborts, so a failed read must end the call here.
+	// libvirt does not reply when the sender aborts a stream. So if reading the content fails, cancel the call.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	err := p.write(ctx, p.slow, v.Pool, func(c *conn) error { return p.upload(c, v, cancellingReader{content, cancel}, size) })
+	err := p.write(ctx, p.slowTimeout, v.Pool, func(c *conn) error { return p.upload(c, v, cancellingReader{content, cancel}, size) })
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("upload volume %s: %w", v.Name, context.Cause(ctx))
 	}
@@ -41,7 +41,7 @@ func (r cancellingReader) Read(b []byte) (int, error) {
 }
 
 func (p *Provider) upload(c *conn, v record.Volume, content io.Reader, size int64) error {
-	// An earlier attempt may still be writing. It keeps the deleted file, and this one gets a new one.
+	// An earlier attempt may still be writing. Delete its file, so that it cannot write to the one that this attempt creates.
 	if err := c.removeVolume(v); err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (p *Provider) upload(c *conn, v record.Volume, content io.Reader, size int6
 		return err
 	}
 	if err := c.StorageVolUpload(vol, content, 0, uint64(size), 0); err != nil {
-		c.spent.Store(true) // the stream's state is unknown
+		c.discard.Store(true) // the stream's state is unknown
 		return fmt.Errorf("upload volume %s: %w", v.Name, err)
 	}
 	_, _, written, err := c.StorageVolGetInfoFlags(vol, uint32(golibvirt.StorageVolGetPhysical))
@@ -62,7 +62,7 @@ func (p *Provider) upload(c *conn, v record.Volume, content io.Reader, size int6
 
 // SHA256 implements provider.Hasher.
 func (p *Provider) SHA256(ctx context.Context, v record.Volume) (string, error) {
-	return ask(ctx, p, p.slow, func(c *conn) (string, error) {
+	return withConn(ctx, p, p.slowTimeout, func(c *conn) (string, error) {
 		vol, err := c.volume(v)
 		if err != nil {
 			return "", err
@@ -76,7 +76,7 @@ func (p *Provider) SHA256(ctx context.Context, v record.Volume) (string, error) 
 }
 
 func (c *conn) download(vol golibvirt.StorageVol, to io.Writer) error {
-	c.spent.Store(true) // go-libvirt never finishes a download, so libvirtd keeps it open with the connection
+	c.discard.Store(true) // go-libvirt never closes a download, so libvirtd keeps it open until the connection closes
 	return c.StorageVolDownload(vol, to, 0, 0, 0)
 }
 
@@ -85,14 +85,14 @@ func (p *Provider) Console(ctx context.Context, m *record.Machine) ([]byte, erro
 	if m.Adopted != nil {
 		return nil, fault.Permanent("%s was imported, so its console has no log", m.Hostname).Try("on the hypervisor, `sudo virsh console %s` shows the console itself", m.Domain)
 	}
-	return ask(ctx, p, p.quick, func(c *conn) ([]byte, error) {
+	return withConn(ctx, p, p.quickTimeout, func(c *conn) ([]byte, error) {
 		vol, err := c.volume(record.Volume{Pool: m.Pool, Name: m.Console})
 		if err != nil {
-			return nil, unlessMissing(err)
+			return nil, ignoreMissing(err)
 		}
 		var log bytes.Buffer
 		if err := c.download(vol, &log); err != nil {
-			return nil, unlessMissing(err)
+			return nil, ignoreMissing(err)
 		}
 		if log.Len() > 0 {
 			return log.Bytes(), nil

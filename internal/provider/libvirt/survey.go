@@ -24,7 +24,7 @@ type hostSurvey struct {
 	host *hostplan.Host
 }
 
-// observed is all that a survey finds out about one machine.
+// observed holds everything that a survey finds out about one machine.
 type observed struct {
 	provider.Observed
 	hostplan.Domain
@@ -37,7 +37,7 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 }
 
 func (p *Provider) survey(ctx context.Context, query provider.Query) (hostSurvey, error) {
-	survey, err := ask(ctx, p, p.slow, func(c *conn) (hostSurvey, error) { return p.surveyHost(c, query) })
+	survey, err := withConn(ctx, p, p.slowTimeout, func(c *conn) (hostSurvey, error) { return p.surveyHost(c, query) })
 	if err != nil || query.Record == nil {
 		return survey, err
 	}
@@ -47,7 +47,7 @@ func (p *Provider) survey(ctx context.Context, query provider.Query) (hostSurvey
 	group.SetLimit(maxConns / 2)
 	for i := range machines {
 		group.Go(func() (err error) {
-			found[i], err = ask(groupCtx, p, p.quick, func(c *conn) (observed, error) { return c.observe(query.Record, &machines[i]) })
+			found[i], err = withConn(groupCtx, p, p.quickTimeout, func(c *conn) (observed, error) { return c.observe(query.Record, &machines[i]) })
 			return err
 		})
 	}
@@ -57,11 +57,12 @@ func (p *Provider) survey(ctx context.Context, query provider.Query) (hostSurvey
 	for i, m := range machines {
 		survey.Machines[m.UUID], survey.host.Domains[m.UUID] = found[i].Observed, found[i].Domain
 	}
-	return survey, p.findLooseLayers(ctx, query.Record, survey)
+	return survey, p.findDetachedLayers(ctx, query.Record, survey)
 }
 
-// emptyQcow2 is more than a new qcow2 file takes, for a disk of up to 4 TiB, and less than it takes after one write.
-const emptyQcow2 = 300 << 10
+// emptyQcow2Limit separates unused qcow2 files from used ones. A new file for a disk of up to 4 TiB is smaller than this,
+// and one write makes it larger.
+const emptyQcow2Limit = 300 << 10
 
 func (c *conn) observe(rec *record.Record, m *record.Machine) (observed, error) {
 	seen := observed{Observed: provider.Observed{State: absent}}
@@ -72,14 +73,14 @@ func (c *conn) observe(rec *record.Record, m *record.Machine) (observed, error) 
 	if err == nil && seen.Power != provider.Absent {
 		err = c.observeDomain(&seen, domain, doc, rec, m)
 	}
-	if err := unlessMissing(err); err != nil {
+	if err := ignoreMissing(err); err != nil {
 		return seen, err
 	}
 	root, foreign, err := c.rootVolume(rec, m, seen.Power != provider.Absent)
 	if err != nil {
 		return seen, err
 	}
-	// size also notes a volume that `virsh vol-wipe` or `vol-upload` has left with no qcow2 disk in it.
+	// size returns a volume's size. It also records a volume that is no longer qcow2, as after `virsh vol-wipe` or `vol-upload`.
 	size := func(volume *libvirtxml.StorageVolume) int64 {
 		if diskSize(volume) > 0 && m.Adopted == nil && volumeFormat(volume) != "qcow2" {
 			seen.Overwritten = append(seen.Overwritten, volume.Name)
@@ -87,10 +88,10 @@ func (c *conn) observe(rec *record.Record, m *record.Machine) (observed, error) 
 		return diskSize(volume)
 	}
 	seen.Disk, seen.ForeignDisk = size(root), foreign
-	seen.RootWritten = root != nil && root.Physical != nil && root.Physical.Value > emptyQcow2
+	seen.RootWritten = root != nil && root.Physical != nil && root.Physical.Value > emptyQcow2Limit
 	for _, name := range slices.Sorted(maps.Keys(m.Disks)) {
 		volume, err := c.describeVolume(record.Volume{Pool: m.Pool, Name: m.Disks[name]})
-		if err := unlessMissing(err); err != nil {
+		if err := ignoreMissing(err); err != nil {
 			return seen, err
 		}
 		if has := size(volume); has > 0 {
@@ -103,7 +104,7 @@ func (c *conn) observe(rec *record.Record, m *record.Machine) (observed, error) 
 	return seen, nil
 }
 
-// surveyHost covers everything except the record's machines.
+// surveyHost surveys everything except the record's machines.
 func (p *Provider) surveyHost(c *conn, query provider.Query) (hostSurvey, error) {
 	host, err := p.host(c)
 	if err != nil {
@@ -130,16 +131,16 @@ func (p *Provider) surveyHost(c *conn, query provider.Query) (hostSurvey, error)
 	return survey, p.surveyStorage(c, query, survey)
 }
 
-// orphans returns the names of the domains that Drover made for a stack.
+// orphans returns the names of the domains that Drover created for a stack. It is used when the stack has no record.
 func (c *conn) orphans(stack string, domains []golibvirt.Domain) (names []string, err error) {
 	for _, domain := range domains {
 		if !strings.HasPrefix(domain.Name, stack+"-") {
 			continue
 		}
 		doc, err := c.describeDomain(domain, golibvirt.DomainXMLInactive)
-		if err == nil && strings.HasSuffix(doc.Description, descriptionEnd(stack)) {
+		if err == nil && strings.HasSuffix(doc.Description, descriptionSuffix(stack)) {
 			names = append(names, domain.Name)
-		} else if unlessMissing(err) != nil {
+		} else if ignoreMissing(err) != nil {
 			return nil, err
 		}
 	}
@@ -193,7 +194,7 @@ func (c *conn) surveyNetworks() (map[string]provider.Network, error) {
 	return networks, nil
 }
 
-// prefixLength reads a prefix or a netmask. With neither, libvirt goes by the address's class.
+// prefixLength returns the length of a subnet from its prefix or its netmask. If it has neither, libvirt uses the address's class.
 func prefixLength(ip libvirtxml.NetworkIP) int {
 	if ip.Prefix > 0 {
 		return int(ip.Prefix)

@@ -53,7 +53,7 @@ func volumeFormat(doc *libvirtxml.StorageVolume) string {
 	return "raw"
 }
 
-// newVolume describes a sparse volume that only its owner reads: seeds and disks hold secrets.
+// newVolume describes a sparse volume. Only its owner may read it, because seeds and disks hold secrets.
 func newVolume(name, format string, size int64) *libvirtxml.StorageVolume {
 	return &libvirtxml.StorageVolume{
 		Name:       name,
@@ -68,11 +68,11 @@ func newVolume(name, format string, size int64) *libvirtxml.StorageVolume {
 
 func newDisk(name string, size int64) *libvirtxml.StorageVolume {
 	doc := newVolume(name, "qcow2", size)
-	doc.Target.Compat = "1.1" // the default, 0.10, cannot discard or be resized with snapshots
+	doc.Target.Compat = "1.1" // the default, 0.10, supports neither discard nor resizing a disk that has snapshots
 	return doc
 }
 
-// ensureVolume makes a volume unless the pool has one of that name.
+// ensureVolume creates a volume, unless the pool already has one with that name.
 func (p *Provider) ensureVolume(c *conn, poolName string, doc *libvirtxml.StorageVolume) (golibvirt.StorageVol, error) {
 	pool, err := c.StoragePoolLookupByName(poolName)
 	if err != nil {
@@ -87,17 +87,17 @@ func (p *Provider) ensureVolume(c *conn, poolName string, doc *libvirtxml.Storag
 	}
 	vol, err := c.StorageVolCreateXML(pool, text, 0)
 	if err != nil {
-		// A libvirtd that died while making it may have left a file that the pool doesn't list.
+		// If libvirtd died while it created the volume, it may have left a file that the pool does not list. Refresh, so that a retry sees it.
 		return vol, cmp.Or(p.refresh(c, pool), fmt.Errorf("create volume %s: %w", doc.Name, err))
 	}
 	return vol, nil
 }
 
-// refresh makes the pool list what is really there. It is skipped for a pool that is stopped, or has another job.
-// It fails only if libvirt cannot read the pool, and so stops it.
+// refresh makes libvirt read the pool's folder again. It does nothing if the pool is stopped, or is busy with another job.
+// A failed refresh is an error only if libvirt could not read the pool and has stopped it.
 func (p *Provider) refresh(c *conn, pool golibvirt.StoragePool) error {
-	p.refreshing.Lock()
-	defer p.refreshing.Unlock()
+	p.refreshMu.Lock()
+	defer p.refreshMu.Unlock()
 	failure := c.StoragePoolRefresh(pool, 0)
 	if failure == nil || errorCode(failure) == golibvirt.ErrOperationInvalid {
 		return nil
@@ -106,7 +106,7 @@ func (p *Provider) refresh(c *conn, pool golibvirt.StoragePool) error {
 		return err
 	}
 	return fault.Permanent("libvirt could not read storage pool %q, and has stopped it: %v", pool.Name, failure).
-		Try("on the hypervisor, mend that, and run `sudo virsh pool-start %s`", pool.Name)
+		Try("on the hypervisor, fix that error, and run `sudo virsh pool-start %s`", pool.Name)
 }
 
 func (c *conn) removeVolume(v record.Volume) error {
@@ -114,7 +114,7 @@ func (c *conn) removeVolume(v record.Volume) error {
 	if err == nil {
 		err = c.StorageVolDelete(vol, 0)
 	}
-	if err := unlessMissing(err); err != nil {
+	if err := ignoreMissing(err); err != nil {
 		return fmt.Errorf("delete volume %s: %w", v.Name, err)
 	}
 	return nil
@@ -122,12 +122,12 @@ func (c *conn) removeVolume(v record.Volume) error {
 
 // RemoveImage implements provider.Images.
 func (p *Provider) RemoveImage(ctx context.Context, base record.Base) error {
-	return p.do(ctx, p.slow, func(c *conn) error { return c.removeVolume(base.Volume) })
+	return p.do(ctx, p.slowTimeout, func(c *conn) error { return c.removeVolume(base.Volume) })
 }
 
 // EnsureVolumes implements provider.Machines.
 func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error {
-	return p.write(ctx, p.slow, m.Pool, func(c *conn) error {
+	return p.write(ctx, p.slowTimeout, m.Pool, func(c *conn) error {
 		if err := c.checkName(m.Machine); err != nil {
 			return err
 		}
@@ -154,12 +154,13 @@ func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error 
 func (c *conn) capacity(v record.Volume) (int64, error) {
 	doc, err := c.describeVolume(v)
 	if err != nil {
-		return 0, unlessMissing(err)
+		return 0, ignoreMissing(err)
 	}
 	return diskSize(doc), nil
 }
 
-// diskSize rounds up to whole MiB, as a stack file's sizes do. A disk that another tool made may have any size. It is 0 for nil.
+// diskSize returns a volume's capacity, or 0 for nil. It rounds up to whole MiB, like the sizes in a stack file,
+// because a disk that another tool created may have any size.
 func diskSize(doc *libvirtxml.StorageVolume) int64 {
 	if doc == nil || doc.Capacity == nil {
 		return 0
@@ -175,7 +176,7 @@ func (p *Provider) ensureDisk(c *conn, v record.Volume, size int64, power provid
 	if has > 0 {
 		return c.grow(v, has, size, power)
 	}
-	// An empty file of that name is an earlier attempt's.
+	// Remove any empty file that an earlier attempt left.
 	if err := c.removeVolume(v); err != nil {
 		return err
 	}
@@ -199,7 +200,7 @@ func (p *Provider) ensureRoot(c *conn, m provider.Machine, power provider.Power)
 	root, defined := record.Volume{Pool: m.Pool, Name: m.Root}, power != provider.Absent
 	size, foreign, err := c.rootDisk(m.Record, m.Machine, defined)
 	if err == nil && foreign {
-		// What libvirt noted of a file that was still being written looks foreign too.
+		// A volume also looks foreign if libvirt cached its details while it was still being written. Refresh and check again.
 		if pool, err := c.StoragePoolLookupByName(m.Pool); err == nil {
 			if err := p.refresh(c, pool); err != nil {
 				return err
@@ -230,7 +231,7 @@ func (p *Provider) createRoot(c *conn, m provider.Machine) error {
 		}
 		doc.BackingStore = &libvirtxml.StorageVolumeBackingStore{Path: basePath, Format: &libvirtxml.StorageVolumeTargetFormat{Type: base.Format}}
 	}
-	// An empty file of that name is an earlier attempt's.
+	// Remove any empty file that an earlier attempt left.
 	if err := c.removeVolume(record.Volume{Pool: m.Pool, Name: m.Root}); err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ import (
 
 func init() { _ = flag.Set("rapid.seed", "1") }
 
-// planned returns the one machine of a stack that has every kind of network.
+// planned returns the only machine of a stack that has every kind of network.
 func planned(t *testing.T, edits ...pt.Edit) provider.Machine {
 	source := pt.Stack("s", pt.One("box", edits...))
 	source.Network.Domain = "s.test"
@@ -61,7 +61,7 @@ func validate(t rapid.TB, dir, schema, text string) {
 	}
 }
 
-func loaded(s *stack.Settings) {
+func allOptions(s *stack.Settings) {
 	s.Firmware, s.TPM, s.CDROM, s.VNC = stack.UEFI, true, pt.Image("a.iso"), netip.IPv6Loopback()
 	s.Boot = []stack.BootDevice{stack.BootNetwork, stack.BootCDROM, stack.BootDisk}
 	s.Disks = map[string]stack.Disk{"a": {Bus: stack.Virtio}, "b": {Bus: stack.SCSI}, "c": {Bus: stack.SATA}}
@@ -70,23 +70,23 @@ func loaded(s *stack.Settings) {
 
 func TestDefinitionsPassLibvirtsSchemas(t *testing.T) {
 	for name, edit := range map[string]pt.Edit{
-		"plain":     func(*stack.Settings) {},
-		"loaded":    loaded,
-		"ignition":  func(s *stack.Settings) { s.Guest = stack.Ignition },
-		"installer": func(s *stack.Settings) { s.Guest, s.Image, s.CDROM = stack.NoGuest, stack.Image{}, pt.Image("a.iso") },
+		"plain":       func(*stack.Settings) {},
+		"all options": allOptions,
+		"ignition":    func(s *stack.Settings) { s.Guest = stack.Ignition },
+		"installer":   func(s *stack.Settings) { s.Guest, s.Image, s.CDROM = stack.NoGuest, stack.Image{}, pt.Image("a.iso") },
 		"fragment": func(s *stack.Settings) {
 			s.XML = `<devices><sound model="ich9"/></devices><qemu:commandline><qemu:arg value="-no-reboot"/></qemu:commandline>`
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			text, err := DomainXML(planned(t, edit), inFolder("/pool", name == "loaded"))
+			text, err := DomainXML(planned(t, edit), inFolder("/pool", name == "all options"))
 			if err != nil {
 				t.Fatal(err)
 			}
 			validate(t, t.TempDir(), "domain", text)
 		})
 	}
-	rec := planned(t, loaded).Record
+	rec := planned(t, allOptions).Record
 	for _, n := range rec.Networks {
 		if !n.Borrowed() {
 			text, err := NetworkXML(rec, &n)
@@ -98,12 +98,12 @@ func TestDefinitionsPassLibvirtsSchemas(t *testing.T) {
 	}
 }
 
-func TestHostileTextStaysText(t *testing.T) {
+func TestSpecialCharactersAreEscaped(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"<", ">", "&", `"`, "'", "]]>", "<!--", "&amp;", "</name>", `"/><disk/>`, "é", " ", "\t", `\`, "%s", "a"})
-	hostile := rapid.Map(rapid.SliceOfN(pieces, 1, 6), func(parts []string) string { return strings.Join(parts, "") })
+	special := rapid.Map(rapid.SliceOfN(pieces, 1, 6), func(parts []string) string { return strings.Join(parts, "") })
 	dir, checked := t.TempDir(), 0
 	rapid.Check(t, func(r *rapid.T) {
-		m, text := planned(t, func(s *stack.Settings) { s.Guest = stack.Ignition }), hostile.Draw(r, "text")
+		m, text := planned(t, func(s *stack.Settings) { s.Guest = stack.Ignition }), special.Draw(r, "text")
 		m.Hostname, m.Record.Stack = text, text
 		network := m.Record.Network("")
 		network.Name, network.Domain = strings.ReplaceAll(text, "/", ""), text // the schema allows no slash in a name
@@ -161,10 +161,10 @@ func TestAPlainMachine(t *testing.T) {
 }
 
 func TestDisksAreNamedBeyondZ(t *testing.T) {
-	check.Equal(t, "names", []string{letters(1), letters(26), letters(27), letters(52), letters(703)}, []string{"a", "z", "aa", "az", "aaa"})
+	check.Equal(t, "names", []string{diskLetters(1), diskLetters(26), diskLetters(27), diskLetters(52), diskLetters(703)}, []string{"a", "z", "aa", "az", "aaa"})
 }
 
-func TestAPeersDHCPServerIsLeftToAnswer(t *testing.T) {
+func TestAMachineWithPeerDHCPHasNoReservation(t *testing.T) {
 	m := planned(t)
 	m.PeerDHCP = true
 	doc := networkDoc(m.Record, m.Record.Network(""))

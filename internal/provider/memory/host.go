@@ -17,10 +17,10 @@ import (
 
 type volume struct {
 	provider.Image
-	birth int
-	// backing names the base of an overlay.
+	generation int
+	// backing is the name of an overlay's base image.
 	backing string
-	// A seed has the UUID of its machine, and its files.
+	// seedOf and files are set only for a seed: they hold its machine's UUID and its content.
 	seedOf string
 	files  []provider.File
 }
@@ -115,8 +115,8 @@ func (p *Provider) put(name record.Volume, v *volume) error {
 	if name.Pool != Pool {
 		return fault.Permanent("the hypervisor has no storage pool %q", name.Pool)
 	}
-	p.births++
-	p.volumes[name], v.birth = v, p.births
+	p.generation++
+	p.volumes[name], v.generation = v, p.generation
 	return nil
 }
 

@@ -15,12 +15,12 @@ import (
 
 type domain struct {
 	provider.State
-	birth     int
-	name      string
-	networks  map[string]bool
-	volumes   []record.Volume
-	macs      []string
-	snapshots map[string]provider.State
+	generation int
+	name       string
+	networks   map[string]bool
+	volumes    []record.Volume
+	macs       []string
+	snapshots  map[string]provider.State
 }
 
 func (d *domain) live() bool { return d.Power == provider.Running || d.Power == provider.Paused }
@@ -42,7 +42,7 @@ func (p *Provider) observe(rec *record.Record, m *record.Machine) provider.Obser
 	root := p.volumes[m.Volumes()[0]]
 	switch {
 	case root == nil:
-	case seen.Power == provider.Absent && (root.Format != "qcow2" || root.backing != baseName(rec, m) || p.theirs(m, m.Volumes()[0])):
+	case seen.Power == provider.Absent && (root.Format != "qcow2" || root.backing != baseName(rec, m) || p.usedByConflictingDomain(m, m.Volumes()[0])):
 		seen.ForeignDisk = true
 	default:
 		seen.Disk = root.Size
@@ -68,8 +68,8 @@ func (p *Provider) observe(rec *record.Record, m *record.Machine) provider.Obser
 	return seen
 }
 
-// namesake returns another domain that has the machine's name, or nil.
-func (p *Provider) namesake(m *record.Machine) *domain {
+// conflictingDomain returns a domain that has the machine's name but a different UUID, or nil.
+func (p *Provider) conflictingDomain(m *record.Machine) *domain {
 	for uuid, d := range p.domains {
 		if d.name == m.Domain && uuid != m.UUID {
 			return d
@@ -78,9 +78,9 @@ func (p *Provider) namesake(m *record.Machine) *domain {
 	return nil
 }
 
-// theirs reports whether the machine's namesake uses a volume.
-func (p *Provider) theirs(m *record.Machine, v record.Volume) bool {
-	other := p.namesake(m)
+// usedByConflictingDomain reports whether a volume is used by another domain that has the machine's name.
+func (p *Provider) usedByConflictingDomain(m *record.Machine, v record.Volume) bool {
+	other := p.conflictingDomain(m)
 	return other != nil && slices.Contains(other.volumes, v)
 }
 
@@ -101,7 +101,7 @@ func (p *Provider) state(m *record.Machine) provider.State {
 // EnsureVolumes implements provider.Machines.
 func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error {
 	return p.do(ctx, func() error {
-		if p.namesake(m.Machine) != nil {
+		if p.conflictingDomain(m.Machine) != nil {
 			return provider.Foreign("domain", m.Domain)
 		}
 		if err := p.ensureRoot(m); err != nil {
@@ -115,8 +115,8 @@ func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error 
 		}
 		for name, image := range images {
 			if v := (record.Volume{Pool: m.Pool, Name: name}); p.volumes[v] == nil {
-				p.births++
-				p.volumes[v] = &volume{Image: image, birth: p.births}
+				p.generation++
+				p.volumes[v] = &volume{Image: image, generation: p.generation}
 			} else if d := p.domains[m.UUID]; d == nil || !d.live() {
 				p.volumes[v].Size = max(p.volumes[v].Size, image.Size)
 			}
@@ -148,7 +148,7 @@ func (p *Provider) EnsureSeed(ctx context.Context, m provider.Machine, files []p
 	return p.do(ctx, func() error {
 		seed := record.Volume{Pool: m.Pool, Name: m.Seed}
 		switch {
-		case p.namesake(m.Machine) != nil:
+		case p.conflictingDomain(m.Machine) != nil:
 			return provider.Foreign("domain", m.Domain)
 		case p.domains[m.UUID] != nil && p.volumes[seed] != nil:
 			return nil
@@ -173,9 +173,9 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 		d.Progress.Ready = false
 		if d.Power != provider.Paused {
 			d.CPUs, d.Memory = m.Profile.Size.CPUs, m.Profile.Size.Memory
-			p.births++
-			d.birth = p.births
-			d.equip(m)
+			p.generation++
+			d.generation = p.generation
+			d.attachDevices(m)
 		}
 		for name := range d.networks {
 			if !p.networks[name].Active {
@@ -188,7 +188,7 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 }
 
 func (p *Provider) define(m provider.Machine) error {
-	if p.namesake(m.Machine) != nil {
+	if p.conflictingDomain(m.Machine) != nil {
 		return provider.Foreign("domain", m.Domain)
 	}
 	for _, v := range m.Volumes() {
@@ -202,7 +202,7 @@ func (p *Provider) define(m provider.Machine) error {
 	return nil
 }
 
-func (d *domain) equip(m provider.Machine) {
+func (d *domain) attachDevices(m provider.Machine) {
 	d.volumes, d.macs = m.Volumes(), nil
 	for _, nic := range m.NICs {
 		d.macs = append(d.macs, nic.MAC)
@@ -246,7 +246,7 @@ func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Mac
 			volumes = volumes[1:]
 		}
 		for _, v := range volumes {
-			if !p.theirs(m, v) {
+			if !p.usedByConflictingDomain(m, v) {
 				delete(p.volumes, v)
 			}
 		}

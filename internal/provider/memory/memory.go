@@ -1,4 +1,4 @@
-// Package memory is a hypervisor that exists only in memory, for tests of what is built on providers.
+// Package memory is a fake hypervisor that exists only in memory. It is for tests of code that uses a provider.
 // It passes the same contract suite as libvirt.
 package memory
 
@@ -22,19 +22,19 @@ const Pool = "default"
 
 // Provider is a store, a driver and a dialer. It plans as libvirt does.
 type Provider struct {
-	// DialGuest serves Dial. While it is nil, no guest answers. Set it before the provider is used.
+	// DialGuest is the function that Dial calls. If it is nil, Dial fails. Set it before the provider is used.
 	DialGuest func(ctx context.Context, address netip.AddrPort) (net.Conn, error)
 
 	mu      sync.Mutex
 	records map[string]stored
 	leases  map[string]record.Lease
 	volumes map[record.Volume]*volume
-	// networks are held by name; domains and addresses by UUID.
+	// The key of networks is the name. The key of domains and addresses is the machine's UUID.
 	networks  map[string]provider.Network
 	domains   map[string]*domain
 	addresses map[string]netip.Addr
-	// births counts the volumes that were made and the domains that were started.
-	births int
+	// generation increases each time that a volume is created or a domain is started. See Lives.
+	generation int
 }
 
 // New returns an empty hypervisor.
@@ -45,7 +45,7 @@ func New() *Provider {
 	}
 }
 
-// Parts returns the provider as its users see it.
+// Parts wraps p in the provider.Provider that other packages use.
 func (p *Provider) Parts() *provider.Provider {
 	return &provider.Provider{Store: p, Driver: p, Dialer: p, Capabilities: hostplan.Capabilities, Closer: p}
 }
@@ -74,7 +74,7 @@ func (p *Provider) do(ctx context.Context, work func() error) error {
 	return work()
 }
 
-// SetPower changes a machine's state behind Drover's back. Absent undefines it, and leaves its volumes.
+// SetPower changes a machine's state, as a user might by hand. Absent undefines the machine, and keeps its volumes.
 func (p *Provider) SetPower(uuid string, power provider.Power) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -92,7 +92,7 @@ func (p *Provider) SetAddress(uuid string, address netip.Addr) {
 	p.addresses[uuid] = address
 }
 
-// AddNetwork adds a running network that no stack owns. The host has its first address.
+// AddNetwork adds a running network that no stack owns. The host takes the first address of the subnet.
 func (p *Provider) AddNetwork(name string, subnet netip.Prefix) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -114,16 +114,17 @@ func (p *Provider) Seed(uuid string) []provider.File {
 	return nil
 }
 
-// Lives gives each volume and domain, as "KIND NAME", a number that changes when the one is made anew or the other is started.
+// Lives returns a generation number for each volume and domain, with "KIND NAME" as the key. The number changes
+// when the volume is recreated or the domain is started, so tests can check what a run left untouched.
 func (p *Provider) Lives() map[string]int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	lives := map[string]int{}
 	for name, v := range p.volumes {
-		lives["volume "+name.Name] = v.birth
+		lives["volume "+name.Name] = v.generation
 	}
 	for _, d := range p.domains {
-		lives["domain "+d.name] = d.birth
+		lives["domain "+d.name] = d.generation
 	}
 	return lives
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// stored is a record as text, so that no caller shares its memory.
+// stored holds a record as text, so that callers never share a *record.Record.
 type stored struct {
 	id, text string
 	secret   record.Secret

@@ -11,15 +11,15 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 )
 
-// spacePerMachine is the least that a guest writes during its first boot.
+// spacePerMachine is the minimum that a guest writes to its disk during its first boot.
 const spacePerMachine = 16 << 20
 
 const enableKVM = "turn on virtualization in the host's firmware, and check /dev/kvm"
 
-// checkCapacity refuses what cannot fit the host, and warns of what may not.
+// checkCapacity refuses machines that cannot fit on the host, and warns about those that may not fit.
 func (p planner) checkCapacity() {
 	host, name := p.host, p.Stack.Target.Pool
-	var memory, disk, least int64
+	var memory, disk, minSpace int64
 	for i, want := range p.Stack.Machines {
 		m, size := &p.Next.Machines[i], p.Stack.ProfileOf(want).Size
 		seen := p.Survey.Machines[m.UUID]
@@ -32,25 +32,25 @@ func (p planner) checkCapacity() {
 		}
 		if size.Memory > host.Memory {
 			p.Refuse(fault.Permanent("%s: memory is %s, and the hypervisor has %s", m.Hostname, provider.FormatSize(size.Memory), provider.FormatSize(host.Memory)).
-				Try("lower memory"))
+				Try("set memory to a smaller value"))
 			return
 		}
 		memory += size.Memory
 		if seen.Disk == 0 {
 			disk += size.Disk
-			least += spacePerMachine
+			minSpace += spacePerMachine
 		}
 	}
 	if memory == 0 {
 		return
 	}
 	pool := p.host.Pools[name]
-	p.Refuse(CheckSpace(name, pool, least))
+	p.Refuse(CheckSpace(name, pool, minSpace))
 	if disk > pool.Free {
 		p.Warn("the new disks can grow to %s, and pool %s has %s free: guests pause if it fills", provider.FormatSize(disk), name, provider.FormatSize(pool.Free))
 	}
 	if memory > host.FreeMemory {
-		p.Warn("the machines to start have %s of memory, and the hypervisor has %s free: lower memory or count", provider.FormatSize(memory), provider.FormatSize(host.FreeMemory))
+		p.Warn("the machines to start have %s of memory, and the hypervisor has %s free: reduce memory or count", provider.FormatSize(memory), provider.FormatSize(host.FreeMemory))
 	}
 	if !host.Accelerated {
 		p.Warn("the hypervisor has no KVM, so guests are emulated and slow: %s", enableKVM)
@@ -59,23 +59,23 @@ func (p planner) checkCapacity() {
 
 // Findings returns the host's part of `drover doctor`: KVM, free memory, and the pool.
 func (h *Host) Findings(pool string) []provider.Finding {
-	// With less than these, one ordinary guest may not fit.
-	const littleSpace, littleMemory = 5 << 30, 1 << 30
+	// With less free space or memory than this, even one ordinary guest may not fit.
+	const lowSpace, lowMemory = 5 << 30, 1 << 30
 
 	kvm := provider.Finding{Check: "KVM", Level: provider.OK, Detail: english.Plural(h.CPUs, "CPU", "CPUs")}
 	if !h.Accelerated {
 		kvm.Level, kvm.Detail, kvm.Remedy = provider.Warning, "there is none, so guests are emulated and slow", enableKVM
 	}
-	findings := []provider.Finding{kvm, freeRoom("memory", "", h.FreeMemory, littleMemory, "stop some guests")}
+	findings := []provider.Finding{kvm, checkFree("memory", "", h.FreeMemory, lowMemory, "stop some guests")}
 	if err := h.CheckPool(pool); err != nil {
 		return append(findings, provider.Problems("pool", err)...)
 	}
-	return append(findings, freeRoom("pool", pool+" has ", h.Pools[pool].Free, littleSpace, "free some space, or set libvirt.pool to another pool"))
+	return append(findings, checkFree("pool", pool+" has ", h.Pools[pool].Free, lowSpace, "free some space, or set libvirt.pool to another pool"))
 }
 
-func freeRoom(check, subject string, free, little int64, remedy string) provider.Finding {
+func checkFree(check, subject string, free, low int64, remedy string) provider.Finding {
 	finding := provider.Finding{Check: check, Level: provider.OK, Detail: subject + humanize.IBytes(uint64(free)) + " free"}
-	if free < little {
+	if free < low {
 		finding.Level, finding.Remedy = provider.Warning, remedy
 	}
 	return finding

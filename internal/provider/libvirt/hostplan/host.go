@@ -12,10 +12,10 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// Capabilities are libvirt's.
+// Capabilities describe how the libvirt provider works.
 var Capabilities = provider.Capabilities{Pools: true, Overlays: true, ResolvesHostnames: true}
 
-// Host is the provider.Details of a survey of libvirt.
+// Host holds the part of a survey that is specific to libvirt. It implements provider.Details.
 type Host struct {
 	Version string
 	// Accelerated says that guests run on KVM and are not emulated.
@@ -23,21 +23,22 @@ type Host struct {
 	CPUs        int
 	Memory      int64
 	FreeMemory  int64
-	// Subnets maps each subnet that the host is on to its interface.
+	// Subnets maps each subnet that the host is on to the name of the host's interface.
 	Subnets map[netip.Prefix]string
-	// Pools has the pools of the query that exist, by name.
+	// Pools holds the pools that the query asked for, by name. A pool that does not exist is left out.
 	Pools map[string]provider.Pool
 	// Domains has each machine of the record, by UUID.
 	Domains map[string]Domain
 }
 
-// Domain is what libvirt shows of a machine, beyond provider.Observed.
+// Domain holds what libvirt reports about a machine, in addition to provider.Observed.
 type Domain struct {
 	// Drift describes the changes that were made by hand, and that a restart repairs.
 	Drift []string
 	// Layers maps a disk volume of the machine to a file that has newer data on top of it, as after an external snapshot.
 	Layers map[string]string
-	// Screen is the address on which the running machine's VNC server listens, or the zero address. It is nil if that is not known.
+	// Screen is the address on which the running machine's VNC server listens. It is the zero address if the server
+	// has no TCP port, and nil if the address is not known.
 	Screen *netip.Addr
 }
 
@@ -56,7 +57,7 @@ func (h *Host) AddPool(survey *provider.Survey, name string, pool provider.Pool)
 	h.Pools[name], survey.Volumes[name] = pool, pool.Volumes
 }
 
-// EmptySurvey describes a host that has unlimited room, and holds only what the stack borrows.
+// EmptySurvey describes a host that has unlimited memory and disk space, and only the networks and images that the stack borrows.
 func EmptySurvey(s *spec.Stack) *provider.Survey {
 	h := &Host{Memory: math.MaxInt64}
 	survey := NewSurvey(h)
@@ -72,14 +73,14 @@ func EmptySurvey(s *spec.Stack) *provider.Survey {
 	return survey
 }
 
-// Orphaned returns the value for Survey.Orphaned, given the names of the domains that are left of a stack with no record.
+// Orphaned returns the value for Survey.Orphaned, given the names of the remaining domains of a stack that has no record.
 func Orphaned(domains []string) error {
 	if len(domains) == 0 {
 		return nil
 	}
-	return fault.Permanent("the stack's record was deleted, so Drover cannot tell what it owns, but these domains are left of it: %s", strings.Join(domains, ", ")).
+	return fault.Permanent("the stack's record was deleted, so Drover cannot tell what it owns, but these domains of the stack still exist: %s", strings.Join(domains, ", ")).
 		Try("on the hypervisor, remove each with `sudo virsh destroy DOMAIN` and `sudo virsh undefine --nvram --snapshots-metadata DOMAIN`, " +
-			"and then the volumes and networks whose names start with the stack's")
+			"and then remove the volumes and networks whose names start with the stack's name")
 }
 
 // planner implements provider.Planner.
@@ -97,7 +98,7 @@ func (p planner) Begin() {
 }
 
 func (p planner) Finish() {
-	p.warnOfLeases()
+	p.warnAboutLeases()
 	if p.checkBorrowedImages(); !p.Refused() {
 		p.checkCapacity()
 	}

@@ -51,16 +51,16 @@ func (p planner) CheckMachine(old, next *record.Machine, profile *spec.Profile) 
 func (p planner) checkOverwritten(m *record.Machine) {
 	for _, volume := range p.Survey.Machines[m.UUID].Overwritten {
 		p.Refuse(fault.Permanent("%s: the disk in volume %s is lost: the volume was wiped or overwritten", m.Hostname, volume).
-			Try("put a backup back, or go on without the data: on the hypervisor, run `sudo virsh vol-delete --pool %s %s`", shell.Quote(m.Pool), shell.Quote(volume)))
+			Try("restore the volume from a backup. Or, to continue without its data, run this on the hypervisor: `sudo virsh vol-delete --pool %s %s`", shell.Quote(m.Pool), shell.Quote(volume)))
 	}
 }
 
-// checkLayers refuses to use or grow a volume whose newer data is in another file. The disk would go back in time.
+// checkLayers refuses to reuse or grow a volume whose newer data is in another file. The disk would lose that data.
 func (p planner) checkLayers(old, next *record.Machine, profile *spec.Profile) {
 	seen := p.Survey.Machines[old.UUID]
 	check := func(volume string, touched bool) {
 		if layer := p.host.Domains[old.UUID].Layers[volume]; layer != "" && (touched || seen.Power == provider.Absent) {
-			p.Refuse(fault.Permanent("%s: the newest data of volume %s is in %s, as after an external snapshot, and this change would drop it", old.Hostname, volume, layer).
+			p.Refuse(fault.Permanent("%s: the newest data of volume %s is in %s, as after an external snapshot, and this change would lose that data", old.Hostname, volume, layer).
 				Try("on the hypervisor, merge the two (`virsh blockcommit --active --pivot`, or `qemu-img commit` if no guest uses them), and delete %s", layer))
 		}
 	}
@@ -76,7 +76,7 @@ func (p planner) checkLayers(old, next *record.Machine, profile *spec.Profile) {
 func (p planner) RemoveMachine(old *record.Machine) {
 	layers := p.host.Domains[old.UUID].Layers
 	for _, volume := range slices.Sorted(maps.Keys(layers)) {
-		p.Warn("%s stays, since Drover did not make it. It is of no use without volume %s", layers[volume], volume)
+		p.Warn("%s is kept, because Drover did not create it. It cannot be used without volume %s", layers[volume], volume)
 	}
 }
 

@@ -21,7 +21,7 @@ func (p planner) Network(next *record.Network) {
 	seen := p.Survey.Networks[next.Name]
 	if seen.UUID == next.UUID && seen.Mode != "" && !next.Adopted && next.CIDR.IsValid() && (!slices.Contains(seen.Subnets, next.CIDR) || seen.Mode != string(next.Mode)) {
 		p.Refuse(fault.Permanent("network %s was changed by hand: it should be %s, %s, and is %s, %v", next.Name, next.Mode, next.CIDR, seen.Mode, seen.Subnets).
-			Try("on the hypervisor, run `sudo virsh 'net-undefine %[1]s; net-destroy %[1]s'`; `drover up` then makes it again", next.Name))
+			Try("on the hypervisor, run `sudo virsh 'net-undefine %[1]s; net-destroy %[1]s'`; `drover up` then recreates it", next.Name))
 	}
 }
 
@@ -32,7 +32,7 @@ func (p planner) checkBorrowed(n spec.Network) {
 	switch seen, ok := p.Survey.Networks[n.Existing]; {
 	case !ok:
 		p.Refuse(fault.Permanent("%s: the hypervisor has no network %q", record.NetworkPath(n.Key), n.Existing).
-			Try("on the hypervisor, `sudo virsh net-list --all` shows those that it has"))
+			Try("on the hypervisor, `sudo virsh net-list --all` lists the networks"))
 	case !seen.Active:
 		p.Refuse(fault.Permanent("%s: network %q is not running, and Drover never changes a borrowed network", record.NetworkPath(n.Key), n.Existing).
 			Try("on the hypervisor, run `sudo virsh net-start %s`", n.Existing))
@@ -53,15 +53,15 @@ func (p planner) interfaceSubnets() (used []provider.UsedSubnet) {
 		}
 		u := provider.UsedSubnet{Subnet: subnet, Owner: "the hypervisor's interface " + name}
 		if strings.HasPrefix(name, "virbr") {
-			u.Remedy = fmt.Sprintf("no running network has that bridge: if a killed libvirtd left it, remove it with `sudo ip link delete %s`", name)
+			u.Remedy = fmt.Sprintf("no running network has that bridge: if it was left behind when libvirtd was killed, remove it with `sudo ip link delete %s`", name)
 		}
 		used = append(used, u)
 	}
 	return used
 }
 
-// warnOfLeases warns if a new machine gets an address that is still leased to another MAC. libvirt cannot end a DHCP lease.
-func (p planner) warnOfLeases() {
+// warnAboutLeases warns if a new machine gets an address that is still leased to another MAC. libvirt cannot end a DHCP lease.
+func (p planner) warnAboutLeases() {
 	type lease struct {
 		network string
 		address netip.Addr

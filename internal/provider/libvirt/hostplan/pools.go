@@ -18,7 +18,7 @@ func (h *Host) CheckPool(name string) error {
 		}
 		define := fmt.Sprintf("pool-define-as %[1]s dir --target %[2]s; pool-start --build %[1]s; pool-autostart %[1]s", name, folder)
 		return fault.Permanent("the hypervisor has no storage pool %q", name).
-			Try("set libvirt.pool to one that it has, or make it there: sudo virsh %s", shell.Quote(define))
+			Try("set libvirt.pool to an existing pool, or create this one on the hypervisor: sudo virsh %s", shell.Quote(define))
 	case !pool.Active:
 		return PoolStopped(name)
 	case !pool.Files:
@@ -47,12 +47,12 @@ func (p planner) checkBorrowedImages() {
 	for _, base := range p.Next.Bases {
 		if base.Borrowed && !base.Complete {
 			p.Refuse(fault.Permanent("image: pool %s has no volume %q", base.Volume.Pool, base.Volume.Name).
-				Try("on the hypervisor, `sudo virsh vol-list %s` shows those that it has", base.Volume.Pool))
+				Try("on the hypervisor, `sudo virsh vol-list %s` lists the volumes", base.Volume.Pool))
 		}
 	}
 }
 
-// recordFolders records the path of each pool, so that a later run notices if the pool's name now means another folder.
+// recordFolders records the path of each pool, so that a later run notices if the pool now points to another folder.
 func (p planner) recordFolders() {
 	for _, name := range p.Next.Pools() {
 		if folder := p.host.Pools[name].Folder; folder != "" {

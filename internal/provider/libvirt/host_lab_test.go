@@ -118,7 +118,7 @@ func TestAPoolThatLibvirtCannotReadSaysWhy(t *testing.T) {
 	check.Permanent(t, err, "has stopped it: cannot open directory")
 }
 
-func TestVolumesAreMadeBesideEachOtherAndBesideSurveys(t *testing.T) {
+func TestVolumesAreCreatedConcurrentlyWithSurveys(t *testing.T) {
 	l := openLab(t)
 	job := l.Prepare(pt.Stack("s", pt.Many("box", 16)))
 	each := func(step func(context.Context, provider.Machine) error) {
@@ -169,11 +169,11 @@ func TestTheRecordOfTheLargestStackFits(t *testing.T) {
 	l.Must(l.Forget(t.Context(), source.Name))
 }
 
-func TestRecordsThatCannotBeTrusted(t *testing.T) {
+func TestNewerAndPartlySavedRecords(t *testing.T) {
 	l := openLab(t)
 	job := l.Plan(pt.Stack("s", pt.One("box")))
 	define := func(text string) {
-		l.Must(l.libvirt.do(t.Context(), l.libvirt.quick, func(c *conn) error {
+		l.Must(l.libvirt.do(t.Context(), l.libvirt.quickTimeout, func(c *conn) error {
 			_, err := c.defineSecret(job.Record.ID, recordUsage+"s", text)
 			return err
 		}))

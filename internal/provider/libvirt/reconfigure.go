@@ -23,8 +23,9 @@ func volumeName(disk libvirtxml.DomainDisk) string {
 	return ""
 }
 
-// reshape gives a stopped domain its size, and repairs its devices. Those that it has keep their places.
-func (c *conn) reshape(domain golibvirt.Domain, state provider.State, m provider.Machine) error {
+// reconfigure sets a stopped domain's CPUs, memory and screen, and restores its missing or disconnected devices.
+// Existing devices keep their addresses.
+func (c *conn) reconfigure(domain golibvirt.Domain, state provider.State, m provider.Machine) error {
 	doc, err := c.describeDomain(domain, golibvirt.DomainXMLInactive)
 	if err != nil {
 		return err
@@ -44,7 +45,7 @@ func (c *conn) reshape(domain golibvirt.Domain, state provider.State, m provider
 	}
 	size := m.Profile.Size
 	resized := size.CPUs != state.CPUs || size.Memory != state.Memory
-	if !resized && len(root)+len(added)+len(lostNICs) == 0 && !rewire(doc, m) && !setScreen(doc, m) {
+	if !resized && len(root)+len(added)+len(lostNICs) == 0 && !reconnect(doc, m) && !setScreen(doc, m) {
 		return nil
 	}
 	return c.redefine(m.Machine, domain, func(doc *libvirtxml.Domain) {
@@ -56,7 +57,7 @@ func (c *conn) reshape(domain golibvirt.Domain, state provider.State, m provider
 		for _, disk := range added {
 			attach(doc.Devices, disk)
 		}
-		rewire(doc, m)
+		reconnect(doc, m)
 		setScreen(doc, m)
 		for _, nic := range m.NICs {
 			if slices.Contains(lostNICs, nic.MAC) {
@@ -66,20 +67,20 @@ func (c *conn) reshape(domain golibvirt.Domain, state provider.State, m provider
 	})
 }
 
-// rewire puts each interface back on its network, with its link up. It reports whether that changed the definition.
-func rewire(doc *libvirtxml.Domain, m provider.Machine) (changed bool) {
+// reconnect puts each interface back on its network, with its link up. It reports whether that changed the definition.
+func reconnect(doc *libvirtxml.Domain, m provider.Machine) (changed bool) {
 	for _, nic := range m.NICs {
-		if device := interfaceOf(doc, nic); miswiring(device, m.Record, m.Machine, nic) != "" {
+		if device := interfaceOf(doc, nic); connectionProblem(device, m.Record, m.Machine, nic) != "" {
 			device.Source, device.Link, changed = networkInterface(m, nic).Source, nil, true
 		}
 	}
 	return changed
 }
 
-// attach adds a disk under the first name, and on SCSI at the first unit, that is free.
+// attach adds a disk with the first free device name. A SCSI disk gets the unit number that goes with that name.
 func attach(list *libvirtxml.DomainDeviceList, disk libvirtxml.DomainDisk) {
 	for n := 1; ; n++ {
-		if disk.Target.Dev = disk.Target.Dev[:2] + letters(n); disk.Address != nil {
+		if disk.Target.Dev = disk.Target.Dev[:2] + diskLetters(n); disk.Address != nil {
 			disk.Address.Drive.Unit = new(uint(n - 1))
 		}
 		if !slices.ContainsFunc(list.Disks, func(d libvirtxml.DomainDisk) bool { return d.Target.Dev == disk.Target.Dev }) {
