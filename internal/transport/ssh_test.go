@@ -185,9 +185,15 @@ func TestGuestsGoThroughTheJumpHost(t *testing.T) {
 func TestTheSourceOfAConnectionIsFound(t *testing.T) {
 	t.Parallel()
 	guest := netip.MustParseAddr("127.13.57.9")
+	toGuests := func(jump string, env session.Env) *Link {
+		l, err := ToGuests(spec.Target{URI: "openstack://", Jump: jump}, env)
+		check.NoError(t, err)
+		t.Cleanup(func() { l.Close() })
+		return l
+	}
 	source := func(settings ...string) (netip.Addr, error) {
 		env := session.Env{"PATH": sshtest.Path(t, sshtest.Start(t, settings...).Alias(t, "jump"))}
-		return open(t, spec.Target{URI: "openstack://", Jump: "jump"}, env).Source(t.Context(), guest)
+		return toGuests("jump", env).Source(t.Context(), guest)
 	}
 	listener, err := net.Listen("tcp", guest.String()+":0")
 	check.NoError(t, err)
@@ -197,7 +203,7 @@ func TestTheSourceOfAConnectionIsFound(t *testing.T) {
 	defer conn.Close()
 	want := conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr()
 
-	direct, directErr := open(t, spec.Target{URI: "openstack://"}, nil).Source(t.Context(), guest)
+	direct, directErr := toGuests("", nil).Source(t.Context(), guest)
 	jumped, jumpedErr := source()
 	if direct != want || jumped != want {
 		t.Errorf("got %s (%v) directly and %s (%v) through a jump host, want %s", direct, directErr, jumped, jumpedErr, want)
