@@ -126,7 +126,7 @@ func (c *cloud) createSecurityGroup(ctx context.Context, group *record.SecurityG
 	}
 	opts := groups.CreateOpts{Name: group.Name, Description: mark(group.UUID)}
 	err := explain(groups.Create(uninterruptible(ctx), c.neutron, opts).Err, "create security group %s", group.Name)
-	if refused, ok := errors.AsType[*fault.Error](err); ok {
+	if refused, ok := errors.AsType[*fault.Error](err); ok && (statusOf(err) == http.StatusConflict || statusOf(err) == http.StatusForbidden) { // the quota, or a policy
 		return refused.Try("delete an unused security group, ask for a higher quota, or name an existing group in openstack.security_groups")
 	}
 	return err

@@ -104,7 +104,7 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 	}
 	survey.Networks, details.OwnNetworks = res.ownNetworks(rec)
 	if query.Record == nil && want.Name != "" {
-		survey.Orphaned = cloudplan.Orphaned(res.serversOf(want.Name))
+		survey.Orphaned = cloudplan.Orphaned(want.Name, res.serversOf(want.Name))
 	}
 	for _, m := range rec.Machines {
 		seen, err := res.observe(&m)

@@ -55,11 +55,11 @@ func KeyLost(rec *record.Record) error {
 }
 
 // Orphaned returns the value for Survey.Orphaned. servers are the names of the remaining servers of a stack that has no record.
-func Orphaned(servers []string) error {
+func Orphaned(stack string, servers []string) error {
 	if len(servers) == 0 {
 		return nil
 	}
 	return fault.Permanent("the stack has no record in Glance, so Drover cannot tell what it owns, but these servers are left of it: %s", strings.Join(servers, ", ")).
-		Try("if `openstack image list` shows drover-record-STACK, hide it again with `openstack image set --hidden`; " +
-			"if it was deleted, remove the servers by hand, and then the ports, volumes, networks and images whose names start with the stack's")
+		Try("if `openstack image list` shows drover-record-%[1]s, hide it again with `openstack image set --hidden drover-record-%[1]s`; "+
+			"if it was deleted, remove the servers by hand, and then the ports, volumes, networks and images whose names start with %[1]s-", stack)
 }
