@@ -11,11 +11,11 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/templates/roles"
 )
 
-// Balance gives a balancer that is at work its backends, less some.
+// Balance pushes the list of backends to a running load balancer, leaving out the machines in in.Without.
 func (a *Activities) Balance(ctx context.Context, in WaitStep) (Waited, error) {
 	return a.pollFound(ctx, in, (*attempt).balancer, func(w *waiter, ctx context.Context) error {
 		rec, err := w.live.Addressed(ctx)
@@ -23,11 +23,12 @@ func (a *Activities) Balance(ctx context.Context, in WaitStep) (Waited, error) {
 			return err
 		}
 		profile := *w.want.Profile
-		profile.Roles = spec.Roles{HAProxy: profile.Roles.HAProxy}
+		profile.Roles = roles.Balancers(profile.Roles)
 		source := w.live.ForGuest(w.self, w.want)
 		source.Record, source.Profile = rec, &profile
+		served := roles.Served(profile.Roles)
 		draining := slices.ContainsFunc(rec.Machines, func(m record.Machine) bool {
-			return slices.Contains(in.Without, m.Hostname) && slices.Contains(profile.Roles.Served(), m.Group)
+			return slices.Contains(in.Without, m.Hostname) && slices.Contains(served, m.Group)
 		})
 		rec.Machines = slices.DeleteFunc(rec.Machines, func(m record.Machine) bool { return slices.Contains(in.Without, m.Hostname) })
 		services, err := templates.Services(source)
@@ -35,7 +36,7 @@ func (a *Activities) Balance(ctx context.Context, in WaitStep) (Waited, error) {
 			return asPermanent(err)
 		}
 		return w.visit(ctx, func(client *guest.Client, state provider.State) error {
-			for _, service := range services { // none, if the machine was made without the role
+			for _, service := range services { // There are none if the machine was created without the role.
 				if err := client.Push(service); err != nil {
 					return err
 				}
@@ -45,7 +46,7 @@ func (a *Activities) Balance(ctx context.Context, in WaitStep) (Waited, error) {
 	})
 }
 
-// Drain waits until a balancer has no connection to the machines that it leaves out.
+// Drain waits until a balancer has no open connection to the machines in in.Without.
 func (a *Activities) Drain(ctx context.Context, in WaitStep) (Waited, error) {
 	return a.pollFound(ctx, in, (*attempt).balancer, func(w *waiter, ctx context.Context) error {
 		rec, err := w.live.Addressed(ctx)
@@ -68,7 +69,7 @@ func (a *Activities) Drain(ctx context.Context, in WaitStep) (Waited, error) {
 	})
 }
 
-// balancer finds a machine in the stack as it stands, since draining also comes before the run's record is written.
+// balancer finds a machine in the stored record, because draining can happen before this run has written its own record.
 func (t *attempt) balancer(ctx context.Context, hostname string) (*machine, error) {
 	s, err := live.Load(ctx, t.provider, t.Stack.Name)
 	if err != nil {
@@ -77,7 +78,7 @@ func (t *attempt) balancer(ctx context.Context, hostname string) (*machine, erro
 	return t.machineIn(s, hostname)
 }
 
-// Retire removes the incarnation that a machine replaces, except for the extra disks and the floating IP that it hands on.
+// Retire removes the old machine that a new one replaces. It keeps the extra disks and the floating IP, which the new machine takes over.
 func (a *Activities) Retire(ctx context.Context, in Step) error {
 	return a.changeMachine(ctx, in, func(m *machine) error {
 		if m.self.Former == nil {
@@ -87,7 +88,7 @@ func (a *Activities) Retire(ctx context.Context, in Step) error {
 	})
 }
 
-// EndRoll takes the machines that were replaced, and their images, out of the record.
+// EndRoll removes the replaced machines from the record, together with the images that only they used.
 func (a *Activities) EndRoll(ctx context.Context, in Step) error {
 	return a.editRecord(ctx, in, func(_ *attempt, rec *record.Record) error {
 		used := map[string]bool{}

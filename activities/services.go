@@ -14,22 +14,23 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/templates/roles"
 )
 
-// longestPush takes the place of the attempt's budget: a slow service that was cut off and begun again would never be done.
-const longestPush = 5 * time.Minute
+// pushTimeout is used instead of the attempt's shorter timeout. A slow service would never finish if each attempt interrupted and restarted it.
+const pushTimeout = 5 * time.Minute
 
-// Push sends the roles' services their configuration, once the addresses that it names are known.
+// Push sends each role's configuration to the guest. It first waits until the addresses in those configurations are known.
 func (a *Activities) Push(ctx context.Context, in WaitStep) (Waited, error) {
 	return a.poll(ctx, in, func(w *waiter, _ context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, longestPush)
+		ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 		defer cancel()
 		rec, err := w.live.Addressed(ctx)
 		if err != nil {
 			return err
 		}
-		roles := w.want.Profile.Roles
-		served := roles.Served()
+		stored := w.want.Profile.Roles
+		served := roles.Served(stored)
 		for _, peer := range rec.Machines {
 			if !peer.NICs[0].Address.IsValid() && slices.Contains(served, peer.Group) {
 				return fmt.Errorf("%s has no address yet", peer.Hostname)
@@ -54,13 +55,13 @@ func (a *Activities) Push(ctx context.Context, in WaitStep) (Waited, error) {
 				w.warning = cmp.Or(warning, w.warning)
 			}
 			return w.mark(ctx, state, func(p *record.Progress) {
-				p.Pushed, p.Draining = plan.Pushed(w.live.Secret, w.texts, w.live.Record, roles), false
+				p.Pushed, p.Draining = plan.Pushed(w.live.Secret, w.texts, w.live.Record, stored), false
 			})
 		})
 	})
 }
 
-// Probe waits until all of the machine's probes pass together.
+// Probe waits until all of the machine's probes pass in the same attempt.
 func (a *Activities) Probe(ctx context.Context, in WaitStep) (Waited, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
 		state, err := w.running(ctx)

@@ -9,16 +9,17 @@ import (
 
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/test/check"
+	rt "github.com/drover-vm/drover/test/rendertest"
 )
 
-// userData is what cloud-init makes of it.
+// userData is the result of cloud-init's own parsing of the user-data.
 type userData struct {
 	Config struct {
 		Hostname, Timezone string
 		Packages, Bootcmd  []string
 		Runcmd             []string
 		Users              []json.RawMessage
-		Files              []cloudFile       `json:"write_files"`
+		Files              []rt.CloudFile    `json:"write_files"`
 		Keys               map[string]string `json:"ssh_keys"`
 		NTP                struct{ Servers []string }
 		Plain              json.RawMessage
@@ -43,7 +44,7 @@ func (u userData) login(t *testing.T) (user cloudUser) {
 func TestPartsAddUp(t *testing.T) {
 	t.Parallel()
 	const script = "#!/bin/sh\necho café\n"
-	s := load(t, `
+	s := rt.Load(t, `
 name: s
 defaults:
   image: debian-12
@@ -69,8 +70,8 @@ plain: [yes, "yes", 0644, "0644", 12:30]
 `, "\n", "\r\n"),
 		"script.sh", script,
 		"template.yaml", "## template: jinja\n#cloud-config\npackages: [{{ v1.local_hostname }}]\nwrite_files: [{path: /etc/c, content: c}]\n")
-	all := machines(t, s)
-	read := cloudInit[userData](t, "read", render(t, all[0])["user-data"], render(t, all[1])["user-data"])
+	all := rt.Machines(t, s)
+	read := cloudInit[userData](t, "read", rt.Render(t, all[0])["user-data"], rt.Render(t, all[1])["user-data"])
 
 	for i, got := range read {
 		config, m := got.Config, all[i]
@@ -80,9 +81,9 @@ plain: [yes, "yes", 0644, "0644", 12:30]
 		check.Equal(t, "runcmd, after Drover's guard", config.Runcmd[1:], []string{"a", "b"})
 		check.Equal(t, "YAML 1.1's reading of plain values", string(config.Plain), `[true, "yes", 420, "0644", 750]`)
 		check.Equal(t, "the host key", config.Keys["ed25519_private"][:10], "-----BEGIN")
-		files := contents(t, config.Files)
+		files := rt.Contents(t, config.Files)
 		check.Equal(t, "files", files["/etc/a"]+files["/etc/b"]+files["/etc/files"], "abfiles")
-		wantLines(t, files["/etc/drover/env"], "DROVER_HOSTNAME="+m.Self.Hostname)
+		rt.WantLines(t, files["/etc/drover/env"], "DROVER_HOSTNAME="+m.Self.Hostname)
 
 		user := got.login(t)
 		check.NoError(t, bcrypt.CompareHashAndPassword([]byte(user.Hash), []byte("correct-horse")))
@@ -91,7 +92,7 @@ plain: [yes, "yes", 0644, "0644", 12:30]
 	}
 	check.Equal(t, "packages", read[0].Config.Packages, []string{"a", "b"})
 	check.Equal(t, "packages, with two templates", read[1].Config.Packages, []string{"a", "b", "rendered", "rendered"})
-	check.Equal(t, "a template's file", contents(t, read[1].Config.Files)["/etc/c"], "c")
+	check.Equal(t, "a template's file", rt.Contents(t, read[1].Config.Files)["/etc/c"], "c")
 	check.Equal(t, "scripts", read[1].Others, []cloudPart{{"cloud-init-002", "text/x-shellscript", script}})
 }
 
@@ -101,26 +102,26 @@ func TestPartsThatCannotAddUpAreRefused(t *testing.T) {
 		`{packages: [a]}, {packages: b}`: "cloud_init[1]: packages is a single value, which cannot be added to a list",
 		`{write_files: {path: /a}}`:      "cloud_init: write_files is a map, which cannot be added to a list",
 	} {
-		check.Permanent(t, refusal(first(t, loadBox(t, "cloud_init: ["+parts+"]"))), want)
+		check.Permanent(t, rt.RenderError(rt.First(t, rt.LoadBox(t, "cloud_init: ["+parts+"]"))), want)
 	}
 }
 
 func TestASecretInTheUsersOwnPartIsMasked(t *testing.T) {
 	t.Parallel()
-	m := masked(first(t, loadBox(t, `password: correct-horse, cloud_init: [{write_files: [{path: /etc/a, content: correct-horse}]}]`)))
-	if text := render(t, m)["user-data"]; strings.Contains(text, "correct-horse") || written(t, text)["/etc/a"] == "" {
+	m := masked(rt.First(t, rt.LoadBox(t, `password: correct-horse, cloud_init: [{write_files: [{path: /etc/a, content: correct-horse}]}]`)))
+	if text := rt.Render(t, m)["user-data"]; strings.Contains(text, "correct-horse") || rt.Written(t, text)["/etc/a"] == "" {
 		t.Error(text)
 	}
 }
 
 func TestAKeysCommentMayBeInAnyEncoding(t *testing.T) {
 	t.Parallel()
-	s := loadBox(t, "")
+	s := rt.LoadBox(t, "")
 	s.OwnKeys = []string{"ssh-ed25519 AAAA ren\xe9"}
-	wantLines(t, render(t, first(t, s))["user-data"], "- \"ssh-ed25519 AAAA ren\uFFFD\"")
+	rt.WantLines(t, rt.Render(t, rt.First(t, s))["user-data"], "- \"ssh-ed25519 AAAA ren\uFFFD\"")
 }
 
 func TestAGuestOfNoneIsGivenNothing(t *testing.T) {
 	t.Parallel()
-	check.Equal(t, "files", render(t, first(t, loadBox(t, "guest: "+string(stack.NoGuest)))), map[string]string{})
+	check.Equal(t, "files", rt.Render(t, rt.First(t, rt.LoadBox(t, "guest: "+string(stack.NoGuest)))), map[string]string{})
 }

@@ -1,9 +1,13 @@
 package templates
 
-import "net/netip"
+import (
+	"net/netip"
 
-// networkV1 is version 1 of cloud-init's network configuration. It serves static addressing, since
-// version 2 has no way to give a gateway that is neither deprecated nor lost on ifupdown without net-tools.
+	"github.com/drover-vm/drover/templates/render"
+)
+
+// networkV1 is version 1 of cloud-init's network configuration. It is used for static addressing.
+// Version 2 has two ways to set a gateway: one is deprecated, and the other does not work on ifupdown without net-tools.
 type networkV1 struct {
 	Version int       `yaml:"version"`
 	Config  []entryV1 `yaml:"config"`
@@ -11,24 +15,24 @@ type networkV1 struct {
 
 // entryV1 is an interface, or the name servers of the whole guest.
 type entryV1 struct {
-	Type    string       `yaml:"type"`
-	Name    string       `yaml:"name,omitempty"`
-	MAC     text         `yaml:"mac_address,omitempty"`
-	MTU     int          `yaml:"mtu,omitempty"`
-	Subnets []subnetV1   `yaml:"subnets,omitempty"`
-	DNS     []netip.Addr `yaml:"address,omitempty"`
-	Search  []text       `yaml:"search,omitempty"`
+	Type    string        `yaml:"type"`
+	Name    string        `yaml:"name,omitempty"`
+	MAC     render.Text   `yaml:"mac_address,omitempty"`
+	MTU     int           `yaml:"mtu,omitempty"`
+	Subnets []subnetV1    `yaml:"subnets,omitempty"`
+	DNS     []netip.Addr  `yaml:"address,omitempty"`
+	Search  []render.Text `yaml:"search,omitempty"`
 }
 
 type subnetV1 struct {
-	Type    string       `yaml:"type"`
-	Address netip.Prefix `yaml:"address"`
-	Gateway string       `yaml:"gateway,omitempty"`
-	DNS     []netip.Addr `yaml:"dns_nameservers,omitempty"`
-	Search  []text       `yaml:"dns_search,omitempty"`
+	Type    string        `yaml:"type"`
+	Address netip.Prefix  `yaml:"address"`
+	Gateway string        `yaml:"gateway,omitempty"`
+	DNS     []netip.Addr  `yaml:"dns_nameservers,omitempty"`
+	Search  []render.Text `yaml:"dns_search,omitempty"`
 }
 
-// networkV2 serves DHCP, since only version 2 can refuse a lease's routes.
+// networkV2 is used for DHCP, because only version 2 can ignore the routes in a lease.
 type networkV2 struct {
 	Version   int                   `yaml:"version"`
 	Ethernets map[string]ethernetV2 `yaml:"ethernets"`
@@ -36,7 +40,7 @@ type networkV2 struct {
 
 type ethernetV2 struct {
 	Match struct {
-		MAC text `yaml:"macaddress"`
+		MAC render.Text `yaml:"macaddress"`
 	} `yaml:"match"`
 	MTU        int            `yaml:"mtu,omitempty"`
 	Optional   bool           `yaml:"optional,omitempty"`
@@ -49,11 +53,11 @@ type ethernetV2 struct {
 type overridesV2 struct {
 	UseRoutes bool `yaml:"use-routes"`
 	UseDNS    bool `yaml:"use-dns"`
-	// Metric keeps the primary's route ahead where the guest's tools ignore UseRoutes.
+	// Metric makes the primary interface's route win on guests that ignore UseRoutes.
 	Metric int `yaml:"route-metric"`
 }
 
-// networkConfig returns cloud-init's network-config, or nothing if the image's own choice serves.
+// networkConfig returns cloud-init's network-config, or nil if the image's default is right.
 func (m Machine) networkConfig() ([]byte, error) {
 	if own := m.Texts[m.Profile.FirstBoot.NetworkConfig]; own != "" {
 		return []byte(own), nil
@@ -63,25 +67,25 @@ func (m Machine) networkConfig() ([]byte, error) {
 	case len(links) == 0:
 		return nil, err
 	case m.static():
-		return marshalYAML(staticNetwork(links))
+		return render.YAML(staticNetwork(links))
 	}
-	return marshalYAML(leasedNetwork(links))
+	return render.YAML(dhcpNetwork(links))
 }
 
 func staticNetwork(links []link) networkV1 {
 	var devices, resolvers []entryV1
 	for _, l := range links {
-		device := entryV1{Type: "physical", Name: l.Name, MAC: text(l.MAC), MTU: l.MTU}
+		device := entryV1{Type: "physical", Name: l.Name, MAC: render.Text(l.MAC), MTU: l.MTU}
 		if l.Address.IsValid() {
 			subnet := subnetV1{Type: "static", Address: l.Address, DNS: l.DNS}
 			if l.Gateway.IsValid() {
 				subnet.Gateway = l.Gateway.String()
 			}
 			if l.Domain != "" {
-				subnet.Search = []text{text(l.Domain)}
+				subnet.Search = []render.Text{render.Text(l.Domain)}
 			}
 			device.Subnets = []subnetV1{subnet}
-			// SUSE's wicked takes only these, and NetworkManager only the subnet's.
+			// The name servers are given twice: SUSE's wicked reads only this entry, and NetworkManager reads only the subnet's.
 			if len(l.DNS) > 0 {
 				resolvers = append(resolvers, entryV1{Type: "nameserver", DNS: subnet.DNS, Search: subnet.Search})
 			}
@@ -91,11 +95,11 @@ func staticNetwork(links []link) networkV1 {
 	return networkV1{Version: 1, Config: append(devices, resolvers...)}
 }
 
-func leasedNetwork(links []link) networkV2 {
+func dhcpNetwork(links []link) networkV2 {
 	config := networkV2{Version: 2, Ethernets: map[string]ethernetV2{}}
 	for _, l := range links {
 		device := ethernetV2{MTU: l.MTU, Optional: !l.Primary, DHCP: l.DHCP}
-		device.Match.MAC = text(l.MAC)
+		device.Match.MAC = render.Text(l.MAC)
 		if l.Address.IsValid() {
 			device.Addresses = []netip.Prefix{l.Address}
 		}

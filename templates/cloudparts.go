@@ -16,6 +16,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/templates/render"
 )
 
 // mimePart is a part of user-data that only cloud-init can interpret.
@@ -24,7 +25,7 @@ type mimePart struct {
 	body   string
 }
 
-// partTypes are the starts by which cloud-init knows a part that is not a plain #cloud-config, longest first.
+// partTypes are the prefixes by which cloud-init recognises a part that is not a plain #cloud-config. The longest is first.
 var partTypes = []struct{ start, mime string }{
 	{"## template:", "text/jinja2"},
 	{"#cloud-boothook", "text/cloud-boothook"},
@@ -33,8 +34,8 @@ var partTypes = []struct{ start, mime string }{
 	{"#!", "text/x-shellscript"},
 }
 
-// foreignPart returns nil for a cloud-config.
-func foreignPart(number int, source string) *mimePart {
+// opaquePart returns a part that Drover passes to cloud-init unchanged, such as a script. It returns nil for a cloud-config.
+func opaquePart(number int, source string) *mimePart {
 	for _, t := range partTypes {
 		if strings.HasPrefix(source, t.start) {
 			// Scripts run in the order of their names, which puts these between Drover's setup and runcmd.
@@ -44,14 +45,14 @@ func foreignPart(number int, source string) *mimePart {
 	return nil
 }
 
-// newPart makes a part whose lists join those of earlier parts, which by default they would replace.
+// newPart makes a part whose lists are joined with those of earlier parts. By default, cloud-init would replace the earlier lists.
 func newPart(mime, name, join, body string) *mimePart {
 	header := textproto.MIMEHeader{
 		"Content-Type":        {mime + `; charset="utf-8"`},
 		"Content-Disposition": {`attachment; filename="` + name + `"`},
 		"Merge-Type":          {"list(" + join + ")+dict(no_replace,recurse_list)+str()"},
 	}
-	if !legible(body) {
+	if !render.IsPrintable(body) {
 		header.Set("Content-Transfer-Encoding", "base64")
 		lines := slices.Collect(slices.Chunk(base64.StdEncoding.AppendEncode(nil, []byte(body)), 76))
 		body = string(bytes.Join(lines, []byte("\n")))
@@ -60,7 +61,7 @@ func newPart(mime, name, join, body string) *mimePart {
 }
 
 func multipartMessage(parts []*mimePart) ([]byte, error) {
-	digest := sha256.New() // no part can hold its own hash
+	digest := sha256.New() // The boundary is a hash of the parts, so no part can contain it.
 	for _, part := range parts {
 		digest.Write([]byte(part.body))
 	}
@@ -85,7 +86,7 @@ func multipartMessage(parts []*mimePart) ([]byte, error) {
 func parseCloudConfig(source string) (*yaml.Node, error) {
 	doc, err := parseYAML(source)
 	if err != nil {
-		// A mask at the start of a value reads as an alias.
+		// A masked secret starts with *, which YAML reads as an alias at the start of a value.
 		if masked, again := parseYAML(strings.ReplaceAll(source, seal.Mask, "MASKED")); again == nil {
 			doc, err = masked, nil
 		}
@@ -98,7 +99,7 @@ func parseCloudConfig(source string) (*yaml.Node, error) {
 	case doc.Kind != yaml.MappingNode:
 		return nil, fault.Permanent("it is neither a map of cloud-config keys nor a script").Try("start a script with #!")
 	}
-	// The parts always add up, and these keys would change how the result joins the image's own configuration.
+	// Drover always merges the parts itself. These keys would change how the result is merged with the image's own configuration.
 	take(doc, "merge_how")
 	take(doc, "merge_type")
 	if users := take(doc, "users"); users != nil {

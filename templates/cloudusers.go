@@ -4,61 +4,65 @@ import (
 	"fmt"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/drover-vm/drover/templates/render"
 )
 
 const sudoRule = "ALL=(ALL) NOPASSWD:ALL"
 
-// cloudLogin is the part of Drover's user that no part can change.
+// cloudLogin holds the settings of Drover's user that the `cloud_init` parts cannot change.
 type cloudLogin struct {
-	Name text   `yaml:"name"`
-	Sudo text   `yaml:"sudo"`
-	Keys []text `yaml:"ssh_authorized_keys"`
-	Hash text   `yaml:"hashed_passwd,omitempty"`
-	Lock *bool  `yaml:"lock_passwd,omitempty"`
+	Name render.Text   `yaml:"name"`
+	Sudo render.Text   `yaml:"sudo"`
+	Keys []render.Text `yaml:"ssh_authorized_keys"`
+	Hash render.Text   `yaml:"hashed_passwd,omitempty"`
+	Lock *bool         `yaml:"lock_passwd,omitempty"`
 }
 
-// cloudAccount is the rest of it.
+// cloudAccount holds the other settings of Drover's user. The parts may override them.
 type cloudAccount struct {
-	Shell text `yaml:"shell"`
-	Lock  bool `yaml:"lock_passwd"`
-	// useradd would refuse a name that a group already has, such as admin. cloud-init creates only what Groups lists.
-	PrimaryGroup text   `yaml:"primary_group"`
-	Groups       []text `yaml:"groups"`
+	Shell render.Text `yaml:"shell"`
+	Lock  bool        `yaml:"lock_passwd"`
+	// Without PrimaryGroup, useradd would refuse a name that a group already has, such as admin.
+	// cloud-init creates that group only if Groups lists it.
+	PrimaryGroup render.Text   `yaml:"primary_group"`
+	Groups       []render.Text `yaml:"groups"`
 }
 
-// cloudUsers returns the first entries of `users`. It moves into Drover's entry whatever the user's
-// configuration says of the same account, since cloud-init would keep only the first list of keys.
-func (m Machine) cloudUsers(theirs *yaml.Node) ([]*yaml.Node, error) {
+// cloudUsers returns the first entries of `users`. If the user's configuration has an entry for Drover's account,
+// it is merged into Drover's entry, because cloud-init would keep only the first list of keys.
+func (m Machine) cloudUsers(userConfig *yaml.Node) ([]*yaml.Node, error) {
 	hash, err := m.passwordHash()
 	if err != nil {
 		return nil, err
 	}
-	name := text(m.Self.User)
-	login := cloudLogin{Name: name, Sudo: sudoRule, Hash: text(hash)}
+	name := render.Text(m.Self.User)
+	login := cloudLogin{Name: name, Sudo: sudoRule, Hash: render.Text(hash)}
 	if hash != "" {
 		login.Lock = new(false)
 	}
 	for _, key := range m.authorizedKeys() {
-		login.Keys = append(login.Keys, text(key))
+		login.Keys = append(login.Keys, render.Text(key))
 	}
 	user := nodeOf(login)
 	users := []*yaml.Node{user}
 
-	if at := index(theirs, "users"); at >= 0 {
-		if err := m.absorb(user, theirs.Content[at+1]); err != nil {
+	if at := index(userConfig, "users"); at >= 0 {
+		if err := m.mergeOwnEntries(user, userConfig.Content[at+1]); err != nil {
 			return nil, fmt.Errorf("cloud_init: %w", err)
 		}
 	} else if len(m.Profile.FirstBoot.CloudInit) > 0 {
-		// User-data that lists no users counts on the image's default one.
+		// User-data that lists no users expects the image's default user to be created.
 		users = append(users, nodeOf("default"))
 	}
-	fill(user, nodeOf(cloudAccount{Shell: "/bin/bash", Lock: true, PrimaryGroup: name, Groups: []text{name}}))
+	fill(user, nodeOf(cloudAccount{Shell: "/bin/bash", Lock: true, PrimaryGroup: name, Groups: []render.Text{name}}))
 	return users, nil
 }
 
-func (m Machine) absorb(user, list *yaml.Node) error {
+// mergeOwnEntries removes the entries for Drover's account from list, and merges them into user.
+func (m Machine) mergeOwnEntries(user, list *yaml.Node) error {
 	if list.Kind != yaml.SequenceNode {
-		return nil // refused when the lists are joined
+		return nil // This is reported later, when the lists are joined.
 	}
 	extra := &yaml.Node{Kind: yaml.MappingNode}
 	var others []*yaml.Node
@@ -77,7 +81,7 @@ func (m Machine) absorb(user, list *yaml.Node) error {
 				}
 			}
 		}
-		// These would turn Drover's login away.
+		// These keys would stop Drover from logging in.
 		take(entry, "ssh_redirect_user")
 		take(entry, "expiredate")
 		if err := add(extra, entry, "users"); err != nil {

@@ -41,9 +41,10 @@ func (m Machine) env() (string, error) {
 	if address := m.Self.NICs[0].Address; address.IsValid() {
 		set("DROVER_ADDRESS", address.String())
 	}
+	source := m.ForRoles()
 	for _, group := range m.Record.Groups {
 		var hosts, addresses []string
-		for _, peer := range m.members(group) {
+		for _, peer := range source.Members(group) {
 			hosts = append(hosts, peer.Hostname)
 			if address := peer.NICs[0].Address; address.IsValid() {
 				addresses = append(addresses, address.String())

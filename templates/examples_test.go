@@ -15,6 +15,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/templates"
 	"github.com/drover-vm/drover/test/check"
+	rt "github.com/drover-vm/drover/test/rendertest"
 )
 
 const exampleSecret = "example-secret"
@@ -29,9 +30,9 @@ func exampleMachines(t *testing.T, name string) []templates.Machine {
 	for _, match := range regexp.MustCompile(`\{env: (\w+)\}`).FindAllSubmatch(text, -1) {
 		t.Setenv(string(match[1]), exampleSecret)
 	}
-	s := load(t, string(text), "bootstrap.ign", installerConfig, "master.ign", installerConfig, "worker.ign", installerConfig)
+	s := rt.Load(t, string(text), "bootstrap.ign", installerConfig, "master.ign", installerConfig, "worker.ign", installerConfig)
 	seen := map[*spec.Profile]bool{}
-	return slices.DeleteFunc(machines(t, s), func(m templates.Machine) bool {
+	return slices.DeleteFunc(rt.Machines(t, s), func(m templates.Machine) bool {
 		defer func() { seen[m.Profile] = true }()
 		return seen[m.Profile]
 	})
@@ -56,8 +57,8 @@ func definitions(t *testing.T, m templates.Machine) []string {
 	return all
 }
 
-// spoilers each make a file that its tool must refuse.
-var spoilers = map[string]*strings.Replacer{
+// corrupters each make a file invalid, to show that its tool can fail.
+var corrupters = map[string]*strings.Replacer{
 	"user-data":  strings.NewReplacer("write_files:", "write_files: 1\nx:"),
 	"haproxy":    strings.NewReplacer("mode tcp", "mode nonsense"),
 	"dnsmasq":    strings.NewReplacer("no-hosts", "nonsense"),
@@ -79,26 +80,26 @@ func TestTheExamplesPassTheRealTools(t *testing.T) {
 			for _, text := range definitions(t, m) {
 				add("xml", text, m.Self.Hostname)
 			}
-			for kind, text := range render(t, masked(m)) {
+			for kind, text := range rt.Render(t, masked(m)) {
 				add(kind, text, m.Self.Hostname+", masked")
 				if strings.Contains(text, exampleSecret) || strings.Contains(text, "PRIVATE") {
 					t.Errorf("the masked %s of %s holds a secret:\n%s", kind, m.Self.Hostname, text)
 				}
 			}
-			for kind, text := range render(t, m) {
+			for kind, text := range rt.Render(t, m) {
 				add(kind, text, m.Self.Hostname)
 			}
 		}
 	}
-	for kind, spoiler := range spoilers {
+	for kind, corrupter := range corrupters {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			all := slices.Sorted(maps.Keys(texts[kind]))
 			// The first and the last are a domain and a network, where there are two kinds.
-			spoilt := []string{spoiler.Replace(all[0]), spoiler.Replace(all[len(all)-1])}
-			for i, v := range verdicts(t, kind, append(spoilt, all...)) {
+			corrupt := []string{corrupter.Replace(all[0]), corrupter.Replace(all[len(all)-1])}
+			for i, v := range verdicts(t, kind, append(corrupt, all...)) {
 				if i < 2 {
-					check.Equal(t, "a spoilt file passes", v.Valid, false)
+					check.Equal(t, "a corrupt file passes", v.Valid, false)
 				} else if !v.Valid {
 					t.Errorf("%s: %s", texts[kind][all[i-2]], v.Said)
 				}
@@ -119,7 +120,7 @@ func verdicts(t *testing.T, kind string, texts []string) []verdict {
 	}
 	all := make([]verdict, len(texts))
 	for i, text := range texts {
-		err := validate(t, kind, text)
+		err := rt.Validate(t, kind, text)
 		if all[i].Valid = err == nil; err != nil {
 			all[i].Said = err.Error()
 		}

@@ -10,36 +10,38 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/templates/render"
+	"github.com/drover-vm/drover/templates/role"
 )
 
-// guestFile is a file that cloud-init or Ignition writes, owned by root.
-type guestFile struct {
-	path    string
-	mode    uint32
-	content string
-}
-
-// firstBoot is the work of a first boot, whichever program starts it.
+// firstBoot is what a guest does at its first boot. It is the same for cloud-init and Ignition.
 type firstBoot struct {
-	files []guestFile
-	// setup runs before the user's own cloud-init scripts, and finish after them.
+	files   []role.File
+	folders []string
+	// setup runs before the user's own cloud-init scripts, and finish runs after them.
 	setup, finish phase
-	// needs are the roles' packages, as packages.sh takes them.
-	needs []string
 }
 
-// phase is a shell script in the making.
+// phase collects the parts of one shell script. libraries are scripts that define the functions that lines call.
 type phase struct {
 	libraries []string
 	lines     []string
 }
 
-// use makes the functions of an embedded script available.
+// use makes a script's functions available to the steps.
 func (p *phase) use(library string) { p.libraries = append(p.libraries, library) }
 
-// step adds a command whose failure fails the machine. Its name must hold none of the user's text.
+// step adds a command that makes the machine fail if it fails. The name is shown to everyone, so it must hold none of the user's text.
 func (p *phase) step(name string, command ...string) {
 	p.lines = append(p.lines, "step "+shell.Quote(name)+" "+shell.Join(command...))
+}
+
+// add appends a role's steps.
+func (p *phase) add(steps role.Steps) {
+	p.libraries = append(p.libraries, steps.Scripts...)
+	for _, step := range steps.List {
+		p.step(step.Name, step.Command...)
+	}
 }
 
 func (p phase) then(next phase) phase {
@@ -48,60 +50,64 @@ func (p phase) then(next phase) phase {
 
 func (p phase) script() string {
 	// The linter cannot see that step calls the functions that it is given.
-	parts := []string{"#!/bin/sh\n# shellcheck disable=SC2317,SC2329\n" + script("firstboot/steps.sh")}
+	parts := []string{"#!/bin/sh\n# shellcheck disable=SC2317,SC2329\n" + guestFiles.Script("firstboot/steps.sh")}
 	for _, library := range distinct(p.libraries) {
-		parts = append(parts, script(library))
+		parts = append(parts, library)
 	}
 	return strings.Join(parts, "\n") + "\n" + strings.Join(p.lines, "\n") + "\n: >$state/step\n"
 }
 
 func (m Machine) firstBoot() (*firstBoot, error) {
-	if _, err := word(m.Self.User); err != nil {
+	if _, err := render.Word(m.Self.User); err != nil {
 		return nil, fmt.Errorf("user: %w", err)
 	}
 	env, err := m.env()
 	if err != nil {
 		return nil, err
 	}
-	b := &firstBoot{files: []guestFile{{envPath, 0o600, env}}}
+	b := &firstBoot{files: []role.File{{Path: envPath, Mode: 0o600, Content: env}}}
 	m.setSSHPassword(b)
 	if primary := m.Self.NICs[0]; !primary.Address.IsValid() {
-		b.setup.use("firstboot/address.sh")
+		b.setup.use(guestFiles.Script("firstboot/address.sh"))
 		b.setup.step("env", "learn_address", primary.MAC)
 	}
-	if role := m.Profile.Roles.SUSE; role != nil {
-		m.registerSUSE(&b.setup, role)
-	}
-
-	// The roles come after the packages, but say first which ones they need.
-	var roles, images phase
-	if err := m.prepareRoles(b, &roles, &images); err != nil {
+	setups, err := m.roleSetups()
+	if err != nil {
 		return nil, err
 	}
-	if err := b.changePackages(m.Profile.FirstBoot.Packages); err != nil {
+	var needed []role.Package
+	for _, s := range setups {
+		b.files, b.folders, needed = append(b.files, s.Files...), append(b.folders, s.Folders...), append(needed, s.Packages...)
+		b.setup.add(s.BeforePackages)
+	}
+	if err := b.changePackages(needed, m.Profile.FirstBoot.Packages); err != nil {
 		return nil, err
 	}
-	b.setup = b.setup.then(roles)
+	for _, s := range setups {
+		b.setup.add(s.AfterPackages)
+	}
 
-	// An owner may come from the image, a package, cloud-init or any command, so each is followed by a try.
-	handovers := handovers(m.Profile.FirstBoot.Files)
-	b.setup.tryAll(handovers)
+	// A file's owner may be created by the image, a package, cloud-init or any `run` command.
+	// So the script tries to set the owners after each of those. Only the last try must succeed.
+	chowns := ownerCommands(m.Profile.FirstBoot.Files)
+	b.setup.trySetOwners(chowns)
 	for i, ref := range m.Profile.FirstBoot.Run {
-		b.finish.tryAll(handovers)
+		b.finish.trySetOwners(chowns)
 		b.run(i, m.Texts[ref])
 	}
-	for _, give := range handovers {
-		b.finish.use("firstboot/owners.sh")
-		b.finish.step("files: setting an owner", give...)
+	for _, command := range chowns {
+		b.finish.use(guestFiles.Script("firstboot/owners.sh"))
+		b.finish.step("files: setting an owner", command...)
 	}
-	// Images come last, so that a command can load one or trust its registry.
-	b.finish = b.finish.then(images)
+	for _, s := range setups {
+		b.finish.add(s.AfterRun)
+	}
 	b.finish.lines = append(b.finish.lines, ": >"+DonePath)
 	return b, nil
 }
 
-// changePackages takes the user's last word on each package.
-func (b *firstBoot) changePackages(wanted []string) error {
+// changePackages adds the step that installs and removes packages. If the user lists a package twice, the last entry wins.
+func (b *firstBoot) changePackages(needed []role.Package, wanted []string) error {
 	var names []string
 	signs := map[string]string{}
 	for i, item := range wanted {
@@ -117,31 +123,34 @@ func (b *firstBoot) changePackages(wanted []string) error {
 			signs[name] = "-"
 		}
 	}
-	items := distinct(b.needs)
+	var items []string
+	for _, p := range distinct(needed) {
+		items = append(items, p.Program+":"+p.Deb+":"+p.RPM)
+	}
 	for _, name := range distinct(names) {
 		items = append(items, signs[name]+name)
 	}
 	if len(items) > 0 {
-		b.setup.use("firstboot/packages.sh")
+		b.setup.use(role.PackagesScript)
 		b.setup.step("packages", append([]string{"packages"}, items...)...)
 	}
 	return nil
 }
 
-// run keeps each command in a file: it may be long, and `ps` shows arguments to everyone.
+// run adds one of the user's commands. It is written to a file, because it may be long, and `ps` shows arguments to everyone.
 func (b *firstBoot) run(index int, command string) {
-	file := guestFile{"/etc/drover/run/" + strconv.Itoa(index), 0o700, command}
+	file := role.File{Path: "/etc/drover/run/" + strconv.Itoa(index), Mode: 0o700, Content: command}
 	b.files = append(b.files, file)
-	words := []string{"with_env", "/bin/sh", "-e", file.path}
+	words := []string{"with_env", "/bin/sh", "-e", file.Path}
 	if strings.HasPrefix(command, "#!") {
-		words = []string{"with_env", file.path}
+		words = []string{"with_env", file.Path}
 	}
-	b.finish.use("firstboot/run.sh")
+	b.finish.use(guestFiles.Script("firstboot/run.sh"))
 	b.finish.step(fmt.Sprintf("run[%d]", index), words...)
 }
 
-// handovers returns a command for each file that needs more than root's ownership and plain permissions.
-func handovers(files []spec.File) [][]string {
+// ownerCommands returns a command for each file that has an owner, or a special mode bit such as setuid.
+func ownerCommands(files []spec.File) [][]string {
 	var commands [][]string
 	for i, f := range files {
 		owner := f.Owner
@@ -152,7 +161,7 @@ func handovers(files []spec.File) [][]string {
 			owner = "root"
 		}
 		command := []string{"give", strconv.Itoa(i), owner, fmt.Sprintf("%04o", f.Mode), f.Path}
-		// Left to root, a folder such as ~/.config would lock its user out.
+		// The user gets the parent folders too. If root owned a folder such as ~/.config, the user could not write to it.
 		user, _, _ := strings.Cut(owner, ":")
 		for folder := path.Dir(f.Path); strings.HasPrefix(folder, "/home/"+user+"/"); folder = path.Dir(folder) {
 			command = append(command, folder)
@@ -162,16 +171,16 @@ func handovers(files []spec.File) [][]string {
 	return commands
 }
 
-// tryAll gives away the files whose owners exist by now.
-func (p *phase) tryAll(handovers [][]string) {
-	if len(handovers) == 0 {
+// trySetOwners sets the owner of each file whose owner exists by now. It ignores failures.
+func (p *phase) trySetOwners(chowns [][]string) {
+	if len(chowns) == 0 {
 		return
 	}
 	if !slices.Contains(p.lines, "give_files") {
-		p.use("firstboot/owners.sh")
+		p.use(guestFiles.Script("firstboot/owners.sh"))
 		p.lines = append(p.lines, "give_files() {")
-		for _, give := range handovers {
-			p.lines = append(p.lines, "  "+shell.Join(give...))
+		for _, command := range chowns {
+			p.lines = append(p.lines, "  "+shell.Join(command...))
 		}
 		p.lines = append(p.lines, "} 2>/dev/null")
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/sha512"
 	"encoding/base64"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -14,6 +13,8 @@ import (
 	"github.com/vincent-petithory/dataurl"
 
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/templates/render"
+	"github.com/drover-vm/drover/templates/role"
 )
 
 const (
@@ -35,30 +36,34 @@ func (m Machine) ignition() ([]provider.File, error) {
 	return []provider.File{{Name: "config.ign", Content: content}}, nil
 }
 
-// ignitionConfig returns Drover's own configuration, in the oldest spec, which joins any later one.
+// ignitionConfig returns Drover's own configuration. It uses the oldest spec version, which can be merged with any later one.
 func (m Machine) ignitionConfig() (types.Config, error) {
 	config := types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}
-	files, err := m.ignitionFiles()
+	boot, err := m.firstBoot()
+	if err != nil {
+		return config, err
+	}
+	files, err := m.ignitionFiles(boot)
 	if err != nil {
 		return config, err
 	}
 	for _, f := range m.Profile.FirstBoot.Files {
-		files = slices.DeleteFunc(files, func(own guestFile) bool { return own.path == f.Path })
+		files = slices.DeleteFunc(files, func(own role.File) bool { return own.Path == f.Path })
 	}
 	for _, f := range files {
 		config.Storage.Files = append(config.Storage.Files, ignitionFile(f))
 	}
 	for _, f := range m.Profile.FirstBoot.Files {
-		file := ignitionFile(guestFile{f.Path, f.Mode & 0o777, m.Texts[f.Content]})
-		// Ignition fails the boot over an unknown owner, so any other waits for the first-boot script.
+		file := ignitionFile(role.File{Path: f.Path, Mode: f.Mode & 0o777, Content: m.Texts[f.Content]})
+		// Ignition fails the boot if an owner does not exist. So the first-boot script sets every owner except Drover's user.
 		if user, _, _ := strings.Cut(f.Owner, ":"); user == m.Self.User {
 			file.User.Name = &user
 		}
 		config.Storage.Files = append(config.Storage.Files, file)
 	}
-	for _, d := range m.daemons() {
+	for _, folder := range boot.folders {
 		config.Storage.Directories = append(config.Storage.Directories, types.Directory{
-			Node: types.Node{Path: path.Dir(d.config)}, DirectoryEmbedded1: types.DirectoryEmbedded1{Mode: new(0o755)},
+			Node: types.Node{Path: folder}, DirectoryEmbedded1: types.DirectoryEmbedded1{Mode: new(0o755)},
 		})
 	}
 
@@ -75,37 +80,33 @@ func (m Machine) ignitionConfig() (types.Config, error) {
 	}
 	config.Passwd.Users = []types.PasswdUser{user}
 
-	unit, err := execute(firstBootUnit, firstBootScriptPath)
+	unit, err := guestFiles.Execute("firstboot/"+firstBootUnit, firstBootScriptPath)
 	config.Systemd.Units = []types.Unit{{Name: firstBootUnit, Enabled: new(true), Contents: &unit}}
 	return config, err
 }
 
-func (m Machine) ignitionFiles() ([]guestFile, error) {
-	boot, err := m.firstBoot()
-	if err != nil {
-		return nil, err
-	}
-	files := append([]guestFile{
-		{"/etc/hostname", 0o644, m.Self.Hostname + "\n"},
-		{"/etc/ssh/ssh_host_ed25519_key", 0o600, m.HostKey.Private},
-		{"/etc/ssh/ssh_host_ed25519_key.pub", 0o644, m.HostKey.Public + "\n"},
-		// Naming a group instead would take an existing user out of its others.
-		{"/etc/sudoers.d/zz-drover", 0o440, `"` + m.Self.User + `" ` + sudoRule + "\n"},
-		{firstBootScriptPath, 0o700, boot.setup.then(boot.finish).script()},
+func (m Machine) ignitionFiles(boot *firstBoot) ([]role.File, error) {
+	files := append([]role.File{
+		{Path: "/etc/hostname", Mode: 0o644, Content: m.Self.Hostname + "\n"},
+		{Path: "/etc/ssh/ssh_host_ed25519_key", Mode: 0o600, Content: m.HostKey.Private},
+		{Path: "/etc/ssh/ssh_host_ed25519_key.pub", Mode: 0o644, Content: m.HostKey.Public + "\n"},
+		// Adding the user to a sudo group instead would remove an existing user from its other groups.
+		{Path: "/etc/sudoers.d/zz-drover", Mode: 0o440, Content: `"` + m.Self.User + `" ` + sudoRule + "\n"},
+		{Path: firstBootScriptPath, Mode: 0o700, Content: boot.setup.then(boot.finish).script()},
 	}, boot.files...)
 
 	links, err := m.links()
-	// A user's own file, such as an installer's, may set up a lone DHCP interface in its own way.
+	// A single DHCP interface is left alone. The user's own Ignition file, such as an installer's, may set it up differently.
 	if len(links) == 1 && links[0].DHCP && links[0].MTU == 0 {
 		return files, nil
 	}
 	for _, l := range links {
 		// Fedora CoreOS reads the first, and Flatcar the second.
-		for _, f := range []guestFile{
-			{"/etc/NetworkManager/system-connections/drover-" + l.Name + ".nmconnection", 0o600, "nmconnection"},
-			{"/etc/systemd/network/10-drover-" + l.Name + ".network", 0o644, "networkd.network"},
+		for _, f := range []role.File{
+			{Path: "/etc/NetworkManager/system-connections/drover-" + l.Name + ".nmconnection", Mode: 0o600, Content: "nmconnection"},
+			{Path: "/etc/systemd/network/10-drover-" + l.Name + ".network", Mode: 0o644, Content: "networkd.network"},
 		} {
-			if f.content, err = execute(f.content, l); err != nil {
+			if f.Content, err = guestFiles.Execute("firstboot/"+f.Content, l); err != nil {
 				return nil, err
 			}
 			files = append(files, f)
@@ -114,28 +115,28 @@ func (m Machine) ignitionFiles() ([]guestFile, error) {
 	return files, err
 }
 
-// ignitionFile sets every field of the contents, since a merge would fill the rest from the user's file of that path.
-func ignitionFile(f guestFile) types.File {
+// ignitionFile sets every field of the contents, because a merge would take any unset field from the user's file with the same path.
+func ignitionFile(f role.File) types.File {
 	contents := types.FileContents{
 		Compression:  new(""),
-		Source:       new(dataURL(f.content)),
-		Verification: types.Verification{Hash: new(fmt.Sprintf("sha512-%x", sha512.Sum512([]byte(f.content))))},
+		Source:       new(dataURL(f.Content)),
+		Verification: types.Verification{Hash: new(fmt.Sprintf("sha512-%x", sha512.Sum512([]byte(f.Content))))},
 	}
-	if len(f.content) > largestPlainFile {
+	if len(f.Content) > largestPlainFile {
 		var packed bytes.Buffer
 		writer := gzip.NewWriter(&packed)
-		_, _ = writer.Write([]byte(f.content)) // a buffer never fails
+		_, _ = writer.Write([]byte(f.Content)) // Writing to a buffer never fails.
 		_ = writer.Close()
 		contents.Compression, contents.Source = new("gzip"), new(dataURL(packed.String()))
 	}
 	return types.File{
-		Node:          types.Node{Path: f.path, Overwrite: new(true)},
-		FileEmbedded1: types.FileEmbedded1{Mode: new(int(f.mode)), Contents: contents},
+		Node:          types.Node{Path: f.Path, Overwrite: new(true)},
+		FileEmbedded1: types.FileEmbedded1{Mode: new(int(f.Mode)), Contents: contents},
 	}
 }
 
 func dataURL(content string) string {
-	if legible(content) {
+	if render.IsPrintable(content) {
 		return "data:," + dataurl.EscapeString(content)
 	}
 	return "data:;base64," + base64.StdEncoding.EncodeToString([]byte(content))

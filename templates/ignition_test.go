@@ -15,17 +15,18 @@ import (
 
 	"github.com/drover-vm/drover/templates"
 	"github.com/drover-vm/drover/test/check"
+	rt "github.com/drover-vm/drover/test/rendertest"
 )
 
 type ignitionConfig struct{ types.Config }
 
-// ignited returns a machine's configuration, which the real validator has passed.
-func ignited(t *testing.T, m templates.Machine) (config ignitionConfig) {
+// ignitionOf returns a machine's configuration, after checking it with the real validator.
+func ignitionOf(t *testing.T, m templates.Machine) (config ignitionConfig) {
 	t.Helper()
-	text := render(t, m)["config.ign"]
+	text := rt.Render(t, m)["config.ign"]
 	check.NoError(t, json.Unmarshal([]byte(text), &config))
 	// Debian 12's validator knows no spec after 3.3, and these configurations use no later field.
-	check.NoError(t, validate(t, "config.ign", strings.NewReplacer(`"3.4.0"`, `"3.3.0"`, `"3.5.0"`, `"3.3.0"`, `"3.6.0"`, `"3.3.0"`).Replace(text)))
+	check.NoError(t, rt.Validate(t, "config.ign", strings.NewReplacer(`"3.4.0"`, `"3.3.0"`, `"3.5.0"`, `"3.3.0"`, `"3.6.0"`, `"3.3.0"`).Replace(text)))
 	return config
 }
 
@@ -58,14 +59,14 @@ func TestTheUsersIgnitionIsMergedInItsOwnVersion(t *testing.T) {
 	large := strings.Repeat("large\n", 20_000)
 	for minor := range 7 {
 		version := fmt.Sprintf("3.%d.0", minor)
-		m := first(t, loadBox(t, `ignition: user.ign, files: {/etc/large: {file: large}}`, "large", large, "user.ign", `{
+		m := rt.First(t, rt.LoadBox(t, `ignition: user.ign, files: {/etc/large: {file: large}}`, "large", large, "user.ign", `{
 			"ignition": {"version": "`+version+`"},
 			"passwd": {"users": [{"name": "core", "groups": ["docker"], "sshAuthorizedKeys": ["theirs"]}]},
 			"systemd": {"units": [{"name": "theirs.service", "enabled": true}]},
 			"storage": {"files": [
 				{"path": "/etc/theirs", "contents": {"source": "data:,theirs"}},
 				{"path": "/etc/hostname", "contents": {"source": "data:,packed", "compression": "gzip"}}]}}`))
-		config := ignited(t, m)
+		config := ignitionOf(t, m)
 		check.Equal(t, "version", config.Ignition.Version, version)
 		check.Equal(t, "users", config.Passwd.Users, []types.PasswdUser{
 			{Name: "core", Groups: []types.Group{"docker"}, SSHAuthorizedKeys: []types.SSHAuthorizedKey{"theirs", types.SSHAuthorizedKey(m.LoginKey)}},
@@ -75,14 +76,14 @@ func TestTheUsersIgnitionIsMergedInItsOwnVersion(t *testing.T) {
 		check.Equal(t, "files", []string{files["/etc/theirs"], files["/etc/hostname"], files["/etc/ssh/ssh_host_ed25519_key"]},
 			[]string{"theirs", "s-box\n", m.HostKey.Private})
 		check.Equal(t, "a large file arrives", files["/etc/large"] == large, true)
-		check.Equal(t, "it is compressed", len(render(t, m)["config.ign"]) < len(large)/4, true)
+		check.Equal(t, "it is compressed", len(rt.Render(t, m)["config.ign"]) < len(large)/4, true)
 	}
 }
 
 func TestAnIgnitionFileThatReplacesItselfKeepsDroversPart(t *testing.T) {
 	t.Parallel()
 	const theirs = `{"ignition": {"version": "3.4.0", "config": {"replace": {"source": "https://config.invalid/"}}}}`
-	config := ignited(t, first(t, loadBox(t, "ignition: user.ign", "user.ign", theirs)))
+	config := ignitionOf(t, rt.First(t, rt.LoadBox(t, "ignition: user.ign", "user.ign", theirs)))
 	check.Equal(t, "the replacement", config.Ignition.Config.Replace.Source, nil)
 	check.Equal(t, "the nested file", fetch(t, config.Ignition.Config.Merge[0]), theirs)
 	check.Equal(t, "hostname", config.files(t)["/etc/hostname"], "s-box\n")
@@ -91,8 +92,8 @@ func TestAnIgnitionFileThatReplacesItselfKeepsDroversPart(t *testing.T) {
 func TestAMaskThatBreaksTheUsersIgnitionStillRenders(t *testing.T) {
 	t.Parallel()
 	const theirs = `{"ignition": {"version": "3.4.0"}, "storage": {"files": [{"path": "/etc/a", "contents": {"source": "data:;base64,%s"}}]}}`
-	m := first(t, loadBox(t, "ignition: user.ign, password: correct-horse", "user.ign", fmt.Sprintf(theirs, "Y29ycmVjdC1ob3JzZQ==")))
-	check.Equal(t, "the nested file", fetch(t, ignited(t, masked(m)).Ignition.Config.Merge[0]), fmt.Sprintf(theirs, "********"))
+	m := rt.First(t, rt.LoadBox(t, "ignition: user.ign, password: correct-horse", "user.ign", fmt.Sprintf(theirs, "Y29ycmVjdC1ob3JzZQ==")))
+	check.Equal(t, "the nested file", fetch(t, ignitionOf(t, masked(m)).Ignition.Config.Merge[0]), fmt.Sprintf(theirs, "********"))
 }
 
 func TestRegistryCredentialsGoToTheImagesRegistry(t *testing.T) {
@@ -100,7 +101,7 @@ func TestRegistryCredentialsGoToTheImagesRegistry(t *testing.T) {
 	for image, registry := range map[string]string{
 		"haproxy:3.0": "docker.io", "team/haproxy": "docker.io", "localhost/haproxy": "localhost", "mirror.invalid:5000/a/haproxy": "mirror.invalid:5000",
 	} {
-		files := ignited(t, first(t, loadBox(t, `guest: ignition, roles: {haproxy: {stats: {}, image: "`+image+`", registry: {user: me, password: pw}}}`))).files(t)
+		files := ignitionOf(t, rt.First(t, rt.LoadBox(t, `guest: ignition, roles: {haproxy: {stats: {}, image: "`+image+`", registry: {user: me, password: pw}}}`))).files(t)
 		check.Equal(t, image, files["/etc/drover/haproxy-auth.json"], `{"auths":{"`+registry+`":{"auth":"bWU6cHc="}}}`)
 		check.Equal(t, "TLS goes unchecked", strings.Contains(files["/etc/drover/firstboot"], "--tls-verify=false"), false)
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/drover-vm/drover/internal/seal"
 )
 
-// ignitionSpecs merge in the user's version of the spec, since the guest may know no later one.
+// ignitionSpecs has a merge function for each spec version. The user's version is used, because the guest may not support a later one.
 var ignitionSpecs = map[string]func(configs ...[]byte) ([]byte, error){
 	"3.0.0": merger(v3_0.ParseCompatibleVersion, v3_0.Merge),
 	"3.1.0": merger(v3_1.ParseCompatibleVersion, v3_1.Merge),
@@ -31,18 +31,18 @@ var ignitionSpecs = map[string]func(configs ...[]byte) ([]byte, error){
 	"3.6.0": merger(v3_6.ParseCompatibleVersion, v3_6.Merge),
 }
 
-// merger returns a function that lays each configuration over those before it, and validates the result.
+// merger returns a function that merges configurations, with later ones winning, and validates the result.
 func merger[C any](parse func([]byte) (C, report.Report, error), merge func(parent, child C) C) func(...[]byte) ([]byte, error) {
 	return func(configs ...[]byte) ([]byte, error) {
-		var sum C
+		var result C
 		for _, source := range configs {
 			config, problems, err := parse(source)
 			if err != nil {
 				return nil, ignitionError(problems, err)
 			}
-			sum = merge(sum, config)
+			result = merge(result, config)
 		}
-		merged, err := json.Marshal(sum)
+		merged, err := json.Marshal(result)
 		if err != nil {
 			return nil, err
 		}
@@ -66,40 +66,40 @@ func ignitionError(problems report.Report, err error) error {
 	return fault.Permanent("ignition: %w", err)
 }
 
-// mergeIgnition lays Drover's configuration over the user's, which may be empty.
-func mergeIgnition(theirs string, own types.Config) ([]byte, error) {
-	if theirs == "" {
+// mergeIgnition merges Drover's configuration into the user's, which may be empty. Drover's values win.
+func mergeIgnition(userConfig string, own types.Config) ([]byte, error) {
+	if userConfig == "" {
 		return mergeAs(own.Ignition.Version, own)
 	}
-	merged, err := mergeOver(theirs, own)
-	if err != nil && strings.Contains(theirs, seal.Mask) {
-		// A mask may have broken a data URL or a hash. The file is then shown as it is.
-		if _, again := mergeOver(strings.ReplaceAll(theirs, seal.Mask, "AAAAAAAA"), own); again == nil {
-			return nest(theirs, own)
+	merged, err := mergeOver(userConfig, own)
+	if err != nil && strings.Contains(userConfig, seal.Mask) {
+		// Masking a secret may have broken a data URL or a hash. The user's file is then shown without merging.
+		if _, again := mergeOver(strings.ReplaceAll(userConfig, seal.Mask, "AAAAAAAA"), own); again == nil {
+			return nest(userConfig, own)
 		}
 	}
 	return merged, err
 }
 
-func mergeOver(theirs string, own types.Config) ([]byte, error) {
+func mergeOver(userConfig string, own types.Config) ([]byte, error) {
 	var head struct{ Ignition types.Ignition }
-	if err := json.Unmarshal([]byte(theirs), &head); err != nil {
+	if err := json.Unmarshal([]byte(userConfig), &head); err != nil {
 		return nil, fault.Permanent("ignition: %w", err).Try("give Ignition's JSON: `butane` makes it from YAML")
 	}
-	merged, err := mergeAs(head.Ignition.Version, own, []byte(theirs))
+	merged, err := mergeAs(head.Ignition.Version, own, []byte(userConfig))
 	if err == nil && head.Ignition.Config.Replace.Source != nil {
-		return nest(theirs, own) // merged here, the replacement would take the place of Drover's part too
+		return nest(userConfig, own) // If it were merged here, `replace` would discard Drover's part too.
 	}
 	return merged, err
 }
 
-// nest leaves the merge to the guest's Ignition.
-func nest(theirs string, own types.Config) ([]byte, error) {
-	own.Ignition.Config.Merge = []types.ConfigReference{{Source: new(dataURL(theirs))}}
+// nest embeds the user's configuration in Drover's, so that Ignition merges them in the guest.
+func nest(userConfig string, own types.Config) ([]byte, error) {
+	own.Ignition.Config.Merge = []types.ConfigReference{{Source: new(dataURL(userConfig))}}
 	return mergeAs(own.Ignition.Version, own)
 }
 
-func mergeAs(version string, own types.Config, beneath ...[]byte) ([]byte, error) {
+func mergeAs(version string, own types.Config, earlier ...[]byte) ([]byte, error) {
 	merge, ok := ignitionSpecs[version]
 	if !ok {
 		return nil, fault.Permanent("ignition: spec version %q is not supported", version).Try("use one from 3.0.0 to 3.6.0")
@@ -108,5 +108,5 @@ func mergeAs(version string, own types.Config, beneath ...[]byte) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	return merge(append(beneath, source)...)
+	return merge(append(earlier, source)...)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/test/check"
+	rt "github.com/drover-vm/drover/test/rendertest"
 )
 
 // The MACs are all digits, which YAML 1.1 would read as numbers in base 60.
@@ -32,7 +33,7 @@ func TestCloudInitGivesOnlyThePrimaryARoute(t *testing.T) {
 	t.Parallel()
 	var texts []string
 	for _, keys := range []string{"{addressing: static}", "{}"} {
-		texts = append(texts, render(t, first(t, load(t, wired+keys)))["network-config"])
+		texts = append(texts, rt.Render(t, rt.First(t, rt.Load(t, wired+keys)))["network-config"])
 	}
 	got := cloudInit[json.RawMessage](t, "network", texts...)
 	check.Equal(t, "static", compact(t, got[0]), compact(t, []byte(`{"version": 1, "config": [
@@ -50,8 +51,8 @@ func TestCloudInitGivesOnlyThePrimaryARoute(t *testing.T) {
 
 func TestALoneLeasedInterfaceIsLeftToTheImage(t *testing.T) {
 	t.Parallel()
-	check.Equal(t, "network-config", render(t, first(t, loadBox(t, "")))["network-config"], "")
-	for path := range ignited(t, first(t, loadBox(t, "guest: ignition"))).files(t) {
+	check.Equal(t, "network-config", rt.Render(t, rt.First(t, rt.LoadBox(t, "")))["network-config"], "")
+	for path := range ignitionOf(t, rt.First(t, rt.LoadBox(t, "guest: ignition"))).files(t) {
 		if strings.Contains(strings.ToLower(path), "network") {
 			t.Errorf("Ignition writes %s", path)
 		}
@@ -61,14 +62,14 @@ func TestALoneLeasedInterfaceIsLeftToTheImage(t *testing.T) {
 func TestIgnitionGivesOnlyThePrimaryARoute(t *testing.T) {
 	t.Parallel()
 	const manager, networkd = "/etc/NetworkManager/system-connections/drover-", "/etc/systemd/network/10-drover-"
-	files := ignited(t, first(t, load(t, wired+"{guest: ignition, addressing: static}"))).files(t)
-	wantLines(t, files[manager+"eth0.nmconnection"], "mac-address=52:54:00:12:34:50", "mtu=1400", "address1=10.9.0.5/24", "gateway=10.9.0.1", "dns=10.9.0.1;")
-	wantLines(t, files[networkd+"eth0.network"], "MACAddress=52:54:00:12:34:50", "MTUBytes=1400", "Address=10.9.0.5/24", "Gateway=10.9.0.1", "DNS=10.9.0.1")
-	wantLines(t, files[manager+"eth1.nmconnection"], "address1=10.8.0.7/24", "never-default=true")
-	wantLines(t, files[networkd+"eth1.network"], "Address=10.8.0.7/24")
+	files := ignitionOf(t, rt.First(t, rt.Load(t, wired+"{guest: ignition, addressing: static}"))).files(t)
+	rt.WantLines(t, files[manager+"eth0.nmconnection"], "mac-address=52:54:00:12:34:50", "mtu=1400", "address1=10.9.0.5/24", "gateway=10.9.0.1", "dns=10.9.0.1;")
+	rt.WantLines(t, files[networkd+"eth0.network"], "MACAddress=52:54:00:12:34:50", "MTUBytes=1400", "Address=10.9.0.5/24", "Gateway=10.9.0.1", "DNS=10.9.0.1")
+	rt.WantLines(t, files[manager+"eth1.nmconnection"], "address1=10.8.0.7/24", "never-default=true")
+	rt.WantLines(t, files[networkd+"eth1.network"], "Address=10.8.0.7/24")
 	check.Equal(t, "a second gateway", strings.Contains(files[networkd+"eth1.network"], "Gateway"), false)
 
-	files = ignited(t, first(t, load(t, wired+"{guest: ignition}"))).files(t)
-	wantLines(t, files[manager+"eth2.nmconnection"], "dhcp-client-id=mac", "never-default=true", "ignore-auto-dns=true")
-	wantLines(t, files[networkd+"eth2.network"], "DHCP=ipv4", "UseRoutes=no", "UseGateway=no", "UseDNS=no")
+	files = ignitionOf(t, rt.First(t, rt.Load(t, wired+"{guest: ignition}"))).files(t)
+	rt.WantLines(t, files[manager+"eth2.nmconnection"], "dhcp-client-id=mac", "never-default=true", "ignore-auto-dns=true")
+	rt.WantLines(t, files[networkd+"eth2.network"], "DHCP=ipv4", "UseRoutes=no", "UseGateway=no", "UseDNS=no")
 }

@@ -4,14 +4,15 @@ import (
 	"net/netip"
 
 	"github.com/drover-vm/drover/internal/shell"
+	"github.com/drover-vm/drover/templates/role"
 )
 
 const nicsPath = "/etc/drover/nics.sh"
 
-// AddedNICs returns the service that configures, at each boot, the interfaces that first boot did not know of.
-// It uses `ip`, since each distribution's network manager takes another kind of file.
+// AddedNICs returns the service that configures, at each boot, the interfaces that were added after the first boot.
+// It uses `ip`, since each distribution's network manager needs a different kind of file.
 func AddedNICs(m Machine) (Service, error) {
-	content := "set -e\n" + script("nics/wire.sh")
+	content := "set -e\n" + guestFiles.Script("nics/wire.sh")
 	for _, nic := range m.Self.NICs {
 		if !nic.Added {
 			continue
@@ -22,11 +23,11 @@ func AddedNICs(m Machine) (Service, error) {
 		}
 		content += shell.Join(words...) + "\n"
 	}
-	unit, err := execute("drover-nics.service", nicsPath)
+	unit, err := guestFiles.Execute("nics/drover-nics.service", nicsPath)
 	return Service{
 		Name: "drover-nics", Path: nicsPath, Mode: 0o644, Content: []byte(content),
 		Check: "sh -n " + nicsPath + ".new",
-		Reload: "set -e\n" + shell.Join("printf", "%s", unit) + " >" + unitFolder + "drover-nics.service\n" +
+		Reload: "set -e\n" + shell.Join("printf", "%s", unit) + " >" + role.UnitFolder + "drover-nics.service\n" +
 			"systemctl --quiet enable drover-nics\nsystemctl restart drover-nics\n",
 		Active: "systemctl --quiet is-active drover-nics",
 	}, err

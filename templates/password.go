@@ -8,10 +8,11 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/templates/role"
 )
 
 // passwordHash returns the password as /etc/shadow holds it, with a new salt each time, or "" if there is none.
-// Every guest with libxcrypt or musl reads bcrypt, as SUSE always has.
+// It uses bcrypt, which SUSE and every guest with libxcrypt or musl support.
 func (m Machine) passwordHash() (string, error) {
 	password := m.Texts[m.Profile.FirstBoot.Password]
 	if password == "" || password == seal.Mask {
@@ -30,8 +31,8 @@ const sshdFile = "/etc/ssh/sshd_config.d/00-drover.conf"
 // setSSHPassword tells sshd whether the user's password may log in. A Match block overrides the image's settings and
 // cloud-init's ssh_pwauth, and leaves other accounts alone.
 //
-// ssh_pwauth would not do. It leaves keyboard-interactive logins on, which take the same password, it loses to
-// an earlier file in sshd_config.d, and cloud-init applies it only after sshd has started.
+// ssh_pwauth is not enough, for three reasons. It leaves keyboard-interactive logins on, and they accept the same password.
+// An earlier file in sshd_config.d overrides it. And cloud-init applies it only after sshd has started.
 func (m Machine) setSSHPassword(b *firstBoot) {
 	boot := m.Profile.FirstBoot
 	if m.Texts[boot.Password] == "" {
@@ -46,7 +47,7 @@ func (m Machine) setSSHPassword(b *firstBoot) {
 		}
 	}
 	content := fmt.Sprintf("# Written by Drover, for ssh_password: %t.\nMatch User %s\n  %s\n", boot.SSHPassword, m.Self.User, strings.Join(settings, "\n  "))
-	b.files = append(b.files, guestFile{sshdFile, 0o600, content})
-	b.setup.use("firstboot/sshd.sh")
+	b.files = append(b.files, role.File{Path: sshdFile, Mode: 0o600, Content: content})
+	b.setup.use(guestFiles.Script("firstboot/sshd.sh"))
 	b.setup.step("ssh_password", "apply_sshd_file", sshdFile, m.Self.User)
 }

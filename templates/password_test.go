@@ -8,31 +8,32 @@ import (
 	"testing"
 
 	"github.com/drover-vm/drover/test/check"
+	rt "github.com/drover-vm/drover/test/rendertest"
 	"github.com/drover-vm/drover/test/sshtest"
 )
 
 const dropIns = "Include /etc/ssh/sshd_config.d/*.conf\n"
 
 // withSSHD returns a guest whose sshd is the real program, with that configuration. It only ever prints its settings.
-func withSSHD(t *testing.T, config string) *standIn {
-	g := newStandIn(t)
+func withSSHD(t *testing.T, config string) *rt.Guest {
+	g := rt.NewGuest(t)
 	for link, tool := range map[string]string{"bin/sed": "sed", "bin/cp": "cp", "bin/unshare": "unshare", "real-sshd": "sshd"} {
 		path, err := exec.LookPath(tool)
 		check.NoError(t, err)
-		check.NoError(t, os.Symlink(path, g.root+"/"+link))
+		check.NoError(t, os.Symlink(path, g.Root+"/"+link))
 	}
-	sshtest.NewKey(t, g.root+"/host-key")
-	write(t, g.root+"/etc/ssh/sshd_config", g.moved.Replace("PidFile /var/run/sshd.pid\n"+config))
+	sshtest.NewKey(t, g.Root+"/host-key")
+	rt.Write(t, g.Root+"/etc/ssh/sshd_config", g.Paths.Replace("PidFile /var/run/sshd.pid\n"+config))
 	// As root, sshd would ask for this host's /run/sshd.
-	g.record("sshd", "exec unshare --user "+g.root+"/real-sshd -h "+g.root+`/host-key -f /etc/ssh/sshd_config "$@"`)
+	g.Fake("sshd", "exec unshare --user "+g.Root+"/real-sshd -h "+g.Root+`/host-key -f /etc/ssh/sshd_config "$@"`)
 	return g
 }
 
 // sshdSettings returns what the guest's sshd applies to a user.
-func (g *standIn) sshdSettings(user string) string {
-	out, err := exec.Command(g.root+"/bin/sshd", "-T", "-C", "user="+user+",host=a,addr=192.0.2.1").CombinedOutput()
+func sshdSettings(t *testing.T, g *rt.Guest, user string) string {
+	out, err := exec.Command(g.Root+"/bin/sshd", "-T", "-C", "user="+user+",host=a,addr=192.0.2.1").CombinedOutput()
 	if err != nil {
-		g.t.Fatalf("%v: %s", err, out)
+		t.Fatalf("%v: %s", err, out)
 	}
 	return string(out)
 }
@@ -59,12 +60,12 @@ func TestThePasswordLogsInBySSHOnlyWithSSHPassword(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := withSSHD(t, c.config)
-			others, config := g.sshdSettings("other"), g.read("/etc/ssh/sshd_config")
-			console := g.boot(first(t, loadBox(t, "password: x, user: "+c.user+", "+c.keys)))
-			check.Equal(t, console, g.outcome(), "done")
-			wantLines(t, g.sshdSettings(c.user), c.want...)
-			check.Equal(t, "another account's settings", g.sshdSettings("other"), others)
-			check.Equal(t, "sshd_config is unchanged", g.read("/etc/ssh/sshd_config") == config, strings.Contains(c.config, dropIns))
+			others, config := sshdSettings(t, g, "other"), g.Read("/etc/ssh/sshd_config")
+			console := g.Boot(rt.First(t, rt.LoadBox(t, "password: x, user: "+c.user+", "+c.keys)))
+			check.Equal(t, console, g.Outcome(), "done")
+			rt.WantLines(t, sshdSettings(t, g, c.user), c.want...)
+			check.Equal(t, "another account's settings", sshdSettings(t, g, "other"), others)
+			check.Equal(t, "sshd_config is unchanged", g.Read("/etc/ssh/sshd_config") == config, strings.Contains(c.config, dropIns))
 		})
 	}
 }
@@ -73,8 +74,8 @@ func TestAnOldSSHDIsToldToReadItsConfigurationAgain(t *testing.T) {
 	t.Parallel()
 	g, running := withSSHD(t, ""), exec.Command("env", "--default-signal", "sleep", "60")
 	check.NoError(t, running.Start())
-	write(t, g.root+"/var/run/sshd.pid", strconv.Itoa(running.Process.Pid))
-	g.boot(first(t, loadBox(t, "password: x")))
+	rt.Write(t, g.Root+"/var/run/sshd.pid", strconv.Itoa(running.Process.Pid))
+	g.Boot(rt.First(t, rt.LoadBox(t, "password: x")))
 	_ = running.Wait()
 	check.Equal(t, "how the process ended", running.ProcessState.String(), "signal: hangup")
 }
@@ -82,15 +83,15 @@ func TestAnOldSSHDIsToldToReadItsConfigurationAgain(t *testing.T) {
 func TestFirstBootFailsIfSSHDWouldStillTakeThePassword(t *testing.T) {
 	t.Parallel()
 	g := withSSHD(t, "Match Address *\nPasswordAuthentication yes\n")
-	wantLines(t, g.boot(first(t, loadBox(t, "password: x"))), "PasswordAuthentication no",
+	rt.WantLines(t, g.Boot(rt.First(t, rt.LoadBox(t, "password: x"))), "PasswordAuthentication no",
 		"sshd does not apply these settings to drover. Look for an earlier Match block in /etc/ssh/sshd_config.")
-	check.Equal(t, "the outcome", g.outcome(), "ssh_password exited with status 1")
+	check.Equal(t, "the outcome", g.Outcome(), "ssh_password exited with status 1")
 }
 
 func TestOnlyAMachineWithAPasswordGetsSettingsForSSHD(t *testing.T) {
 	t.Parallel()
 	for keys, want := range map[string]bool{"password: x": true, "guest: ignition, password: x": true, "": false, "guest: ignition": false} {
-		files := render(t, first(t, loadBox(t, keys)))
+		files := rt.Render(t, rt.First(t, rt.LoadBox(t, keys)))
 		check.Equal(t, keys, strings.Contains(files["user-data"]+files["config.ign"], "/etc/ssh/sshd_config.d/00-drover.conf"), want)
 	}
 }

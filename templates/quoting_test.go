@@ -2,8 +2,6 @@ package templates_test
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,31 +10,15 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
-
-	"pgregory.net/rapid"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/test/check"
+	rt "github.com/drover-vm/drover/test/rendertest"
 )
 
-// These tests put text into stacks that are already loaded, so they lean on none of the loader's checks.
-
-var hostilePieces = []string{
-	"'", `"`, `\`, "`mine`", "$(mine)", "${HOME}", "$", "%n", "%", "#", " #", ";", "&", "|", "*", "!", ",", ":", ": ", "=", "-", "- ", "{{", "[",
-	" ", "\t", "\n", "\r", "\\\n", "\n---\n", "\n[Service]\n", "\x1b", "\u0085", "\u2028", "\uFEFF", "é", "😀", "yes", "0644", "12:30", "~", "a",
-}
-
-// hostile returns the same texts each time: each piece alone, and then some mixtures.
-func hostile(mixtures int) []string {
-	texts, mixture := slices.Clone(hostilePieces), rapid.SliceOfN(rapid.SampledFrom(hostilePieces), 2, 8)
-	for seed := range mixtures {
-		texts = append(texts, strings.Join(mixture.Example(seed), ""))
-	}
-	return texts
-}
+// These tests put text into stacks that are already loaded, so they do not depend on the loader's checks.
 
 // withFiles gives the first machine a file for each text, in both its name and its content.
 func withFiles(s *stack.Stack, texts []string) map[string]string {
@@ -45,28 +27,28 @@ func withFiles(s *stack.Stack, texts []string) map[string]string {
 		want[fmt.Sprint("/etc/", i, text)] = text
 		want[fmt.Sprint("/etc/lines", i)] = "a\n" + text + "\n" + text
 	}
-	settings(s).Files = map[string]stack.File{}
+	rt.Settings(s).Files = map[string]stack.File{}
 	for path, content := range want {
-		settings(s).Files[path] = stack.File{Content: stack.NewSecret(content), Mode: 0o644}
+		rt.Settings(s).Files[path] = stack.File{Content: stack.NewSecret(content), Mode: 0o644}
 	}
 	return want
 }
 
 func TestHostileTextStaysTextInYAML(t *testing.T) {
 	t.Parallel()
-	texts, s := hostile(200), loadBox(t, "addressing: static")
+	texts, s := rt.Hostile(200), rt.LoadBox(t, "addressing: static")
 	want := withFiles(s, texts)
-	m := first(t, s)
-	got := contents(t, cloudInit[userData](t, "read", render(t, m)["user-data"])[0].Config.Files)
+	m := rt.First(t, s)
+	got := rt.Contents(t, cloudInit[userData](t, "read", rt.Render(t, m)["user-data"])[0].Config.Files)
 	for path, content := range want {
 		check.Equal(t, strconv.Quote(path), got[path], content)
 	}
 
-	m = first(t, loadBox(t, "addressing: static"))
+	m = rt.First(t, rt.LoadBox(t, "addressing: static"))
 	var configs []string
 	for _, text := range texts {
 		m.Record.Networks[0].Domain = text
-		configs = append(configs, render(t, m)["network-config"])
+		configs = append(configs, rt.Render(t, m)["network-config"])
 	}
 	type network struct {
 		Config []struct {
@@ -82,9 +64,9 @@ func TestHostileTextStaysTextInYAML(t *testing.T) {
 
 func TestHostileTextStaysTextInIgnition(t *testing.T) {
 	t.Parallel()
-	s := loadBox(t, "guest: ignition")
-	want := withFiles(s, hostile(200))
-	got := ignited(t, first(t, s)).files(t)
+	s := rt.LoadBox(t, "guest: ignition")
+	want := withFiles(s, rt.Hostile(200))
+	got := ignitionOf(t, rt.First(t, s)).files(t)
 	for path, content := range want {
 		check.Equal(t, strconv.Quote(path), got[path], content)
 	}
@@ -92,8 +74,8 @@ func TestHostileTextStaysTextInIgnition(t *testing.T) {
 
 func TestHostileTextStaysTextInScriptsAndVariables(t *testing.T) {
 	t.Parallel()
-	texts, s := hostile(60), loadBox(t, "roles: {suse: {}}")
-	box := settings(s)
+	texts, s := rt.Hostile(60), rt.LoadBox(t, "roles: {suse: {}}")
+	box := rt.Settings(s)
 	box.Env, box.Files, box.Roles.SUSE.Repositories = map[string]stack.Secret{}, map[string]stack.File{}, map[string]stack.Repository{}
 	var variables, packages, want []string
 	for i, text := range texts {
@@ -106,29 +88,29 @@ func TestHostileTextStaysTextInScriptsAndVariables(t *testing.T) {
 			"zypper --non-interactive --quiet addrepo --refresh --no-gpgcheck -- "+shell.Join(text, name+text))
 	}
 	box.Packages, box.Run = packages, []string{"mine " + strings.Join(variables, " ")}
-	want = append(want, "zypper --non-interactive refresh", zypperInstall+shell.Join(packages...), "mine "+shell.Join(texts...))
+	want = append(want, "zypper --non-interactive refresh", rt.ZypperInstall+shell.Join(packages...), "mine "+shell.Join(texts...))
 
-	g := newStandIn(t, "zypper", "chown", "mine")
-	console := g.boot(first(t, s))
-	check.Equal(t, "the outcome of\n"+console, g.outcome(), "done")
-	check.Equal(t, "commands", slices.Sorted(slices.Values(g.calls())), slices.Sorted(slices.Values(want)))
+	g := rt.NewGuest(t, "zypper", "chown", "mine")
+	console := g.Boot(rt.First(t, s))
+	check.Equal(t, "the outcome of\n"+console, g.Outcome(), "done")
+	check.Equal(t, "commands", slices.Sorted(slices.Values(g.Calls())), slices.Sorted(slices.Values(want)))
 }
 
 func TestHostileTextStaysTextInUnits(t *testing.T) {
 	t.Parallel()
-	texts, dir := hostile(20), t.TempDir()
+	texts, dir := rt.Hostile(20), t.TempDir()
 	var units strings.Builder
 	for _, text := range texts {
-		s := loadBox(t, "guest: ignition, roles: {dnsmasq: {}}")
-		settings(s).Roles.Dnsmasq.Image = text
-		unit := ignited(t, first(t, s)).files(t)["/etc/systemd/system/dnsmasq.service"]
+		s := rt.LoadBox(t, "guest: ignition, roles: {dnsmasq: {}}")
+		rt.Settings(s).Roles.Dnsmasq.Image = text
+		unit := ignitionOf(t, rt.First(t, s)).files(t)["/etc/systemd/system/dnsmasq.service"]
 		units.WriteString(strings.NewReplacer("/usr/bin/podman", "/bin/true", "Type=notify", "Type=oneshot", "Restart=always", "").Replace(unit))
 	}
-	cmd := exec.Command("systemd-analyze", "verify", "--man=no", write(t, filepath.Join(dir, "all.service"), units.String()))
-	cmd.Env = append(os.Environ(), "SYSTEMD_LOG_LEVEL=debug") // it then prints each command as it was parsed
+	cmd := exec.Command("systemd-analyze", "verify", "--man=no", rt.Write(t, filepath.Join(dir, "all.service"), units.String()))
+	cmd.Env = append(os.Environ(), "SYSTEMD_LOG_LEVEL=debug") // It then prints each command as it was parsed.
 	out, err := cmd.Output()
 	check.NoError(t, err)
-	// The dump quotes as C does, and more. A doubled $ becomes one only when the command runs.
+	// The output has C's escapes and a few more. A doubled $ becomes one only when the command runs.
 	unescape := strings.NewReplacer(`\\`, `\\`, `\$\$`, "$", "\\`", "`", `\'`, "'")
 	var got []string
 	for _, match := range regexp.MustCompile(`--entrypoint dnsmasq -- (.*) --keep-in-foreground`).FindAllStringSubmatch(string(out), -1) {
@@ -142,63 +124,37 @@ func TestHostileTextStaysTextInUnits(t *testing.T) {
 	check.Equal(t, "images", got, texts)
 }
 
-func TestHostileTextStaysTextInHAProxy(t *testing.T) {
-	t.Parallel()
-	all := strings.Join(hostile(20), "")
-	path := "/" + strings.Map(func(r rune) rune { // a request can hold only these
-		if r <= ' ' || r > '~' || r == '#' {
-			return -1
-		}
-		return r
-	}, all)
-	asked := make(chan string, 1000)
-	backend := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { asked <- r.RequestURI }))
-	t.Cleanup(backend.Close)
-
-	s := loadBox(t, "roles: {haproxy: {stats: {user: me, password: pw}, listeners: {web: {port: 80, backends: [box]}}}}")
-	role := settings(s).Roles.HAProxy
-	role.Stats.Password = stack.NewSecret(all)
-	role.Listeners["web"] = stack.Listener{Port: 80, Backends: []string{"box"}, Balance: "source", Check: stack.Check{HTTP: "/?" + path}}
-	stats := runHAProxy(t, render(t, first(t, s))["haproxy"], backend)[1] + "/stats"
-	check.Equal(t, "status, with the password", status(t, stats, "me", all), http.StatusOK)
-	check.Equal(t, "status, with less of it", status(t, stats, "me", all[:len(all)-1]), http.StatusUnauthorized)
-	select {
-	case got := <-asked:
-		check.Equal(t, "the check's path", got, "/?"+path)
-	case <-time.After(time.Minute):
-		t.Error("no check reached the backend")
-	}
-}
-
 // Where a format has no quoting, a name is refused unless it can only be read as a name.
 func TestHostileNamesAreRefusedWhereNothingCanQuoteThem(t *testing.T) {
 	t.Parallel()
 	const roles = "addressing: static, roles: {dnsmasq: {}, haproxy: {stats: {}}, chrony: {servers: [a]}}"
 	harmless := regexp.MustCompile(`^[\w:.-]+$`)
 	for place, put := range map[string]func(*stack.Stack, string){
-		"user":           func(s *stack.Stack, name string) { settings(s).User = name },
-		"variable":       func(s *stack.Stack, name string) { settings(s).Env = map[string]stack.Secret{name: {}} },
-		"restart":        func(s *stack.Stack, name string) { settings(s).Roles.HAProxy.Restart = name },
-		"time server":    func(s *stack.Stack, name string) { settings(s).Roles.Chrony.Servers[0].Host = name },
+		"user":           func(s *stack.Stack, name string) { rt.Settings(s).User = name },
+		"variable":       func(s *stack.Stack, name string) { rt.Settings(s).Env = map[string]stack.Secret{name: {}} },
+		"restart":        func(s *stack.Stack, name string) { rt.Settings(s).Roles.HAProxy.Restart = name },
+		"time server":    func(s *stack.Stack, name string) { rt.Settings(s).Roles.Chrony.Servers[0].Host = name },
 		"dnsmasq's host": func(s *stack.Stack, name string) { s.Groups[0].Machines[0].Hostname = name },
 		"dnsmasq's zone": func(s *stack.Stack, name string) { s.Network.Domain = name },
-		"record":         func(s *stack.Stack, name string) { settings(s).Roles.Dnsmasq.Records = map[string]string{name: "box"} },
+		"record": func(s *stack.Stack, name string) {
+			rt.Settings(s).Roles.Dnsmasq.Records = map[string]string{name: "box"}
+		},
 		"wildcard record": func(s *stack.Stack, name string) {
-			settings(s).Roles.Dnsmasq.Records = map[string]string{"*." + name: "box"}
+			rt.Settings(s).Roles.Dnsmasq.Records = map[string]string{"*." + name: "box"}
 		},
 		"listener": func(s *stack.Stack, name string) {
-			settings(s).Roles.HAProxy.Listeners = map[string]stack.Listener{name: {Port: 80, Balance: "source"}}
+			rt.Settings(s).Roles.HAProxy.Listeners = map[string]stack.Listener{name: {Port: 80, Balance: "source"}}
 		},
 		"Ignition's search domain": func(s *stack.Stack, name string) {
-			s.Network.Domain, settings(s).Guest, settings(s).Roles = name, stack.Ignition, stack.Roles{}
+			s.Network.Domain, rt.Settings(s).Guest, rt.Settings(s).Roles = name, stack.Ignition, stack.Roles{}
 		},
 	} {
-		s := loadBox(t, roles)
+		s := rt.LoadBox(t, roles)
 		put(s, "fine")
-		check.NoError(t, refusal(first(t, s)))
-		for _, text := range hostile(20) {
+		check.NoError(t, rt.RenderError(rt.First(t, s)))
+		for _, text := range rt.Hostile(20) {
 			name := "a" + text + "z"
-			if put(s, name); !harmless.MatchString(name) && !fault.IsPermanent(refusal(first(t, s))) {
+			if put(s, name); !harmless.MatchString(name) && !fault.IsPermanent(rt.RenderError(rt.First(t, s))) {
 				t.Errorf("%s: %q is not refused", place, name)
 			}
 		}

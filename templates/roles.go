@@ -1,41 +1,62 @@
 package templates
 
 import (
-	"cmp"
-
-	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates/role"
+	"github.com/drover-vm/drover/templates/roles"
 )
 
-// roles leaves out any role that came after the machine was made. That only makes it stale: the guest lacks the program.
-func (m Machine) roles() spec.Roles {
-	r := m.Profile.Roles
-	r.HAProxy, r.Dnsmasq, r.Chrony = madeWith(m, "haproxy", r.HAProxy), madeWith(m, "dnsmasq", r.Dnsmasq), madeWith(m, "chrony", r.Chrony)
-	r.Vault, r.NodeExporter, r.FluentBit = madeWith(m, "vault", r.Vault), madeWith(m, "node_exporter", r.NodeExporter), madeWith(m, "fluent_bit", r.FluentBit)
-	return r
+// Service is a configuration file that Drover keeps up to date on a running guest.
+type Service = role.Service
+
+// ForRoles returns what the machine's roles are rendered from. Pass it to a role's Setup or Service.
+func (m Machine) ForRoles() role.Machine {
+	out := role.Machine{Record: m.Record, Self: m.Self, Texts: m.Texts, Ignition: m.Profile.FirstBoot.Guest == stack.Ignition}
+	for _, r := range roles.Of(m.Profile.Roles) {
+		if unit := r.Traits().Unit; unit.Name != "" && r.InstalledOn(m.Self) {
+			out.Units = append(out.Units, unit)
+		}
+	}
+	return out
 }
 
-func madeWith[R any](m Machine, name string, role *R) *R {
-	if m.Self.Inputs["roles."+name] == "" {
-		return nil
+// Services returns the machine's pushed configurations. They leave out any peer whose address is unknown.
+// A role that was added after the machine was created is left out too. It only makes the machine stale.
+func Services(m Machine) ([]Service, error) {
+	enabled, err := roles.Decode(m.Profile.Roles)
+	if err != nil {
+		return nil, err
 	}
-	return role
+	var services []Service
+	source := m.ForRoles()
+	for _, r := range enabled {
+		if pushed, ok := r.Config.(role.Pushed); ok && r.InstalledOn(m.Self) {
+			service, err := pushed.Service(source)
+			if err != nil {
+				return nil, err
+			}
+			services = append(services, service)
+		}
+	}
+	return services, nil
 }
 
-// prepareRoles starts with chrony, since the others' downloads and certificates need the right time.
-func (m Machine) prepareRoles(b *firstBoot, roles, images *phase) error {
-	errs := []error{m.prepareChrony(b, roles)}
-	for _, d := range m.daemons() {
-		errs = append(errs, m.prepareDaemon(b, roles, images, d))
+// roleSetups returns what first boot does for each of the machine's roles.
+func (m Machine) roleSetups() ([]role.Setup, error) {
+	enabled, err := roles.Decode(m.Profile.Roles)
+	if err != nil {
+		return nil, err
 	}
-	on := m.roles()
-	if role := on.NodeExporter; role != nil {
-		errs = append(errs, m.prepareNodeExporter(b, roles, role))
+	var setups []role.Setup
+	source := m.ForRoles()
+	for _, r := range enabled {
+		if r.AlwaysInSeed || r.InstalledOn(m.Self) {
+			setup, err := r.Setup(source)
+			if err != nil {
+				return nil, err
+			}
+			setups = append(setups, setup)
+		}
 	}
-	if role := on.FluentBit; role != nil {
-		errs = append(errs, m.prepareFluentBit(b, roles, role))
-	}
-	if role := on.Vault; role != nil {
-		errs = append(errs, install(m, b, roles, vaultProgram, role.Release, role))
-	}
-	return cmp.Or(errs...)
+	return setups, nil
 }

@@ -1,37 +1,36 @@
 // Package templates renders what a guest is given: the seed that it reads at first boot, and the
 // configuration of the services that Drover keeps up to date.
 //
-// Nothing here does I/O. The folders beside this file hold the guest's scripts and templates.
+// Nothing here does I/O. The folders firstboot and nics hold the guest's scripts and templates. The roles are in the folder roles.
 package templates
 
 import (
 	"embed"
-	"fmt"
 	"strings"
-	"text/template"
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates/render"
 )
 
 // First boot ends by writing one of these files, which everyone on the guest can read.
 const (
-	// FailedPath holds one line that names the step and its exit status, and none of the user's text.
+	// FailedPath holds one line with the failed step and its exit status. It never holds any of the user's text.
 	FailedPath = "/var/lib/drover/failed"
-	// DonePath is empty.
+	// DonePath is an empty file that means success.
 	DonePath = "/var/lib/drover/done"
 )
 
-// Machine is all that rendering needs.
+// Machine is everything that a guest's files are rendered from.
 type Machine struct {
 	Stack   *spec.Stack
 	Record  *record.Record
 	Self    *record.Machine
 	Profile *spec.Profile
-	// Texts may be masked.
+	// Texts are the opened secrets. `render` masks them.
 	Texts seal.Texts
 	// LoginKey is Drover's public key, as a line of authorized_keys.
 	LoginKey string
@@ -53,7 +52,7 @@ func Boot(m Machine) ([]provider.File, error) {
 	return nil, nil
 }
 
-// authorizedKeys lists the keys of Drover's user, Drover's own first.
+// authorizedKeys lists the keys that may log in as Drover's user. Drover's own key is first.
 func (m Machine) authorizedKeys() []string {
 	keys := append([]string{m.LoginKey}, m.Profile.FirstBoot.AuthorizedKeys...)
 	if m.Profile.FirstBoot.OwnKeys {
@@ -63,27 +62,15 @@ func (m Machine) authorizedKeys() []string {
 		keys = append(keys, server.PublicKey)
 	}
 	for i, key := range keys {
-		keys[i] = strings.ToValidUTF8(strings.TrimSpace(key), "\uFFFD") // a key's comment may be in any encoding
+		keys[i] = strings.ToValidUTF8(strings.TrimSpace(key), "\uFFFD") // A key's comment may be in any encoding.
 	}
 	return distinct(keys)
 }
 
-// members lists the machines of some groups, each once.
-func (m Machine) members(groups ...string) []*record.Machine {
-	var found []*record.Machine
-	for _, group := range distinct(groups) {
-		for i := range m.Record.Machines {
-			if peer := &m.Record.Machines[i]; peer.Group == group {
-				found = append(found, peer)
-			}
-		}
-	}
-	return found
-}
-
-func distinct(list []string) []string {
-	var out []string
-	seen := map[string]bool{}
+// distinct removes repeated items, and keeps the order of the rest.
+func distinct[T comparable](list []T) []T {
+	var out []T
+	seen := map[T]bool{}
 	for _, item := range list {
 		if !seen[item] {
 			seen[item], out = true, append(out, item)
@@ -92,27 +79,7 @@ func distinct(list []string) []string {
 	return out
 }
 
-//go:embed firstboot service nics haproxy dnsmasq suse chrony release vault node_exporter fluent_bit
-var guestFiles embed.FS
+//go:embed firstboot nics
+var embedded embed.FS
 
-// script returns an embedded shell file, less its first line, which only names its shell for the linter.
-func script(name string) string {
-	content, err := guestFiles.ReadFile(name)
-	if err != nil {
-		panic(err)
-	}
-	_, body, _ := strings.Cut(string(content), "\n")
-	return body
-}
-
-var guestTemplates = template.Must(template.New("").Funcs(template.FuncMap{
-	"word": word, "haproxy": haproxyWord, "hcl": hclString, "unit": unitWords, "milliseconds": milliseconds, "fields": strings.Fields,
-}).ParseFS(guestFiles, "*/*.tmpl"))
-
-func execute[T any](name string, data T) (string, error) {
-	var out strings.Builder
-	if err := guestTemplates.ExecuteTemplate(&out, name+".tmpl", data); err != nil {
-		return "", fmt.Errorf("%s: %w", name, cause(err))
-	}
-	return out.String(), nil
-}
+var guestFiles = render.Files{FS: embedded}

@@ -1,49 +1,17 @@
 package templates
 
 import (
-	"bytes"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/templates/render"
 )
 
-// cloud-init reads YAML 1.1, where `yes`, `0644` and `12:30` are not strings. So the user's documents
-// stay nodes, whose plain scalars are written back as they came, and Drover's own strings are quoted.
-
-// text is a string that any YAML parser reads back as it is.
-type text string
-
-var plainText = regexp.MustCompile(`^/[A-Za-z0-9_./-]*$`)
-
-// MarshalYAML implements yaml.Marshaler.
-func (t text) MarshalYAML() (any, error) { return t.node(), nil }
-
-func (t text) node() *yaml.Node {
-	value := string(t)
-	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value, Style: yaml.DoubleQuotedStyle}
-	switch {
-	case plainText.MatchString(value):
-		n.Style = 0
-	case strings.Contains(value, "\n") && legible(value) && value[0] > ' ': // leading space would pass for indentation
-		n.Style = yaml.LiteralStyle
-	}
-	return n
-}
-
-func marshalYAML[T any](value T) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(value); err != nil {
-		return nil, err
-	}
-	err := encoder.Close()
-	return out.Bytes(), err
-}
+// cloud-init reads YAML 1.1, where `yes`, `0644` and `12:30` are not strings. So the user's documents are kept as
+// yaml.Node, which writes plain scalars back unchanged. Drover's own strings are render.Text, which quotes them.
 
 // nodeOf encodes one of this package's own types, which cannot fail.
 func nodeOf[T any](value T) *yaml.Node {
@@ -61,7 +29,7 @@ func flatten(n *yaml.Node) *yaml.Node {
 		return flatten(n.Alias)
 	case yaml.ScalarNode:
 		if n.Tag == "!!str" && (n.Style != 0 || strings.Contains(n.Value, "\n")) {
-			return text(n.Value).node()
+			return render.Text(n.Value).Node()
 		}
 		return &yaml.Node{Kind: n.Kind, Tag: n.Tag, Style: n.Style, Value: n.Value}
 	}
@@ -82,7 +50,7 @@ func flatten(n *yaml.Node) *yaml.Node {
 	return out
 }
 
-// index returns the place of a key in a map's content, or -1.
+// index returns the position of a key in a map's content, or -1.
 func index(mapping *yaml.Node, key string) int {
 	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
 		if mapping.Content[i].Value == key {
@@ -92,7 +60,7 @@ func index(mapping *yaml.Node, key string) int {
 	return -1
 }
 
-// take removes a key from a map, and returns its value: nil if it had none.
+// take removes a key from a map, and returns its value. It returns nil if the key was absent or null.
 func take(mapping *yaml.Node, key string) *yaml.Node {
 	at := index(mapping, key)
 	if at < 0 {
@@ -106,8 +74,8 @@ func take(mapping *yaml.Node, key string) *yaml.Node {
 	return value
 }
 
-// places maps each key of a map to the place of its value.
-func places(mapping *yaml.Node) map[string]int {
+// positions maps each key of a map to the position of its value.
+func positions(mapping *yaml.Node) map[string]int {
 	at := map[string]int{}
 	for i := 0; i < len(mapping.Content); i += 2 {
 		at[mapping.Content[i].Value] = i + 1
@@ -115,9 +83,9 @@ func places(mapping *yaml.Node) map[string]int {
 	return at
 }
 
-// fill gives a map the keys of another that it lacks.
+// fill copies into mapping each key of from that mapping does not have.
 func fill(mapping, from *yaml.Node) {
-	at := places(mapping)
+	at := positions(mapping)
 	for pair := range slices.Chunk(from.Content, 2) {
 		if at[pair[0].Value] == 0 {
 			mapping.Content = append(mapping.Content, pair...)
@@ -139,7 +107,7 @@ func add(earlier, later *yaml.Node, path string) error {
 	case earlier.Kind == yaml.SequenceNode:
 		earlier.Content = append(earlier.Content, later.Content...)
 	default:
-		at := places(earlier)
+		at := positions(earlier)
 		for pair := range slices.Chunk(later.Content, 2) {
 			key := pair[0].Value
 			if at[key] == 0 {

@@ -7,13 +7,13 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// Drain takes machines out of balancers.
+// Drain lists machines, and the load balancers from which they must be removed.
 type Drain struct {
 	Machines  []string `json:"machines,omitempty"`
 	Balancers []string `json:"balancers,omitempty"`
 }
 
-// balance keeps the balancers that are at work from sending requests to a machine that is leaving, down or not yet ready.
+// balance plans the updates that stop running load balancers from sending requests to a machine that is leaving, down or not yet ready.
 func (p *planner) balance() {
 	tasks := p.plan.Tasks
 	after, removed := map[string][]string{}, map[string]bool{}
@@ -25,25 +25,25 @@ func (p *planner) balance() {
 		removed[c.ID] = c.Kind == Machine && c.Removes()
 	}
 	for i, want := range p.Stack.Machines {
-		role := p.Stack.ProfileOf(want).Roles.HAProxy
-		if role == nil {
+		profile := p.Stack.ProfileOf(want)
+		if len(profile.Roles) == 0 {
 			continue
 		}
 		balancer := p.old.Machine(tasks[i].Machine)
-		if balancer == nil || !p.serves(balancer) || removed[balancer.UUID] || balancer.Inputs["roles.haproxy"] == "" || balancer.User == "" {
+		if balancer == nil || !p.serves(balancer) || removed[balancer.UUID] || balancer.User == "" {
 			continue
 		}
-		var groups []string
-		for _, listener := range role.Listeners {
-			groups = union(groups, listener.Groups...)
+		groups, ok := balancedGroups(balancer, profile)
+		if !ok {
+			continue
 		}
-		// A balancer cannot be counted on while its own group rolls.
+		// A balancer does not drain its own group, because it may be down itself while that group rolls.
 		groups = slices.DeleteFunc(groups, func(group string) bool { return group == want.Group })
 		hasBackend := false
 		for j := range p.old.Machines {
 			switch m := &p.old.Machines[j]; {
 			case !p.serves(m):
-			case removed[m.UUID]: // its group may be gone from the file, so every balancer is told
+			case removed[m.UUID]: // Its group may no longer be in the stack file, so every balancer is updated.
 				leaving := &p.plan.Leaving
 				leaving.Machines, leaving.Balancers = union(leaving.Machines, m.Hostname), union(leaving.Balancers, balancer.Hostname)
 			case slices.Contains(groups, m.Group):
@@ -55,28 +55,30 @@ func (p *planner) balance() {
 			if t.WasReady || !slices.Contains(groups, t.Group) {
 				continue
 			}
-			// Machines that come after their balancer, or have no peers there, may need it in order to boot.
-			leads := !reaches(after, t.Group, want.Group)
+			// A machine may need the balancer in order to boot if it starts after the balancer, or if the balancer has no running backend.
+			// Such a machine is added to the balancer early, before it is ready.
+			startsFirst := !reaches(after, t.Group, want.Group)
 			if t.InTurn {
 				t.Balancers = append(t.Balancers, balancer.Hostname)
 			} else {
-				early[j] = early[j] || !leads || !hasBackend
+				early[j] = early[j] || !startsFirst || !hasBackend
 				t.Joins = !early[j]
 			}
-			// The balancer's own push names every backend, so it waits for these.
-			if leads && (t.InTurn || t.Joins) {
+			// The balancer's own push lists every backend, so it must wait until these machines are ready.
+			if startsFirst && (t.InTurn || t.Joins) {
 				tasks[i].After, after[want.Group] = union(tasks[i].After, t.Group), union(after[want.Group], t.Group)
 			}
 		}
 	}
 }
 
+// serves reports whether a machine is in service: running, ready and connected.
 func (p *planner) serves(m *record.Machine) bool {
 	seen := p.Survey.Machines[m.UUID]
 	return seen.Power == provider.Running && seen.Progress.Ready && len(seen.Unplugged) == 0 && !p.KeyLost
 }
 
-// reaches reports whether one group waits for another, directly or not.
+// reaches reports whether one group waits for another, directly or through other groups.
 func reaches(after map[string][]string, from, to string) bool {
 	found, seen := []string{from}, map[string]bool{from: true}
 	for i := 0; i < len(found); i++ {
@@ -89,7 +91,7 @@ func reaches(after map[string][]string, from, to string) bool {
 	return seen[to]
 }
 
-// union adds the names that a list lacks, and leaves the list that it was given as it is.
+// union returns list with the names added that it does not have yet. It does not modify list.
 func union(list []string, names ...string) []string {
 	for _, name := range names {
 		if !slices.Contains(list, name) {

@@ -1,38 +1,53 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates/roles"
 )
 
-// This file has all that the planner asks of roles.
-
 // HasPushedRoles reports whether the profile has a role whose configuration `up` pushes to the running machine.
-func HasPushedRoles(profile *spec.Profile) bool { return profile.Roles.Pushed() }
+func HasPushedRoles(profile *spec.Profile) bool {
+	return slices.ContainsFunc(roles.Of(profile.Roles), roles.Enabled.IsPushed)
+}
 
 func pushes(m *record.Machine, profile *spec.Profile) bool {
 	return HasPushedRoles(profile) && m.Guest != stack.NoGuest
 }
 
 // servedGroups lists the groups whose addresses the profile's roles need.
-func servedGroups(profile *spec.Profile) []string { return profile.Roles.Served() }
+func servedGroups(profile *spec.Profile) []string { return roles.Served(profile.Roles) }
 
 // dhcpGroups lists the groups that get their addresses from a machine of this profile.
-func dhcpGroups(profile *spec.Profile) []string {
-	if profile.Roles.Dnsmasq == nil {
-		return nil
+func dhcpGroups(profile *spec.Profile) []string { return roles.DHCPGroups(profile.Roles) }
+
+// balancedGroups lists the groups to which a machine sends requests as a load balancer.
+// It reports false if the profile has no balancer role, or if the machine was created without that role.
+func balancedGroups(m *record.Machine, profile *spec.Profile) (groups []string, ok bool) {
+	for _, r := range roles.Of(profile.Roles) {
+		if traits := r.Traits(); traits.Balancer && r.InstalledOn(m) {
+			groups, ok = union(groups, traits.Served...), true
+		}
 	}
-	return profile.Roles.Dnsmasq.DHCP
+	return groups, ok
 }
 
-// warnOfRoleUpgrades says what the first push changes on a machine that was made with format 1, which has no KeyCheck.
+// warnOfRoleUpgrades says what the first push changes on a machine that was recorded in format 1. Such a record has no KeyCheck.
 func (p *planner) warnOfRoleUpgrades(m *record.Machine, profile *spec.Profile) {
-	if p.old.KeyCheck == "" && m.User != "" && profile.Roles.Dnsmasq != nil {
-		p.warn("%s: `up` restarts dnsmasq, which then answers only this machine's subnets: list other clients in roles.dnsmasq.allow", m.Hostname)
+	if p.old.KeyCheck != "" || m.User == "" {
+		return
+	}
+	for _, r := range roles.Of(profile.Roles) {
+		if warning := r.Traits().UpgradeWarning; warning != "" {
+			p.warn("%s: %s", m.Hostname, warning)
+		}
 	}
 }
 
+// pushedFor returns Pushed for a profile, from a cache.
 func (p *planner) pushedFor(profile *spec.Profile) string {
 	if p.pushed[profile] == "" {
 		p.pushed[profile] = Pushed(p.Secret, p.Texts, p.plan.Record, profile.Roles)

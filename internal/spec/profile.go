@@ -8,25 +8,25 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// Profile is the settings that machines can share.
+// Profile is the settings that machines can share. Package field explains the tags `cost` and `key`.
 type Profile struct {
-	Image     Image     `json:"image,omitzero"`
-	CDROM     Image     `json:"cdrom,omitzero"`
+	Image     Image     `json:"image,omitzero" cost:"first-boot" key:"image"`
+	CDROM     Image     `json:"cdrom,omitzero" cost:"first-boot" key:"cdrom"`
 	Size      Size      `json:"size"`
 	Hardware  Hardware  `json:"hardware"`
 	FirstBoot FirstBoot `json:"firstBoot"`
 	Roles     Roles     `json:"roles,omitzero"`
-	Readiness Readiness `json:"readiness"`
-	// XML is the user's fragment for the domain.
-	XML      seal.Ref       `json:"xml,omitempty"`
-	OnChange stack.OnChange `json:"onChange"`
+	Readiness Readiness `json:"readiness" cost:"none"`
+	// XML is the user's addition to libvirt's domain XML.
+	XML      seal.Ref       `json:"xml,omitempty" cost:"first-boot" key:"xml"`
+	OnChange stack.OnChange `json:"onChange" cost:"none"`
 	// Server is set on OpenStack.
 	Server *Server `json:"server,omitempty"`
 }
 
-// Image is a disk image or an ISO. The zero Image is none.
+// Image is a disk image or an ISO. The zero Image means that there is none.
 type Image struct {
-	// Label is the source as the file gives it, less any credentials and query.
+	// Label is the source as the stack file gives it, without any credentials or query.
 	Label string `json:"label,omitempty"`
 	// Source is an absolute path, a URL or a catalog name. It is sealed, since a URL can hold a password.
 	Source seal.Ref `json:"source,omitempty"`
@@ -36,53 +36,53 @@ type Image struct {
 	Existing string `json:"existing,omitempty"`
 }
 
-// Size is what a restart can change.
+// Size is the machine's CPUs, memory and root disk. Memory and Disk are in bytes.
 type Size struct {
-	CPUs   int   `json:"cpus"`
-	Memory int64 `json:"memory"`
-	// Disk is 0 when the image decides.
-	Disk int64 `json:"disk,omitempty"`
+	CPUs   int   `json:"cpus" cost:"restart"`
+	Memory int64 `json:"memory" cost:"restart"`
+	// Disk is 0 if the root disk takes its size from the image.
+	Disk int64 `json:"disk,omitempty" cost:"restart"`
 }
 
-// Hardware is the rest of the virtual machine.
+// Hardware is the virtual machine's devices and firmware.
 type Hardware struct {
 	// Disks are sorted by name.
 	Disks     []Disk             `json:"disks,omitempty"`
-	Boot      []stack.BootDevice `json:"boot,omitempty"`
-	Firmware  stack.Firmware     `json:"firmware"`
-	TPM       bool               `json:"tpm,omitempty"`
-	VNC       netip.Addr         `json:"vnc,omitzero"`
-	Autostart bool               `json:"autostart,omitempty"`
+	Boot      []stack.BootDevice `json:"boot,omitempty" cost:"first-boot" key:"boot"`
+	Firmware  stack.Firmware     `json:"firmware" cost:"first-boot" key:"firmware"`
+	TPM       bool               `json:"tpm,omitempty" cost:"first-boot" key:"tpm"`
+	VNC       netip.Addr         `json:"vnc,omitzero" cost:"restart"`
+	Autostart bool               `json:"autostart,omitempty" cost:"live"`
 }
 
-// Disk is an extra blank disk.
+// Disk is an extra blank disk. Adding one needs only a restart, because the planner then adds its fingerprint to the record.
 type Disk struct {
-	Name string    `json:"name"`
-	Size int64     `json:"size"`
-	Bus  stack.Bus `json:"bus"`
+	Name string    `json:"name" cost:"first-boot" key:"-"`
+	Size int64     `json:"size" cost:"restart"`
+	Bus  stack.Bus `json:"bus" cost:"first-boot" key:"disks.{Name}"`
 }
 
-// FirstBoot is what the guest is told once.
+// FirstBoot is the settings that cloud-init or Ignition applies when the guest first boots.
 type FirstBoot struct {
-	Guest          stack.Guest      `json:"guest"`
-	Addressing     stack.Addressing `json:"addressing"`
-	User           string           `json:"user,omitempty"`
-	Password       seal.Ref         `json:"password,omitempty"`
-	SSHPassword    bool             `json:"sshPassword,omitempty"`
-	AuthorizedKeys []string         `json:"authorizedKeys,omitempty"`
-	// OwnKeys authorises Stack.OwnKeys as well.
-	OwnKeys       bool                `json:"ownKeys,omitempty"`
-	Packages      []string            `json:"packages,omitempty"`
-	CloudInit     []seal.Ref          `json:"cloudInit,omitempty"`
-	NetworkConfig seal.Ref            `json:"networkConfig,omitempty"`
-	Ignition      seal.Ref            `json:"ignition,omitempty"`
-	Env           map[string]seal.Ref `json:"env,omitempty"`
+	Guest          stack.Guest      `json:"guest" cost:"first-boot" key:"guest"`
+	Addressing     stack.Addressing `json:"addressing" cost:"first-boot" key:"addressing"`
+	User           string           `json:"user,omitempty" cost:"first-boot" key:"user"`
+	Password       seal.Ref         `json:"password,omitempty" cost:"first-boot" key:"password"`
+	SSHPassword    bool             `json:"sshPassword,omitempty" cost:"first-boot" key:"ssh_password"`
+	AuthorizedKeys []string         `json:"authorizedKeys,omitempty" cost:"first-boot" key:"authorized_keys"`
+	// OwnKeys also authorises Stack.OwnKeys. It is not fingerprinted, because those keys differ between users.
+	OwnKeys       bool                `json:"ownKeys,omitempty" cost:"none"`
+	Packages      []string            `json:"packages,omitempty" cost:"first-boot" key:"packages"`
+	CloudInit     []seal.Ref          `json:"cloudInit,omitempty" cost:"first-boot" key:"cloud_init"`
+	NetworkConfig seal.Ref            `json:"networkConfig,omitempty" cost:"first-boot" key:"network_config"`
+	Ignition      seal.Ref            `json:"ignition,omitempty" cost:"first-boot" key:"ignition"`
+	Env           map[string]seal.Ref `json:"env,omitempty" cost:"first-boot" key:"env"`
 	// Files are sorted by path.
-	Files []File     `json:"files,omitempty"`
-	Run   []seal.Ref `json:"run,omitempty"`
+	Files []File     `json:"files,omitempty" cost:"first-boot" key:"files"`
+	Run   []seal.Ref `json:"run,omitempty" cost:"first-boot" key:"run"`
 }
 
-// File is one that first boot writes. Its content may be binary.
+// File is a file that first boot writes. Its content may be binary.
 type File struct {
 	Path    string   `json:"path"`
 	Content seal.Ref `json:"content,omitempty"`
@@ -101,7 +101,7 @@ type Readiness struct {
 	Probes []Probe `json:"probes,omitempty"`
 }
 
-// Probe is a command if it has one, else a request if it has a path, else a connection to Port.
+// Probe is a readiness check. It runs Command if that is set, or else sends an HTTP request for Path, or else only connects to Port.
 type Probe struct {
 	Name    string   `json:"name"`
 	Port    int      `json:"port,omitempty"`

@@ -1,15 +1,19 @@
-// Package spec is a stack as it travels to the workers: defaults filled in, files read and secrets sealed.
+// Package spec has the types in which a stack is sent to the workers: with defaults filled in, files read and secrets sealed.
+// Package compile makes a spec from a stack file.
 //
-// Its JSON is stored in workflow history, so it is kept apart from the stack file's types. It
-// borrows only their enumerations.
+// A spec's JSON is stored in workflow history and must stay readable. So these types are separate from the stack file's types,
+// and share only their enumerations.
 package spec
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"net/netip"
 	"strconv"
 	"time"
 
 	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec/field"
 	"github.com/drover-vm/drover/stack"
 )
 
@@ -21,27 +25,27 @@ type Stack struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
 	Target  Target `json:"target"`
-	// Owner is who asks, as DROVER_OWNER gives it. It is empty for an expiry, and in format 1.
+	// Owner is who started the run, from DROVER_OWNER. It is empty when an expiry started the run, and in format 1.
 	Owner string `json:"owner,omitempty"`
 	// Networks starts with the primary one.
 	Networks []Network `json:"networks,omitempty"`
 	// Groups lists every group in the order of the file, empty ones too.
 	Groups   []string  `json:"groups,omitempty"`
 	Machines []Machine `json:"machines,omitempty"`
-	// Profiles hold the settings that machines share, once each.
+	// Profiles holds each distinct set of machine settings once.
 	Profiles  []Profile     `json:"profiles,omitempty"`
 	Inventory Inventory     `json:"inventory,omitzero"`
 	TTL       time.Duration `json:"ttl,omitempty"`
 	// SSHFrom is ssh.from. It is not in format 1.
 	SSHFrom []netip.Prefix `json:"sshFrom,omitempty"`
-	// OwnKeys are the public keys of whoever started the run, for profiles that ask for them.
+	// OwnKeys are the public keys of the user who started the run. A profile uses them if its FirstBoot.OwnKeys is true.
 	OwnKeys []string `json:"ownKeys,omitempty"`
 	Sealed  seal.Box `json:"sealed"`
 }
 
 // Target says where a stack lives and how its guests are reached.
 type Target struct {
-	// URI is libvirt's, or openstack://CLOUD.
+	// URI is a libvirt URI, or openstack://CLOUD.
 	URI  string `json:"uri"`
 	Pool string `json:"pool,omitempty"`
 	// Jump is "auto", "none" or [user@]host[:port].
@@ -50,7 +54,7 @@ type Target struct {
 	JumpKey string `json:"jumpKey,omitempty"`
 }
 
-// Network is one that the stack owns, or borrows when Existing or Bridge is set.
+// Network is a network of the stack. The stack owns it, unless Existing or Bridge is set.
 type Network struct {
 	// Key is its name under `networks`, and empty for the primary network.
 	Key      string            `json:"key,omitempty"`
@@ -81,19 +85,19 @@ type ID struct {
 	Key   string `json:"key"`
 }
 
-// Machine is what sets one machine apart from the others of its profile.
+// Machine is the settings that differ between the machines of one profile. Package field explains the tag `cost`.
 type Machine struct {
-	Hostname string `json:"hostname"`
-	Group    string `json:"group"`
-	Index    int    `json:"index"`
-	// Suffix ends the names of its objects: its name, its index, or nothing if it is uncounted.
-	Suffix string `json:"suffix,omitempty"`
-	// Profile is an index into Stack.Profiles.
-	Profile int `json:"profile"`
-	// NICs starts with the primary interface.
+	Hostname string `json:"hostname" cost:"replace"`
+	Group    string `json:"group" cost:"replace"`
+	Index    int    `json:"index" cost:"none"`
+	// Suffix ends the names of the machine's resources. It is the machine's name or index, or empty if the group has no `count`.
+	Suffix string `json:"suffix,omitempty" cost:"replace"`
+	// Profile is an index into Stack.Profiles. The profile's own fields say what a change costs.
+	Profile int `json:"profile" cost:"none"`
+	// NICs starts with the primary interface. Adding one at the end needs only a restart.
 	NICs []NIC `json:"nics"`
 	// Vars is a JSON object of Ansible variables.
-	Vars seal.Ref `json:"vars,omitempty"`
+	Vars seal.Ref `json:"vars,omitempty" cost:"none"`
 }
 
 // ID returns the machine's identity.
@@ -104,18 +108,18 @@ func (m Machine) ID() ID {
 	return ID{Group: m.Group, Key: m.Suffix}
 }
 
-// NIC is an interface, with whatever the file fixes about it.
+// NIC is a network interface. Drover chooses the MAC and the address if the stack file does not set them.
 type NIC struct {
 	// Network is a Network's Key.
-	Network string     `json:"network,omitempty"`
-	MAC     string     `json:"mac,omitempty"`
-	Address netip.Addr `json:"address,omitzero"`
+	Network string     `json:"network,omitempty" cost:"replace"`
+	MAC     string     `json:"mac,omitempty" cost:"replace"`
+	Address netip.Addr `json:"address,omitzero" cost:"replace"`
 	// Offset is the address as a host number in the network, or 0.
-	Offset int    `json:"offset,omitempty"`
-	Model  string `json:"model,omitempty"`
+	Offset int    `json:"offset,omitempty" cost:"replace"`
+	Model  string `json:"model,omitempty" cost:"replace"`
 }
 
-// Inventory is how the Ansible inventory is written.
+// Inventory says where and how the Ansible inventory is written.
 type Inventory struct {
 	// Path is absolute, on the host where the command ran.
 	Path   string                `json:"path,omitempty"`
@@ -127,3 +131,23 @@ type Inventory struct {
 
 // ProfileOf returns m's profile.
 func (s *Stack) ProfileOf(m Machine) *Profile { return &s.Profiles[m.Profile] }
+
+// Locate returns a spec that only says where the stack lives, which is enough to remove the stack.
+func Locate(s *stack.Stack) *Stack {
+	return &Stack{
+		Version: Version,
+		Name:    s.Name,
+		Target:  Target{URI: uri(s), Pool: s.Libvirt.Pool, Jump: s.SSH.Jump, JumpKey: s.SSH.Key},
+		Sealed:  seal.NewBox(),
+	}
+}
+
+// Digest is equal for two specs that ask for the same machines, if both were compiled with the same key.
+// It ignores the settings that differ between users, such as local paths.
+func (s *Stack) Digest() string {
+	shared := *s
+	shared.OwnKeys, shared.Inventory.Path, shared.Target.JumpKey = nil, "", ""
+	shared.Sealed = seal.Box{} // Each Ref is already derived from its text.
+	sum := sha256.Sum256(field.JSON(shared))
+	return hex.EncodeToString(sum[:12])
+}

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# learn_address MAC completes the machine's variables with the address that DHCP gave an interface.
+# learn_address MAC adds DROVER_ADDRESS to the machine's variables. It is the address that DHCP gave that interface.
 learn_address() {
   device=$(ip -o link | awk -v mac="$1" 'index($0, "link/ether " mac) { sub(/[:@].*/, "", $2); print $2; exit }')
   address=$(ip -o -4 address show dev "$device" scope global | awk '{ sub(/\/.*/, "", $4); print $4; exit }')

@@ -8,7 +8,7 @@ sshd_follows() {
   ! sed -n 's/^  //p' "$1" | grep -vixF "$settings"
 }
 
-# apply_sshd_file FILE USER makes sure that sshd follows a file in sshd_config.d.
+# apply_sshd_file FILE USER makes sure that sshd applies a file in sshd_config.d.
 # OpenSSH before 8.4 may ignore that file, so its text is then added to sshd_config itself.
 apply_sshd_file() {
   command -v sshd >/dev/null || return 0

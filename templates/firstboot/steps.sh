@@ -11,7 +11,7 @@ fail() {
   exit 1
 }
 
-# step NAME COMMAND... runs a command or a function. The first to fail ends first boot.
+# step NAME COMMAND... runs a command or a function. If it fails, first boot ends.
 step() {
   name=$1
   shift
@@ -29,5 +29,5 @@ mkdir -p $state
 if [ -e $state/failed ] || [ -e $state/done ]; then
   exit 0
 fi
-# No step runs twice.
+# If a restart interrupted a step, fail instead of running that step twice.
 [ ! -s $state/step ] || fail "$(cat $state/step) was cut short by a restart"

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# wire MAC [ADDRESS] brings up the interface that has a MAC. It adds no route but that of the address's own subnet.
+# wire MAC [ADDRESS] brings up the interface with that MAC. The only route that it adds is to the address's own subnet.
 wire() {
   file=$(grep -lix "$1" /sys/class/net/*/address | head -n 1)
   if [ -z "$file" ]; then
@@ -7,7 +7,7 @@ wire() {
     return 1
   fi
   name=$(basename "${file%/address}")
-  # NetworkManager would ask for a lease, and take its routes.
+  # NetworkManager would ask for a DHCP lease, and add the lease's routes.
   if systemctl is-active --quiet NetworkManager; then nmcli device set "$name" managed no; fi
   ip link set dev "$name" up
   [ $# -lt 2 ] || ip address replace "$2" dev "$name"

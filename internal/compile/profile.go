@@ -1,0 +1,84 @@
+package compile
+
+import (
+	"net/url"
+	"path/filepath"
+
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/spec/field"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates/roles"
+)
+
+func (c *compiler) profile(s stack.Settings) spec.Profile {
+	out := field.Copy[spec.Profile](s)
+	out.Image, out.CDROM, out.XML = c.image(s.Image), c.image(s.CDROM), c.Code(s.XML)
+	out.Size = spec.Size{CPUs: s.CPUs, Memory: int64(s.Memory), Disk: int64(s.Disk)}
+	out.Hardware, out.FirstBoot, out.Readiness = hardware(s), c.firstBoot(s), c.readiness(s)
+	out.Roles = roles.Compile(c.Compiler, s.Roles)
+	if c.Stack.OpenStack != nil {
+		addServer(&out, s.OpenStack)
+	}
+	return out
+}
+
+func (c *compiler) image(i stack.Image) spec.Image {
+	if i.Existing != "" {
+		return spec.Image{Label: i.Existing, Existing: i.Existing}
+	}
+	out := spec.Image{Label: i.Written, Source: c.Code(i.Source), Local: filepath.IsAbs(i.Source), SHA256: i.SHA256}
+	if u, err := url.Parse(i.Source); err == nil && u.Host != "" {
+		out.Label = (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+	}
+	return out
+}
+
+func hardware(s stack.Settings) spec.Hardware {
+	out := field.Copy[spec.Hardware](s)
+	for _, name := range sortedKeys(s.Disks) {
+		disk := field.Copy[spec.Disk](s.Disks[name])
+		disk.Name, disk.Size = name, int64(s.Disks[name].Size)
+		out.Disks = append(out.Disks, disk)
+	}
+	return out
+}
+
+func (c *compiler) firstBoot(s stack.Settings) spec.FirstBoot {
+	if s.Guest == stack.NoGuest {
+		return spec.FirstBoot{Guest: s.Guest, Addressing: s.Addressing}
+	}
+	out := field.Copy[spec.FirstBoot](s)
+	out.Password, out.OwnKeys = c.Secret(s.Password), s.AuthorizedKeys == nil
+	out.NetworkConfig, out.Ignition = c.Code(s.NetworkConfig.Text), c.Code(s.Ignition.Text)
+	for _, part := range s.CloudInit {
+		out.CloudInit = append(out.CloudInit, c.Code(part.Text))
+	}
+	if len(s.Env) > 0 {
+		out.Env = map[string]seal.Ref{}
+	}
+	for name, value := range s.Env {
+		out.Env[name] = c.Content(value.Reveal())
+	}
+	for _, path := range sortedKeys(s.Files) {
+		in := s.Files[path]
+		file := field.Copy[spec.File](in)
+		file.Path, file.Content, file.Mode = path, c.Content(in.Content.Reveal()), uint32(in.Mode)
+		out.Files = append(out.Files, file)
+	}
+	for _, command := range s.Run {
+		out.Run = append(out.Run, c.Code(command))
+	}
+	return out
+}
+
+func (c *compiler) readiness(s stack.Settings) spec.Readiness {
+	out := field.Copy[spec.Readiness](s)
+	for _, name := range sortedKeys(s.Probes) {
+		in := s.Probes[name]
+		probe := field.Copy[spec.Probe](in)
+		probe.Name, probe.Path, probe.TLS, probe.Command = name, c.Code(in.HTTP+in.HTTPS), in.HTTPS != "", c.Code(in.Command)
+		out.Probes = append(out.Probes, probe)
+	}
+	return out
+}

@@ -1,9 +1,0 @@
-# shellcheck shell=sh
-# install_vault MIRROR VERSION SHA256
-install_vault() {
-  archive=vault_$2_linux_$(platform).zip
-  scratch
-  download "$1" "$2" "$archive" "vault_$2_SHA256SUMS" "$3"
-  python3 -m zipfile -e "$archive" . # unlike unzip, it comes with cloud-init
-  install -D -m 755 vault /usr/local/bin/vault
-}
