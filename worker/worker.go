@@ -1,4 +1,7 @@
-// Package worker does the work of a shared Temporal, as `drover worker` does.
+// Package worker runs Drover's workflows and activities.
+//
+// [Run] is a whole worker for a shared Temporal, as `drover worker` is. [Register] adds Drover to a program's own worker.
+// Package workertest runs it in the SDK's testsuite. docs/go.md is the manual.
 package worker
 
 import (
@@ -6,20 +9,24 @@ import (
 	"context"
 	"log/slog"
 
+	sdkworker "go.temporal.io/sdk/worker"
+
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
-	"github.com/drover-vm/drover/internal/hosting"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/registry"
+	"github.com/drover-vm/drover/workflows"
 )
 
 // Options are the settings that the environment does not give. docs/team.md lists those that it does.
 type Options struct {
 	// Metrics is the HOST:PORT on which to serve Prometheus metrics. By default none are served.
 	Metrics string
-	// Logger defaults to slog's own.
+	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 }
 
-// Run works until ctx ends, or until the server turns the worker away for good.
+// Run connects to the shared Temporal that the environment names, and runs a worker until ctx ends or the server permanently refuses it.
 func Run(ctx context.Context, options Options) error {
 	conn, err := engine.ConnectWorker(ctx, options.Metrics, cmp.Or(options.Logger, slog.Default()))
 	if err != nil {
@@ -28,5 +35,22 @@ func Run(ctx context.Context, options Options) error {
 	defer conn.Close()
 	interrupt := make(chan any, 1)
 	defer context.AfterFunc(ctx, func() { interrupt <- context.Cause(ctx) })()
-	return hosting.NewWorker(conn, registry.Open).Run(interrupt)
+	return newWorker(&temporalEngine{conn: conn}, registry.Open).Run(interrupt)
+}
+
+// Embedded returns the function that starts the embedded engine's worker. It is only for Drover's own main package.
+func Embedded(open provider.Opener) func(context.Context, *engine.Connection) (stop func(), err error) {
+	return func(ctx context.Context, conn *engine.Connection) (func(), error) {
+		e := &temporalEngine{conn: conn}
+		e.keepTimers(ctx)
+		w := newWorker(e, open)
+		return w.Stop, w.Start()
+	}
+}
+
+func newWorker(e *temporalEngine, open provider.Opener) sdkworker.Worker {
+	w := sdkworker.New(e.conn.Client, e.conn.TaskQueue, TemporalOptions())
+	workflows.Register(w)
+	w.RegisterActivity(activities.New(e, open))
+	return w
 }

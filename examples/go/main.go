@@ -1,5 +1,5 @@
-// This program brings up the stack in stack.yaml, lists its machines, and removes it again. Run it beside that file,
-// with drover on the PATH.
+// This program plans the stack in stack.yaml, brings it up, shows its machines, and removes it again.
+// Run it beside that file, with drover on the PATH.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/starter"
@@ -26,12 +27,31 @@ func main() {
 }
 
 func use(ctx context.Context, s *stack.Stack) error {
-	ready, err := starter.Up(ctx, s, starter.Options{Progress: os.Stderr})
+	plan, err := starter.Plan(ctx, s)
+	if err != nil {
+		return err
+	}
+	log.Printf("the plan has %d changes", len(plan.Changes))
+
+	ready, err := starter.Up(ctx, s, starter.Options{Progress: os.Stderr, Consent: keepsData})
 	if err != nil {
 		return err
 	}
 	for _, m := range ready.Machines {
 		fmt.Println(m.Hostname, m.Address)
 	}
+
+	status, err := starter.Status(ctx, s)
+	if err != nil {
+		return err
+	}
+	for _, m := range status.Machines {
+		log.Printf("%s is %s", m.Hostname, m.Power)
+	}
 	return nil
+}
+
+// keepsData agrees to a plan unless it loses data or changes someone else's stack.
+func keepsData(_ context.Context, plan *starter.Preview) bool {
+	return plan.OwnedBy == "" && !slices.ContainsFunc(plan.Changes, func(c starter.Change) bool { return c.Cost == starter.LosesData })
 }

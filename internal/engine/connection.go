@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 
 	"github.com/drover-vm/drover/internal/engine/internal/control"
 	"github.com/drover-vm/drover/internal/fault"
@@ -35,6 +36,8 @@ type Connection struct {
 	Namespace string
 	TaskQueue string
 	SealKey   seal.Key
+	// DataConverter is the client's data converter. It is nil if the client has the SDK's default.
+	DataConverter converter.DataConverter
 	// Shared is false for the embedded engine.
 	Shared bool
 	// Home is the embedded engine's.

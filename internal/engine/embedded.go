@@ -96,7 +96,7 @@ func (e embedded) dial(ctx context.Context) (client.Client, error) {
 		HostPort:          "passthrough:///" + control.ServerName,
 		Namespace:         control.Namespace,
 		Logger:            log.NewStructuredLogger(quiet),
-		ConnectionOptions: client.ConnectionOptions{DialOptions: []grpc.DialOption{grpc.WithContextDialer(e.redial)}},
+		ConnectionOptions: client.ConnectionOptions{DialOptions: []grpc.DialOption{grpc.WithContextDialer(e.redial), Interceptors}},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("connect to the engine (its log is %s): %w", e.dir.Log(), err)

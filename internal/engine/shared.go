@@ -38,8 +38,7 @@ func ConnectWorker(ctx context.Context, metricsAddress string, logger *slog.Logg
 	if metricsAddress == "" {
 		return connectShared(ctx, logger, nil)
 	}
-	metrics := newMetrics(logger)
-	stop, err := metrics.serve(metricsAddress)
+	metrics, stop, err := serveMetrics(metricsAddress, logger)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +64,7 @@ func connectShared(ctx context.Context, logger *slog.Logger, metrics client.Metr
 	options.Namespace = cmp.Or(options.Namespace, client.DefaultNamespace)
 	options.Logger = log.NewStructuredLogger(logger)
 	options.MetricsHandler = metrics
-	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, PatientHeartbeats)
+	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, Interceptors)
 
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()

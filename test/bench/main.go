@@ -16,9 +16,9 @@ import (
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/server"
-	"github.com/drover-vm/drover/internal/hosting"
 	"github.com/drover-vm/drover/internal/provider/memory"
 	"github.com/drover-vm/drover/starter"
+	"github.com/drover-vm/drover/worker"
 )
 
 // bench holds the settings.
@@ -58,5 +58,5 @@ func main() {
 
 func serveInMemory(ctx context.Context, home string) error {
 	hypervisor := memory.New()
-	return server.Run(ctx, engine.Home(home), hosting.Embedded(hypervisor.Open))
+	return server.Run(ctx, engine.Home(home), worker.Embedded(hypervisor.Open))
 }

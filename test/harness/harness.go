@@ -23,19 +23,20 @@ import (
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/testenv"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/workflows"
 )
 
-// Harness is one engine.
+// Harness acts as one Temporal engine, on which a test runs workflows one after another.
 type Harness struct {
 	// Dir holds the stack file and the inventory.
 	Dir string
 	// Around wraps each attempt at an activity, if it is set.
 	Around func(ctx context.Context, attempt func() error) error
-	// Options go with each request.
+	// Options are sent with each request.
 	Options plan.Options
-	// Expiry is the timer that the last run left.
+	// Expiry is the ttl timer that the last run started, if any.
 	Expiry *activities.Expiry
 	// RenewalPending says that a command is about to renew the ttl.
 	RenewalPending bool
@@ -50,7 +51,7 @@ func New(t *testing.T, open provider.Opener) *Harness {
 	return &Harness{Dir: t.TempDir(), t: t, open: open, key: seal.NewKey()}
 }
 
-// Compile reads the text of a stack file.
+// Compile loads and compiles the text of a stack file. set has overrides, as for --set.
 func (h *Harness) Compile(text string, set ...string) *spec.Stack {
 	h.t.Helper()
 	path := filepath.Join(h.Dir, "stack.yaml")
@@ -64,7 +65,7 @@ func (h *Harness) Compile(text string, set ...string) *spec.Stack {
 	return compile.Stack(s, h.key)
 }
 
-// Texts opens what Compile sealed.
+// Texts decrypts the secrets and files that Compile sealed.
 func (h *Harness) Texts(s *spec.Stack) seal.Texts {
 	h.t.Helper()
 	texts, err := s.Sealed.Open(h.key)
@@ -86,26 +87,20 @@ func (h *Harness) Send(workflow string, request activities.Request) (*workflows.
 	env := suite.NewTestWorkflowEnvironment()
 	env.SetTestTimeout(15 * time.Minute)
 	env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: request.Stack.Name + "@" + rand.Text()})
-	env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute, Interceptors: []interceptor.WorkerInterceptor{&around{harness: h}, &patient{}}})
-	workflows.Register(env)
-	env.RegisterActivity(activities.New(engine{h, &request}, h.open))
+	base := testenv.New(env, worker.Options{Interceptors: []interceptor.WorkerInterceptor{&around{harness: h}}}, h.Dir, h.key)
+	env.RegisterActivity(activities.New(engine{base, h}, h.open))
 	env.ExecuteWorkflow(workflow, request)
 	result := &workflows.Result{}
 	return result, env.GetWorkflowResult(result)
 }
 
+// engine writes the inventory and the image cache in the harness's folder, and lets the test see and control the ttl.
 type engine struct {
+	*testenv.Engine
 	harness *Harness
-	request *activities.Request
 }
 
-func (e engine) ID(context.Context) (string, error) { return e.harness.Dir, nil }
-func (e engine) SealKey() seal.Key                  { return e.harness.key }
-func (e engine) StackDir(string) string             { return filepath.Join(e.harness.Dir, "keys") }
-
-func (e engine) Request(context.Context, activities.Run) (*activities.Request, error) {
-	return e.request, nil
-}
+func (e engine) StackDir(string) string { return filepath.Join(e.harness.Dir, "keys") }
 
 func (e engine) SetExpiry(_ context.Context, expiry activities.Expiry) error {
 	e.harness.Expiry = &expiry
@@ -125,6 +120,7 @@ func (e engine) Env(string) (session.Env, error) {
 	return env, nil
 }
 
+// around calls Harness.Around for each attempt at an activity.
 type around struct {
 	interceptor.WorkerInterceptorBase
 	interceptor.ActivityInboundInterceptorBase

@@ -58,7 +58,10 @@ func connectOnce(home engine.Home) error {
 }
 
 func newWorker(conn *engine.Connection) worker.Worker {
-	w := worker.New(conn.Client, conn.TaskQueue, worker.Options{StickyScheduleToStartTimeout: time.Second})
+	w := worker.New(conn.Client, conn.TaskQueue, worker.Options{
+		StickyScheduleToStartTimeout: time.Second,
+		DisableEagerActivities:       true, // an eager activity does not report how long it waited for a worker
+	})
 	w.RegisterWorkflow(Do)
 	w.RegisterWorkflow(Wait)
 	w.RegisterWorkflow(Parent)

@@ -207,7 +207,7 @@ func dial(ctx context.Context, upstream engine.Upstream, logger *slog.Logger) (c
 		HostPort:          upstream.Address,
 		Namespace:         upstream.Namespace,
 		Logger:            log.NewStructuredLogger(logger),
-		ConnectionOptions: client.ConnectionOptions{TLS: upstream.TLS, DialOptions: []grpc.DialOption{engine.PatientHeartbeats}},
+		ConnectionOptions: client.ConnectionOptions{TLS: upstream.TLS, DialOptions: []grpc.DialOption{engine.Interceptors}},
 	})
 }
 

@@ -62,7 +62,10 @@ func TestAWorkerOfASharedServerReportsMetrics(t *testing.T) {
 		t.Errorf("got %q; Used = %v", got, unused.Used())
 	}
 	// A worker counts a workflow once the server has taken its result, which the client may hear first.
-	for _, want := range []string{"temporal_workflow_completed_total{", "temporal_activity_execution_latency_seconds_bucket{", `task_queue="host-a"`} {
+	for _, want := range []string{
+		"temporal_workflow_completed_total{", "temporal_activity_execution_latency_seconds_bucket{", "temporal_activity_schedule_to_start_latency_seconds_count{",
+		`task_queue="host-a"`, `activity_type="Describe"`, `workflow_type="Do"`, `le="1800"`, "go_goroutines",
+	} {
 		eventually(t, want+" in the metrics", func() bool {
 			_, page := tab{t, "http://" + metrics, "", &http.Client{}}.get("/metrics")
 			return strings.Contains(page, want)

@@ -11,7 +11,6 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
@@ -88,18 +87,4 @@ func (c connection) awaitEnd(ctx context.Context, workflowID, runID string) erro
 		return nil
 	}
 	return err
-}
-
-// input returns a run's input.
-func (c connection) input(ctx context.Context, workflowID, runID string) (*activities.Request, error) {
-	events := c.Client.GetWorkflowHistory(ctx, workflowID, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-	if !events.HasNext() {
-		return nil, fmt.Errorf("the run of %s has no history", workflowID)
-	}
-	first, err := events.Next()
-	if err != nil {
-		return nil, fmt.Errorf("read the run of %s: %w", workflowID, err)
-	}
-	request := &activities.Request{}
-	return request, converter.GetDefaultDataConverter().FromPayloads(first.GetWorkflowExecutionStartedEventAttributes().GetInput(), request)
 }

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/seal"
@@ -136,7 +137,7 @@ func (o *operation) begin(ctx context.Context, p *plan.Plan) (followed, error) {
 		}
 		var unverified bool
 		if latest.open && latest.Owner == "" && latest.Operation == memo.Operation {
-			theirs, err := o.input(ctx, id, latest.id)
+			theirs, err := engine.ReadInput[activities.Request](ctx, o.Connection, id, latest.id)
 			if err != nil {
 				return followed{}, err
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/transport"
 	"github.com/drover-vm/drover/stack"
@@ -31,6 +32,25 @@ type Request struct {
 	Machines int                `json:"machines"`
 	Memo     workflows.Memo     `json:"memo"`
 	Input    activities.Request `json:"input"`
+}
+
+// UpRequest returns a request for the Up workflow, for a program that has its own Temporal client.
+func UpRequest(s *stack.Stack, options plan.Options, taskQueue string, key seal.Key) (Request, error) {
+	if err := checkComplete(s); err != nil {
+		return Request{}, err
+	}
+	desire, err := desireOf(s, key)
+	if err != nil {
+		return Request{}, err
+	}
+	request := newRequest(workflows.UpName, "up", desire.Stack, options, true, taskQueue)
+	return request, cmp.Or(checkPortable(desire.Stack, taskQueue), request.checkSize())
+}
+
+// DownRequest is UpRequest for the Down workflow.
+func DownRequest(s *stack.Stack, options plan.Options, taskQueue string) (Request, error) {
+	located := locate(s)
+	return newRequest(workflows.DownName, "down", located, options, true, taskQueue), checkPortable(located, taskQueue)
 }
 
 func newRequest(workflow, command string, s *spec.Stack, options plan.Options, shared bool, taskQueue string) Request {

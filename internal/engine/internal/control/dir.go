@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 )
 
 // Namespace is the embedded engine's one namespace.
@@ -30,7 +32,7 @@ func WriteJSON[T any](path string, value T) error {
 	if err != nil {
 		return err
 	}
-	return publish(path, data, os.Rename)
+	return writePrivate(path, data, (*renameio.PendingFile).CloseAtomicallyReplace)
 }
 
 // ReadJSON reads what WriteJSON wrote.
@@ -48,24 +50,33 @@ func ReadJSON[T any](path string) (T, error) {
 
 // WriteOnce creates a private file unless it exists. Of several racers one wins, and its content is whole.
 func WriteOnce(path string, data []byte) error {
-	if err := publish(path, data, os.Link); !errors.Is(err, fs.ErrExist) {
+	// Unlike a rename, a hard link fails if the path exists.
+	link := func(file *renameio.PendingFile) error {
+		if err := file.Sync(); err != nil {
+			return err
+		}
+		return os.Link(file.Name(), path)
+	}
+	if err := writePrivate(path, data, link); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
 }
 
-func publish(path string, data []byte, place func(from, to string) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+// writePrivate writes data to a temporary file with mode 0600, and calls publish to put it at path.
+func writePrivate(path string, data []byte, publish func(*renameio.PendingFile) error) error {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	// The data may be secret, so the temporary file stays in the private folder, and not in $TMPDIR.
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.Write(data); err != nil {
 		return err
 	}
-	return place(file.Name(), path)
+	return publish(file)
 }

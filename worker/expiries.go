@@ -1,4 +1,4 @@
-package hosting
+package worker
 
 import (
 	"context"
@@ -22,7 +22,7 @@ import (
 // The embedded engine keeps a file for each expiry timer, and starts the timer again if a new database lacks it.
 // A file that is out of date does no harm: the timer asks the stack's record before it removes anything.
 
-// syncInterval is how long a file may outlast its timer.
+// syncInterval is how often the files are compared with the timers.
 const syncInterval = 5 * time.Second
 
 func (e *temporalEngine) SetExpiry(ctx context.Context, expiry activities.Expiry) error {
@@ -62,7 +62,7 @@ func (e *temporalEngine) startTimer(ctx context.Context, timer engine.SavedTimer
 	return e.conn.Home.SaveTimer(timer)
 }
 
-// keepTimers keeps the files and the timers in step until ctx ends. The first pass is over when it returns.
+// keepTimers keeps the files and the timers in sync until ctx ends. It finishes the first pass before it returns.
 func (e *temporalEngine) keepTimers(ctx context.Context) {
 	if _, err := e.conn.Home.SavedTimers(); err != nil {
 		slog.Warn("cannot read a saved expiry", "error", err)
@@ -128,7 +128,7 @@ func (e *temporalEngine) saveOpenTimer(ctx context.Context, id string) error {
 	if timer.Summary, err = described.GetStaticSummary(); err != nil {
 		return err
 	}
-	if timer.Input, err = readInput[json.RawMessage](ctx, e.conn, activities.Run{Workflow: id, ID: described.WorkflowExecution.RunID}); err != nil {
+	if timer.Input, err = engine.ReadInput[json.RawMessage](ctx, e.conn, id, described.WorkflowExecution.RunID); err != nil {
 		return err
 	}
 	return e.conn.Home.SaveTimer(timer)

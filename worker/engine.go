@@ -1,4 +1,4 @@
-package hosting
+package worker
 
 import (
 	"context"
@@ -6,9 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/workflowservice/v1"
-	"go.temporal.io/sdk/converter"
 
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
@@ -16,7 +14,7 @@ import (
 	"github.com/drover-vm/drover/internal/session"
 )
 
-// temporalEngine is the activities' view of a connection.
+// temporalEngine implements activities.Engine on a connection to Temporal.
 type temporalEngine struct {
 	conn *engine.Connection
 	id   atomic.Pointer[string]
@@ -24,7 +22,7 @@ type temporalEngine struct {
 	timers sync.Mutex
 }
 
-// ID is the namespace's UUID, which the embedded engine carries over to a new database.
+// ID is the namespace's UUID, which the embedded engine keeps when it makes a new database.
 func (e *temporalEngine) ID(ctx context.Context) (string, error) {
 	if id := e.id.Load(); id != nil {
 		return *id, nil
@@ -39,21 +37,8 @@ func (e *temporalEngine) ID(ctx context.Context) (string, error) {
 }
 
 func (e *temporalEngine) Request(ctx context.Context, run activities.Run) (*activities.Request, error) {
-	request, err := readInput[activities.Request](ctx, e.conn, run)
+	request, err := engine.ReadInput[activities.Request](ctx, e.conn, run.Workflow, run.ID)
 	return &request, err
-}
-
-// readInput reads a workflow's input from the first event of its history.
-func readInput[T any](ctx context.Context, conn *engine.Connection, run activities.Run) (input T, err error) {
-	page, err := conn.Client.WorkflowService().GetWorkflowExecutionHistory(ctx, &workflowservice.GetWorkflowExecutionHistoryRequest{
-		Namespace: conn.Namespace, Execution: &common.WorkflowExecution{WorkflowId: run.Workflow, RunId: run.ID}, MaximumPageSize: 1,
-	})
-	if err != nil {
-		return input, fmt.Errorf("read the run's request: %w", err)
-	}
-	payloads := page.GetHistory().GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetInput()
-	err = converter.GetDefaultDataConverter().FromPayloads(payloads, &input)
-	return input, err
 }
 
 func (e *temporalEngine) SealKey() seal.Key { return e.conn.SealKey }
@@ -67,4 +52,10 @@ func (e *temporalEngine) StackDir(workflowID string) string {
 		return ""
 	}
 	return e.conn.Home.StackDir(workflowID)
+}
+
+// RenewalPending is always false on a shared Temporal. It matters only for the embedded engine, where a command starts the engine,
+// and with it any overdue timer.
+func (e *temporalEngine) RenewalPending(workflowID string) bool {
+	return !e.conn.Shared && e.conn.Home.RenewalPending(workflowID)
 }

@@ -1,0 +1,37 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/grpc"
+)
+
+// Interceptors goes on every connection to Temporal. It changes two things for which the SDK has no setting.
+var Interceptors = grpc.WithChainUnaryInterceptor(extendHeartbeats, shortenFirstPage)
+
+// heartbeatCallTimeout is longer than a step's heartbeat timeout, so that the server decides when a step is lost.
+const heartbeatCallTimeout = 10 * time.Second
+
+// extendHeartbeats gives a heartbeat call more time. The SDK waits only until the next one is due, a second later, and then cancels the step.
+func extendHeartbeats(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	if method == workflowservice.WorkflowService_RecordActivityTaskHeartbeat_FullMethodName {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), heartbeatCallTimeout)
+		defer cancel()
+	}
+	return invoke(ctx, method, request, reply, conn, options...)
+}
+
+// firstEventOnly is the context key with which ReadInput marks its call.
+type firstEventOnly struct{}
+
+// shortenFirstPage asks for the smallest page of history when ReadInput is the caller. The SDK's iterator always asks
+// for the server's default page, which can have a thousand events.
+func shortenFirstPage(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	if page, ok := request.(*workflowservice.GetWorkflowExecutionHistoryRequest); ok && ctx.Value(firstEventOnly{}) != nil {
+		page.MaximumPageSize = 1
+	}
+	return invoke(ctx, method, request, reply, conn, options...)
+}
