@@ -12,24 +12,25 @@ import (
 )
 
 const (
-	// balanceTimeout is how long a balancer that was at work gets to take a configuration.
+	// balanceTimeout is how long a running balancer gets to load a new configuration.
 	balanceTimeout = 3 * time.Minute
-	// drainTimeout is how long open connections may hold up a machine. Some, such as a watch, never end.
+	// drainTimeout is how long to wait for a machine's open connections to close. Some, such as a watch, never do.
 	drainTimeout = 30 * time.Second
 )
 
-// balancers keeps machines out of the balancers that are at work.
+// balancers takes machines out of the running load balancers, and puts them back.
 type balancers struct {
-	// pushing keeps an older list from overtaking a newer one.
+	// pushing makes sure that an older backend list never overwrites a newer one.
 	pushing workflow.Mutex
-	out     []string
+	// out has the machines that the balancers must not use now.
+	out []string
 }
 
 func newBalancers(ctx workflow.Context) *balancers {
 	return &balancers{pushing: workflow.NewMutex(ctx)}
 }
 
-// drain takes machines out, and gives their connections time to end.
+// drain takes machines out of the balancers, and waits for their connections to close.
 func (b *balancers) drain(ctx workflow.Context, d plan.Drain) error {
 	b.out = append(b.out, d.Machines...)
 	name := "drain " + describe(d.Machines)
@@ -74,9 +75,9 @@ func (b *balancers) push(ctx workflow.Context, name string, balancers []string) 
 }
 
 func describe(machines []string) string {
-	const most = 3
-	if len(machines) > most {
-		return strings.Join(machines[:most], ", ") + " and others"
+	const limit = 3
+	if len(machines) > limit {
+		return strings.Join(machines[:limit], ", ") + " and others"
 	}
 	return strings.Join(machines, ", ")
 }

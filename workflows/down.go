@@ -7,10 +7,10 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 )
 
-// These keep a large stack under Temporal's limit on pending activities. A stop mostly waits for its guest.
+// These keep a large stack under Temporal's limit on pending activities. More stops run at once, since a stop mostly waits for its guest.
 const removalsAtOnce, stopsAtOnce = 32, 128
 
-// Down removes all that a stack owns, checks that it is gone, and deletes its record last.
+// Down removes everything that a stack owns, checks that it is gone, and deletes its record last.
 func Down(ctx workflow.Context, _ activities.Request) (*Result, error) {
 	return operate(ctx, "down", steps.PlanDown, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
 		if result.Expires, result.Machines = outline.Expires, outline.Machines; outline.Spared {
@@ -26,27 +26,27 @@ func Down(ctx workflow.Context, _ activities.Request) (*Result, error) {
 	})
 }
 
-// stopLeaving shuts down the machines that are about to be removed and leave data behind. If one fails to stop, nothing has been removed yet.
+// stopLeaving shuts down the machines that are about to be removed but keep some of their data. If one fails to stop, nothing has been removed yet.
 func stopLeaving(ctx workflow.Context, tasks []plan.Task) error {
 	var jobs []func(workflow.Context) error
-	hopeless := false
+	anyFailed := false
 	for _, task := range tasks {
 		jobs = append(jobs, func(ctx workflow.Context) error {
-			if hopeless {
-				return nil // the run fails, so this machine may as well keep running
+			if anyFailed {
+				return nil // the run will fail anyway, so leave this machine running
 			}
 			m := &machine{MachineInput: MachineInput{Task: task, Run: thisRun(ctx).Run}, ctx: ctx, leaving: true}
 			if m.err = checkLength(ctx, task); m.err == nil {
 				m.stop()
 			}
-			hopeless = hopeless || m.err != nil
+			anyFailed = anyFailed || m.err != nil
 			return m.err
 		})
 	}
-	return sideBySide(ctx, stopsAtOnce, jobs)
+	return inParallel(ctx, stopsAtOnce, jobs)
 }
 
-// remove carries out the removals that are due: the machines first, then what they stood on.
+// remove carries out the changes that due selects. It removes the machines first, and then the networks and images that they used.
 func remove(ctx workflow.Context, changes []plan.Change, due func(plan.Change) bool) error {
 	var machines, shared []func(workflow.Context) error
 	for _, c := range changes {
@@ -62,8 +62,8 @@ func remove(ctx workflow.Context, changes []plan.Change, due func(plan.Change) b
 			shared = append(shared, job)
 		}
 	}
-	if err := sideBySide(ctx, removalsAtOnce, machines); err != nil {
+	if err := inParallel(ctx, removalsAtOnce, machines); err != nil {
 		return err
 	}
-	return sideBySide(ctx, removalsAtOnce, shared)
+	return inParallel(ctx, removalsAtOnce, shared)
 }

@@ -12,16 +12,16 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// An expiry tries again when the stack is busy or its hypervisor is away, ever more slowly: a stale password could lock an account.
-const soonestRetry, latestRetry = time.Minute, time.Hour
+// An expiry retries when the stack is busy or its hypervisor is unreachable. The delay grows, since many attempts with an old password could lock an account.
+const minRetryDelay, maxRetryDelay = time.Minute, time.Hour
 
-// Expiry removes a stack when its ttl has run out. The stack's record has the last word, since another engine may have renewed or rebuilt it.
+// Expiry removes a stack when its ttl has run out. The stack's record decides whether it really has, since another engine may have renewed or rebuilt it.
 func Expiry(ctx workflow.Context, in activities.Expiry) error {
 	workflow.SetCurrentDetails(ctx, "The stack is removed at "+in.At.UTC().Format(time.DateTime)+" UTC.")
 	if err := workflow.NewTimerWithOptions(ctx, in.At.Sub(workflow.Now(ctx)), workflow.TimerOptions{Summary: "ttl"}).Get(ctx, nil); err != nil {
 		return err
 	}
-	// Under the stack's own ID, it runs beside no other operation.
+	// The removal uses the stack's own workflow ID, so that no other operation runs at the same time.
 	down := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID: in.Workflow, WorkflowTaskTimeout: TaskTimeoutFor(cmp.Or(in.Machines, stack.MaxMachines)),
 		ParentClosePolicy:     enums.PARENT_CLOSE_POLICY_ABANDON,
@@ -33,7 +33,7 @@ func Expiry(ctx workflow.Context, in activities.Expiry) error {
 	case ctx.Err() != nil || temporal.IsCanceledError(err):
 		return err
 	case err != nil:
-		in.Delay = min(max(2*in.Delay, soonestRetry), latestRetry)
+		in.Delay = min(max(2*in.Delay, minRetryDelay), maxRetryDelay)
 		in.At = workflow.Now(ctx).Add(in.Delay)
 	case result.Expires.IsZero():
 		return nil

@@ -17,7 +17,7 @@ import (
 
 const week = 7 * 24 * time.Hour
 
-// expire runs the timer of a stack with a week to live. It returns the time that the timer goes on to wait for, if it does.
+// expire runs the timer of a stack with a week to live. If the timer continues as a new run, it returns the time that run waits for.
 func (s *scene) expire(delay time.Duration) (next time.Time, err error) {
 	s.changes = []plan.Change{{Action: plan.Remove, Kind: plan.Machine, Name: "a"}}
 	s.env.ExecuteWorkflow(workflows.ExpiryName, activities.Expiry{

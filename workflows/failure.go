@@ -11,14 +11,14 @@ import (
 	"github.com/drover-vm/drover/activities"
 )
 
-// mostFailures bounds the size of a run's error when a whole large stack fails.
-const mostFailures = 100
+// maxFailures limits the size of a run's error when a whole large stack fails.
+const maxFailures = 100
 
 // Failures returns the reasons why a workflow or a step failed.
 func Failures(err error) []activities.Failure {
 	app, ok := errors.AsType[*temporal.ApplicationError](err)
 	if !ok {
-		if _, silent := errors.AsType[*temporal.TimeoutError](err); silent {
+		if _, timedOut := errors.AsType[*temporal.TimeoutError](err); timedOut {
 			return []activities.Failure{{Cause: "its worker stopped answering"}}
 		}
 		return activities.Failures(err)
@@ -36,17 +36,17 @@ func IsType(err error, kind string) bool {
 	return ok && app.Type() == kind
 }
 
-// endsRun reports whether err is about the whole run, and so must reach the top as it is.
+// endsRun reports whether err is about the whole run, and so must be returned unchanged.
 func endsRun(err error) bool {
 	return temporal.IsCanceledError(err) || IsType(err, activities.LockLost) || IsType(err, activities.NeedsConsent)
 }
 
-// blame names the step and its machine in an error.
-func (s step) blame(ctx workflow.Context, err error) error {
+// annotate adds the names of the step and its machine to an error.
+func (s step) annotate(ctx workflow.Context, err error) error {
 	if err == nil || endsRun(err) {
 		return err
 	}
-	// Once a step is cancelled it is not retried, so an error that would have passed ends it.
+	// A cancelled step is not retried, so a transient error can end it. Report the cancellation instead of that error.
 	if ctx.Err() != nil && !IsType(err, activities.Permanent) {
 		return ctx.Err()
 	}
@@ -58,8 +58,8 @@ func (s step) blame(ctx workflow.Context, err error) error {
 }
 
 func failed(failures ...activities.Failure) error {
-	if more := len(failures) - mostFailures; more > 0 {
-		failures = append(failures[:mostFailures], activities.Failure{Cause: fmt.Sprintf("and %d more failures", more)})
+	if more := len(failures) - maxFailures; more > 0 {
+		failures = append(failures[:maxFailures], activities.Failure{Cause: fmt.Sprintf("and %d more failures", more)})
 	}
 	lines := make([]string, len(failures))
 	for i, f := range failures {
@@ -68,7 +68,7 @@ func failed(failures ...activities.Failure) error {
 	return temporal.NewNonRetryableApplicationError(strings.Join(lines, "\n"), activities.Permanent, nil, failures)
 }
 
-// join makes one error of those that are not nil.
+// join combines the errors that are not nil into one.
 func join(errs []error) error {
 	var failures []activities.Failure
 	for _, err := range errs {

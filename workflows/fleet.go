@@ -11,35 +11,35 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 )
 
-// longestRoll is the history, in events, past which no machine takes its turn. Temporal cuts a run off at 51,200.
-const longestRoll = 40_000
+// maxHistoryEvents is the length of history after which a run takes no more machines down. Temporal terminates a run at 51,200 events.
+const maxHistoryEvents = 40_000
 
-// group is how far the machines of one group have got.
+// group is the progress of one group's machines.
 type group struct {
 	unfinished int
 	failed     bool
-	// down counts its machines that are not at work, and will be.
+	// down counts the group's machines that are not in service now, but will be.
 	down int
 }
 
-// fleet runs a child workflow for each machine: side by side, ordered only by `after`.
+// fleet runs a child workflow for each machine. They run in parallel, except where `after` orders them.
 type fleet struct {
 	groups    map[string]*group
-	mostDown  int
+	maxDown   int
 	balancers *balancers
-	board     *board
-	pace      *pace
+	table     *stepTable
+	waves     *waves
 	result    *Result
 }
 
 // runMachines returns when every machine is done, has failed, or can no longer start. It adds their warnings to result.
 func runMachines(ctx workflow.Context, tasks []plan.Task, maxUnavailable int, result *Result) error {
-	f := &fleet{groups: map[string]*group{}, mostDown: max(1, maxUnavailable), balancers: newBalancers(ctx), board: newBoard(ctx, tasks), result: result}
+	f := &fleet{groups: map[string]*group{}, maxDown: max(1, maxUnavailable), balancers: newBalancers(ctx), table: newStepTable(ctx, tasks), result: result}
 	var pending []plan.Task
 	for _, task := range tasks {
 		g := f.group(task.Group)
 		if task.Idle() {
-			f.board.finish(task, nil)
+			f.table.finish(task, nil)
 			continue
 		}
 		g.unfinished++
@@ -51,11 +51,11 @@ func runMachines(ctx workflow.Context, tasks []plan.Task, maxUnavailable int, re
 		}
 		pending = append(pending, task)
 	}
-	f.pace = newPace(ctx, len(pending))
+	f.waves = newWaves(ctx, len(pending))
 	return f.launch(ctx, pending)
 }
 
-// launch gives a machine its coroutine only when it is due, since each event of the run wakes every coroutine.
+// launch starts a machine's coroutine only when the machine may start, since each event of the run wakes every coroutine.
 func (f *fleet) launch(ctx workflow.Context, pending []plan.Task) error {
 	errs := make([]error, len(pending))
 	running := workflow.NewWaitGroup(ctx)
@@ -66,9 +66,9 @@ func (f *fleet) launch(ctx workflow.Context, pending []plan.Task) error {
 		}
 		task := pending[next]
 		pending = slices.Delete(pending, next, next+1)
-		// A machine that waits for its turn could hold up the wave of one that it waits for.
+		// A machine that waits for its turn joins no wave. Otherwise it could block the wave of the machine that it is waiting for.
 		if !task.InTurn {
-			f.pace.enter(task.Machine)
+			f.waves.enter(task.Machine)
 		}
 		running.Go(ctx, func(ctx workflow.Context) {
 			errs[i] = f.run(ctx, task)
@@ -79,12 +79,12 @@ func (f *fleet) launch(ctx workflow.Context, pending []plan.Task) error {
 	return join(errs)
 }
 
-// due returns the index of the first task that may go, or -1.
+// due returns the index of the first task that may start, or -1.
 func (f *fleet) due(pending []plan.Task) int {
 	switch {
-	case !f.pace.needed():
+	case !f.waves.needed():
 		return 0
-	case !f.pace.open():
+	case !f.waves.open():
 		return -1
 	}
 	return slices.IndexFunc(pending, func(task plan.Task) bool { return f.finished(task.After) })
@@ -97,8 +97,8 @@ func (f *fleet) finish(task plan.Task, err error) {
 	if err == nil && !task.WasReady {
 		g.down--
 	}
-	f.pace.pass(task.Machine, err)
-	f.board.finish(task, err)
+	f.waves.pass(task.Machine, err)
+	f.table.finish(task, err)
 }
 
 func (f *fleet) group(name string) *group {
@@ -109,33 +109,33 @@ func (f *fleet) group(name string) *group {
 }
 
 func (f *fleet) run(ctx workflow.Context, task plan.Task) error {
-	f.board.set(task.Machine, "waiting for "+strings.Join(task.After, ", "))
+	f.table.set(task.Machine, "waiting for "+strings.Join(task.After, ", "))
 	if err := workflow.Await(ctx, func() bool { return f.finished(task.After) }); err != nil {
 		return err
 	}
 	if name := f.firstFailed(task.After); name != "" {
 		switch {
 		case task.Halt:
-			return heldBack(task, "not stopped, since group "+name+" has not stopped")
+			return skipped(task, "not stopped, since group "+name+" has not stopped")
 		case task.WasReady || task.InTurn:
-			return heldBack(task, "left as it is, since group "+name+" is not ready")
+			return skipped(task, "left as it is, since group "+name+" is not ready")
 		}
-		return heldBack(task, "not started, since group "+name+" is not ready")
+		return skipped(task, "not started, since group "+name+" is not ready")
 	}
 	if task.InTurn {
 		g := f.group(task.Group)
-		f.board.set(task.Machine, "waiting for its turn")
-		if err := workflow.Await(ctx, func() bool { return g.failed || g.down < f.mostDown }); err != nil {
+		f.table.set(task.Machine, "waiting for its turn")
+		if err := workflow.Await(ctx, func() bool { return g.failed || g.down < f.maxDown }); err != nil {
 			return err
 		}
 		if g.failed {
-			return heldBack(task, "left as it is, since another machine of its group is not ready")
+			return skipped(task, "left as it is, since another machine of its group is not ready")
 		}
 		if err := checkLength(ctx, task); err != nil {
 			return err
 		}
 		g.down++
-		f.board.set(task.Machine, "draining")
+		f.table.set(task.Machine, "draining")
 		if err := f.balancers.drain(ctx, plan.Drain{Machines: []string{task.Machine}, Balancers: task.Balancers}); err != nil {
 			return err
 		}
@@ -147,15 +147,15 @@ func (f *fleet) run(ctx workflow.Context, task plan.Task) error {
 }
 
 func (f *fleet) child(ctx workflow.Context, task plan.Task) error {
-	f.board.set(task.Machine, "starting")
+	f.table.set(task.Machine, "starting")
 	run := thisRun(ctx).Run
 	childCtx, cancel := workflow.WithCancel(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID: MachineID(run.Workflow, task.Machine), StaticSummary: task.Machine,
 		WorkflowTaskTimeout: TaskTimeout, WaitForCancellation: true,
 	}))
-	child := workflow.ExecuteChildWorkflow(childCtx, MachineName, MachineInput{Task: task, Run: run, Reports: f.board.live, Marker: f.pace.markers[task.Machine]})
+	child := workflow.ExecuteChildWorkflow(childCtx, MachineName, MachineInput{Task: task, Run: run, Reports: f.table.enabled, Marker: f.waves.markers[task.Machine]})
 
-	// A balancer would otherwise wait out its deadline for an address that will never come.
+	// Cancel a balancer whose backends have failed. Otherwise it would wait until its deadline for addresses that will never come.
 	_ = workflow.Await(ctx, func() bool { return child.IsReady() || f.firstFailed(task.Awaits) != "" })
 	if !child.IsReady() {
 		cancel()
@@ -165,9 +165,9 @@ func (f *fleet) child(ctx workflow.Context, task plan.Task) error {
 	f.result.Warnings = append(f.result.Warnings, result.Warnings...)
 	if temporal.IsCanceledError(err) && ctx.Err() == nil {
 		if name := f.firstFailed(task.Awaits); name != "" {
-			return heldBack(task, "not finished, since it needs the addresses of group "+name)
+			return skipped(task, "not finished, since it needs the addresses of group "+name)
 		}
-		return heldBack(task, "its workflow was cancelled")
+		return skipped(task, "its workflow was cancelled")
 	}
 	return err
 }
@@ -190,15 +190,15 @@ func (f *fleet) firstFailed(names []string) string {
 	return ""
 }
 
-// checkLength keeps a machine from going down in a run that has too little room left in its history.
+// checkLength fails if the run's history is nearly full, so that the run does not take a machine down and then get terminated.
 func checkLength(ctx workflow.Context, task plan.Task) error {
-	if workflow.GetInfo(ctx).GetCurrentHistoryLength() <= longestRoll {
+	if workflow.GetInfo(ctx).GetCurrentHistoryLength() <= maxHistoryEvents {
 		return nil
 	}
 	return failed(activities.Failure{Machine: task.Machine, Cause: "left as it is, since the run has grown too long", Remedy: "run the same command again"})
 }
 
-// heldBack is the failure of a machine that is not at fault itself. It has no step.
-func heldBack(task plan.Task, why string) error {
+// skipped returns the failure of a machine that was skipped because of another problem. The failure has no step.
+func skipped(task plan.Task, why string) error {
 	return failed(activities.Failure{Machine: task.Machine, Cause: why})
 }

@@ -8,35 +8,35 @@ import (
 	"github.com/drover-vm/drover/activities"
 )
 
-// RenewalStep is the name of the step and the timer that keep the lock.
+// RenewalStep is the name of the step and the timer that renew the lock.
 const RenewalStep = "renew the lock"
 
 const (
-	// A run renews its lock in a step each time, for its first singleRenewals. After that, one step keeps the lock for keepBudget.
-	// That one is slower to cancel, which a short run would notice.
+	// For the first singleRenewals, each renewal of the lock is a step. After that, one step keeps renewing it for keepBudget, which keeps
+	// the history short. That step is slower to cancel, so short runs do not use it.
 	singleRenewals = 15
 	keepBudget     = 12 * time.Hour
 )
 
-// locked does work while the run holds the stack's lock, and releases it however the work ends.
-func locked(ctx workflow.Context, operation string, work func(workflow.Context) error) error {
+// withLock takes the stack's lock, calls work, and releases the lock even if work fails or is cancelled.
+func withLock(ctx workflow.Context, operation string, work func(workflow.Context) error) error {
 	in := thisRun(ctx)
-	err := do(ctx, step{name: "lock", attempts: brief}, steps.Lock, activities.LockStep{Operation: operation, Step: in})
+	err := do(ctx, step{name: "lock", attempts: fewAttempts}, steps.Lock, activities.LockStep{Operation: operation, Step: in})
 	if err == nil {
-		err = renewing(ctx, work)
+		err = withRenewal(ctx, work)
 	}
-	// Lock may have taken effect though it did not report.
+	// Unlock even if Lock failed, since it may have taken the lock without reporting that.
 	cleanup, _ := workflow.NewDisconnectedContext(ctx)
 	if err != nil {
-		// A lock that stays behind lapses, and yields to this engine's next run at once.
+		// If this fails, the lock expires by itself, and this engine's next run can take it over at once.
 		_ = do(cleanup, step{name: "unlock", attempts: 3}, steps.Unlock, in)
 		return err
 	}
 	return do(cleanup, step{name: "unlock"}, steps.Unlock, in)
 }
 
-// renewing does work while it keeps the lock alive, and cancels the work if the lock is lost.
-func renewing(ctx workflow.Context, work func(workflow.Context) error) error {
+// withRenewal calls work, and renews the lock meanwhile. It cancels the work if the lock is lost.
+func withRenewal(ctx workflow.Context, work func(workflow.Context) error) error {
 	held, stop := workflow.WithCancel(ctx)
 	var lost error
 	renewer := workflow.NewWaitGroup(ctx)
@@ -58,7 +58,7 @@ func renewing(ctx workflow.Context, work func(workflow.Context) error) error {
 }
 
 func renew(ctx workflow.Context, round int) error {
-	if round >= singleRenewals && keepLockInOne.applies(ctx) {
+	if round >= singleRenewals && renewInOneStep.applies(ctx) {
 		return do(ctx, step{name: RenewalStep}, steps.KeepLock, activities.WaitStep{Budget: keepBudget, Step: thisRun(ctx)})
 	}
 	return do(ctx, step{name: RenewalStep}, steps.RenewLock, thisRun(ctx))

@@ -14,7 +14,7 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-// Each step costs a history six events, and a renewal's timer five more. Temporal ends a run at 51,200.
+// Each step adds six events to the history, and a renewal's timer adds five more. Temporal ends a run at 51,200.
 func TestAWaitOfAMonthTakesFewSteps(t *testing.T) {
 	const month = 30 * 24 * time.Hour
 	task := full("a", "web")

@@ -18,9 +18,9 @@ const SettleStep = "settle"
 type MachineInput struct {
 	Task plan.Task      `json:"task"`
 	Run  activities.Run `json:"run"`
-	// Reports asks for a signal to the parent at each step.
+	// Reports tells the workflow to signal its parent at each step.
 	Reports bool `json:"reports,omitempty"`
-	// Marker asks for a signal to the parent at the first wait.
+	// Marker tells the workflow to signal its parent at its first wait. See waves.
 	Marker bool `json:"marker,omitempty"`
 }
 
@@ -35,17 +35,17 @@ type machine struct {
 	MachineResult
 	ctx workflow.Context
 	err error
-	// leaving is set where the stack's own workflow stops a machine before the removals.
+	// leaving is set when the stack's own workflow stops a machine before the removals.
 	leaving bool
 }
 
-// Machine takes one machine through the steps of its task. A machine that fails stays as it is, for inspection.
+// Machine takes one machine through the steps of its task. A machine that fails is left as it is, so that the user can inspect it.
 func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	m, task := &machine{MachineInput: in, ctx: ctx}, in.Task
 	if task.Stop {
 		m.stop()
 	}
-	if task.Halt || m.err != nil { // a guest that did not shut down is still what it was
+	if task.Halt || m.err != nil { // a guest that did not shut down is unchanged, so it is not marked as failed
 		return m.MachineResult, m.err
 	}
 	if task.Retire {
@@ -92,19 +92,19 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	if !task.WasReady {
 		m.do("mark as ready", steps.MarkReady)
 	}
-	if m.err != nil && !endsRun(m.err) && (task.WasReady || noteFailure.applies(ctx)) {
+	if m.err != nil && !endsRun(m.err) && (task.WasReady || recordFailure.applies(ctx)) {
 		m.markUnready()
 	}
 	return m.MachineResult, m.err
 }
 
-// markUnready stores the failure with the machine, for `drover status`. The run has failed anyway, so it does not try for long.
+// markUnready stores the failure with the machine, for `drover status`. The run has failed anyway, so it makes only a few attempts.
 func (m *machine) markUnready() {
 	failure := Failures(m.err)[0]
 	failure.Machine = ""
 	s := step{name: "mark as not ready", attempts: 3}
 	if m.Task.WasReady {
-		s.attempts = brief
+		s.attempts = fewAttempts
 	}
 	_ = do(m.ctx, s, steps.MarkUnready, activities.FailedStep{Failure: failure.String(), Step: m.input()})
 }
@@ -113,7 +113,7 @@ func (m *machine) input() activities.Step {
 	return activities.Step{Machine: m.Task.Machine, Leaving: m.leaving, Run: m.Run}
 }
 
-// begin announces a step, and reports whether it should run.
+// begin shows a step in the web UI, and reports whether it should run.
 func (m *machine) begin(name string) bool {
 	if m.err != nil {
 		return false
@@ -160,7 +160,7 @@ func (m *machine) stop() {
 	m.do("cut the power", steps.PowerOff)
 }
 
-// within runs a wait. It returns the failure for a deadline that has passed, and leaves any other in m.err.
+// within runs a wait with a timeout. If the timeout passes, it returns that failure. It stores any other failure in m.err.
 func (m *machine) within(timeout time.Duration, name string, activity waitActivity, remedy string) error {
 	if !m.beginWait(name) {
 		return nil

@@ -40,7 +40,7 @@ func TestAMachineTakesOnlyTheStepsOfItsTask(t *testing.T) {
 	}
 }
 
-// slowBoot makes each attempt at the first-boot wait take time, which only a retry's pause can in this environment.
+// slowBoot makes each attempt at the first-boot wait take time. In the test environment, only the pause before a retry can do that.
 func slowBoot(t *testing.T, doneAtLast bool) *scene {
 	task := full("a", "web")
 	task.Timeout = time.Minute

@@ -10,10 +10,10 @@ import (
 
 type planActivity = func(context.Context, activities.Step) (activities.Outline, error)
 
-// operate is the frame of every operation on a stack: lock it, plan, carry the plan out, and unlock.
+// operate has the steps that every operation on a stack shares: lock the stack, plan, carry out the plan, and unlock.
 func operate(ctx workflow.Context, operation string, plan planActivity, work func(workflow.Context, activities.Outline, *Result) error) (*Result, error) {
 	result := &Result{}
-	err := locked(ctx, operation, func(ctx workflow.Context) error {
+	err := withLock(ctx, operation, func(ctx workflow.Context) error {
 		outline, err := get(ctx, step{name: PlanStep}, plan, thisRun(ctx))
 		if err != nil {
 			return err

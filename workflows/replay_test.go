@@ -47,7 +47,7 @@ func replay(t *testing.T, run *history.History) error {
 	})
 }
 
-// names notes the workflows that are registered with it.
+// names records the workflows that are registered with it.
 type names struct {
 	worker.WorkflowRegistry
 	all []string

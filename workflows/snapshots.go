@@ -10,25 +10,25 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 )
 
-// snapshotsAtOnce is under the number of calls that a worker has in flight, so that these long ones never hold up the lock's renewal.
+// snapshotsAtOnce is less than the number of hypervisor calls that a worker makes at once, so that these long calls never delay the lock's renewal.
 const snapshotsAtOnce = 4
 
-// mostBatches bounds a history: with more machines than this, an activity takes several.
-const mostBatches = 100
+// maxBatches limits the size of the history. With more machines than this, each activity handles several.
+const maxBatches = 100
 
-// SaveSnapshot saves every machine with its memory, while all are paused together. A snapshot that has the name stays until the new one is complete.
+// SaveSnapshot saves every machine with its memory, while all are paused together. An older snapshot with the same name is kept until the new one is complete.
 func SaveSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error) {
 	return operate(ctx, "snapshot save", steps.PlanSave, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
-		tasks, beside := outline.Tasks, saveBeside.applies(ctx)
+		tasks, beside := outline.Tasks, keepOldSnapshot.applies(ctx)
 		if err := do(ctx, step{name: "open the snapshot"}, steps.OpenSnapshot, activities.OpenStep{Beside: beside, Step: thisRun(ctx)}); err != nil {
 			return err
 		}
-		if err := each(ctx, tasks, "clear", steps.DropSnapshot); err != nil {
+		if err := onEachMachine(ctx, tasks, "clear", steps.DropSnapshot); err != nil {
 			return err
 		}
 		err := save(ctx, tasks)
 		if beside && !endsRun(err) {
-			err = join([]error{err, tidy(ctx, tasks)})
+			err = join([]error{err, finishSave(ctx, tasks)})
 		} else {
 			err = join([]error{err, resume(ctx, tasks)})
 		}
@@ -40,41 +40,42 @@ func SaveSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error) {
 }
 
 func save(ctx workflow.Context, tasks []plan.Task) error {
-	if err := each(ctx, tasks, "pause", steps.Pause); err != nil {
+	if err := onEachMachine(ctx, tasks, "pause", steps.Pause); err != nil {
 		return err
 	}
-	if err := each(ctx, tasks, "save", steps.TakeSnapshot); err != nil {
+	if err := onEachMachine(ctx, tasks, "save", steps.TakeSnapshot); err != nil {
 		return err
 	}
 	return do(ctx, step{name: "record the snapshot"}, steps.CloseSnapshot, thisRun(ctx))
 }
 
-// tidy ends a save. What is incomplete by now is the old snapshot, or the new one if it failed. That is cleared first, which frees
-// space for the guests to run in. It stays listed until they run, so that a save that follows an interruption knows why they are paused.
-func tidy(ctx workflow.Context, tasks []plan.Task) error {
-	if err := join([]error{each(ctx, tasks, "clear", steps.DropSnapshot), resume(ctx, tasks)}); err != nil {
+// finishSave deletes the incomplete snapshot, and resumes the machines. The incomplete one is the old snapshot, or the new one if the
+// save failed. Its data is deleted first, to free space for the guests. It stays in the record until they run again, so that the next
+// save after an interruption knows why they are paused.
+func finishSave(ctx workflow.Context, tasks []plan.Task) error {
+	if err := join([]error{onEachMachine(ctx, tasks, "clear", steps.DropSnapshot), resume(ctx, tasks)}); err != nil {
 		return err
 	}
 	return do(ctx, step{name: "forget the snapshot"}, steps.ForgetSnapshot, thisRun(ctx))
 }
 
-// resume lets the machines run on, even if the run has been cancelled.
+// resume unpauses the machines, even if the run has been cancelled.
 func resume(ctx workflow.Context, tasks []plan.Task) error {
 	always, _ := workflow.NewDisconnectedContext(ctx)
-	return each(always, tasks, "resume", steps.Resume)
+	return onEachMachine(always, tasks, "resume", steps.Resume)
 }
 
-// RestoreSnapshot returns every machine to a snapshot. None runs before all are back: if one fails, all stay paused.
+// RestoreSnapshot returns every machine to a snapshot. No machine resumes until all are restored. If one fails, all stay paused.
 func RestoreSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error) {
 	return operate(ctx, "snapshot restore", steps.PlanRestore, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
 		tasks := outline.Tasks
 		var err error
-		if restoreAllOrNot.applies(ctx) {
+		if restoreAllOrNone.applies(ctx) {
 			if err := restore(ctx, tasks); err != nil {
 				return err
 			}
 		} else {
-			err = each(ctx, tasks, "restore", steps.Revert)
+			err = onEachMachine(ctx, tasks, "restore", steps.Revert)
 		}
 		if err := join([]error{err, resume(ctx, tasks)}); err != nil {
 			return err
@@ -87,10 +88,10 @@ func restore(ctx workflow.Context, tasks []plan.Task) error {
 	if err := do(ctx, step{name: "begin the restore"}, steps.BeginRestore, thisRun(ctx)); err != nil {
 		return err
 	}
-	if err := each(ctx, tasks, "pause", steps.Pause); err != nil {
+	if err := onEachMachine(ctx, tasks, "pause", steps.Pause); err != nil {
 		return err
 	}
-	if err := each(ctx, tasks, "restore", steps.Revert); err != nil {
+	if err := onEachMachine(ctx, tasks, "restore", steps.Revert); err != nil {
 		return join([]error{err, failed(activities.Failure{
 			Cause:  "no machine was resumed, since not all are back at the snapshot",
 			Remedy: "run the same command again, or restore another snapshot; `drover up --yes` starts the machines as they are",
@@ -99,7 +100,7 @@ func restore(ctx workflow.Context, tasks []plan.Task) error {
 	return do(ctx, step{name: "end the restore"}, steps.EndRestore, thisRun(ctx))
 }
 
-// DeleteSnapshot removes a snapshot from every machine, and last from the record.
+// DeleteSnapshot removes a snapshot from every machine, and then from the record.
 func DeleteSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error) {
 	return operate(ctx, "snapshot delete", steps.PlanDiscard, func(ctx workflow.Context, outline activities.Outline, _ *Result) error {
 		if len(outline.Changes) == 0 {
@@ -108,25 +109,25 @@ func DeleteSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error)
 		if err := do(ctx, step{name: "open the snapshot"}, steps.OpenSnapshot, activities.OpenStep{Step: thisRun(ctx)}); err != nil {
 			return err
 		}
-		if err := each(ctx, outline.Tasks, "clear", steps.DropSnapshot); err != nil {
+		if err := onEachMachine(ctx, outline.Tasks, "clear", steps.DropSnapshot); err != nil {
 			return err
 		}
 		return do(ctx, step{name: "forget the snapshot"}, steps.ForgetSnapshot, thisRun(ctx))
 	})
 }
 
-// each does one step on every machine.
-func each(ctx workflow.Context, tasks []plan.Task, name string, activity func(context.Context, activities.Batch) error) error {
+// onEachMachine runs one step on every machine.
+func onEachMachine(ctx workflow.Context, tasks []plan.Task, name string, activity func(context.Context, activities.Batch) error) error {
 	machines := make([]string, len(tasks))
 	for i, task := range tasks {
 		machines[i] = task.Machine
 	}
 	var jobs []func(workflow.Context) error
-	for batch := range slices.Chunk(machines, 1+(len(machines)-1)/mostBatches) {
+	for batch := range slices.Chunk(machines, 1+(len(machines)-1)/maxBatches) {
 		jobs = append(jobs, func(ctx workflow.Context) error {
 			in := activities.Batch{Others: batch[1:], Step: activities.Step{Machine: batch[0], Run: thisRun(ctx).Run}}
 			return do(ctx, step{machine: describe(batch), name: name, summary: name + " " + describe(batch)}, activity, in)
 		})
 	}
-	return sideBySide(ctx, snapshotsAtOnce, jobs)
+	return inParallel(ctx, snapshotsAtOnce, jobs)
 }

@@ -10,30 +10,30 @@ import (
 )
 
 const (
-	// patient rides out about five minutes of an absent hypervisor, and brief about twenty seconds.
-	// Attempts are counted, not time: a laptop that slept has not been failing.
-	patient = 150
-	brief   = 12
+	// manyAttempts retries an unreachable hypervisor for about five minutes, and fewAttempts for about twenty seconds.
+	// The limit is a number of attempts and not a time, so that a step does not fail because a laptop was asleep.
+	manyAttempts = 150
+	fewAttempts  = 12
 
 	heartbeatTimeout = 3 * time.Second
-	// longestAttempt allows for a large image on a slow link. Heartbeats notice a lost worker long before.
+	// longestAttempt allows for a large image on a slow link. Heartbeats detect a lost worker much sooner.
 	longestAttempt = 24 * time.Hour
 )
 
-// step is an activity as people see it.
+// step describes an activity for the user, and says how often to retry it.
 type step struct {
 	// machine is the one that a failure is about, if any.
 	machine string
 	name    string
 	// summary is what the web UI shows, if the name says too little.
 	summary string
-	// attempts is patient if it is 0.
+	// attempts defaults to manyAttempts.
 	attempts int32
 }
 
 func (s step) options(ctx workflow.Context) workflow.Context {
 	if s.attempts == 0 {
-		s.attempts = patient
+		s.attempts = manyAttempts
 	}
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		Summary:             cmp.Or(s.summary, s.name),
@@ -49,18 +49,18 @@ func (s step) options(ctx workflow.Context) workflow.Context {
 
 // do runs a step that has no result.
 func do[In any](ctx workflow.Context, s step, activity func(context.Context, In) error, in In) error {
-	return s.blame(ctx, workflow.ExecuteActivity(s.options(ctx), activity, in).Get(ctx, nil))
+	return s.annotate(ctx, workflow.ExecuteActivity(s.options(ctx), activity, in).Get(ctx, nil))
 }
 
 // get runs a step and returns its result.
 func get[In, Out any](ctx workflow.Context, s step, activity func(context.Context, In) (Out, error), in In) (Out, error) {
 	var out Out
 	err := workflow.ExecuteActivity(s.options(ctx), activity, in).Get(ctx, &out)
-	return out, s.blame(ctx, err)
+	return out, s.annotate(ctx, err)
 }
 
-// sideBySide does the jobs, at most width at a time. A failure does not stop the others.
-func sideBySide(ctx workflow.Context, width int, jobs []func(workflow.Context) error) error {
+// inParallel runs the jobs, at most width at a time. A failure does not stop the others.
+func inParallel(ctx workflow.Context, width int, jobs []func(workflow.Context) error) error {
 	errs := make([]error, len(jobs))
 	next := 0
 	running := workflow.NewWaitGroup(ctx)

@@ -10,8 +10,8 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-// deaf has an application whose guest ignores the request to shut down, and a database that it needs.
-func deaf(t *testing.T, force bool) *scene {
+// ignoresShutdown is a stack with an application whose guest ignores the request to shut down, and a database that it needs.
+func ignoresShutdown(t *testing.T, force bool) *scene {
 	halt := func(name string, after ...string) plan.Task {
 		return plan.Task{Machine: name, Group: name, After: after, Halt: true, Stop: true, Grace: time.Minute, Force: force}
 	}
@@ -29,13 +29,13 @@ func deaf(t *testing.T, force bool) *scene {
 }
 
 func TestStopCutsThePowerOnlyWhenForced(t *testing.T) {
-	s := deaf(t, true)
+	s := ignoresShutdown(t, true)
 	s.mustRun(workflows.StopName)
 	s.wantOrder("ShutDown app", "PowerOff app", "ShutDown db", "Unlock")
 	s.wantCount("PowerOff db", 0)
 	s.wantCount("MarkReady db", 0)
 
-	s = deaf(t, false)
+	s = ignoresShutdown(t, false)
 	s.wantFailuresOf(workflows.StopName, "db: not stopped, since group app has not stopped", "app: shut down: not done after 1m0s: it runs")
 	s.wantCount("PowerOff app", 0)
 }
@@ -43,7 +43,7 @@ func TestStopCutsThePowerOnlyWhenForced(t *testing.T) {
 func TestNothingIsRemovedUntilEveryMachineThatKeepsDataHasShutDown(t *testing.T) {
 	for _, workflow := range []string{workflows.UpName, workflows.DownName} {
 		scene := func(force bool) *scene {
-			s := deaf(t, force)
+			s := ignoresShutdown(t, force)
 			s.outline.Stopping, s.work.Tasks = s.work.Tasks, nil
 			s.changes = []plan.Change{{Action: plan.Replace, Kind: plan.Machine, Name: "db"}, {Action: plan.Remove, Kind: plan.Machine, Name: "app"}}
 			return s

@@ -23,7 +23,7 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-// scene runs a workflow over activities that only note their calls, as "Activity" or "Activity subject".
+// scene runs a workflow with stub activities that only record their calls, as "Activity" or "Activity subject".
 type scene struct {
 	*testing.T
 	env     *testsuite.TestWorkflowEnvironment
@@ -150,7 +150,7 @@ func (s *scene) wantCount(call string, want int) {
 	}
 }
 
-// wantOrder checks that each call was made, and first made after the last one of the call before it.
+// wantOrder checks that each call was made, and that its first occurrence came after the last occurrence of the previous call.
 func (s *scene) wantOrder(calls ...string) {
 	s.Helper()
 	rest := s.calls

@@ -15,26 +15,26 @@ type Result struct {
 	plan.Plan
 	// Roster is the inventory. Up, Replace and Start have one.
 	Roster *live.Roster `json:"roster,omitempty"`
-	// Expires is the later time to which a Down for an expiry found the stack renewed.
+	// Expires is set if a ttl's timer started the Down, and the ttl had been renewed. It is the new time of expiry.
 	Expires time.Time `json:"expires,omitzero"`
-	// Machines is how many that stack has.
+	// Machines is the stack's number of machines, in the same case.
 	Machines int `json:"machines,omitempty"`
 }
 
 // Up brings a stack to what the request asks for. It succeeds only when every machine is ready and the inventory is made.
-func Up(ctx workflow.Context, _ activities.Request) (*Result, error) { return converge(ctx, "up") }
+func Up(ctx workflow.Context, _ activities.Request) (*Result, error) { return apply(ctx, "up") }
 
-// Replace is Up, for a request that names machines to make anew.
+// Replace is Up, for a request that names machines to recreate.
 func Replace(ctx workflow.Context, _ activities.Request) (*Result, error) {
-	return converge(ctx, "replace")
+	return apply(ctx, "replace")
 }
 
-// Start is Up, for a request that allows only the start of what is there.
+// Start is Up, for a request that only allows starting the machines that exist.
 func Start(ctx workflow.Context, _ activities.Request) (*Result, error) {
-	return converge(ctx, "start")
+	return apply(ctx, "start")
 }
 
-func converge(ctx workflow.Context, operation string) (*Result, error) {
+func apply(ctx workflow.Context, operation string) (*Result, error) {
 	in := thisRun(ctx)
 	onlyRenewed := false
 	result, err := operate(ctx, operation, steps.PlanUp, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
@@ -44,11 +44,11 @@ func converge(ctx workflow.Context, operation string) (*Result, error) {
 		work, err := claim(ctx, outline, result)
 		if err != nil {
 			if outline.Timed && !endsRun(err) {
-				_ = do(ctx, step{name: "renew the ttl", attempts: brief}, steps.ExtendTTL, in) // the plan step has extended it once
+				_ = do(ctx, step{name: "renew the ttl", attempts: fewAttempts}, steps.ExtendTTL, in) // the plan step has extended it once
 			}
 			return err
 		}
-		return timed(ctx, work, func() error { return build(ctx, outline, work, result) })
+		return withTTL(ctx, work, func() error { return build(ctx, outline, work, result) })
 	})
 	if err != nil || onlyRenewed {
 		return result, err
@@ -59,7 +59,7 @@ func converge(ctx workflow.Context, operation string) (*Result, error) {
 	return result, nil
 }
 
-// claim removes what has to go, and then records all that the stack will own.
+// claim removes what the plan removes, and then records everything that the stack will own.
 func claim(ctx workflow.Context, outline activities.Outline, result *Result) (activities.Work, error) {
 	// A bad image must stop the run before any machine has been removed for it.
 	if err := fetchImages(ctx, outline.Images, result); err != nil {
@@ -77,9 +77,9 @@ func claim(ctx workflow.Context, outline activities.Outline, result *Result) (ac
 	return get(ctx, step{name: "record the stack"}, steps.Claim, thisRun(ctx))
 }
 
-// build makes what the record lists.
+// build creates what the record lists.
 func build(ctx workflow.Context, outline activities.Outline, work activities.Work, result *Result) error {
-	if err := prepareSite(ctx, work); err != nil {
+	if err := createShared(ctx, work); err != nil {
 		return err
 	}
 	err := runMachines(ctx, work.Tasks, work.MaxUnavailable, result)
@@ -95,8 +95,8 @@ func build(ctx workflow.Context, outline activities.Outline, work activities.Wor
 	return do(ctx, step{name: "end the roll"}, steps.EndRoll, thisRun(ctx))
 }
 
-// timed starts the stack's ttl before it is built, so that a stack that fails expires too, and again afterwards.
-func timed(ctx workflow.Context, work activities.Work, build func() error) error {
+// withTTL renews the stack's ttl before and after build. The first renewal makes sure that a stack that fails also expires.
+func withTTL(ctx workflow.Context, work activities.Work, build func() error) error {
 	if !work.Timed {
 		return build()
 	}
@@ -115,7 +115,7 @@ func fetchImages(ctx workflow.Context, images []activities.Image, result *Result
 	var jobs []func(workflow.Context) error
 	for _, image := range images {
 		jobs = append(jobs, func(ctx workflow.Context) error {
-			s := step{machine: image.For, name: "fetch " + image.Label, attempts: brief}
+			s := step{machine: image.For, name: "fetch " + image.Label, attempts: fewAttempts}
 			fetched, err := get(ctx, s, steps.FetchImage, activities.ImageStep{Image: image, Step: thisRun(ctx)})
 			if fetched.Warning != "" {
 				result.Warnings = append(result.Warnings, fetched.Warning)
@@ -123,11 +123,11 @@ func fetchImages(ctx workflow.Context, images []activities.Image, result *Result
 			return err
 		})
 	}
-	return sideBySide(ctx, 4, jobs)
+	return inParallel(ctx, 4, jobs)
 }
 
-// prepareSite makes what the machines share.
-func prepareSite(ctx workflow.Context, work activities.Work) error {
+// createShared creates what the machines share: images, networks and the security group.
+func createShared(ctx workflow.Context, work activities.Work) error {
 	in := thisRun(ctx)
 	uploads := func(ctx workflow.Context) error {
 		// One at a time, since each edits the record.
@@ -150,5 +150,5 @@ func prepareSite(ctx workflow.Context, work activities.Work) error {
 			return do(ctx, step{name: "security group " + work.SecurityGroup}, steps.EnsureSecurityGroup, in)
 		})
 	}
-	return sideBySide(ctx, len(jobs), jobs)
+	return inParallel(ctx, len(jobs), jobs)
 }

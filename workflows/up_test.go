@@ -14,7 +14,7 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-// everyStep has a machine replaced, with an image and a network.
+// everyStep is a run that replaces a machine, and needs an image and a network.
 func everyStep(t *testing.T) *scene {
 	s := newScene(t, full("a", "web"))
 	s.changes = []plan.Change{{Action: plan.Replace, Kind: plan.Machine, Name: "a"}, {Action: plan.Create, Kind: plan.Network, Name: "net"}}
@@ -22,7 +22,7 @@ func everyStep(t *testing.T) *scene {
 	return s
 }
 
-// upSteps pairs each call of everyStep, in order, with how its failure is named.
+// upSteps pairs each call of everyStep, in order, with the name that its failure gets.
 var upSteps = [][2]string{
 	{"Lock", "lock"}, {"PlanUp", "plan"}, {"FetchImage debian", "a: fetch debian"}, {"Remove a", "remove machine a"},
 	{"Claim", "record the stack"}, {"UploadImage debian", "a: upload debian"}, {"EnsureVolumes a", "a: volumes"},

@@ -2,15 +2,15 @@ package workflows
 
 import "go.temporal.io/sdk/workflow"
 
-// A revision is a change to the order of a workflow's steps. A run that had passed that point under the old order keeps the old order.
+// A revision is a change to the order of a workflow's steps. A run that passed that point before the change keeps the old order.
 // Steps that a plan asks for need no revision, since an older plan never asks for them.
 type revision string
 
 const (
-	saveBeside      revision = "save beside the old snapshot"
-	restoreAllOrNot revision = "resume only after a whole restore"
-	noteFailure     revision = "record each machine's failure"
-	keepLockInOne   revision = "renew a long run's lock in one step"
+	keepOldSnapshot  revision = "save beside the old snapshot"
+	restoreAllOrNone revision = "resume only after a whole restore"
+	recordFailure    revision = "record each machine's failure"
+	renewInOneStep   revision = "renew a long run's lock in one step"
 )
 
 func (r revision) applies(ctx workflow.Context) bool {

@@ -11,15 +11,16 @@ import (
 )
 
 const (
-	// An attempt at a wait lasts an eighth of the time waited so far, within these bounds. So a wait of days takes a few hundred events.
-	shortestBudget, longestBudget = 30 * time.Second, 12 * time.Hour
-	lastBudget                    = 10 * time.Second
+	// An attempt's budget is how long it polls. It is an eighth of the time waited so far, within these limits,
+	// so that a wait of several days adds only a few hundred events to the history.
+	minBudget, maxBudget = 30 * time.Second, 12 * time.Hour
+	lastBudget           = 10 * time.Second
 )
 
 type waitActivity = func(context.Context, activities.WaitStep) (activities.Waited, error)
 
-// await repeats bounded attempts under one deadline. When that passes there is a last attempt,
-// since the host may have slept through the rest.
+// await repeats an activity until it is done or the timeout passes. After the timeout it makes one last attempt,
+// since the host may have been asleep for most of that time.
 func await(ctx workflow.Context, s step, timeout time.Duration, activity waitActivity, in activities.WaitStep) (waited activities.Waited, err error) {
 	inTime, expire := workflow.WithCancel(ctx)
 	defer expire()
@@ -30,17 +31,17 @@ func await(ctx workflow.Context, s step, timeout time.Duration, activity waitAct
 	})
 
 	for began := workflow.Now(ctx); !waited.Done && err == nil && inTime.Err() == nil; {
-		in.Budget = min(max(workflow.Now(ctx).Sub(began)/8, shortestBudget), longestBudget)
+		in.Budget = min(max(workflow.Now(ctx).Sub(began)/8, minBudget), maxBudget)
 		waited, err = get(inTime, s, activity, in)
 	}
 	if !waited.Done && inTime.Err() != nil && (err == nil || endsRun(err)) {
-		s.attempts, in.Budget, in.Last = brief, min(lastBudget, timeout), true
+		s.attempts, in.Budget, in.Last = fewAttempts, min(lastBudget, timeout), true
 		waited, err = get(ctx, s, activity, in)
 	}
 	return waited, err
 }
 
-// overdue is the failure of a wait whose deadline has passed.
+// overdue returns the failure of a wait whose deadline has passed.
 func (s step) overdue(timeout time.Duration, waited activities.Waited, remedy string) error {
 	return failed(activities.Failure{Machine: s.machine, Step: s.name, Cause: fmt.Sprintf("not done after %s: %s", timeout, waited.Reason), Remedy: remedy})
 }

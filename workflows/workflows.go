@@ -1,5 +1,5 @@
-// Package workflows orders the steps of Drover's operations. It decides nothing that a fix could change:
-// planning and rendering happen in activities, so that recorded histories keep replaying.
+// Package workflows orders the steps of Drover's operations. Planning and rendering happen in activities,
+// so that a fix to them never breaks the replay of a recorded history.
 package workflows
 
 import (
@@ -25,16 +25,16 @@ const (
 	ExpiryName  = "Expiry"
 )
 
-// TaskTimeout is how long the loss of a worker can hold up a workflow.
+// TaskTimeout is the workflow task timeout: the longest that a lost worker can delay a workflow.
 const TaskTimeout = 4 * time.Second
 
 // TaskTimeoutFor is TaskTimeout for a stack's own workflow. A worker that takes it over must replay its whole history in that time.
 func TaskTimeoutFor(machines int) time.Duration {
-	const each, temporalsLimit = 40 * time.Millisecond, 2 * time.Minute
-	return min(max(TaskTimeout, time.Duration(machines)*each), temporalsLimit)
+	const perMachine, temporalsLimit = 40 * time.Millisecond, 2 * time.Minute
+	return min(max(TaskTimeout, time.Duration(machines)*perMachine), temporalsLimit)
 }
 
-// steps only names activities. Its methods are never called on it.
+// steps is nil. It is only used to name activities, as in steps.Lock.
 var steps *activities.Activities
 
 // Register registers every workflow.
@@ -60,11 +60,11 @@ func ExpiryID(stackID string) string { return stackID + "+ttl" }
 // MemoKey is where a stack's run keeps its Memo.
 const MemoKey = "drover"
 
-// Memo is what a run says of itself, for other commands to see.
+// Memo describes a run, so that another command can decide whether to join it.
 type Memo struct {
-	// Operation is the command, less "drover".
+	// Operation is the command's name, such as "up".
 	Operation string `json:"operation"`
-	// Digest is equal for two runs of an operation that ask for the same.
+	// Digest is equal for two runs of an operation that ask for the same thing.
 	Digest string `json:"digest"`
 	Holder string `json:"holder"`
 	// Owner is the DROVER_OWNER of the command. It is empty for an expiry, and in format 1.

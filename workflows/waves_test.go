@@ -22,7 +22,7 @@ func many(count int, group string, after ...string) []plan.Task {
 	return tasks
 }
 
-// slowHypervisor has each machine's first step take a retry.
+// slowHypervisor makes each machine's first step need a retry.
 func slowHypervisor(call string, attempt int) error {
 	if strings.HasPrefix(call, "EnsureVolumes") && attempt == 1 {
 		return temporal.NewApplicationError("busy", activities.Passing)
