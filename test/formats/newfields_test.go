@@ -10,6 +10,7 @@ import (
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/templates/roles"
 	"github.com/drover-vm/drover/test/check"
 )
 
@@ -21,6 +22,15 @@ func newFields(path string, of reflect.Type, fixture json.RawMessage, into map[s
 	var fields map[string]json.RawMessage
 	var items []json.RawMessage
 	switch kind := of.Kind(); {
+	case of == reflect.TypeFor[spec.Roles]() && json.Unmarshal(fixture, &fields) == nil:
+		// A spec holds each role as JSON. Only the table knows its type.
+		for _, d := range roles.Table {
+			if stored := fields[d.StoredKey]; stored == nil {
+				into[path+"."+d.StoredKey] = 0
+			} else {
+				newFields(path+"."+d.StoredKey, reflect.TypeOf(d.New()), stored, into)
+			}
+		}
 	case kind == reflect.Pointer:
 		newFields(path, of.Elem(), fixture, into)
 	case kind == reflect.Slice && json.Unmarshal(fixture, &items) == nil && len(items) > 0:
@@ -58,6 +68,8 @@ func TestEveryNewFieldOfAStoredDocumentNamesItsFormat(t *testing.T) {
 func TestARequestWithNewFieldsHasAHigherVersion(t *testing.T) {
 	found := map[string]int{}
 	newFields("request", reflect.TypeFor[activities.Request](), fixture(t, "v1/fields/request.json"), found)
+	_, seesRoles := found["request.stack.profiles.roles.dnsmasq.allow"]
+	check.Equal(t, "a role's new field is found", seesRoles, true)
 	if _, ok := found["request.stack.owner"]; !ok || spec.Version <= released {
 		t.Errorf("a request has the new fields %v, and is in format %d", found, spec.Version)
 	}
