@@ -6,8 +6,8 @@ import (
 
 const caaspDisk = 24 << 30
 
-// skuba is what the two CaaSP systems have in common.
-type skuba struct {
+// caaspStack holds what the two CaaSP systems have in common.
+type caaspStack struct {
 	*converter
 	stackFile
 	lb, master, worker machineKeys
@@ -15,21 +15,21 @@ type skuba struct {
 
 func caasp(c *converter) *stackFile {
 	vars := c.vars
-	s := newSkuba(c, 4096, vars.at("libvirt_keyfile").text(""))
-	s.lb.Disk = sizeOf(vars.at("lb_disk_size").whole(caaspDisk))
-	s.master.Disk = sizeOf(vars.at("master_disk_size").whole(caaspDisk))
-	s.worker.Disk = sizeOf(vars.at("worker_disk_size").whole(caaspDisk))
+	s := newCaaspStack(c, 4096, vars.at("libvirt_keyfile").text(""))
+	s.lb.Disk = sizeOf(vars.at("lb_disk_size").integer(caaspDisk))
+	s.master.Disk = sizeOf(vars.at("master_disk_size").integer(caaspDisk))
+	s.worker.Disk = sizeOf(vars.at("worker_disk_size").integer(caaspDisk))
 
 	if name := vars.at("network_name"); name.text("") != "" {
 		s.Network = networkKeys{Existing: name.text(""), Domain: s.domain()}
-		vars.at("network_cidr").drop("network_name borrows a network")
-		vars.at("network_mode").drop("network_name borrows a network")
-		name.warn("is borrowed, so the machines take its MTU, where the original sets 1400")
+		vars.at("network_cidr").drop("network_name selects an existing network")
+		vars.at("network_mode").drop("network_name selects an existing network")
+		name.warn("is an existing network, so the machines use its MTU instead of the original's 1400")
 	} else {
 		s.ownNetwork()
 	}
 
-	// This balancer is registered and gets the packages, as the nodes do.
+	// In this system, the balancer is registered and gets the same packages as the nodes.
 	suse := &s.lb.Roles.SUSE
 	suse.Code, suse.RMT = s.master.Roles.SUSE.Code, s.master.Roles.SUSE.RMT
 	s.lb.Packages, s.lb.Reboot = s.master.Packages, true
@@ -38,7 +38,7 @@ func caasp(c *converter) *stackFile {
 	} else {
 		code.drop("it applies only to a registration by caasp_registry_code")
 	}
-	if !vars.at("create_lb").flag(true) {
+	if !vars.at("create_lb").boolean(true) {
 		s.lb.Count = new(int64)
 	}
 	return s.finish()
@@ -46,9 +46,9 @@ func caasp(c *converter) *stackFile {
 
 func caaspFixed(c *converter) *stackFile {
 	vars := c.vars
-	s := newSkuba(c, 2048, "")
+	s := newCaaspStack(c, 2048, "")
 	s.ownNetwork()
-	disk, password := sizeOf(vars.at("disk_size").whole(caaspDisk)), c.secret(vars.at("password"))
+	disk, password := sizeOf(vars.at("disk_size").integer(caaspDisk)), c.secret(vars.at("password"))
 	if !vars.at("password").given() {
 		vars.at("password").warn("is unset, and its well-known default is not carried over: the machines get no password")
 	}
@@ -56,8 +56,8 @@ func caaspFixed(c *converter) *stackFile {
 		keys.Disk, keys.Password = disk, password
 		keys.SSHPassword = password != secret{} // the original logs in with it, to wait for cloud-init
 	}
-	if lbs := vars.at("lbs"); lbs.whole(1) != 1 {
-		lbs.drop("the original makes one balancer whatever it says, and groups.lb.count makes more or none")
+	if lbs := vars.at("lbs"); lbs.integer(1) != 1 {
+		lbs.drop("the original ignores it and always creates one balancer; set groups.lb.count for another number")
 	}
 	vars.at("ha_registry_code").drop("the original does not use it")
 
@@ -74,10 +74,10 @@ func caaspFixed(c *converter) *stackFile {
 	return s.finish()
 }
 
-func newSkuba(c *converter, memory int64, keyFile string) *skuba {
-	vars, s := c.vars, &skuba{converter: c}
+func newCaaspStack(c *converter, memory int64, keyFile string) *caaspStack {
+	vars, s := c.vars, &caaspStack{converter: c}
 	s.Name = c.stackName(vars.at("stack_name"))
-	s.Libvirt = libvirtKeys{URI: c.uri(vars.at("libvirt_uri"), keyFile), Pool: unless(vars.at("pool").text(""), "default")}
+	s.Libvirt = libvirtKeys{URI: c.uri(vars.at("libvirt_uri"), keyFile), Pool: omitDefault(vars.at("pool").text(""), "default")}
 	if uri := vars.at("libvirt_uri"); uri.given() {
 		uri.required(localURI)
 	}
@@ -86,7 +86,7 @@ func newSkuba(c *converter, memory int64, keyFile string) *skuba {
 		Image: c.imageFrom(vars.at("image_uri"), "images/sles.qcow2"), User: vars.at("username").text("sles"),
 		AuthorizedKeys: publicKeys(vars.at("authorized_keys").items()...),
 		CloudInit:      []cloudConfig{{Locale: "en_US.UTF-8", Timezone: "Etc/UTC"}},
-		Timeout:        "30m", // the original sets no limit on registration and a new kernel
+		Timeout:        "30m", // the original has no timeout for registering and installing a new kernel
 	}
 	if len(shared.AuthorizedKeys) == 0 {
 		vars.at("authorized_keys").warn("has no key: Drover authorises your own, ~/.ssh/id_*.pub")
@@ -100,11 +100,11 @@ func newSkuba(c *converter, memory int64, keyFile string) *skuba {
 	node.Roles.SUSE.Repositories = s.repositories(vars.at("repositories"))
 
 	sized := func(keys machineKeys, role string, cpus int64) machineKeys {
-		keys.CPUs, keys.Memory = vars.at(role+"_vcpu").whole(cpus), size(vars.at(role+"_memory").whole(memory))
+		keys.CPUs, keys.Memory = vars.at(role+"_vcpu").integer(cpus), size(vars.at(role+"_memory").integer(memory))
 		return keys
 	}
 	s.lb, s.master, s.worker = sized(shared, "lb", 1), sized(node, "master", 2), sized(node, "worker", 2)
-	s.master.Count, s.worker.Count = new(vars.at("masters").whole(1)), new(vars.at("workers").whole(2))
+	s.master.Count, s.worker.Count = new(vars.at("masters").integer(1)), new(vars.at("workers").integer(2))
 
 	s.lb.Roles.SUSE.Repositories = s.repositories(vars.at("lb_repositories"))
 	listener := func(port int, path string) listenerKeys {
@@ -117,12 +117,12 @@ func newSkuba(c *converter, memory int64, keyFile string) *skuba {
 	return s
 }
 
-func (s *skuba) domain() string { return s.vars.at("dns_domain").text("caasp.local") }
+func (s *caaspStack) domain() string { return s.vars.at("dns_domain").text("caasp.local") }
 
-func (s *skuba) ownNetwork() {
+func (s *caaspStack) ownNetwork() {
 	s.Network = networkKeys{CIDR: s.vars.at("network_cidr").text("10.17.0.0/22"), Domain: s.domain(), MTU: 1400}
 	if cidr, err := netip.ParsePrefix(s.Network.CIDR); err == nil {
-		s.Network.CIDR = cidr.Masked().String() // as the provider and cidrhost read it
+		s.Network.CIDR = cidr.Masked().String() // Terraform's provider and cidrhost also ignore the host bits
 	}
 	switch mode := s.vars.at("network_mode"); mode.text("nat") {
 	case "nat":
@@ -131,25 +131,26 @@ func (s *skuba) ownNetwork() {
 	case "none":
 		s.Network.Mode = "isolated"
 	default:
-		mode.drop("Drover's own networks are nat, route or isolated, and network.existing or network.bridge borrows any other")
+		mode.drop("Drover's own networks are nat, route or isolated, so use network.existing or network.bridge for any other mode")
 	}
 }
 
-// registration keeps the RMT server if there is a code too, since the original registers with it last.
-func (s *skuba) registration() suseKeys {
+// registration returns the SUSE registration settings. If both an RMT server and a code are set, the server wins, because the
+// original registers with it last.
+func (s *caaspStack) registration() suseKeys {
 	code, server := s.vars.at("caasp_registry_code"), s.vars.at("rmt_server_name")
 	if server.text("") == "" {
 		return suseKeys{Code: s.secret(code)}
 	}
-	code.drop("a machine registers in one way, and rmt_server_name is set")
-	server.warn("must have a certificate that the image trusts, or else set roles.suse.rmt.sha256: the original trusts any")
+	code.drop("rmt_server_name is also set, and a machine can register in only one way")
+	server.warn("must have a certificate that the image trusts, or else set roles.suse.rmt.sha256: the original accepts any certificate")
 	return suseKeys{RMT: server.text("")}
 }
 
-func (s *skuba) repositories(in *input) named[secret] {
+func (s *caaspStack) repositories(in *input) named[secret] {
 	var all named[secret]
 	for _, name := range in.names() {
-		if address := in.at(name).text(""); address == public(address) {
+		if address := in.at(name).text(""); address == withoutSecrets(address) {
 			all.add(name, secret{Text: address})
 		} else {
 			all.add(name, s.reference(in.at(name)))
@@ -161,7 +162,7 @@ func (s *skuba) repositories(in *input) named[secret] {
 	return all
 }
 
-func (s *skuba) finish() *stackFile {
+func (s *caaspStack) finish() *stackFile {
 	if in := s.vars.at("lb_repositories"); !in.given() && s.lb.Count == nil {
 		in.warn("is unset, and its default is not carried over: those repositories are internal to SUSE")
 	}

@@ -19,17 +19,17 @@ import (
 // system is a Terraform configuration whose variables Drover knows.
 type system struct {
 	name string
-	// marks are variables that few other configurations have.
-	marks   []string
-	convert func(*converter) *stackFile
+	// typicalVars identify the system: few other configurations have variables with these names.
+	typicalVars []string
+	convert     func(*converter) *stackFile
 }
 
 var (
-	caaspMarks = []string{"stack_name", "image_uri", "masters", "workers", "caasp_registry_code", "rmt_server_name", "lb_repositories"}
+	caaspVars = []string{"stack_name", "image_uri", "masters", "workers", "caasp_registry_code", "rmt_server_name", "lb_repositories"}
 
 	systems = []system{
-		{"caasp", caaspMarks, caasp},
-		{"caasp-fixed", caaspMarks, caaspFixed},
+		{"caasp", caaspVars, caasp},
+		{"caasp-fixed", caaspVars, caaspFixed},
 		{"okd", []string{"okd_hosts", "utility_hosts", "coreos_image"}, okd},
 		{"kubernetes", []string{"number_domain"}, kubernetes},
 		{"vault", []string{"etcd_backend", "image_source", "network_port", "flavor_id", "release_version"}, vault},
@@ -48,7 +48,7 @@ func Systems() []string {
 // Conversion says what to convert.
 type Conversion struct {
 	Sources
-	// System is empty to go by the variables.
+	// System is one of Systems. If it is empty, Convert detects the system from the variables.
 	System string
 	// Name replaces the stack's name, if it is set.
 	Name string
@@ -63,7 +63,7 @@ type Converted struct {
 	Warnings []string
 }
 
-// converter is one system's reading of the variables.
+// converter converts the variables for one system.
 type converter struct {
 	report
 	folders
@@ -71,7 +71,7 @@ type converter struct {
 	vars   *input
 	name   string
 	file   *stackFile
-	// secrets are the environment variables that the file refers to.
+	// secrets are the environment variables that the stack file refers to.
 	secrets map[string]bool
 }
 
@@ -85,32 +85,34 @@ func Convert(in Conversion) (*Converted, error) {
 	if err != nil {
 		return nil, err
 	}
-	var readings []*converter
+	var candidates []*converter
 	for _, s := range systems {
-		marked := slices.ContainsFunc(s.marks, func(name string) bool { _, ok := vars.byName[name]; return ok })
-		if s.name == in.System || in.System == "" && marked {
+		matches := slices.ContainsFunc(s.typicalVars, func(name string) bool { _, ok := vars.byName[name]; return ok })
+		if s.name == in.System || in.System == "" && matches {
 			c := &converter{system: s, name: in.Name, folders: folders{vars.dir, filepath.Dir(in.Output)}, secrets: map[string]bool{}}
 			c.vars = newInput(vars, &c.report)
 			c.file = s.convert(c)
-			readings = append(readings, c)
+			candidates = append(candidates, c)
 		}
 	}
 	switch {
-	case len(readings) == 0 && len(vars.byName) == 0:
+	case len(candidates) == 0 && len(vars.byName) == 0:
 		return nil, fault.Permanent("no variable is set in %s", strings.Join(in.Paths, " or ")).
 			Try("name a .tfvars file, or a folder that has terraform.tfvars or *.auto.tfvars")
-	case len(readings) == 0:
-		return nil, fault.Permanent("the variables are not those of a system that Drover knows").
+	case len(candidates) == 0:
+		return nil, fault.Permanent("the variables do not match any system that Drover knows").
 			Try("give --system with one of %s; for any other configuration, `drover import` reads its state", choices)
 	}
-	slices.SortStableFunc(readings, func(a, b *converter) int { return len(a.vars.unread()) - len(b.vars.unread()) })
-	best := readings[0]
-	if len(readings) > 1 && len(readings[1].vars.unread()) == len(best.vars.unread()) {
-		best.warn("the variables fit %s as well as %s: if that is your system, give --system %[1]s", readings[1].system.name, best.system.name)
+	// The best match is the system that leaves the fewest variables unread.
+	slices.SortStableFunc(candidates, func(a, b *converter) int { return len(a.vars.unread()) - len(b.vars.unread()) })
+	best := candidates[0]
+	if len(candidates) > 1 && len(candidates[1].vars.unread()) == len(best.vars.unread()) {
+		best.warn("the variables fit %s as well as %s: if that is your system, give --system %[1]s", candidates[1].system.name, best.system.name)
 	}
 	return best.finish(in.Output)
 }
 
+// finish writes the stack file's text and validates it. Validation problems become warnings, so that the user can fix the file.
 func (c *converter) finish(output string) (*Converted, error) {
 	if len(c.problems) > 0 {
 		return nil, errors.Join(c.problems...)
@@ -127,36 +129,37 @@ func (c *converter) finish(output string) (*Converted, error) {
 		return nil, err
 	}
 	_, err = load(text, output)
-	problems, faulty := errors.AsType[stack.Problems](err)
-	if err != nil && !faulty {
+	problems, invalid := errors.AsType[stack.Problems](err)
+	if err != nil && !invalid {
 		return nil, err
 	}
 	for _, problem := range problems {
-		c.warn("to mend by hand: %s", problem)
+		c.warn("fix this by hand: %s", problem)
 	}
 	return &Converted{System: c.system.name, Text: text, Warnings: c.warnings}, nil
 }
 
-// stackName returns the name that was asked for, or else the variable's, or else the system's.
+// stackName returns the first of these that is set: Conversion.Name, the variable, the system's name.
 func (c *converter) stackName(in *input) string {
 	if c.name != "" {
 		return c.name
 	}
-	return renamed(in, in.required(c.system.name), namespace{})
+	return claimName(in, in.required(c.system.name), namespace{})
 }
 
-// renamed claims a name, and says so if it has to change.
-func renamed(in *input, name string, taken namespace) string {
-	fit := taken.claim(name, maxLabel)
-	if fit != name {
-		in.warn("becomes %s, since a name is lower-case letters, digits and hyphens", fit)
+// claimName turns name into a valid, unique label, and warns if that changes it.
+func claimName(in *input, name string, taken namespace) string {
+	valid := taken.claim(name, maxLabel)
+	if valid != name {
+		in.warn("becomes %s, because names must be unique and have only lower-case letters, digits and hyphens", valid)
 	}
-	return fit
+	return valid
 }
 
 var nonVariable = regexp.MustCompile(`[^A-Z0-9]+`)
 
-// secret returns a reference in place of a value, or nothing if there is no value.
+// secret returns a reference to an environment variable in place of the secret value. It returns the zero secret if the value is
+// empty.
 func (c *converter) secret(in *input) secret {
 	if in.text("") == "" {
 		return secret{}
@@ -164,13 +167,14 @@ func (c *converter) secret(in *input) secret {
 	return c.reference(in)
 }
 
+// reference chooses the environment variable that will hold a secret. A secret that came from TF_VAR_NAME keeps that variable.
 func (c *converter) reference(in *input) secret {
 	if in.from == "$"+envPrefix+in.path {
 		c.secrets[envPrefix+in.path] = true
 		return secret{Env: envPrefix + in.path}
 	}
 	name := in.path
-	if !strings.ContainsAny(name, "._") { // the environment may have another PASSWORD
+	if !strings.ContainsAny(name, "._") { // a plain name such as PASSWORD may already be in use
 		name = c.system.name + "_" + name
 	}
 	name = nonVariable.ReplaceAllString(strings.ToUpper(name), "_")
@@ -182,21 +186,21 @@ func (c *converter) reference(in *input) secret {
 	return secret{Env: name}
 }
 
-// imageFrom reads a required image. standIn is a path for the user to fill.
-func (c *converter) imageFrom(in *input, standIn string) imageKey {
-	if in.required(standIn) == standIn {
-		return imageKey{Source: standIn}
+// imageFrom reads a required image. If the variable is empty, it returns placeholder, a path where the user can put the image.
+func (c *converter) imageFrom(in *input, placeholder string) imageKey {
+	if in.required(placeholder) == placeholder {
+		return imageKey{Source: placeholder}
 	}
-	source, cut := c.image(in.text(""))
-	if cut {
-		in.warn("loses its credentials and its query: give the whole URL with `drover up --set defaults.image=URL`")
+	source, stripped := c.image(in.text(""))
+	if stripped {
+		in.warn("is copied without its credentials and query string: give the whole URL with `drover up --set defaults.image=URL`")
 	}
 	return imageKey{Source: source}
 }
 
 const localURI = "qemu:///system"
 
-// uri returns a libvirt URI with no password, and with the key file if there is one. It is empty for the default.
+// uri returns the libvirt URI without its password, and adds keyFile to it if that is set. It returns "" for the default URI.
 func (c *converter) uri(in *input, keyFile string) string {
 	u, err := url.Parse(cmp.Or(strings.TrimSpace(in.text("")), localURI))
 	if err != nil {
@@ -205,7 +209,7 @@ func (c *converter) uri(in *input, keyFile string) string {
 	}
 	if _, has := u.User.Password(); has {
 		u.User = url.User(u.User.Username())
-		in.warn("loses its password: Drover logs in with an SSH key or an agent")
+		in.warn("is copied without its password: Drover logs in with an SSH key or an agent")
 	}
 	if keyFile != "" {
 		if !strings.HasPrefix(keyFile, "~/") && !filepath.IsAbs(keyFile) {
@@ -214,35 +218,36 @@ func (c *converter) uri(in *input, keyFile string) string {
 		escaped := strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(keyFile))
 		u.RawQuery = strings.TrimPrefix(u.RawQuery+"&keyfile="+escaped, "&")
 	}
-	return unless(u.String(), localURI)
+	return omitDefault(u.String(), localURI)
 }
 
-// unless returns value, or nothing if it is the stack file's default.
-func unless[T comparable](value, usual T) (kept T) {
-	if value == usual {
-		return kept
+// omitDefault returns the zero value if value is the default, so that the key is left out of the stack file.
+func omitDefault[T comparable](value, defaultValue T) (zero T) {
+	if value == defaultValue {
+		return zero
 	}
 	return value
 }
 
-// publicKeys returns the keys that are keys. The originals' examples have placeholders there.
+// publicKeys returns the valid SSH public keys in the inputs, and warns about anything else. The examples of the original
+// configurations have placeholders in these variables.
 func publicKeys(inputs ...*input) []string {
 	var keys []string
 	for _, in := range inputs {
-		earlier, stray := len(keys), false
-		// Given several lines, the parser would pass over those that are not keys.
+		countBefore, hasOtherLines := len(keys), false
+		// Parse one line at a time: given several, the parser silently skips those that are not keys.
 		for line := range strings.Lines(in.text("")) {
 			line = strings.TrimSpace(line)
 			if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil {
 				keys = append(keys, line)
 			} else if line != "" && !strings.HasPrefix(line, "#") {
-				stray = true
+				hasOtherLines = true
 			}
 		}
-		if len(keys) == earlier {
+		if len(keys) == countBefore {
 			in.drop("it is not a public key")
-		} else if stray {
-			in.warn("loses its lines that are not public keys")
+		} else if hasOtherLines {
+			in.warn("has lines that are not public keys, and they are left out")
 		}
 	}
 	return keys

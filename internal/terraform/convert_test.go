@@ -1,7 +1,6 @@
 package terraform
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -17,27 +16,22 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// The transcripts in starter/testdata convert each system whole.
+// The transcripts in starter/testdata test the complete conversion of each system.
 
 func init() { _ = flag.Set("rapid.seed", "1") }
 
-const least = "stack_name = \"s\"\nimage_uri = \"a.qcow2\"\ncreate_lb = true\n"
+const minimalVars = "stack_name = \"s\"\nimage_uri = \"a.qcow2\"\ncreate_lb = true\n"
 
 func write(t check.T, path, text string) string {
 	t.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o600)); err != nil {
-		t.Fatalf("%v", err)
-	}
+	check.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	check.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
 func convertFrom(t check.T, sources Sources) *Converted {
 	t.Helper()
-	converted, err := Convert(Conversion{Sources: sources, Output: stack.DefaultFile})
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-	return converted
+	return check.Must(Convert(Conversion{Sources: sources, Output: stack.DefaultFile}))(t)
 }
 
 func convertText(t check.T, text string) *Converted {
@@ -56,7 +50,7 @@ func loaded(t check.T, text []byte) *stack.Stack {
 
 func TestPrecedence(t *testing.T) {
 	t.Chdir(t.TempDir())
-	// Each source sets one variable fewer than the one before, so each has the last word on one.
+	// Each source sets one variable fewer than the source before it, so each source decides the value of exactly one variable.
 	names := []string{"masters", "workers", "lb_vcpu", "master_vcpu", "worker_vcpu", "lb_memory", "master_memory", "worker_memory"}
 	from := func(source int, format string) (all []string) {
 		for _, name := range names[source-1:] {
@@ -66,11 +60,11 @@ func TestPrecedence(t *testing.T) {
 	}
 	hcl := func(source int) string { return strings.Join(from(source, "%s = %d"), "\n") }
 	json := func(source int) string { return "{" + strings.Join(from(source, "%q: %d"), ",") + "}" }
-	write(t, "in/terraform.tfvars", least+hcl(2))
+	write(t, "in/terraform.tfvars", minimalVars+hcl(2))
 	write(t, "in/terraform.tfvars.json", json(3))
 	write(t, "in/a.auto.tfvars.json", json(4))
 	write(t, "in/b.auto.tfvars", hcl(5))
-	write(t, "in/unasked.tfvars", "masters = 99")
+	write(t, "in/not-loaded.tfvars", "masters = 99")
 	converted := convertFrom(t, Sources{
 		Environ: from(1, "TF_VAR_%s=%d"), Paths: []string{write(t, "z.tfvars", hcl(6)), "in", write(t, "a.tfvars", hcl(7))}, Vars: from(8, "%s=%d"),
 	})
@@ -82,10 +76,10 @@ func TestPrecedence(t *testing.T) {
 	check.Equal(t, "the image, from the stack file's folder", lb.Image.Written, "in/a.qcow2")
 }
 
-func TestWhereAnImagesPathStarts(t *testing.T) {
+func TestImagePathIsRelativeToTerraformsFolder(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "infra/main.tf", "")
-	own, other := write(t, "prod/terraform.tfvars", least), write(t, "prod/other.tfvars", least)
+	own, other := write(t, "prod/terraform.tfvars", minimalVars), write(t, "prod/other.tfvars", minimalVars)
 	for _, c := range []struct {
 		sources Sources
 		want    string
@@ -103,15 +97,15 @@ func TestWhereAnImagesPathStarts(t *testing.T) {
 func TestOnlyTheKeysOfAnAuthorizedKeysFileAreCopied(t *testing.T) {
 	t.Chdir(t.TempDir())
 	key := "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + strings.Repeat("A", 43)
-	for stray, warns := range map[string]bool{"": false, "hunter2": true} {
-		file := strings.Join([]string{"# the team", key + " ann", "", stray, "  " + key + " bob", ""}, "\r\n")
-		converted := convertText(t, least+fmt.Sprintf("authorized_keys = [%q]\n", file))
+	for otherLine, warns := range map[string]bool{"": false, "hunter2": true} {
+		file := strings.Join([]string{"# the team", key + " ann", "", otherLine, "  " + key + " bob", ""}, "\r\n")
+		converted := convertText(t, minimalVars+fmt.Sprintf("authorized_keys = [%q]\n", file))
 		check.Equal(t, "the keys", loaded(t, converted.Text).Groups[0].Machines[0].AuthorizedKeys, []string{key + " ann", key + " bob"})
-		check.Equal(t, "a warning", strings.Contains(strings.Join(converted.Warnings, "\n"), "authorized_keys[0] loses its lines"), warns)
+		check.Equal(t, "a warning", strings.Contains(strings.Join(converted.Warnings, "\n"), "authorized_keys[0] has lines that are not public keys"), warns)
 	}
 }
 
-func TestHostNumbersThatTheSubnetLacksAreLeftToDrover(t *testing.T) {
+func TestAddressOffsetsOutsideTheSubnetAreDropped(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for cidr, want := range map[string][]int{"10.17.0.0/22": {256, 250, 768}, "10.17.0.0/24": {0, 250, 0}, "10.17.0.0/25": {0, 0, 0}} {
 		var offsets []int
@@ -134,7 +128,7 @@ func TestAFlagIsTextUnlessItsVariableIsAListOrAMap(t *testing.T) {
 func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const comment = "# für das Büro\n"
-	const clean = comment + least + "pool = \"données\"\nntp_servers = [<<EOT\nntp.test\nEOT\n]\n"
+	const clean = comment + minimalVars + "pool = \"données\"\nntp_servers = [<<EOT\nntp.test\nEOT\n]\n"
 	want := convertText(t, clean)
 	check.Equal(t, "the pool", loaded(t, want.Text).Libvirt.Pool, "données")
 	windows := strings.ReplaceAll(clean, "\n", "\r\n")
@@ -146,31 +140,31 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	}
 }
 
-func TestFaultsAreNamed(t *testing.T) {
+func TestInvalidInputIsReported(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, c := range []struct{ file, text, want string }{
-		{"a.tfvars", least + "password = \"hunter2\n", "a.tfvars:4: Invalid multi-line string"},
-		{"a.tfvars", least + "password = hunter2\n", "a.tfvars:4: Variables not allowed"},
-		{"a.tfvars", least + "masters = max(1, 2)\n", "a.tfvars:4: Function calls not allowed"},
-		{"a.tfvars", least + "stack_name = \"t\"\n", "a.tfvars:4: Attribute redefined"},
-		{"a.tfvars", least + "repositories {\n}\n", `a.tfvars:4: Unexpected "repositories" block`},
-		{"a.tfvars", least + "pool = “default”\n", "a.tfvars:4: Invalid character: \"Curly quotes\""},
-		{"a.tfvars", least + "pool = \"donn\xe9es\"\n", "a.tfvars:4: the text is not UTF-8"},
-		{"a.tfvars", "# f\xfcr\n" + least, "a.tfvars:1: the text is not UTF-8"},
-		{"a.tfvars", least + "masters = \"hunter2\"\n", "a.tfvars:4: masters must be a whole number"},
-		{"a.tfvars", least + "masters = 1.5\n", "a.tfvars:4: masters must be a whole number"},
-		{"a.tfvars", least + "masters = -1\n", "a.tfvars:4: masters must be a whole number"},
-		{"a.tfvars", least + "packages = \"vim\"\n", "a.tfvars:4: packages must be a list"},
-		{"a.tfvars", least + "packages = [{}]\n", "a.tfvars:4: packages[0] must be a string"},
+		{"a.tfvars", minimalVars + "password = \"hunter2\n", "a.tfvars:4: Invalid multi-line string"},
+		{"a.tfvars", minimalVars + "password = hunter2\n", "a.tfvars:4: Variables not allowed"},
+		{"a.tfvars", minimalVars + "masters = max(1, 2)\n", "a.tfvars:4: Function calls not allowed"},
+		{"a.tfvars", minimalVars + "stack_name = \"t\"\n", "a.tfvars:4: Attribute redefined"},
+		{"a.tfvars", minimalVars + "repositories {\n}\n", `a.tfvars:4: Unexpected "repositories" block`},
+		{"a.tfvars", minimalVars + "pool = “default”\n", "a.tfvars:4: Invalid character: \"Curly quotes\""},
+		{"a.tfvars", minimalVars + "pool = \"donn\xe9es\"\n", "a.tfvars:4: the text is not UTF-8"},
+		{"a.tfvars", "# f\xfcr\n" + minimalVars, "a.tfvars:1: the text is not UTF-8"},
+		{"a.tfvars", minimalVars + "masters = \"hunter2\"\n", "a.tfvars:4: masters must be a whole number"},
+		{"a.tfvars", minimalVars + "masters = 1.5\n", "a.tfvars:4: masters must be a whole number"},
+		{"a.tfvars", minimalVars + "masters = -1\n", "a.tfvars:4: masters must be a whole number"},
+		{"a.tfvars", minimalVars + "packages = \"vim\"\n", "a.tfvars:4: packages must be a list"},
+		{"a.tfvars", minimalVars + "packages = [{}]\n", "a.tfvars:4: packages[0] must be a string"},
 		{"a.tfvars", "okd_hosts = { a = { vcpus = true } }\n", "a.tfvars:1: okd_hosts.a.vcpus must be a whole number"},
-		{"a.tfvars", "region = \"eu\"\n", "not those of a system that Drover knows"},
+		{"a.tfvars", "region = \"eu\"\n", "do not match any system that Drover knows"},
 		{"a.tfvars", "# nothing\n", "no variable is set in a.tfvars"},
 		{"a.tfvars", "a = " + strings.Repeat("[", 100_000), "a.tfvars:1: values nest deeper than the limit of 64"},
 		{"a.tfvars", strings.Repeat("#", 1<<20+1), "larger than the limit of 1 MiB"},
 		{"a.tfvars", "m\x00a\x00", "UTF-16 with no byte-order mark"},
 		{"a.tfvars.json", "{\n\"password\": hunter2}", "a.tfvars.json:2: Invalid JSON keyword"},
 		{"A.JSON", "[]", "A.JSON:1: Incorrect JSON value type"},
-		{"a.tfstate", "{}", "a .tfstate file gives no values"},
+		{"a.tfstate", "{}", "a .tfstate file does not hold variable values"},
 	} {
 		_, err := Convert(Conversion{Sources: Sources{Paths: []string{write(t, c.file, c.text)}}})
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
@@ -179,46 +173,46 @@ func TestFaultsAreNamed(t *testing.T) {
 	}
 }
 
-func TestWhatIsNotCarriedOverIsNamed(t *testing.T) {
+func TestDroppedValuesGetAWarning(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const host = `mac = "52:54:00:00:00:0%d", vcpus = 2, memory = 8192, disk_size = 1e9, vnc_address = "127.0.0.1", ip_address = "192.0.2.%[1]d"`
 	for text, want := range map[string]string{
 		`masters = 1`:    "the variables fit caasp-fixed as well as caasp",
 		`image_uri = ""`: "a.tfvars:1: image_uri is required, but empty",
 		`workers = null`: "stack_name is required, but empty",
-		`image_uri = "https://me:hunter2@a.test/a?hunter2"`:                       "image_uri loses its credentials",
-		`stack_name = "Équipe_1"`:                                                 "stack_name becomes equipe-1",
-		least + `libvirt_uri = "qemu+ssh://me:hunter2@a/system"`:                  "libvirt_uri loses its password",
-		least + `network_mode = "bridge"`:                                         "network_mode is not carried over",
-		least + `ha_registry_code = "hunter2"`:                                    "ha_registry_code is not carried over",
-		least + `authorized_keys = ["ssh-rsa <key>"]`:                             "authorized_keys[0] is not carried over",
-		least + "network_name = \"lan\"\nnetwork_cidr = \"10.0.0.0/24\"":          "network_cidr is not carried over",
-		least + "rmt_server_name = \"a.test\"\ncaasp_registry_code = \"hunter2\"": "caasp_registry_code is not carried over",
-		`coreos_image = "a.qcow2"`:                                                "okd_hosts is required, but empty",
-		`okd_hosts = { a = {} }`:                                                  "okd_hosts.a.mac is required, but empty",
-		`okd_hosts = { a = { ignition = "infra.ign" } }`:                          "okd_hosts.a.ignition names no role",
-		`utility_hosts = { a = { registry_pwd = "hunter2" } }`:                    "utility_hosts.a.registry_pwd is not carried over",
+		`image_uri = "https://me:hunter2@a.test/a?hunter2"`:                             "image_uri is copied without its credentials",
+		`stack_name = "Équipe_1"`:                                                       "stack_name becomes equipe-1",
+		minimalVars + `libvirt_uri = "qemu+ssh://me:hunter2@a/system"`:                  "libvirt_uri is copied without its password",
+		minimalVars + `network_mode = "bridge"`:                                         "network_mode is not carried over",
+		minimalVars + `ha_registry_code = "hunter2"`:                                    "ha_registry_code is not carried over",
+		minimalVars + `authorized_keys = ["ssh-rsa <key>"]`:                             "authorized_keys[0] is not carried over",
+		minimalVars + "network_name = \"lan\"\nnetwork_cidr = \"10.0.0.0/24\"":          "network_cidr is not carried over",
+		minimalVars + "rmt_server_name = \"a.test\"\ncaasp_registry_code = \"hunter2\"": "caasp_registry_code is not carried over",
+		`coreos_image = "a.qcow2"`:                                                      "okd_hosts is required, but empty",
+		`okd_hosts = { a = {} }`:                                                        "okd_hosts.a.mac is required, but empty",
+		`okd_hosts = { a = { ignition = "infra.ign" } }`:                                "okd_hosts.a.ignition names no known role",
+		`utility_hosts = { a = { registry_pwd = "hunter2" } }`:                          "utility_hosts.a.registry_pwd is not carried over",
 		fmt.Sprintf(`okd_hosts = { a = {network = "x", %s}, b = {network = "y", %s} }`, fmt.Sprintf(host, 1), fmt.Sprintf(host, 2)): "okd_hosts.b.network is not carried over",
 		`number_domain = 1`: "number_domain is below 2",
 	} {
 		converted := convertText(t, text+"\n")
 		loaded(t, converted.Text)
-		if said := strings.Join(converted.Warnings, "\n"); !strings.Contains(said, want) || strings.Contains(said+string(converted.Text), "hunter2") {
-			t.Errorf("%s\nwant %q, and no secret, in:\n%s\n%s", text, want, said, converted.Text)
+		if warnings := strings.Join(converted.Warnings, "\n"); !strings.Contains(warnings, want) || strings.Contains(warnings+string(converted.Text), "hunter2") {
+			t.Errorf("%s\nwant %q, and no secret, in:\n%s\n%s", text, want, warnings, converted.Text)
 		}
 	}
 }
 
-func TestTextStaysText(t *testing.T) {
+func TestSpecialCharactersSurviveConversion(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, text := range []string{"null", "no", "010", "1e3", "~", "*a", "&a", "!a", "a: b", "a #b", "[a]", "{a}", "a,b", `'"\`, "${a}", "%{a}", "- a", " a "} {
-		converted := convertText(t, least+"pool = "+strings.NewReplacer("${", "$${", "%{", "%%{").Replace(fmt.Sprintf("%q", text))+"\n")
+		converted := convertText(t, minimalVars+"pool = "+strings.NewReplacer("${", "$${", "%{", "%%{").Replace(fmt.Sprintf("%q", text))+"\n")
 		check.Equal(t, "the pool", loaded(t, converted.Text).Libvirt.Pool, text)
 	}
 }
 
 // A heredoc keeps its indentation, and a certificate in one is copied as it is.
-func TestLinesStayAsTheyAre(t *testing.T) {
+func TestMultilineTextIsCopiedUnchanged(t *testing.T) {
 	for _, text := range []pemText{"a\nb\n", "\n\ta\n", "  a\n  b\n", "\ta\n\tb\n", "\na\n", "\n  a\nb", "a\r\nb\r\n", "a\n\n"} {
 		keys := machineKeys{Roles: roleKeys{Vault: &vaultKeys{TLS: tlsKeys{CA: text}}}}
 		written, err := (&stackFile{Groups: named[machineKeys]{{"g", keys}}}).text("")
@@ -231,8 +225,8 @@ func TestLinesStayAsTheyAre(t *testing.T) {
 	}
 }
 
-// Whatever is moved to a group or to the defaults, each machine must still get its own keys.
-func TestSharingChangesNoMachine(t *testing.T) {
+// Moving shared keys to a group or to `defaults` must not change the settings of any machine.
+func TestHoistingKeepsEachMachinesSettings(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		keys := rapid.Custom(func(t *rapid.T) machineKeys {
 			k := machineKeys{
@@ -246,7 +240,7 @@ func TestSharingChangesNoMachine(t *testing.T) {
 		})
 		settings := func(groups named[machineKeys]) (all []stack.Settings) {
 			text, err := (&stackFile{Name: "s", Groups: groups}).text("")
-			check.Equal(t, "error", err, nil)
+			check.NoError(t, err)
 			for _, group := range loaded(t, text).Groups {
 				for _, m := range group.Machines {
 					all = append(all, m.Settings)

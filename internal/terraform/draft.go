@@ -17,24 +17,24 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-const notInState = "the state does not have it"
+const notInState = "it is not in the state"
 
-// draft is an estate on its way to being a stack.
+// draft builds the stack file, the record and the list of items for an import.
 type draft struct {
-	*estate
+	*resources
 	report
 	folders
 	state *State
 	file  stackFile
 	items []Item
 
-	wires   map[attachment]*wire
-	primary *wire
-	// macs are those of the state's machines.
+	stackNetworks map[attachment]*stackNetwork
+	primary       *stackNetwork
+	// macs are the MAC addresses of the state's machines.
 	macs map[string]bool
-	// placed has the addresses that machines have on the stack's own networks.
-	placed map[netip.Addr]bool
-	// members are in the order of the file.
+	// usedAddresses are the addresses that machines already have on the stack's own networks.
+	usedAddresses map[netip.Addr]bool
+	// members are the machines, in the order of the stack file.
 	members []*member
 }
 
@@ -43,11 +43,11 @@ type member struct {
 	*machine
 	keys  machineKeys
 	entry record.Machine
-	// base is the volume that its root disk is built on, or nil.
+	// base is the backing volume of the machine's root disk, or nil.
 	base *volume
-	// found is its primary address, where that is not Drover's to assign.
-	found netip.Addr
-	// portable says that every interface is on a network of the stack's own, so that nothing outside knows its MACs.
+	// observedAddress is the machine's primary address, if Drover does not assign it.
+	observedAddress netip.Addr
+	// portable is true if every interface is on a network that the stack owns. Then nothing outside the stack depends on the MACs.
 	portable bool
 }
 
@@ -66,14 +66,14 @@ func (d *draft) describe(ctx context.Context, in *Import, pools map[string]provi
 			d.macs[nic.MAC] = true
 		}
 	}
-	d.layWires()
+	d.describeNetworks()
 	var members []*member
 	var rootPools []string
 	hostnames := namespace{}
 	for _, m := range d.machines {
 		next := &member{machine: m, entry: record.Machine{
 			Hostname: hostnames.claim(m.hostname(), maxLabel), UUID: m.UUID, Domain: m.Name, Guest: stack.NoGuest, Adopted: &record.Adoption{},
-			// These name no volume, and no one else's can come to have such a name.
+			// These volumes do not exist. Their names include the UUID, so that they can never match someone else's volume.
 			Root: in.Name + "-volume-" + m.UUID, Console: in.Name + "-console-" + m.UUID,
 		}}
 		next.keys = machineKeys{CPUs: int64(m.CPUs), Memory: sizeOf(m.Memory), TPM: m.TPM, Autostart: m.Autostart}
@@ -90,14 +90,14 @@ func (d *draft) describe(ctx context.Context, in *Import, pools map[string]provi
 			rootPools = append(rootPools, next.entry.Pool)
 		}
 	}
-	pool, _ := commonest(rootPools, func(name string) string { return name })
-	d.file.Name, d.file.Libvirt = in.Name, libvirtKeys{URI: unless(in.URI, localURI), Pool: unless(pool, "default")}
+	pool, _ := mostCommon(rootPools, func(name string) string { return name })
+	d.file.Name, d.file.Libvirt = in.Name, libvirtKeys{URI: omitDefault(in.URI, localURI), Pool: omitDefault(pool, "default")}
 	d.group(members)
 	d.listVolumes()
 	return nil
 }
 
-// hostname is the one that DHCP gives the machine, or else its domain's name.
+// hostname returns the name that DHCP gives the machine, or else the domain's name.
 func (m *machine) hostname() string {
 	name := m.Name
 	if nics := m.from.Interfaces; len(nics) > 0 && nics[0].Hostname != "" {
@@ -106,7 +106,7 @@ func (m *machine) hostname() string {
 	return name
 }
 
-// seed reports whether the volume is what a guest reads at first boot.
+// seed reports whether the volume holds first-boot configuration: cloud-init, Ignition or Combustion.
 func (v *volume) seed() bool { return v != nil && v.from != nil && v.from.kind != volumeType }
 
 func (d *draft) describeDisks(m *member) {
@@ -116,7 +116,7 @@ func (d *draft) describeDisks(m *member) {
 		root, disks = d.volumes[disks[0].Path], disks[1:]
 	}
 	named := map[*volume]bool{}
-	if m.keys.Image.Source, m.entry.Adopted.Rootless = "none", !root.private(); root.private() {
+	if m.keys.Image.Source, m.entry.Adopted.Rootless = "none", !root.exclusive(); root.exclusive() {
 		m.entry.Pool, m.entry.Root, m.base, named[root] = root.Pool, root.Name, d.volumes[root.Backing], true
 		m.keys.Image, m.keys.Disk = d.imageOf(m, root), sizeOf(root.Size)
 	} else {
@@ -125,28 +125,28 @@ func (d *draft) describeDisks(m *member) {
 	m.entry.Disks = map[string]string{}
 	for _, disk := range disks {
 		switch v := d.volumes[disk.Path]; {
-		case !v.private():
+		case !v.exclusive():
 		case v.Pool == cmp.Or(m.entry.Pool, v.Pool) && v.Format == "qcow2":
 			m.keys.Disks.add(disk.Target, sizeOf(v.Size))
 			m.entry.Pool, m.entry.Disks[disk.Target], named[v] = v.Pool, v.Name, true
 		default:
-			v.loose = true
-			d.warn("volume %s stays until `down`, but no machine that replaces domain %s gets it: `disks` are qcow2, and in the root disk's pool", v.Name, m.Name)
+			v.keepUntilDown = true
+			d.warn("volume %s stays until `down`, but will not be attached again if domain %s is replaced: `disks` must be qcow2, and in the root disk's pool", v.Name, m.Name)
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(m.Files)) {
-		if v := d.volumes[path]; v.private() && !named[v] {
+		if v := d.volumes[path]; v.exclusive() && !named[v] {
 			m.entry.Adopted.Volumes = append(m.entry.Adopted.Volumes, v.Volume)
 		}
 	}
 }
 
-// imageOf says what another machine like this one would be made from.
+// imageOf returns the image from which to create a new machine like this one.
 func (d *draft) imageOf(m *member, root *volume) imageKey {
 	if origin := cmp.Or(m.base, root); origin.owned() && origin.from.Source != "" {
-		source, cut := d.image(origin.from.Source)
-		if cut {
-			d.warn("the source of volume %s loses its credentials and its query in the stack file", origin.Name)
+		source, stripped := d.image(origin.from.Source)
+		if stripped {
+			d.warn("the source of volume %s is written to the stack file without its credentials and query string", origin.Name)
 		}
 		return imageKey{Source: source}
 	}
@@ -181,7 +181,7 @@ func userOf(userData string) string {
 		User  yaml.Node   `yaml:"user"`
 		Users []yaml.Node `yaml:"users"`
 	}
-	_ = yaml.Unmarshal([]byte(userData), &config) // a script or a MIME archive names none
+	_ = yaml.Unmarshal([]byte(userData), &config) // a script or a MIME archive does not parse, and names no user
 	for _, user := range append([]yaml.Node{config.User}, config.Users...) {
 		name := user.Value
 		if user.Kind == yaml.MappingNode {
@@ -196,46 +196,49 @@ func userOf(userData string) string {
 
 func (d *draft) describeNICs(ctx context.Context, p provider.Inspector, m *member) error {
 	nics := slices.Clone(m.NICs)
-	if i := slices.IndexFunc(nics, func(nic provider.NICInfo) bool { return d.primary != nil && d.wires[attachmentOf(nic)] == d.primary }); i >= 0 {
+	if i := slices.IndexFunc(nics, func(nic provider.NICInfo) bool {
+		return d.primary != nil && d.stackNetworks[attachmentOf(nic)] == d.primary
+	}); i >= 0 {
 		nics = slices.Insert(slices.Delete(nics, i, i+1), 0, m.NICs[i])
 	} else {
-		d.warn("domain %s is not on the stack's primary network, as it would be if it were replaced", m.Name)
+		d.warn("domain %s is not on the stack's primary network, but a replacement for it would be", m.Name)
 	}
 	if m.portable = true; len(nics) == 0 {
 		m.entry.NICs = []record.NIC{{}}
 	}
 	for i, nic := range nics {
-		w := d.wires[attachmentOf(nic)]
+		sn := d.stackNetworks[attachmentOf(nic)]
 		address, err := d.addressOf(ctx, p, m, nic)
 		if err != nil {
 			return err
 		}
 		entry, fixed := record.NIC{MAC: nic.MAC}, ""
-		if w.assigns(address) && !d.placed[address] && (i == 0) == (w == d.primary) {
-			entry.Address, fixed, d.placed[address] = address, address.String(), true
+		if sn.assigns(address) && !d.usedAddresses[address] && (i == 0) == (sn == d.primary) {
+			entry.Address, fixed, d.usedAddresses[address] = address, address.String(), true
 		}
-		m.portable = m.portable && w != nil && w.own != nil
+		m.portable = m.portable && sn != nil && sn.own != nil
 		switch {
 		case i == 0:
 			if m.keys.MAC, m.keys.Address = nic.MAC, fixed; fixed == "" {
-				m.found = address
+				m.observedAddress = address
 			}
-		case w == nil || w == d.primary:
+		case sn == nil || sn == d.primary:
 			d.warn("domain %s keeps its interface %s, which the stack file cannot describe", m.Name, nic.MAC)
 			continue
 		default:
-			entry.Network = w.key
-			m.keys.NICs = append(m.keys.NICs, nicKeys{Network: w.key, MAC: nic.MAC, Address: fixed})
+			entry.Network = sn.key
+			m.keys.NICs = append(m.keys.NICs, nicKeys{Network: sn.key, MAC: nic.MAC, Address: fixed})
 		}
 		m.entry.NICs = append(m.entry.NICs, entry)
 	}
-	if w := d.primary; w != nil && w.own != nil && !w.own.DHCP && m.keys.Guest != string(stack.NoGuest) {
+	if sn := d.primary; sn != nil && sn.own != nil && !sn.own.DHCP && m.keys.Guest != string(stack.NoGuest) {
 		m.keys.Addressing = string(stack.Static)
 	}
 	return nil
 }
 
-// addressOf goes by the network's reservation, then by what the guest is seen with, then by the state.
+// addressOf returns an interface's address. It tries the network's DHCP reservation, then the address that the hypervisor sees the
+// guest use, then the state.
 func (d *draft) addressOf(ctx context.Context, p provider.Inspector, m *member, nic provider.NICInfo) (netip.Addr, error) {
 	if n := d.networks[nic.Network]; n != nil {
 		for address, mac := range n.Reservations {
@@ -288,14 +291,14 @@ func (d *draft) listVolumes() {
 	}
 }
 
-// record returns what the stack owns, given the stack file as it compiles.
+// record returns the record of what the stack owns. s is the compiled stack file.
 func (d *draft) record(s *spec.Stack, inputs func(*spec.Profile) map[string]string) *record.Record {
 	rec := &record.Record{Stack: s.Name, Jump: s.Target.Jump, Groups: s.Groups}
 	for _, want := range s.Networks {
 		n := record.Network{Network: want}
-		for _, w := range d.wires {
-			if w.key == want.Key && w.own != nil {
-				n.Name, n.UUID, n.Gateway, n.Adopted = w.own.Name, w.own.UUID, w.own.Host.Addr(), true
+		for _, sn := range d.stackNetworks {
+			if sn.key == want.Key && sn.own != nil {
+				n.Name, n.UUID, n.Gateway, n.Adopted = sn.own.Name, sn.own.UUID, sn.own.Host.Addr(), true
 			}
 		}
 		rec.Networks = append(rec.Networks, n)
@@ -303,7 +306,7 @@ func (d *draft) record(s *spec.Stack, inputs func(*spec.Profile) map[string]stri
 	keys := map[*volume]string{}
 	addBase := func(v *volume, key string) string {
 		if keys[v] == "" {
-			if key == "" || rec.Base(key) != nil { // two volumes can have one source
+			if key == "" || rec.Base(key) != nil { // two volumes can have the same source
 				key = v.Pool + "/" + v.Name
 			}
 			keys[v] = key
@@ -327,7 +330,7 @@ func (d *draft) record(s *spec.Stack, inputs func(*spec.Profile) map[string]stri
 		rec.Machines = append(rec.Machines, entry)
 	}
 	for _, path := range slices.Sorted(maps.Keys(d.volumes)) {
-		if v := d.volumes[path]; v.owned() && !v.private() {
+		if v := d.volumes[path]; v.owned() && !v.exclusive() {
 			addBase(v, "")
 		}
 	}

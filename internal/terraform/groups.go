@@ -16,7 +16,8 @@ import (
 // moduleKey matches the index of a module that has count or for_each.
 var moduleKey = regexp.MustCompile(`\[("(?:[^"\\]|\\.)*"|\d+)\]`)
 
-// block names the resource as the configuration has it, whichever instance of its module this is.
+// block identifies the resource block in the configuration, ignoring all indexes. It returns the name of the innermost module, and
+// the resource's address.
 func (i *instance) block() (module, resource string) {
 	parts := strings.Split(moduleKey.ReplaceAllString(i.module, ""), ".")
 	return parts[len(parts)-1], moduleKey.ReplaceAllString(i.resourceAddress(), "")
@@ -31,7 +32,8 @@ func (i *instance) indexes() []string {
 	return keys
 }
 
-// group makes a group of each resource. One in a module takes the module's name, since its own is mostly "vm" or "this".
+// group creates one group for each resource block. A resource in a module gets the module's name, because its own name is usually
+// just "vm" or "this".
 func (d *draft) group(members []*member) {
 	var blocks []string
 	byBlock, inModule := map[string][]*member{}, map[string]int{}
@@ -43,8 +45,8 @@ func (d *draft) group(members []*member) {
 		}
 		byBlock[block] = append(byBlock[block], m)
 	}
-	// A counted machine's hostname is the stack's name, the group's and an index.
-	taken, room := groupNames(), max(maxLabel-len(d.file.Name+"--2000"), 4)
+	// In a group with `count`, a hostname is STACK-GROUP-INDEX. The group's name must leave room for the other two.
+	taken, maxLength := groupNames(), max(maxLabel-len(d.file.Name+"--2000"), 4)
 	for _, block := range blocks {
 		group := byBlock[block]
 		name, _ := group[0].from.block()
@@ -52,12 +54,12 @@ func (d *draft) group(members []*member) {
 			name += " " + group[0].from.resource
 		}
 		slices.SortStableFunc(group, func(a, b *member) int { return cmp.Compare(a.index(), b.index()) })
-		d.file.Groups.add(taken.claim(name, room), d.groupKeys(group))
+		d.file.Groups.add(taken.claim(name, maxLength), d.groupKeys(group))
 		d.members = append(d.members, group...)
 	}
 }
 
-// index is the machine's place under a count, or -1.
+// index returns the machine's `count` index, or -1 if it has none.
 func (m *member) index() int {
 	index, err := strconv.Atoi(strings.Join(m.from.indexes(), " "))
 	if err != nil {
@@ -66,8 +68,9 @@ func (m *member) index() int {
 	return index
 }
 
+// groupKeys describes a group with `count` if its machines are identical, and otherwise lists them under `machines`.
 func (d *draft) groupKeys(group []*member) machineKeys {
-	// `up` would wait in vain for an address that it has no way to learn.
+	// `up` may have no way to learn an address that Drover does not assign, so it must not wait for one.
 	if slices.ContainsFunc(group, func(m *member) bool { return m.keys.Address == "" }) {
 		for _, m := range group {
 			if m.keys.Guest != string(stack.NoGuest) {
@@ -78,9 +81,9 @@ func (d *draft) groupKeys(group []*member) machineKeys {
 	if len(group) == 1 && len(group[0].from.indexes()) == 0 {
 		return group[0].keys
 	}
-	keys, counted, consecutive := group[0].anonymous(), true, true
+	keys, counted, consecutive := group[0].withoutAddresses(), true, true
 	for i, m := range group {
-		counted = counted && m.index() == i && m.portable && reflect.DeepEqual(m.anonymous(), keys)
+		counted = counted && m.index() == i && m.portable && reflect.DeepEqual(m.withoutAddresses(), keys)
 		consecutive = consecutive && m.keys.Address != "" && d.hostNumber(m) == d.hostNumber(group[0])+i
 	}
 	if counted {
@@ -96,8 +99,8 @@ func (d *draft) groupKeys(group []*member) machineKeys {
 	return keys
 }
 
-// anonymous returns the machine's keys less its MACs and addresses, which the record keeps.
-func (m *member) anonymous() machineKeys {
+// withoutAddresses returns the machine's keys without its MACs and IP addresses. The record keeps those.
+func (m *member) withoutAddresses() machineKeys {
 	keys := m.keys
 	keys.MAC, keys.Address, keys.NICs = "", "", nil
 	for _, nic := range m.keys.NICs {
@@ -106,7 +109,7 @@ func (m *member) anonymous() machineKeys {
 	return keys
 }
 
-// hostNumber needs a machine that has an address on the primary network.
+// hostNumber returns the offset of the machine's address in the primary network. The machine must have an address there.
 func (d *draft) hostNumber(m *member) int {
 	number := func(a netip.Addr) int { return int(binary.BigEndian.Uint32(a.AsSlice())) }
 	return number(m.entry.NICs[0].Address) - number(d.primary.own.Host.Masked().Addr())

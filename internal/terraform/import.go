@@ -24,18 +24,18 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// Import says which state is to become which stack.
+// Import describes how to turn a Terraform state into a stack.
 type Import struct {
 	State  *State
 	Store  provider.Store
 	Driver Driver
-	// URI is the provider's, for the stack file.
+	// Name is the stack's name. URI is the libvirt URI to write in the stack file.
 	Name, URI string
-	// User is the machines' login. If it is empty, their user-data may give one.
+	// User is the login name on the machines. If it is empty, each machine's user-data is searched for one.
 	User string
 	// Output is the path that the stack file will have.
 	Output string
-	// Holder is who to name in the locks, and Owner is whose stack it will be.
+	// Holder is the name that the locks show during the import. Owner will own the stack.
 	Holder, Owner string
 }
 
@@ -44,14 +44,15 @@ type Action string
 
 // The actions.
 const (
-	// Adopt makes it the stack's, which `down` removes.
+	// Adopt makes the stack own the object, so `down` removes it.
 	Adopt Action = "adopt"
-	// Borrow is for what the machines need, but is not the stack's to remove.
+	// Borrow means that the machines use the object, but `down` does not remove it.
 	Borrow Action = "borrow"
-	Leave  Action = "leave"
+	// Leave means that the object does not become part of the stack.
+	Leave Action = "leave"
 )
 
-// Item is an object of the state, or one that its machines need.
+// Item is an object that is in the state, or that the state's machines need.
 type Item struct {
 	Action Action `json:"action"`
 	Kind   string `json:"kind"`
@@ -67,16 +68,16 @@ type Proposal struct {
 	Text     []byte
 	Items    []Item
 	Warnings []string
-	// Done says that the stack has these machines already.
+	// Done is true if the stack already has these machines.
 	Done bool
 
 	record *record.Record
 	secret record.Secret
-	// progress is by UUID.
+	// progress holds each machine's progress, by UUID.
 	progress map[string]record.Progress
 }
 
-// Propose looks at the hypervisor, and changes nothing.
+// Propose compares the state with the hypervisor, and returns what Adopt would do. It changes nothing.
 func (in *Import) Propose(ctx context.Context) (*Proposal, error) {
 	records, err := in.Store.List(ctx)
 	if err != nil {
@@ -88,19 +89,19 @@ func (in *Import) Propose(ctx context.Context) (*Proposal, error) {
 			return nil, fmt.Errorf("another stack may own these machines already: %w", other.Unreadable)
 		}
 	}
-	held, err := in.Driver.ListResources(ctx)
+	current, err := in.Driver.ListResources(ctx)
 	if err != nil {
 		return nil, err
 	}
-	joined, err := join(in.State, held, others)
+	joined, err := matchState(in.State, current, others)
 	if err != nil {
 		return nil, err
 	}
 	d := &draft{
-		estate: joined, state: in.State, folders: folders{in.State.dir(), filepath.Dir(in.Output)},
-		wires: map[attachment]*wire{}, macs: map[string]bool{}, placed: map[netip.Addr]bool{},
+		resources: joined, state: in.State, folders: folders{in.State.dir(), filepath.Dir(in.Output)},
+		stackNetworks: map[attachment]*stackNetwork{}, macs: map[string]bool{}, usedAddresses: map[netip.Addr]bool{},
 	}
-	if err := d.describe(ctx, in, held.Pools); err != nil {
+	if err := d.describe(ctx, in, current.Pools); err != nil {
 		return nil, err
 	}
 	p := &Proposal{Items: d.items, secret: record.NewSecret(), progress: map[string]record.Progress{}}
@@ -115,15 +116,15 @@ func (in *Import) Propose(ctx context.Context) (*Proposal, error) {
 	}
 	p.record = d.record(desire.Stack, func(profile *spec.Profile) map[string]string { return plan.Inputs(p.secret, desire.Texts, profile) })
 	for _, m := range d.members {
-		p.progress[m.UUID] = record.Progress{Address: m.found, Provisioned: true, Finished: true, Ready: true}
+		p.progress[m.UUID] = record.Progress{Address: m.observedAddress, Provisioned: true, Finished: true, Ready: true}
 	}
 	if err := in.checkName(ctx, p); err != nil {
 		return nil, err
 	}
-	if err := in.rehearse(ctx, d, p, desire, others); err != nil {
+	if err := in.checkFirstUp(ctx, d, p, desire, others); err != nil {
 		return nil, err
 	}
-	d.warnOfGaps(p.record, held.Pools)
+	d.warnOfGaps(p.record, current.Pools)
 	for _, warning := range d.warnings {
 		if !slices.Contains(p.Warnings, warning) {
 			p.Warnings = append(p.Warnings, warning)
@@ -143,7 +144,7 @@ func compileText(text []byte, name string) (plan.Desire, error) {
 	return plan.Desire{Stack: compiled, Texts: texts}, err
 }
 
-// checkName refuses the name of another stack, and gives the record its ID.
+// checkName fails if a different stack already has the name. It also sets the record's ID, and p.Done.
 func (in *Import) checkName(ctx context.Context, p *Proposal) error {
 	old, secret, err := in.Store.Load(ctx, in.Name)
 	switch {
@@ -161,13 +162,14 @@ func (in *Import) checkName(ctx context.Context, p *Proposal) error {
 	if slices.ContainsFunc(p.record.Machines, func(m record.Machine) bool { return !has[m.UUID] }) {
 		return fault.Permanent("the hypervisor already has a stack named %s, with other machines", in.Name).Try("give another --name")
 	}
-	// An earlier attempt that was cut short saved these same machines, and no secret.
+	// An interrupted import may have saved these same machines without the secret. That import is not done, and must run again.
 	p.Done = !secret.Lost() || len(old.Machines) > len(p.record.Machines)
 	return nil
 }
 
-// rehearse plans the first `up`, so that no machine is adopted only to be restarted or replaced.
-func (in *Import) rehearse(ctx context.Context, d *draft, p *Proposal, desire plan.Desire, others []*record.Record) error {
+// checkFirstUp plans the first `up` after the import. It fails if that `up` would restart, replace or remove anything, and warns
+// about any other change.
+func (in *Import) checkFirstUp(ctx context.Context, d *draft, p *Proposal, desire plan.Desire, others []*record.Record) error {
 	survey, err := in.Driver.Survey(ctx, provider.Query{Record: p.record, Pool: desire.Stack.Target.Pool})
 	if err != nil {
 		return err
@@ -190,7 +192,8 @@ func (in *Import) rehearse(ctx context.Context, d *draft, p *Proposal, desire pl
 	return nil
 }
 
-// warnOfGaps names what the import could not look into, and the outputs that scripts will miss.
+// warnOfGaps warns about the pools that the import could not inspect, and about Terraform outputs that `drover output` will not
+// have.
 func (d *draft) warnOfGaps(rec *record.Record, pools map[string]provider.Pool) {
 	for _, name := range slices.Sorted(maps.Keys(pools)) {
 		if !pools[name].Active {
@@ -205,22 +208,22 @@ func (d *draft) warnOfGaps(rec *record.Record, pools map[string]provider.Pool) {
 	}
 }
 
-// Adopt does what was proposed, unless the hypervisor has changed since. The record comes last: until it is saved,
-// the stack owns nothing, and the marks on the machines mean nothing.
+// Adopt carries out the proposal that the user was shown. It fails if the hypervisor has changed since then. The record is saved
+// last: until then the stack owns nothing, and the metadata written to the domains has no effect.
 func (in *Import) Adopt(ctx context.Context, shown *Proposal) (err error) {
 	id := uuid.NewString()
-	own := locks.Lock{Store: in.Store, Name: in.Name, Term: time.Minute, Lease: record.Lease{ID: id, Holder: in.Holder, Operation: "import", Engine: id}}
-	host := own
-	host.Name = record.HostLock
-	if err := own.TakeStack(ctx); err != nil {
+	stackLock := locks.Lock{Store: in.Store, Name: in.Name, Term: time.Minute, Lease: record.Lease{ID: id, Holder: in.Holder, Operation: "import", Engine: id}}
+	hostLock := stackLock
+	hostLock.Name = record.HostLock
+	if err := stackLock.TakeStack(ctx); err != nil {
 		return err
 	}
 	defer func() {
-		for _, lock := range []locks.Lock{host, own} { // During cannot release its lock once ctx has ended
+		for _, lock := range []locks.Lock{hostLock, stackLock} { // During cannot release its lock once ctx has ended
 			err = errors.Join(err, lock.Release(context.WithoutCancel(ctx)))
 		}
 	}()
-	return host.During(ctx, func(*record.Lease) {}, func(confirm func() error) error { return in.adopt(ctx, shown, confirm) })
+	return hostLock.During(ctx, func(*record.Lease) {}, func(confirm func() error) error { return in.adopt(ctx, shown, confirm) })
 }
 
 func (in *Import) adopt(ctx context.Context, shown *Proposal, confirmLock func() error) error {
@@ -229,7 +232,7 @@ func (in *Import) adopt(ctx context.Context, shown *Proposal, confirmLock func()
 	case err != nil || p.Done:
 		return err
 	case !bytes.Equal(p.Text, shown.Text) || !slices.Equal(p.Items, shown.Items):
-		return fault.Permanent("the hypervisor has changed since the list was made, so nothing was adopted").Try("run the command again, with --force")
+		return fault.Permanent("the hypervisor changed after the list was printed, so nothing was adopted").Try("run the command again, with --force")
 	}
 	for _, m := range p.record.Machines {
 		if err := in.Driver.Mark(ctx, &m, p.progress[m.UUID]); err != nil {

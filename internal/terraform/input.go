@@ -13,18 +13,18 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// input is a variable or a part of one, which may be unset. Its methods read it as a type, converting as Terraform
-// does, and note what they have read, so that the rest can be reported.
+// input is a variable, or a field or an item of one. It may be unset. Its methods read the value as a given type, with Terraform's
+// conversion rules. They also record which parts were read, so that Convert can warn about the unknown ones.
 type input struct {
 	variable
 	path   string
 	report *report
-	// parts are the fields or the items, once any has been asked for.
+	// parts are the fields or the items. The map is nil until one of them is requested.
 	parts map[string]*input
 	read  bool
 }
 
-// report collects what a conversion has to say.
+// report collects the warnings and errors of a conversion or an import.
 type report struct {
 	warnings []string
 	problems []error
@@ -56,13 +56,13 @@ func (in *input) warn(format string, args ...any) {
 	in.report.warn("%s %s", in.label(), fmt.Sprintf(format, args...))
 }
 
-// refuse never quotes the value, which may be a secret.
+// refuse records an error about the value, and unsets it. The error never quotes the value, which may be a secret.
 func (in *input) refuse(what string) {
 	in.report.problems = append(in.report.problems, fault.Permanent("%s %s", in.label(), what))
 	in.value = cty.NilVal
 }
 
-// as returns the value as a string, a number or a bool, or false if there is none.
+// as converts the value to a string, a number or a bool. It returns false if the value is unset or cannot be converted.
 func (in *input) as(t cty.Type, want string) (cty.Value, bool) {
 	if !in.given() {
 		return cty.NilVal, false
@@ -74,55 +74,55 @@ func (in *input) as(t cty.Type, want string) (cty.Value, bool) {
 	return value, err == nil
 }
 
-func (in *input) text(otherwise string) string {
+func (in *input) text(fallback string) string {
 	value, ok := in.as(cty.String, "a string")
 	if !ok {
-		return otherwise
+		return fallback
 	}
 	return value.AsString()
 }
 
-// required is text, with a warning if there is none. standIn then takes its place.
-func (in *input) required(standIn string) string {
+// required reads a string that must be set. If the string is empty, it warns and returns placeholder.
+func (in *input) required(placeholder string) string {
 	text := in.text("")
 	if text == "" {
-		in.lacks(standIn)
-		return standIn
+		in.warnMissing(placeholder)
+		return placeholder
 	}
 	return text
 }
 
-func (in *input) lacks(standIn string) {
-	if standIn == "" {
+func (in *input) warnMissing(placeholder string) {
+	if placeholder == "" {
 		in.warn("is required, but empty: it is left out")
 	} else {
-		in.warn("is required, but empty: %s stands in for it", standIn)
+		in.warn("is required, but empty: %s is used instead", placeholder)
 	}
 }
 
-// whole reads a count or a size.
-func (in *input) whole(otherwise int64) int64 {
+// integer reads a whole number that is not negative, such as a count or a size.
+func (in *input) integer(fallback int64) int64 {
 	const want = "a whole number, and not negative"
 	value, ok := in.as(cty.Number, want)
 	if !ok {
-		return otherwise
+		return fallback
 	}
 	n, accuracy := value.AsBigFloat().Int64()
 	if accuracy != big.Exact || n < 0 {
 		in.refuse("must be " + want)
-		return otherwise
+		return fallback
 	}
 	return n
 }
 
-func (in *input) requiredWhole(standIn int64) int64 {
+func (in *input) requiredInteger(placeholder int64) int64 {
 	if !in.given() {
-		in.lacks(fmt.Sprint(standIn))
+		in.warnMissing(fmt.Sprint(placeholder))
 	}
-	return in.whole(standIn)
+	return in.integer(placeholder)
 }
 
-// number is 0 if it is unset.
+// number reads a number. It returns 0 if the value is unset.
 func (in *input) number() float64 {
 	value, ok := in.as(cty.Number, "a number")
 	if !ok {
@@ -132,15 +132,15 @@ func (in *input) number() float64 {
 	return n
 }
 
-func (in *input) flag(otherwise bool) bool {
+func (in *input) boolean(fallback bool) bool {
 	value, ok := in.as(cty.Bool, "true or false")
 	if !ok {
-		return otherwise
+		return fallback
 	}
 	return value.True()
 }
 
-// collection returns the value if it is of the kind wanted, and false if it is not, or is unset.
+// collection returns the value as a list or a map. It returns false if the value is unset, or if fits rejects its type.
 func (in *input) collection(fits func(cty.Type) bool, want string) (cty.Value, bool) {
 	if in.raw {
 		value, err := parseRaw(in.value.AsString(), in.path)
@@ -200,8 +200,8 @@ func (in *input) items() []*input {
 	return items
 }
 
-// texts reads a list of strings, less the empty ones.
-func (in *input) texts(otherwise ...string) []string {
+// texts reads a list of strings, leaving out the empty ones.
+func (in *input) texts(fallback ...string) []string {
 	var texts []string
 	for _, item := range in.items() {
 		if text := strings.TrimSpace(item.text("")); text != "" {
@@ -209,22 +209,22 @@ func (in *input) texts(otherwise ...string) []string {
 		}
 	}
 	if !in.given() {
-		return otherwise
+		return fallback
 	}
 	return texts
 }
 
-// drop says why a value is not carried over, unless it asks for nothing.
+// drop warns that the value is not copied to the stack file, and says why. It does not warn about an unset or empty value.
 func (in *input) drop(why string) {
 	if in.given() && !in.value.RawEquals(cty.StringVal("")) {
 		in.warn("is not carried over: %s", why)
 	}
 }
 
-// ignore takes every part as read.
+// ignore suppresses the warnings about this input's unread parts.
 func (in *input) ignore() { in.parts = map[string]*input{} }
 
-// unread lists the variables and the fields that nothing asked for.
+// unread lists the variables and fields that the converter never read.
 func (in *input) unread() []*input {
 	var all []*input
 	for _, name := range slices.Sorted(maps.Keys(in.parts)) {

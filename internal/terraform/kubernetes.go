@@ -2,11 +2,12 @@ package terraform
 
 import "cmp"
 
-// kubernetes has one known variable. Its hypervisor is in its configuration, and its machines are in files that are not public.
+// kubernetes converts the kubernetes system, which has only one known variable. The original sets the hypervisor in its
+// configuration, and defines the machines in files that are not public.
 func kubernetes(c *converter) *stackFile {
 	const controllers = 2
 	in := c.vars.at("number_domain")
-	total := in.requiredWhole(controllers + 2)
+	total := in.requiredInteger(controllers + 2)
 	if total < controllers {
 		in.warn("is below %d, which the original refuses", controllers)
 	}

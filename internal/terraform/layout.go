@@ -36,7 +36,7 @@ func (n named[T]) MarshalYAML() (any, error) {
 	return out, nil
 }
 
-// text writes the file as a person would: what machines share is said once, and what is short takes one line.
+// text returns the file as a person would write it: shared settings appear once, and short lists and maps take one line.
 func (f *stackFile) text(heading string) ([]byte, error) {
 	root := &yaml.Node{}
 	if err := root.Encode(f); err != nil {
@@ -65,11 +65,12 @@ func (f *stackFile) text(heading string) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// personal keys say which machine is meant, and are never shared.
-var personal = []string{"count", "machines", "mac", "address", "address_offset", "nics"}
+// identityKeys identify particular machines, so they never move up to a group or to `defaults`.
+var identityKeys = []string{"count", "machines", "mac", "address", "address_offset", "nics"}
 
-// hoist takes out of the maps what they can inherit, and returns it as keys and values. A single value that most
-// have is shared too, since the others replace it. Lists and maps would merge, so all must agree on them.
+// hoist removes the entries that the maps can inherit from the level above, and returns them as alternating keys and values. A
+// scalar moves up if most maps have the same value, because the others override it. A list or a map moves up only if it is the same
+// in all, because inherited lists and maps are merged.
 func hoist(maps []*yaml.Node, depth int) []*yaml.Node {
 	var shared []*yaml.Node
 	for pair := range slices.Chunk(slices.Clone(maps[0].Content), 2) {
@@ -78,13 +79,13 @@ func hoist(maps []*yaml.Node, depth int) []*yaml.Node {
 		for _, m := range maps {
 			all = append(all, child(m, key))
 		}
-		if slices.Contains(all, nil) || depth == 0 && slices.Contains(personal, key) {
+		if slices.Contains(all, nil) || depth == 0 && slices.Contains(identityKeys, key) {
 			continue
 		}
-		common, count := commonest(all, yamlText)
-		single := !slices.ContainsFunc(all, func(n *yaml.Node) bool { return n.Kind != yaml.ScalarNode })
+		common, count := mostCommon(all, yamlText)
+		allScalars := !slices.ContainsFunc(all, func(n *yaml.Node) bool { return n.Kind != yaml.ScalarNode })
 		switch {
-		case count == len(all) || single && 2*count > len(all):
+		case count == len(all) || allScalars && 2*count > len(all):
 			shared = append(shared, pair[0], common)
 			for i, m := range maps {
 				if yamlText(all[i]) == yamlText(common) {
@@ -105,8 +106,8 @@ func hoist(maps []*yaml.Node, depth int) []*yaml.Node {
 	return shared
 }
 
-// commonest returns an item whose key is the most frequent, and how many have that key.
-func commonest[T any, K comparable](items []T, key func(T) K) (best T, most int) {
+// mostCommon returns an item whose key is the most frequent, and how many have that key.
+func mostCommon[T any, K comparable](items []T, key func(T) K) (best T, most int) {
 	counts := map[K]int{}
 	for _, item := range items {
 		k := key(item)
@@ -137,7 +138,7 @@ func yamlText(n *yaml.Node) string {
 	if n.Kind == yaml.ScalarNode {
 		return n.Value
 	}
-	text, _ := yaml.Marshal(n) // it came from Encode
+	text, _ := yaml.Marshal(n) // a node that came from Encode always marshals
 	return string(text)
 }
 
@@ -147,7 +148,7 @@ func mapping(content []*yaml.Node) *yaml.Node {
 	return &yaml.Node{Kind: yaml.MappingNode, Content: content}
 }
 
-// position returns the place of a key among a map's content, or -1.
+// position returns the index of a key in a map's Content, or -1.
 func position(m *yaml.Node, key string) int {
 	for i := 0; i < len(m.Content); i += 2 {
 		if m.Content[i].Value == key {
@@ -177,7 +178,7 @@ func values(m *yaml.Node) []*yaml.Node {
 	return all
 }
 
-// load reads a stack file that is not written yet. Its problems are given under the name that it will have.
+// load validates and loads a stack file that is not on disk yet. Its problems are reported under name, the path that it will have.
 func load(text []byte, name string) (*stack.Stack, error) {
 	dir, err := os.MkdirTemp("", "drover")
 	if err != nil {

@@ -8,23 +8,23 @@ import (
 	"strings"
 )
 
-// okdGroups are named for the Ignition files that give hosts their roles.
+// okdGroups are the standard roles. A host's Ignition file, such as master.ign, decides its role.
 var okdGroups = []string{"bootstrap", "master", "worker"}
 
-// okdLab is the okd system's conversion under way.
-type okdLab struct {
+// okdStack holds the state of a conversion of the okd system.
+type okdStack struct {
 	*converter
 	stackFile
 	coreOS    imageKey
 	hostnames namespace
-	// networks are each host's.
+	// networks has the `network` field of each host.
 	networks []*input
-	// screens are the addresses that VNC listens on.
-	screens []string
+	// vncAddresses are the addresses that VNC listens on, other than 127.0.0.1.
+	vncAddresses []string
 }
 
 func okd(c *converter) *stackFile {
-	vars, o := c.vars, &okdLab{converter: c, hostnames: namespace{}}
+	vars, o := c.vars, &okdStack{converter: c, hostnames: namespace{}}
 	o.Network.Domain = vars.at("domainname").text("")
 	cluster, _, _ := strings.Cut(cmp.Or(o.Network.Domain, "okd"), ".")
 	o.Name = cmp.Or(c.name, label(cluster, maxLabel))
@@ -40,20 +40,20 @@ func okd(c *converter) *stackFile {
 	var utility machineKeys
 	hosts := vars.at("utility_hosts")
 	for _, name := range hosts.names() {
-		utility.Machines.add(renamed(hosts.at(name), name, o.hostnames), o.utility(hosts.at(name), names))
+		utility.Machines.add(claimName(hosts.at(name), name, o.hostnames), o.utility(hosts.at(name), names))
 	}
 	if len(utility.Machines) > 0 {
 		o.Groups.add("utility", utility)
 	}
 	for _, group := range nodes {
-		// With dnsmasq, which gives the network its subnet, the nodes wait for it as it is.
+		// Only dnsmasq sets the network's CIDR here. With dnsmasq the nodes already wait for the utility hosts, and need no `after`.
 		if len(utility.Machines) > 0 && o.Network.CIDR == "" && group.value.Count == nil {
 			group.value.After = []string{"utility"}
 		}
 		o.Groups.add(group.name, group.value)
 	}
 
-	if in, count := commonest(o.networks, func(in *input) string { return in.text("") }); count > 0 {
+	if in, count := mostCommon(o.networks, func(in *input) string { return in.text("") }); count > 0 {
 		o.Network.Existing = in.text("")
 	}
 	for _, in := range o.networks {
@@ -61,29 +61,29 @@ func okd(c *converter) *stackFile {
 			in.drop("a stack has one primary network, and most hosts are on " + o.Network.Existing)
 		}
 	}
-	for _, address := range o.screens {
-		c.warn("vnc_address %s serves the screens with no password: remove `vnc` to make them reachable only through libvirt", address)
+	for _, address := range o.vncAddresses {
+		c.warn("vnc_address %s opens the machines' screens with no password: remove `vnc` to make them reachable only through libvirt", address)
 	}
 	return &o.stackFile
 }
 
 // nodes sorts the hosts into groups by their Ignition files.
-func (o *okdLab) nodes(hosts *input) named[machineKeys] {
+func (o *okdStack) nodes(hosts *input) named[machineKeys] {
 	var groups named[machineKeys]
-	taken, places := groupNames(), map[string]int{}
+	taken, groupIndexes := groupNames(), map[string]int{}
 	taken["utility"] = true
-	place := func(file string) int {
-		if _, known := places[file]; !known {
-			places[file] = len(groups)
+	groupIndex := func(file string) int {
+		if _, known := groupIndexes[file]; !known {
+			groupIndexes[file] = len(groups)
 			groups.add(taken.claim(strings.TrimSuffix(file, ".ign"), maxLabel), machineKeys{})
 		}
-		return places[file]
+		return groupIndexes[file]
 	}
 	for _, name := range okdGroups {
-		place(name + ".ign")
+		groupIndex(name + ".ign")
 	}
 	if len(hosts.names()) == 0 {
-		hosts.lacks("")
+		hosts.warnMissing("")
 	}
 	for _, name := range hosts.names() {
 		in := hosts.at(name)
@@ -91,40 +91,41 @@ func (o *okdLab) nodes(hosts *input) named[machineKeys] {
 		keys.Ignition, keys.Address = o.path(file), in.at("ip_address").required("")
 		disks := in.at("extra_disks")
 		for _, disk := range disks.names() {
-			keys.Disks.add(disk, sizeOf(disks.at(disk).whole(0)))
+			keys.Disks.add(disk, sizeOf(disks.at(disk).integer(0)))
 		}
-		i := place(path.Base(file))
+		i := groupIndex(path.Base(file))
 		if i >= len(okdGroups) {
-			in.at("ignition").warn("names no role, so the host is in a group of its own, %s, which HAProxy does not serve", groups[i].name)
+			in.at("ignition").warn("names no known role, so the host goes in a separate group, %s, which gets no traffic from HAProxy", groups[i].name)
 		}
-		groups[i].value.Machines.add(renamed(in, name, o.hostnames), keys)
+		groups[i].value.Machines.add(claimName(in, name, o.hostnames), keys)
 	}
 	for i := range groups {
 		if len(groups[i].value.Machines) == 0 {
-			// With an image, the group lets the others share theirs.
+			// Give the empty group an image too. The image can move to `defaults` only if every group has one.
 			groups[i].value = machineKeys{Count: new(int64), Image: o.coreOS}
 		}
 	}
 	return groups
 }
 
-// host reads the fields that both kinds of host have. The original's minimums stand in for those that are missing.
-func (o *okdLab) host(in *input, cpus, memory, disk int64) machineKeys {
+// host reads the fields that nodes and utility hosts both have. cpus, memory and disk are the original's minimums, which are used
+// for missing fields.
+func (o *okdStack) host(in *input, cpus, memory, disk int64) machineKeys {
 	keys := machineKeys{
-		Image: o.coreOS, MAC: strings.ToLower(in.at("mac").required("")), CPUs: in.at("vcpus").requiredWhole(cpus),
-		Memory: size(in.at("memory").requiredWhole(memory)), Disk: sizeOf(in.at("disk_size").requiredWhole(disk)),
-		VNC: unless(in.at("vnc_address").required("127.0.0.1"), "127.0.0.1"),
+		Image: o.coreOS, MAC: strings.ToLower(in.at("mac").required("")), CPUs: in.at("vcpus").requiredInteger(cpus),
+		Memory: size(in.at("memory").requiredInteger(memory)), Disk: sizeOf(in.at("disk_size").requiredInteger(disk)),
+		VNC: omitDefault(in.at("vnc_address").required("127.0.0.1"), "127.0.0.1"),
 	}
 	if network := in.at("network"); network.required("") != "" {
 		o.networks = append(o.networks, network)
 	}
-	if keys.VNC != "" && !slices.Contains(o.screens, keys.VNC) {
-		o.screens = append(o.screens, keys.VNC)
+	if keys.VNC != "" && !slices.Contains(o.vncAddresses, keys.VNC) {
+		o.vncAddresses = append(o.vncAddresses, keys.VNC)
 	}
 	return keys
 }
 
-func (o *okdLab) utility(in *input, nodes []string) machineKeys {
+func (o *okdStack) utility(in *input, nodes []string) machineKeys {
 	keys := o.host(in, 1, 4<<10, 20<<30)
 	in.at("ssh_key").required("")
 	keys.Guest, keys.User, keys.AuthorizedKeys = "ignition", "admin", publicKeys(in.at("ssh_key"))
@@ -139,7 +140,7 @@ func (o *okdLab) utility(in *input, nodes []string) machineKeys {
 	}}
 	containers := named[*containerKeys]{{"haproxy_image", &keys.Roles.HAProxy.Container}}
 
-	if in.at("dnsmasq").flag(false) {
+	if in.at("dnsmasq").boolean(false) {
 		keys.Address, keys.Addressing = in.at("ip_address").required(""), "static"
 		keys.Roles.Dnsmasq = &dnsmasqKeys{DHCP: nodes, Records: named[string]{{"api", "utility"}, {"api-int", "utility"}, {"*.apps", "utility"}}}
 		containers.add("dnsmasq_image", &keys.Roles.Dnsmasq.Container)
@@ -154,7 +155,7 @@ func (o *okdLab) utility(in *input, nodes []string) machineKeys {
 }
 
 // subnet describes the /24 that a utility host serves.
-func (o *okdLab) subnet(in *input, address string, role *dnsmasqKeys) {
+func (o *okdStack) subnet(in *input, address string, role *dnsmasqKeys) {
 	forward, first := []string{in.at("forward_dns").text("8.8.8.8")}, in.at("network_ip")
 	cidr := cmp.Or(first.required(""), address) + "/24"
 	if prefix, err := netip.ParsePrefix(cidr); err == nil {
@@ -173,9 +174,9 @@ func (o *okdLab) subnet(in *input, address string, role *dnsmasqKeys) {
 	}
 }
 
-// containers gives each service its image, and the login if the image is from that registry.
-func (o *okdLab) containers(in *input, containers named[*containerKeys]) {
-	auth, server := in.at("auth").flag(false), in.at("registry_name")
+// containers sets each service's container image. It adds the registry login if the image comes from that registry.
+func (o *okdStack) containers(in *input, containers named[*containerKeys]) {
+	auth, server := in.at("auth").boolean(false), in.at("registry_name")
 	var login registryKeys
 	for _, c := range containers {
 		if c.value.Image = in.at(c.name).text(""); c.value.Image == "" {

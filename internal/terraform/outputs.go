@@ -18,16 +18,17 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// Outputs are a stack's addresses, in Terraform's terms.
+// Outputs are a stack's addresses, as Terraform output values.
 type Outputs map[string]cty.Value
 
 // Value is an output, or a part of one.
 type Value struct{ value cty.Value }
 
-// caaspOutputs are what the CaaSP systems call the outputs of their groups.
+// caaspOutputs maps a group to the name of its output in the CaaSP systems.
 var caaspOutputs = map[string]string{"master": "ip_masters", "worker": "ip_workers", "lb": "ip_load_balancer"}
 
-// OutputsOf returns an output ip_GROUP for each group, and the originals' own for a stack that has their groups.
+// OutputsOf returns an output ip_GROUP for each group. A stack with a `master` group also gets the outputs of the CaaSP systems, and
+// one with a `controller` group gets the output of the kubernetes system.
 func OutputsOf(rec *record.Record) Outputs {
 	addresses := map[string]map[string]cty.Value{}
 	for _, group := range rec.Groups {
@@ -53,7 +54,7 @@ func OutputsOf(rec *record.Record) Outputs {
 	return outputs
 }
 
-// nicAttributes are those of the provider's network_interface that Drover has values for.
+// nicAttributes are the attributes of the Terraform provider's network_interface that Drover has values for.
 type nicAttributes struct {
 	Addresses   []string `cty:"addresses"`
 	Bridge      string   `cty:"bridge"`
@@ -63,9 +64,9 @@ type nicAttributes struct {
 	NetworkName string   `cty:"network_name"`
 }
 
-// interfaces lists each machine's list of interfaces.
+// interfaces returns one list of network interfaces for each machine.
 func interfaces(rec *record.Record) cty.Value {
-	listType, _ := gocty.ImpliedType([]nicAttributes{}) // it has only strings
+	listType, _ := gocty.ImpliedType([]nicAttributes{}) // cannot fail: the type has only strings
 	var machines []cty.Value
 	for _, m := range rec.Machines {
 		var nics []nicAttributes
@@ -101,7 +102,7 @@ func (o Outputs) Find(path string) (Value, error) {
 	return Value{value}, nil
 }
 
-// MarshalJSON gives what `terraform output -json` does.
+// MarshalJSON returns what `terraform output -json` prints.
 func (o Outputs) MarshalJSON() ([]byte, error) {
 	type output struct {
 		Sensitive bool     `json:"sensitive"`
@@ -115,7 +116,7 @@ func (o Outputs) MarshalJSON() ([]byte, error) {
 	return json.Marshal(all)
 }
 
-// String gives what `terraform output` does.
+// String returns what `terraform output` prints.
 func (o Outputs) String() string {
 	var text strings.Builder
 	for _, name := range o.names() {
@@ -124,10 +125,10 @@ func (o Outputs) String() string {
 	return text.String()
 }
 
-// MarshalJSON gives what `terraform output -json NAME` does.
+// MarshalJSON returns what `terraform output -json NAME` prints.
 func (v Value) MarshalJSON() ([]byte, error) { return ctyjson.Marshal(v.value, v.value.Type()) }
 
-// Raw gives what `terraform output -raw NAME` does. It reports false for a map or a list.
+// Raw returns what `terraform output -raw NAME` prints. It reports false for a map or a list.
 func (v Value) Raw() (string, bool) {
 	text, err := convert.Convert(v.value, cty.String)
 	if err != nil {
@@ -136,7 +137,7 @@ func (v Value) Raw() (string, bool) {
 	return text.AsString(), true
 }
 
-// String gives what `terraform output NAME` does.
+// String returns what `terraform output NAME` prints.
 func (v Value) String() string {
 	t := v.value.Type()
 	if t == cty.String {

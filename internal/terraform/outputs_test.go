@@ -26,19 +26,19 @@ func TestEachSystemHasItsOutputs(t *testing.T) {
 	check.Equal(t, "kubernetes", withOneMachine("controller", "worker").names(), []string{"ip", "ip_controller", "ip_worker"})
 }
 
-// The texts are what OpenTofu prints for outputs of these values.
+// The expected texts are what OpenTofu prints for outputs with these values.
 func TestOutputsAreWrittenAsTerraformWritesThem(t *testing.T) {
 	outputs := withOneMachine("master")
 	delete(outputs, "ip_master")
 	delete(outputs, "ip_workers")
 	text, err := json.Marshal(outputs)
-	check.Equal(t, "error", err, nil)
+	check.NoError(t, err)
 	check.Equal(t, "JSON", string(text), `{"ip_load_balancer":{"sensitive":false,"type":["object",{}],"value":{}},`+
 		`"ip_masters":{"sensitive":false,"type":["object",{"s-0":"string"}],"value":{"s-0":"10.0.0.2"}}}`)
 	check.Equal(t, "text", outputs.String(), "ip_load_balancer = {}\nip_masters = {\n  \"s-0\" = \"10.0.0.2\"\n}\n")
 
 	ip, err := withOneMachine("controller").Find("ip")
-	check.Equal(t, "error", err, nil)
+	check.NoError(t, err)
 	check.Equal(t, "ip", ip.String(), `[
   tolist([
     {
@@ -61,7 +61,7 @@ func TestOnlyASingleValueIsRaw(t *testing.T) {
 		"ip_controller.s-0": "10.0.0.2", `ip_controller["s-0"]`: "10.0.0.2", "ip[0][0].addresses[0]": "10.0.0.2", "ip_controller": "", "ip": "",
 	} {
 		value, err := outputs.Find(path)
-		check.Equal(t, "error", err, nil)
+		check.NoError(t, err)
 		text, single := value.Raw()
 		check.Equal(t, path, text, want)
 		check.Equal(t, path+" is single", single, want != "")

@@ -38,7 +38,7 @@ type inventoryKeys struct {
 	Path string `yaml:"path,omitempty"`
 }
 
-// machineKeys are those of a group or of a named machine.
+// machineKeys are the keys of a group or of a named machine.
 type machineKeys struct {
 	Count          *int64             `yaml:"count,omitempty"`
 	Image          imageKey           `yaml:"image,omitempty"`
@@ -113,7 +113,7 @@ type timeSource struct {
 	Options []string `yaml:"options,omitempty"`
 }
 
-// MarshalYAML writes a host that has no options alone.
+// MarshalYAML writes only the host name if there are no options.
 func (s timeSource) MarshalYAML() (any, error) {
 	type keys timeSource
 	if len(s.Options) == 0 {
@@ -161,7 +161,7 @@ type dnsmasqKeys struct {
 	Forward   []string      `yaml:"forward,omitempty"`
 }
 
-// secret is a reference to an environment variable, or else text that needs no hiding.
+// secret is either a reference to an environment variable, or plain text that is not secret.
 type secret struct {
 	Env  string `yaml:"env"`
 	Text string `yaml:"-"`
@@ -176,7 +176,7 @@ func (s secret) MarshalYAML() (any, error) {
 	return keys(s), nil
 }
 
-// imageKey is a source, or a volume of the pool.
+// imageKey is either a source (a path, a URL or a catalog name) or an existing image.
 type imageKey struct {
 	Source   string `yaml:"-"`
 	Existing string `yaml:"existing"`
@@ -196,7 +196,7 @@ type size int64
 
 const mebibyte = 1 << 20
 
-// sizeOf rounds a number of bytes up.
+// sizeOf converts bytes to MiB, rounding up.
 func sizeOf(bytes int64) size { return size(bytes/mebibyte + min(bytes%mebibyte, 1)) }
 
 // MarshalYAML implements yaml.Marshaler.

@@ -15,7 +15,7 @@ import (
 
 const (
 	stateVersion = 4
-	// maxStateFile is in MiB.
+	// maxStateFile is the size limit in MiB.
 	maxStateFile = 64
 
 	domainType    = "libvirt_domain"
@@ -26,14 +26,15 @@ const (
 	ignitionType  = "libvirt_ignition"
 )
 
-// telltales are, for each type of resource, an attribute that the provider has from 0.6 to 0.8 and has lost since.
-// A state does not record its providers' versions.
-var telltales = map[string]string{domainType: "network_interface", networkType: "addresses", volumeType: "base_volume_id"}
+// versionMarkers has, for each resource type, an attribute that exists in versions 0.6 to 0.8 of the libvirt provider and not in
+// later ones. A state does not record provider versions, so this is how Drover detects them.
+var versionMarkers = map[string]string{domainType: "network_interface", networkType: "addresses", volumeType: "base_volume_id"}
 
-// State is what a Terraform state has of libvirt's.
+// State holds the libvirt resources and the output names of a Terraform state.
 type State struct {
 	path string
-	// domains, networks, volumes and pools are in the order of the state. Seeds are volumes.
+	// domains, networks, volumes and pools are in the order of the state. volumes includes the cloud-init, Ignition and Combustion
+	// disks.
 	domains, networks, volumes, pools []*instance
 	outputs                           []string
 }
@@ -42,11 +43,11 @@ type State struct {
 type instance struct {
 	attributes
 	module, kind, resource string
-	// key is the JSON of its index under count or for_each, or empty.
+	// key is the instance's count or for_each index, as JSON. It is empty if there is none.
 	key string
 }
 
-// attributes are those that Drover reads, of every type of resource.
+// attributes are the attributes that Drover reads. One struct covers all resource types.
 type attributes struct {
 	ID         string `json:"id"`
 	Name       string `json:"name"`
@@ -65,7 +66,7 @@ type attributes struct {
 	} `json:"disk"`
 }
 
-// resourceAddress names all of the resource's instances in one module.
+// resourceAddress returns the address without the instance's own index, such as module.a[0].libvirt_domain.vm.
 func (i *instance) resourceAddress() string {
 	return strings.TrimPrefix(i.module+"."+i.kind+"."+i.resource, ".")
 }
@@ -77,7 +78,8 @@ func (i *instance) address() string {
 	return i.resourceAddress() + "[" + i.key + "]"
 }
 
-// volumeKey is libvirt's key for the volume. The ID of a seed has a UUID after it.
+// volumeKey returns libvirt's key for the volume. The ID of a first-boot disk is "KEY;UUID", and that of any other volume is the
+// key.
 func (i *instance) volumeKey() string {
 	if end := strings.LastIndex(i.ID, ";"); end >= 0 && i.kind != volumeType {
 		return i.ID[:end]
@@ -85,7 +87,7 @@ func (i *instance) volumeKey() string {
 	return i.ID
 }
 
-// stateFile is the format's version 4.
+// stateFile is version 4 of Terraform's state format.
 type stateFile struct {
 	Outputs   map[string]json.RawMessage `json:"outputs"`
 	Resources []struct {
@@ -101,7 +103,7 @@ type stateFile struct {
 	} `json:"resources"`
 }
 
-// ReadState reads a state of the libvirt provider 0.6 to 0.8.
+// ReadState reads a state that was written with versions 0.6 to 0.8 of the libvirt provider.
 func ReadState(path string) (*State, error) {
 	text, err := readText(path, maxStateFile)
 	if err != nil {
@@ -128,7 +130,7 @@ func ReadState(path string) (*State, error) {
 			i := &instance{module: r.Module, kind: r.Type, resource: r.Name, key: string(stored.Key)}
 			if err := i.decode(stored.Attributes, stored.SchemaVersion); err != nil {
 				return nil, fault.Permanent("%s: %s was not written by the libvirt provider 0.6 to 0.8: %w", path, i.address(), err).
-					Try("Drover reads only those versions; 0.9 has other attributes, and a backup of the state from before an upgrade will do")
+					Try("Drover reads only those versions, because 0.9 has different attributes; if you upgraded, use a backup of the state from before the upgrade")
 			}
 			*list = append(*list, i)
 		}
@@ -145,13 +147,13 @@ func (i *instance) decode(stored json.RawMessage, schemaVersion int) error {
 		return fmt.Errorf("its schema has version %d", schemaVersion)
 	}
 	var present map[string]json.RawMessage
-	_ = json.Unmarshal(stored, &present) // whatever is not a map has no attributes
-	for _, name := range []string{telltales[i.kind], "id", "name"} {
+	_ = json.Unmarshal(stored, &present) // anything but a map leaves present empty, which fails below
+	for _, name := range []string{versionMarkers[i.kind], "id", "name"} {
 		if name != "" && present[name] == nil {
 			return fmt.Errorf("it has no attribute %s", name)
 		}
 	}
-	if i.kind == poolType { // whose source is a block
+	if i.kind == poolType { // a pool's `source` is a block, which attributes.Source cannot hold
 		return json.Unmarshal(present["name"], &i.Name)
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(stored, &i.attributes)); ok {
@@ -182,20 +184,20 @@ func checkVersion(path string, text []byte) error {
 	return nil
 }
 
-// damagedState never quotes the state, which holds secrets.
+// damagedState turns a JSON error into a message for the user. It never quotes the state, which holds secrets.
 func damagedState(path string, text []byte, err error) error {
 	const remedy = "give the state as Terraform wrote it; `drover convert` reads variables"
 	line := func(offset int64) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fault.Permanent("%s:%d: this is not JSON, or the file is cut short", path, line(syntax.Offset)).Try(remedy)
+		return fault.Permanent("%s:%d: this is not JSON, or the file is truncated", path, line(syntax.Offset)).Try(remedy)
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fault.Permanent("%s:%d: a state has no %s here", path, line(wrong.Offset), strings.Fields(wrong.Value)[0]).Try(remedy)
+		return fault.Permanent("%s:%d: unexpected %s in the state", path, line(wrong.Offset), strings.Fields(wrong.Value)[0]).Try(remedy)
 	}
 	return err
 }
 
-// Addresses lists the resources that Terraform must forget, as `terraform state rm` takes them.
+// Addresses lists the resources to remove from the state after an import, in the form that `terraform state rm` takes.
 func (s *State) Addresses() []string {
 	var all []string
 	for _, i := range slices.Concat(s.domains, s.volumes, s.networks, s.pools) {

@@ -14,7 +14,7 @@ func stateOf(kind, instance string) string {
 	return fmt.Sprintf(`{"version": 4, "resources": [{"mode": "managed", "type": %q, "name": "a", "instances": [%s]}]}`, kind, instance)
 }
 
-func TestAnotherStateIsRefused(t *testing.T) {
+func TestUnsupportedStatesAreRefused(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const other = " was not written by the libvirt provider 0.6 to 0.8: "
 	for text, want := range map[string]string{
@@ -24,8 +24,8 @@ func TestAnotherStateIsRefused(t *testing.T) {
 		`{"format_version": "1.0"}`:                     "s has no version",
 		`{"encrypted_data": "aHVudGVyMg=="}`:            "s is encrypted",
 		"{\n\"password\": hunter2}":                     "s:2: this is not JSON",
-		"{\"version\": 4,\n\"resources\": [":            "s:2: this is not JSON, or the file is cut short",
-		"{\"version\": 4,\n\"resources\": \"hunter2\"}": "s:2: a state has no string here",
+		"{\"version\": 4,\n\"resources\": [":            "s:2: this is not JSON, or the file is truncated",
+		"{\"version\": 4,\n\"resources\": \"hunter2\"}": "s:2: unexpected string in the state",
 		strings.Repeat("[", 100_000):                    "this is not JSON",
 		stateOf("aws_instance", "{}"):                   "s has no libvirt_domain",
 		stateOf(domainType, `{"index_key": "x", "attributes": {"id": 1, "name": "a", "devices": {}}}`): `libvirt_domain.a["x"]` + other + "it has no attribute network_interface",
@@ -46,7 +46,7 @@ func TestAStateOfTheProvider06SavedOnWindows(t *testing.T) {
 	t.Chdir(t.TempDir())
 	text := stateOf(domainType, `{"attributes": {"id": "a", "name": "é", "cpu": {"mode": "host-passthrough"}, "disk": null, "network_interface": []}}`)
 	state, err := ReadState(write(t, "s", "\ufeff"+text+"\r\n"))
-	check.Equal(t, "error", err, nil)
+	check.NoError(t, err)
 	check.Equal(t, "name", state.domains[0].Name, "é")
 }
 
@@ -57,7 +57,7 @@ func TestModulesAndKeys(t *testing.T) {
 	check.Equal(t, "keys", i.indexes(), []string{"0", `"a.b\"[1]"`, "2"})
 }
 
-func TestNamesAreMadeToFit(t *testing.T) {
+func TestNamesBecomeValidUniqueLabels(t *testing.T) {
 	taken := groupNames()
 	for _, c := range [][2]string{{"a--b", "a--b"}, {"Nœud_É", "n-ud-e"}, {"all", "all-2"}, {"12", "vm-12"}, {"日本", "vm"}, {"中国", "vm-2"}, {"abcdefg-h", "abcdefg"}, {"abcdefg-i", "abcdef-2"}} {
 		check.Equal(t, c[0], taken.claim(c[0], 8), c[1])

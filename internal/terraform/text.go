@@ -1,4 +1,5 @@
-// Package terraform reads what Terraform's users have, their variables and their state, and describes it as a stack.
+// Package terraform turns Terraform variables (`drover convert`) and Terraform state (`drover import`) into a stack. It also prints
+// a stack's addresses in the format of `terraform output`.
 package terraform
 
 import (
@@ -9,7 +10,7 @@ import (
 	"github.com/drover-vm/drover/internal/textfile"
 )
 
-// readText returns the text of a file of up to limit MiB.
+// readText reads a file and returns its text in UTF-8. limit is the maximum size in MiB.
 func readText(path string, limit int) ([]byte, error) {
 	data, err := textfile.ReadBytes(path, limit)
 	if err != nil {

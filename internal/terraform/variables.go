@@ -19,34 +19,34 @@ import (
 
 const (
 	envPrefix = "TF_VAR_"
-	// maxVariablesFile is in MiB.
+	// maxVariablesFile is the size limit in MiB.
 	maxVariablesFile = 1
 	maxDepth         = 64
 )
 
-// Sources say where variables come from. Each overrides those before it.
+// Sources say where variables come from. Each field overrides the fields above it.
 type Sources struct {
-	// Environ is as os.Environ gives it.
+	// Environ has the format of os.Environ. Only its TF_VAR_ variables are read.
 	Environ []string
-	// Paths are folders, which are read first, and files.
+	// Paths are folders and files. The folders are read first.
 	Paths []string
-	// Vars are NAME=VALUE.
+	// Vars are the --var flags, each as NAME=VALUE.
 	Vars []string
 }
 
 // variable is the last value that was given for a name.
 type variable struct {
 	value cty.Value
-	// from is a file and a line, a flag, or an environment variable.
+	// from says where the value was set: a file and a line, a flag, or an environment variable.
 	from string
-	// raw says that the value is a string from a flag or the environment, which is HCL if the variable is a list or a map.
+	// raw is true for a string from a flag or the environment. Such a string is parsed as HCL if the variable is a list or a map.
 	raw bool
 }
 
-// variables are all that Terraform would be given.
+// variables are the values from all the sources together.
 type variables struct {
 	byName map[string]variable
-	// dir is where Terraform would run, and so where relative paths start.
+	// dir is the folder that Terraform would run in. Relative paths start there.
 	dir string
 }
 
@@ -58,12 +58,12 @@ func readVariables(sources Sources) (*variables, error) {
 		}
 	}
 	var automatic, named []string
-	var folder, beside string
+	var folder, tfvarsDir string
 	for _, path := range sources.Paths {
 		entries, err := os.ReadDir(path)
 		if err != nil {
 			if named = append(named, path); loadOrder(filepath.Base(path)) > 0 {
-				beside = filepath.Dir(path)
+				tfvarsDir = filepath.Dir(path)
 			}
 			continue
 		}
@@ -74,7 +74,7 @@ func readVariables(sources Sources) (*variables, error) {
 			automatic = append(automatic, filepath.Join(path, entry.Name()))
 		}
 	}
-	vars.dir = cmp.Or(folder, beside, ".")
+	vars.dir = cmp.Or(folder, tfvarsDir, ".")
 	var problems []error
 	for _, path := range append(automatic, named...) {
 		problems = append(problems, vars.readFile(path))
@@ -89,7 +89,7 @@ func readVariables(sources Sources) (*variables, error) {
 	return vars, errors.Join(problems...)
 }
 
-// loadOrder ranks the files that Terraform reads unasked, and is 0 for any other.
+// loadOrder gives the order of the files that Terraform loads automatically. It returns 0 for any other file.
 func loadOrder(name string) int {
 	switch name = strings.TrimSuffix(name, ".json"); {
 	case name == "terraform.tfvars":
@@ -106,7 +106,7 @@ func (v *variables) readFile(path string) error {
 		return err
 	}
 	if extension := filepath.Ext(path); extension == ".tf" || extension == ".tfstate" {
-		return fault.Permanent("%s: a %s file gives no values of variables", path, extension).
+		return fault.Permanent("%s: a %s file does not hold variable values", path, extension).
 			Try("`drover convert` reads .tfvars files, and `drover import` reads a state")
 	}
 	if err := checkDepth(text, path); err != nil {
@@ -120,7 +120,7 @@ func (v *variables) readFile(path string) error {
 		file, diagnostics = hclsyntax.ParseConfig(text, path, hcl.InitialPos)
 	}
 	if diagnostics.HasErrors() {
-		return explain(path, diagnostics[:1])
+		return firstError(path, diagnostics[:1])
 	}
 	attributes, diagnostics := file.Body.JustAttributes()
 	for name, attribute := range attributes {
@@ -128,10 +128,10 @@ func (v *variables) readFile(path string) error {
 		diagnostics = append(diagnostics, more...)
 		v.byName[name] = variable{value: value, from: fmt.Sprintf("%s:%d", path, attribute.Range.Start.Line)}
 	}
-	return explain(path, diagnostics)
+	return firstError(path, diagnostics)
 }
 
-// parseRaw reads the list or the map that a flag or the environment gives.
+// parseRaw parses a list or a map that was given in a flag or an environment variable.
 func parseRaw(text, name string) (cty.Value, error) {
 	if err := checkDepth([]byte(text), name); err != nil {
 		return cty.NilVal, err
@@ -141,10 +141,11 @@ func parseRaw(text, name string) (cty.Value, error) {
 		return cty.NilVal, diagnostics
 	}
 	value, diagnostics := expression.Value(nil)
-	return value, explain(name, diagnostics)
+	return value, firstError(name, diagnostics)
 }
 
-// checkDepth spares the parsers, which recurse. JSON's brackets are HCL's too.
+// checkDepth rejects deeply nested input, which could overflow the stack of the recursive parsers. It works for JSON too, because
+// JSON uses the same brackets as HCL.
 func checkDepth(text []byte, path string) error {
 	tokens, _ := hclsyntax.LexConfig(text, path, hcl.InitialPos)
 	depth := 0
@@ -161,8 +162,8 @@ func checkDepth(text []byte, path string) error {
 	return nil
 }
 
-// explain words a file's first fault: those after it are mostly its echoes.
-func explain(path string, diagnostics hcl.Diagnostics) error {
+// firstError returns the first error in a file. Later errors are usually caused by the first one.
+func firstError(path string, diagnostics hcl.Diagnostics) error {
 	if !diagnostics.HasErrors() {
 		return nil
 	}
@@ -174,7 +175,7 @@ func explain(path string, diagnostics hcl.Diagnostics) error {
 	}
 	first := slices.MinFunc(diagnostics, func(a, b *hcl.Diagnostic) int { return line(a) - line(b) })
 	cause := first.Summary
-	if cause != "Invalid JSON keyword" { // its detail quotes the word, which may be a secret that lacks its quotes
+	if cause != "Invalid JSON keyword" { // that error's detail shows the word, which may be an unquoted secret
 		cause += ": " + strings.Join(strings.Fields(first.Detail), " ")
 	}
 	return fault.Permanent("%s:%d: %s", path, line(first), cause)

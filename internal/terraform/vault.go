@@ -15,7 +15,7 @@ type serverKeys struct {
 	BootVolume  string `yaml:"boot_volume,omitempty"`
 }
 
-// installKeys has Install only to say false.
+// installKeys holds a role's `install` key. The default is true, so Install is either nil or false.
 type installKeys struct {
 	Install *bool `yaml:"install,omitempty"`
 }
@@ -38,7 +38,8 @@ type tlsKeys struct {
 // pemText holds certificates as they were given.
 type pemText string
 
-// MarshalYAML quotes text that has a tab. The library would write it as a block, which it cannot read if a tab comes first.
+// MarshalYAML quotes text that contains a tab. The YAML library would write it as a block scalar, and cannot read one back if it
+// starts with a tab.
 func (p pemText) MarshalYAML() (any, error) {
 	if strings.Contains(string(p), "\t") {
 		return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: string(p)}, nil
@@ -74,10 +75,10 @@ type makeStepKeys struct {
 	Limit     float64 `yaml:"limit"`
 }
 
-// vault makes a stack of one server, as the original is a module for one.
+// vault returns a stack with one server, because the original is a module that creates one server.
 func vault(c *converter) *stackFile {
 	vars := c.vars
-	name := renamed(vars.at("name"), vars.at("name").required("vault"), namespace{})
+	name := claimName(vars.at("name"), vars.at("name").required("vault"), namespace{})
 	keys := machineKeys{OpenStack: serverKeys{
 		Flavor: vars.at("flavor_id").required(""), Keypair: vars.at("keypair_name").required(""),
 		Port: idOf(vars.at("network_port")), ServerGroup: idOf(vars.at("server_group")),
@@ -91,7 +92,7 @@ func vault(c *converter) *stackFile {
 
 	var install installKeys
 	role := &vaultKeys{Hostname: vars.at("hostname").required(""), TLS: listenerTLS(c, vars.at("tls")), Etcd: etcd(c, vars.at("etcd_backend"))}
-	if vars.at("install_dependencies").flag(true) {
+	if vars.at("install_dependencies").boolean(true) {
 		role.Version = vars.at("release_version").text("1.13.1")
 	} else {
 		install.Install = new(bool)
@@ -107,7 +108,7 @@ func vault(c *converter) *stackFile {
 	}
 }
 
-// idOf reads a whole resource, of which the original needs only the ID.
+// idOf returns the ID from a variable that holds a whole Terraform resource. The original uses no other field of it.
 func idOf(resource *input) string {
 	defer resource.ignore()
 	return resource.at("id").required("")
@@ -117,7 +118,7 @@ func listenerTLS(c *converter, in *input) tlsKeys {
 	in.at("server_key").required("")
 	return tlsKeys{
 		CA: pemText(in.at("ca_certificate").text("")), Certificate: pemText(in.at("server_certificate").required("")),
-		Key: c.secret(in.at("server_key")), ClientAuth: in.at("client_auth").flag(false),
+		Key: c.secret(in.at("server_key")), ClientAuth: in.at("client_auth").boolean(false),
 	}
 }
 
@@ -128,8 +129,8 @@ func etcd(c *converter, in *input) etcdKeys {
 		Prefix: in.at("key_prefix").text(""), TLS: tlsKeys{CA: pemText(in.at("ca_certificate").text(""))}, User: client.at("username").text(""),
 	}
 	for i, address := range keys.URLs {
-		if keys.URLs[i] = public(address); keys.URLs[i] != address {
-			in.at("urls").warn("loses the credentials in a URL: give them as the role's etcd.user and etcd.password")
+		if keys.URLs[i] = withoutSecrets(address); keys.URLs[i] != address {
+			in.at("urls").warn("is copied without the credentials in its URLs: give them as the role's etcd.user and etcd.password")
 		}
 	}
 	if keys.User == "" {
@@ -139,14 +140,14 @@ func etcd(c *converter, in *input) etcdKeys {
 	}
 	keys.Password = c.secret(client.at("password"))
 	for _, field := range []string{"certificate", "key"} {
-		client.at(field).drop("the original does not use it beside a username")
+		client.at(field).drop("the original ignores it when a username is set")
 	}
 	return keys
 }
 
-// enabled reads a role's switch. The rest of a role that is off asks for nothing.
+// enabled reads a role's `enabled` field. The other fields of a disabled role are ignored without a warning.
 func enabled(in *input) bool {
-	on := in.at("enabled").flag(false)
+	on := in.at("enabled").boolean(false)
 	if !on {
 		in.ignore()
 	}
@@ -159,7 +160,7 @@ func fluentBit(c *converter, in *input, install installKeys) *fluentBitKeys {
 	}
 	forward := in.at("forward")
 	keys := &fluentBitKeys{Install: install, Forward: forwardKeys{
-		Host: forward.at("domain").required(""), Port: forward.at("port").whole(0), Hostname: forward.at("hostname").text(""),
+		Host: forward.at("domain").required(""), Port: forward.at("port").integer(0), Hostname: forward.at("hostname").text(""),
 		SharedKey: c.secret(forward.at("shared_key")), CA: pemText(forward.at("ca_cert").text("")),
 	}}
 	for _, unit := range []string{"etcd", "containerd", "kubelet", "node-exporter"} {
@@ -168,7 +169,7 @@ func fluentBit(c *converter, in *input, install installKeys) *fluentBitKeys {
 		}
 	}
 	if metrics := in.at("metrics"); enabled(metrics) {
-		keys.Metrics = &portKeys{Port: metrics.at("port").whole(0)}
+		keys.Metrics = &portKeys{Port: metrics.at("port").integer(0)}
 	}
 	return keys
 }

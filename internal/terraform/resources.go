@@ -13,11 +13,11 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// estate is a state, joined with what the hypervisor holds.
-type estate struct {
-	// machines are the state's. The rest is all that the hypervisor has.
+// resources are the hypervisor's objects, each matched to its entry in the Terraform state, if it has one.
+type resources struct {
+	// machines has only the domains that are in the state.
 	machines []*machine
-	// volumes are by path, and networks by name.
+	// volumes (by path) and networks (by name) have everything on the hypervisor.
 	volumes  map[string]*volume
 	networks map[string]*network
 }
@@ -29,22 +29,24 @@ type machine struct {
 
 type volume struct {
 	provider.VolumeInfo
-	// from is nil for a volume that the state lacks.
+	// from is the volume's entry in the state, or nil if it has none.
 	from *instance
-	// sharedWith names something that is not the state's, and needs the volume.
+	// sharedWith names something outside the state that needs the volume, such as "domain web".
 	sharedWith string
-	// users counts the state's machines that read it.
+	// users counts the machines in the state that use the volume.
 	users int
-	// base says that another volume is built on it.
+	// base is true if the volume is the backing file of another volume.
 	base bool
-	// loose says that it is an extra disk that no new machine could take over, and so must outlive its own.
-	loose bool
+	// keepUntilDown is true for an extra disk that a replacement machine could not take over. It must not be deleted with its
+	// machine.
+	keepUntilDown bool
 }
 
+// owned reports whether the stack will own the volume: it is in the state, and nothing outside the state needs it.
 func (v *volume) owned() bool { return v != nil && v.from != nil && v.sharedWith == "" }
 
-// private reports whether the volume is one machine's alone, and so goes with it.
-func (v *volume) private() bool { return v.owned() && v.users == 1 && !v.base && !v.loose }
+// exclusive reports whether the volume belongs to exactly one machine, and so is deleted with that machine.
+func (v *volume) exclusive() bool { return v.owned() && v.users == 1 && !v.base && !v.keepUntilDown }
 
 type network struct {
 	provider.NetworkInfo
@@ -52,9 +54,9 @@ type network struct {
 	sharedWith string
 }
 
-// join finds the state's objects, and refuses a state that does not describe this hypervisor.
-func join(state *State, held *provider.Resources, others []*record.Record) (*estate, error) {
-	e := &estate{volumes: map[string]*volume{}, networks: map[string]*network{}}
+// matchState finds each object of the state on the hypervisor. It fails if any is missing or has changed.
+func matchState(state *State, current *provider.Resources, others []*record.Record) (*resources, error) {
+	e := &resources{volumes: map[string]*volume{}, networks: map[string]*network{}}
 	var mismatches []string
 	differs := func(i *instance, what string) {
 		if what != "" {
@@ -63,12 +65,12 @@ func join(state *State, held *provider.Resources, others []*record.Record) (*est
 	}
 
 	byKey := map[string]*volume{}
-	for _, v := range held.Volumes {
+	for _, v := range current.Volumes {
 		e.volumes[v.Path] = &volume{VolumeInfo: v}
 		byKey[v.Key] = e.volumes[v.Path]
 	}
 	for _, i := range state.volumes {
-		if pool, exists := held.Pools[i.Pool]; exists && !pool.Active {
+		if pool, exists := current.Pools[i.Pool]; exists && !pool.Active {
 			return nil, hostplan.PoolStopped(i.Pool)
 		}
 		if v := byKey[i.volumeKey()]; v != nil {
@@ -77,27 +79,27 @@ func join(state *State, held *provider.Resources, others []*record.Record) (*est
 			differs(i, "the hypervisor has no volume "+i.volumeKey())
 		}
 	}
-	for _, n := range held.Networks {
+	for _, n := range current.Networks {
 		e.networks[n.Name] = &network{NetworkInfo: n}
 	}
 	for _, i := range state.networks {
 		if n := e.networks[i.Name]; n == nil || !strings.EqualFold(n.UUID, i.ID) {
-			differs(i, absent("network", i, n != nil))
+			differs(i, describeMissing("network", i, n != nil))
 		} else {
 			n.from = i
 		}
 	}
-	strangers := map[string]provider.DomainInfo{}
-	for _, d := range held.Domains {
-		strangers[d.Name] = d
+	otherDomains := map[string]provider.DomainInfo{}
+	for _, d := range current.Domains {
+		otherDomains[d.Name] = d
 	}
 	for _, i := range state.domains {
-		d, exists := strangers[i.Name]
+		d, exists := otherDomains[i.Name]
 		if !exists || !strings.EqualFold(d.UUID, i.ID) {
-			differs(i, absent("domain", i, exists))
+			differs(i, describeMissing("domain", i, exists))
 			continue
 		}
-		delete(strangers, i.Name)
+		delete(otherDomains, i.Name)
 		m := &machine{DomainInfo: d, from: i}
 		differs(i, m.drift(byKey))
 		e.machines = append(e.machines, m)
@@ -105,13 +107,13 @@ func join(state *State, held *provider.Resources, others []*record.Record) (*est
 	if len(mismatches) > 0 {
 		return nil, mismatch(state, mismatches)
 	}
-	e.findUsers(strangers, others)
+	e.findUsers(otherDomains, others)
 	return e, nil
 }
 
-func absent(kind string, i *instance, namesake bool) string {
-	if namesake {
-		return fmt.Sprintf("the hypervisor's %s %s is another one, since its UUID is not %s", kind, i.Name, i.ID)
+func describeMissing(kind string, i *instance, nameExists bool) string {
+	if nameExists {
+		return fmt.Sprintf("the hypervisor's %s %s is another one with the same name: its UUID is not %s", kind, i.Name, i.ID)
 	}
 	return fmt.Sprintf("the hypervisor has no %s %s", kind, i.Name)
 }
@@ -138,9 +140,9 @@ func (m *machine) drift(volumes map[string]*volume) string {
 }
 
 func mismatch(state *State, causes []string) error {
-	const most = 12
-	if len(causes) > most {
-		causes = append(causes[:most], fmt.Sprintf("and %d more", len(causes)-most))
+	const maxShown = 12
+	if len(causes) > maxShown {
+		causes = append(causes[:maxShown], fmt.Sprintf("and %d more", len(causes)-maxShown))
 	}
 	return &fault.Error{
 		Cause:  errors.New(state.path + " does not match the hypervisor, so nothing was changed:\n" + strings.Join(causes, "\n")),
@@ -148,8 +150,8 @@ func mismatch(state *State, causes []string) error {
 	}
 }
 
-// findUsers notes who needs each volume and network.
-func (e *estate) findUsers(strangers map[string]provider.DomainInfo, others []*record.Record) {
+// findUsers records what uses each volume and network.
+func (e *resources) findUsers(otherDomains map[string]provider.DomainInfo, others []*record.Record) {
 	for _, m := range e.machines {
 		for path := range m.Files {
 			if v := e.volumes[path]; v != nil {
@@ -157,11 +159,11 @@ func (e *estate) findUsers(strangers map[string]provider.DomainInfo, others []*r
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(strangers)) {
-		for path := range strangers[name].Files {
+	for _, name := range slices.Sorted(maps.Keys(otherDomains)) {
+		for path := range otherDomains[name].Files {
 			e.share(e.volumes[path], "domain "+name)
 		}
-		for _, nic := range strangers[name].NICs {
+		for _, nic := range otherDomains[name].NICs {
 			e.shareNetwork(nic.Network, nic.Bridge, "domain "+name)
 		}
 	}
@@ -185,14 +187,14 @@ func (e *estate) findUsers(strangers map[string]provider.DomainInfo, others []*r
 	}
 }
 
-// share gives up a volume, and all that it is built on.
-func (e *estate) share(v *volume, with string) {
+// share marks a volume and its whole backing chain as needed by something outside the state, so the stack will not own them.
+func (e *resources) share(v *volume, with string) {
 	for ; v != nil && v.sharedWith == "" && with != ""; v = e.volumes[v.Backing] {
 		v.sharedWith = with
 	}
 }
 
-func (e *estate) shareNetwork(name, bridge, with string) {
+func (e *resources) shareNetwork(name, bridge, with string) {
 	for _, n := range e.networks {
 		if n.Name == name || bridge != "" && n.Bridge == bridge {
 			n.sharedWith = with
