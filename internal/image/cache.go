@@ -32,13 +32,13 @@ type entry struct {
 	lock *flock.Flock
 }
 
-// manifest names an entry's finished image. It is written last, so an image without one does not count.
+// manifest describes an entry's finished image. It is written last, so an image without a manifest is incomplete and is ignored.
 type manifest struct {
 	Name  string `json:"name"`
 	Bytes int64  `json:"bytes"`
-	// Version tells one edition of the source from the next: a checksum or an HTTP validator.
+	// Version changes whenever the source's content does. It is a checksum, an ETag or a Last-Modified date.
 	Version string `json:"version"`
-	// Edition is the image's File.Edition. The first release of Drover did not write it.
+	// Edition is the image's File.Edition. It is empty in an entry that Drover's first release wrote.
 	Edition string `json:"edition,omitempty"`
 }
 
@@ -56,7 +56,8 @@ func cacheDir(env session.Env) (string, error) {
 	return "", fault.Permanent("there is no folder for the image cache").Try("set DROVER_CACHE or HOME")
 }
 
-// lock waits for the entry of a source. Each call opens the lock file anew, so goroutines exclude each other as processes do.
+// lock waits until it can lock the source's cache entry. Each call opens the lock file again, so the lock works between goroutines
+// as well as between processes.
 func (f *fetcher) lock(ctx context.Context, source string) (*entry, error) {
 	root, err := cacheDir(f.env)
 	if err != nil {
@@ -78,7 +79,7 @@ func (f *fetcher) lock(ctx context.Context, source string) (*entry, error) {
 		if info, err := os.Stat(e.path(partialName)); err == nil {
 			waiting.Done = info.Size()
 		}
-		f.tell(waiting)
+		f.reportProgress(waiting)
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
@@ -91,8 +92,8 @@ func (e *entry) unlock() { e.lock.Close() }
 
 func (e *entry) path(name string) string { return filepath.Join(e.dir, name) }
 
-// held returns the manifest, if the image that it names is there and whole.
-func (e *entry) held() (manifest, bool) {
+// readManifest returns the entry's manifest. It reports false unless the image exists and has the recorded size.
+func (e *entry) readManifest() (manifest, bool) {
 	var m manifest
 	text, err := os.ReadFile(e.path(manifestName))
 	if err != nil || json.Unmarshal(text, &m) != nil {
@@ -117,8 +118,8 @@ func (e *entry) save(m manifest) error {
 	return renameio.WriteFile(e.path(manifestName), text, 0o600, renameio.WithTempDir(e.dir))
 }
 
-// publish makes one of the entry's files its image, if it is usable, and removes the rest.
-// If m has no edition, the file's own checksum is its edition.
+// publish checks that the named file is a usable image, makes it the entry's image, and removes the entry's other data files. If m
+// has no edition, the file's checksum is used as the edition.
 func (f *fetcher) publish(ctx context.Context, e *entry, name string, m manifest) (File, error) {
 	file, err := inspect(e.path(name))
 	if err != nil {
@@ -132,7 +133,7 @@ func (f *fetcher) publish(ctx context.Context, e *entry, name string, m manifest
 		}
 		m.Edition = sum.edition()
 	}
-	// A new name for each edition: a path handed out earlier may vanish, but never holds other bytes.
+	// Each edition gets a new file name. A path that was returned earlier may be deleted, but its content never changes.
 	m.Name, m.Bytes = rand.Text()+"."+file.Format, file.Bytes
 	file.Path, file.Edition = e.path(m.Name), m.Edition
 	if err := commit(e.path(name), file.Path); err != nil {
@@ -150,7 +151,7 @@ func (f *fetcher) publish(ctx context.Context, e *entry, name string, m manifest
 	return file, err
 }
 
-// commit renames a file once its bytes are on the disk, so that a power cut leaves no hollow file under the new name.
+// commit syncs a file to disk and then renames it, so that a power failure cannot leave an incomplete file under the new name.
 func commit(from, to string) error {
 	file, err := os.Open(from)
 	if err != nil {

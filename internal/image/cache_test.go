@@ -19,7 +19,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// TestMain lets a test run this binary as another process that fetches.
+// TestMain fetches an image instead of running the tests if DROVER_TEST_FETCH is set. Tests use this to fetch in a second process.
 func TestMain(m *testing.M) {
 	location := os.Getenv("DROVER_TEST_FETCH")
 	if location == "" {
@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func fetchElsewhere(t *testing.T, env session.Env, source Source) *exec.Cmd {
+func fetchInSubprocess(t *testing.T, env session.Env, source Source) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), os.Args[0])
 	cmd.Env, cmd.Stderr = append(env.List(), "DROVER_TEST_FETCH="+source.Location), t.Output()
 	return cmd
@@ -39,16 +39,16 @@ func fetchElsewhere(t *testing.T, env session.Env, source Source) *exec.Cmd {
 
 func TestCallersShareOneDownload(t *testing.T) {
 	env := newEnv(t)
-	s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
+	s := newServer(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
 			time.Sleep(500 * time.Millisecond)
 		}
-		tagged(disk(1))(w, r)
+		withETag(disk(1))(w, r)
 	})
 	var group errgroup.Group
 	files := make([]File, 5)
 	for i := range files {
-		group.Go(fetchElsewhere(t, env, s.source()).Run)
+		group.Go(fetchInSubprocess(t, env, s.source()).Run)
 		group.Go(func() (err error) {
 			files[i], err = Fetch(t.Context(), env, s.source(), nil)
 			return err
@@ -56,14 +56,14 @@ func TestCallersShareOneDownload(t *testing.T) {
 	}
 	err := group.Wait()
 	for _, file := range files {
-		holds(t, file, err, disk(1))
+		checkContent(t, file, err, disk(1))
 	}
 	s.wantGets(t, "")
 }
 
-func TestWaiterGivesUpAndTakesOverFromTheDead(t *testing.T) {
-	env, s := newEnv(t), newSite(t, cut(tagged(disk(1)), true))
-	holder := fetchElsewhere(t, env, s.source())
+func TestWaiterCanCancelOrResumeAKilledDownload(t *testing.T) {
+	env, s := newEnv(t), newServer(t, interrupted(withETag(disk(1)), true))
+	holder := fetchInSubprocess(t, env, s.source())
 	output, err := holder.StdoutPipe()
 	check.NoError(t, err)
 	check.NoError(t, holder.Start())
@@ -81,19 +81,19 @@ func TestWaiterGivesUpAndTakesOverFromTheDead(t *testing.T) {
 		t.Errorf("the waiter got %v", err)
 	}
 
-	s.set(tagged(disk(1)))
+	s.set(withETag(disk(1)))
 	file, err := Fetch(t.Context(), env, s.source(), func(Progress) { _ = holder.Process.Kill() })
-	holds(t, file, err, disk(1))
-	s.wantGets(t, "", rest)
+	checkContent(t, file, err, disk(1))
+	s.wantGets(t, "", resumeRange)
 	_ = holder.Wait()
 }
 
 func TestKillAtAnyMoment(t *testing.T) {
 	content := bytes.Repeat(disk(1), 20)
-	s := newSite(t, tagged(pipe(t, content, "gzip -1")))
-	// run starts a fetch, and lets it go on for some time after its first bytes.
+	s := newServer(t, withETag(pipe(t, content, "gzip -1")))
+	// run starts a fetch in another process, and kills it once limit has passed since its first progress report.
 	run := func(env session.Env, limit time.Duration) (time.Duration, error) {
-		cmd := fetchElsewhere(t, env, s.source())
+		cmd := fetchInSubprocess(t, env, s.source())
 		output, err := cmd.StdoutPipe()
 		check.NoError(t, err)
 		check.NoError(t, cmd.Start())
@@ -113,7 +113,7 @@ func TestKillAtAnyMoment(t *testing.T) {
 		if _, err := run(env, time.Duration(random.Float64()*random.Float64()*2*float64(whole))); err != nil {
 			killed++
 		}
-		fetches(t, env, s.source(), content)
+		mustFetch(t, env, s.source(), content)
 		check.NoError(t, os.RemoveAll(env["DROVER_CACHE"]))
 	}
 	if killed == 0 {
@@ -122,28 +122,28 @@ func TestKillAtAnyMoment(t *testing.T) {
 }
 
 func TestURLFollowsItsServerAndWorksOffline(t *testing.T) {
-	env, s := newEnv(t), newSite(t, tagged(disk(1)))
-	fetches(t, env, s.source(), disk(1))
-	fetches(t, env, s.source(), disk(1))
+	env, s := newEnv(t), newServer(t, withETag(disk(1)))
+	mustFetch(t, env, s.source(), disk(1))
+	mustFetch(t, env, s.source(), disk(1))
 	s.wantGets(t, "")
 
-	s.set(tagged(disk(2)))
-	file := fetches(t, env, s.source(), disk(2))
+	s.set(withETag(disk(2)))
+	file := mustFetch(t, env, s.source(), disk(2))
 	check.NoError(t, os.Truncate(file.Path, 5000))
-	fetches(t, env, s.source(), disk(2))
+	mustFetch(t, env, s.source(), disk(2))
 	s.wantGets(t, "", "")
-	if files := bulky(t, env); len(files) != 1 {
+	if files := largeFiles(t, env); len(files) != 1 {
 		t.Errorf("the cache holds %v", files)
 	}
 
 	s.Close()
-	fetches(t, env, s.source(), disk(2))
-	wantError(t, fetchError(t, newEnv(t), s.source()), false, "connection refused")
+	mustFetch(t, env, s.source(), disk(2))
+	check.Transient(t, fetchError(t, newEnv(t), s.source()), "connection refused")
 }
 
 func TestSumFindsTheImageUnderAnyURL(t *testing.T) {
-	env, s := newEnv(t), newSite(t, tagged(disk(1)))
-	fetches(t, env, Source{s.source().Location + "?signature=1", sum(disk(1))}, disk(1))
+	env, s := newEnv(t), newServer(t, withETag(disk(1)))
+	mustFetch(t, env, Source{s.source().Location + "?signature=1", sum(disk(1))}, disk(1))
 	s.set(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("asked for %s", r.URL) })
-	fetches(t, env, Source{s.source().Location + "?signature=2", sum(disk(1))}, disk(1))
+	mustFetch(t, env, Source{s.source().Location + "?signature=2", sum(disk(1))}, disk(1))
 }

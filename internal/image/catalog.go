@@ -8,7 +8,8 @@ import (
 // release is a publisher's x86-64 cloud image and the checksum file beside it.
 type release struct {
 	folder, image, checksums string
-	// origin is the folder to read the checksum file from, if folder redirects to mirrors. Some of those have only HTTP.
+	// origin is the folder to read the checksum file from. It is set if folder redirects to mirrors, because some mirrors have no
+	// HTTPS.
 	origin string
 	// key is the public key that must have signed the checksum file. Without one, the file is trusted through HTTPS alone.
 	key []byte
@@ -37,11 +38,11 @@ var catalog = map[string]release{
 	"opensuse-leap-16.0": leap("16.0", "Leap").signedBy("opensuse", "Leap-16.0-Minimal-VM.x86_64-Cloud.qcow2.sha256.asc"),
 }
 
-// CatalogNames returns the names that stand for a publisher's cloud image, sorted.
+// CatalogNames returns the short names of the known cloud images, such as "debian-12", sorted.
 func CatalogNames() []string { return slices.Sorted(maps.Keys(catalog)) }
 
-// debian is the generic image, whose kernel has the SATA and other drivers that genericcloud's lacks.
-// Debian does not sign the checksums of its cloud images.
+// debian uses the "generic" image, because the kernel of "genericcloud" lacks SATA and other drivers. Debian does not sign the
+// checksums of its cloud images.
 func debian(version, codename string) release {
 	return release{
 		folder:    "https://cloud.debian.org/images/cloud/" + codename + "/latest/",
@@ -84,7 +85,7 @@ func fedora(version, compose string) release {
 	}.signedBy("fedora-"+version, "")
 }
 
-// leap names no key, because it is not known which key signs Leap 15.6's cloud image.
+// leap sets no signing key, because it is not known which key signs Leap 15.6's cloud image.
 func leap(version, product string) release {
 	image := product + "-" + version + "-Minimal-VM.x86_64-Cloud.qcow2"
 	return release{

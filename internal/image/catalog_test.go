@@ -15,9 +15,9 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// mirror returns a fetcher whose catalog has a site in place of the publishers, and the test's key in place of theirs.
-func mirror(t *testing.T, s *site) *fetcher {
-	f := &fetcher{env: s.env(t), catalog: map[string]release{}, stall: time.Minute, glance: time.Minute}
+// mirror returns a fetcher whose catalog points to the test server, and trusts the test key instead of the publishers' keys.
+func mirror(t *testing.T, s *testServer) *fetcher {
+	f := &fetcher{env: s.env(t), catalog: map[string]release{}, stallTimeout: time.Minute, checkTimeout: time.Minute}
 	for name, r := range catalog {
 		folder, err := url.Parse(r.folder)
 		if err != nil || folder.Scheme != "https" {
@@ -43,10 +43,10 @@ func (files folder) serve(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	tagged(content)(w, r)
+	withETag(content)(w, r)
 }
 
-// publish lays out a release, signed as its publisher signs.
+// publish returns the files of a release, signed in the same way as the real publisher signs them.
 func publish(t *testing.T, by signer, r release, content []byte, checksums string) folder {
 	files := folder{r.image: content, r.checksums: []byte(checksums)}
 	switch {
@@ -70,7 +70,7 @@ func TestEachPublishersChecksumFile(t *testing.T) {
 		"fedora":   "SHA256 (UKI.qcow2) = OTHER\nSHA256 (NAME) = SUM256\n",
 		"opensuse": "SUM256 Leap-16.0-Minimal-VM.x86_64-Cloud-Build1.2.qcow2\n",
 	}
-	s := newSite(t, nil)
+	s := newServer(t, nil)
 	f := mirror(t, s)
 	for _, name := range CatalogNames() {
 		r := f.catalog[name]
@@ -80,11 +80,11 @@ func TestEachPublishersChecksumFile(t *testing.T) {
 
 		s.set(publish(t, publisher(), r, disk(2), checksums).serve)
 		_, err := f.fetch(t.Context(), Source{Location: name})
-		wantError(t, err, true, "middle of an update")
+		check.PermanentWithRemedy(t, err, "middle of an update")
 
 		s.set(publish(t, publisher(), r, disk(1), checksums).serve)
 		file, err := f.fetch(t.Context(), Source{Location: name})
-		holds(t, file, err, disk(1))
+		checkContent(t, file, err, disk(1))
 		s.set(publish(t, publisher(), r, nil, checksums).serve)
 		edition, err := f.identify(t.Context(), Source{Location: name})
 		check.NoError(t, err)
@@ -93,19 +93,19 @@ func TestEachPublishersChecksumFile(t *testing.T) {
 }
 
 func TestCatalogFollowsThePublisherAndWorksOffline(t *testing.T) {
-	s := newSite(t, status(http.StatusNotFound))
+	s := newServer(t, status(http.StatusNotFound))
 	f := mirror(t, s)
 	r, source := f.catalog["ubuntu-24.04"], Source{Location: "ubuntu-24.04"}
 	gives := func(source Source, want []byte) {
 		t.Helper()
 		file, err := f.fetch(t.Context(), source)
-		holds(t, file, err, want)
+		checkContent(t, file, err, want)
 	}
 	_, err := f.fetch(t.Context(), source)
-	wantError(t, err, true, "SHA256SUMS answered 404")
+	check.PermanentWithRemedy(t, err, "SHA256SUMS answered 404")
 	s.set(publish(t, publisher(), r, disk(1), sum(disk(1))+" *another.img\n").serve)
 	_, err = f.fetch(t.Context(), source)
-	wantError(t, err, true, "has no checksum for "+r.image)
+	check.PermanentWithRemedy(t, err, "has no checksum for "+r.image)
 	gives(Source{source.Location, sum(disk(1))}, disk(1))
 	s.wantGets(t, "")
 

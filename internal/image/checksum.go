@@ -21,10 +21,10 @@ var (
 	bsdLine   = regexp.MustCompile(`^SHA(?:256|512) \((?P<name>.+)\) = (?P<sum>[[:xdigit:]]{64}|[[:xdigit:]]{128})$`)
 )
 
-// findChecksum reads a file written by sha256sum or sha512sum, with or without --tag, and skips comments.
+// findChecksum finds the image's checksum in the output of sha256sum or sha512sum, with or without --tag. It skips comments.
 func findChecksum(text string, r release) (checksum, bool) {
-	// A file of the image's own may list it under its dated name.
-	own := strings.HasPrefix(r.checksums, r.image)
+	// A checksum file that belongs to this image alone may list it under a longer name, with a date or a build number.
+	dedicated := strings.HasPrefix(r.checksums, r.image)
 	var others []checksum
 	for line := range strings.Lines(text) {
 		for _, form := range []*regexp.Regexp{gnuLine, bsdLine} {
@@ -37,19 +37,19 @@ func findChecksum(text string, r release) (checksum, bool) {
 			if name == r.image {
 				return sum, true
 			}
-			// A publisher's key also signs the sums of other products, which must not pass for this image.
+			// A publisher's key also signs the checksums of its other products, which must not be accepted for this image.
 			if r.key == nil || strings.HasPrefix(name, strings.TrimSuffix(r.image, filepath.Ext(r.image))+"-Build") {
 				others = append(others, sum)
 			}
 		}
 	}
-	if own && len(others) == 1 {
+	if dedicated && len(others) == 1 {
 		return others[0], true
 	}
 	return "", false
 }
 
-// sumFile returns the checksum of a file, of the same kind as like. If like is "", that is SHA-256.
+// sumFile returns a file's checksum. It uses SHA-512 if like is a SHA-512 checksum, and SHA-256 otherwise.
 func (f *fetcher) sumFile(ctx context.Context, path string, like checksum) (checksum, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -64,7 +64,7 @@ func (f *fetcher) sumFile(ctx context.Context, path string, like checksum) (chec
 	if len(like) == 2*sha512.Size {
 		hash = sha512.New()
 	}
-	if _, err := io.Copy(hash, f.meter(ctx, file, Progress{Doing: "verifying", Total: info.Size()})); err != nil {
+	if _, err := io.Copy(hash, f.progressReader(ctx, file, Progress{Doing: "verifying", Total: info.Size()})); err != nil {
 		return "", err
 	}
 	return checksum(hex.EncodeToString(hash.Sum(nil))), nil

@@ -20,15 +20,15 @@ import (
 	"github.com/drover-vm/drover/internal/session"
 )
 
-// client is an HTTP client that gives up on a silent server, and whose errors hold no secret from a URL.
+// client is an HTTP client that times out when a server stops sending. Its errors never show a URL's credentials or query string.
 type client struct {
 	http.Client
-	stall time.Duration
-	// checked says that a trusted checksum covers what this client downloads, so plain HTTP is safe.
-	checked bool
+	stallTimeout time.Duration
+	// hasChecksum is true if the download will be verified against a trusted checksum, which makes plain HTTP safe.
+	hasChecksum bool
 }
 
-func newClient(env session.Env, stall time.Duration) (*client, error) {
+func newClient(env session.Env, stallTimeout time.Duration) (*client, error) {
 	proxies := httpproxy.Config{
 		HTTPProxy:  cmp.Or(env["HTTP_PROXY"], env["http_proxy"]),
 		HTTPSProxy: cmp.Or(env["HTTPS_PROXY"], env["https_proxy"]),
@@ -38,7 +38,8 @@ func newClient(env session.Env, stall time.Duration) (*client, error) {
 	transport := &http.Transport{
 		Proxy:                  func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
 		OnProxyConnectResponse: checkTunnel,
-		// Checksums and ranges count the bytes as published, even where a server labels a .gz as Content-Encoding.
+		// Checksums and ranges apply to the file as published, so do not decompress a .gz file that a server sends with
+		// Content-Encoding.
 		DisableCompression: true,
 	}
 	if path := env["SSL_CERT_FILE"]; path != "" {
@@ -46,24 +47,24 @@ func newClient(env session.Env, stall time.Duration) (*client, error) {
 		if err != nil {
 			return nil, err
 		}
-		// Behind a byte-order mark, the first certificate would be skipped.
+		// Remove any byte-order mark, or the first certificate would be skipped.
 		if text, err := os.ReadFile(path); err != nil || !roots.AppendCertsFromPEM(bytes.TrimPrefix(text, []byte("\ufeff"))) {
 			return nil, fault.Permanent("cannot read a certificate from SSL_CERT_FILE (%s)", path).Try("point it at a PEM file, or unset it")
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
-	c := &client{stall: stall}
+	c := &client{stallTimeout: stallTimeout}
 	c.Transport, c.CheckRedirect = transport, c.checkRedirect
 	return c, nil
 }
 
-// checkRedirect follows a redirect, unless it leaves HTTPS for a file that no trusted checksum covers.
+// checkRedirect refuses a redirect from HTTPS to HTTP, unless the download has a trusted checksum.
 func (c *client) checkRedirect(next *http.Request, earlier []*http.Request) error {
 	next.Header.Del("Referer") // It would show the query to the next host.
 	if len(earlier) >= 10 {
 		return fault.Permanent("too many redirects").Try("check the URL")
 	}
-	if earlier[len(earlier)-1].URL.Scheme == "https" && next.URL.Scheme != "https" && !c.checked {
+	if earlier[len(earlier)-1].URL.Scheme == "https" && next.URL.Scheme != "https" && !c.hasChecksum {
 		return fault.Permanent("the server redirects from HTTPS to %s, where anyone on the network could change the file", redact(next.URL.String())).
 			Try("give the image's sha256, or a URL that stays on HTTPS")
 	}
@@ -80,9 +81,9 @@ func checkTunnel(_ context.Context, _ *url.URL, _ *http.Request, response *http.
 
 func (c *client) send(ctx context.Context, method, address string, header http.Header) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	body := &watchedBody{stall: c.stall, cancel: cancel}
-	body.watchdog = time.AfterFunc(c.stall, func() {
-		cancel(&unreachableError{cause: fmt.Sprintf("the server sent nothing for %s", c.stall), timedOut: true})
+	body := &watchedBody{stallTimeout: c.stallTimeout, cancel: cancel}
+	body.watchdog = time.AfterFunc(c.stallTimeout, func() {
+		cancel(&unreachableError{cause: fmt.Sprintf("the server sent nothing for %s", c.stallTimeout), timedOut: true})
 	})
 	defer body.watchdog.Stop()
 
@@ -106,13 +107,13 @@ func (c *client) send(ctx context.Context, method, address string, header http.H
 // watchedBody cancels its request when one read takes too long.
 type watchedBody struct {
 	io.ReadCloser
-	stall    time.Duration
-	watchdog *time.Timer
-	cancel   context.CancelCauseFunc
+	stallTimeout time.Duration
+	watchdog     *time.Timer
+	cancel       context.CancelCauseFunc
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
-	b.watchdog.Reset(b.stall)
+	b.watchdog.Reset(b.stallTimeout)
 	defer b.watchdog.Stop()
 	return b.ReadCloser.Read(p)
 }

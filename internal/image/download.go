@@ -16,9 +16,9 @@ type transfer struct {
 	resumed   bool
 }
 
-// download completes the entry's partial file. It keeps what is there only if the server vouches
-// that the file is unchanged, or a checksum will tell.
-func (f *fetcher) download(ctx context.Context, web *client, e *entry, address string, checked bool) (transfer, error) {
+// download downloads into the entry's partial file. It resumes an earlier download only if the server confirms that the file is
+// unchanged, or if a checksum will verify the result.
+func (f *fetcher) download(ctx context.Context, httpClient *client, e *entry, address string, hasChecksum bool) (transfer, error) {
 	file, err := os.OpenFile(e.path(partialName), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return transfer{}, err
@@ -28,20 +28,20 @@ func (f *fetcher) download(ctx context.Context, web *client, e *entry, address s
 	if err != nil {
 		return transfer{}, err
 	}
-	noted, _ := os.ReadFile(e.path(validatorName)) // Without it the download starts over.
-	earlier := string(noted)
+	saved, _ := os.ReadFile(e.path(validatorName)) // Without it the download starts over.
+	savedValidator := string(saved)
 
 	header := http.Header{}
-	resuming := offset > 0 && (earlier != "" || checked)
+	resuming := offset > 0 && (savedValidator != "" || hasChecksum)
 	if resuming {
 		// Asking for the last byte again keeps the range valid when the file is already whole.
 		offset--
 		header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
-		if earlier != "" {
-			header.Set("If-Range", earlier)
+		if savedValidator != "" {
+			header.Set("If-Range", savedValidator)
 		}
 	}
-	response, err := web.send(ctx, http.MethodGet, address, header)
+	response, err := httpClient.send(ctx, http.MethodGet, address, header)
 	if err != nil {
 		return transfer{}, err
 	}
@@ -56,19 +56,19 @@ func (f *fetcher) download(ctx context.Context, web *client, e *entry, address s
 		var first int64
 		first, total = contentRange(response)
 		// Some servers honour Range and ignore If-Range.
-		if first != offset || (earlier != "" && done.validator != earlier) {
+		if first != offset || (savedValidator != "" && done.validator != savedValidator) {
 			response.Body.Close()
 			if err := file.Truncate(0); err != nil {
 				return transfer{}, err
 			}
-			return f.download(ctx, web, e, address, checked)
+			return f.download(ctx, httpClient, e, address, hasChecksum)
 		}
 		done.resumed = true
 	default:
 		return transfer{}, statusError("the server", response, checkURL)
 	}
 
-	// In this order, no crash leaves old bytes under a new validator.
+	// Truncate before saving the validator, so that a crash cannot leave old bytes with a new validator.
 	if err := file.Truncate(offset); err != nil {
 		return transfer{}, err
 	}
@@ -77,7 +77,7 @@ func (f *fetcher) download(ctx context.Context, web *client, e *entry, address s
 			return transfer{}, err
 		}
 	}
-	n, err := io.Copy(file, f.meter(ctx, response.Body, Progress{Doing: "downloading", Done: offset, Total: total}))
+	n, err := io.Copy(file, f.progressReader(ctx, response.Body, Progress{Doing: "downloading", Done: offset, Total: total}))
 	if err == nil && offset+n < total {
 		err = io.ErrUnexpectedEOF
 	}
@@ -88,7 +88,8 @@ func (f *fetcher) download(ctx context.Context, web *client, e *entry, address s
 	return done, file.Close()
 }
 
-// contentRange returns where a partial answer starts, and the length of the whole file. Both are -1 if it does not say.
+// contentRange returns the offset at which a partial response starts, and the length of the whole file. Both are -1 if the response
+// does not give them.
 func contentRange(response *http.Response) (first, total int64) {
 	var last int64
 	if _, err := fmt.Sscanf(response.Header.Get("Content-Range"), "bytes %d-%d/%d", &first, &last, &total); err != nil {
@@ -97,7 +98,7 @@ func contentRange(response *http.Response) (first, total int64) {
 	return first, total
 }
 
-// validator returns what identifies this edition of a file, in a form that If-Range takes, or "".
+// validator returns the response's strong ETag, or else its Last-Modified date, or "". Either one can be sent in If-Range.
 func validator(response *http.Response) string {
 	if tag := response.Header.Get("ETag"); isETag(tag) {
 		return tag
@@ -108,7 +109,7 @@ func validator(response *http.Response) string {
 // isETag reports whether a validator is a strong ETag.
 func isETag(validator string) bool { return strings.HasPrefix(validator, `"`) }
 
-// isPage reports whether the answer is a web page, such as a captive portal's.
+// isPage reports whether the response is a web page, such as a captive portal's.
 func isPage(response *http.Response) bool {
 	return strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/drover-vm/drover/internal/session"
 )
 
-// Edition says which content a source has.
+// Edition identifies one version of an image's content. For example, "debian-12" gets a new edition each time Debian rebuilds it.
 type Edition struct {
-	// ID is the same on every computer, and holds no secret. It is "" when the server is out of reach.
+	// ID is the same on every computer, and holds no secret. It is "" when the server is unreachable.
 	//
 	//	A source with SHA256  "sha256:" and that sum
 	//	A local file          "sha256:" and the sum of its unpacked bytes
@@ -22,9 +22,8 @@ type Edition struct {
 	Warning string
 }
 
-// Identify returns the edition that a source has now, which is the File.Edition that Fetch would return.
-// It downloads an image only if the server has no other way to tell two editions apart.
-// The error for a missing local file wraps fs.ErrNotExist.
+// Identify returns the source's current edition, which is the File.Edition that Fetch would return. It downloads the image only if
+// the server gives no checksum, ETag or date that identifies the content. The error for a missing local file wraps fs.ErrNotExist.
 func Identify(ctx context.Context, env session.Env, source Source, report func(Progress)) (Edition, error) {
 	return newFetcher(env, report).identify(ctx, source)
 }
@@ -32,17 +31,17 @@ func Identify(ctx context.Context, env session.Env, source Source, report func(P
 func (f *fetcher) identify(ctx context.Context, source Source) (Edition, error) {
 	o, err := f.resolve(source)
 	if err != nil {
-		return Edition{}, explain(ctx, source, err)
+		return Edition{}, wrapError(ctx, source, err)
 	}
 	if o.path != "" {
 		id, err := f.localEdition(ctx, o)
-		return Edition{ID: id}, explain(ctx, source, err)
+		return Edition{ID: id}, wrapError(ctx, source, err)
 	}
 	if o.want != "" {
 		return Edition{ID: o.want.edition()}, nil
 	}
-	offered, err := f.ask(ctx, o, f.glance)
-	edition := Edition{ID: offered.edition}
+	latest, err := f.queryServer(ctx, o, f.checkTimeout)
+	edition := Edition{ID: latest.edition}
 	if err == nil && edition.ID == "" {
 		var file File
 		file, err = f.remote(ctx, o)
@@ -50,10 +49,10 @@ func (f *fetcher) identify(ctx context.Context, source Source) (Edition, error) 
 			edition.ID = file.Edition
 		}
 	}
-	if away, ok := errors.AsType[*unreachableError](err); ok && ctx.Err() == nil {
-		return Edition{Warning: away.warning(o)}, nil
+	if unreachable, ok := errors.AsType[*unreachableError](err); ok && ctx.Err() == nil {
+		return Edition{Warning: unreachable.warning(o)}, nil
 	}
-	return edition, explain(ctx, source, err)
+	return edition, wrapError(ctx, source, err)
 }
 
 func (c checksum) edition() string {
@@ -63,8 +62,8 @@ func (c checksum) edition() string {
 	return "sha256:" + string(c)
 }
 
-// urlEdition names a URL's content by its validator. A date counts only with a length, which is negative when
-// it is not known. The result is "" if that is not enough to tell two editions apart.
+// urlEdition derives an edition from a URL's validator. A strong ETag is enough, but a date also needs the file's length, which is
+// negative if it is unknown. The result is "" if there is not enough to identify the content.
 func urlEdition(address, validator string, length int64) string {
 	switch {
 	case isETag(validator):

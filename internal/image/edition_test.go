@@ -16,7 +16,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-func identifies(t *testing.T, env session.Env, source Source) string {
+func mustIdentify(t *testing.T, env session.Env, source Source) string {
 	t.Helper()
 	edition, err := Identify(t.Context(), env, source, nil)
 	check.NoError(t, err)
@@ -41,15 +41,15 @@ func TestLocalEditionIsTheUnpackedContent(t *testing.T) {
 		for _, content := range [][]byte{disk(1), disk(2)} {
 			packed := pipe(t, content, command)
 			rewrite(t, path, packed)
-			check.Equal(t, command+": the ID", identifies(t, env, Source{Location: path}), "sha256:"+sum(content))
-			check.Equal(t, command+": the edition", fetches(t, env, Source{Location: path}, content).Edition, "sha256:"+sum(content))
+			check.Equal(t, command+": the ID", mustIdentify(t, env, Source{Location: path}), "sha256:"+sum(content))
+			check.Equal(t, command+": the edition", mustFetch(t, env, Source{Location: path}, content).Edition, "sha256:"+sum(content))
 			pinned := Source{path, sum(packed)}
-			check.Equal(t, command+": the pinned ID", identifies(t, env, pinned), "sha256:"+sum(packed))
-			check.Equal(t, command+": the pinned edition", fetches(t, env, pinned, content).Edition, "sha256:"+sum(packed))
+			check.Equal(t, command+": the pinned ID", mustIdentify(t, env, pinned), "sha256:"+sum(packed))
+			check.Equal(t, command+": the pinned edition", mustFetch(t, env, pinned, content).Edition, "sha256:"+sum(packed))
 		}
 	}
 	path := write(t, disk(1))
-	check.Equal(t, "the ID with no usable cache", identifies(t, session.Env{"DROVER_CACHE": path}, Source{Location: path}), "sha256:"+sum(disk(1)))
+	check.Equal(t, "the ID with no usable cache", mustIdentify(t, session.Env{"DROVER_CACHE": path}, Source{Location: path}), "sha256:"+sum(disk(1)))
 	if _, err := Identify(t.Context(), nil, Source{Location: path + "x"}, nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file gave %v", err)
 	}
@@ -65,7 +65,7 @@ func TestUnchangedFileIsNotHashedAgain(t *testing.T) {
 		return read
 	}
 	hashes(disk(1))
-	time.Sleep(timestampTick + 100*time.Millisecond)
+	time.Sleep(timestampResolution + 100*time.Millisecond)
 	check.Equal(t, "hashing a file that was new last time", hashes(disk(1)), true)
 	check.Equal(t, "hashing an unchanged file", hashes(disk(1)), false)
 	rewrite(t, source.Location, disk(2))
@@ -81,8 +81,8 @@ func TestFileThatChangesWhileItIsReadHasNoEdition(t *testing.T) {
 				rewrite(t, source.Location, pipe(t, newer, command))
 			}
 		})
-		wantError(t, err, false, "changed while Drover was reading it")
-		check.Equal(t, "the next ID", identifies(t, env, source), "sha256:"+sum(newer))
+		check.Transient(t, err, "changed while Drover was reading it")
+		check.Equal(t, "the next ID", mustIdentify(t, env, source), "sha256:"+sum(newer))
 	}
 }
 
@@ -99,27 +99,27 @@ func refusingHead(code int, handler http.HandlerFunc) http.HandlerFunc {
 
 func TestURLEdition(t *testing.T) {
 	const start = "bytes=0-511"
-	sameDay := func(content []byte) http.HandlerFunc { return dated(content, time.Unix(1e9, 0)) }
+	sameDay := func(content []byte) http.HandlerFunc { return withDate(content, time.Unix(1e9, 0)) }
 	for name, c := range map[string]struct {
 		serve func([]byte) http.HandlerFunc
 		gets  []string
 	}{
-		"ETag":            {tagged, nil},
+		"ETag":            {withETag, nil},
 		"date and length": {sameDay, nil},
-		"403 for HEAD":    {func(b []byte) http.HandlerFunc { return refusingHead(403, tagged(b)) }, []string{start}},
+		"403 for HEAD":    {func(b []byte) http.HandlerFunc { return refusingHead(403, withETag(b)) }, []string{start}},
 		"405 for HEAD":    {func(b []byte) http.HandlerFunc { return refusingHead(405, sameDay(b)) }, []string{start}},
-		"501 for HEAD":    {func(b []byte) http.HandlerFunc { return refusingHead(501, tagged(b)) }, []string{start}},
-		"no validator":    {func(b []byte) http.HandlerFunc { return dated(b, time.Time{}) }, []string{start, ""}},
+		"501 for HEAD":    {func(b []byte) http.HandlerFunc { return refusingHead(501, withETag(b)) }, []string{start}},
+		"no validator":    {func(b []byte) http.HandlerFunc { return withDate(b, time.Time{}) }, []string{start, ""}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			env, s, earlier := newEnv(t), newSite(t, nil), ""
+			env, s, earlier := newEnv(t), newServer(t, nil), ""
 			for _, content := range [][]byte{disk(1), disk(2)[:200_000]} {
 				s.gets = nil
 				s.set(c.serve(content))
-				id := identifies(t, newEnv(t), Source{Location: s.source().Location + "?signature=other"})
+				id := mustIdentify(t, newEnv(t), Source{Location: s.source().Location + "?signature=other"})
 				s.wantGets(t, c.gets...)
-				check.Equal(t, "the edition", fetches(t, env, s.source(), content).Edition, id)
-				check.Equal(t, "the cached edition", fetches(t, env, s.source(), content).Edition, id)
+				check.Equal(t, "the edition", mustFetch(t, env, s.source(), content).Edition, id)
+				check.Equal(t, "the cached edition", mustFetch(t, env, s.source(), content).Edition, id)
 				if id == earlier {
 					t.Errorf("new content kept the ID %s", id)
 				}
@@ -130,8 +130,8 @@ func TestURLEdition(t *testing.T) {
 }
 
 func TestPinnedURLIsIdentifiedWithoutItsServer(t *testing.T) {
-	s := newSite(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("asked for %s", r.URL) })
-	check.Equal(t, "the ID", identifies(t, nil, Source{s.source().Location, strings.ToUpper(sum(nil))}), "sha256:"+sum(nil))
+	s := newServer(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("asked for %s", r.URL) })
+	check.Equal(t, "the ID", mustIdentify(t, nil, Source{s.source().Location, strings.ToUpper(sum(nil))}), "sha256:"+sum(nil))
 }
 
 // firstReleaseEntry writes a cache entry as Drover's first release did.
@@ -143,20 +143,20 @@ func firstReleaseEntry(t *testing.T, env session.Env, key, version string, conte
 	check.NoError(t, os.WriteFile(dir+"/image.json", fmt.Appendf(nil, `{"name":"OLD.raw","bytes":%d,"version":%q}`, len(content), version), 0o600))
 }
 
-func TestEntriesOfTheFirstReleaseStillServe(t *testing.T) {
+func TestCacheEntriesOfTheFirstReleaseAreStillUsed(t *testing.T) {
 	day := time.Unix(1e9, 0).UTC()
 	for version, handler := range map[string]http.HandlerFunc{
-		`"` + sum(disk(1)) + `"`:    tagged(disk(1)),
-		day.Format(http.TimeFormat): dated(disk(1), day),
-		"":                          dated(disk(1), time.Time{}),
+		`"` + sum(disk(1)) + `"`:    withETag(disk(1)),
+		day.Format(http.TimeFormat): withDate(disk(1), day),
+		"":                          withDate(disk(1), time.Time{}),
 	} {
-		s := newSite(t, handler)
-		id := identifies(t, newEnv(t), s.source())
+		s := newServer(t, handler)
+		id := mustIdentify(t, newEnv(t), s.source())
 		for _, server := range []http.HandlerFunc{handler, status(http.StatusBadGateway)} {
 			env := newEnv(t)
 			firstReleaseEntry(t, env, s.source().Location, version, disk(1))
 			s.set(server)
-			file := fetches(t, env, s.source(), disk(1))
+			file := mustFetch(t, env, s.source(), disk(1))
 			check.Equal(t, "the edition", file.Edition, id)
 			if version != "" {
 				check.Equal(t, "the file", filepath.Base(file.Path), "OLD.raw")
@@ -165,7 +165,7 @@ func TestEntriesOfTheFirstReleaseStillServe(t *testing.T) {
 	}
 	env := newEnv(t)
 	firstReleaseEntry(t, env, sum(disk(1)), sum(disk(1)), disk(1))
-	check.Equal(t, "the pinned edition", fetches(t, env, Source{newSite(t, status(404)).URL, sum(disk(1))}, disk(1)).Edition, "sha256:"+sum(disk(1)))
+	check.Equal(t, "the pinned edition", mustFetch(t, env, Source{newServer(t, status(404)).URL, sum(disk(1))}, disk(1)).Edition, "sha256:"+sum(disk(1)))
 }
 
 func TestRemember(t *testing.T) {
@@ -176,7 +176,7 @@ func TestRemember(t *testing.T) {
 		return value
 	}
 	_, err := Remember(env, "a", func() (string, error) { return "half", errors.New("cut off") })
-	wantError(t, err, false, "cut off")
+	check.Transient(t, err, "cut off")
 	check.Equal(t, "a", remembered(env, "a"), "1")
 	check.Equal(t, "b", remembered(env, "../b"), "2")
 	check.Equal(t, "a again", remembered(env, "a"), "1")

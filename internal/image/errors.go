@@ -16,8 +16,8 @@ import (
 
 const checkURL = "check the URL, and any credentials in it"
 
-// unreachableError means that the server gave no answer about the image: it could not be reached, or it is out of service.
-// It is the only error after which the cached copy is used.
+// unreachableError means that the server could not be reached, or is out of service. It is the only error after which Drover falls
+// back to the cached copy.
 type unreachableError struct {
 	cause    string
 	timedOut bool
@@ -28,7 +28,7 @@ func (e *unreachableError) Error() string {
 }
 
 func (e *unreachableError) warning(o origin) string {
-	return fmt.Sprintf("Drover cannot check whether image %s has changed, because its server is out of reach (%s).", o.name, e.cause)
+	return fmt.Sprintf("Drover cannot check whether image %s has changed, because its server is unreachable (%s).", o.name, e.cause)
 }
 
 var (
@@ -36,8 +36,8 @@ var (
 	urlScheme  = regexp.MustCompile(`^\w+://`)
 )
 
-// requestError sorts the error of a request into permanent, out of reach, or worth another try.
-// It keeps only the text of net/http's errors, since they quote whole URLs, those of redirects too.
+// requestError classifies a request's error as permanent, unreachable or transient. It keeps only the redacted text of net/http's
+// errors, because they quote whole URLs, including those of redirects.
 func requestError(err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
@@ -51,7 +51,7 @@ func requestError(err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fault.Permanent("%s", text).Try("if a private CA signs for this server or your proxy, name its certificate in SSL_CERT_FILE")
 	}
-	// crypto/tls gives most of its errors no type.
+	// Most errors of crypto/tls have no type, so match their text.
 	if strings.Contains(text, "tls: ") || errors.Is(err, http.ErrSchemeMismatch) {
 		return fault.Permanent("%s", text).Try("check the URL, and that the server or your proxy offers TLS 1.2 or later on that port")
 	}
@@ -64,8 +64,8 @@ func requestError(err error) error {
 	return errors.New(text)
 }
 
-// statusError explains an answer that is not the file. A server that is down or overloaded counts as out of reach,
-// because a proxy answers 502, 503 or 504 when it cannot reach the server. 511 is a network's login page.
+// statusError returns the error for an unexpected HTTP status. A server that is down or overloaded counts as unreachable, because a
+// proxy answers 502, 503 or 504 when it cannot reach the server. Status 511 comes from a network's login page.
 func statusError(who string, response *http.Response, remedy string) error {
 	status := response.StatusCode
 	cause := fmt.Sprintf("%s answered %d %s", who, status, http.StatusText(status))

@@ -15,13 +15,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/test/check"
 )
@@ -54,15 +52,15 @@ func pipe(t *testing.T, content []byte, command string) []byte {
 
 func newEnv(t *testing.T) session.Env { return session.Env{"DROVER_CACHE": t.TempDir()} }
 
-// fetches checks that a source gives these bytes.
-func fetches(t *testing.T, env session.Env, source Source, want []byte) File {
+// mustFetch fetches a source, and checks the image's content.
+func mustFetch(t *testing.T, env session.Env, source Source, want []byte) File {
 	t.Helper()
 	file, err := Fetch(t.Context(), env, source, nil)
-	holds(t, file, err, want)
+	checkContent(t, file, err, want)
 	return file
 }
 
-func holds(t *testing.T, file File, err error, want []byte) {
+func checkContent(t *testing.T, file File, err error, want []byte) {
 	t.Helper()
 	check.NoError(t, err)
 	got, err := os.ReadFile(file.Path)
@@ -77,16 +75,8 @@ func fetchError(t *testing.T, env session.Env, source Source) error {
 	return err
 }
 
-func wantError(t *testing.T, err error, permanent bool, part string) {
-	t.Helper()
-	if err == nil || fault.IsPermanent(err) != permanent || (fault.Remedy(err) != "") != permanent ||
-		!strings.Contains(err.Error()+"\n"+fault.Remedy(err), part) {
-		t.Errorf("got %v (remedy %q), want an error that says %q, permanent: %v", err, fault.Remedy(err), part, permanent)
-	}
-}
-
-// bulky lists the files in the cache that hold more than bookkeeping.
-func bulky(t *testing.T, env session.Env) (paths []string) {
+// largeFiles lists the images and partial downloads in the cache, leaving out small files such as manifests.
+func largeFiles(t *testing.T, env session.Env) (paths []string) {
 	t.Helper()
 	check.NoError(t, filepath.WalkDir(env["DROVER_CACHE"], func(path string, _ fs.DirEntry, err error) error {
 		if info, _ := os.Stat(path); info != nil && !info.IsDir() && info.Size() > 1000 {
@@ -97,28 +87,28 @@ func bulky(t *testing.T, env session.Env) (paths []string) {
 	return paths
 }
 
-// site is a web server whose behaviour a test can change, and which notes the Range of each GET for an image.
-type site struct {
+// testServer is a web server whose handler a test can change. It records the Range header of each GET for an image.
+type testServer struct {
 	*httptest.Server
 	mu      sync.Mutex
 	handler http.HandlerFunc
 	gets    []string
 }
 
-func newSite(t *testing.T, handler http.HandlerFunc) *site {
-	s := newUnstartedSite(t, handler)
+func newServer(t *testing.T, handler http.HandlerFunc) *testServer {
+	s := newUnstartedServer(t, handler)
 	s.Start()
 	return s
 }
 
-func newSecureSite(t *testing.T, handler http.HandlerFunc) *site {
-	s := newUnstartedSite(t, handler)
+func newTLSServer(t *testing.T, handler http.HandlerFunc) *testServer {
+	s := newUnstartedServer(t, handler)
 	s.StartTLS()
 	return s
 }
 
-func newUnstartedSite(t *testing.T, handler http.HandlerFunc) *site {
-	s := &site{handler: handler}
+func newUnstartedServer(t *testing.T, handler http.HandlerFunc) *testServer {
+	s := &testServer{handler: handler}
 	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, ".img") {
@@ -133,8 +123,8 @@ func newUnstartedSite(t *testing.T, handler http.HandlerFunc) *site {
 	return s
 }
 
-// env returns an environment with an empty cache, which trusts the site's certificate.
-func (s *site) env(t *testing.T) session.Env {
+// env returns an environment with an empty cache, which trusts the server's certificate.
+func (s *testServer) env(t *testing.T) session.Env {
 	env := newEnv(t)
 	if s.TLS != nil {
 		env["SSL_CERT_FILE"] = write(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw}))
@@ -142,45 +132,44 @@ func (s *site) env(t *testing.T) session.Env {
 	return env
 }
 
-func (s *site) source() Source { return Source{Location: s.URL + "/disk.img"} }
+func (s *testServer) source() Source { return Source{Location: s.URL + "/disk.img"} }
 
-func (s *site) set(handler http.HandlerFunc) {
+func (s *testServer) set(handler http.HandlerFunc) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.handler = handler
 }
 
-func (s *site) wantGets(t *testing.T, ranges ...string) {
+func (s *testServer) wantGets(t *testing.T, ranges ...string) {
 	t.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !slices.Equal(s.gets, ranges) {
-		t.Errorf("the GETs had the ranges %q, want %q", s.gets, ranges)
-	}
+	check.Equal(t, "the ranges of the GETs", s.gets, ranges)
 	s.gets = nil
 }
 
-// tagged serves content with an ETag, and honours Range and If-Range.
-func tagged(content []byte) http.HandlerFunc {
+// withETag serves content with an ETag, and honours Range and If-Range.
+func withETag(content []byte) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("ETag", `"`+sum(content)+`"`)
-		dated(content, time.Time{})(w, r)
+		withDate(content, time.Time{})(w, r)
 	}
 }
 
-func dated(content []byte, modified time.Time) http.HandlerFunc {
+func withDate(content []byte, modified time.Time) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		http.ServeContent(w, r, "", modified, bytes.NewReader(content))
 	}
 }
 
 const (
-	cutAt = 100_000
-	rest  = "bytes=99999-"
+	cutAt       = 100_000
+	resumeRange = "bytes=99999-"
 )
 
-// cut sends the start of a handler's answer, and then hangs up or goes silent.
-func cut(handler http.HandlerFunc, silent bool) http.HandlerFunc {
+// interrupted sends the first cutAt bytes of a handler's response. Then it closes the connection, or sends nothing more if silent is
+// true.
+func interrupted(handler http.HandlerFunc, silent bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		whole := httptest.NewRecorder()
 		handler(whole, r)

@@ -25,7 +25,7 @@ type Source struct {
 	SHA256 string
 }
 
-// Progress is how far one stage of a fetch has come.
+// Progress describes the current stage of a fetch.
 type Progress struct {
 	// Doing is "waiting for another download", "downloading", "verifying" or "unpacking".
 	Doing string
@@ -40,9 +40,9 @@ type File struct {
 	Format string
 	// Bytes is the length of the file, and VirtualSize that of the disk it holds.
 	Bytes, VirtualSize int64
-	// Edition names the content, as Edition.ID does.
+	// Edition identifies the content. It has the format of Edition.ID.
 	Edition string
-	// Warning is for the user. It is set when the server is out of reach, so the cached copy may be out of date.
+	// Warning is a message for the user. It is set when the server is unreachable, so the cached copy may be out of date.
 	Warning string
 }
 
@@ -56,18 +56,19 @@ type fetcher struct {
 	env     session.Env
 	report  func(Progress)
 	catalog map[string]release
-	// stall is how long a server may stay silent, and glance how long it has to say whether a cached image is stale.
-	stall, glance time.Duration
+	// stallTimeout is how long a server may send nothing. checkTimeout is the shorter limit that applies when Drover only checks
+	// whether an image has changed.
+	stallTimeout, checkTimeout time.Duration
 }
 
 func newFetcher(env session.Env, report func(Progress)) *fetcher {
-	return &fetcher{env: env, report: report, catalog: catalog, stall: 30 * time.Second, glance: 5 * time.Second}
+	return &fetcher{env: env, report: report, catalog: catalog, stallTimeout: 30 * time.Second, checkTimeout: 5 * time.Second}
 }
 
 func (f *fetcher) fetch(ctx context.Context, source Source) (File, error) {
 	o, err := f.resolve(source)
 	if err != nil {
-		return File{}, explain(ctx, source, err)
+		return File{}, wrapError(ctx, source, err)
 	}
 	get := f.remote
 	if o.path != "" {
@@ -75,28 +76,28 @@ func (f *fetcher) fetch(ctx context.Context, source Source) (File, error) {
 	}
 	file, err := get(ctx, o)
 	if err != nil {
-		return File{}, explain(ctx, source, err)
+		return File{}, wrapError(ctx, source, err)
 	}
 	return file, nil
 }
 
-// explain names the image in an error, and gives a remedy to the errors of the cache's file system.
-func explain(ctx context.Context, source Source, err error) error {
+// wrapError adds the image's name to an error. It also makes file system errors such as a full disk permanent, with a remedy.
+func wrapError(ctx context.Context, source Source, err error) error {
 	if err == nil {
 		return nil
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	for _, lasting := range []error{fs.ErrPermission, syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.ENOTDIR} {
-		if errors.Is(err, lasting) && !fault.IsPermanent(err) {
+	for _, permanent := range []error{fs.ErrPermission, syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.ENOTDIR} {
+		if errors.Is(err, permanent) && !fault.IsPermanent(err) {
 			err = fault.Permanent("%w", err).Try("point DROVER_CACHE at a folder that you can write, with room for the image")
 		}
 	}
 	return fmt.Errorf("image %s: %w", source.name(), err)
 }
 
-// name is the location without its secrets.
+// name returns the location without credentials or a query string, for use in messages.
 func (s Source) name() string {
 	if filepath.IsAbs(s.Location) {
 		return s.Location
@@ -104,7 +105,7 @@ func (s Source) name() string {
 	return redact(s.Location)
 }
 
-// origin is a checked Source. It has either a path or a URL.
+// origin is a validated Source. It has either a path or a URL.
 type origin struct {
 	name, path, url string
 	// want is the checksum that the user gave, if any.
@@ -143,8 +144,8 @@ func mismatch(got, want checksum) *fault.Error {
 		Try("sha256 covers the file as published, before it is unpacked; if the publisher has replaced the file, update the sum")
 }
 
-// meter reports the bytes read through it, and stops with its context.
-type meter struct {
+// progressReader reports how many bytes have been read through it. Reads fail once its context has ended.
+type progressReader struct {
 	io.Reader
 	stopped  func() error
 	report   func(Progress)
@@ -152,11 +153,11 @@ type meter struct {
 	reported time.Time
 }
 
-func (f *fetcher) meter(ctx context.Context, r io.Reader, start Progress) *meter {
-	return &meter{Reader: r, stopped: ctx.Err, report: f.tell, progress: start}
+func (f *fetcher) progressReader(ctx context.Context, r io.Reader, start Progress) *progressReader {
+	return &progressReader{Reader: r, stopped: ctx.Err, report: f.reportProgress, progress: start}
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *progressReader) Read(p []byte) (int, error) {
 	if err := m.stopped(); err != nil {
 		return 0, err
 	}
@@ -169,7 +170,7 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (f *fetcher) tell(p Progress) {
+func (f *fetcher) reportProgress(p Progress) {
 	if f.report != nil {
 		f.report(p)
 	}

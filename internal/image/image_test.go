@@ -23,14 +23,12 @@ func TestPlainFilesAreUsedInPlace(t *testing.T) {
 		content := pipe(t, nil, command)
 		want.Path, want.Bytes = write(t, content), int64(len(content))
 		want.Edition = "sha256:" + sum(content)
-		// The sum is as people paste it, and there is no folder for a cache.
+		// The checksum has a prefix, upper case and spaces, as when people paste it. There is no cache folder.
 		source := Source{want.Path, " SHA256:" + strings.ToUpper(sum(content)) + "\n"}
-		if got := fetches(t, nil, source, content); got != want {
-			t.Errorf("%s: got %+v, want %+v", command, got, want)
-		}
+		check.Equal(t, command, mustFetch(t, nil, source, content), want)
 	}
 	iso := pipe(t, nil, "genisoimage -quiet .")
-	if got := fetches(t, nil, Source{Location: write(t, iso)}, iso); got.Format != "raw" {
+	if got := mustFetch(t, nil, Source{Location: write(t, iso)}, iso); got.Format != "raw" {
 		t.Errorf("an ISO is %s", got.Format)
 	}
 }
@@ -49,8 +47,8 @@ func TestUnusableFilesAreRefused(t *testing.T) {
 		"qemu-img create -qf parallels d 1M; cat d":                                                       "Parallels",
 		qcow2 + "b 1M; " + qcow2 + "-F qcow2 -b b d; cat d":                                               "backing file",
 		qcow2 + "-o data_file=data d 1M; cat d":                                                           "another file",
-		qcow2 + "d 1M; head -c 70000 d":                                                                   "cut short",
-		qcow2 + "d 1M; head -c 20 d":                                                                      "cut short",
+		qcow2 + "d 1M; head -c 70000 d":                                                                   "truncated",
+		qcow2 + "d 1M; head -c 20 d":                                                                      "truncated",
 		qcow2 + "--object secret,id=s,data=x -o encrypt.format=aes,encrypt.key-secret=s d 1M 2>&-; cat d": "encrypted",
 		"cat >d; tar cz d":                                                                                "tar archive",
 		"gzip | xz":                                                                                       "compressed twice",
@@ -65,8 +63,8 @@ func TestUnusableFilesAreRefused(t *testing.T) {
 	} {
 		env := newEnv(t)
 		t.Log(command)
-		wantError(t, fetchError(t, env, Source{Location: write(t, pipe(t, disk(1), command))}), true, want)
-		if left := bulky(t, env); len(left) > 0 {
+		check.PermanentWithRemedy(t, fetchError(t, env, Source{Location: write(t, pipe(t, disk(1), command))}), want)
+		if left := largeFiles(t, env); len(left) > 0 {
 			t.Errorf("%s left %v", command, left)
 		}
 	}
@@ -84,7 +82,7 @@ func TestBadSourcesAreRefused(t *testing.T) {
 		{path, "9f2c"}:                  "64 hexadecimal digits",
 		{path, sum(nil)}:                "its checksum is " + sum(disk(1)),
 	} {
-		wantError(t, fetchError(t, newEnv(t), source), true, want)
+		check.PermanentWithRemedy(t, fetchError(t, newEnv(t), source), want)
 	}
 }
 
@@ -94,15 +92,15 @@ func TestUnpacking(t *testing.T) {
 	for _, command := range []string{"gzip", "xz -0", "xz -0 --block-size=1MiB", "bzip2", "zstd", "zstd --long=31", "pzstd -c", "cat >d; head -c 999 d | gzip; tail -c +1000 d | gzip"} {
 		t.Run(command, func(t *testing.T) {
 			packed, env := pipe(t, content, command), newEnv(t)
-			wantError(t, fetchError(t, env, Source{write(t, packed), sum(content)}), true, "as published")
-			fetches(t, env, Source{write(t, packed), sum(packed)}, content)
-			file := fetches(t, env, Source{newSite(t, tagged(packed)).source().Location, sum(packed)}, content)
+			check.PermanentWithRemedy(t, fetchError(t, env, Source{write(t, packed), sum(content)}), "as published")
+			mustFetch(t, env, Source{write(t, packed), sum(packed)}, content)
+			file := mustFetch(t, env, Source{newServer(t, withETag(packed)).source().Location, sum(packed)}, content)
 			var stat syscall.Stat_t
 			check.NoError(t, syscall.Stat(file.Path, &stat))
 			if used := stat.Blocks * 512; used > 2<<20 {
 				t.Errorf("the zeros take room: %d bytes", used)
 			}
-			if files := bulky(t, env); len(files) != 2 {
+			if files := largeFiles(t, env); len(files) != 2 {
 				t.Errorf("the cache holds %v, want just the two images", files)
 			}
 		})
@@ -116,13 +114,13 @@ func TestLocalFileIsUnpackedOncePerEdition(t *testing.T) {
 	if _, err := Fetch(ctx, env, source, func(Progress) { cancel() }); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled unpacking gave %v", err)
 	}
-	first := fetches(t, env, source, disk(1))
-	if again := fetches(t, env, source, disk(1)); again != first {
+	first := mustFetch(t, env, source, disk(1))
+	if again := mustFetch(t, env, source, disk(1)); again != first {
 		t.Errorf("unpacked again: %v, then %v", first, again)
 	}
 	check.NoError(t, os.WriteFile(source.Location, pipe(t, disk(2), "gzip"), 0o600))
-	fetches(t, env, source, disk(2))
-	if files := bulky(t, env); len(files) != 1 {
+	mustFetch(t, env, source, disk(2))
+	if files := largeFiles(t, env); len(files) != 1 {
 		t.Errorf("the cache holds %v", files)
 	}
 }
@@ -130,14 +128,14 @@ func TestLocalFileIsUnpackedOncePerEdition(t *testing.T) {
 func TestCacheFolder(t *testing.T) {
 	dir, source := t.TempDir(), Source{Location: write(t, pipe(t, disk(1), "gzip"))}
 	env := session.Env{}
-	wantError(t, fetchError(t, env, source), true, "DROVER_CACHE")
+	check.PermanentWithRemedy(t, fetchError(t, env, source), "DROVER_CACHE")
 	for _, step := range [][2]string{{"HOME", "/.cache/drover/images/"}, {"XDG_CACHE_HOME", "/drover/images/"}, {"DROVER_CACHE", "/images/"}} {
 		env[step[0]] = dir
-		if file := fetches(t, env, source, disk(1)); !strings.HasPrefix(file.Path, dir+step[1]) {
+		if file := mustFetch(t, env, source, disk(1)); !strings.HasPrefix(file.Path, dir+step[1]) {
 			t.Errorf("with %s the image is at %s", step[0], file.Path)
 		}
 	}
 	for _, unusable := range []string{"relative", source.Location} {
-		wantError(t, fetchError(t, session.Env{"DROVER_CACHE": unusable}, source), true, "DROVER_CACHE")
+		check.PermanentWithRemedy(t, fetchError(t, session.Env{"DROVER_CACHE": unusable}, source), "DROVER_CACHE")
 	}
 }

@@ -18,10 +18,10 @@ const (
 	headSize = 512
 	// maxVirtualSize is QEMU's own limit for qcow2.
 	maxVirtualSize = 1 << 61
-	flatten        = "make it a plain image with `qemu-img convert -O qcow2 FILE plain.qcow2`"
+	convertRemedy  = "make it a plain image with `qemu-img convert -O qcow2 FILE plain.qcow2`"
 )
 
-// signature tells a kind of file by the bytes at an offset.
+// signature identifies a file format by the magic bytes at an offset.
 type signature struct {
 	name   string
 	offset int
@@ -32,7 +32,7 @@ func (s signature) matches(head []byte) bool {
 	return len(head) > s.offset && bytes.HasPrefix(head[s.offset:], []byte(s.magic))
 }
 
-// Each of these would pass for a raw disk, and then not boot.
+// Without a check, files in these formats would be accepted as raw disks, and then fail to boot.
 var (
 	vhd        = signature{"VHD", 0, "conectix"}
 	otherDisks = []signature{
@@ -54,7 +54,7 @@ func readSector(path string, offset int64) ([]byte, error) {
 	return io.ReadAll(io.NewSectionReader(file, offset, headSize))
 }
 
-// inspect describes an unpacked image, or refuses it.
+// inspect returns the format and sizes of an unpacked image. It fails if the image is not usable.
 func inspect(path string) (File, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -78,7 +78,7 @@ func inspect(path string) (File, error) {
 	return file, nil
 }
 
-// refuseText catches what servers and checkouts deliver in place of an image.
+// refuseText detects what often arrives instead of an image: an empty file, a web page or a Git LFS pointer.
 func refuseText(head []byte) error {
 	switch {
 	case len(head) == 0:
@@ -100,7 +100,7 @@ func refuseOthers(head, foot []byte) error {
 	for _, s := range otherDisks {
 		// A fixed VHD has only a footer.
 		if s.matches(head) || (s == vhd && s.matches(foot) && !bytes.HasPrefix(head, []byte(qcow2.Magic))) {
-			return fault.Permanent("its format is %s, not qcow2 or raw", s.name).Try(flatten)
+			return fault.Permanent("its format is %s, not qcow2 or raw", s.name).Try(convertRemedy)
 		}
 	}
 	for _, s := range archives {
@@ -108,13 +108,14 @@ func refuseOthers(head, foot []byte) error {
 			return fault.Permanent("this is a %s archive, not a disk image", s.name).Try("extract the disk from it, and name that file")
 		}
 	}
-	if packerOf(head) != nil {
+	if compressionOf(head) != nil {
 		return fault.Permanent("it is compressed twice").Try("unpack it once by hand")
 	}
 	return refuseText(head)
 }
 
-// qcow2Size reads the header alone. Opening the image with the library would open any backing file that it names.
+// qcow2Size checks a qcow2 header, and returns the virtual size. It decodes the header itself, because opening the image with the
+// library would also open any backing file that it names.
 func qcow2Size(head []byte, length uint64) (int64, error) {
 	var h struct {
 		qcow2.HeaderFieldsV2
@@ -125,13 +126,13 @@ func qcow2Size(head []byte, length uint64) (int64, error) {
 	switch {
 	case err != nil, h.Version != 2 && h.Version != 3, h.Size == 0, h.Size > maxVirtualSize,
 		h.L1TableOffset >= length, h.RefcountTableOffset >= length:
-		return 0, fault.Permanent("the qcow2 file is damaged or cut short").Try("get a fresh copy of the file")
+		return 0, fault.Permanent("the qcow2 file is damaged or truncated").Try("get a fresh copy of the file")
 	case h.BackingFileOffset != 0:
-		return 0, fault.Permanent("the qcow2 file depends on a backing file").Try(flatten)
+		return 0, fault.Permanent("the qcow2 file depends on a backing file").Try(convertRemedy)
 	case has(qcow2.IncompatibleFeaturesExternalDataFileBit):
-		return 0, fault.Permanent("the qcow2 file keeps its data in another file").Try(flatten)
+		return 0, fault.Permanent("the qcow2 file keeps its data in another file").Try(convertRemedy)
 	case h.CryptMethod != qcow2.CryptMethodNone:
-		return 0, fault.Permanent("the qcow2 file is encrypted").Try(flatten)
+		return 0, fault.Permanent("the qcow2 file is encrypted").Try(convertRemedy)
 	case has(qcow2.IncompatibleFeaturesCorruptBit):
 		return 0, fault.Permanent("QEMU has marked the qcow2 file as corrupt").Try("repair it with `qemu-img check -r all FILE`")
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// timestampTick is the coarsest step of any file system's timestamps, which is FAT's.
-const timestampTick = 2 * time.Second
+// timestampResolution is the coarsest timestamp resolution of any file system: FAT's 2 seconds.
+const timestampResolution = 2 * time.Second
 
 var errChanged = errors.New("the file changed while Drover was reading it: wait until it is written, and try again")
 
@@ -31,7 +31,7 @@ func (f *fetcher) local(ctx context.Context, o origin) (File, error) {
 	if o.want != "" && sum != o.want {
 		return File{}, mismatch(sum, o.want)
 	}
-	if packerOf(head) == nil {
+	if compressionOf(head) == nil {
 		file, err := inspect(o.path)
 		file.Edition = sum.edition()
 		return file, err
@@ -51,7 +51,7 @@ func (f *fetcher) localEdition(ctx context.Context, o origin) (string, error) {
 		return "", err
 	case o.want != "":
 		return o.want.edition(), nil
-	case packerOf(head) != nil:
+	case compressionOf(head) != nil:
 		file, err := f.local(ctx, o)
 		return file.Edition, err
 	}
@@ -62,15 +62,16 @@ func (f *fetcher) localEdition(ctx context.Context, o origin) (string, error) {
 	return sum.edition(), nil
 }
 
-// unpacked returns the cache's copy of a compressed file, which had the given sum in the given state.
+// unpacked returns the cached, unpacked copy of a compressed file, and creates it if needed. sum is the file's checksum, and state
+// is the file's state when that was computed.
 func (f *fetcher) unpacked(ctx context.Context, path string, sum checksum, state fileState) (File, error) {
 	e, err := f.lock(ctx, "file "+path)
 	if err != nil {
 		return File{}, err
 	}
 	defer e.unlock()
-	if held, ok := e.held(); ok && held.Version == string(sum) {
-		return e.open(held)
+	if stored, ok := e.readManifest(); ok && stored.Version == string(sum) {
+		return e.open(stored)
 	}
 	unpackErr := f.unpack(ctx, path, e.path(unpackingName))
 	// A file that is being written looks damaged, so this check comes first.
@@ -103,10 +104,11 @@ func unreadable(err error) error {
 	if withPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = withPath.Err
 	}
-	return fault.Permanent("%w", err).Try("check the path, which is relative to the stack file, and your right to read it")
+	return fault.Permanent("%w", err).Try("check the path, which is relative to the stack file, and that you have permission to read it")
 }
 
-// localSum returns the SHA-256 of a file, and the state in which the file had it. It does not read an unchanged file again.
+// localSum returns a file's SHA-256, and the file's state when it was hashed. The result is cached, so an unchanged file is not read
+// again.
 func (f *fetcher) localSum(ctx context.Context, path string) (checksum, fileState, error) {
 	started := time.Now()
 	state, err := stateOf(path)
@@ -124,14 +126,15 @@ func (f *fetcher) localSum(ctx context.Context, path string) (checksum, fileStat
 	if err := state.check(path); err != nil {
 		return "", state, err
 	}
-	// A file that was written a moment ago can be written again and keep the same timestamps.
-	if started.Sub(time.Unix(0, state.changed)) > timestampTick {
+	// Do not cache the checksum of a file that was just written: it could be written again and keep the same timestamps.
+	if started.Sub(time.Unix(0, state.changed)) > timestampResolution {
 		m.write(fmt.Sprint(state), string(sum))
 	}
 	return sum, state, nil
 }
 
-// fileState differs after every write to a file. Programs such as `cp -p` can set the modification time, but not the change time.
+// fileState changes with every write to a file. It includes the change time (ctime), because programs such as `cp -p` can set the
+// modification time but not that one.
 type fileState struct {
 	// file is the device and the inode.
 	file                    string

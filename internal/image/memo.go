@@ -29,7 +29,7 @@ func Remember(env session.Env, key string, compute func() (string, error)) (stri
 
 // memo is a file in the cache that holds one value. It only saves time, so its errors are ignored.
 type memo struct {
-	// path is "" when there is no folder for the cache.
+	// path is "" if there is no cache folder.
 	path string
 }
 

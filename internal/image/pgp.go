@@ -16,7 +16,7 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
 )
 
-// strongHashes are those that a signature on a checksum file may use.
+// strongHashes are the hash algorithms that a signature on a checksum file may use.
 var strongHashes = []crypto.Hash{crypto.SHA256, crypto.SHA384, crypto.SHA512, crypto.SHA3_256, crypto.SHA3_512}
 
 // signedText returns the part of a checksum file that the release's key has signed.
@@ -47,27 +47,27 @@ func (r release) signedText(file, detached []byte) ([]byte, error) {
 }
 
 func verify(keys openpgp.EntityList, text, signature []byte) error {
-	if old, ok := parseV3(signature); ok {
-		return old.verify(keys, text)
+	if v3, ok := parseV3(signature); ok {
+		return v3.verify(keys, text)
 	}
-	made, _, err := openpgp.VerifyDetachedSignature(keys, bytes.NewReader(text), bytes.NewReader(signature), nil)
+	sig, _, err := openpgp.VerifyDetachedSignature(keys, bytes.NewReader(text), bytes.NewReader(signature), nil)
 	switch {
 	case errors.Is(err, pgperrors.ErrUnknownIssuer):
 		return fmt.Errorf("it is not signed by key %X", keys[0].PrimaryKey.Fingerprint)
-	// The library returns these two only for a signature that matches the text. It also returns them when this computer's
-	// clock is behind, so the dates are checked below.
+	// The library returns these two errors only for a signature that matches the text. It also returns them when this computer's
+	// clock is behind, so ignore them here and check the dates below.
 	case err != nil && !errors.Is(err, pgperrors.ErrKeyExpired) && !errors.Is(err, pgperrors.ErrSignatureExpired):
 		return err
-	case !slices.Contains(strongHashes, made.Hash):
-		return fmt.Errorf("the signature uses %s, which is too weak", made.Hash)
-	case time.Now().After(made.CreationTime) && made.SigExpired(time.Now()):
+	case !slices.Contains(strongHashes, sig.Hash):
+		return fmt.Errorf("the signature uses %s, which is too weak", sig.Hash)
+	case time.Now().After(sig.CreationTime) && sig.SigExpired(time.Now()):
 		return errors.New("the signature has expired")
 	}
-	return checkKeyDate(keys.KeysByIdUsage(*made.IssuerKeyId, packet.KeyFlagSign)[0], made.CreationTime)
+	return checkKeyDate(keys.KeysByIdUsage(*sig.IssuerKeyId, packet.KeyFlagSign)[0], sig.CreationTime)
 }
 
-// checkKeyDate refuses a signature that was made after its key expired. An earlier one stays good, so that the images
-// of a finished release do not stop working on the day that its key expires.
+// checkKeyDate refuses a signature that was made after its key expired. An earlier signature stays valid, so that the images of an
+// old release keep working after its key expires.
 func checkKeyDate(key openpgp.Key, signed time.Time) error {
 	primary, _ := key.Entity.PrimarySelfSignature()
 	if key.Entity.PrimaryKey.KeyExpired(primary, signed) || key.PublicKey.KeyExpired(key.SelfSignature, signed) {

@@ -30,18 +30,18 @@ type signer struct {
 	key  *openpgp.Entity
 	hash crypto.Hash
 	at   time.Time
-	// lifetime is that of its signatures, in seconds. 0 is forever.
+	// lifetime is how long its signatures are valid, in seconds. 0 means forever.
 	lifetime uint32
 }
 
 // newSigner makes a key that is three years old.
 func newSigner(lifetime time.Duration) signer {
-	born := time.Now().Add(-3 * year)
-	key, err := openpgp.NewEntity("Test", "", "", &packet.Config{Time: func() time.Time { return born }, KeyLifetimeSecs: uint32(lifetime.Seconds())})
+	created := time.Now().Add(-3 * year)
+	key, err := openpgp.NewEntity("Test", "", "", &packet.Config{Time: func() time.Time { return created }, KeyLifetimeSecs: uint32(lifetime.Seconds())})
 	if err != nil {
 		panic(err)
 	}
-	return signer{key: key, hash: crypto.SHA512, at: born.Add(time.Hour)}
+	return signer{key: key, hash: crypto.SHA512, at: created.Add(time.Hour)}
 }
 
 var publisher = sync.OnceValue(func() signer { return newSigner(0) })
@@ -61,7 +61,7 @@ func (s signer) public(t *testing.T) []byte {
 	return armored(t, openpgp.PublicKeyType, packets.Bytes())
 }
 
-// sign works below openpgp.DetachSign, which would refuse an expired key or a weak hash.
+// sign builds the signature packet itself, because openpgp.DetachSign would refuse an expired key or a weak hash.
 func (s signer) sign(t *testing.T, text string) []byte {
 	signature := packet.Signature{
 		Version: 4, PubKeyAlgo: packet.PubKeyAlgoRSA, Hash: s.hash, CreationTime: s.at,
@@ -127,7 +127,7 @@ func TestBuiltInKeys(t *testing.T) {
 }
 
 func TestOnlySignedChecksumsAreTrusted(t *testing.T) {
-	s, stranger := newSite(t, nil), newSigner(0)
+	s, otherSigner := newServer(t, nil), newSigner(0)
 	for name, r := range mirror(t, s).catalog {
 		if r.key == nil {
 			continue
@@ -142,18 +142,18 @@ func TestOnlySignedChecksumsAreTrusted(t *testing.T) {
 				files[r.image] = disk(2)
 				s.set(files.serve)
 				_, err := f.fetch(t.Context(), source)
-				wantError(t, err, true, want)
+				check.PermanentWithRemedy(t, err, want)
 				_, err = f.identify(t.Context(), source)
-				wantError(t, err, true, want)
+				check.PermanentWithRemedy(t, err, want)
 			}
 			s.set(genuine().serve)
 			file, err := f.fetch(t.Context(), source)
-			holds(t, file, err, disk(1))
+			checkContent(t, file, err, disk(1))
 
 			edited := genuine()
 			edited[r.checksums] = bytes.ReplaceAll(edited[r.checksums], []byte(sum(disk(1))), []byte(sum(disk(2))))
 			refused(edited, "does not have a valid signature")
-			refused(publish(t, stranger, r, nil, line(disk(2))), "is not signed by key")
+			refused(publish(t, otherSigner, r, nil, line(disk(2))), "is not signed by key")
 			refused(publish(t, publisher(), r, nil, sum(disk(2))+"  another-product.qcow2\n"), "has no checksum for")
 			refused(folder{r.checksums: []byte("<html>Please log in")}, "answered with a web page")
 			unsigned := folder{r.checksums: []byte(line(disk(2)))}
@@ -214,7 +214,7 @@ func TestVersion3SignaturesAgreeWithGnuPG(t *testing.T) {
 
 	for length := range len(signature) {
 		if verify(keys, []byte(text), signature[:length]) == nil {
-			t.Errorf("the first %d bytes pass for the signature", length)
+			t.Errorf("the first %d bytes are accepted as the signature", length)
 		}
 	}
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// maxChecksumFile is hundreds of times the size of any publisher's.
+// maxChecksumFile is a size limit in bytes. It is hundreds of times larger than any publisher's checksum file.
 const maxChecksumFile = 4 << 20
 
 const releaseMoved = "the release may have moved: give the image's URL and sha256 instead of its name"
 
-// published returns the checksum that a release's publisher gives today.
+// published downloads the release's checksum file, verifies its signature if the release has a key, and returns the image's
+// checksum.
 func (c *client) published(ctx context.Context, r release) (checksum, error) {
 	folder := cmp.Or(r.origin, r.folder)
 	address := folder + r.checksums
@@ -42,7 +43,7 @@ func (c *client) published(ctx context.Context, r release) (checksum, error) {
 	return sum, nil
 }
 
-// readSmall returns a checksum file or a signature.
+// readSmall downloads a checksum file or a signature into memory.
 func (c *client) readSmall(ctx context.Context, address string) ([]byte, error) {
 	response, err := c.send(ctx, http.MethodGet, address, nil)
 	if err != nil {

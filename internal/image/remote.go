@@ -11,48 +11,49 @@ import (
 
 // remote returns the image at a URL or a catalog name.
 func (f *fetcher) remote(ctx context.Context, o origin) (File, error) {
-	// Under a checksum the bytes are the same from any mirror, and from any signed URL.
+	// If the user gave a checksum, it is the cache key: the content is the same from any mirror or signed URL.
 	e, err := f.lock(ctx, cmp.Or(string(o.want), o.url))
 	if err != nil {
 		return File{}, err
 	}
 	defer e.unlock()
-	held, cached := e.held()
+	stored, cached := e.readManifest()
 	if cached && o.want != "" {
-		held.Edition = o.want.edition()
-		return e.open(held)
+		stored.Edition = o.want.edition()
+		return e.open(stored)
 	}
 
-	var offered offer
+	var latest remoteInfo
 	if cached {
-		offered, err = f.ask(ctx, o, f.glance)
+		latest, err = f.queryServer(ctx, o, f.checkTimeout)
 	} else if o.release != nil && o.want == "" {
-		offered, err = f.ask(ctx, o, f.stall)
+		latest, err = f.queryServer(ctx, o, f.stallTimeout)
 	}
-	if away, ok := errors.AsType[*unreachableError](err); ok && cached && ctx.Err() == nil {
-		return f.fallBack(ctx, e, o, held, away)
+	if unreachable, ok := errors.AsType[*unreachableError](err); ok && cached && ctx.Err() == nil {
+		return f.fallBack(ctx, e, o, stored, unreachable)
 	}
 	if err != nil {
 		return File{}, err
 	}
-	if cached && held.Edition == "" && offered.edition != "" && held.Version == cmp.Or(string(offered.sum), offered.validator) {
-		held.Edition = offered.edition
-		if err := e.save(held); err != nil {
+	// A manifest from the first release has no edition. Add it if the server still has the same content.
+	if cached && stored.Edition == "" && latest.edition != "" && stored.Version == cmp.Or(string(latest.sum), latest.validator) {
+		stored.Edition = latest.edition
+		if err := e.save(stored); err != nil {
 			return File{}, err
 		}
 	}
-	if cached && offered.edition != "" && held.Edition == offered.edition {
-		return e.open(held)
+	if cached && latest.edition != "" && stored.Edition == latest.edition {
+		return e.open(stored)
 	}
 
-	web, err := newClient(f.env, f.stall)
+	httpClient, err := newClient(f.env, f.stallTimeout)
 	if err != nil {
 		return File{}, err
 	}
-	defer web.CloseIdleConnections()
-	want := cmp.Or(o.want, offered.sum)
-	web.checked = want != ""
-	file, err := f.install(ctx, web, e, o, want)
+	defer httpClient.CloseIdleConnections()
+	want := cmp.Or(o.want, latest.sum)
+	httpClient.hasChecksum = want != ""
+	file, err := f.install(ctx, httpClient, e, o, want)
 	if fault.IsPermanent(err) {
 		os.Remove(e.path(partialName))
 		os.Remove(e.path(unpackingName))
@@ -61,28 +62,29 @@ func (f *fetcher) remote(ctx context.Context, o origin) (File, error) {
 }
 
 // fallBack returns the cached copy, with a warning that the server could not confirm it.
-func (f *fetcher) fallBack(ctx context.Context, e *entry, o origin, held manifest, away *unreachableError) (File, error) {
+func (f *fetcher) fallBack(ctx context.Context, e *entry, o origin, stored manifest, unreachable *unreachableError) (File, error) {
 	switch {
-	case held.Edition != "":
+	case stored.Edition != "":
 	case o.release != nil:
-		held.Edition = checksum(held.Version).edition()
-	case held.Version != "":
-		held.Edition = urlEdition(o.url, held.Version, held.Bytes)
+		stored.Edition = checksum(stored.Version).edition()
+	case stored.Version != "":
+		stored.Edition = urlEdition(o.url, stored.Version, stored.Bytes)
 	default:
-		sum, _, err := f.localSum(ctx, e.path(held.Name))
+		sum, _, err := f.localSum(ctx, e.path(stored.Name))
 		if err != nil {
 			return File{}, err
 		}
-		held.Edition = sum.edition()
+		stored.Edition = sum.edition()
 	}
-	file, err := e.open(held)
-	file.Warning = away.warning(o) + " It uses the copy that it downloaded earlier."
+	file, err := e.open(stored)
+	file.Warning = unreachable.warning(o) + " It uses the copy that it downloaded earlier."
 	return file, err
 }
 
-func (f *fetcher) install(ctx context.Context, web *client, e *entry, o origin, want checksum) (File, error) {
+// install downloads the image, verifies it against want if that is set, unpacks it, and stores it in the cache entry.
+func (f *fetcher) install(ctx context.Context, httpClient *client, e *entry, o origin, want checksum) (File, error) {
 	partial := e.path(partialName)
-	done, err := f.download(ctx, web, e, o.url, want != "")
+	done, err := f.download(ctx, httpClient, e, o.url, want != "")
 	if err != nil {
 		return File{}, err
 	}
@@ -99,11 +101,11 @@ func (f *fetcher) install(ctx context.Context, web *client, e *entry, o origin, 
 		case err != nil:
 			return File{}, err
 		case got == want:
-		case done.resumed: // The earlier part may be at fault.
+		case done.resumed: // The part from the earlier attempt may be wrong, so download the whole file again.
 			if err := os.Remove(partial); err != nil {
 				return File{}, err
 			}
-			return f.install(ctx, web, e, o, want)
+			return f.install(ctx, httpClient, e, o, want)
 		case o.want == "":
 			return File{}, mismatch(got, want).Try("a mirror may be in the middle of an update: run the command again later")
 		default:
@@ -114,7 +116,7 @@ func (f *fetcher) install(ctx context.Context, web *client, e *entry, o origin, 
 	if want != "" {
 		m = manifest{Version: string(want), Edition: want.edition()}
 	}
-	if packerOf(head) == nil {
+	if compressionOf(head) == nil {
 		return f.publish(ctx, e, partialName, m)
 	}
 	if err := f.unpack(ctx, partial, e.path(unpackingName)); err != nil {

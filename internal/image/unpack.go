@@ -16,13 +16,13 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// packer is a compression format, known by its first bytes since file names mislead.
-type packer struct {
+// compression is a compression format. It is detected by its magic bytes, because file names can be wrong.
+type compression struct {
 	name, magic string
 	open        func(io.Reader) (io.Reader, error)
 }
 
-var packers = []packer{
+var compressions = []compression{
 	{"gzip", "\x1f\x8b\x08", func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }},
 	{"xz", "\xfd7zXZ\x00", func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }},
 	{"bzip2", "BZh", func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }},
@@ -30,15 +30,16 @@ var packers = []packer{
 	{"zstd", "\x50\x2a\x4d\x18", openZstd}, // pzstd starts with a skippable frame.
 }
 
-// openZstd decodes on the caller's goroutine, which leaves nothing to close, and admits the window of `zstd --long=31`.
+// openZstd decodes on the caller's goroutine, so the reader does not need to be closed. It allows the large window of `zstd
+// --long=31`.
 func openZstd(r io.Reader) (io.Reader, error) {
 	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<31))
 }
 
-func packerOf(head []byte) *packer {
-	for i := range packers {
-		if bytes.HasPrefix(head, []byte(packers[i].magic)) {
-			return &packers[i]
+func compressionOf(head []byte) *compression {
+	for i := range compressions {
+		if bytes.HasPrefix(head, []byte(compressions[i].magic)) {
+			return &compressions[i]
 		}
 	}
 	return nil
@@ -55,10 +56,10 @@ func (f *fetcher) unpack(ctx context.Context, from, to string) (err error) {
 	if err != nil {
 		return err
 	}
-	metered := f.meter(ctx, source, Progress{Doing: "unpacking", Total: info.Size()})
-	packed := bufio.NewReaderSize(metered, 64<<10)
+	counted := f.progressReader(ctx, source, Progress{Doing: "unpacking", Total: info.Size()})
+	packed := bufio.NewReaderSize(counted, 64<<10)
 	head, _ := packed.Peek(headSize) // A shorter file fails below.
-	p := packerOf(head)
+	p := compressionOf(head)
 	if p == nil {
 		return errChanged
 	}
@@ -66,7 +67,7 @@ func (f *fetcher) unpack(ctx context.Context, from, to string) (err error) {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		return fault.Permanent("its %s data is damaged or cut short: %w", p.name, err).Try("get a fresh copy of the file")
+		return fault.Permanent("its %s data is damaged or truncated: %w", p.name, err).Try("get a fresh copy of the file")
 	}
 	plain, err := p.open(packed)
 	if err != nil {
@@ -95,7 +96,8 @@ func (f *fetcher) unpack(ctx context.Context, from, to string) (err error) {
 
 var zeros [64 << 10]byte
 
-// sparseFile skips the blocks that hold only zeros. Gigabytes of those pack into one read, so it watches for cancellation too.
+// sparseFile writes a file, and skips blocks that hold only zeros. It also checks for cancellation, because one read of compressed
+// data can expand to gigabytes of zeros.
 type sparseFile struct {
 	file    *os.File
 	stopped func() error
