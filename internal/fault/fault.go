@@ -1,4 +1,5 @@
-// Package fault marks the errors that trying again cannot mend, and gives errors a remedy.
+// Package fault marks errors as permanent, which means that a retry cannot fix them. It also attaches a remedy: what the user can
+// do.
 package fault
 
 import (
@@ -7,7 +8,7 @@ import (
 	"time"
 )
 
-// Error is a permanent error. Any other error is worth another try.
+// Error is a permanent error. Any other error is transient, and may be retried.
 type Error struct {
 	Cause error
 	// Remedy says what the user can do. It may be empty.
@@ -42,7 +43,7 @@ func Remedy(err error) string {
 	return ""
 }
 
-// Split returns the errors that errors.Join made into err, or err alone.
+// Split undoes errors.Join, including nested joins. It returns any other error as a list of one.
 func Split(err error) []error {
 	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok {
@@ -55,7 +56,7 @@ func Split(err error) []error {
 	return all
 }
 
-// Busy is the error of a server that has said how long to wait before the next try.
+// Busy is a transient error from a server that has said how long to wait before a retry.
 type Busy struct {
 	Cause error
 	Wait  time.Duration

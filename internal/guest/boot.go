@@ -21,84 +21,87 @@ var (
 )
 
 const (
-	lookInterval = 250 * time.Millisecond
-	// hangUpTime is how long a guest that reboots gets to close its connections. Some never do.
-	hangUpTime = 30 * time.Second
+	pollInterval = 250 * time.Millisecond
+	// disconnectTimeout is how long to wait for a rebooting guest to close the connection. Some guests never close it.
+	disconnectTimeout = 30 * time.Second
 )
 
-// cloudInitResult appears when cloud-init has finished with the present boot.
+// cloudInitResult appears when cloud-init has finished with the current boot.
 const cloudInitResult = "/run/cloud-init/result.json"
 
-// ErrBooting says that the guest is still at work on its boot.
+// ErrBooting means that the guest has not finished booting.
 var ErrBooting = errors.New("still booting")
 
-// AwaitBoot waits for the present boot to finish, and returns ErrBooting if it has not by that time.
+// AwaitBoot waits for the current boot to finish. It returns ErrBooting if the boot has not finished by until.
 func (c *Client) AwaitBoot(kind stack.Guest, until time.Time) error {
-	signs := []string{templates.DonePath, templates.FailedPath}
+	markerFiles := []string{templates.DonePath, templates.FailedPath}
 	if kind == stack.CloudInit {
-		signs = []string{cloudInitResult}
+		markerFiles = []string{cloudInitResult}
 	}
-	return c.awaitFile(until, signs...)
+	return c.awaitFile(until, markerFiles...)
 }
 
-// awaitFile feeds one shell a test at a time. A loop in the guest would start a process for each pause, which a busy guest can ill afford.
+// awaitFile waits until one of the paths exists. It opens one shell, and sends it a `test` command at intervals. A loop inside the
+// guest would start a `sleep` process each time, which slows down a busy guest.
 func (c *Client) awaitFile(until time.Time, paths ...string) error {
 	var test strings.Builder
 	for _, path := range paths {
 		test.WriteString(shell.Join("test", "-e", path) + " && exit\n")
 	}
-	input, feeder := io.Pipe()
+	input, writer := io.Pipe()
 	defer input.Close()
 	go func() {
-		defer feeder.Close()
+		defer writer.Close()
 		for {
-			if _, err := io.WriteString(feeder, test.String()); err != nil {
+			if _, err := io.WriteString(writer, test.String()); err != nil {
 				return
 			}
 			if time.Now().After(until) {
-				_, _ = io.WriteString(feeder, "exit 75\n") // if the shell has gone, it has said why
+				_, _ = io.WriteString(writer, "exit 75\n") // if the shell has already exited, its exit status is the result
 				return
 			}
-			time.Sleep(lookInterval)
+			time.Sleep(pollInterval)
 		}
 	}()
-	// Rocky's packages close cloud-init's folder to other users.
-	result, err := c.feed(c.rootShell(), input)
+	// Run as root, because on Rocky Linux other users cannot read cloud-init's folder.
+	result, err := c.runWithStdin(c.rootShell(), input)
 	if result.status == 75 {
 		return ErrBooting
 	}
-	_, err = succeeded(result, err)
+	_, err = requireSuccess(result, err)
 	return err
 }
 
-// BootID returns the kernel's ID for the present boot.
+// BootID returns the kernel's ID for the current boot.
 func (c *Client) BootID() (string, error) {
-	text, err := succeeded(c.run("cat /proc/sys/kernel/random/boot_id"))
+	text, err := requireSuccess(c.run("cat /proc/sys/kernel/random/boot_id"))
 	return strings.TrimSpace(text), err
 }
 
-// Reboot ends the boot with that ID, and returns once the connection has gone. It does nothing to any other boot.
+// Reboot reboots the guest if bootID is its current boot, and returns once the connection is closed. It does not reboot a guest that
+// has another boot ID, so it is safe to repeat.
 func (c *Client) Reboot(bootID string) error {
-	// A session that is cut is the reboot at work.
+	// Ignore a session error: the reboot itself may close the session.
 	if result, err := c.sudo(rebootScript, bootID); err == nil && result.status != 0 {
 		return fmt.Errorf("the guest refused to reboot: %s", lastLines(result.stderr))
 	}
-	defer time.AfterFunc(hangUpTime, func() { c.ssh.Close() }).Stop()
+	defer time.AfterFunc(disconnectTimeout, func() { c.ssh.Close() }).Stop()
 	_ = c.ssh.Wait()
 	c.lost = true
 	return nil
 }
 
-// Shutdown starts a clean shutdown, and does not wait for it. The shutdown may cut the session, which gives an error too.
+// Shutdown starts a clean shutdown, and does not wait for it. It may return an error even if it worked, because the shutdown can
+// close the session.
 func (c *Client) Shutdown() error {
-	_, err := succeeded(c.sudo("poweroff"))
+	_, err := requireSuccess(c.sudo("poweroff"))
 	return err
 }
 
 // BootLog returns the end of what first boot's commands printed. It may hold secrets.
 func (c *Client) BootLog(kind stack.Guest) (string, error) {
 	if kind == stack.CloudInit {
-		return succeeded(c.sudo(bootLogScript, templates.FailedPath))
+		return requireSuccess(c.sudo(bootLogScript, templates.FailedPath))
 	}
-	return succeeded(c.sudo("journalctl --no-pager --output cat --lines 200 --unit 'drover*'"))
+	return requireSuccess(c.sudo("journalctl --no-pager --output cat --lines 200 --unit 'drover*'"))
 }

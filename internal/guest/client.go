@@ -19,13 +19,14 @@ import (
 
 const dialTimeout = 5 * time.Second
 
-// ErrLogin says that an SSH server answered, and that either side did not accept the other.
+// ErrLogin means that an SSH server answered, but the handshake failed: for example, its host key was wrong, or it rejected the
+// login key.
 var ErrLogin = errors.New("SSH login failed")
 
 // Dialer connects to a port of a guest.
 type Dialer func(context.Context, netip.AddrPort) (net.Conn, error)
 
-// Login is who Drover is to a machine, and who the machine must prove to be.
+// Login holds the credentials for logging in to a machine, and the host key that the machine must have.
 type Login struct {
 	Address netip.Addr
 	User    string
@@ -38,14 +39,14 @@ type Client struct {
 	ssh  *ssh.Client
 	root bool
 	stop func() bool
-	// lost says that a session has failed, and not just its command.
+	// lost is true after an SSH session has failed. A command that only exits with an error does not set it.
 	lost bool
 }
 
 // Connect logs in. The connection, and every call on it, ends with ctx.
 func Connect(ctx context.Context, dial Dialer, login Login) (*Client, error) {
 	address := netip.AddrPortFrom(login.Address, 22)
-	conn, err := dial.within(ctx, address)
+	conn, err := dial.withTimeout(ctx, address)
 	if err != nil {
 		return nil, fmt.Errorf("no answer on SSH: %w", err)
 	}
@@ -64,7 +65,7 @@ func Connect(ctx context.Context, dial Dialer, login Login) (*Client, error) {
 	return &Client{ssh: ssh.NewClient(session, channels, requests), root: login.User == "root", stop: stop}, nil
 }
 
-func (dial Dialer) within(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
+func (dial Dialer) withTimeout(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	return dial(ctx, address)
@@ -76,22 +77,23 @@ func (c *Client) Close() error {
 	return c.ssh.Close()
 }
 
-// Lost reports whether the connection is of no further use.
+// Lost reports whether the connection is broken, so that the caller must connect again.
 func (c *Client) Lost() bool { return c.lost }
 
-// outcome is how a command ended.
-type outcome struct {
+// commandResult is a command's exit status and output.
+type commandResult struct {
 	status         int
 	stdout, stderr string
 }
 
-// run runs a POSIX script with arguments, whatever the user's login shell. Only a lost session is an error.
-func (c *Client) run(script string, args ...string) (outcome, error) {
+// run runs a POSIX shell script with arguments, whatever the user's login shell is. It returns an error only if the SSH session
+// fails, and not for a non-zero exit status.
+func (c *Client) run(script string, args ...string) (commandResult, error) {
 	return c.exec(userShell, script, args)
 }
 
-// sudo is run, as root.
-func (c *Client) sudo(script string, args ...string) (outcome, error) {
+// sudo is like run, but runs the script as root.
+func (c *Client) sudo(script string, args ...string) (commandResult, error) {
 	return c.exec(c.rootShell(), script, args)
 }
 
@@ -105,42 +107,42 @@ func (c *Client) rootShell() string {
 }
 
 // exec sends the script and its arguments on stdin, which keeps them out of the guest's process list and sudo's log.
-func (c *Client) exec(command, script string, args []string) (outcome, error) {
+func (c *Client) exec(command, script string, args []string) (commandResult, error) {
 	set := shell.Join(append([]string{"set", "--"}, args...)...)
 	// The braces make the shell read the whole script before it runs any of it.
-	return c.feed(command, strings.NewReader(set+"\n{\n"+script+"\n} </dev/null\n"))
+	return c.runWithStdin(command, strings.NewReader(set+"\n{\n"+script+"\n} </dev/null\n"))
 }
 
-func (c *Client) feed(command string, input io.Reader) (outcome, error) {
+func (c *Client) runWithStdin(command string, input io.Reader) (commandResult, error) {
 	session, err := c.ssh.NewSession()
 	if err != nil {
 		c.lost = true
-		return outcome{}, fmt.Errorf("open an SSH session: %w", err)
+		return commandResult{}, fmt.Errorf("open an SSH session: %w", err)
 	}
 	defer session.Close()
 	var stdout, stderr bytes.Buffer
 	session.Stdin = input
 	session.Stdout, session.Stderr = &stdout, &stderr
 	err = session.Run(command)
-	result := outcome{stdout: stdout.String(), stderr: stderr.String()}
+	result := commandResult{stdout: stdout.String(), stderr: stderr.String()}
 	if exit, ok := errors.AsType[*ssh.ExitError](err); ok && exit.Signal() == "" {
 		result.status = exit.ExitStatus()
 	} else if err != nil {
 		c.lost = true
-		return result, fmt.Errorf("the SSH session was cut: %w", err)
+		return result, fmt.Errorf("the SSH session was interrupted: %w", err)
 	}
 	return result, nil
 }
 
-// succeeded returns a command's output, or an error if it did not exit with 0.
-func succeeded(result outcome, err error) (string, error) {
+// requireSuccess returns a command's output, or an error if it did not exit with 0.
+func requireSuccess(result commandResult, err error) (string, error) {
 	if err == nil && result.status != 0 {
 		err = fmt.Errorf("a command in the guest exited with status %d: %s", result.status, lastLines(result.stderr))
 	}
 	return result.stdout, err
 }
 
-// lastLines shortens a program's output to where it says what went wrong.
+// lastLines returns the last 8 lines of a program's output, which usually say what went wrong.
 func lastLines(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	return strings.Join(lines[max(0, len(lines)-8):], "\n")

@@ -14,37 +14,29 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/sshtest"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-// dialOnly reaches one address, whichever is asked for.
+// dialOnly returns a Dialer that always connects to address.
 func dialOnly(address string) Dialer {
 	return func(ctx context.Context, _ netip.AddrPort) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", address)
 	}
 }
 
-// startSSHD returns the way to a real sshd, and the login that it takes.
+// startSSHD starts a real sshd, and returns a Dialer and a Login for it.
 func startSSHD(t *testing.T) (Dialer, Login) {
 	server := sshtest.Start(t)
 	hostKey, _, _, _, err := ssh.ParseAuthorizedKey([]byte(server.HostKey))
-	if err != nil {
-		t.Fatal(err)
-	}
-	key := must(ssh.ParsePrivateKey(must(os.ReadFile(server.KeyFile))))
+	check.NoError(t, err)
+	key := check.Must(ssh.ParsePrivateKey(check.Must(os.ReadFile(server.KeyFile))(t)))(t)
 	return dialOnly(server.Address.String()), Login{Address: server.Address.Addr(), User: server.User, Key: key, HostKey: hostKey}
 }
 
 func connect(ctx context.Context, t *testing.T) *Client {
 	dial, login := startSSHD(t)
-	client := must(Connect(ctx, dial, login))
+	client := check.Must(Connect(ctx, dial, login))(t)
 	t.Cleanup(func() { client.Close() })
 	return client
 }
@@ -57,12 +49,10 @@ func TestAnotherHostKeyIsRefused(t *testing.T) {
 	}
 }
 
-func TestArgumentsStayText(t *testing.T) {
+func TestArgumentsArePassedUnchanged(t *testing.T) {
 	args := []string{"", "it's", `"$HOME" \`, "`id`; *", "two\nlines\n}", "-n", "é"}
-	got := must(succeeded(connect(t.Context(), t).run(`cat; printf '%s\0' "$@"`, args...)))
-	if want := strings.Join(args, "\x00") + "\x00"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	got := check.Must(requireSuccess(connect(t.Context(), t).run(`cat; printf '%s\0' "$@"`, args...)))(t)
+	check.Equal(t, "the arguments", got, strings.Join(args, "\x00")+"\x00")
 }
 
 func TestACallEndsWithItsContext(t *testing.T) {
@@ -70,14 +60,14 @@ func TestACallEndsWithItsContext(t *testing.T) {
 	client := connect(ctx, t)
 	time.AfterFunc(100*time.Millisecond, cancel)
 	if _, err := client.run("while echo; do sleep 0.1; done"); err == nil {
-		t.Error("it ended well")
+		t.Error("the cancelled call returned no error")
 	}
 }
 
 func TestAnUploadIsPrivate(t *testing.T) {
-	path := must(connect(t.Context(), t).upload([]byte("a\x00b")))
+	path := check.Must(connect(t.Context(), t).upload([]byte("a\x00b")))(t)
 	defer os.RemoveAll(filepath.Dir(path))
-	if got, mode := string(must(os.ReadFile(path))), must(os.Stat(filepath.Dir(path))).Mode().Perm(); got != "a\x00b" || mode != 0o700 {
+	if got, mode := string(check.Must(os.ReadFile(path))(t)), check.Must(os.Stat(filepath.Dir(path)))(t).Mode().Perm(); got != "a\x00b" || mode != 0o700 {
 		t.Errorf("got %q in a folder of mode %o", got, mode)
 	}
 }
@@ -88,9 +78,7 @@ func TestAWaitForAFileNeedsOneLoginAndEndsAtOnce(t *testing.T) {
 		t.Fatalf("got %v, and the connection is lost: %t", err, client.Lost())
 	}
 	time.AfterFunc(300*time.Millisecond, func() { _ = os.WriteFile(path, nil, 0o600) })
-	if err := client.awaitFile(time.Now().Add(time.Hour), path+".other", path); err != nil {
-		t.Fatal(err)
-	}
+	check.NoError(t, client.awaitFile(time.Now().Add(time.Hour), path+".other", path))
 	client.Close()
 	if _, err := client.BootID(); err == nil || !client.Lost() {
 		t.Errorf("got %v on a closed connection", err)

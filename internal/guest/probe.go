@@ -24,7 +24,7 @@ const requestTimeout = 10 * time.Second
 type Prober struct {
 	Dial    Dialer
 	Address netip.Addr
-	// Names are the machine's own. A verified certificate must be for one of them, or for Address.
+	// Names are the machine's DNS names. A verified certificate must be for one of them, or for Address.
 	Names []string
 	// CAFile replaces this host's certificate authorities, if it is set.
 	CAFile string
@@ -32,18 +32,18 @@ type Prober struct {
 	Texts seal.Texts
 }
 
-// Probe makes the probe's request, or only connects if it has none.
+// Probe sends the probe's HTTP request. If the probe has no path, it only opens a TCP connection.
 func (p Prober) Probe(ctx context.Context, probe spec.Probe) error {
 	address := netip.AddrPortFrom(p.Address, uint16(probe.Port))
 	if probe.Path == "" {
-		conn, err := p.Dial.within(ctx, address)
+		conn, err := p.Dial.withTimeout(ctx, address)
 		if err != nil {
 			return err
 		}
 		return conn.Close()
 	}
 
-	scheme, config := "http", &tls.Config{InsecureSkipVerify: true} // verify knows more names than one
+	scheme, config := "http", &tls.Config{InsecureSkipVerify: true} // p.verify checks instead, since it accepts several names
 	if probe.TLS {
 		scheme = "https"
 	}
@@ -51,14 +51,14 @@ func (p Prober) Probe(ctx context.Context, probe spec.Probe) error {
 		config.VerifyConnection = p.verify
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+address.String()+p.Texts[probe.Path], nil)
-	if err != nil { // it would quote the path, which can hold a secret
+	if err != nil { // do not wrap err: it quotes the path, which can hold a secret
 		return fault.Permanent("its path is not valid in a URL").Try("write a literal %% as %%25")
 	}
 	client := http.Client{
 		Timeout:       requestTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
-			DialContext:     func(ctx context.Context, _, _ string) (net.Conn, error) { return p.Dial.within(ctx, address) },
+			DialContext:     func(ctx context.Context, _, _ string) (net.Conn, error) { return p.Dial.withTimeout(ctx, address) },
 			TLSClientConfig: config, DisableKeepAlives: true,
 		},
 	}

@@ -14,21 +14,21 @@ import (
 
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestProbes(t *testing.T) {
 	answer := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Location", "/500")
-		w.WriteHeader(must(strconv.Atoi(r.URL.Path[1:])))
+		status, _ := strconv.Atoi(r.URL.Path[1:]) // every path below is a status code
+		w.WriteHeader(status)
 	})
 	plain, secure, closed := httptest.NewServer(answer), httptest.NewTLSServer(answer), httptest.NewServer(answer)
 	defer plain.Close()
 	defer secure.Close()
 	closed.Close()
 	authority := filepath.Join(t.TempDir(), "ca.pem")
-	if err := os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check.NoError(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600))
 	verified := spec.Probe{TLS: true, Verify: true}
 
 	for name, test := range map[string]struct {
@@ -44,7 +44,7 @@ func TestProbes(t *testing.T) {
 		"a redirect is not followed": {server: plain, path: "/302", want: "<nil>"},
 		"an error":                   {server: plain, path: "/503", want: "HTTP status 503"},
 		"an error that is expected":  {server: plain, path: "/429", probe: spec.Probe{Status: 429}, want: "<nil>"},
-		"a success that is not":      {server: plain, path: "/200", probe: spec.Probe{Status: 429}, want: "HTTP status 200"},
+		"an unexpected success":      {server: plain, path: "/200", probe: spec.Probe{Status: 429}, want: "HTTP status 200"},
 		"any certificate":            {server: secure, path: "/200", probe: spec.Probe{TLS: true}, want: "<nil>"},
 		"an unknown authority":       {server: secure, path: "/200", probe: verified, prober: Prober{Names: []string{"example.com"}}, want: "unknown authority"},
 		"another machine's name":     {server: secure, path: "/200", probe: verified, prober: Prober{CAFile: authority, Names: []string{"box"}}, want: "not 192.0.2.1"},

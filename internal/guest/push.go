@@ -20,8 +20,8 @@ var (
 	installScript string
 )
 
-// Push makes a service serve its configuration, and does nothing if it already does. A configuration
-// that the service refuses is a permanent error, and leaves the old one serving.
+// Push installs a service's configuration and reloads the service. It does nothing if the service already runs with that
+// configuration. If the service rejects the configuration, Push returns a permanent error, and the old one stays in use.
 func (c *Client) Push(s templates.Service) error {
 	previous := path.Join(path.Dir(templates.DonePath), s.Name+".previous")
 	current, err := c.sudo(currentScript, s.Path, previous, fmt.Sprintf("%x", sha256.Sum256(s.Content)), s.Active)
@@ -36,27 +36,28 @@ func (c *Client) Push(s templates.Service) error {
 	switch result.status {
 	case 65:
 		return fault.Permanent("%s refused its new configuration, and keeps the old one:\n%s", s.Name, lastLines(result.stderr)).
-			Try("mend roles.%s; `drover render` shows the configuration", s.Name)
+			Try("fix roles.%s; `drover render` shows the configuration", s.Name)
 	case 69:
 		return fault.Permanent("%s could not load its new configuration, and the old one is back:\n%s", s.Name, lastLines(result.stderr)).
 			Try("`journalctl -e` in the guest may say more")
 	}
-	_, err = succeeded(result, err)
+	_, err = requireSuccess(result, err)
 	return err
 }
 
-// Pending returns a warning if some of a service's configuration waits for the user, or else "".
+// Pending returns a warning if part of a service's configuration takes effect only after the user acts, for example by restarting
+// Vault. Otherwise it returns "".
 func (c *Client) Pending(s templates.Service) (string, error) {
 	if s.Pending == "" {
 		return "", nil
 	}
-	warning, err := succeeded(c.sudo(s.Pending))
+	warning, err := requireSuccess(c.sudo(s.Pending))
 	return strings.TrimSpace(warning), err
 }
 
 // upload writes content to a new folder that only the user can read, and returns the file's path.
 func (c *Client) upload(content []byte) (string, error) {
-	folder, err := succeeded(c.run("mktemp -d"))
+	folder, err := requireSuccess(c.run("mktemp -d"))
 	if err != nil {
 		return "", err
 	}

@@ -7,14 +7,16 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
-// service stands for a guest: it serves what it last loaded.
+// service is a fake service in a folder. Its file `served` holds the configuration that it loaded last.
 type service struct{ dir string }
 
 const (
-	check  = "! grep -q invalid config.new"
-	reload = "! grep -q unloadable config && cp config served"
+	validate = "! grep -q invalid config.new"
+	reload   = "! grep -q unloadable config && cp config served"
 )
 
 func (s service) sh(script string, args ...string) int {
@@ -26,7 +28,7 @@ func (s service) sh(script string, args ...string) int {
 
 func (s service) install(content, reload string) int {
 	s.sh(`mkdir upload; printf %s "$1" >upload/config`, content)
-	return s.sh(installScript, "config", "previous", "upload/config", "640", check, reload)
+	return s.sh(installScript, "config", "previous", "upload/config", "640", validate, reload)
 }
 
 func (s service) current(content string) bool {
@@ -35,13 +37,13 @@ func (s service) current(content string) bool {
 
 func (s service) want(t *testing.T, content string) {
 	t.Helper()
-	served, files := string(must(os.ReadFile(filepath.Join(s.dir, "served")))), must(os.ReadDir(s.dir))
+	served, files := string(check.Must(os.ReadFile(filepath.Join(s.dir, "served")))(t)), check.Must(os.ReadDir(s.dir))(t)
 	if served != content || !s.current(content) || len(files) != 2 {
 		t.Errorf("it serves %q beside %v, want %q", served, files, content)
 	}
 }
 
-func TestABadConfigurationLeavesTheOldOneServing(t *testing.T) {
+func TestABadConfigurationKeepsTheOldOne(t *testing.T) {
 	s := service{t.TempDir()}
 	for _, push := range []struct {
 		content string
@@ -55,7 +57,7 @@ func TestABadConfigurationLeavesTheOldOneServing(t *testing.T) {
 	}
 }
 
-func TestAPushThatWasCutShortIsNotTakenForDone(t *testing.T) {
+func TestAnInterruptedPushDoesNotCountAsDone(t *testing.T) {
 	s := service{t.TempDir()}
 	s.install("first", reload)
 	s.install("second", "kill -KILL $PPID")

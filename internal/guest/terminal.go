@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 )
 
-// Session is a user's own login.
+// Session is a shell or a command that the user runs in a guest, as with `drover ssh`.
 type Session struct {
 	// Command is empty for a shell.
 	Command        string
@@ -30,7 +30,7 @@ func (c *Client) Attach(s Session) (int, error) {
 	}
 	defer session.Close()
 	session.Stdout, session.Stderr = s.Stdout, s.Stderr
-	// With session.Stdin, a command that has ended would wait for one more line.
+	// Use a pipe: with session.Stdin, Wait would block for more input after the command has ended.
 	stdin, err := session.StdinPipe()
 	if err != nil {
 		return 0, err

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +20,7 @@ import (
 	"github.com/drover-vm/drover/test/sshtest"
 )
 
-// ansible prepares one of Ansible's programs to read the inventory, away from the user's own files.
+// ansible returns a command that runs one of Ansible's programs on the inventory, isolated from the user's own configuration.
 func ansible(t *testing.T, inv Inventory, format stack.InventoryFormat, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	content, err := inv.Render(format)
@@ -37,7 +36,7 @@ func ansible(t *testing.T, inv Inventory, format stack.InventoryFormat, program 
 
 type listedGroup struct{ Hosts, Children []string }
 
-// list returns what `ansible-inventory --list` makes of the inventory.
+// list returns the groups and host variables that `ansible-inventory --list` prints for the inventory.
 func list(t *testing.T, inv Inventory, format stack.InventoryFormat) (groups map[string]listedGroup, hosts map[string]stack.Vars) {
 	t.Helper()
 	out, err := ansible(t, inv, format, "ansible-inventory", "--list").Output()
@@ -66,21 +65,20 @@ func TestAnsibleReadsTheGroups(t *testing.T) {
 		t.Run(string(format), func(t *testing.T) {
 			t.Parallel()
 			groups, hosts := list(t, inv, format)
-			// An empty group is listed only here. Whether nested ones are too makes no difference to a play.
+			// An empty group appears only among the children of `all`. The other children are not checked, because they make no
+			// difference to a play.
 			if !slices.Contains(groups["all"].Children, "spare") {
 				t.Errorf("all has only %v", groups["all"].Children)
 			}
 			delete(groups, "all")
-			if want := map[string]listedGroup{
+			check.Equal(t, "the groups", groups, map[string]listedGroup{
 				"site":   {Children: []string{"edge", "web"}},
 				"edge":   {Children: []string{"lb"}, Hosts: []string{"s-web-0"}},
 				"web":    {Hosts: []string{"s-web-0", "s-web-1"}},
 				"lb":     {Hosts: []string{"s-lb"}},
 				"no":     {Hosts: []string{"007"}},
 				"plugin": {Hosts: []string{"true"}},
-			}; !reflect.DeepEqual(groups, want) {
-				t.Errorf("got %v, want %v", groups, want)
-			}
+			})
 			for host, want := range map[string]string{
 				"s-web-0": `"192.0.2.2" 0 "drover" "mine"`, "s-web-1": `"2001:db8::3" 7 "core" "mine"`, "s-lb": ` 0  "mine"`,
 			} {
@@ -93,7 +91,7 @@ func TestAnsibleReadsTheGroups(t *testing.T) {
 	}
 }
 
-// Texts that one of the three syntaxes reads as something else, and numbers that one of them spells differently.
+// These are strings that INI, YAML or JSON could read as another type, and numbers that those formats write differently.
 var (
 	trickyTexts = []string{
 		"", " ", "yes", "No", "y", "on", "~", "null", "None", "True", "true", "1", "-1", "1.0", "1e3", "007", "0x1F", "0o7", "1_000", "1j", "1:20",
@@ -120,8 +118,8 @@ func values(depth int) *rapid.Generator[any] {
 	return rapid.OneOf(kinds...)
 }
 
-// tokens spells out a value so that two compare equal when their types and contents do.
-func tokens(t *testing.T, raw json.RawMessage) (spelt []any) {
+// tokens returns a value's normalized JSON tokens. Two values have equal tokens if they have the same types and contents.
+func tokens(t *testing.T, raw json.RawMessage) (all []any) {
 	t.Helper()
 	decode := func(raw []byte) *json.Decoder {
 		decoder := json.NewDecoder(bytes.NewReader(raw))
@@ -135,14 +133,14 @@ func tokens(t *testing.T, raw json.RawMessage) (spelt []any) {
 	for decoder := decode(sorted); ; {
 		token, err := decoder.Token()
 		if err != nil {
-			return spelt
+			return all
 		}
 		if n, ok := token.(json.Number); n == "-0" {
 			token = json.Number("0")
 		} else if ok && strings.ContainsAny(string(n), ".eE") {
 			token, _ = n.Float64()
 		}
-		spelt = append(spelt, token)
+		all = append(all, token)
 	}
 }
 

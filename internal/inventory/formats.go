@@ -51,7 +51,7 @@ func (l layout) ini() []byte {
 	return []byte(strings.Join(sections, "\n"))
 }
 
-// iniValue is a Python literal, which is what Ansible tries to read each value as.
+// iniValue writes a value for an INI file. Ansible tries to parse each value as a Python literal.
 func iniValue(value *yaml.Node) string {
 	if value.Tag == textTag {
 		if address, err := netip.ParseAddr(value.Value); bare(value.Value) || (err == nil && address.Zone() == "") {

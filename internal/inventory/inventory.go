@@ -13,32 +13,33 @@ import (
 // Host is one machine.
 type Host struct {
 	Name, Group string
-	// Index counts within the group.
+	// Index is the machine's position in its group.
 	Index int
 	// Address is unset while it is not known.
 	Address netip.Addr
-	// HostKey is "TYPE BASE64". It is empty, as User may be, for a guest into which Drover put nothing.
+	// HostKey is "TYPE BASE64". It is empty for a guest that Drover did not configure. User may then be empty too.
 	User, HostKey string
 	Vars          stack.Vars
 }
 
-// Inventory is everything that Ansible is told.
+// Inventory holds everything that goes into the inventory file.
 type Inventory struct {
-	// Groups lists the stack's groups in the order of its file, empty ones too.
+	// Groups lists the stack's groups in the order of the stack file, including empty ones.
 	Groups []string
 	Hosts  []Host
-	// Extra holds further groups, whose members are groups or hostnames. A name that is both means the group.
+	// Extra holds additional groups, whose members are groups or hostnames. If a group and a host have the same name, the group is
+	// meant.
 	Extra map[string][]string
 	// Vars apply to every host.
 	Vars stack.Vars
 	// KeyFile and KnownHostsFile are absolute paths on the host where Ansible runs.
 	KeyFile, KnownHostsFile string
-	// ProxyCommand is as ssh_config takes it, or empty when guests are reached directly.
+	// ProxyCommand has the syntax of ssh_config. It is empty if guests are reached directly.
 	ProxyCommand string
 }
 
-// Render returns the inventory as a file that Ansible reads. JSON has the same shape as YAML, since Ansible
-// reads the shape of `ansible-inventory --list` only from a program.
+// Render returns the inventory file in the given format. The JSON has the same structure as the YAML, because Ansible accepts the
+// structure of `ansible-inventory --list` only from an inventory script.
 func (inv Inventory) Render(format stack.InventoryFormat) ([]byte, error) {
 	l, err := inv.layout()
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/test/check"
 )
@@ -61,12 +60,10 @@ ansible_control_path="%(directory)s/TAG-%%h-%%p-%%r"
 [all:vars]
 tls=True
 `
-	if regexp.MustCompile(`[0-9a-f]{8}`).ReplaceAllString(string(got), "TAG") != want {
-		t.Errorf("got:\n%s\nwant:\n%s", got, want)
-	}
+	check.Equal(t, "the inventory", regexp.MustCompile(`[0-9a-f]{8}`).ReplaceAllString(string(got), "TAG"), want)
 }
 
-func TestVariablesForAllReplaceDrovers(t *testing.T) {
+func TestUserVariablesOverrideGeneratedOnes(t *testing.T) {
 	inv := example()
 	inv.Vars = stack.Vars{"index": json.RawMessage(`"logs"`), "ansible_host": json.RawMessage(`"gate"`)}
 	inv.Hosts[1].Vars = stack.Vars{"index": json.RawMessage(`7`)}
@@ -82,13 +79,11 @@ func TestVariablesForAllReplaceDrovers(t *testing.T) {
 func TestKnownHosts(t *testing.T) {
 	inv := example()
 	inv.Hosts[1].Address = netip.Addr{}
-	if got, want := string(inv.KnownHosts()), "s-web-0,192.0.2.2 ssh-ed25519 AAAA\ns-web-1 ssh-ed25519 BBBB\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	check.Equal(t, "known_hosts", string(inv.KnownHosts()), "s-web-0,192.0.2.2 ssh-ed25519 AAAA\ns-web-1 ssh-ed25519 BBBB\n")
 }
 
 func TestWhatAnsibleWouldMisreadIsRefused(t *testing.T) {
-	for want, spoil := range map[string]func(*Inventory){
+	for want, invalidate := range map[string]func(*Inventory){
 		"cannot name a group":       func(inv *Inventory) { inv.Extra["a:vars"] = nil },
 		"cannot name a host":        func(inv *Inventory) { inv.Hosts[2].Name = "lb[0:3]" },
 		"cannot name a variable":    func(inv *Inventory) { inv.Vars["a=b\n"] = json.RawMessage(`1`) },
@@ -99,16 +94,14 @@ func TestWhatAnsibleWouldMisreadIsRefused(t *testing.T) {
 		"contains itself":           func(inv *Inventory) { inv.Extra["edge"] = []string{"site"} },
 		"neither a group nor":       func(inv *Inventory) { inv.Extra["edge"] = []string{"s-web-2"} },
 		"is not JSON":               func(inv *Inventory) { inv.Hosts[1].Vars["zone"] = json.RawMessage(`1 2`) },
-		`given "/${HOME}"`:          func(inv *Inventory) { inv.KeyFile = "/${HOME}" },
-		`given "/a\nb"`:             func(inv *Inventory) { inv.KnownHostsFile = "/a\nb" },
+		`"/${HOME}" cannot be used`: func(inv *Inventory) { inv.KeyFile = "/${HOME}" },
+		`"/a\nb" cannot be used`:    func(inv *Inventory) { inv.KnownHostsFile = "/a\nb" },
 	} {
 		inv := example()
-		spoil(&inv)
-		if _, err := inv.Render(stack.YAML); !fault.IsPermanent(err) || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want a permanent error that says %q", err, want)
-		}
+		invalidate(&inv)
+		_, err := inv.Render(stack.YAML)
+		check.Permanent(t, err, want)
 	}
-	if _, err := example().Render("toml"); !fault.IsPermanent(err) {
-		t.Errorf("an unknown format gave %v", err)
-	}
+	_, err := example().Render("toml")
+	check.Permanent(t, err, "unknown format")
 }

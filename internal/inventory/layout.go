@@ -12,7 +12,7 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// plainName admits no character that Ansible reads as a range, a port, a section or a comment.
+// plainName matches names without any character that Ansible reads as a range, a port, a section or a comment.
 var plainName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // layout is the inventory in Ansible's own terms, in the order in which every format writes it.
@@ -75,8 +75,9 @@ func (inv Inventory) layout() (layout, error) {
 	return l, err
 }
 
-// machineGroup gives the login settings to the group when its machines agree on them, which keeps their own lines short.
-// They are never given to `all`, where they would reach the hosts of any other inventory used beside this one.
+// machineGroup builds one of the stack's groups. If all its machines have the same login settings, they become group variables,
+// which keeps the host lines short. They never go on `all`, where they would also apply to the hosts of any other inventory that is
+// used with this one.
 func (inv Inventory) machineGroup(name string, members []Host, logins logins) (*group, error) {
 	g := &group{name: name}
 	shared := !slices.ContainsFunc(members, func(h Host) bool { return loginOf(h) != loginOf(members[0]) })
@@ -101,14 +102,15 @@ func (inv Inventory) machineGroup(name string, members []Host, logins logins) (*
 	return g, nil
 }
 
-// without drops those of Drover's variables that the user has set. On a host or a group, they would win over the user's for all.
-func without(own []field, vars stack.Vars) []field {
-	return slices.DeleteFunc(own, func(f field) bool { return vars[f.name] != nil })
+// without removes Drover's variables that the user has also set. Otherwise Drover's host or group variable would override the user's
+// variable on `all`.
+func without(defaults []field, vars stack.Vars) []field {
+	return slices.DeleteFunc(defaults, func(f field) bool { return vars[f.name] != nil })
 }
 
 // withVars adds the user's variables, which replace Drover's of the same name.
-func withVars(own []field, vars stack.Vars) ([]field, error) {
-	fields := without(own, vars)
+func withVars(defaults []field, vars stack.Vars) ([]field, error) {
+	fields := without(defaults, vars)
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		if !plainName.MatchString(name) {
 			return nil, badName("variable", name)
@@ -156,14 +158,14 @@ func (inv Inventory) check() error {
 		hosts[h.Name] = true
 	}
 
-	// finished is false for the groups that the walk is inside.
+	// Look for cycles with a depth-first search. finished is false for the groups on the current path.
 	finished := map[string]bool{}
 	var walk func(name string) error
 	walk = func(name string) error {
 		if done, seen := finished[name]; done {
 			return nil
 		} else if seen {
-			return fault.Permanent("group %s contains itself", name).Try("break the circle under inventory.groups")
+			return fault.Permanent("group %s contains itself", name).Try("remove the cycle from inventory.groups")
 		}
 		finished[name] = false
 		for _, member := range inv.Extra[name] {

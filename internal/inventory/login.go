@@ -11,7 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/transport"
 )
 
-// login is what decides a machine's connection settings.
+// login holds the facts that decide a machine's connection settings. pinned is true if its host key is known.
 type login struct {
 	user   string
 	pinned bool
@@ -19,15 +19,16 @@ type login struct {
 
 func loginOf(h Host) login { return login{user: h.User, pinned: h.HostKey != ""} }
 
-// logins makes the variables by which Ansible logs in.
+// logins builds the variables that Ansible uses to log in.
 type logins struct {
 	Inventory
 	controlPath string
 }
 
 func (inv Inventory) logins() logins {
-	// Ansible names a shared connection by address and user alone, so it would take one to a machine that has
-	// since been replaced, or to another hypervisor's guest of the same address, and check no host key.
+	// By default, Ansible names a shared SSH connection by its address and user, not by its host key. It could then reuse a
+	// connection to a machine that was replaced, or to a guest with the same address on another hypervisor, without checking the
+	// host key. So add a hash of the host keys and the proxy to the name.
 	tag := sha256.Sum256(append(inv.KnownHosts(), inv.ProxyCommand...))
 	return logins{inv, fmt.Sprintf("%%(directory)s/%x-%%%%h-%%%%p-%%%%r", tag[:4])}
 }
@@ -39,8 +40,8 @@ func (l logins) vars(who login) []field {
 			args = append(args, "-o", line)
 		}
 	}
-	// ssh keeps the first value that it is given. ansible_ssh_args comes first, ahead of anything in ansible.cfg,
-	// but it replaces Ansible's default, which shares connections.
+	// ssh uses the first value that it gets for an option, and ansible_ssh_args comes before anything in ansible.cfg. But that
+	// variable replaces Ansible's default options for connection sharing, so they are repeated here.
 	argsName := "ansible_ssh_common_args"
 	if who.pinned && l.KnownHostsFile != "" {
 		argsName, args = "ansible_ssh_args", []string{"-F", "/dev/null"}
@@ -57,22 +58,22 @@ func (l logins) vars(who login) []field {
 
 	var fields []field
 	if who.user != "" {
-		fields = append(fields, field{"ansible_user", text(untemplated(who.user))})
+		fields = append(fields, field{"ansible_user", text(escapeJinja(who.user))})
 	}
 	if len(args) > 0 {
-		fields = append(fields, field{argsName, text(untemplated(transport.ShellJoin(args...)))}, field{"ansible_control_path", text(l.controlPath)})
+		fields = append(fields, field{argsName, text(escapeJinja(transport.ShellJoin(args...)))}, field{"ansible_control_path", text(l.controlPath)})
 	}
 	return fields
 }
 
-// untemplated returns the Jinja template that expands to s.
-func untemplated(s string) string { return strings.ReplaceAll(s, "{", "{{ '{' }}") }
+// escapeJinja escapes s, so that Ansible does not expand it as a Jinja template.
+func escapeJinja(s string) string { return strings.ReplaceAll(s, "{", "{{ '{' }}") }
 
-// checkLogin refuses what no quoting can carry through ssh's options.
+// checkLogin refuses values that cannot be passed in an ssh option, however they are quoted.
 func (inv Inventory) checkLogin() error {
 	for _, s := range []string{inv.KeyFile, inv.KnownHostsFile, inv.ProxyCommand} {
 		if strings.Contains(s, "${") || strings.ContainsFunc(s, unicode.IsControl) || !utf8.ValidString(s) {
-			return fault.Permanent("ssh cannot be given %q", s).Try("use a path in UTF-8, without control characters or ${")
+			return fault.Permanent("%q cannot be used in an ssh option", s).Try("use a path in UTF-8, without control characters or ${")
 		}
 	}
 	return nil

@@ -37,9 +37,10 @@ func TestPing(t *testing.T) {
 				check.NoError(t, err)
 			}
 
-			// The user's own settings would send the guest's address nowhere, distrust its key, and trust any other.
-			stranger := sshtest.NewKey(t, scratch+"/stranger")
-			sshtest.Write(t, scratch+"/stale", strings.Replace(guest.KnownHost(), guest.HostKey, stranger, 1))
+			// The inventory must override the user's SSH settings. These ones would block the connection, reject the guest's key,
+			// and trust any other key.
+			otherKey := sshtest.NewKey(t, scratch+"/stranger")
+			sshtest.Write(t, scratch+"/stale", strings.Replace(guest.KnownHost(), guest.HostKey, otherKey, 1))
 			path := sshtest.Path(t, strings.Replace(jump.Alias(t, "kvm"), jump.KeyFile, "none", 1),
 				"Host 127.0.0.1", "ProxyCommand false", "HostKeyAlias other", "HostKeyAlgorithms rsa-sha2-512", "RemoteCommand false",
 				"UserKnownHostsFile "+scratch+"/stale", "StrictHostKeyChecking no")
@@ -60,7 +61,7 @@ func TestPing(t *testing.T) {
 			}
 
 			// The machine is replaced, but the old one still answers, on a connection that Ansible still holds.
-			inv.Hosts[0].HostKey = stranger
+			inv.Hosts[0].HostKey = otherKey
 			sshtest.Write(t, inv.KnownHostsFile, string(inv.KnownHosts()))
 			if out, err := ping(); err == nil || !strings.Contains(out, "Host key verification failed") {
 				t.Errorf("with the wrong host key: %v\n%s", err, out)

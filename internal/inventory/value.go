@@ -23,7 +23,7 @@ var (
 	constant = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null|none)$`)
 )
 
-// bare reports whether s stays text without quotes, in YAML and in INI.
+// bare reports whether both YAML and INI read s as a string when it has no quotes.
 func bare(s string) bool {
 	address, _ := netip.ParseAddr(s)
 	return address.Is4() || (word.MatchString(s) && !constant.MatchString(s))
@@ -39,7 +39,8 @@ func text(s string) *yaml.Node {
 
 func literal(s string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: s} }
 
-// number takes a JSON number. Ansible's YAML 1.1 reads an exponent as text unless it has a point before it and a sign.
+// number converts a JSON number. Ansible's YAML 1.1 reads a number with an exponent as a string, unless it has a decimal point and a
+// signed exponent. So 1e3 becomes 1.0e+3.
 func number(s string) *yaml.Node {
 	mantissa, exponent, ok := strings.Cut(strings.ToLower(s), "e")
 	if !ok {
@@ -98,14 +99,14 @@ func nextValue(decoder *json.Decoder) (*yaml.Node, error) {
 	return literal("null"), err
 }
 
-// dialect writes values on one line. JSON and Python differ only in their strings and constants.
+// dialect writes a value on one line, as JSON or as Python. The two differ only in how they write strings and constants.
 type dialect struct {
 	quote     func(string) string
 	constants map[string]string
 }
 
 var (
-	// Every escape that strconv.Quote gives valid UTF-8 means the same in Python.
+	// For valid UTF-8, every escape that strconv.Quote writes means the same in Python.
 	python   = dialect{strconv.Quote, map[string]string{"true": "True", "false": "False", "null": "None"}}
 	jsonText = dialect{quote: func(s string) string {
 		quoted, _ := json.Marshal(s) // A string always marshals.

@@ -1,4 +1,4 @@
-// Package locks takes and keeps the leases that a provider stores.
+// Package locks takes, renews and releases locks. A provider stores each lock as a lease, which expires unless it is renewed.
 package locks
 
 import (
@@ -14,13 +14,13 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// ErrLost says that a lock expired or was taken away while its holder was at work.
+// ErrLost means that a lock expired or was removed while its holder was still using it.
 var ErrLost = errors.New("the lock expired or was removed")
 
-// A waiter asks less and less often, since the store may be a cloud's shared API.
+// A waiter polls with exponential backoff, because the store may be a cloud's shared API.
 const firstPause, longestPause = 50 * time.Millisecond, 4 * time.Second
 
-// Lock is one holder's claim to a lock.
+// Lock is a named lock, as used by one holder.
 type Lock struct {
 	Store provider.Locks
 	Name  string
@@ -30,17 +30,18 @@ type Lock struct {
 	Term time.Duration
 }
 
-// TakeStack takes the lock of the stack with that Name. If someone else has it, the error says who, and what the user can do.
+// TakeStack is Take for a stack's lock. If someone else holds the lock, it returns an error that says who, and what the user can do.
 func (l Lock) TakeStack(ctx context.Context) error {
 	holder, err := l.Take(ctx)
 	if holder == nil {
 		return err
 	}
 	return fault.Permanent("stack %s is locked by %s", l.Name, holder).
-		Try("wait for that run. If it is dead, its lock lapses in %s, or `drover unlock --name %s` removes it now", time.Until(holder.Expires).Round(time.Second), l.Name)
+		Try("wait for that run. If it has crashed, its lock expires in %s, or `drover unlock --name %s` removes it now", time.Until(holder.Expires).Round(time.Second), l.Name)
 }
 
-// Take takes the lock, or returns the lease of whoever has it. It takes the lock over from a holder that is gone.
+// Take takes the lock without waiting. If someone else holds it, Take returns their lease. It takes over a lock whose lease has
+// expired, or whose run is known to be over.
 func (l Lock) Take(ctx context.Context) (holder *record.Lease, err error) {
 	for {
 		now := time.Now()
@@ -64,7 +65,8 @@ func (l Lock) Take(ctx context.Context) (holder *record.Lease, err error) {
 
 // During waits for the lock, renews it while work runs, and then releases it. It calls waiting while someone else has the lock.
 //
-// work must call confirm just before it writes. That returns ErrLost unless the lock has been held all along, and else starts a full Term.
+// work must call confirm just before it writes. confirm returns ErrLost if the lock was lost at any point, and otherwise renews it
+// for a full Term.
 func (l Lock) During(ctx context.Context, waiting func(holder *record.Lease), work func(confirm func() error) error) error {
 	for pause := firstPause; ; pause = min(pause*3/2, longestPause) {
 		holder, err := l.Take(ctx)
@@ -75,7 +77,7 @@ func (l Lock) During(ctx context.Context, waiting func(holder *record.Lease), wo
 			break
 		}
 		waiting(holder)
-		// The random part keeps waiters from asking all at once.
+		// Random jitter keeps waiters from polling at the same moment.
 		if err := clock.Sleep(ctx, min(pause/2+rand.N(pause), time.Until(holder.Expires)+firstPause)); err != nil {
 			return err
 		}
@@ -90,7 +92,7 @@ func (l Lock) During(ctx context.Context, waiting func(holder *record.Lease), wo
 	}
 	renewer.Go(func() {
 		for clock.Sleep(working, l.Term/3) == nil {
-			_ = confirm() // the next try may succeed, and work finds out if none does
+			_ = confirm() // a later renewal may succeed; if none does, work's own call to confirm fails
 		}
 	})
 	err := work(confirm)
@@ -104,7 +106,7 @@ func (l Lock) During(ctx context.Context, waiting func(holder *record.Lease), wo
 
 // renew extends the lease by a full Term. It refuses a lease that has expired, since someone may be taking the lock over at this moment.
 func (l Lock) renew(ctx context.Context) error {
-	lease, err := l.own(ctx)
+	lease, err := l.ownLease(ctx)
 	if err != nil {
 		return err
 	}
@@ -119,9 +121,10 @@ func (l Lock) renew(ctx context.Context) error {
 	return err
 }
 
-// Keep returns ErrLost unless the stored lease is still this holder's. It renews a lease that has less than margin left, even an expired one.
+// Keep checks that the stored lease still belongs to this holder, and returns ErrLost if it does not. It renews the lease if less
+// than margin is left, even if the lease has already expired.
 func (l Lock) Keep(ctx context.Context, margin time.Duration) error {
-	lease, err := l.own(ctx)
+	lease, err := l.ownLease(ctx)
 	if err != nil || time.Until(lease.Expires) > margin {
 		return err
 	}
@@ -131,8 +134,8 @@ func (l Lock) Keep(ctx context.Context, margin time.Duration) error {
 // Release releases the lock, if this holder has it.
 func (l Lock) Release(ctx context.Context) error { return l.Store.Release(ctx, l.Name, l.Lease.ID) }
 
-// own returns the stored lease, or ErrLost if that is not this holder's.
-func (l Lock) own(ctx context.Context) (*record.Lease, error) {
+// ownLease returns the stored lease, or ErrLost if it does not belong to this holder.
+func (l Lock) ownLease(ctx context.Context) (*record.Lease, error) {
 	lease, err := l.Store.Lease(ctx, l.Name)
 	if err == nil && (lease == nil || lease.ID != l.Lease.ID) {
 		return nil, ErrLost

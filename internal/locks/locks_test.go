@@ -9,9 +9,10 @@ import (
 	"github.com/drover-vm/drover/internal/locks"
 	"github.com/drover-vm/drover/internal/provider/memory"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/test/check"
 )
 
-func rivals() (ours, theirs locks.Lock) {
+func twoHolders() (ours, theirs locks.Lock) {
 	ours = locks.Lock{Store: memory.New(), Name: record.HostLock, Term: 30 * time.Second, Lease: record.Lease{ID: "ours", Engine: "ours"}}
 	theirs = ours
 	theirs.Lease = record.Lease{ID: "theirs", Engine: "theirs"}
@@ -20,12 +21,12 @@ func rivals() (ours, theirs locks.Lock) {
 
 func TestALockIsKeptForAsLongAsTheWorkTakes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ours, theirs := rivals()
+		ours, theirs := twoHolders()
 		err := ours.During(t.Context(), nil, func(confirm func() error) error {
 			for range 60 {
 				time.Sleep(7 * time.Second)
 				if holder, err := theirs.Take(t.Context()); holder == nil {
-					t.Fatalf("a rival got the lock: %v", err)
+					t.Fatalf("another holder got the lock: %v", err)
 				}
 			}
 			return confirm()
@@ -36,14 +37,12 @@ func TestALockIsKeptForAsLongAsTheWorkTakes(t *testing.T) {
 	})
 }
 
-func TestALockThatARivalHadMeanwhileIsLost(t *testing.T) {
+func TestALockThatWasRemovedStaysLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ours, _ := rivals()
+		ours, _ := twoHolders()
 		err := ours.During(t.Context(), nil, func(confirm func() error) error {
-			if err := ours.Store.Release(t.Context(), ours.Name, "ours"); err != nil {
-				t.Fatal(err)
-			}
-			time.Sleep(time.Minute) // no renewal may take it again
+			check.NoError(t, ours.Store.Release(t.Context(), ours.Name, "ours"))
+			time.Sleep(time.Minute) // the renewals during this time must not take the lock back
 			return confirm()
 		})
 		if !errors.Is(err, locks.ErrLost) {
@@ -54,10 +53,8 @@ func TestALockThatARivalHadMeanwhileIsLost(t *testing.T) {
 
 func TestADeadHoldersLockIsTakenOnceItExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ours, theirs := rivals()
-		if _, err := theirs.Take(t.Context()); err != nil {
-			t.Fatal(err)
-		}
+		ours, theirs := twoHolders()
+		check.Must(theirs.Take(t.Context()))(t)
 		began, waitedFor := time.Now(), ""
 		err := ours.During(t.Context(), func(holder *record.Lease) { waitedFor = holder.ID }, func(confirm func() error) error { return confirm() })
 		if waited := time.Since(began).Round(time.Second); err != nil || waited != theirs.Term || waitedFor != "theirs" {
@@ -66,13 +63,11 @@ func TestADeadHoldersLockIsTakenOnceItExpires(t *testing.T) {
 	})
 }
 
-func TestAWaiterAsksLessAndLessOften(t *testing.T) {
+func TestAWaiterBacksOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ours, theirs := rivals()
+		ours, theirs := twoHolders()
 		theirs.Term = 5 * time.Minute
-		if _, err := theirs.Take(t.Context()); err != nil {
-			t.Fatal(err)
-		}
+		check.Must(theirs.Take(t.Context()))(t)
 		var asked []time.Time
 		err := ours.During(t.Context(), func(*record.Lease) { asked = append(asked, time.Now()) }, func(func() error) error { return nil })
 		// After a dozen short pauses, each is 2 to 6 seconds.

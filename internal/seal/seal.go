@@ -1,4 +1,4 @@
-// Package seal keeps secrets out of workflow history: the CLI seals them, and only activities open them.
+// Package seal keeps secrets out of workflow history: the CLI encrypts (seals) them, and only activities decrypt (open) them.
 package seal
 
 import (
@@ -54,7 +54,7 @@ func (k Key) aead() cipher.AEAD {
 	return aead
 }
 
-// Class says how carefully a sealed text is treated once opened.
+// Class says where a sealed text must be hidden after it is decrypted.
 type Class string
 
 const (
@@ -75,7 +75,7 @@ func (r Ref) Class() Class {
 	return Class(class)
 }
 
-// Box holds sealed texts. Equal texts are held once, and equal input gives an equal box.
+// Box holds sealed texts. A repeated text is stored once. Sealing is deterministic: the same key and texts give the same box.
 type Box struct {
 	Version int            `json:"version"`
 	Items   map[Ref][]byte `json:"items,omitempty"`
@@ -89,10 +89,10 @@ func (b Box) Put(k Key, class Class, text string) Ref {
 	if text == "" {
 		return ""
 	}
-	// The nonce depends on the text, so it repeats only where the whole message does.
+	// The nonce is derived from the class and the text, so it is reused only for an identical message, which is safe.
 	nonce := k.Derive("nonce/"+string(class), text)[:chacha20poly1305.NonceSizeX]
 	ref := Ref(string(class) + ":" + hex.EncodeToString(nonce[:8]))
-	if _, held := b.Items[ref]; !held {
+	if _, exists := b.Items[ref]; !exists {
 		b.Items[ref] = k.aead().Seal(nonce, nonce, []byte(text), []byte(ref))
 	}
 	return ref
@@ -108,7 +108,7 @@ func (b Box) Open(k Key) (Texts, error) {
 	aead, texts := k.aead(), Texts{}
 	for ref, item := range b.Items {
 		if len(item) < n {
-			return nil, fault.Permanent("the sealed text %s is cut short", ref)
+			return nil, fault.Permanent("the sealed text %s is truncated", ref)
 		}
 		text, err := aead.Open(nil, item[:n], item[n:], []byte(ref))
 		if err != nil {

@@ -4,8 +4,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"flag"
-	"maps"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -13,11 +11,12 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/test/check"
 )
 
 func init() { _ = flag.Set("rapid.seed", "1") }
 
-func TestAnyTextSurvivesTheTrip(t *testing.T) {
+func TestAnyTextRoundTrips(t *testing.T) {
 	key := seal.NewKey()
 	rapid.Check(t, func(t *rapid.T) {
 		box, want := seal.NewBox(), seal.Texts{}
@@ -29,17 +28,9 @@ func TestAnyTextSurvivesTheTrip(t *testing.T) {
 			}
 			want[ref] = string(raw)
 		}
-		wire, err := json.Marshal(box)
-		if err != nil {
-			t.Fatal(err)
-		}
-		var arrived seal.Box
-		if err := json.Unmarshal(wire, &arrived); err != nil {
-			t.Fatal(err)
-		}
-		if got, err := arrived.Open(key); err != nil || !maps.Equal(got, want) {
-			t.Fatalf("got %q, %v; want %q", got, err, want)
-		}
+		var decoded seal.Box
+		check.NoError(t, json.Unmarshal(check.Must(json.Marshal(box))(t), &decoded))
+		check.Equal(t, "the texts", check.Must(decoded.Open(key))(t), want)
 	})
 }
 
@@ -48,9 +39,8 @@ func TestABoxDependsOnlyOnItsKeyAndTexts(t *testing.T) {
 	ref := first.Put(key, seal.Secret, "planted")
 	second.Put(key, seal.Secret, "planted")
 	second.Put(key, seal.Secret, "planted")
-	if empty := second.Put(key, seal.Secret, ""); empty != "" || !reflect.DeepEqual(first, second) {
-		t.Errorf("the boxes differ: %v and %v", first, second)
-	}
+	check.Equal(t, "the ref of the empty text", second.Put(key, seal.Secret, ""), "")
+	check.Equal(t, "the second box", second, first)
 	if strings.Contains(string(first.Items[ref]), "planted") {
 		t.Error("the text is not sealed")
 	}
@@ -62,16 +52,16 @@ func TestABoxDependsOnlyOnItsKeyAndTexts(t *testing.T) {
 func TestOpenRefuses(t *testing.T) {
 	for _, c := range []struct {
 		name, want string
-		harm       func(*seal.Box, seal.Ref, *seal.Key)
+		corrupt    func(*seal.Box, seal.Ref, *seal.Key)
 	}{
 		{"another key", "another key", func(_ *seal.Box, _ seal.Ref, k *seal.Key) { *k = seal.NewKey() }},
 		{"a changed byte", "another key", func(b *seal.Box, r seal.Ref, _ *seal.Key) { b.Items[r][30]++ }},
-		{"a secret passed off as code", "another key", func(b *seal.Box, r seal.Ref, _ *seal.Key) { b.Items["code:0"] = b.Items[r] }},
-		{"a cut item", "cut short", func(b *seal.Box, r seal.Ref, _ *seal.Key) { b.Items[r] = b.Items[r][:5] }},
+		{"a secret relabelled as code", "another key", func(b *seal.Box, r seal.Ref, _ *seal.Key) { b.Items["code:0"] = b.Items[r] }},
+		{"a truncated item", "truncated", func(b *seal.Box, r seal.Ref, _ *seal.Key) { b.Items[r] = b.Items[r][:5] }},
 		{"a newer format", "format 2", func(b *seal.Box, _ seal.Ref, _ *seal.Key) { b.Version++ }},
 	} {
 		key, box := seal.NewKey(), seal.NewBox()
-		c.harm(&box, box.Put(key, seal.Secret, "planted"), &key)
+		c.corrupt(&box, box.Put(key, seal.Secret, "planted"), &key)
 		if texts, err := box.Open(key); texts != nil || !fault.IsPermanent(err) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, %v", c.name, texts, err)
 		}
@@ -119,7 +109,5 @@ func TestRedactor(t *testing.T) {
 
 func TestMaskedShowsOnlyCode(t *testing.T) {
 	want := seal.Texts{"secret:1": seal.Mask, "secret:2": seal.Mask, "content:3": seal.Mask, "code:4": "join --token " + seal.Mask}
-	if got := texts.Masked(); !maps.Equal(got, want) {
-		t.Errorf("got %q", got)
-	}
+	check.Equal(t, "the masked texts", texts.Masked(), want)
 }

@@ -7,11 +7,12 @@ import (
 	"strings"
 )
 
-// Mask stands for a text that is not shown.
+// Mask is shown in place of a hidden text.
 const Mask = "********"
 
-// shortestContent keeps everyday words and numbers in a file or a variable from being cut out of logs.
-const shortestContent = 8
+// minContentLength is the length of the shortest line of Content that is redacted. Shorter lines are often ordinary words or
+// numbers, which should stay in logs.
+const minContentLength = 8
 
 // Texts are the opened contents of a Box.
 type Texts map[Ref]string
@@ -37,15 +38,15 @@ func (t Texts) Redactor() *strings.Replacer {
 		}
 		for piece := range strings.Lines(text) {
 			piece = strings.TrimSpace(piece)
-			if len(piece) >= shortestContent || (piece != "" && ref.Class() == Secret) {
+			if len(piece) >= minContentLength || (piece != "" && ref.Class() == Secret) {
 				hidden = append(hidden, piece)
 			}
 		}
-		if len(text) >= shortestContent {
+		if len(text) >= minContentLength {
 			hidden = append(hidden, encodings(text)...)
 		}
 	}
-	// A secret that starts with another must be tried first.
+	// Try longer secrets first, because one secret may be a prefix of another.
 	slices.SortFunc(hidden, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	pairs := make([]string, 0, 2*len(hidden))
 	for _, piece := range hidden {
@@ -54,8 +55,8 @@ func (t Texts) Redactor() *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-// encodings returns how text looks in base64: alone, and at each alignment inside a longer text,
-// as a password is in "user:password".
+// encodings returns the forms that text can take in base64: encoded alone, and at each of the three alignments inside a longer text,
+// such as the password in "user:password".
 func encodings(text string) []string {
 	all := []string{base64.StdEncoding.EncodeToString([]byte(text))}
 	for skip := range 3 {

@@ -1,4 +1,4 @@
-// Package session carries the part of a user's environment that a run needs to the process that does the work.
+// Package session passes the environment variables that a run needs from the user's command to the worker process.
 package session
 
 import (
@@ -11,7 +11,7 @@ import (
 // Env holds environment variables by name. Code that acts for a user reads this, never os.Getenv.
 type Env map[string]string
 
-var carried = []string{
+var forwarded = []string{
 	"HOME", "USER", "LOGNAME", "PATH", "TMPDIR", "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME",
 	"SSH_AUTH_SOCK", "KRB5CCNAME", "SSL_CERT_FILE", "DROVER_CACHE",
 	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
@@ -20,7 +20,7 @@ var carried = []string{
 // Current returns the variables of this process that a run may need.
 func Current() Env {
 	env := Env{}
-	for _, name := range carried {
+	for _, name := range forwarded {
 		if value, ok := os.LookupEnv(name); ok {
 			env[name] = value
 		}
@@ -34,17 +34,18 @@ func Current() Env {
 	return env
 }
 
-// isCloud matches OpenStack's variables, and the folder in which it looks for clouds.yaml.
+// isCloud reports whether only OpenStack needs the variable. That includes PWD, because clouds.yaml may be in the working directory.
 func isCloud(name string) bool { return strings.HasPrefix(name, "OS_") || name == "PWD" }
 
-// WithoutCloud leaves out what only a run on OpenStack needs, which may be a password.
+// WithoutCloud returns a copy without the OpenStack variables, which may include a password.
 func (e Env) WithoutCloud() Env {
 	rest := maps.Clone(e)
 	maps.DeleteFunc(rest, func(name, _ string) bool { return isCloud(name) })
 	return rest
 }
 
-// List returns the variables that another program may have, as exec.Cmd takes them, sorted. It is never nil, which would mean "inherit".
+// List returns the variables for exec.Cmd.Env, sorted, and without the OpenStack ones. It never returns nil, because exec.Cmd would
+// then pass on this process's whole environment.
 func (e Env) List() []string {
 	list := make([]string, 0, len(e))
 	for _, name := range slices.Sorted(maps.Keys(e.WithoutCloud())) {

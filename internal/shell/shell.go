@@ -1,4 +1,4 @@
-// Package shell writes text as words of a POSIX shell.
+// Package shell quotes text for a POSIX shell.
 package shell
 
 import (
@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// bare has no "=", with which a first word would be an assignment, and no "%", which starts a job's name.
+// bare matches words that need no quotes. It excludes "=", which would turn a first word into an assignment, and "%", which starts a
+// job name.
 var bare = regexp.MustCompile(`^[A-Za-z0-9_@+:,./-]+$`)
 
 // Quote returns text as one word that the shell reads back unchanged. No word can hold a NUL.

@@ -1,4 +1,5 @@
 # shellcheck shell=sh
-# FAILED prints the end of cloud-init's output. cloud-init goes on after a module fails, so unless
-# the file FAILED blames a later step, the output is cut at that module, where its cause is.
+# Arguments: FAILED
+# Prints the end of cloud-init's output. cloud-init continues after a module fails, so the output stops at the first failed module,
+# where the cause is. If the file FAILED names a failed step, the output is not cut there.
 if [ -s "$1" ]; then cat; else sed '/\[WARNING\]: Running module .* failed$/q'; fi </var/log/cloud-init-output.log | tail -n 200

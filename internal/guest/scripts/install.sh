@@ -1,7 +1,8 @@
 # shellcheck shell=sh
-# PATH PREVIOUS UPLOAD MODE CHECK RELOAD installs a service's configuration. It exits 65 if CHECK
-# refuses it, and 69 if RELOAD fails; the old configuration then stays. PREVIOUS holds the old one
-# until the new one serves, and so also marks a change that was cut short.
+# Arguments: PATH PREVIOUS UPLOAD MODE CHECK RELOAD
+# Installs a service's configuration. Exits with 65 if CHECK rejects it, and with 69 if RELOAD fails.
+# In both cases the old configuration stays. PREVIOUS holds the old configuration until the new one
+# is loaded, so a leftover PREVIOUS shows that a change was interrupted.
 set -e
 path=$1 previous=$2 upload=$3 mode=$4 check=$5 reload=$6
 exec >&2

@@ -1,3 +1,4 @@
 # shellcheck shell=sh
-# BOOT_ID reboots, but only from that boot: a late or repeated request does nothing.
+# Arguments: BOOT_ID
+# Reboots only if BOOT_ID is the current boot, so a late or repeated request does nothing.
 [ "$(cat /proc/sys/kernel/random/boot_id)" != "$1" ] || reboot

@@ -5,25 +5,18 @@ import (
 	"net/netip"
 	"os"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 func TestConnectionsAreCountedFromTheKernelsTable(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.13.57.9:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	listener := check.Must(net.Listen("tcp", "127.13.57.9:0"))(t)
 	defer listener.Close()
 	count := func() int {
-		table, err := os.ReadFile("/proc/net/tcp")
-		if err != nil {
-			t.Fatal(err)
-		}
+		table := check.Must(os.ReadFile("/proc/net/tcp"))(t)
 		return countConnections(string(table), []netip.Addr{netip.MustParseAddr("127.13.57.9")})
 	}
-	conn, err := net.Dial("tcp", listener.Addr().String())
-	if err != nil {
-		t.Fatal(err)
-	}
+	conn := check.Must(net.Dial("tcp", listener.Addr().String()))(t)
 	open := count()
 	conn.Close()
 	if closed := count(); open != 1 || closed != 0 {

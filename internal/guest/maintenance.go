@@ -11,8 +11,8 @@ import (
 
 // SetClock sets the guest's time to this host's.
 func (c *Client) SetClock() error {
-	// The time is sent as an offset, so that the guest's own slowness adds nothing to the error.
-	text, err := succeeded(c.run("date +%s"))
+	// Send an offset instead of a time, so that a slow guest does not end up behind by the time it takes to run the command.
+	text, err := requireSuccess(c.run("date +%s"))
 	if err != nil {
 		return err
 	}
@@ -20,13 +20,13 @@ func (c *Client) SetClock() error {
 	if _, err := fmt.Sscan(text, &seconds); err != nil {
 		return fmt.Errorf("read the guest's clock: %w", err)
 	}
-	_, err = succeeded(c.sudo(`date -u -s "@$(($(date +%s) + $1))"`, fmt.Sprint(time.Now().Unix()-seconds)))
+	_, err = requireSuccess(c.sudo(`date -u -s "@$(($(date +%s) + $1))"`, fmt.Sprint(time.Now().Unix()-seconds)))
 	return err
 }
 
 // Connections counts the guest's open TCP connections to those addresses.
 func (c *Client) Connections(to []netip.Addr) (int, error) {
-	table, err := succeeded(c.run("cat /proc/net/tcp"))
+	table, err := requireSuccess(c.run("cat /proc/net/tcp"))
 	return countConnections(table, to), err
 }
 

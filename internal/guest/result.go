@@ -11,60 +11,62 @@ import (
 	"github.com/drover-vm/drover/templates"
 )
 
-//go:embed scripts/verdict.sh
-var verdictScript string
+//go:embed scripts/result.sh
+var resultScript string
 
-// cloudInitStatus is all that `cloud-init status` goes by once a boot has finished. Reading it spares the guest a start of Python.
+// cloudInitStatus is the file from which `cloud-init status` gets the result of a finished boot. Reading it directly avoids starting
+// Python in the guest.
 const cloudInitStatus = "/run/cloud-init/status.json"
 
-// Verdict is how a first boot went. It quotes no log, since logs can hold secrets.
-type Verdict struct {
-	// Failure is empty if it succeeded.
+// BootResult is the result of a first boot. It quotes no log, since logs can hold secrets.
+type BootResult struct {
+	// Failure says what went wrong. It is empty if the boot succeeded.
 	Failure string
 	Warning string
 }
 
-// Verdict judges a first boot that has finished.
-func (c *Client) Verdict(kind stack.Guest) (Verdict, error) {
+// Verdict reads the result of a first boot that has finished.
+func (c *Client) Verdict(kind stack.Guest) (BootResult, error) {
 	args := []string{templates.DonePath, templates.FailedPath}
 	if kind == stack.CloudInit {
 		args = append(args, cloudInitStatus)
 	}
-	report, err := succeeded(c.sudo(verdictScript, args...))
+	report, err := requireSuccess(c.sudo(resultScript, args...))
 	if err != nil {
-		return Verdict{}, err
+		return BootResult{}, err
 	}
-	return judge(kind, report), nil
+	return parseBootResult(kind, report), nil
 }
 
-func judge(kind stack.Guest, report string) (verdict Verdict) {
+// parseBootResult parses the output of scripts/result.sh.
+func parseBootResult(kind stack.Guest, report string) (result BootResult) {
 	finished, rest, _ := strings.Cut(report, "\n")
 	failure, status, _ := strings.Cut(rest, "\n")
 	if failure != "" {
-		return Verdict{Failure: failure}
+		return BootResult{Failure: failure}
 	}
 	if kind == stack.CloudInit {
-		verdict = judgeCloudInit(status)
+		result = parseCloudInitStatus(status)
 	}
-	if verdict.Failure == "" && finished != "finished" {
-		return Verdict{Failure: "first boot ended before its last step"}
+	if result.Failure == "" && finished != "finished" {
+		return BootResult{Failure: "first boot ended before its last step"}
 	}
-	return verdict
+	return result
 }
 
-// stage is what cloud-init notes of one of its four stages.
+// stage is cloud-init's record of one of its four stages.
 type stage struct {
 	Start    *float64 `json:"start"`
 	Finished *float64 `json:"finished"`
 	Errors   []string `json:"errors"`
-	// Recoverable is what makes `cloud-init status` exit with 2.
+	// Recoverable holds the errors that make `cloud-init status` exit with status 2.
 	Recoverable map[string][]string `json:"recoverable_errors"`
 }
 
 // moduleError matches how cloud-init records a module's exception: as a Python tuple that starts with its name.
 var moduleError = regexp.MustCompile(`^\('([\w.-]+)'`)
 
-func judgeCloudInit(status string) (verdict Verdict) {
+func parseCloudInitStatus(status string) (result BootResult) {
 	var doc struct {
 		V1 struct {
 			Local   stage `json:"init-local"`
@@ -74,7 +76,7 @@ func judgeCloudInit(status string) (verdict Verdict) {
 		} `json:"v1"`
 	}
 	if json.Unmarshal([]byte(status), &doc) != nil || doc.V1.Final.Finished == nil {
-		return Verdict{Failure: cloudInitStatus + " does not say that cloud-init finished"}
+		return BootResult{Failure: cloudInitStatus + " does not say that cloud-init finished"}
 	}
 	stages := []struct {
 		name string
@@ -96,11 +98,11 @@ func judgeCloudInit(status string) (verdict Verdict) {
 			}
 		}
 		if len(s.Recoverable) > 0 {
-			verdict.Warning = "cloud-init finished with recoverable errors; `cloud-init status --long` in the guest lists them"
+			result.Warning = "cloud-init finished with recoverable errors; `cloud-init status --long` in the guest lists them"
 		}
 	}
 	if len(failed) > 0 {
-		return Verdict{Failure: "cloud-init failed in " + strings.Join(failed, ", ")}
+		return BootResult{Failure: "cloud-init failed in " + strings.Join(failed, ", ")}
 	}
-	return verdict
+	return result
 }
