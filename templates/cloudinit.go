@@ -104,7 +104,7 @@ func (m Machine) userData() ([]byte, error) {
 		return nil, err
 	}
 	body = append([]byte("#cloud-config\n"), body...)
-	if len(opaque) == 0 && m.Self.Server == nil {
+	if len(opaque) == 0 && !m.Capabilities.MultipartUserData {
 		return body, nil
 	}
 	// Drover's part is last, so that a configuration from a Jinja template or an #include cannot replace it.
@@ -137,7 +137,7 @@ func (m Machine) cloudConfig() cloudConfig {
 	if network.Domain != "" {
 		config.FQDN = render.Text(m.Self.Hostname + "." + network.Domain)
 	}
-	if network.Borrowed() || m.Self.Server != nil {
+	if network.Borrowed() || !m.Capabilities.ResolvesHostnames {
 		config.ManageEtcHosts = "localhost" // sudo looks up the hostname, and the network's DNS may not know it.
 	}
 	return config

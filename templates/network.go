@@ -27,8 +27,8 @@ func (m Machine) static() bool { return m.Profile.FirstBoot.Addressing == stack.
 
 // links returns the interfaces to configure. It returns none for DHCP on a single interface, which every image does by default.
 func (m Machine) links() ([]link, error) {
-	if m.Self.Server != nil {
-		return nil, nil // Nova describes the ports to the guest.
+	if m.Capabilities.ConfiguresGuestNetwork {
+		return nil, nil
 	}
 	var links []link
 	for i, nic := range m.Self.NICs {

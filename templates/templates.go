@@ -30,6 +30,8 @@ type Machine struct {
 	Record  *record.Record
 	Self    *record.Machine
 	Profile *spec.Profile
+	// Capabilities are those of the stack's provider.
+	Capabilities provider.Capabilities
 	// Texts are the opened secrets. `render` masks them.
 	Texts seal.Texts
 	// LoginKey is Drover's public key, as a line of authorized_keys.
@@ -58,9 +60,7 @@ func (m Machine) authorizedKeys() []string {
 	if m.Profile.FirstBoot.OwnKeys {
 		keys = append(keys, m.Stack.OwnKeys...)
 	}
-	if server := m.Self.Server; server != nil && server.PublicKey != "" {
-		keys = append(keys, server.PublicKey)
-	}
+	keys = append(keys, m.Self.BorrowedKeys()...)
 	for i, key := range keys {
 		keys[i] = strings.ToValidUTF8(strings.TrimSpace(key), "\uFFFD") // A key's comment may be in any encoding.
 	}

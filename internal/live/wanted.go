@@ -15,11 +15,16 @@ type Wanted struct {
 	Texts   seal.Texts
 }
 
+// Offline returns a stack that is on no hypervisor. Only its ForGuest and ForProvider can be used.
+func Offline(rec *record.Record, capabilities provider.Capabilities) *Stack {
+	return &Stack{Provider: &provider.Provider{Capabilities: capabilities}, Record: rec}
+}
+
 // ForGuest returns what the machine's guest files are rendered from.
 func (s *Stack) ForGuest(m *record.Machine, want Wanted) templates.Machine {
 	hostKey := s.Secret.HostKey(m)
 	return templates.Machine{
-		Stack: want.Stack, Record: s.Record, Self: m, Profile: want.Profile, Texts: want.Texts,
+		Stack: want.Stack, Record: s.Record, Self: m, Profile: want.Profile, Texts: want.Texts, Capabilities: s.Provider.Capabilities,
 		LoginKey: s.Secret.LoginKey().Public(), HostKey: templates.KeyPair{Private: hostKey.Private(), Public: hostKey.Public()},
 	}
 }

@@ -67,12 +67,13 @@ func Machines(t testing.TB, s *stack.Stack) []templates.Machine {
 	compiled := compile.Stack(s, key)
 	texts, err := compiled.Sealed.Open(key)
 	check.NoError(t, err)
-	rec, err := plan.Offline(plan.Desire{Stack: compiled, Texts: texts}, registry.For(compiled.Target).EmptySurvey(compiled))
+	empty := registry.For(compiled.Target).EmptySurvey(compiled)
+	rec, err := plan.Offline(plan.Desire{Stack: compiled, Texts: texts}, empty)
 	check.NoError(t, err)
 	var all []templates.Machine
 	for i, m := range compiled.Machines {
 		want := live.Wanted{Stack: compiled, Profile: compiled.ProfileOf(m), Texts: texts}
-		all = append(all, (&live.Stack{Record: rec}).ForGuest(&rec.Machines[i], want))
+		all = append(all, live.Offline(rec, empty.Capabilities).ForGuest(&rec.Machines[i], want))
 	}
 	return all
 }

@@ -36,7 +36,7 @@ func planOffline(s *stack.Stack, previewer provider.Previewer) (offlineStack, er
 	}
 	empty := previewer.EmptySurvey(desire.Stack)
 	rec, err := plan.Offline(desire, empty)
-	return offlineStack{&live.Stack{Provider: &provider.Provider{Capabilities: empty.Capabilities}, Record: rec}, desire}, err
+	return offlineStack{live.Offline(rec, empty.Capabilities), desire}, err
 }
 
 // machine returns the record's i-th machine, and what the stack file asks of it.
