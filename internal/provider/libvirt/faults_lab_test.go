@@ -92,8 +92,10 @@ func TestABridgeThatAKilledDaemonLeft(t *testing.T) {
 	source := pt.Stack("s")
 	subnet := l.Up(source).Record.Networks[0].CIDR
 
+	l.virsh("net-update", "s-network", "add", "dns-txt", "<txt name='theirs' value='kept'/>", "--config")
 	leaveBridge()
 	l.Plans(l.Up(source), "start s-network")
+	check.Equal(t, "a setting that Drover did not make stays", strings.Contains(l.virsh("net-dumpxml", "s-network"), "kept"), true)
 	check.Equal(t, "running networks that start with the host", l.virsh("net-list", "--autostart", "--name"), "s-network")
 
 	bridge := leaveBridge(netip.PrefixFrom(subnet.Addr().Next(), subnet.Bits()).String())

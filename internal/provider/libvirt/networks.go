@@ -114,7 +114,7 @@ func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *rec
 		if active == 1 {
 			return reconcile(network, want, 0, golibvirt.NetworkUpdateAffectLive)
 		}
-		return c.startNetwork(network, want)
+		return c.startNetwork(network)
 	})
 }
 
@@ -141,25 +141,30 @@ func (c *conn) defineNetwork(doc *libvirtxml.Network) (golibvirt.Network, error)
 	return c.NetworkDefineXML(text)
 }
 
-func (c *conn) startNetwork(network golibvirt.Network, doc *libvirtxml.Network) error {
+func (c *conn) startNetwork(network golibvirt.Network) error {
 	err := c.NetworkCreate(network)
 	// If libvirtd dies while it starts a network, it leaves the bridge behind, and no libvirt call can remove it.
-	// So define the network again, which gives it a bridge with a different name.
 	if errorCode(err) != 0 && strings.Contains(err.Error(), "error creating bridge interface") && strings.Contains(err.Error(), "File exists") {
-		if err = c.NetworkUndefine(network); err == nil {
-			network, err = c.defineNetwork(doc)
-		}
-		if err == nil {
-			err = c.NetworkSetAutostart(network, 1)
-		}
-		if err == nil {
+		if err = c.renameBridge(network); err == nil {
 			err = c.NetworkCreate(network)
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("start network %s: %w", doc.Name, err)
+		return fmt.Errorf("start network %s: %w", network.Name, err)
 	}
 	return nil
+}
+
+// renameBridge makes libvirt choose a free name for a stopped network's bridge. The rest of the definition stays,
+// because an imported network may have settings that Drover does not know.
+func (c *conn) renameBridge(network golibvirt.Network) error {
+	doc, err := c.describeNetwork(network, golibvirt.NetworkXMLInactive)
+	if err != nil {
+		return err
+	}
+	doc.Bridge.Name = ""
+	_, err = c.defineNetwork(doc)
+	return err
 }
 
 // entry is a DHCP reservation or a DNS name, as XML.

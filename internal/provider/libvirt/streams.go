@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/shell"
 )
 
 // Upload implements provider.Images.
@@ -83,7 +84,7 @@ func (c *conn) download(vol golibvirt.StorageVol, to io.Writer) error {
 // Console implements provider.Inspector. The log is a volume, so that it can be read from any host.
 func (p *Provider) Console(ctx context.Context, m *record.Machine) ([]byte, error) {
 	if m.Adopted != nil {
-		return nil, fault.Permanent("%s was imported, so its console has no log", m.Hostname).Try("on the hypervisor, `sudo virsh console %s` shows the console itself", m.Domain)
+		return nil, fault.Permanent("%s was imported, so its console has no log", m.Hostname).Try("on the hypervisor, `sudo virsh console %s` shows the console itself", shell.Quote(m.Domain))
 	}
 	return withConn(ctx, p, p.quickTimeout, func(c *conn) ([]byte, error) {
 		vol, err := c.volume(record.Volume{Pool: m.Pool, Name: m.Console})

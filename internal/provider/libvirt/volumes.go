@@ -11,6 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/shell"
 )
 
 func (c *conn) volume(v record.Volume) (golibvirt.StorageVol, error) {
@@ -106,7 +107,7 @@ func (p *Provider) refresh(c *conn, pool golibvirt.StoragePool) error {
 		return err
 	}
 	return fault.Permanent("libvirt could not read storage pool %q, and has stopped it: %v", pool.Name, failure).
-		Try("on the hypervisor, fix that error, and run `sudo virsh pool-start %s`", pool.Name)
+		Try("on the hypervisor, fix that error, and run `sudo virsh pool-start %s`", shell.Quote(pool.Name))
 }
 
 func (c *conn) removeVolume(v record.Volume) error {

@@ -21,6 +21,11 @@ type host struct {
 	Networks map[string]provider.Network
 }
 
+func TestARemedyQuotesThePoolsName(t *testing.T) {
+	check.Permanent(t, hostplan.PoolStopped("fast disks"), "virsh pool-start 'fast disks'")
+	check.Permanent(t, (&hostplan.Host{}).CheckPool("fast disks"), `pool-define-as '\''fast disks'\'' dir`)
+}
+
 func TestPreflight(t *testing.T) {
 	pool := func(edit func(*provider.Pool)) func(*host) {
 		return func(s *host) {

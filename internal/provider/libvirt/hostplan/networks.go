@@ -9,6 +9,7 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 )
@@ -35,7 +36,7 @@ func (p planner) checkBorrowed(n spec.Network) {
 			Try("on the hypervisor, `sudo virsh net-list --all` lists the networks"))
 	case !seen.Active:
 		p.Refuse(fault.Permanent("%s: network %q is not running, and Drover never changes a borrowed network", record.NetworkPath(n.Key), n.Existing).
-			Try("on the hypervisor, run `sudo virsh net-start %s`", n.Existing))
+			Try("on the hypervisor, run `sudo virsh net-start %s`", shell.Quote(n.Existing)))
 	}
 }
 

@@ -16,7 +16,7 @@ func (h *Host) CheckPool(name string) error {
 		if name != "default" {
 			folder += "/" + name // two pools cannot share a folder
 		}
-		define := fmt.Sprintf("pool-define-as %[1]s dir --target %[2]s; pool-start --build %[1]s; pool-autostart %[1]s", name, folder)
+		define := fmt.Sprintf("pool-define-as %[1]s dir --target %[2]s; pool-start --build %[1]s; pool-autostart %[1]s", shell.Quote(name), shell.Quote(folder))
 		return fault.Permanent("the hypervisor has no storage pool %q", name).
 			Try("set libvirt.pool to an existing pool, or create this one on the hypervisor: sudo virsh %s", shell.Quote(define))
 	case !pool.Active:
@@ -30,7 +30,7 @@ func (h *Host) CheckPool(name string) error {
 
 // PoolStopped is the error for a pool that is needed and not running.
 func PoolStopped(name string) error {
-	return fault.Permanent("storage pool %q is not running", name).Try("on the hypervisor, run `sudo virsh pool-start %s`", name)
+	return fault.Permanent("storage pool %q is not running", name).Try("on the hypervisor, run `sudo virsh pool-start %s`", shell.Quote(name))
 }
 
 // CheckSpace refuses an upload that the pool has no room for.
@@ -47,7 +47,7 @@ func (p planner) checkBorrowedImages() {
 	for _, base := range p.Next.Bases {
 		if base.Borrowed && !base.Complete {
 			p.Refuse(fault.Permanent("image: pool %s has no volume %q", base.Volume.Pool, base.Volume.Name).
-				Try("on the hypervisor, `sudo virsh vol-list %s` lists the volumes", base.Volume.Pool))
+				Try("on the hypervisor, `sudo virsh vol-list %s` lists the volumes", shell.Quote(base.Volume.Pool)))
 		}
 	}
 }
