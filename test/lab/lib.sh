@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# What the lab's scripts share. They source this file.
+# Settings and functions that the lab's scripts share. They source this file.
 
 LAB_SCRIPTS=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 export LAB_SCRIPTS LAB_CACHE=${LAB_CACHE:-/var/cache/drover-lab}
 export PATH=$PATH:/usr/sbin:/sbin
 
-# From the range set aside for benchmarks, so it collides with no guest network.
+# This address is in the range reserved for benchmarks, so no guest network overlaps it.
 export LAB_ADDRESS=198.18.0.1
 
 die() {
@@ -13,8 +13,8 @@ die() {
   exit 1
 }
 
-# as_root SCRIPT ARG... replaces this process with the same script under sudo, unless it is root.
-# sudo would drop PATH and HOME, so Go's folders are settled first, while they are the user's.
+# as_root SCRIPT ARG... runs the script again under sudo, in place of this process, unless the user is root.
+# sudo changes PATH and HOME, so this first exports the user's own Go folders.
 as_root() {
   local name kept=()
   if command -v go >/dev/null; then
@@ -29,7 +29,7 @@ as_root() {
     DROVER_* | LAB_* | GO* | CGO_* | RAPID_* | NO_COLOR | CI | *_proxy | *_PROXY) kept+=("$name") ;;
     esac
   done
-  # Names only: values on a command line would be open to every user.
+  # Pass only the names, because every user can read a command line.
   exec sudo --preserve-env="$(IFS=, && echo "${kept[*]}")" env "PATH=$PATH" "$@"
 }
 
@@ -46,7 +46,7 @@ await() {
   done
 }
 
-# alive PID is false for a zombie too, as long as none of its threads still runs.
+# alive PID succeeds if any thread of the process is running. It fails for a zombie.
 alive() {
   grep -qs '^State:\s*[^Z[:space:]]' "/proc/$1"/task/*/status
 }

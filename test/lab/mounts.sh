@@ -5,7 +5,7 @@
 umount --lazy /sys
 mount -t sysfs sysfs /sys
 
-# No kvm: a host may offer it and still fail to run a guest, and guests should behave alike everywhere.
+# libvirt uses KVM whenever it finds /dev/kvm, even if KVM does not work. So the lab has its own /dev.
 mkdir "$LAB_DIR/dev"
 mount -t tmpfs -o mode=755 dev "$LAB_DIR/dev"
 mkdir "$LAB_DIR"/dev/{net,pts}
@@ -13,6 +13,11 @@ mkdir -m 1777 "$LAB_DIR/dev/shm"
 cp -a /dev/{null,zero,full,random,urandom,tty,fd,stdin,stdout,stderr} "$LAB_DIR/dev"
 mknod -m 666 "$LAB_DIR/dev/ptmx" c 5 2
 mknod -m 666 "$LAB_DIR/dev/net/tun" c 10 200
+if [[ $LAB_ACCEL == kvm ]]; then
+  # The lab's QEMU does not run as root. This is a new node, so the host's keeps its mode.
+  cp -a /dev/kvm "$LAB_DIR/dev"
+  chmod 666 "$LAB_DIR/dev/kvm"
+fi
 mount --bind /dev/pts "$LAB_DIR/dev/pts"
 mount --move "$LAB_DIR/dev" /dev
 rmdir "$LAB_DIR/dev"
@@ -21,7 +26,8 @@ mount -t tmpfs -o mode=755 run /run
 mkdir /run/{lock,sshd}
 touch /run/drover-lab
 
-# With no name server, a look-up fails at once. The host's file may be a link into the old /run.
+# The lab has no name server, so a DNS look-up fails at once. The host's resolv.conf may be a link
+# into the host's /run, which is hidden now.
 resolver=$(realpath --canonicalize-missing /etc/resolv.conf)
 [[ -e $resolver ]] || install -D /dev/null "$resolver"
 touch /run/resolv.conf
@@ -33,5 +39,5 @@ for folder in /etc/libvirt /var/{cache,lib,log}/libvirt /var/lib/swtpm-localca /
 done
 mkdir /var/lib/libvirt/images "$HOME"
 
-# Every lab shares the images, and libvirt would change the owner of one that a guest uses.
+# The images are read-only, because all labs share them and libvirt changes the owner of a disk in use.
 mount --bind -o ro "$LAB_IMAGES" "$LAB_IMAGES"
