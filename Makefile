@@ -3,22 +3,26 @@ export CGO_ENABLED := 0
 
 GO := scripts/go
 TEST := DROVER_BIN="$(CURDIR)/bin/drover" $(GO) test
-# One package at a time: an emulated guest takes a whole core.
-LAB := -p 1 -count=1 -exec "'$(CURDIR)/test/lab/run'"
-LAB_PACKAGES := ./internal/provider/libvirt/... ./internal/provider/openstack/... ./test/e2e/...
+# The quick suite runs each test in a lab of its own, several at a time.
+QUICK := -tags lab -p 1 -count=1 -timeout 1h -exec "'$(CURDIR)/test/lab/each'"
+# The slow suite runs one test at a time, because most of its tests boot guests, and an emulated guest needs a whole core.
+SLOW := -tags lab,slow -p 1 -count=1 -timeout 3h -exec "'$(CURDIR)/test/lab/run'"
+# These packages start goroutines, or are called from several at once.
+RACE_PACKAGES := ./activities/... ./workflows/... ./worker/... ./starter/... ./internal/...
 
-# RUN=PATTERN narrows test-unit, test-lab, test-slow and bench. The shell reads it, so it may hold $ and |.
+# RUN=PATTERN selects tests in test-unit, test-lab, test-slow and test-race, and parts in bench.
+# It is passed in the environment, so it may contain $ and |.
 override RUN := $(value RUN)
 export RUN
 
 .NOTPARALLEL:
-.PHONY: build dist lint test test-unit test-lab test-slow bench histories demo demo-shell demo-clean clean
-.PHONY: packages-demo packages-test packages-slow
+.PHONY: build dist lint test test-unit test-lab test-slow test-race bench histories demo demo-shell demo-clean clean
+.PHONY: packages-demo packages-test packages-race packages-slow
 
 build:
 	$(GO) build -ldflags="-s -w" -o bin/drover .
 
-# PLATFORMS="linux/amd64" narrows it.
+# PLATFORMS="linux/amd64" builds only for that platform.
 dist: build
 	scripts/dist $(PLATFORMS)
 
@@ -30,10 +34,12 @@ test: packages-test lint test-unit test-lab
 test-unit: packages-test build
 	$(TEST) -run "$$RUN" ./...
 
+# The provider's tests boot no operating system, and expect a hypervisor without KVM.
 test-lab: packages-test build
 	$(GO) build -o bin/example ./examples/go
 	test/lab/images
-	$(TEST) -tags lab $(LAB) -timeout 1h -run "$$RUN" $(LAB_PACKAGES)
+	LAB_ACCEL=tcg $(TEST) $(QUICK) -run "$$RUN" ./internal/provider/libvirt/...
+	$(TEST) $(QUICK) -run "$$RUN" ./test/e2e/...
 
 test-slow: packages-slow build
 	$(GO) build -o bin/temporal-server go.temporal.io/server/cmd/server
@@ -42,16 +48,22 @@ test-slow: packages-slow build
 	scripts/build-commit c87202d
 	test/lab/images containers releases
 	test/openstack/cloud prepare
-	$(TEST) -tags lab,slow $(LAB) -timeout 3h -run "$${RUN:-^TestSlow}" $(LAB_PACKAGES)
+	$(TEST) $(SLOW) -run "$${RUN:-^TestSlow}" ./internal/provider/... ./test/e2e/...
 
+# Some tests run their own binary as a child process. halt_on_error makes a race in the child fail the test.
+test-race: packages-race
+	CGO_ENABLED=1 GORACE="halt_on_error=1 atexit_sleep_ms=0" $(GO) test -race -p 1 -timeout 1h -run "$$RUN" $(RACE_PACKAGES)
+
+# The benchmark's other contenders always emulate their guests, so Drover must do the same.
 bench: packages-test build
 	$(GO) build -tags lab -o bin/bench ./test/bench
-	DROVER_BIN="$(CURDIR)/bin/drover" DROVER_BENCH_PARTS="$$RUN" test/lab/run bin/bench
+	LAB_ACCEL=tcg DROVER_BIN="$(CURDIR)/bin/drover" DROVER_BENCH_PARTS="$$RUN" test/lab/run bin/bench
 
-# Adds to the histories that the replay tests read. Those that are there stay, since old runs must keep replaying.
+# Records the histories that the replay tests do not have yet. It replaces none, because old runs must still replay.
 histories:
 	mkdir -p bin/histories
 	DROVER_RECORD="$(CURDIR)/bin/histories" $(MAKE) test-lab
+	DROVER_RECORD="$(CURDIR)/bin/histories" $(TEST) $(SLOW) -run '^TestSlowAFailedFirstBoot' ./test/e2e
 	cp --no-clobber bin/histories/*.json test/histories
 
 demo: packages-demo build
@@ -66,5 +78,5 @@ demo-clean:
 clean:
 	rm -rf bin dist
 
-packages-demo packages-test packages-slow:
+packages-demo packages-test packages-race packages-slow:
 	@scripts/install-packages $(@:packages-%=%)

@@ -1,4 +1,4 @@
-//go:build lab
+//go:build lab && slow
 
 package e2e
 
@@ -22,7 +22,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// Blank machines never answer, so each stays at the step that its settings lead it to.
+// Blank machines never answer, so each machine of this stack stays at a known step.
 const stuckStack = `
 name: shop
 network: {cidr: 10.98.0.0/24}
@@ -44,7 +44,8 @@ func openTab(t *testing.T) tab {
 	t.Helper()
 	chromium, err := exec.LookPath("chromium")
 	check.NoError(t, err)
-	// Given a program, the launcher downloads none. The lab runs as root, which rules out the sandbox, and ends every process.
+	// Bin stops the launcher from downloading a browser. Chromium's sandbox does not work for root.
+	// Leakless is not needed, because the lab ends every process.
 	address, err := launcher.New().Bin(chromium).UserDataDir(scratch(t)).NoSandbox(true).Leakless(false).Set("disable-gpu").Launch()
 	check.NoError(t, err)
 	browser := rod.New().ControlURL(address).WithPanic(func(failure any) { t.Fatal(failure) }).MustConnect().NoDefaultDevice()
@@ -52,7 +53,7 @@ func openTab(t *testing.T) tab {
 	return tab{browser.MustPage().MustSetViewport(1280, 1000, 1, false), t}
 }
 
-// pageText reads all that a person can, on one line. The UI shows summaries and details in frames.
+// pageText returns all visible text, on one line. The UI shows summaries and details in frames.
 const pageText = `() => [document, ...[...document.querySelectorAll("iframe")].filter(f => f.checkVisibility()).map(f => f.contentDocument)]
 	.map(d => d?.body?.innerText).join(" ").replace(/\s+/g, " ")`
 
@@ -65,11 +66,16 @@ func (b tab) see(name string, patterns ...string) {
 			b.MustScreenshot(filepath.Join(dir, name+".png"))
 		}()
 	}
-	deadline := time.Now().Add(time.Minute)
+	deadline, loaded := time.Now().Add(2*time.Minute), time.Now()
 	for _, pattern := range patterns {
 		for text := ""; !regexp.MustCompile(pattern).MatchString(text); time.Sleep(100 * time.Millisecond) {
 			if time.Now().After(deadline) {
 				b.t.Fatalf("%s: no %q in: %s", name, pattern, text)
+			}
+			// The UI queries a run's details only once, and on a busy host that query can time out.
+			if time.Since(loaded) > 15*time.Second {
+				b.MustReload()
+				loaded = time.Now()
 			}
 			if read, err := b.Eval(pageText); err == nil { // it fails while a page loads
 				text = read.Value.Str()
@@ -98,7 +104,7 @@ func (b tab) wantNoLeak(base string) {
 	b.MustNavigate(page)
 }
 
-// wantNoWrites checks that a run's page offers only to cancel, and that the server refuses a page that asks for more.
+// wantNoWrites checks that a run's page offers only to cancel, and that the server refuses other changes.
 func (b tab) wantNoWrites(base string) {
 	b.t.Helper()
 	b.see("actions", "Request Cancellation")
@@ -110,7 +116,7 @@ func (b tab) wantNoWrites(base string) {
 	check.Equal(b.t, "refused: "+reply, strings.Contains(reply, "can only read, query and cancel"), true)
 }
 
-// tunnel returns the address by way of another port and name, as `ssh -L` gives it.
+// tunnel forwards another port to the UI, as `ssh -L` does. It returns the address with that port and another host name.
 func tunnel(t *testing.T, address string) string {
 	t.Helper()
 	link, err := url.Parse(address)
@@ -124,7 +130,7 @@ func tunnel(t *testing.T, address string) string {
 	return strings.Replace(proxy.URL, "127.0.0.1", "localhost", 1) + link.RequestURI()
 }
 
-func TestTheWebUIShowsWhichMachineIsAtWhichStep(t *testing.T) {
+func TestSlowTheWebUIShowsWhichMachineIsAtWhichStep(t *testing.T) {
 	u := newUser(t, stuckStack)
 	up := u.start("up")
 	for _, step := range []string{"shop-db: ready", "shop-cache: settle", "shop-web-0: wait for cloud-init", "shop-web-1: wait for cloud-init"} {

@@ -16,23 +16,23 @@ import (
 func wantPluggedIn(t *testing.T) {
 	t.Helper()
 	_, bridge, _ := strings.Cut(tool(t, "virsh", "net-info", "keep-network"), "Bridge:")
-	tap := strings.Fields(tool(t, "virsh", "-q", "domiflist", keeperDomain))[0]
+	tap := strings.Fields(tool(t, "virsh", "-q", "domiflist", keepDomain))[0]
 	master, err := os.Readlink(filepath.Join("/sys/class/net", tap, "master"))
 	if err != nil || filepath.Base(master) != strings.TrimSpace(bridge) {
 		t.Errorf("%s is on the bridge %q, and not on %s: %v", tap, master, bridge, err)
 	}
-	check.Equal(t, "its link", strings.Fields(tool(t, "virsh", "domif-getlink", keeperDomain, tap))[1], "up")
+	check.Equal(t, "its link", strings.Fields(tool(t, "virsh", "domif-getlink", keepDomain, tap))[1], "up")
 }
 
-// TestUpRepairsWhatIsDoneWithVirsh does one thing after another to the same stack.
+// TestUpRepairsWhatIsDoneWithVirsh changes one stack with virsh in many ways, and checks that `up` repairs each change.
 func TestUpRepairsWhatIsDoneWithVirsh(t *testing.T) {
 	before := objects(t)
-	u := newUser(t, strings.Replace(keeper, "memory: 64MiB", "memory: 64MiB, cpus: 2", 1))
+	u := newUser(t, strings.Replace(keepStack, "memory: 64MiB", "memory: 64MiB, cpus: 2", 1))
 	u.must("up")
 	made, disk, mac := objects(t), dataDisk(t), u.machines()["keep-m"].MAC
 	u.write("other.xml", "<network><name>other</name></network>")
 	u.write("moved.xml", "<interface type='network'><mac address='"+mac+"'/><source network='other'/><model type='virtio'/><rom enabled='no'/></interface>")
-	words := strings.NewReplacer("DOMAIN", keeperDomain, "NETWORK", "keep-network", "MAC", mac, "DIR", u.dir)
+	words := strings.NewReplacer("DOMAIN", keepDomain, "NETWORK", "keep-network", "MAC", mac, "DIR", u.dir)
 
 	for _, c := range []struct {
 		virsh, plan string
@@ -47,7 +47,7 @@ func TestUpRepairsWhatIsDoneWithVirsh(t *testing.T) {
 		{"net-create DIR/other.xml; update-device DOMAIN DIR/moved.xml --live --config; net-destroy other", "was moved to another network", true},
 		{"detach-interface DOMAIN network --mac MAC --config", "interface 0: none -> on network", true},
 		{"detach-disk DOMAIN vda --config", "root disk: detached -> attached", true},
-		{"destroy DOMAIN; detach-disk DOMAIN vdb --config; start DOMAIN; attach-disk DOMAIN " + keeperData + " vdb --subdriver qcow2 --config", "disks.data: detached -> attached", true},
+		{"destroy DOMAIN; detach-disk DOMAIN vdb --config; start DOMAIN; attach-disk DOMAIN " + keepDataDisk + " vdb --subdriver qcow2 --config", "disks.data: detached -> attached", true},
 		{"setvcpus DOMAIN 1 --config", "cpus: 1 -> 2", true},
 		{"destroy DOMAIN; setvcpus DOMAIN 1 --config; start DOMAIN; setvcpus DOMAIN 2 --config", "runs with other CPUs or memory", true},
 		{"undefine DOMAIN", "its domain was undefined, and is defined again", false},
@@ -61,13 +61,13 @@ func TestUpRepairsWhatIsDoneWithVirsh(t *testing.T) {
 		t.Run(c.virsh, func(t *testing.T) {
 			u := u.in(t)
 			tool(t, "virsh", words.Replace(c.virsh))
-			running := keeperID(t)
+			running := keepDomainID(t)
 			if c.restarts {
 				u.run("up", "--allow", "restart", "--force", "--timeout=0").expect(0, c.plan, "needs a restart")
 			} else {
 				u.run("up").expect(0, c.plan)
 			}
-			check.Equal(t, "it was restarted", keeperID(t) != running, c.restarts)
+			check.Equal(t, "it was restarted", keepDomainID(t) != running, c.restarts)
 			u.run("plan", "--detailed-exitcode").expect(0)
 			wantPluggedIn(t)
 			wantObjects(t, made)
@@ -92,7 +92,7 @@ func TestUpRepairsWhatIsDoneWithVirsh(t *testing.T) {
 }
 
 func TestTheScreenHasAPortOnlyWhileVNCAsksForOne(t *testing.T) {
-	u := newUser(t, keeper)
+	u := newUser(t, keepStack)
 	listening := func() bool { return strings.Contains(tool(t, "ss", "-Hltnp"), "qemu") }
 	u.must("up")
 	check.Equal(t, "QEMU listens by default", listening(), false)
@@ -104,7 +104,7 @@ func TestTheScreenHasAPortOnlyWhileVNCAsksForOne(t *testing.T) {
 
 func TestUpSaysWhatIsLost(t *testing.T) {
 	before := objects(t)
-	u := newUser(t, keeper)
+	u := newUser(t, keepStack)
 	u.must("up")
 	made := objects(t)
 	const lost, deleteData = "disks.data is lost", "vol-delete --pool default keep-m-disk-data"
@@ -112,7 +112,7 @@ func TestUpSaysWhatIsLost(t *testing.T) {
 		deleteData, "destroy DOMAIN; " + deleteData, "destroy DOMAIN; detach-disk DOMAIN vdb --config; " + deleteData,
 		"destroy DOMAIN; undefine DOMAIN --remove-all-storage; vol-delete --pool default keep-m-console",
 	} {
-		tool(t, "virsh", strings.ReplaceAll(virsh, "DOMAIN", keeperDomain))
+		tool(t, "virsh", strings.ReplaceAll(virsh, "DOMAIN", keepDomain))
 		if m := u.machines()["keep-m"]; m.Ready || virsh == deleteData && !strings.Contains(m.Failure, lost) {
 			t.Errorf("status shows %+v", m)
 		}
@@ -122,10 +122,10 @@ func TestUpSaysWhatIsLost(t *testing.T) {
 		wantObjects(t, made)
 	}
 
-	tool(t, "virsh", "destroy "+keeperDomain+"; undefine "+keeperDomain+" --storage vda")
+	tool(t, "virsh", "destroy "+keepDomain+"; undefine "+keepDomain+" --storage vda")
 	u.run("up").expect(0, "it has no root disk, so it starts anew")
 
-	tool(t, "virsh", "destroy "+keeperDomain+"; vol-wipe --pool default keep-m-disk-data")
+	tool(t, "virsh", "destroy "+keepDomain+"; vol-wipe --pool default keep-m-disk-data")
 	u.run("up", "--yes").expect(1, "the disk in volume keep-m-disk-data is lost", deleteData)
 	tool(t, "virsh", deleteData+"; vol-wipe --pool default keep-base-0")
 	u.run("up", "--yes").expect(1, "keep-base-0, which its disk is built on, is gone or was overwritten", "drover replace m")
@@ -137,14 +137,14 @@ func TestUpSaysWhatIsLost(t *testing.T) {
 
 func TestADiskNeverGoesBackBehindAnExternalSnapshot(t *testing.T) {
 	before := objects(t)
-	u := newUser(t, keeper)
+	u := newUser(t, keepStack)
 	u.must("up")
 	const refusal = "the newest data of volume keep-m-disk-data is in keep-m-disk-data.x"
-	tool(t, "virsh", "snapshot-create-as", keeperDomain, "x", "--disk-only", "--no-metadata")
+	tool(t, "virsh", "snapshot-create-as", keepDomain, "x", "--disk-only", "--no-metadata")
 	u.run("up").expect(0, "No changes.")
 	u.run("replace", "m", "--yes", "--force", "--timeout=0").expect(1, refusal, "blockcommit")
 	u.run("up", "--yes", "--force", "--timeout=0", "--set", "groups.m.disks.data=2GiB").expect(1, refusal)
-	tool(t, "virsh", "destroy "+keeperDomain+"; undefine "+keeperDomain)
+	tool(t, "virsh", "destroy "+keepDomain+"; undefine "+keepDomain)
 	u.run("up", "--yes").expect(1, refusal, "keep-m-volume.x")
 	u.run("down", "--yes").expect(0, "keep-m-disk-data.x stays")
 	tool(t, "virsh", "vol-delete --pool default keep-m-volume.x; vol-delete --pool default keep-m-disk-data.x")
@@ -152,9 +152,9 @@ func TestADiskNeverGoesBackBehindAnExternalSnapshot(t *testing.T) {
 }
 
 func TestAStaleMachineThatIsUndefinedKeepsItsRootDisk(t *testing.T) {
-	u := newUser(t, keeper)
+	u := newUser(t, keepStack)
 	u.must("up")
-	tool(t, "virsh", "destroy "+keeperDomain+"; undefine "+keeperDomain)
+	tool(t, "virsh", "destroy "+keepDomain+"; undefine "+keepDomain)
 	tool(t, "qemu-io", "-c", "write -P 7 512k 4k", "/var/lib/libvirt/images/keep-m-volume")
 	u.run("up", "--yes", "--set", "groups.m.boot=[disk]").expect(0, "on the volumes that it already has", "keep-m is stale")
 	wantContent(t, "keep-m-volume", 7)
@@ -184,18 +184,18 @@ func (u *user) defineSecret(id, usage, text string) {
 
 func TestTheRecordOutlivesItsKey(t *testing.T) {
 	before := objects(t)
-	u := newUser(t, keeper)
+	u := newUser(t, keepStack)
 	u.must("up")
 	made, disk, id := objects(t), dataDisk(t), secretID(t, "drover/keep")
 
-	// Either secret repairs the other's record.
+	// The record is stored in two secrets. Drover repairs each one from the other.
 	u.defineSecret(id, "drover/keep", "not json")
 	u.run("up").expect(0, "No changes.")
 	tool(t, "virsh", "secret-undefine", secretID(t, "drover-copy/keep"))
 	u.run("up").expect(0, "No changes.")
 	wantObjects(t, made)
 
-	// The last is what libvirt 12 does with a value that it cannot decrypt.
+	// libvirt 12 removes a secret that it cannot decrypt, as in the last case.
 	for _, loss := range []string{"secret-set-value ID --base64 c2hvcnQ=", "secret-set-value ID --base64 " + strings.Repeat("QUFB", 10) + "QUE=", "secret-undefine ID"} {
 		tool(t, "virsh", strings.Replace(loss, "ID", id, 1))
 		u.run("up", "--yes").expect(1, "the secret key of stack keep is lost", "`drover replace m`")
@@ -209,8 +209,8 @@ func TestTheRecordOutlivesItsKey(t *testing.T) {
 	// With both secrets gone, `down` must not claim that nothing is left.
 	u.write("copy.xml", tool(t, "virsh", "secret-dumpxml", secretID(t, "drover-copy/keep")))
 	tool(t, "virsh", "secret-undefine "+id+"; secret-undefine "+secretID(t, "drover-copy/keep"))
-	u.run("down", "--yes").expect(1, "record was deleted", keeperDomain)
-	tool(t, "virsh", "destroy "+keeperDomain+"; undefine "+keeperDomain)
+	u.run("down", "--yes").expect(1, "record was deleted", keepDomain)
+	tool(t, "virsh", "destroy "+keepDomain+"; undefine "+keepDomain)
 	u.run("down", "--yes").expect(0, "has no record", "network keep-network", "volume keep-m-disk-data")
 	tool(t, "virsh", "secret-define", filepath.Join(u.dir, "copy.xml"))
 	u.run("down", "--yes").expect(0, "is gone")
@@ -219,7 +219,7 @@ func TestTheRecordOutlivesItsKey(t *testing.T) {
 
 func TestABadRecordBlocksOnlyItsOwnStack(t *testing.T) {
 	before := objects(t)
-	u := newUser(t, keeper)
+	u := newUser(t, keepStack)
 	u.defineSecret("", "drover-lock/@host", "not json")
 	for text, want := range map[string]string{
 		"not json": "it is damaged", `{"version":99}`: "it is in format 99", `{"version":2,"stack":"other","id":"i","colour":"red"}`: `unknown field "colour"`,
@@ -234,7 +234,7 @@ func TestABadRecordBlocksOnlyItsOwnStack(t *testing.T) {
 		u.run("doctor").expect(0, want)
 		u.run("down", "--name", "other", "--yes").expect(1, want, "next:")
 
-		// Nothing says that the other stack is not built on this one's image.
+		// The other stack's record cannot be read, so `down` must look for volumes that use this stack's image.
 		tool(t, "virsh", "vol-create-as default other-volume 1G --format qcow2 --backing-vol keep-base-0 --backing-vol-format qcow2")
 		u.run("down", "--yes").expect(0, "volume keep-base-0 stays, since volume other-volume is built on it")
 		tool(t, "virsh", "vol-delete --pool default other-volume; vol-delete --pool default keep-base-0; secret-undefine "+secretID(t, "drover/other"))

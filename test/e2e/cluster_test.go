@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"io"
-	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -16,14 +15,15 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// TestCluster takes a balancer and two servers through their whole life. Its steps build on each other.
-func TestCluster(t *testing.T) {
+// TestGuestCluster boots two web servers, one of which also runs their balancer, and checks them from `up` to `down`.
+// The steps share these guests, and each step depends on the steps before it.
+func TestGuestCluster(t *testing.T) {
 	before := objects(t)
 	u := newUser(t, testdata(t, "cluster.yaml"))
 	u.env = append(u.env, "FARM_PASSWORD=correct-horse")
 
 	u.run("plan", "--detailed-exitcode").expect(2, "create", "farm-app")
-	up := u.run("up").expect(0, "The run took", "farm-app: reboot", "farm-lb: push configuration", "Stack farm is ready")
+	up := u.run("up", "--verbose").expect(0, "The run took", "farm-app: reboot", "farm-lb: push configuration", "farm-lb: probes", "Stack farm is ready")
 	t.Log(up)
 	machines := u.machines()
 	balancer := machines["farm-lb"].Address
@@ -33,7 +33,7 @@ func TestCluster(t *testing.T) {
 		t.Run(name, func(t *testing.T) { test(t, u.in(t)) })
 	}
 	step("traffic reaches each server through HAProxy", func(t *testing.T, _ *user) {
-		wantServers(t, "http://"+balancer, "farm-app", "farm-spare")
+		wantServers(t, "http://"+balancer, "farm-app", "farm-lb")
 	})
 	step("the fixed address is the guest's", func(t *testing.T, u *user) {
 		check.Equal(t, "status", machines["farm-app"].Address, "10.99.0.250")
@@ -54,14 +54,14 @@ func TestCluster(t *testing.T) {
 	step("ssh_password decides whether the password logs in by SSH, whatever ssh_pwauth says", func(t *testing.T, u *user) {
 		check.Equal(t, "for the console", u.hasPassword("app"), true)
 		check.Equal(t, "by default", logsInByPassword(t, machines["farm-app"].Address, "drover"), false)
-		check.Equal(t, "with ssh_password", logsInByPassword(t, machines["farm-spare"].Address, "drover"), true)
+		check.Equal(t, "with ssh_password", logsInByPassword(t, machines["farm-lb"].Address, "drover"), true)
 	})
 	step("exit status 2 of cloud-init is a warning", func(t *testing.T, _ *user) {
 		up.t = t
-		up.expect(0, "warning: farm-spare: cloud-init finished with recoverable errors")
+		up.expect(0, "warning: farm-lb: cloud-init finished with recoverable errors")
 	})
 	step("Ansible takes the inventory as it is", func(_ *testing.T, u *user) {
-		wantPings(u, "farm.inventory.ini", 3)
+		wantPings(u, "farm.inventory.ini", 2)
 	})
 	step("a second up changes nothing", func(t *testing.T, u *user) {
 		fingerprint := func() string {
@@ -80,23 +80,19 @@ func TestCluster(t *testing.T) {
 	step("a configuration that HAProxy refuses leaves the old one serving", func(t *testing.T, u *user) {
 		u.run("up", "--set", "groups.lb.roles.haproxy.extra=no-such-keyword").
 			expect(1, "farm-lb: push configuration: haproxy refused its new configuration", "no-such-keyword")
-		wantServers(t, "http://"+balancer, "farm-app", "farm-spare")
+		wantServers(t, "http://"+balancer, "farm-app", "farm-lb")
 		check.Equal(t, "ready", u.machines()["farm-lb"].Ready, false)
 	})
 	step("a changed configuration is pushed to the same machine", func(t *testing.T, u *user) {
-		u.run("up", "--set", "groups.lb.roles.haproxy.listeners.web.backends=[spare]").expect(0)
-		wantServers(t, "http://"+balancer, "farm-spare")
-		if now := u.machines(); !maps.Equal(now, machines) {
-			t.Errorf("the machines were %v, and are %v", machines, now)
-		}
+		u.run("up", "--set", "groups.lb.roles.haproxy.listeners.web.backends=[app]").expect(0)
+		wantServers(t, "http://"+balancer, "farm-app")
+		check.Equal(t, "the machines", u.machines(), machines)
 	})
 	step("Drover's own folder is not needed", func(t *testing.T, u *user) {
 		u.must("up")
 		u.must("engine", "stop")
 		check.NoError(t, os.RemoveAll(u.home))
-		if now := u.machines(); !maps.Equal(now, machines) {
-			t.Errorf("the machines were %v, and are %v", machines, now)
-		}
+		check.Equal(t, "the machines", u.machines(), machines)
 		u.run("plan", "--detailed-exitcode").expect(0)
 		u.run("ssh", "farm-lb", "--", "exit 7").expect(7)
 		u.run("logs", "lb").expect(0, "Cloud-init")
@@ -111,13 +107,13 @@ func TestCluster(t *testing.T) {
 	})
 }
 
-// wantBoots checks a machine's distinct boot IDs, which its bootcmd notes.
+// wantBoots checks how often a machine has booted. Its bootcmd must append the boot ID to /var/log/boots.
 func wantBoots(u *user, name string, want int) {
 	u.t.Helper()
 	boots := strings.Fields(u.ssh(name, "sort -u /var/log/boots"))
 	check.Equal(u.t, name+"'s boots", len(boots), want)
 	if now := u.ssh(name, "cat /proc/sys/kernel/random/boot_id"); !slices.Contains(boots, now) {
-		u.t.Errorf("the present boot %s is not among %v", now, boots)
+		u.t.Errorf("the current boot %s is not among %v", now, boots)
 	}
 }
 
@@ -129,7 +125,7 @@ func wantPings(u *user, inventory string, want int) {
 	check.Equal(u.t, "pongs", strings.Count(pings.stdout, `"ping": "pong"`), want)
 }
 
-// wantServers checks that a balancer comes to spread requests over exactly these servers.
+// wantServers waits until a balancer sends requests to exactly these servers.
 func wantServers(t *testing.T, url string, want ...string) {
 	t.Helper()
 	client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}

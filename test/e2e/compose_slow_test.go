@@ -75,7 +75,7 @@ func TestSlowTheComposeSetUpAdmitsOnlyHoldersOfACertificate(t *testing.T) {
 
 		// The manual gives no server name.
 		settings := slices.DeleteFunc(clientEnv(pki, "member"), func(s string) bool { return strings.Contains(s, "SERVER_NAME") })
-		u := office{env: shared}.newMember(t, raceStack, settings...)
+		u := sharedSetup{env: shared}.newMember(t, raceStack, settings...)
 		// This run makes no network. Chromium drops its requests when the host's addresses change.
 		u.must("down", "--yes")
 		ui := u.start("ui", "--print")

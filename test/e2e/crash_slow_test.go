@@ -11,29 +11,29 @@ import (
 )
 
 func TestSlowCrashes(t *testing.T) {
-	wantPromptRecovery(t, newCrashRig(t).play(t, 100, upAndDown))
+	wantPromptRecovery(t, newCrashTest(t).runRounds(t, 100, upAndDown))
 }
 
 func TestSlowCrashesOnDayTwo(t *testing.T) {
-	wantPromptRecovery(t, newCrashRig(t).play(t, 5, everyOperation))
+	wantPromptRecovery(t, newCrashTest(t).runRounds(t, 5, everyOperation))
 }
 
 func TestSlowCrashesDuringAnExpiry(t *testing.T) {
-	r := newCrashRig(t)
+	r := newCrashTest(t)
 	empty := hostState(t)
-	for round := range 2 * len(r.mishaps) {
-		m := r.mishaps[round%len(r.mishaps)]
+	for round := range 2 * len(r.faults) {
+		m := r.faults[round%len(r.faults)]
 		r.must("up", "--set", "ttl=2s")
 		watcher := r.start("ui", "--print")
 		eventually(t, time.Minute, "the expiry begins", func() bool {
 			return !strings.Contains(tool(t, "virsh", "list", "--all"), "crash-") || strings.Contains(tool(t, "virsh", "secret-list"), "lock")
 		})
 		time.Sleep(time.Duration(rand.New(rand.NewPCG(1, uint64(round))).Float64() * float64(time.Second)))
-		m.strike(r.user, watcher, 500*time.Millisecond)
+		m.inject(r.user, watcher, 500*time.Millisecond)
 		r.must("ui", "--print") // any command that starts the engine will do
 		eventually(t, 2*time.Minute, "the expiry ends, though "+m.name, func() bool { return r.engine().OpenWorkflows == 0 })
 		if m.name == libvirtdKilled {
-			removeStranded(t)
+			removeLeakedBridges(t)
 		}
 		if got := hostState(t); got != empty {
 			t.Fatalf("%s: %s", m.name, difference(empty, got))
@@ -43,14 +43,14 @@ func TestSlowCrashesDuringAnExpiry(t *testing.T) {
 
 func wantPromptRecovery(t *testing.T, delays []time.Duration) {
 	t.Helper()
-	struck := len(delays)
+	total := len(delays)
 	if delays = slices.DeleteFunc(delays, func(d time.Duration) bool { return d == 0 }); len(delays) == 0 {
-		t.Fatal("no mishap interrupted a step")
+		t.Fatal("no fault interrupted a step")
 	}
 	slices.Sort(delays)
 	worst := delays[len(delays)-1]
-	t.Logf("%d of %d mishaps interrupted a step; work went on after %s (median) and %s (worst)", len(delays), struck, delays[len(delays)/2], worst)
+	t.Logf("%d of %d faults interrupted a step; work continued after %s (median) and %s (worst)", len(delays), total, delays[len(delays)/2], worst)
 	if worst > 5*time.Second {
-		t.Errorf("work went on only after %s", worst)
+		t.Errorf("work continued only after %s", worst)
 	}
 }

@@ -28,12 +28,16 @@ groups:
   second: {after: [first]}
 `
 
-const libvirtdKilled = "libvirtd is killed"
+const (
+	commandKilled  = "the command is killed"
+	engineKilled   = "the engine is killed"
+	libvirtdKilled = "libvirtd is killed"
+)
 
-// mishap is one kind of loss. It returns once whatever was lost is back, or can be started again.
-type mishap struct {
+// fault is one way to interrupt a command. inject returns when the killed part is back, or can be started again.
+type fault struct {
 	name   string
-	strike func(u *user, cli *process, outage time.Duration)
+	inject func(u *user, cli *process, outage time.Duration)
 }
 
 func killEngine(u *user) {
@@ -47,34 +51,34 @@ func libvirtd(t *testing.T, action string) {
 	tool(t, filepath.Join(os.Getenv("LAB_SCRIPTS"), "libvirtd"), action)
 }
 
-// crashRig interrupts a stack's commands, and compares the outcome with an undisturbed run's.
-type crashRig struct {
+// crashTest interrupts a stack's commands, and compares the outcome with an undisturbed run's.
+type crashTest struct {
 	*user
-	mishaps []mishap
-	// stranded counts the bridges that a killed libvirtd lost track of.
-	stranded int
+	faults []fault
+	// leaked counts the bridges that a killed libvirtd left behind.
+	leaked int
 }
 
-func newCrashRig(t *testing.T) *crashRig {
-	w := newWire(t)
-	r := &crashRig{user: newUser(t, strings.Replace(crashStack, "$URI", w.uri, 1))}
-	// It is large enough for a mishap to fall within its upload.
+func newCrashTest(t *testing.T) *crashTest {
+	proxy := newSocketProxy(t)
+	r := &crashTest{user: newUser(t, strings.Replace(crashStack, "$URI", proxy.uri, 1))}
+	// The image is large, so that a fault can happen during its upload.
 	image := make([]byte, 96<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(image)
 	check.NoError(t, os.WriteFile(filepath.Join(r.dir, "disk.raw"), image, 0o644))
-	r.mishaps = []mishap{
-		{"the command is killed", func(_ *user, cli *process, _ time.Duration) { cli.kill() }},
+	r.faults = []fault{
+		{commandKilled, func(_ *user, cli *process, _ time.Duration) { cli.kill() }},
 		{"the link is cut", func(_ *user, _ *process, outage time.Duration) {
-			w.set(true)
+			proxy.setDown(true)
 			time.Sleep(outage)
-			w.set(false)
+			proxy.setDown(false)
 		}},
 		{libvirtdKilled, func(u *user, _ *process, outage time.Duration) {
 			libvirtd(u.t, "kill")
 			time.Sleep(outage)
 			libvirtd(u.t, "start")
 		}},
-		{"the engine is killed", func(u *user, _ *process, _ time.Duration) { killEngine(u) }},
+		{engineKilled, func(u *user, _ *process, _ time.Duration) { killEngine(u) }},
 		{"the command and the engine are killed", func(u *user, cli *process, _ time.Duration) {
 			cli.kill()
 			killEngine(u)
@@ -91,12 +95,12 @@ var (
 	}
 )
 
-// play runs rounds of the commands, each struck at a random moment and then run again. It returns how
-// long each struck run took to go on. $DROVER_CRASH_SEED chooses other moments.
-func (r *crashRig) play(t *testing.T, rounds int, commands [][]string) (delays []time.Duration) {
+// runRounds runs the commands in each round. It interrupts each command at a random moment, and then runs it again.
+// It returns how long each interrupted run took to continue. $DROVER_CRASH_SEED chooses other moments.
+func (r *crashTest) runRounds(t *testing.T, rounds int, commands [][]string) (delays []time.Duration) {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("DROVER_CRASH_SEED"), "1"), 10, 64)
 	check.NoError(t, err)
-	r.must("down") // with the engine running, the times below are of the work alone
+	r.must("down") // starts the engine, so that the times below do not include its start
 	empty := hostState(t)
 	var took []time.Duration
 	var want []string
@@ -108,22 +112,22 @@ func (r *crashRig) play(t *testing.T, rounds int, commands [][]string) (delays [
 	check.Equal(t, "after an undisturbed down", want[len(want)-1], empty)
 
 	for round := range rounds {
-		random, m := rand.New(rand.NewPCG(seed, uint64(round))), r.mishaps[round%len(r.mishaps)]
+		random, m := rand.New(rand.NewPCG(seed, uint64(round))), r.faults[round%len(r.faults)]
 		ok := t.Run(fmt.Sprintf("%d %s", round, m.name), func(t *testing.T) {
 			u := r.in(t)
 			for i, command := range commands {
 				moment := time.Duration(random.Float64() * float64(took[i]))
 				cli := u.start(command...)
 				time.Sleep(moment)
-				m.strike(u, cli, time.Duration(random.Float64()*float64(time.Second)))
+				m.inject(u, cli, time.Duration(random.Float64()*float64(time.Second)))
 				back := time.Now()
-				struck := cli.wait()
+				interrupted := cli.wait()
 				again := u.run(command...)
 				if m.name == libvirtdKilled {
-					r.stranded += removeStranded(t)
+					r.leaked += removeLeakedBridges(t)
 				}
 				if got := hostState(t); again.status != 0 || got != want[i] {
-					t.Fatalf("struck after %s: %s\nthen: %s\n%s", moment, struck, again, difference(want[i], got))
+					t.Fatalf("interrupted after %s: %s\nthen: %s\n%s", moment, interrupted, again, difference(want[i], got))
 				}
 				delays = append(delays, u.delayAfter(back))
 			}
@@ -132,13 +136,13 @@ func (r *crashRig) play(t *testing.T, rounds int, commands [][]string) (delays [
 			break
 		}
 	}
-	t.Logf("libvirtd stranded %d bridges", r.stranded)
+	t.Logf("libvirtd leaked %d bridges", r.leaked)
 	return delays
 }
 
-// removeStranded clears what libvirtd leaves when it dies while it starts or stops a network: a bridge and
-// a dnsmasq that are no longer libvirt's objects, and that none of its calls removes. It counts the bridges.
-func removeStranded(t *testing.T) int {
+// removeLeakedBridges removes the bridge and the dnsmasq that libvirtd leaves if it is killed while it starts or
+// stops a network. No libvirt call can remove them. It returns the number of bridges.
+func removeLeakedBridges(t *testing.T) int {
 	t.Helper()
 	return len(strings.Fields(tool(t, "sh", "-c", `
 		live=$(for network in $(virsh net-list --name); do virsh net-info "$network" | awk '/^Bridge/ { print $2 }'; done)
@@ -152,13 +156,15 @@ func removeStranded(t *testing.T) int {
 		sleep 0.1`)))
 }
 
+// TestCrashes tries three of the faults once. TestSlowCrashes tries all of them many times.
 func TestCrashes(t *testing.T) {
-	r := newCrashRig(t)
-	r.play(t, len(r.mishaps), upAndDown)
+	r := newCrashTest(t)
+	r.faults = slices.DeleteFunc(r.faults, func(f fault) bool { return f.name == commandKilled || f.name == engineKilled })
+	r.runRounds(t, len(r.faults), upAndDown)
 }
 
-// incidental matches what differs between two good runs.
-var incidental = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|([0-9a-f]{2}:){5}[0-9a-f]{2}|10\.213\.\d+|virbr\d+|vnet\d+| connections='\d+'`)
+// randomValues matches the values that differ between two correct runs, such as UUIDs and MACs.
+var randomValues = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|([0-9a-f]{2}:){5}[0-9a-f]{2}|10\.213\.\d+|virbr\d+|vnet\d+| connections='\d+'`)
 
 // hostState describes every object, definition, process and interface that a stack can leave.
 func hostState(t *testing.T) string {
@@ -175,22 +181,22 @@ func hostState(t *testing.T) string {
 		done
 		ps -eo stat=,comm= | awk '$1 !~ /Z/ && $2 ~ /qemu-system|dnsmasq/ { print $2 }' | sort
 		ls /sys/class/net`)
-	// A snapshot that was saved a second time has the other of its two tags.
+	// A snapshot's tag gains or loses a + each time that the snapshot is saved again.
 	listed := strings.ReplaceAll(strings.Join(objects(t), "\n"), "+.xml", ".xml")
-	return incidental.ReplaceAllString(listed+"\n"+details, "")
+	return randomValues.ReplaceAllString(listed+"\n"+details, "")
 }
 
 // difference lists the lines that two texts have in different numbers.
 func difference(want, got string) string {
-	surplus := map[string]int{}
+	extra := map[string]int{}
 	for line := range strings.Lines(got) {
-		surplus[line]++
+		extra[line]++
 	}
 	for line := range strings.Lines(want) {
-		surplus[line]--
+		extra[line]--
 	}
 	var lines []string
-	for line, n := range surplus {
+	for line, n := range extra {
 		if n != 0 {
 			lines = append(lines, fmt.Sprintf("%+d %s", n, line))
 		}

@@ -32,7 +32,7 @@ func (r result) wantInOrder(texts ...string) {
 	}
 }
 
-// TestDayTwo shows on the hypervisor what needs no guest to see. Its steps build on each other.
+// TestDayTwo checks stop, start, snapshots and replace on blank machines. Each step depends on the steps before it.
 func TestDayTwo(t *testing.T) {
 	before := objects(t)
 	u := newUser(t, blankTiers)
@@ -78,7 +78,7 @@ func TestDayTwo(t *testing.T) {
 	check.Equal(t, "snapshots left in it", tool(t, "qemu-img", "snapshot", "-l", "-U", "/var/lib/libvirt/images/tiers-db-disk-data"), "")
 	for name, m := range u.machines() {
 		check.Equal(t, name+" is the same", m.UUID == first[name].UUID, false)
-		check.Equal(t, name+"'s place", m.Address+m.MAC, first[name].Address+first[name].MAC)
+		check.Equal(t, name+"'s address and MAC", m.Address+m.MAC, first[name].Address+first[name].MAC)
 	}
 
 	u.run("snapshot", "list").expect(0, "no: tiers-db was replaced")
@@ -93,7 +93,7 @@ func TestDayTwo(t *testing.T) {
 	wantObjects(t, before)
 }
 
-func TestAnExpiryThatFellDueWhileTheEngineWasOff(t *testing.T) {
+func TestATTLThatRanOutWhileTheEngineWasOff(t *testing.T) {
 	before := objects(t)
 	u := newUser(t, raceStack)
 	u.must("up", "--set", "ttl=1h")

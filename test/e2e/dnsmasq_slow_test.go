@@ -9,7 +9,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// TestSlowDnsmasqAllow changes `allow` on a running guest that starts with no nftables. Its steps build on each other.
+// TestSlowDnsmasqAllow changes `allow` on a running guest that starts with no nftables. Each step depends on the steps before it.
 func TestSlowDnsmasqAllow(t *testing.T) {
 	const server, neighbour, office, stranger = "10.96.0.2", "10.96.0.1", "198.18.1.1", "198.18.2.1"
 	const allowOffice = "--set=groups.dns.roles.dnsmasq.allow=198.18.1.0/24"

@@ -15,7 +15,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// addAddresses gives the lab further addresses to send from, until the test ends.
+// addAddresses gives the lab more addresses to send from, until the test ends.
 func addAddresses(t *testing.T, addresses ...string) {
 	for _, address := range addresses {
 		tool(t, "ip", "address", "add", address+"/32", "dev", "lo")
@@ -23,15 +23,15 @@ func addAddresses(t *testing.T, addresses ...string) {
 	}
 }
 
-// answered lists the protocols, of udp and tcp, over which a dnsmasq of Drover's answers a query from a source address.
-func answered(server, source string, patience time.Duration) string {
+// answered sends a DNS query from the source address over UDP and TCP. It returns the protocols that got an answer, such as "udp tcp".
+func answered(server, source string, timeout time.Duration) string {
 	from := net.ParseIP(source)
 	var protocols []string
 	for _, local := range []net.Addr{&net.UDPAddr{IP: from}, &net.TCPAddr{IP: from}} {
 		resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return (&net.Dialer{LocalAddr: local}).DialContext(ctx, local.Network(), server+":53")
 		}}
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), timeout)
 		if _, err := resolver.LookupTXT(ctx, "ready.drover."); err == nil {
 			protocols = append(protocols, local.Network())
 		}
@@ -55,8 +55,8 @@ func wantDNSClients(t *testing.T, server string, sources map[string]bool) {
 	}
 }
 
-// TestDnsmasqAnswersOnlyItsNetworks runs the rendered configuration and the firewall script in a network namespace,
-// which stands for the guest. The lab is its router, and sends from addresses in other subnets too.
+// TestDnsmasqAnswersOnlyItsNetworks runs the rendered configuration and the firewall script in a network namespace
+// instead of a guest. The lab is its router, and sends from addresses in other subnets too.
 func TestDnsmasqAnswersOnlyItsNetworks(t *testing.T) {
 	const server, neighbour, office, stranger = "10.96.0.2", "10.96.0.1", "198.18.1.1", "198.18.2.1"
 	tool(t, "sh", "-ec", `ip netns add dns; ip link add dns0 type veth peer name eth0 netns dns
@@ -68,7 +68,7 @@ func TestDnsmasqAnswersOnlyItsNetworks(t *testing.T) {
 	// The file does not give the borrowed network's cidr, so only the guest knows its subnet.
 	u := newUser(t, "{name: s, network: {bridge: br0}, groups: {dns: {image: $LAB_IMAGES/blank.qcow2, address: "+server+", roles: {dnsmasq: {}}}}}")
 
-	t.Run("a further interface on someone else's network is not served", func(t *testing.T) {
+	t.Run("a second interface on someone else's network is not served", func(t *testing.T) {
 		const second, lan = "198.18.3.2", "198.18.3.1"
 		tool(t, "sh", "-ec", "ip address add "+lan+"/24 dev dns0; ip -n dns address add "+second+"/24 dev eth0")
 		out := t.TempDir()

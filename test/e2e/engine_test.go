@@ -42,7 +42,7 @@ func TestADamagedDatabaseCostsOnlyTheHistory(t *testing.T) {
 	check.NoError(t, os.Truncate(u.database(), 300<<10))
 
 	u.run("doctor").expect(1, "the database is damaged", "sets the file aside")
-	// The lost run's lock has not lapsed yet.
+	// The lost run's lock has not expired yet.
 	down := u.run("down", "--yes").expect(0, "database was damaged")
 	check.Equal(t, "lines about the database", strings.Count(down.stderr, "temporal.db"), 1)
 	check.Equal(t, "databases that were kept", len(u.inHome("engine/damaged/*/temporal.db")), 1)

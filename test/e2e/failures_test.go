@@ -9,41 +9,6 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-const brokenGuests = `
-name: sad
-defaults: {image: $LAB_IMAGES/cloud.qcow2, memory: 512MiB}
-groups:
-  command:
-    env: {TOKEN: {env: SAD_TOKEN}}
-    run: ["true", "echo refusing $TOKEN; exit 7", "touch /srv/too-far"]
-  module:
-    cloud_init: [{bootcmd: ["echo the module speaks; exit 3"]}]
-    run: ["seq 300"]
-  later: {after: [command]}
-`
-
-func TestAFailedFirstBootExplainsItself(t *testing.T) {
-	u := newUser(t, brokenGuests)
-	u.env = append(u.env, "SAD_TOKEN="+planted)
-	up := u.run("up").expect(1,
-		"drover: sad-command: wait for cloud-init: run[1] exited with status 7", "the end of its cloud-init log", "refusing ********",
-		"drover: sad-module: wait for cloud-init: cloud-init failed in module bootcmd", "the module speaks",
-		"drover: sad-later: not started, since group command is not ready",
-		"next: look with `drover ssh sad-command`")
-	t.Log(up)
-	recordHistories(u, "sad", "failed")
-	check.Equal(t, "the inventory exists", u.exists("sad.inventory.ini"), false)
-
-	// The machine stays, for inspection.
-	check.Equal(t, "what ran after the failure", u.ssh("command", "ls /srv"), "")
-	check.Equal(t, "status", u.machines()["sad-command"].Failure, "run[1] exited with status 7")
-	check.Equal(t, "the dependent machine", u.machines()["sad-later"].Power, "absent")
-	u.run("up").expect(1, "its first boot failed", "destroys the data of 2 machines", "--yes")
-
-	wantNoSecret(t, "the output", up.stdout+up.stderr+u.must("logs", "command")+u.must("status", "--json"))
-	wantNoSecretAtRest(u, "sad")
-}
-
 const neverBoots = `
 name: mute
 groups:
@@ -84,7 +49,7 @@ func TestInterruptions(t *testing.T) {
 	check.NoError(t, second.cmd.Process.Signal(syscall.SIGINT))
 	second.wait().expect(130, "mute-box: cancelled", "`drover up` goes on from here")
 	recordHistories(u, "mute", "cancelled")
-	check.Equal(t, "objects, less the lock", len(objects(t)), len(held)-1)
+	check.Equal(t, "objects, without the lock", len(objects(t)), len(held)-1)
 
 	u.run("up", "--detach").expect(0, "The run goes on")
 	third := u.start("up")
@@ -93,5 +58,5 @@ func TestInterruptions(t *testing.T) {
 	third.wait().expect(1, "the engine has stopped")
 	u.run("cancel").expect(0, "The run has stopped")
 	u.run("cancel").expect(0, "no run in progress")
-	check.Equal(t, "objects, less the lock", len(objects(t)), len(held)-1)
+	check.Equal(t, "objects, without the lock", len(objects(t)), len(held)-1)
 }

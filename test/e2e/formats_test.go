@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,7 +14,7 @@ import (
 	"github.com/drover-vm/drover/test/formats"
 )
 
-// TestAStackOfVersion1 puts back the objects that version 1 left on a hypervisor, and works on them.
+// TestAStackOfVersion1 creates the libvirt objects of a stack in format 1, and runs every command on that stack.
 func TestAStackOfVersion1(t *testing.T) {
 	before := objects(t)
 	fixture := func(name string) string {
@@ -38,7 +39,12 @@ func TestAStackOfVersion1(t *testing.T) {
 	output := func(name string, values bool, args ...string) {
 		t.Helper()
 		now := u.must(append(args, "--json")...)
-		if lost := formats.Lost([]byte(fixture("json/"+name+".json")), []byte(now), values); len(lost) > 0 {
+		lost := formats.Lost([]byte(fixture("json/"+name+".json")), []byte(now), values)
+		if usesKVM() {
+			// The only warning in the fixtures says that there is no KVM.
+			lost = slices.DeleteFunc(lost, func(path string) bool { return path == ".warnings" })
+		}
+		if len(lost) > 0 {
 			t.Errorf("`drover %s` has lost %q:\n%s", name, lost, now)
 		}
 	}
@@ -56,7 +62,7 @@ func TestAStackOfVersion1(t *testing.T) {
 		if name == "replace" {
 			// Version 1 did not record which content its image has, so the first new machine gets a new copy.
 			u.run("replace", "db", "--yes", "--force", "--timeout=0").expect(0, "old-base-1")
-			tool(t, "virsh", "destroy", "old-db-domain") // with no system, it would not shut down
+			tool(t, "virsh", "destroy", "old-db-domain") // it has no operating system, so it would not shut down
 		}
 		if name == "snapshot" || name == "engine" {
 			name += "-" + step[1]

@@ -17,7 +17,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// connect reaches the Temporal that the user's commands use.
+// connect connects to the Temporal server that the user's commands use.
 func (u *user) connect() *engine.Connection {
 	u.t.Helper()
 	for _, setting := range u.env {
@@ -45,7 +45,7 @@ func (u *user) readRun(conn *engine.Connection, workflowID, runID string, into m
 	into[workflowID] = run
 }
 
-// histories is historiesOf, for a local stack.
+// histories calls historiesOf for a stack on the local hypervisor.
 func (u *user) histories(stack string) map[string][]byte {
 	u.t.Helper()
 	return u.historiesOf(stack + "@local")
@@ -66,12 +66,13 @@ func (u *user) historiesOf(workflowID string) map[string][]byte {
 	return texts
 }
 
-// delayAfter returns the longest that a stack's work which was due at a moment waited after it, or 0 if none was due.
+// delayAfter measures recovery. It finds the tasks that were scheduled before the moment and started after it,
+// and returns the longest time from the moment to such a start. It returns 0 if there is no such task.
 func (u *user) delayAfter(moment time.Time) (longest time.Duration) {
 	u.t.Helper()
 	conn := u.connect()
 	defer conn.Close()
-	// The run that was struck is one of the last two.
+	// The interrupted run is one of the last two.
 	listed, err := conn.Client.ListWorkflow(u.t.Context(), &workflowservice.ListWorkflowExecutionsRequest{PageSize: 3, Query: "WorkflowType != 'Machine'"})
 	check.NoError(u.t, err)
 	for _, info := range listed.GetExecutions() {

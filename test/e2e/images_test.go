@@ -16,10 +16,10 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// rawImage is a disk of 1 MiB that holds one byte throughout.
+// rawImage is a disk of 1 MiB in which every byte is fill.
 func rawImage(fill byte) []byte { return bytes.Repeat([]byte{fill}, 1<<20) }
 
-// wantContent checks which image a machine's root disk shows.
+// wantContent checks that a root disk is built on the rawImage with this fill.
 func wantContent(t *testing.T, volume string, fill byte) {
 	t.Helper()
 	tool(t, "qemu-io", "-r", "-U", "-c", "read -P "+strconv.Itoa(int(fill))+" 512k 4k", "/var/lib/libvirt/images/"+volume)

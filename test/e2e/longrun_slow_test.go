@@ -11,7 +11,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// After ten minutes, one long step keeps the lock in place of a step for each renewal.
+// After ten minutes, a run renews its lock in one long activity, instead of one activity for each renewal.
 func TestSlowALongRunKeepsItsLock(t *testing.T) {
 	patient, rival := newUser(t, neverBoots), newUser(t, neverBoots)
 	patient.must("up", "--detach", "--set", "groups.box.timeout=240h")

@@ -11,8 +11,8 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// tryAsAMember goes through the README's first steps with that binary, as someone whose only privilege is the libvirt group.
-func tryAsAMember(t *testing.T, binary string) {
+// tryAsLibvirtMember runs the README's first commands with that binary, as a user whose only privilege is the libvirt group.
+func tryAsLibvirtMember(t *testing.T, binary string) {
 	before := objects(t)
 	u := &user{t: t, dir: scratch(t)}
 	bin := scratch(t)
@@ -36,7 +36,9 @@ func tryAsAMember(t *testing.T, binary string) {
 	wantObjects(t, before)
 }
 
-func TestAMemberOfTheLibvirtGroupNeedsNoRoot(t *testing.T) { tryAsAMember(t, os.Getenv("DROVER_BIN")) }
+func TestAMemberOfTheLibvirtGroupNeedsNoRoot(t *testing.T) {
+	tryAsLibvirtMember(t, os.Getenv("DROVER_BIN"))
+}
 
 func TestTheGoExample(t *testing.T) {
 	before := objects(t)

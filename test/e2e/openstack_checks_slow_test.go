@@ -2,7 +2,7 @@
 
 package e2e
 
-// This file holds what Drover must find out before it changes anything in a project.
+// This file tests the checks that Drover makes before it changes anything in a project.
 
 import (
 	"fmt"
@@ -26,7 +26,7 @@ import (
 
 func unfitFlavors(t *testing.T, cloud *lab.Cloud) {
 	u, ctx := newTenant(t, cloud, plainCloudStack), t.Context()
-	image, network := u.furnish()
+	image, network := u.createImageAndNetwork()
 	direct := servers.CreateOpts{Name: "x", ImageRef: image, FlavorRef: u.Named(t, "flavors", "tiny").ID, Networks: []servers.Network{{UUID: network}}}
 	check.Equal(t, "Nova refuses a flavor with no disk", strings.Contains(fmt.Sprint(servers.Create(ctx, u.Nova, direct, nil).Err), "zero disk"), true)
 	u.must("up")
@@ -69,7 +69,7 @@ func unfitFlavors(t *testing.T, cloud *lab.Cloud) {
 
 func absentRecord(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, strings.Replace(plainCloudStack, "{existing: stock}", "disk.raw", 1))
-	u.furnish()
+	u.createImageAndNetwork()
 	before := u.Objects(t)
 	u.must("up")
 	whole, record := u.Objects(t), u.Named(t, "hidden images", "drover-record-s").ID
@@ -89,15 +89,15 @@ func absentRecord(t *testing.T, cloud *lab.Cloud) {
 
 	u.Deactivate(t, u.Named(t, "images", "s-base-0").ID, true)
 	u.run("replace", "box", "--yes").expect(1, "image s-base-0 is deactivated")
-	u.holds(whole...)
+	u.wantProject(whole...)
 	u.must("down", "--yes")
-	u.holds(before...)
+	u.wantProject(before...)
 }
 
 func wrongProject(t *testing.T, cloud *lab.Cloud) {
 	u, other := newTenant(t, cloud, plainCloudStack), newTenant(t, cloud, plainCloudStack)
-	u.furnish()
-	other.furnish()
+	u.createImageAndNetwork()
+	other.createImageAndNetwork()
 	other.must("up")
 	place := "project " + other.Name + " of cloud " + cloud.Address + " (region lab)"
 	other.run("plan").expect(0, "In "+place)
@@ -117,33 +117,33 @@ func wrongProject(t *testing.T, cloud *lab.Cloud) {
 	mixed.env = append(slices.Clone(u.env), "OS_CLOUD=old")
 	mixed.run("down", "--yes").expect(1, refusal, "OS_CLOUD")
 	mixed.run("plan", "--set", "openstack.cloud=old").expect(0, "In project "+other.Name+" of cloud old")
-	other.holds(whole...)
+	other.wantProject(whole...)
 }
 
 func imageNames(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, plainCloudStack)
-	image, _ := u.furnish()
+	image, _ := u.createImageAndNetwork()
 	for _, name := range []string{"in:stock,other", "eq:stock", "2026-01-02T03:04:05Z", "debian:12"} {
 		check.NoError(t, images.Update(t.Context(), u.Glance, image, images.UpdateOpts{images.ReplaceImageName{NewName: name}}).Err)
 		u.write("stack.yaml", strings.Replace(plainCloudStack, "stock", strconv.Quote(name), 1))
 		u.run("plan").expect(0, "s-box")
 	}
 	u.must("up")
-	check.Equal[any](t, "its image", u.server("s-box").Image["id"], image)
+	check.Equal(t, "its image", imageID(u.server("s-box")), image)
 }
 
 func noDownloads(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, killedStack)
 	u.ForbidDownloads(t)
-	u.refused(nil, "the cloud forbids image downloads", "download_image")
-	u.holds()
+	u.wantRefusal(nil, "the cloud forbids image downloads", "download_image")
+	u.wantProject()
 
 	// The release saved the record first, and then could not remove it.
 	u.must("engine", "stop")
 	u.released("up").expect(1, "403 Forbidden")
 	u.released("engine", "stop").expect(0)
-	u.holds("hidden images: drover-record-crash")
-	u.refused(nil, "the cloud forbids image downloads")
+	u.wantProject("hidden images: drover-record-crash")
+	u.wantRefusal(nil, "the cloud forbids image downloads")
 	u.must("down", "--yes")
-	u.holds()
+	u.wantProject()
 }

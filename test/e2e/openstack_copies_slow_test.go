@@ -50,7 +50,7 @@ func (u tenant) detach(server, volume string) {
 
 func copies(t *testing.T, cloud *lab.Cloud) {
 	u, ctx := newTenant(t, cloud, dataStack+"  web: {disks: null, openstack: {flavor: small}}\n"), t.Context()
-	_, network := u.furnish()
+	_, network := u.createImageAndNetwork()
 	u.must("up")
 	db, web := u.server("s-db"), u.server("s-web")
 	root, data := u.Named(t, "volumes", "s-db-volume").ID, u.Named(t, "volumes", "s-db-disk-data").ID
@@ -107,7 +107,7 @@ func copies(t *testing.T, cloud *lab.Cloud) {
 
 func copyOfALostDisk(t *testing.T, cloud *lab.Cloud) {
 	u, ctx := newTenant(t, cloud, dataStack), t.Context()
-	u.furnish()
+	u.createImageAndNetwork()
 	u.must("up")
 	root, data := u.Named(t, "volumes", "s-db-volume").ID, u.Named(t, "volumes", "s-db-disk-data").ID
 	restored := u.RestoreCopy(t, data)
@@ -176,6 +176,6 @@ func takeover(t *testing.T, cloud *lab.Cloud) {
 	u.must("replace", "web-0", "--yes")
 	check.Equal(t, "a replaced machine", u.GroupsOf(t, "old-web-0-port-0")+" "+u.machines()["old-web-0"].Address, "default drover-old "+address)
 	u.must("down", "--yes")
-	u.holds("security_groups: theirs", "volumes: old-db-disk-data available")
+	u.wantProject("security_groups: theirs", "volumes: old-db-disk-data available")
 	check.Equal(t, "the volume that stays", u.volumeIDs(), restored.ID)
 }

@@ -17,7 +17,7 @@ import (
 
 func dayTwo(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, plainCloudStack)
-	u.furnish()
+	u.createImageAndNetwork()
 	before := u.Objects(t)
 	u.must("up")
 	first := u.server("s-box")
@@ -34,13 +34,13 @@ func dayTwo(t *testing.T, cloud *lab.Cloud) {
 
 	u.must("up", "--set", "ttl=2s")
 	eventually(t, 2*time.Minute, "the expiry ends", func() bool { return u.engine().OpenWorkflows == 0 })
-	u.holds(before...)
+	u.wantProject(before...)
 }
 
 // No guest answers here. TestSlowOpenStackGuest has one that does.
 func cloudShutdowns(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, dataStack)
-	u.furnish()
+	u.createImageAndNetwork()
 	u.must("up")
 	id := u.server("s-db").ID
 	for _, command := range [][]string{{"stop"}, {"replace", "db"}, {"up", "--set", "groups.db.memory=48MiB"}} {
@@ -59,7 +59,7 @@ func cloudShutdowns(t *testing.T, cloud *lab.Cloud) {
 
 func floatingIPs(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, strings.Replace(plainCloudStack, "flavor: small", "flavor: small, floating_ip: public", 1))
-	u.furnish()
+	u.createImageAndNetwork()
 	u.must("up")
 	first := u.List(t, "floatingips")[0]
 	kept := func(what string, args ...string) {
@@ -96,7 +96,7 @@ func floatingIPs(t *testing.T, cloud *lab.Cloud) {
 
 func fullBackEnd(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, dataStack)
-	u.furnish()
+	u.createImageAndNetwork()
 	u.must("up")
 	// The project's quota is 1,000 GiB, and the lab's back end has 900.
 	r := u.run(forced("up", "--set", "groups.db.disks.data=950GiB")...).expect(1, "Cinder did not grow volume s-db-disk-data to 950GiB", "set the size back to 1GiB")

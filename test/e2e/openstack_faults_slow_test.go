@@ -34,8 +34,8 @@ groups:
   box: {image: {existing: stock}, wait: started, openstack: {flavor: small}}
 `
 
-// refused checks that `up` fails with these words, and without trying again.
-func (u tenant) refused(set []string, texts ...string) {
+// wantRefusal checks that `up` fails with these texts, and does not retry.
+func (u tenant) wantRefusal(set []string, texts ...string) {
 	u.t.Helper()
 	args := []string{"up"}
 	for _, s := range set {
@@ -48,40 +48,40 @@ func (u tenant) refused(set []string, texts ...string) {
 
 func refusals(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, plainCloudStack)
-	image, _ := u.furnish()
-	u.stranger("tenant", image, servers.Network{Port: u.Named(t, "ports", "spare").ID})
+	image, _ := u.createImageAndNetwork()
+	u.startForeignServer("tenant", image, servers.Network{Port: u.Named(t, "ports", "spare").ID})
 	for range 2 {
 		check.NoError(t, networks.Create(t.Context(), u.Neutron, networks.CreateOpts{Name: "twin"}).Err)
 	}
 	before := u.Objects(t)
 
 	const box = "groups.box.openstack."
-	u.refused([]string{box + "flavor=huge", box + "keypair=lost", box + "server_group=none", box + "security_groups=open", "groups.box.image.existing=old"},
+	u.wantRefusal([]string{box + "flavor=huge", box + "keypair=lost", box + "server_group=none", box + "security_groups=open", "groups.box.image.existing=old"},
 		`no flavor "huge"`, `no keypair "lost"`, `no server group "none"`, `no security group "open"`, `no image "old"`)
-	u.refused([]string{"network.existing=twin"}, `network "twin" is ambiguous`, "give one's ID")
-	u.refused([]string{box + "port=spare"}, "port spare is in use by server tenant")
-	u.refused([]string{"groups.box.machines.tenant={}"}, "tenant exists, and is not this stack's")
+	u.wantRefusal([]string{"network.existing=twin"}, `network "twin" is ambiguous`, "give one's ID")
+	u.wantRefusal([]string{box + "port=spare"}, "port spare is in use by server tenant")
+	u.wantRefusal([]string{"groups.box.machines.tenant={}"}, "tenant exists, and is not this stack's")
 	wrong := u
 	wrong.user = u.in(t)
 	wrong.env = append(slices.Clone(u.env), "OS_PASSWORD=hunter2")
-	wrong.refused(nil, "401 Unauthorized", "the credentials are wrong")
-	u.holds(before...)
+	wrong.wantRefusal(nil, "401 Unauthorized", "the credentials are wrong")
+	u.wantProject(before...)
 
-	u.refused([]string{"groups.box.count=4", box + "server_group=anti-affinity"}, "failed in Nova", "each member needs its own")
+	u.wantRefusal([]string{"groups.box.count=4", box + "server_group=anti-affinity"}, "failed in Nova", "each member needs its own")
 	u.run("status").expect(0, "absent")
 	u.must("up", "--yes", "--set", "groups.box.count=4", "--set", box+"server_group=soft-anti-affinity", "--set", "groups.box.on_change=replace")
 	u.must("down", "--yes")
-	u.holds(before...)
+	u.wantProject(before...)
 
 	quota := func(instances int) {
 		check.NoError(t, quotasets.Update(t.Context(), cloud.Admin.Nova, u.ID, quotasets.UpdateOpts{Instances: &instances}).Err)
 	}
 	quota(1)
-	u.refused(nil, "Quota exceeded for instances", "have its quota raised")
+	u.wantRefusal(nil, "Quota exceeded for instances", "have its quota raised")
 	quota(2)
 	u.must("up")
 	u.must("down", "--yes")
-	u.holds(before...)
+	u.wantProject(before...)
 }
 
 var cloudID = regexp.MustCompile(`[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}`)
@@ -102,7 +102,7 @@ func kindOf(r *http.Request) string {
 // Every kind of request first gets a 429 and then a 503, and the first token expires when the server is asked for.
 func retries(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, plainCloudStack)
-	u.furnish()
+	u.createImageAndNetwork()
 	var mu sync.Mutex
 	var expired string
 	seen := map[string]int{}
@@ -146,8 +146,8 @@ groups:
     openstack: {boot_volume: 1GiB, floating_ip: public, server_group: anti-affinity}
 `
 
-// whole checks that the project holds killedStack, once, and nothing else.
-func (u tenant) whole() {
+// wantCompleteStack checks that the project has each object of killedStack once, and nothing else.
+func (u tenant) wantCompleteStack() {
 	u.t.Helper()
 	check.Equal(u.t, "the project", cloudID.ReplaceAllString(strings.Join(u.Objects(u.t), "\n"), "ID"), strings.Join([]string{
 		"floatingips:  (bound)", "hidden images: drover-record-crash", "images: crash-base-0", "networks: crash-network",
@@ -157,24 +157,25 @@ func (u tenant) whole() {
 	check.Equal(u.t, "the port's server", u.Named(u.t, "ports", "crash-box-port-0").Device, u.Named(u.t, "servers", "crash-box").ID)
 }
 
-// The command and the engine die at the first request of each kind that changes anything: it arrives, and no one hears the answer.
+// The test kills the command and the engine at the first request of each kind that changes anything.
+// The cloud receives the request, but Drover never receives the answer.
 func killsAtEachRequest(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, killedStack)
-	var struck sync.Map
+	var interrupted sync.Map
 	var creates atomic.Int32
-	strike, dead := make(chan string), make(chan struct{})
+	inject, dead := make(chan string), make(chan struct{})
 	u.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
 		kind := kindOf(r)
 		if lab.CreatesServer(r) {
 			creates.Add(1)
 		}
-		if _, before := struck.LoadOrStore(kind, true); before || r.Method == http.MethodGet || strings.HasSuffix(kind, "/tokens") {
+		if _, before := interrupted.LoadOrStore(kind, true); before || r.Method == http.MethodGet || strings.HasSuffix(kind, "/tokens") {
 			cloud.ServeHTTP(w, r)
 			return
 		}
 		cloud.ServeHTTP(httptest.NewRecorder(), r)
 		select {
-		case strike <- kind:
+		case inject <- kind:
 			<-dead
 		case <-t.Context().Done():
 		}
@@ -184,7 +185,7 @@ func killsAtEachRequest(t *testing.T, cloud *lab.Cloud) {
 		for ; ; kills++ {
 			cli := u.start(command...)
 			select {
-			case kind := <-strike:
+			case kind := <-inject:
 				t.Log("killed at", kind)
 				cli.kill()
 				killEngine(u.user)
@@ -196,10 +197,10 @@ func killsAtEachRequest(t *testing.T, cloud *lab.Cloud) {
 		}
 	}
 	check.Equal(t, "up is killed at least 15 times", survive("up") >= 15, true)
-	u.whole()
+	u.wantCompleteStack()
 	check.Equal(t, "requests for the server", creates.Load(), 1)
 	check.Equal(t, "down is killed at least 7 times", survive("down", "--yes") >= 7, true)
-	u.holds()
+	u.wantProject()
 }
 
 func killsAtRandom(t *testing.T, cloud *lab.Cloud) {
@@ -209,7 +210,7 @@ func killsAtRandom(t *testing.T, cloud *lab.Cloud) {
 		command []string
 		check   func()
 		took    time.Duration
-	}{{command: []string{"up"}, check: u.whole}, {command: []string{"down", "--yes"}, check: func() { u.holds() }}}
+	}{{command: []string{"up"}, check: u.wantCompleteStack}, {command: []string{"down", "--yes"}, check: func() { u.wantProject() }}}
 	random := rand.New(rand.NewPCG(1, 1))
 	for round := range 4 {
 		for i, step := range steps {
@@ -232,10 +233,10 @@ func killsAtRandom(t *testing.T, cloud *lab.Cloud) {
 	}
 }
 
-// The lab's services have no rate limit. The pause is too long for a request's own quick retries, so the step must take it.
+// The lab's services have no rate limit. The pause is too long for a request's own quick retries, so the activity's retry must wait for it.
 func longRetryAfter(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, plainCloudStack)
-	u.furnish()
+	u.createImageAndNetwork()
 	const pause = 35 * time.Second
 	var mu sync.Mutex
 	var asked []time.Time

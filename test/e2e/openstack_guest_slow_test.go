@@ -41,7 +41,7 @@ func TestSlowOpenStackGuest(t *testing.T) {
 	configDriveImage(t, filepath.Join(u.dir, "guest.qcow2"))
 	pair := check.Must(keypairs.Create(ctx, u.Nova, keypairs.CreateOpts{Name: "ops"}).Extract())(t)
 
-	// The lab has no DHCP or router agent: the config drive gives the address, and this host stands at the gateway's.
+	// The lab has no DHCP or router agent: the config drive gives the address, and this host takes the gateway's address.
 	network := check.Must(networks.Create(ctx, u.Neutron, networks.CreateOpts{Name: "lan"}).Extract())(t)
 	check.NoError(t, subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: network.ID, CIDR: "10.6.0.0/24", IPVersion: gophercloud.IPv4, EnableDHCP: new(false)}).Err)
 	bridge := "brq" + network.ID[:11]
@@ -62,7 +62,7 @@ func TestSlowOpenStackGuest(t *testing.T) {
 		"IPv4 all from members\nIPv4 tcp 22-22 from "+client+"/32\nIPv6 all from members")
 	slowShutdowns(u)
 	u.must("down", "--yes")
-	u.holds(before...)
+	u.wantProject(before...)
 }
 
 // slowShutdowns gives the guest a service that takes longer to stop than the lab's Nova waits, which is 10 seconds.
@@ -81,7 +81,7 @@ func slowShutdowns(u tenant) {
 	u.must("up", "--allow", "restart", "--set", "groups.box.openstack.flavor=large")
 	check.Equal(t, "after a restart", u.ssh("box", "nproc; cat /var/flushed"), "2\nflushed\nflushed")
 
-	// Nova's own stop shows what the guest was spared.
+	// For comparison, --force does not wait for the service to stop.
 	startService()
 	u.must(forced("stop")...)
 	u.must("start", "--set", "groups.box.openstack.flavor=large")

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ import (
 	lab "github.com/drover-vm/drover/test/openstacktest"
 )
 
-// One cloud serves them all. Its hypervisors are Nova's fakes, so no stack here waits for a guest.
+// All cases use one cloud. Its hypervisors are Nova's fakes, so no stack here waits for a guest.
 func TestSlowOpenStack(t *testing.T) {
 	cloud := lab.Start(t, lab.Fake)
 	for _, c := range []struct {
@@ -64,7 +65,7 @@ func newTenant(t *testing.T, cloud *lab.Cloud, stackFile string) tenant {
 // forced adds the flags that cut the power at once. The fake hypervisors run no guest that could shut down.
 func forced(args ...string) []string { return append(args, "--yes", "--force", "--timeout", "0s") }
 
-func (u tenant) holds(want ...string) {
+func (u tenant) wantProject(want ...string) {
 	u.t.Helper()
 	check.Equal(u.t, "the project", strings.Join(u.Objects(u.t), "\n"), strings.Join(slices.Sorted(slices.Values(want)), "\n"))
 }
@@ -74,8 +75,12 @@ func (u tenant) server(name string) *servers.Server {
 	return check.Must(servers.Get(context.Background(), u.Nova, u.Named(u.t, "servers", name).ID).Extract())(u.t)
 }
 
-// furnish makes the image "stock", and the routed network "lan" with the port "spare".
-func (u tenant) furnish() (image, network string) {
+func imageID(server *servers.Server) string { return fmt.Sprint(server.Image["id"]) }
+
+func flavorName(server *servers.Server) string { return fmt.Sprint(server.Flavor["original_name"]) }
+
+// createImageAndNetwork makes the image "stock", and the routed network "lan" with the port "spare".
+func (u tenant) createImageAndNetwork() (image, network string) {
 	t, ctx := u.t, context.Background()
 	image = check.Must(images.Create(ctx, u.Glance, images.CreateOpts{Name: "stock", DiskFormat: "raw", ContainerFormat: "bare"}).Extract())(t).ID
 	check.NoError(t, imagedata.Upload(ctx, u.Glance, image, strings.NewReader(u.read("disk.raw"))).ExtractErr())
@@ -88,8 +93,8 @@ func (u tenant) furnish() (image, network string) {
 	return image, network
 }
 
-// stranger starts a server that is not Drover's.
-func (u tenant) stranger(name, image string, network servers.Network) {
+// startForeignServer starts a server that is not Drover's.
+func (u tenant) startForeignServer(name, image string, network servers.Network) {
 	check.NoError(u.t, servers.Create(context.Background(), u.Nova, servers.CreateOpts{
 		Name: name, ImageRef: image, FlavorRef: u.Named(u.t, "flavors", "small").ID, Networks: []servers.Network{network},
 	}, nil).Err)
@@ -115,8 +120,8 @@ groups:
 
 func owning(t *testing.T, cloud *lab.Cloud) {
 	u := newTenant(t, cloud, owningStack)
-	image, network := u.furnish()
-	u.stranger("shop-web-10", image, servers.Network{UUID: network})
+	image, network := u.createImageAndNetwork()
+	u.startForeignServer("shop-web-10", image, servers.Network{UUID: network})
 	check.NoError(t, groups.Create(t.Context(), u.Neutron, groups.CreateOpts{Name: "web"}).Err)
 	before := u.Objects(t)
 
@@ -125,14 +130,14 @@ func owning(t *testing.T, cloud *lab.Cloud) {
 	for i, name := range []string{"shop-web-0", "shop-web-1", "shop-web-2"} {
 		server := u.server(name)
 		hosts[server.HostID] = true
-		check.Equal[any](t, "its image", server.Image["id"], u.Named(t, "images", "shop-base-0").ID)
+		check.Equal(t, "its image", imageID(server), u.Named(t, "images", "shop-base-0").ID)
 		check.Equal(t, "its config drive", server.ConfigDrive, true)
 		port := check.Must(ports.Get(t.Context(), u.Neutron, u.Named(t, "ports", name+"-port-0").ID).Extract())(t)
 		check.Equal(t, "its port", port.DeviceID+" "+port.FixedIPs[0].IPAddress, server.ID+" 10.17.0."+string(rune('2'+i)))
 	}
 	check.Equal(t, "hosts under anti-affinity", len(hosts), 3)
 	db := u.server("shop-db")
-	check.Equal[any](t, "the flavor that fits db", db.Flavor["original_name"], "tiny")
+	check.Equal(t, "the flavor that fits db", flavorName(db), "tiny")
 	check.Equal(t, "db's image and volumes", [2]int{len(db.Image), len(db.AttachedVolumes)}, [2]int{0, 2})
 	check.Equal(t, "db's second port", u.Named(t, "ports", "shop-db-port-1").Device, db.ID)
 	floating := u.List(t, "floatingips")[0].Address
@@ -146,7 +151,7 @@ func owning(t *testing.T, cloud *lab.Cloud) {
 	u.must(append(forced("up"), changed...)...)
 	u.run(append([]string{"plan", "--detailed-exitcode"}, changed...)...).expect(0, "No changes")
 	resized := u.server("shop-db")
-	check.Equal[any](t, "db, resized in place", [3]any{resized.ID, resized.Status, resized.Flavor["original_name"]}, [3]any{db.ID, "ACTIVE", "double"})
+	check.Equal(t, "db, resized in place", []string{resized.ID, resized.Status, flavorName(resized)}, []string{db.ID, "ACTIVE", "double"})
 	check.Equal(t, "its new floating IP", u.machines()["shop-db"].Address, u.List(t, "floatingips")[0].Address)
 
 	u.must("engine", "stop")
@@ -154,7 +159,7 @@ func owning(t *testing.T, cloud *lab.Cloud) {
 	check.NoError(t, os.Remove(u.dir+"/stack.yaml"))
 	u.run("list", "--uri", "openstack://").expect(0, "shop")
 	u.run("down", "--yes", "--name", "shop", "--uri", "openstack://").expect(0, "Stack shop is gone")
-	u.holds(before...)
+	u.wantProject(before...)
 }
 
 const borrowingStack = `
@@ -169,7 +174,7 @@ groups:
 
 func borrowing(t *testing.T, cloud *lab.Cloud) {
 	u, ctx := newTenant(t, cloud, borrowingStack), t.Context()
-	image, _ := u.furnish()
+	image, _ := u.createImageAndNetwork()
 	check.NoError(t, volumes.Create(ctx, u.Cinder, volumes.CreateOpts{Name: "root", Size: 1, ImageID: image}, nil).Err)
 	check.NoError(t, servergroups.Create(ctx, u.Nova, servergroups.CreateOpts{Name: "theirs", Policy: "anti-affinity"}).Err)
 	check.NoError(t, keypairs.Create(ctx, u.Nova, keypairs.CreateOpts{Name: "ops key"}).Err)
@@ -187,7 +192,7 @@ func borrowing(t *testing.T, cloud *lab.Cloud) {
 	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
 	u.run("plan", "--name", "other").expect(1, "port spare is in use by loan-kept of stack loan", "volume root is in use")
 
-	// The next incarnation takes over the port, the volume and the address.
+	// The replacement server takes over the port, the volume and the address.
 	u.must(forced("up", "--set", "groups.kept.on_change=replace", "--set", "groups.kept.run=[true]")...)
 	next := u.server("loan-kept")
 	check.Equal(t, "it is a new server", next.ID != kept.ID, true)
@@ -195,5 +200,5 @@ func borrowing(t *testing.T, cloud *lab.Cloud) {
 
 	u.must(forced("down")...)
 	u.Await(t, "volumes", "root", "available")
-	u.holds(before...)
+	u.wantProject(before...)
 }

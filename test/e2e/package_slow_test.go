@@ -26,5 +26,5 @@ func TestSlowPackage(t *testing.T) {
 		sed "s|/usr/bin/|$PWD&|" usr/lib/systemd/system/drover-worker@.service >drover-worker@.service
 		systemd-analyze verify --man=no "$PWD/drover-worker@ops.service" 2>&1 | sed 's/^/systemd: /' >&2`
 	check.Equal(t, "complaints", launch(t, exec.Command("bash", "-ec", script, "-", root)).wait().expect(0, "__start_drover").stderr, "")
-	tryAsAMember(t, filepath.Join(root, "usr/bin/drover"))
+	tryAsLibvirtMember(t, filepath.Join(root, "usr/bin/drover"))
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// password is the one that the tests' stack files give.
+// password is the guests' password in the tests' stack files.
 const password = "correct-horse"
 
-// logsInByPassword reports whether a guest's sshd takes the password, either as such or as the answer to a prompt.
+// logsInByPassword reports whether a guest's sshd accepts the password, by the password or the keyboard-interactive method.
 func logsInByPassword(t *testing.T, address, user string) bool {
 	t.Helper()
 	answer := func(_, _ string, questions []string, _ []bool) ([]string, error) {

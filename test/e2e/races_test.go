@@ -72,7 +72,7 @@ func TestTheLockOfADeadEngineCanBeTaken(t *testing.T) {
 	alive.run("unlock", "--yes").expect(0, "unlocked")
 	alive.must("down", "--yes")
 
-	// The run that comes back must not go on from a plan that no longer holds.
+	// The run that comes back must not continue with its old plan, because the stack was removed.
 	dead.run("up", "--set", "groups.box.wait=started", "--set", "groups.box.settle=3s").expect(0, "create")
 	check.Equal(t, "ready", alive.machines()["mute-box"].Ready, true)
 }

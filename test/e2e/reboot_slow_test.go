@@ -8,7 +8,8 @@ import (
 	"time"
 )
 
-// TestSlowKillsAroundTheReboot kills the engine as the reboot begins, and again after ever longer times, until the guest has gone down and come back.
+// TestSlowKillsAroundTheReboot kills the engine when the reboot begins. It kills it again at growing intervals,
+// until the guest has rebooted.
 func TestSlowKillsAroundTheReboot(t *testing.T) {
 	u := newUser(t, oneOfEverything)
 	up, kills := u.start("up"), 0

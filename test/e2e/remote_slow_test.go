@@ -29,7 +29,7 @@ groups:
 
 func TestSlowAClusterBehindARemoteHypervisor(t *testing.T) {
 	before := objects(t)
-	moveAway(t)
+	useRemoteClient(t)
 	u := newUser(t, remoteCluster)
 	t.Log(u.run("up").expect(0, "far-lb: push configuration", "far-lb: probes", "Stack far is ready"))
 

@@ -14,19 +14,19 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// moveAway puts the test's drover, ansible and socat on a desk of their own: a network namespace with a cable to the
-// hypervisor's SSH server, no route to any guest, and no libvirt socket.
-func moveAway(t *testing.T) {
+// useRemoteClient makes the test run drover, ansible and socat as if on another computer. They run in a network
+// namespace that reaches the hypervisor's SSH server, but has no route to any guest and no libvirt socket.
+func useRemoteClient(t *testing.T) {
 	t.Helper()
-	desk := launch(t, exec.Command("unshare", "--net", "--mount", "sh", "-ec", "mount -t tmpfs none /run/libvirt; echo moved >&2; exec sleep infinity"))
-	desk.await("moved")
-	pid := strconv.Itoa(desk.cmd.Process.Pid)
+	client := launch(t, exec.Command("unshare", "--net", "--mount", "sh", "-ec", "mount -t tmpfs none /run/libvirt; echo moved >&2; exec sleep infinity"))
+	client.await("moved")
+	pid := strconv.Itoa(client.cmd.Process.Pid)
 	tool(t, "sh", "-ec", `
-		ip link add desk type veth peer name cable netns "$0"
-		ip address add 198.18.1.1/30 dev desk
-		ip link set desk up
+		ip link add client type veth peer name cable netns "$0"
+		ip address add 198.18.1.1/30 dev client
+		ip link set client up
 		nsenter --target "$0" --net sh -ec 'ip address add 198.18.1.2/30 dev cable; ip link set cable up; ip link set lo up'`, pid)
-	t.Cleanup(func() { tool(t, "ip", "link", "delete", "desk") })
+	t.Cleanup(func() { tool(t, "ip", "link", "delete", "client") })
 
 	bin := scratch(t)
 	for name, program := range map[string]string{"drover": os.Getenv("DROVER_BIN"), "ansible": "ansible", "socat": "socat"} {
@@ -41,7 +41,7 @@ func moveAway(t *testing.T) {
 
 func TestAHypervisorInAnotherNetwork(t *testing.T) {
 	before := objects(t)
-	moveAway(t)
+	useRemoteClient(t)
 	u := newUser(t, `
 name: far
 libvirt: {uri: "`+remoteURI+`"}
@@ -50,7 +50,7 @@ groups:
 `)
 	u.run("status", "--uri", "qemu:///system").expect(1, "no libvirt socket")
 	u.run("up").expect(0, "Stack far is ready")
-	check.Equal(t, "the hypervisor's word", tool(t, "virsh", "domstate", "far-box-domain-1"), "running\n\n")
+	check.Equal(t, "the state in libvirt", tool(t, "virsh", "domstate", "far-box-domain-1"), "running\n\n")
 	u.run("up").expect(0, "No changes.")
 	u.run("down", "--yes").expect(0, "Stack far is gone")
 	wantObjects(t, before)

@@ -42,7 +42,7 @@ groups:
   peer: {image: $LAB_IMAGES/blank.qcow2, guest: none, memory: 64MiB}
 `
 
-// TestSlowEveryReplyIsLost has each activity do its work on real libvirt and a real guest, lose its reply, and run again.
+// TestSlowEveryReplyIsLost runs each activity on real libvirt and a real guest, drops its first reply, and lets it run again.
 func TestSlowEveryReplyIsLost(t *testing.T) {
 	before := objects(t)
 	u, r := newUser(t, oneOfEverything), harness.New(t, libvirt.Platform{}.Open)

@@ -70,7 +70,7 @@ func TestSlowAGuestGrowsInPlace(t *testing.T) {
 	t.Run("stop and start", func(t *testing.T) {
 		u := u.in(t)
 		u.must("stop")
-		check.Equal(t, "libvirt's word", tool(t, "virsh", "domstate", "--reason", was.Domain), "shut off (shutdown)\n\n")
+		check.Equal(t, "the state in libvirt", tool(t, "virsh", "domstate", "--reason", was.Domain), "shut off (shutdown)\n\n")
 		u.must(both("start")...)
 		check.Equal(t, "the added interface", listens("10.97.0.2:22"), true)
 	})

@@ -12,7 +12,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// poll requests a page again and again, until the result is called. That fails the test if any request failed.
+// poll requests a page repeatedly, until stop is called. The test fails if any request fails.
 func poll(t *testing.T, url string) (stop func()) {
 	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
 	done, ended := make(chan struct{}), make(chan struct{})
@@ -68,8 +68,8 @@ func TestSlowARollAndAScaleInDropNoRequest(t *testing.T) {
 		name := fmt.Sprint("roll-web-", i)
 		now := u.machines()[name]
 		check.Equal(t, name+" is the same", now.UUID == before[name].UUID, false)
-		check.Equal(t, name+"'s place", now.Address+now.MAC, before[name].Address+before[name].MAC)
-		check.Equal(t, name+"'s incarnations", starts(t, now.Domain), 2)
+		check.Equal(t, name+"'s address and MAC", now.Address+now.MAC, before[name].Address+before[name].MAC)
+		check.Equal(t, name+"'s starts", starts(t, now.Domain), 2)
 	}
 	check.Equal(t, "the extra disk", u.ssh("web-0", "sudo head -c 4 "+data), "kept")
 	wantServers(t, url, "roll-web-0", "roll-web-1")

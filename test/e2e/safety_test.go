@@ -14,8 +14,8 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// keeper has one machine with no system, so it never answers a request to shut down.
-const keeper = `
+// keepStack has one machine with no operating system, which never answers a request to shut down.
+const keepStack = `
 name: keep
 network: {cidr: 10.77.0.0/24}
 groups:
@@ -23,27 +23,27 @@ groups:
 `
 
 const (
-	keeperDomain = "keep-m-domain"
-	keeperData   = "/var/lib/libvirt/images/keep-m-disk-data"
+	keepDomain   = "keep-m-domain"
+	keepDataDisk = "/var/lib/libvirt/images/keep-m-disk-data"
 )
 
-// dataDisk changes when the keeper's extra disk is made anew.
+// dataDisk identifies the file of keepStack's extra disk. The result changes if the disk is created again.
 func dataDisk(t *testing.T) string {
 	t.Helper()
-	return tool(t, "stat", "-c", "%i %w", keeperData)
+	return tool(t, "stat", "-c", "%i %w", keepDataDisk)
 }
 
-// keeperID changes whenever the keeper's domain is started.
-func keeperID(t *testing.T) string {
+// keepDomainID returns the ID of keepStack's domain, which changes each time that the domain starts.
+func keepDomainID(t *testing.T) string {
 	t.Helper()
-	return tool(t, "virsh", "domid", keeperDomain)
+	return tool(t, "virsh", "domid", keepDomain)
 }
 
 func TestAnUpRenewsAnOverdueTTL(t *testing.T) {
-	u := newUser(t, keeper)
+	u := newUser(t, keepStack)
 	u.run("up", "--set", "ttl=1h").expect(0, "ttl: none -> 1h")
 	disk := dataDisk(t)
-	lapse := func() {
+	expire := func() {
 		u.run("up", "--set", "ttl=8s").expect(0, "ttl: 1h -> 8s")
 		u.must("engine", "stop")
 		eventually(t, time.Minute, "the ttl runs out", func() bool { return strings.Contains(u.must("list"), "overdue") })
@@ -57,18 +57,18 @@ func TestAnUpRenewsAnOverdueTTL(t *testing.T) {
 		check.Equal(t, "hours left", hoursLeft(), time.Hour)
 		check.Equal(t, "the data disk", dataDisk(t), disk)
 	}
-	lapse()
+	expire()
 	u.run("up", "--set", "ttl=1h").expect(0, "ttl: 8s -> 1h")
 	wantRenewed()
 
-	// This one starts the engine too, and is refused before it has a run.
-	lapse()
+	// This `up` also starts the engine, but is refused before it starts a run.
+	expire()
 	u.run("up", "--set", "ttl=1h", "--set", "groups.m.cpus=2").expect(1, "--allow restart", "The stack's ttl is renewed.")
 	recordHistories(u, "keep", "only-renew")
 	u.run("up", "--set", "ttl=1h", "--uri", "qemu+unix:///system?socket=/nowhere").expect(1, "ttl may not have been renewed")
 	wantRenewed()
 
-	// While this one asks its question, another run starts. The timer's own run is too short to meet on purpose.
+	// Another run starts while this `up` asks for consent. The test uses `stop`, because the timer's own run ends too quickly.
 	asking, keyboard := u.onTerminal("up", "--set", "ttl=2h", "--set", "groups.m.cpus=2")
 	asking.await("Go on? [y/N]")
 	stop := u.start("stop", "--timeout=10m")
@@ -84,14 +84,14 @@ func TestAnUpRenewsAnOverdueTTL(t *testing.T) {
 }
 
 func TestASecondUserIsToldWhoseStackItIs(t *testing.T) {
-	one, two := newUser(t, keeper), newUser(t, keeper)
+	one, two := newUser(t, keepStack), newUser(t, keepStack)
 	one.env, two.env = append(one.env, "DROVER_OWNER=one"), append(two.env, "DROVER_OWNER=two")
 	one.must("up")
 	two.run("plan").expect(0, "belongs to one, and you are two")
 	for _, args := range [][]string{{"up", "--set", "ttl=1s"}, {"up", "--allow", "restart"}, {"start"}, {"stop", "--force", "--timeout=0"}, {"snapshot", "save"}, {"down"}} {
 		two.run(args...).expect(1, "belongs to one", "on qemu:///system", "nothing was changed", "--yes")
 	}
-	// On one Temporal, the second user can neither join the first user's run nor cancel it unasked.
+	// On one Temporal, the second user can neither join the first user's run nor cancel it without --yes.
 	held := []string{"up", "--set", "groups.m.wait=started", "--set", "groups.m.probes.web.port=80"}
 	one.must(append(held, "--detach")...)
 	teammate := *one
@@ -116,18 +116,18 @@ func TestASecondUserIsToldWhoseStackItIs(t *testing.T) {
 
 func TestPowerIsCutOnDataThatStaysOnlyWhenForced(t *testing.T) {
 	before := objects(t)
-	u := newUser(t, keeper)
+	u := newUser(t, keepStack)
 	u.must("up")
-	disk, running := dataDisk(t), keeperID(t)
+	disk, running := dataDisk(t), keepDomainID(t)
 	refused := func(args ...string) {
 		t.Helper()
 		u.run(append(args, "--yes", "--timeout=1s")...).expect(1, "keep-m: shut down: not done after 1s", "--force")
-		check.Equal(t, "the domain", keeperID(t), running)
+		check.Equal(t, "the domain", keepDomainID(t), running)
 	}
 	refused("up", "--set", "groups.m.address=10.77.0.50")
 	refused("up", "--set", "groups.m.cpus=2")
 	refused("replace", "m")
-	tool(t, "virsh", "suspend", keeperDomain)
+	tool(t, "virsh", "suspend", keepDomain)
 	refused("replace", "m")
 	u.run("up", "--timeout=0").expect(1, "leaves the guests no time")
 
@@ -138,8 +138,8 @@ func TestPowerIsCutOnDataThatStaysOnlyWhenForced(t *testing.T) {
 	u.run("up", "--set", "groups.m.count=0").expect(1, "removes disks.data")
 
 	// A disk that is attached by hand outlives `down`.
-	tool(t, "virsh", "vol-create-as default theirs 1M; attach-disk "+keeperDomain+" /var/lib/libvirt/images/theirs vdz --live")
-	running = keeperID(t)
+	tool(t, "virsh", "vol-create-as default theirs 1M; attach-disk "+keepDomain+" /var/lib/libvirt/images/theirs vdz --live")
+	running = keepDomainID(t)
 	refused("down")
 	u.run("down", "--yes", "--force", "--timeout=0").expect(0, "Stack keep is gone from qemu:///system")
 	tool(t, "virsh", "vol-delete", "--pool", "default", "theirs")
@@ -169,7 +169,7 @@ func TestAFailedRestoreLeavesEveryMachinePaused(t *testing.T) {
 }
 
 func TestAFailedCommandPrintsItsFailuresAsJSON(t *testing.T) {
-	u := newUser(t, keeper)
+	u := newUser(t, keepStack)
 	type failure struct{ Machine, Step, Cause, Remedy string }
 	failureOf := func(args ...string) failure {
 		t.Helper()
@@ -196,7 +196,7 @@ func TestAFailedCommandPrintsItsFailuresAsJSON(t *testing.T) {
 	}
 }
 
-// newPool makes a pool that vanishes when it stops, on a file system of that size.
+// newPool creates a transient pool on a file system of that size.
 func newPool(t *testing.T, name, size string) (folder string) {
 	t.Helper()
 	folder = filepath.Join(scratch(t), name)
@@ -210,7 +210,7 @@ func newPool(t *testing.T, name, size string) (folder string) {
 	return folder
 }
 
-// fill takes all of a folder's free space, until free is called.
+// fill uses all of a folder's free space, until free is called.
 func fill(t *testing.T, folder string) (free func()) {
 	t.Helper()
 	file, err := os.OpenFile(filepath.Join(folder, "fill"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
@@ -224,7 +224,7 @@ func fill(t *testing.T, folder string) (free func()) {
 
 func TestAFullPoolIsNamedAsTheCause(t *testing.T) {
 	folder := newPool(t, "small", "64m")
-	u := newUser(t, keeper+"libvirt: {pool: small}\n")
+	u := newUser(t, keepStack+"libvirt: {pool: small}\n")
 	const full = `storage pool "small" is full`
 	u.must("up")
 	u.must("snapshot", "save")
@@ -243,8 +243,8 @@ func TestAFullPoolIsNamedAsTheCause(t *testing.T) {
 	u.run("up", "--set", "groups.m.disks.more=1GiB").expect(0)
 }
 
-// scribbler is a disk whose boot sector writes one sector in every 64 KiB of the disk, for ever.
-func scribbler() []byte {
+// diskFiller returns a disk whose boot sector writes one sector in every 64 KiB of the disk, for ever.
+func diskFiller() []byte {
 	disk := make([]byte, 1<<20)
 	copy(disk, []byte{
 		0x31, 0xc0, 0x8e, 0xd8, // xor ax, ax; mov ds, ax
@@ -260,7 +260,7 @@ func scribbler() []byte {
 func TestAGuestThatFillsItsPoolIsReportedAsSuch(t *testing.T) {
 	newPool(t, "tiny", "24m")
 	u := newUser(t, "{name: pen, libvirt: {pool: tiny}, groups: {m: {image: ./pen.raw, memory: 64MiB}}}")
-	check.NoError(t, os.WriteFile(filepath.Join(u.dir, "pen.raw"), scribbler(), 0o644))
+	check.NoError(t, os.WriteFile(filepath.Join(u.dir, "pen.raw"), diskFiller(), 0o644))
 	const full = `storage pool "tiny" is full`
 	u.run("up").expect(1, "drover: pen-m: ", full, "next: free some space")
 	check.Equal(t, "the failure in status", u.machines()["pen-m"].Failure, "it is paused because "+full)
@@ -270,7 +270,7 @@ func TestAGuestThatFillsItsPoolIsReportedAsSuch(t *testing.T) {
 func TestDownDoesNotSayGoneOfVolumesThatItCannotSee(t *testing.T) {
 	folder, elsewhere := newPool(t, "away", "64m"), scratch(t)
 	before := objects(t)
-	u, neighbour := newUser(t, keeper+"libvirt: {pool: away}\n"), newUser(t, raceStack)
+	u, neighbour := newUser(t, keepStack+"libvirt: {pool: away}\n"), newUser(t, raceStack)
 	u.must("up")
 	tool(t, "virsh", "pool-destroy", "away")
 	for _, command := range []string{"down", "up"} {

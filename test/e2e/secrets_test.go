@@ -14,14 +14,14 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// planted starts every secret in these tests.
-const planted = "hunter2hunter2hunter2"
+// secretMarker is the prefix of every secret in these tests.
+const secretMarker = "hunter2hunter2hunter2"
 
 var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{24,}`)
 
-// holdsSecret looks for the secret in text, and in whatever is in base64 there, to any depth and at any alignment.
+// holdsSecret looks for secretMarker in the text. It also decodes any base64 there, at any alignment and to any depth.
 func holdsSecret(text string) bool {
-	if strings.Contains(text, planted) {
+	if strings.Contains(text, secretMarker) {
 		return true
 	}
 	for _, run := range base64Run.FindAllString(text, -1) {
@@ -44,7 +44,7 @@ func wantNoSecret(t *testing.T, where, text string) {
 	}
 }
 
-// wantNoSecretAtRest searches the histories, Drover's folders, and all that libvirt keeps besides volumes.
+// wantNoSecretAtRest searches the histories, Drover's folders, and all of libvirt's files except volumes.
 func wantNoSecretAtRest(u *user, stack string) {
 	u.t.Helper()
 	for id, history := range u.histories(stack) {
@@ -63,23 +63,23 @@ func wantNoSecretAtRest(u *user, stack string) {
 }
 
 func TestNoSecretIsInTheClear(t *testing.T) {
-	u := newUser(t, strings.NewReplacer("SECRET", planted, "$LAB_ADDRESS", os.Getenv("LAB_ADDRESS")).Replace(testdata(t, "secrets.yaml")))
-	u.write("secret.txt", planted+"-file\n")
-	u.write("network.yaml", "version: 2\nwifis: {w: {access-points: {home: {password: "+planted+"-wifi}}}}\n")
-	u.write("user.ign", `{"ignition":{"version":"3.3.0"},"passwd":{"users":[{"name":"x","passwordHash":"`+planted+`-ign"}]}}`)
-	u.env = append(u.env, "PLANTED="+planted+"-env")
+	u := newUser(t, strings.NewReplacer("SECRET", secretMarker, "$LAB_ADDRESS", os.Getenv("LAB_ADDRESS")).Replace(testdata(t, "secrets.yaml")))
+	u.write("secret.txt", secretMarker+"-file\n")
+	u.write("network.yaml", "version: 2\nwifis: {w: {access-points: {home: {password: "+secretMarker+"-wifi}}}}\n")
+	u.write("user.ign", `{"ignition":{"version":"3.3.0"},"passwd":{"users":[{"name":"x","passwordHash":"`+secretMarker+`-ign"}]}}`)
+	u.env = append(u.env, "PLANTED="+secretMarker+"-env")
 
-	// The search must be able to find them.
+	// First check that the search can find a secret.
 	check.Equal(t, "render --show-secrets holds one", holdsSecret(u.must("render", "--show-secrets")), true)
-	check.Equal(t, "one is found in base64", holdsSecret(base64.StdEncoding.EncodeToString([]byte("x"+planted))), true)
+	check.Equal(t, "one is found in base64", holdsSecret(base64.StdEncoding.EncodeToString([]byte("x"+secretMarker))), true)
 
 	for _, run := range []result{
 		u.run("validate").expect(0),
 		u.run("plan").expect(0, "create"),
 		u.run("plan", "--json").expect(0),
-		u.run("up", "--set", "defaults.image=http://me:"+planted+"@"+os.Getenv("LAB_ADDRESS")+"/none.qcow2?key="+planted).expect(1, "404"),
+		u.run("up", "--set", "defaults.image=http://me:"+secretMarker+"@"+os.Getenv("LAB_ADDRESS")+"/none.qcow2?key="+secretMarker).expect(1, "404"),
 		u.run("up").expect(1, "not done after 1s"),
-		u.run("plan", "--set", "groups.cloud.password="+planted+"-new").expect(0, "password changed"),
+		u.run("plan", "--set", "groups.cloud.password="+secretMarker+"-new").expect(0, "password changed"),
 		u.run("status", "--json").expect(0),
 		u.run("doctor").expect(0),
 	} {

@@ -13,7 +13,7 @@ import (
 
 const remoteURI = "qemu+ssh://kvm1/system"
 
-// serveSSH opens the lab's hypervisor to SSH on one of its addresses. It returns a $PATH whose ssh knows it as kvm1.
+// serveSSH starts an SSH server on one of the lab's addresses. It returns a $PATH in which `ssh kvm1` logs in to it.
 func serveSSH(t *testing.T, address string) string {
 	t.Helper()
 	dir := sshtest.Dir(t)

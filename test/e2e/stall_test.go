@@ -47,8 +47,8 @@ func (u *user) startForeignDown(stack, queue string) {
 	check.NoError(u.t, err)
 }
 
-// The cases only wait, so they run side by side, each with an engine and a stack of its own.
-func TestNoCommandHangsOnARunThatCannotGoOn(t *testing.T) {
+// The cases mostly wait, so they run in parallel. Each has its own engine and stack.
+func TestNoCommandHangsOnARunThatCannotContinue(t *testing.T) {
 	begin := func(t *testing.T, stack, queue string) *user {
 		t.Parallel()
 		u := newUser(t, strings.Replace(raceStack, "race", stack, 1))

@@ -24,7 +24,7 @@ import (
 const teamStack = `
 name: team
 libvirt: {uri: "` + remoteURI + `"}
-defaults: {image: "$IMAGE", memory: 64MiB, wait: started, password: ` + planted + `}
+defaults: {image: "$IMAGE", memory: 64MiB, wait: started, password: ` + secretMarker + `}
 groups:
   first: {count: 3, disks: {data: 1GiB}}
   second: {after: [first]}
@@ -32,8 +32,8 @@ groups:
 
 const teamRun = "team@kvm1"
 
-// office is what a team shares: Temporal, a seal key, and a hypervisor that only the workers can log in to.
-type office struct {
+// sharedSetup is what a team shares: Temporal, a seal key, and a hypervisor that only the workers can log in to.
+type sharedSetup struct {
 	pki string
 	// env is for every command and worker, and workerPath is the workers' $PATH.
 	env        []string
@@ -41,7 +41,7 @@ type office struct {
 }
 
 func TestSlowSharedTemporal(t *testing.T) {
-	o := office{pki: startTemporal(t), workerPath: serveSSH(t, "127.0.0.1")}
+	o := sharedSetup{pki: startTemporal(t), workerPath: serveSSH(t, "127.0.0.1")}
 	o.env = append(clientEnv(o.pki, "member"), "DROVER_SEAL_KEY="+seal.NewKey().Encode())
 	t.Run("refusals", o.testRefusals)
 	t.Run("a task queue for one host", o.testHostQueue)
@@ -51,16 +51,16 @@ func TestSlowSharedTemporal(t *testing.T) {
 	t.Run("a worker is killed at a random moment", o.testRandomKills)
 }
 
-// team is a user of the office, with two workers that each have a home and a cache of their own.
+// team is a user of the shared set-up, with two workers that each have a home and a cache of their own.
 type team struct {
 	*user
 	workers [2]*process
-	// An image's download is reported on asked, and then waits until gate is closed.
+	// The image server sends the time of each download to asked, and then waits until gate is closed.
 	asked chan time.Time
 	gate  chan struct{}
 }
 
-func (o office) newTeam(t *testing.T) *team {
+func (o sharedSetup) newTeam(t *testing.T) *team {
 	t.Helper()
 	m := &team{asked: make(chan time.Time, 1000), gate: make(chan struct{})}
 	image := make([]byte, 32<<20)
@@ -80,7 +80,7 @@ func (o office) newTeam(t *testing.T) *team {
 }
 
 // newMember is newUser with no `down` at the end, since that needs a worker.
-func (o office) newMember(t *testing.T, stackFile string, env ...string) *user {
+func (o sharedSetup) newMember(t *testing.T, stackFile string, env ...string) *user {
 	t.Helper()
 	u := &user{t: t, dir: scratch(t)}
 	u.home = u.dir + "/home"
@@ -89,7 +89,7 @@ func (o office) newMember(t *testing.T, stackFile string, env ...string) *user {
 	return u
 }
 
-func (o office) startWorker(t *testing.T, env ...string) *process {
+func (o sharedSetup) startWorker(t *testing.T, env ...string) *process {
 	t.Helper()
 	dir := scratch(t)
 	account := &user{t: t, dir: dir, env: slices.Concat(o.env, []string{"HOME=" + dir, "PATH=" + o.workerPath}, env)}
@@ -137,7 +137,7 @@ func (m *team) lastRun() (events []*history.HistoryEvent) {
 	return events
 }
 
-func (o office) testRefusals(t *testing.T) {
+func (o sharedSetup) testRefusals(t *testing.T) {
 	stack := strings.Replace(teamStack, "$IMAGE", os.Getenv("LAB_HTTP")+"/blank.qcow2", 1)
 	key := o.env[len(o.env)-1]
 	for _, c := range []struct {
@@ -154,7 +154,7 @@ func (o office) testRefusals(t *testing.T) {
 		{"a URI with no host", o.env, []string{"--uri", "qemu:///system"}, []string{"qemu:///system names no host", "DROVER_TASK_QUEUE"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			u := office{env: c.env}.newMember(t, stack)
+			u := sharedSetup{env: c.env}.newMember(t, stack)
 			t.Log(u.run(append([]string{"up"}, c.args...)...).expect(1, c.want...))
 			if c.args == nil {
 				u.run("worker").expect(1, c.want...)
@@ -163,7 +163,7 @@ func (o office) testRefusals(t *testing.T) {
 	}
 }
 
-func (o office) testHostQueue(t *testing.T) {
+func (o sharedSetup) testHostQueue(t *testing.T) {
 	const queue = "DROVER_TASK_QUEUE=kvm1"
 	before := objects(t)
 	u := o.newMember(t, raceStack, queue)
@@ -175,7 +175,7 @@ func (o office) testHostQueue(t *testing.T) {
 	wantObjects(t, before)
 }
 
-func (o office) testSharing(t *testing.T) {
+func (o sharedSetup) testSharing(t *testing.T) {
 	before := objects(t)
 	m := o.newTeam(t)
 	close(m.gate)

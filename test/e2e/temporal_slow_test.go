@@ -61,7 +61,7 @@ func composeEnv(t *testing.T, pki, name string, overrides ...string) []string {
 	return append(env, overrides...)
 }
 
-// nameServices gives the services' names to 127.0.0.1, in the lab's own mount namespace.
+// nameServices makes the services' names resolve to 127.0.0.1, in the lab's own mount namespace.
 func nameServices(t *testing.T) {
 	t.Helper()
 	known, err := os.ReadFile("/etc/hosts")
@@ -110,7 +110,7 @@ func startPostgres(t *testing.T, pki string) {
 	server.await("ready to accept connections")
 }
 
-// certify makes NAME.pem and NAME.key in a folder: an authority if it has no issuer, else a certificate for both ends.
+// certify makes NAME.pem and NAME.key in a folder: a CA if there is no issuer, or else a certificate for clients and servers.
 func certify(t *testing.T, dir, name, issuer string) {
 	t.Helper()
 	cmd := exec.Command("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc",
@@ -172,7 +172,7 @@ func startTemporal(t *testing.T) (pki string) {
 	return pki
 }
 
-// clientEnv returns the settings by which the holder of a certificate reaches that server.
+// clientEnv returns the environment variables for connecting to that server with a user's certificate.
 func clientEnv(pki, name string) []string {
 	return []string{
 		"TEMPORAL_ADDRESS=" + temporalAddress, "TEMPORAL_TLS_SERVER_NAME=temporal", "TEMPORAL_TLS_SERVER_CA_CERT_PATH=" + pki + "/ca.pem",

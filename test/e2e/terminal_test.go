@@ -14,7 +14,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// onTerminal starts a command on a terminal of its own. All that it shows arrives as its stderr.
+// onTerminal starts a command on a new pseudo-terminal. All of its output goes to the process's stderr buffer.
 func (u *user) onTerminal(args ...string) (p *process, keyboard io.Writer) {
 	u.t.Helper()
 	cmd := u.command(os.Getenv("DROVER_BIN"), args...)

@@ -9,7 +9,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// TestSlowConvertedCaaSP brings up what `convert` writes, unedited. The lab's image and package stand in for SUSE's.
+// TestSlowConvertedCaaSP brings up what `convert` writes, unedited. It uses the lab's image and package instead of SUSE's.
 func TestSlowConvertedCaaSP(t *testing.T) {
 	before, u := objects(t), newUser(t, "")
 	u.write("terraform.tfvars", `

@@ -15,8 +15,8 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// terraformer makes objects as Terraform's libvirt provider 0.8 does, and keeps the state that it would.
-type terraformer struct {
+// fakeTerraform creates objects as Terraform's libvirt provider 0.8 does, and builds the same state file.
+type fakeTerraform struct {
 	t         *testing.T
 	resources []tfResource
 }
@@ -34,8 +34,9 @@ type tfInstance struct {
 	Attributes map[string]any  `json:"attributes"`
 }
 
-// note adds an instance to the state, at an address such as module.a["b"].libvirt_volume.c[0]. With none, the object is someone else's.
-func (tf *terraformer) note(address string, attributes map[string]any) {
+// addToState adds an instance to the state, at an address such as module.a["b"].libvirt_volume.c[0].
+// An empty address means that Terraform does not manage the object.
+func (tf *fakeTerraform) addToState(address string, attributes map[string]any) {
 	if address == "" {
 		return
 	}
@@ -48,27 +49,27 @@ func (tf *terraformer) note(address string, attributes map[string]any) {
 	})
 }
 
-func (tf *terraformer) state() string {
+func (tf *fakeTerraform) state() string {
 	text, err := json.Marshal(map[string]any{"version": 4, "resources": tf.resources})
 	check.NoError(tf.t, err)
 	return string(text)
 }
 
-func (tf *terraformer) define(command, xml string) {
+func (tf *fakeTerraform) define(command, xml string) {
 	path := filepath.Join(tf.t.TempDir(), "object.xml")
 	check.NoError(tf.t, os.WriteFile(path, []byte(xml), 0o600))
 	tool(tf.t, "virsh", command, path)
 }
 
-func (tf *terraformer) network(address, name, body string) {
+func (tf *fakeTerraform) network(address, name, body string) {
 	id := uuid.NewString()
 	tf.define("net-define", fmt.Sprintf("<network><name>%s</name><uuid>%s</uuid>%s</network>", name, id, body))
 	tool(tf.t, "virsh", "net-start", name)
-	tf.note(address, map[string]any{"id": id, "name": name, "addresses": nil})
+	tf.addToState(address, map[string]any{"id": id, "name": name, "addresses": nil})
 }
 
 // volume makes POOL/NAME, and returns its path. more is a base's path, a source, or a seed's user-data.
-func (tf *terraformer) volume(address, name, size, more string) string {
+func (tf *fakeTerraform) volume(address, name, size, more string) string {
 	pool, name, _ := strings.Cut(name, "/")
 	attributes := map[string]any{"name": name, "pool": pool, "base_volume_id": nil}
 	args, suffix := []string{"vol-create-as", pool, name, size, "--format", "qcow2"}, ""
@@ -83,7 +84,7 @@ func (tf *terraformer) volume(address, name, size, more string) string {
 	tool(tf.t, "virsh", args...)
 	path := strings.TrimSpace(tool(tf.t, "virsh", "vol-path", "--pool", pool, name))
 	attributes["id"] = path + suffix
-	tf.note(address, attributes)
+	tf.addToState(address, attributes)
 	return path
 }
 
@@ -94,7 +95,7 @@ type tfDomain struct {
 	seed, ignition string
 }
 
-func (tf *terraformer) domain(address string, d tfDomain) {
+func (tf *fakeTerraform) domain(address string, d tfDomain) {
 	var devices, commandLine string
 	for i, disk := range d.disks {
 		pool, name, _ := strings.Cut(disk, "/")
@@ -118,20 +119,20 @@ func (tf *terraformer) domain(address string, d tfDomain) {
 	tf.define("define", fmt.Sprintf(`<domain type="qemu"><name>%s</name><uuid>%s</uuid><memory unit="MiB">64</memory><os><type>hvm</type></os><devices>%s</devices>%s</domain>`,
 		d.name, id, devices, commandLine))
 	tool(tf.t, "virsh", "start", d.name)
-	tf.note(address, map[string]any{"id": id, "name": d.name, "vcpu": 1, "memory": 64, "network_interface": nics})
+	tf.addToState(address, map[string]any{"id": id, "name": d.name, "vcpu": 1, "memory": 64, "network_interface": nics})
 }
 
 func TestImport(t *testing.T) {
-	empty, tf := objects(t), &terraformer{t: t}
+	empty, tf := objects(t), &fakeTerraform{t: t}
 	tool(t, "virsh", "pool-create-as", "seeds", "dir", "--target", "/var/lib/libvirt/seeds/images", "--build")
 	t.Cleanup(func() { tool(t, "virsh", "pool-destroy", "seeds") })
 
-	// The state has a base, a disk and a network that strangers need.
+	// The state has a base, a disk and a network that objects outside the state use.
 	common := tf.volume("libvirt_volume.common", "default/common", "1G", "https://images.test/common.qcow2")
 	tf.network("libvirt_network.lan", "lan", "")
 	tf.volume("", "default/stranger", "1G", common)
-	tf.volume("libvirt_volume.lent", "default/lent", "1G", "")
-	tf.domain("", tfDomain{name: "stranger", disks: []string{"default/lent"}, nics: []string{"lan/52:54:00:00:01:01"}})
+	tf.volume("libvirt_volume.shared", "default/shared", "1G", "")
+	tf.domain("", tfDomain{name: "stranger", disks: []string{"default/shared"}, nics: []string{"lan/52:54:00:00:01:01"}})
 	tool(t, "virsh", "destroy", "stranger")
 	strangers := objects(t)
 
@@ -223,7 +224,7 @@ func TestImport(t *testing.T) {
 		for _, want := range []string{"<hostname>api<", "name='printer'", "ip='10.95.0.3'"} {
 			check.Equal(t, "the network has "+want, strings.Contains(network, want), true)
 		}
-		// These guests have no system that could shut down.
+		// These guests have no operating system that could shut down.
 		u.must("replace", "old-0", "a", "--yes", "--force", "--timeout=0", "--set", "groups.master.count=1", "--set", "groups.master.wait=started")
 		check.Equal(t, "a replaced machine's MAC", u.machines()["old-master-0"].MAC, "52:54:00:00:00:a0")
 		left := strings.Join(objects(t), "\n")
@@ -237,7 +238,7 @@ func TestImport(t *testing.T) {
 		wantObjects(t, strangers)
 	})
 	tool(t, "virsh", "undefine stranger; net-destroy lan; net-undefine lan")
-	for _, name := range []string{"stranger", "lent", "common"} {
+	for _, name := range []string{"stranger", "shared", "common"} {
 		tool(t, "virsh", "vol-delete", "--pool", "default", name)
 	}
 	wantObjects(t, empty)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -13,13 +14,19 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// TestTranscripts runs the command line against real libvirt, with machines that have no system to boot.
+// TestTranscripts runs the command line against real libvirt, with machines that have no operating system.
 func TestTranscripts(t *testing.T) {
 	bin := scratch(t)
 	check.NoError(t, os.Symlink(os.Getenv("DROVER_BIN"), filepath.Join(bin, "drover")))
 	var oneAtATime sync.Mutex
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/transcripts", RequireExplicitExec: true,
+		Condition: func(name string) (bool, error) {
+			if name != "kvm" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return usesKVM(), nil
+		},
 		Setup: func(env *testscript.Env) error {
 			oneAtATime.Lock()
 			env.Defer(oneAtATime.Unlock)

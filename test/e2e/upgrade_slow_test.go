@@ -17,7 +17,7 @@ import (
 // releasedBinary is beside DROVER_BIN. `scripts/build-commit c87202d` builds it.
 const releasedBinary = "drover-c87202d"
 
-// keptStack runs through the whole upgrade.
+// keptStack keeps running during the whole upgrade.
 const keptStack = `
 name: kept
 ttl: 8h
@@ -34,7 +34,7 @@ groups:
   blank: {image: $LAB_HTTP/blank.qcow2, guest: none, memory: 64MiB, on_change: replace}
 `
 
-// heldStack's run waits until the test answers the probe in the guest's place.
+// heldStack's run waits until the test answers the probe instead of the guest.
 const heldStack = `
 name: held
 network: {cidr: 10.95.0.0/24}
@@ -44,7 +44,7 @@ groups:
   second: {after: first, disks: {data: 16MiB}}
 `
 
-// briefStack's ttl is long enough for the upgrade to come first.
+// briefStack's ttl runs out after the upgrade.
 const briefStack = `
 name: brief
 ttl: 2m
@@ -78,7 +78,7 @@ func (u *user) wantEmptyPlan(args ...string) {
 }
 
 // TestSlowUpgradeFromTheRelease lets the released Drover store three stacks, and leaves its engine running.
-// This build then takes over, in the same home. The steps build on each other.
+// This build then takes over, in the same home. Each step depends on the steps before it.
 func TestSlowUpgradeFromTheRelease(t *testing.T) {
 	before, outsider := objects(t), os.Getenv("LAB_ADDRESS")
 	u := newUser(t, keptStack)
@@ -173,7 +173,7 @@ func TestSlowUpgradeFromTheRelease(t *testing.T) {
 	step("the next start closes the screens' ports", func(t *testing.T, u *user) {
 		u.must("down", "--yes", "-f", "held.yaml")
 		check.Equal(t, "ports before", len(strings.Fields(screenListeners(t))), 2)
-		tool(t, "virsh", "destroy", "kept-blank-domain") // it has no system that could shut down
+		tool(t, "virsh", "destroy", "kept-blank-domain") // it has no operating system that could shut down
 		u.must("stop")
 		u.must("start")
 		check.Equal(t, "ports after", screenListeners(t), "")

@@ -26,14 +26,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// user is someone with a folder, a stack file and an engine of their own.
+// user runs Drover's commands. Each user has a separate folder, stack file and engine.
 type user struct {
 	t         *testing.T
 	dir, home string
 	env       []string
 }
 
-// newUser writes the stack file, in which $LAB_* stand for the lab's settings. The stack is removed when the test ends.
+// newUser creates a user with this stack file. The stack is removed when the test ends.
 func newUser(t *testing.T, stackFile string) *user {
 	t.Helper()
 	u := &user{t: t, dir: scratch(t)}
@@ -53,15 +53,15 @@ func newUser(t *testing.T, stackFile string) *user {
 	return u
 }
 
-// scratch returns a folder that others can enter. It goes with the lab.
+// scratch returns a new folder that other Unix users can enter. It is removed with the lab.
 func scratch(t *testing.T) string {
 	t.Helper()
-	dir, err := os.MkdirTemp(os.Getenv("LAB_DIR"), "user")
-	check.NoError(t, err)
+	dir := check.Must(os.MkdirTemp(os.Getenv("LAB_DIR"), "user"))(t)
 	check.NoError(t, os.Chmod(dir, 0o755))
 	return dir
 }
 
+// write creates a file in the user's folder. It replaces $LAB_IMAGES and $LAB_HTTP in the text with their values.
 func (u *user) write(name, text string) {
 	u.t.Helper()
 	for _, setting := range []string{"LAB_IMAGES", "LAB_HTTP"} {
@@ -72,9 +72,7 @@ func (u *user) write(name, text string) {
 
 func (u *user) read(name string) string {
 	u.t.Helper()
-	text, err := os.ReadFile(filepath.Join(u.dir, name))
-	check.NoError(u.t, err)
-	return string(text)
+	return string(check.Must(os.ReadFile(filepath.Join(u.dir, name)))(u.t))
 }
 
 func (u *user) exists(name string) bool {
@@ -82,7 +80,7 @@ func (u *user) exists(name string) bool {
 	return err == nil
 }
 
-// in returns the same user, for a subtest.
+// in returns a copy of the user that reports failures to a subtest.
 func (u *user) in(t *testing.T) *user {
 	same := *u
 	same.t = t
@@ -204,7 +202,7 @@ func (u *user) run(args ...string) result {
 	return u.start(args...).wait()
 }
 
-// must returns the stdout of a command that has to succeed.
+// must runs a Drover command, checks that it succeeds, and returns its stdout.
 func (u *user) must(args ...string) string {
 	u.t.Helper()
 	return u.run(args...).expect(0).stdout
@@ -248,13 +246,13 @@ func (u *user) engine() engineInfo {
 	return jsonOf[engineInfo](u, "engine", "status")
 }
 
-// tool returns the stdout of another program, which has to succeed.
+// tool runs another program, checks that it succeeds, and returns its stdout.
 func tool(t *testing.T, program string, args ...string) string {
 	t.Helper()
 	return launch(t, exec.Command(program, args...)).wait().expect(0).stdout
 }
 
-// objects lists all that is on the hypervisor, as virsh and the file system see it.
+// objects lists the hypervisor's domains, networks, secrets and files. It uses virsh and find, not Drover.
 func objects(t *testing.T) []string {
 	t.Helper()
 	var all []string
@@ -276,14 +274,12 @@ func objects(t *testing.T) []string {
 
 func wantObjects(t *testing.T, want []string) {
 	t.Helper()
-	if got := objects(t); !slices.Equal(got, want) {
-		t.Fatalf("the hypervisor holds\n  %s\nwant\n  %s", strings.Join(got, "\n  "), strings.Join(want, "\n  "))
-	}
+	check.Equal(t, "the hypervisor's objects", objects(t), want)
 }
 
-func eventually(t *testing.T, limit time.Duration, what string, holds func() bool) {
+func eventually(t *testing.T, limit time.Duration, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(limit); !holds(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(limit); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("not within %s: %s", limit, what)
 		}
@@ -292,7 +288,5 @@ func eventually(t *testing.T, limit time.Duration, what string, holds func() boo
 
 func testdata(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("testdata", name))
-	check.NoError(t, err)
-	return string(text)
+	return string(check.Must(os.ReadFile(filepath.Join("testdata", name)))(t))
 }

@@ -42,7 +42,7 @@ func startRegistry(u *user, password string) {
 	}
 }
 
-// slowUp leaves it to the stack's own timeouts to end a run, since emulated guests unpack large files slowly.
+// slowUp runs `up` with no time limit except the stack's own timeouts, because emulated guests unpack large files slowly.
 func (u *user) slowUp() result {
 	u.t.Helper()
 	up := u.start("up", "--set", "defaults.timeout=40m")
@@ -50,7 +50,7 @@ func (u *user) slowUp() result {
 	return up.wait().expect(0)
 }
 
-// TestSlowUtilityHost runs OKD's utility host, and a node that boots through it. Its steps build on each other.
+// TestSlowUtilityHost runs OKD's utility host, and a node that boots through it. Each step depends on the steps before it.
 func TestSlowUtilityHost(t *testing.T) {
 	definition := filepath.Join(scratch(t), "lan.xml")
 	check.NoError(t, os.WriteFile(definition, []byte(lan), 0o644))
@@ -59,7 +59,7 @@ func TestSlowUtilityHost(t *testing.T) {
 	before := objects(t)
 
 	u := newUser(t, testdata(t, "utility.yaml"))
-	password := planted + ` "$x:'`
+	password := secretMarker + ` "$x:'`
 	u.env = append(u.env, "REGISTRY_PASSWORD="+password)
 	u.write("master.ign", masterConfig)
 	startRegistry(u, password)

@@ -63,10 +63,10 @@ func (u *user) unseal(key string) {
 	eventually(u.t, 3*time.Minute, "Vault is active", func() bool { return u.curlVault("sys/health").status == 0 })
 }
 
-// TestSlowVault runs a real Vault on a real etcd, beside the other roles of its system. Its steps build on each other.
+// TestSlowVault runs a real Vault on a real etcd, beside the other roles of its system. Each step depends on the steps before it.
 func TestSlowVault(t *testing.T) {
 	u := newUser(t, testdata(t, "vault.yaml"))
-	password := planted + ` "\$ {x} #é`
+	password := secretMarker + ` "\$ {x} #é`
 	u.env = append(u.env, "VAULT_PASSWORD="+password)
 	certify(t, u.dir, "ca", "")
 	for _, name := range []string{vaultAddress, os.Getenv("LAB_ADDRESS"), "client"} {
@@ -139,10 +139,10 @@ func TestSlowVault(t *testing.T) {
 	})
 	t.Run("keys and passwords are for root and their service alone", func(t *testing.T) {
 		u := u.in(t)
-		const search = "grep -rlsF -e " + planted + " -e 'PRIVATE KEY' /opt/vault /etc/drover /etc/systemd /var/lib/drover /var/lib/cloud /tmp /var/tmp"
+		const search = "grep -rlsF -e " + secretMarker + " -e 'PRIVATE KEY' /opt/vault /etc/drover /etc/systemd /var/lib/drover /var/lib/cloud /tmp /var/tmp"
 		check.Equal(t, "what root finds", strings.Contains(u.ssh("server", "sudo "+search), "/opt/vault/vault.hcl"), true)
 		check.Equal(t, "what others find", u.ssh("server", "sudo -u nobody "+search+" || true"), "")
-		u.run("ssh", "server", "--", "sudo grep -rlF "+planted+" /var/lib/cloud").expect(1)
+		u.run("ssh", "server", "--", "sudo grep -rlF "+secretMarker+" /var/lib/cloud").expect(1)
 		wantNoSecretAtRest(u, "safe")
 	})
 	t.Run("a sealed Vault takes a setting at once", func(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-func (o office) testKill(t *testing.T) {
+func (o sharedSetup) testKill(t *testing.T) {
 	m := o.newTeam(t)
 	up, downloader := m.upToTheDownload()
 	downloader.kill()
@@ -24,7 +24,7 @@ func (o office) testKill(t *testing.T) {
 	wantPromptRecovery(t, []time.Duration{delay})
 }
 
-func (o office) testShutdown(t *testing.T) {
+func (o sharedSetup) testShutdown(t *testing.T) {
 	// retries counts the latest run's steps that took more than one attempt.
 	retries := func(m *team) (n int) {
 		for _, event := range m.lastRun() {
@@ -59,8 +59,8 @@ func (o office) testShutdown(t *testing.T) {
 	})
 }
 
-// testRandomKills never runs a command again: the struck one must finish by itself, as if undisturbed.
-func (o office) testRandomKills(t *testing.T) {
+// testRandomKills never runs a command again: the interrupted command must finish by itself, with the normal result.
+func (o sharedSetup) testRandomKills(t *testing.T) {
 	const rounds = 10
 	m := o.newTeam(t)
 	close(m.gate)
@@ -85,9 +85,9 @@ func (o office) testRandomKills(t *testing.T) {
 			time.Sleep(moment)
 			m.workers[victim].kill()
 			killed := time.Now()
-			struck := cli.wait()
-			if got := hostState(t); struck.status != 0 || got != want[i] {
-				t.Fatalf("round %d, struck after %s: %s\n%s", round, moment, struck, difference(want[i], got))
+			interrupted := cli.wait()
+			if got := hostState(t); interrupted.status != 0 || got != want[i] {
+				t.Fatalf("round %d, interrupted after %s: %s\n%s", round, moment, interrupted, difference(want[i], got))
 			}
 			check.Equal(t, "the inventory exists", m.exists("team.inventory.ini"), command[0] == "up")
 			delays = append(delays, m.delayAfter(killed))

@@ -3,6 +3,7 @@ network: {cidr: 10.99.0.0/24, domain: farm.test}
 defaults:
   image: $LAB_IMAGES/cloud.qcow2
   memory: 512MiB
+  timeout: 30m
   files:
     /etc/systemd/system/page.service:
       content: |
@@ -32,13 +33,15 @@ groups:
     probes:
       page: {port: 8080, http: /}
       hello: {command: drover-hello}
-  spare:
+  # The balancer is also the second server, which saves a boot.
+  lb:
     password: {env: FARM_PASSWORD}
     ssh_password: true
     cloud_init: [{ssh_pwauth: false}]
     run:
       - systemctl start page.service
-      # The lab's cloud-init is older than recoverable errors. It rewrites its status as it ends, but not through this link.
+      # The lab's cloud-init is too old to report recoverable errors, so this adds one to its status.
+      # cloud-init writes its status again when it ends, but not through this link.
       - |
         python3 - <<'END'
         import json, os
@@ -51,12 +54,12 @@ groups:
         END
     probes:
       page: {port: 8080}
-  lb:
+      balanced: {port: 80, http: /}
     settle: 1s
     roles:
       haproxy:
         listeners:
-          web: {port: 80, backend_port: 8080, backends: [app, spare], check: {http: /}}
+          web: {port: 80, backend_port: 8080, backends: [app, lb], check: {http: /}}
 inventory:
   vars: {tier: "a b #c"}
-  groups: {servers: [app, spare]}
+  groups: {servers: [app, lb]}

@@ -1,4 +1,4 @@
-//go:build lab
+//go:build lab && slow
 
 package e2e
 
@@ -25,8 +25,8 @@ func bootstrapConfig(seed byte) (config, sum string) {
 	}`, base64.StdEncoding.EncodeToString(assets)), fmt.Sprintf("%x", sha256.Sum256(assets))
 }
 
-// TestAnIgnitionGuest boots the real Ignition once, on a machine with every kind of device.
-func TestAnIgnitionGuest(t *testing.T) {
+// TestSlowAnIgnitionGuest boots the real Ignition once, on a machine with every kind of device.
+func TestSlowAnIgnitionGuest(t *testing.T) {
 	before := objects(t)
 	u := newUser(t, testdata(t, "ignition.yaml"))
 	config, sum := bootstrapConfig(1)
