@@ -36,7 +36,9 @@ func (c *checkup) note(check string, l provider.Level, detail, remedy string) {
 
 // passes reports whether err is nil. If it is not, passes records it as a problem.
 func (c *checkup) passes(check string, err error) bool {
-	*c = append(*c, provider.Problems(check, err)...)
+	if err != nil {
+		*c = append(*c, provider.Problems(check, err)...)
+	}
 	return err == nil
 }
 
