@@ -67,7 +67,7 @@ func TestTheLockOfADeadEngineCanBeTaken(t *testing.T) {
 	up.kill()
 	check.NoError(t, syscall.Kill(engine, syscall.SIGKILL))
 
-	alive.run("down", "--yes").expect(1, "locked by `drover up`", "its lock lapses in")
+	alive.run("down", "--yes").expect(1, "locked by `drover up`", "its lock expires in")
 	alive.run("unlock").expect(1, "--yes")
 	alive.run("unlock", "--yes").expect(0, "unlocked")
 	alive.must("down", "--yes")

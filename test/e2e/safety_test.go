@@ -279,7 +279,7 @@ func TestDownDoesNotSayGoneOfVolumesThatItCannotSee(t *testing.T) {
 	neighbour.run("list").expect(0, "warning: stack keep: storage pool")
 
 	tool(t, "virsh", "pool-create-as", "away", "dir", "--target", elsewhere)
-	u.run("down", "--yes").expect(1, "now stands for "+elsewhere)
+	u.run("down", "--yes").expect(1, "now points to "+elsewhere)
 	tool(t, "virsh", "pool-destroy away; pool-create-as away dir --target "+folder)
 	u.run("down", "--yes").expect(0, "is gone")
 	check.Equal(t, "the pool's files", tool(t, "ls", folder), "")
