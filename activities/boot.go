@@ -17,7 +17,7 @@ import (
 
 // WaitForAddress waits until the machine's address is known. Where no later step would show that the
 // guest is alive, it also waits to see the guest on the network.
-func (a *Activities) WaitForAddress(ctx context.Context, in WaitStep) (Waited, error) {
+func (a *Activities) WaitForAddress(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
 		state, err := w.running(ctx)
 		if err != nil {
@@ -56,9 +56,9 @@ func (w *waiter) answers(ctx context.Context, address netip.Addr) bool {
 }
 
 // WaitForSSH waits for a login, with the host key verified.
-func (a *Activities) WaitForSSH(ctx context.Context, in WaitStep) (Waited, error) {
+func (a *Activities) WaitForSSH(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
-		return w.visit(ctx, func(client *guest.Client, state provider.State) error {
+		return w.withSSH(ctx, func(client *guest.Client, state provider.State) error {
 			// sshd accepts the key a while before it lets the user in.
 			if _, err := client.BootID(); err != nil {
 				return err
@@ -69,9 +69,9 @@ func (a *Activities) WaitForSSH(ctx context.Context, in WaitStep) (Waited, error
 }
 
 // WaitForFirstBoot waits until cloud-init or Ignition has done its work, and records how that went.
-func (a *Activities) WaitForFirstBoot(ctx context.Context, in WaitStep) (Waited, error) {
+func (a *Activities) WaitForFirstBoot(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
-		return w.visit(ctx, func(client *guest.Client, state provider.State) error {
+		return w.withSSH(ctx, func(client *guest.Client, state provider.State) error {
 			if state.Progress.Failed != "" {
 				return w.firstBootFailed(state.Progress.Failed)
 			}
@@ -79,7 +79,7 @@ func (a *Activities) WaitForFirstBoot(ctx context.Context, in WaitStep) (Waited,
 			if err := client.AwaitBoot(w.self.Guest, w.until); err != nil || state.Progress.Provisioned {
 				return err
 			}
-			verdict, err := client.Verdict(w.self.Guest)
+			verdict, err := client.BootResult(w.self.Guest)
 			if err != nil {
 				return err
 			}
@@ -100,9 +100,9 @@ func (m *machine) firstBootFailed(why string) error {
 }
 
 // Reboot restarts the guest once. The boot that must end is recorded first, so that no retry ends another.
-func (a *Activities) Reboot(ctx context.Context, in WaitStep) (Waited, error) {
+func (a *Activities) Reboot(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
-		return w.visit(ctx, func(client *guest.Client, state provider.State) error {
+		return w.withSSH(ctx, func(client *guest.Client, state provider.State) error {
 			if state.Progress.Rebooted {
 				return nil
 			}

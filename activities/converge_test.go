@@ -50,11 +50,11 @@ func randomFiles(random *rand.Rand) (files [2]string) {
 }
 
 func (s site) plan(want *spec.Stack) (*plan.Plan, error) {
-	world, err := live.Observe(s.t.Context(), s.host, s.host, want)
+	actual, err := live.Observe(s.t.Context(), s.host, s.host, want)
 	if err != nil {
 		return nil, err
 	}
-	return plan.Up(plan.Desire{Stack: want, Texts: s.Texts(want), Options: s.Options}, world)
+	return plan.Up(plan.Desired{Stack: want, Texts: s.Texts(want), Options: s.Options}, actual)
 }
 
 // apply runs a workflow with consent to all of its plan.
@@ -90,7 +90,7 @@ func (s site) converge(files [2]string, seen map[string]int) {
 	if _, err := s.apply(workflows.UpName, s.Compile(files[0])); err != nil {
 		t.Fatal(err)
 	}
-	old, lives, want := s.record(), s.host.Lives(), s.Compile(files[1])
+	old, lives, want := s.record(), s.host.Generations(), s.Compile(files[1])
 	p, err := s.plan(want)
 	if err != nil {
 		if seen["refused"]++; !fault.IsPermanent(err) || !strings.Contains(err.Error(), "cannot shrink") {
@@ -102,7 +102,7 @@ func (s site) converge(files [2]string, seen map[string]int) {
 	// With any one consent held back, nothing happens.
 	consent := p.Consents()
 	if len(consent) > 0 {
-		if _, err := s.Run(workflows.UpName, want, consent[1:]...); !workflows.IsType(err, activities.NeedsConsent) || !maps.Equal(s.host.Lives(), lives) {
+		if _, err := s.Run(workflows.UpName, want, consent[1:]...); !workflows.IsType(err, activities.NeedsConsent) || !maps.Equal(s.host.Generations(), lives) {
 			t.Fatalf("without consent: %v", err)
 		}
 	}
@@ -119,7 +119,7 @@ func (s site) converge(files [2]string, seen map[string]int) {
 			seen["rolling"]++
 		}
 	}
-	now := s.host.Lives()
+	now := s.host.Generations()
 	for _, m := range old.Machines {
 		c := changes[m.UUID]
 		if domain := "domain " + m.Domain; c.Cost != plan.LosesData && c.Cost != plan.NeedsRestart && now[domain] != lives[domain] {

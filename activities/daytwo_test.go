@@ -38,26 +38,26 @@ func TestARollAbandonedAfterAnyStepResumesAndReplacesNoMachineTwice(t *testing.T
 			more = false
 			s := newSite(t)
 			s.mustApply(workflows.UpName)
-			objects, lives := s.host.Objects(), s.host.Lives()
+			objects, lives := s.host.Objects(), s.host.Generations()
 			s.Options.Replace = []string{"web"}
 			replaced := map[string]string{}
 			s.cutOff(n, func() { _, _ = s.apply(workflows.ReplaceName, s.Compile(trio)) })
 			for _, m := range s.record().Machines {
-				if state, _ := s.host.Inspect(t.Context(), &m); m.Former != nil && state.Power != provider.Absent {
+				if state, _ := s.host.Inspect(t.Context(), &m); m.Replaces != nil && state.Power != provider.Absent {
 					replaced[m.Hostname] = m.UUID
 				}
 			}
 			// Once the roll is over, the command would start another.
-			if more = s.record().Machines[0].Former != nil || maps.Equal(s.host.Lives(), lives); more {
+			if more = s.record().Machines[0].Replaces != nil || maps.Equal(s.host.Generations(), lives); more {
 				s.mustApply(workflows.ReplaceName)
 			}
 			s.wantObjects(objects)
-			now := s.host.Lives()
+			now := s.host.Generations()
 			for _, m := range s.record().Machines {
 				if first, ok := replaced[m.Hostname]; ok && first != m.UUID {
 					t.Errorf("%s was replaced twice", m.Hostname)
 				}
-				if root, data := "volume "+m.Root, "volume "+m.Disks["data"]; now[root] == lives[root] || now[data] != lives[data] || m.Former != nil {
+				if root, data := "volume "+m.Root, "volume "+m.Disks["data"]; now[root] == lives[root] || now[data] != lives[data] || m.Replaces != nil {
 					t.Errorf("%s has the lives %v, and had %v", m.Hostname, now, lives)
 				}
 			}

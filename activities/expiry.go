@@ -78,7 +78,7 @@ func (a *Activities) expireAt(ctx context.Context, t *attempt, rec *record.Recor
 // spare returns an Outline that is Spared, unless the expiry is still due.
 func (a *Activities) spare(ctx context.Context, t *attempt) (Outline, error) {
 	rec, _, err := t.provider.Store.Load(ctx, t.Stack.Name)
-	spared := Outline{Plan: &plan.Plan{}, Spared: true}
+	spared := Outline{Plan: &plan.Plan{}, NothingToDo: true}
 	switch {
 	case err != nil:
 		return Outline{}, err
@@ -106,5 +106,5 @@ func (a *Activities) endExpiry(ctx context.Context, t *attempt, rec *record.Reco
 	for _, m := range rec.Machines {
 		gone = append(gone, m.Hostname)
 	}
-	return live.Withdraw(t.Stack.Inventory.Path, dir, gone)
+	return live.RemoveInventory(t.Stack.Inventory.Path, dir, gone)
 }

@@ -13,8 +13,8 @@ import (
 
 // The types of the application errors that activities return.
 const (
-	// Passing is worth another try. Permanent is not, and its details are a list of Failure.
-	Passing   = "Passing"
+	// Transient is worth another try. Permanent is not, and its details are a list of Failure.
+	Transient = "Passing"
 	Permanent = "Permanent"
 	// NeedsConsent has the plan.Plan as its details.
 	NeedsConsent = "NeedsConsent"
@@ -62,7 +62,7 @@ func explain(ctx context.Context, err error, redactor *strings.Replacer) error {
 	}
 	message := redactor.Replace(err.Error())
 	if !fault.IsPermanent(err) {
-		return temporal.NewApplicationErrorWithOptions(message, Passing, temporal.ApplicationErrorOptions{NextRetryDelay: fault.RetryAfter(err)})
+		return temporal.NewApplicationErrorWithOptions(message, Transient, temporal.ApplicationErrorOptions{NextRetryDelay: fault.RetryAfter(err)})
 	}
 	failures := Failures(err)
 	for i, f := range failures {

@@ -19,30 +19,30 @@ type ImageStep struct {
 	Step
 }
 
-// Fetched is the result of FetchImage.
-type Fetched struct {
+// FetchResult is the result of FetchImage.
+type FetchResult struct {
 	// Warning says that the cached copy was used because the server is out of reach.
 	Warning string `json:"warning,omitempty"`
 }
 
 // FetchImage gets an image into the worker's cache, and checks that it fits its disks and the pool.
-func (a *Activities) FetchImage(ctx context.Context, in ImageStep) (Fetched, error) {
-	return try(ctx, a, in.Run, "image "+in.Image.Label, func(t *attempt) (Fetched, error) {
+func (a *Activities) FetchImage(ctx context.Context, in ImageStep) (FetchResult, error) {
+	return try(ctx, a, in.Run, "image "+in.Image.Label, func(t *attempt) (FetchResult, error) {
 		file, err := t.fetch(ctx, in.Image)
 		if err != nil {
-			return Fetched{}, err
+			return FetchResult{}, err
 		}
 		for _, m := range t.Stack.Machines {
 			if profile := t.Stack.ProfileOf(m); profile.Image == in.Image.Image {
 				if err := plan.CheckDisk(m.Hostname, profile.Size.Disk, in.Image.Label, file.VirtualSize); err != nil {
-					return Fetched{}, err
+					return FetchResult{}, err
 				}
 			}
 		}
 		if err := in.Image.Limit.Check(in.Image.Label, file.VirtualSize); err != nil {
-			return Fetched{}, err
+			return FetchResult{}, err
 		}
-		return Fetched{Warning: t.redactor.Replace(file.Warning)}, t.provider.Driver.CheckSpace(ctx, t.Stack.Target.Pool, file.Bytes)
+		return FetchResult{Warning: t.redactor.Replace(file.Warning)}, t.provider.Driver.CheckSpace(ctx, t.Stack.Target.Pool, file.Bytes)
 	})
 }
 

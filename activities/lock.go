@@ -96,7 +96,7 @@ func (r *runState) checkLock(ctx context.Context) error { return r.keepLock(ctx,
 
 // keepLock is checkLock, and renews the lock if it has less than margin left.
 func (r *runState) keepLock(ctx context.Context, margin time.Duration) error {
-	if err := r.stackLock().Keep(ctx, margin); !errors.Is(err, locks.ErrLost) {
+	if err := r.stackLock().CheckAndRenew(ctx, margin); !errors.Is(err, locks.ErrLost) {
 		return err
 	}
 	lost := Failure{Cause: "the run lost its lock on the stack, to `drover unlock` or while its engine was away", Remedy: "run the command again"}
@@ -109,5 +109,5 @@ func (a *Activities) exclusively(ctx context.Context, t *attempt, work func(conf
 	if err != nil {
 		return err
 	}
-	return lock.During(ctx, func(holder *record.Lease) { t.report(Status{Doing: "waiting for " + holder.String()}) }, work)
+	return lock.WithLock(ctx, func(holder *record.Lease) { t.report(Status{Doing: "waiting for " + holder.String()}) }, work)
 }

@@ -32,8 +32,8 @@ func (t *attempt) machine(ctx context.Context, hostname string) (*machine, error
 	return t.machineIn(s, hostname)
 }
 
-// incumbent finds the incarnation that stands in a machine's place.
-func (t *attempt) incumbent(ctx context.Context, hostname string) (*machine, error) {
+// currentMachine finds the incarnation that stands in a machine's place.
+func (t *attempt) currentMachine(ctx context.Context, hostname string) (*machine, error) {
 	m, err := t.machine(ctx, hostname)
 	if err == nil {
 		m.self, err = provider.CurrentMachine(ctx, t.provider.Driver, m.self)
@@ -41,8 +41,8 @@ func (t *attempt) incumbent(ctx context.Context, hostname string) (*machine, err
 	return m, err
 }
 
-// leaving finds a machine as it stands in the record that the run found.
-func (t *attempt) leaving(ctx context.Context, hostname string) (*machine, error) {
+// machineBeforeRun finds a machine as it stands in the record that the run found.
+func (t *attempt) machineBeforeRun(ctx context.Context, hostname string) (*machine, error) {
 	s, err := t.found.get(ctx, t.runState)
 	if err != nil {
 		return nil, err
@@ -57,9 +57,9 @@ func (t *attempt) leaving(ctx context.Context, hostname string) (*machine, error
 // toStop returns the finder for a step that stops a machine.
 func (in Step) toStop() finder {
 	if in.Leaving {
-		return (*attempt).leaving
+		return (*attempt).machineBeforeRun
 	}
-	return (*attempt).incumbent
+	return (*attempt).currentMachine
 }
 
 func (t *attempt) machineIn(s *live.Stack, hostname string) (*machine, error) {

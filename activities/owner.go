@@ -8,8 +8,8 @@ import (
 )
 
 // approve checks the consent to a plan. It then gives a stack that has no owner to whoever changes it.
-func (t *attempt) approve(ctx context.Context, world plan.World, p *plan.Plan) error {
-	if err := t.checkConsent(p); err != nil || world.Stored == nil || world.Stored.Owner != "" || t.Stack.Owner == "" {
+func (t *attempt) approve(ctx context.Context, actual plan.Actual, p *plan.Plan) error {
+	if err := t.checkConsent(p); err != nil || actual.Stored == nil || actual.Stored.Owner != "" || t.Stack.Owner == "" {
 		return err
 	}
 	return t.saveEdit(ctx, func(rec *record.Record) error {

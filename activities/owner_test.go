@@ -43,11 +43,11 @@ func ownedBy(t *testing.T, owner string) site {
 func TestEveryChangeToSomeoneElsesStackNeedsAYes(t *testing.T) {
 	for _, workflow := range everyOperation {
 		s := ownedBy(t, "one")
-		before, lives := record.Encode(s.record()), s.host.Lives()
+		before, lives := record.Encode(s.record()), s.host.Generations()
 		if err := s.as("two", workflow); !workflows.IsType(err, activities.NeedsConsent) {
 			t.Errorf("%s: got %v", workflow, err)
 		}
-		if record.Encode(s.record()) != before || !maps.Equal(s.host.Lives(), lives) {
+		if record.Encode(s.record()) != before || !maps.Equal(s.host.Generations(), lives) {
 			t.Errorf("%s changed the stack with no yes", workflow)
 		}
 		if err := s.as("two", workflow, (&plan.Plan{OwnedBy: "three"}).Consents()...); !workflows.IsType(err, activities.NeedsConsent) {

@@ -22,14 +22,14 @@ type Outline struct {
 	Leaving plan.Drain `json:"leaving,omitzero"`
 	// Stopping has the machines that must shut down before the removals.
 	Stopping []plan.Task `json:"stopping,omitempty"`
-	// Timed says that the stack has a ttl already.
-	Timed bool `json:"timed,omitempty"`
+	// HasTTL says that the stack has a ttl already.
+	HasTTL bool `json:"timed,omitempty"`
 	// Tasks is the machines' work, in an operation that writes no record first.
 	Tasks []plan.Task `json:"tasks,omitempty"`
-	// Spared says that the run has nothing more to do: it only renews the ttl, or is an expiry that is not due after all.
+	// NothingToDo says that the run has nothing more to do: it only renews the ttl, or is an expiry that is not due after all.
 	// For an expiry, Expires is then the stack's new time, if it has one.
-	Spared  bool      `json:"spared,omitempty"`
-	Expires time.Time `json:"expires,omitzero"`
+	NothingToDo bool      `json:"spared,omitempty"`
+	Expires     time.Time `json:"expires,omitzero"`
 	// Machines is how many a spared stack has.
 	Machines int `json:"machines,omitempty"`
 }
@@ -54,10 +54,10 @@ type Work struct {
 	MaxUnavailable int `json:"maxUnavailable,omitempty"`
 	// Rolls says that the record lists machines that are being replaced.
 	Rolls bool `json:"rolls,omitempty"`
-	// Timed says that the stack has a ttl, or had one.
-	Timed bool `json:"timed,omitempty"`
-	// NewDisks says that some extra disks are still to be made, or objects whose IDs must be recorded.
-	NewDisks bool `json:"newDisks,omitempty"`
+	// HasTTL says that the stack has a ttl, or had one.
+	HasTTL bool `json:"timed,omitempty"`
+	// RecordsObjects says that some extra disks are still to be made, or objects whose IDs must be recorded.
+	RecordsObjects bool `json:"newDisks,omitempty"`
 }
 
 // PlanUp compares the request with the hypervisor, and checks that the changes are possible and allowed.
@@ -69,13 +69,13 @@ func (a *Activities) PlanUp(ctx context.Context, in Step) (Outline, error) {
 			return Outline{}, err
 		}
 		if t.Options.OnlyRenew {
-			return Outline{Plan: &plan.Plan{}, Spared: true}, nil
+			return Outline{Plan: &plan.Plan{}, NothingToDo: true}, nil
 		}
-		p, world, err := t.planUp(ctx)
+		p, actual, err := t.planUp(ctx)
 		if err != nil {
 			return Outline{}, err
 		}
-		return Outline{Plan: p, Images: t.images(p), Leaving: p.Leaving, Stopping: p.Stopping, Timed: timed}, t.recordIDs(ctx, world)
+		return Outline{Plan: p, Images: t.images(p), Leaving: p.Leaving, Stopping: p.Stopping, HasTTL: timed}, t.recordIDs(ctx, actual)
 	})
 }
 
@@ -84,23 +84,23 @@ func (a *Activities) PlanDown(ctx context.Context, in Step) (Outline, error) {
 	return try(ctx, a, in.Run, "record", func(t *attempt) (Outline, error) {
 		options := t.Options
 		if t.Expired != "" {
-			if outline, err := a.spare(ctx, t); outline.Spared || err != nil {
+			if outline, err := a.spare(ctx, t); outline.NothingToDo || err != nil {
 				return outline, err
 			}
 			options.Grace, options.Force = plan.DefaultGrace, true // nobody is there to add --force
 		}
-		world, err := t.observe(ctx)
+		actual, err := t.observe(ctx)
 		if err != nil {
 			return Outline{}, err
 		}
-		p, err := plan.Down(options, world)
+		p, err := plan.Down(options, actual)
 		if err != nil {
 			return Outline{}, err
 		}
 		if err := t.checkConsent(p); err != nil {
 			return Outline{}, err
 		}
-		return Outline{Plan: p, Stopping: p.Stopping}, t.recordIDs(ctx, world)
+		return Outline{Plan: p, Stopping: p.Stopping}, t.recordIDs(ctx, actual)
 	})
 }
 
@@ -109,7 +109,7 @@ func (a *Activities) Claim(ctx context.Context, in Step) (Work, error) {
 	var work Work
 	err := change(ctx, a, in.Run, "record", func(t *attempt) error {
 		return a.exclusively(ctx, t, func(confirmLock func() error) error {
-			p, world, err := t.planUp(ctx)
+			p, actual, err := t.planUp(ctx)
 			if err != nil {
 				return err
 			}
@@ -117,7 +117,7 @@ func (a *Activities) Claim(ctx context.Context, in Step) (Work, error) {
 			if i := slices.IndexFunc(p.Changes, plan.Change.Removes); i >= 0 {
 				return fault.Permanent("%s %s changed while the run was under way", p.Changes[i].Kind, p.Changes[i].Name).Try("run `drover up` again")
 			}
-			if work = t.work(p); world.Stored == nil {
+			if work = t.work(p); actual.Stored == nil {
 				p.Record.Created = time.Now().UTC()
 			}
 			if err := t.checkLock(ctx); err != nil {
@@ -127,7 +127,7 @@ func (a *Activities) Claim(ctx context.Context, in Step) (Work, error) {
 			if err := confirmLock(); err != nil {
 				return fmt.Errorf("keep other stacks from choosing the same subnet: %w", err)
 			}
-			return t.provider.Store.Save(ctx, p.Record, world.Secret)
+			return t.provider.Store.Save(ctx, p.Record, actual.Secret)
 		})
 	})
 	return work, err
@@ -136,9 +136,9 @@ func (a *Activities) Claim(ctx context.Context, in Step) (Work, error) {
 func (r *runState) work(p *plan.Plan) Work {
 	work := Work{
 		Images: r.images(p), Tasks: p.Tasks, MaxUnavailable: r.Options.MaxUnavailable,
-		Rolls: slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return m.Former != nil }),
-		Timed: r.Stack.TTL > 0 || !p.Record.Expires.IsZero(),
-		NewDisks: r.provider.Capabilities.AssignsIDs && len(p.Changes) > 0 ||
+		Rolls:  slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return m.Replaces != nil }),
+		HasTTL: r.Stack.TTL > 0 || !p.Record.Expires.IsZero(),
+		RecordsObjects: r.provider.Capabilities.AssignsIDs && len(p.Changes) > 0 ||
 			slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return len(m.MadeDisks) < len(m.Disks) }),
 	}
 	if group := p.Record.SecurityGroup; group != nil {
@@ -152,17 +152,17 @@ func (r *runState) work(p *plan.Plan) Work {
 	return work
 }
 
-func (t *attempt) planUp(ctx context.Context) (*plan.Plan, plan.World, error) {
-	world, err := t.observe(ctx)
+func (t *attempt) planUp(ctx context.Context) (*plan.Plan, plan.Actual, error) {
+	actual, err := t.observe(ctx)
 	if err != nil {
-		return nil, world, err
+		return nil, actual, err
 	}
-	desire := plan.Desire{Stack: t.Stack, Texts: t.texts, Nonce: t.Workflow + t.ID, Options: t.Options}
-	p, err := t.planner.Up(ctx, desire, world, t.reportImage)
+	desired := plan.Desired{Stack: t.Stack, Texts: t.texts, Nonce: t.Workflow + t.ID, Options: t.Options}
+	p, err := t.planner.Up(ctx, desired, actual, t.reportImage)
 	if err != nil {
-		return nil, world, err
+		return nil, actual, err
 	}
-	return p, world, t.checkConsent(p)
+	return p, actual, t.checkConsent(p)
 }
 
 func (r *runState) images(p *plan.Plan) []Image {

@@ -16,20 +16,20 @@ import (
 // PlanStop lists the machines to stop.
 func (a *Activities) PlanStop(ctx context.Context, in Step) (Outline, error) {
 	return try(ctx, a, in.Run, "record", func(t *attempt) (Outline, error) {
-		world, err := t.observe(ctx)
+		actual, err := t.observe(ctx)
 		if err != nil {
 			return Outline{}, err
 		}
-		p, err := plan.Halt(t.Stack.Name, t.Options, world)
+		p, err := plan.StopMachines(t.Stack.Name, t.Options, actual)
 		if err != nil {
 			return Outline{}, err
 		}
-		return Outline{Plan: p, Tasks: p.Tasks}, t.approve(ctx, world, p)
+		return Outline{Plan: p, Tasks: p.Tasks}, t.approve(ctx, actual, p)
 	})
 }
 
 // ShutDown asks a guest to stop, and waits until it has.
-func (a *Activities) ShutDown(ctx context.Context, in WaitStep) (Waited, error) {
+func (a *Activities) ShutDown(ctx context.Context, in WaitStep) (WaitResult, error) {
 	var asked time.Time
 	in.Last = false // how the guest booted is beside the point
 	return a.pollFound(ctx, in, in.toStop(), func(w *waiter, ctx context.Context) error {
@@ -107,8 +107,8 @@ func (a *Activities) PowerOff(ctx context.Context, in Step) error {
 }
 
 // SetClock waits until a guest that was paused answers, and gives it the time.
-func (a *Activities) SetClock(ctx context.Context, in WaitStep) (Waited, error) {
-	return a.pollFound(ctx, in, (*attempt).incumbent, func(w *waiter, ctx context.Context) error {
-		return w.visit(ctx, func(client *guest.Client, _ provider.State) error { return client.SetClock() })
+func (a *Activities) SetClock(ctx context.Context, in WaitStep) (WaitResult, error) {
+	return a.pollFound(ctx, in, (*attempt).currentMachine, func(w *waiter, ctx context.Context) error {
+		return w.withSSH(ctx, func(client *guest.Client, _ provider.State) error { return client.SetClock() })
 	})
 }

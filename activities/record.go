@@ -31,12 +31,12 @@ func (t *attempt) saveEdit(ctx context.Context, edit func(*record.Record) error)
 }
 
 // recordIDs stores the IDs of the objects that a plan has seen. The run then acts on those objects, even if a step is repeated after one has gone.
-func (t *attempt) recordIDs(ctx context.Context, world plan.World) error {
-	if world.Stored == nil || !world.Survey.RecordIDs(world.Stored) {
+func (t *attempt) recordIDs(ctx context.Context, actual plan.Actual) error {
+	if actual.Stored == nil || !actual.Survey.RecordIDs(actual.Stored) {
 		return nil
 	}
 	return t.saveEdit(ctx, func(rec *record.Record) error {
-		world.Survey.RecordIDs(rec)
+		actual.Survey.RecordIDs(rec)
 		return nil
 	})
 }
@@ -45,17 +45,17 @@ func (t *attempt) recordIDs(ctx context.Context, world plan.World) error {
 // It also records the ID of each new object, if the provider assigns IDs.
 func (a *Activities) RecordDisks(ctx context.Context, in Step) error {
 	return a.editRecord(ctx, in, func(t *attempt, rec *record.Record) error {
-		world, err := t.observe(ctx)
+		actual, err := t.observe(ctx)
 		if err != nil {
 			return err
 		}
 		for i := range rec.Machines {
 			m := &rec.Machines[i]
-			made := append(plan.MadeDisks(m, world.Survey.Machines[m.UUID].Disks), m.MadeDisks...)
+			made := append(plan.MadeDisks(m, actual.Survey.Machines[m.UUID].Disks), m.MadeDisks...)
 			slices.Sort(made)
 			m.MadeDisks = slices.Compact(made)
 		}
-		world.Survey.RecordIDs(rec)
+		actual.Survey.RecordIDs(rec)
 		return nil
 	})
 }

@@ -29,7 +29,7 @@ func (a *Activities) Remove(ctx context.Context, in RemovalStep) error {
 		}
 		rec := s.Record
 		for _, entry := range rec.Machines {
-			for _, m := range []*record.Machine{&entry, entry.Former} {
+			for _, m := range []*record.Machine{&entry, entry.Replaces} {
 				if m != nil && m.UUID == c.ID {
 					return t.remove(ctx, rec, m, c)
 				}
@@ -69,18 +69,18 @@ func (t *attempt) remove(ctx context.Context, rec *record.Record, m *record.Mach
 // Forget checks that nothing of the stack is left, and only then deletes its record.
 func (a *Activities) Forget(ctx context.Context, in Step) error {
 	return change(ctx, a, in.Run, "record", func(t *attempt) error {
-		world, err := t.observe(ctx)
+		actual, err := t.observe(ctx)
 		if err != nil {
 			return err
 		}
-		p, err := plan.Down(t.Options, world)
+		p, err := plan.Down(t.Options, actual)
 		if err != nil {
 			return err
 		}
 		if left := p.Changes; len(left) > 0 {
 			return fault.Permanent("%s %s is still there", left[0].Kind, left[0].Name).Try("run `drover down` again")
 		}
-		if err := a.endExpiry(ctx, t, world.Record); err != nil {
+		if err := a.endExpiry(ctx, t, actual.Record); err != nil {
 			return err
 		}
 		return t.provider.Store.Forget(ctx, t.Stack.Name)

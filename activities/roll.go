@@ -16,9 +16,9 @@ import (
 )
 
 // Balance pushes the list of backends to a running load balancer, leaving out the machines in in.Without.
-func (a *Activities) Balance(ctx context.Context, in WaitStep) (Waited, error) {
+func (a *Activities) Balance(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.pollFound(ctx, in, (*attempt).balancer, func(w *waiter, ctx context.Context) error {
-		rec, err := w.live.Addressed(ctx)
+		rec, err := w.live.WithAddresses(ctx)
 		if err != nil {
 			return err
 		}
@@ -35,7 +35,7 @@ func (a *Activities) Balance(ctx context.Context, in WaitStep) (Waited, error) {
 		if err != nil {
 			return asPermanent(err)
 		}
-		return w.visit(ctx, func(client *guest.Client, state provider.State) error {
+		return w.withSSH(ctx, func(client *guest.Client, state provider.State) error {
 			for _, service := range services { // There are none if the machine was created without the role.
 				if err := client.Push(service); err != nil {
 					return err
@@ -47,9 +47,9 @@ func (a *Activities) Balance(ctx context.Context, in WaitStep) (Waited, error) {
 }
 
 // Drain waits until a balancer has no open connection to the machines in in.Without.
-func (a *Activities) Drain(ctx context.Context, in WaitStep) (Waited, error) {
+func (a *Activities) Drain(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.pollFound(ctx, in, (*attempt).balancer, func(w *waiter, ctx context.Context) error {
-		rec, err := w.live.Addressed(ctx)
+		rec, err := w.live.WithAddresses(ctx)
 		if err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ func (a *Activities) Drain(ctx context.Context, in WaitStep) (Waited, error) {
 				addresses = append(addresses, m.NICs[0].Address)
 			}
 		}
-		return w.visit(ctx, func(client *guest.Client, _ provider.State) error {
+		return w.withSSH(ctx, func(client *guest.Client, _ provider.State) error {
 			open, err := client.Connections(addresses)
 			if err == nil && open > 0 {
 				return fmt.Errorf("connections still open: %d", open)
@@ -81,10 +81,10 @@ func (t *attempt) balancer(ctx context.Context, hostname string) (*machine, erro
 // Retire removes the old machine that a new one replaces. It keeps the extra disks and the floating IP, which the new machine takes over.
 func (a *Activities) Retire(ctx context.Context, in Step) error {
 	return a.changeMachine(ctx, in, func(m *machine) error {
-		if m.self.Former == nil {
+		if m.self.Replaces == nil {
 			return unrecorded("the machine that is replaced by", in.Machine)
 		}
-		return m.remove(ctx, m.live.Record, m.self.Former, plan.Retirement(m.self))
+		return m.remove(ctx, m.live.Record, m.self.Replaces, plan.RemoveReplaced(m.self))
 	})
 }
 
@@ -94,7 +94,7 @@ func (a *Activities) EndRoll(ctx context.Context, in Step) error {
 		used := map[string]bool{}
 		for i := range rec.Machines {
 			m := &rec.Machines[i]
-			m.Former, used[m.Image], used[m.CDROM] = nil, true, true
+			m.Replaces, used[m.Image], used[m.CDROM] = nil, true, true
 		}
 		rec.Bases = slices.DeleteFunc(rec.Bases, func(b record.Base) bool { return !used[b.Key] && !b.Adopted })
 		return nil
@@ -102,12 +102,12 @@ func (a *Activities) EndRoll(ctx context.Context, in Step) error {
 }
 
 // WireNICs configures, in the guest, the interfaces that were added after its first boot.
-func (a *Activities) WireNICs(ctx context.Context, in WaitStep) (Waited, error) {
+func (a *Activities) WireNICs(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
 		service, err := templates.AddedNICs(w.live.ForGuest(w.self, w.want))
 		if err != nil {
 			return asPermanent(err)
 		}
-		return w.visit(ctx, func(client *guest.Client, _ provider.State) error { return client.Push(service) })
+		return w.withSSH(ctx, func(client *guest.Client, _ provider.State) error { return client.Push(service) })
 	})
 }

@@ -119,7 +119,7 @@ func (a *Activities) load(ctx context.Context, run Run, env session.Env) (*runSt
 }
 
 // observe reads all that a plan for the run's stack needs.
-func (r *runState) observe(ctx context.Context) (plan.World, error) {
+func (r *runState) observe(ctx context.Context) (plan.Actual, error) {
 	return live.Observe(ctx, r.provider.Store, r.provider.Driver, r.Stack)
 }
 

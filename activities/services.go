@@ -21,11 +21,11 @@ import (
 const pushTimeout = 5 * time.Minute
 
 // Push sends each role's configuration to the guest. It first waits until the addresses in those configurations are known.
-func (a *Activities) Push(ctx context.Context, in WaitStep) (Waited, error) {
+func (a *Activities) Push(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.poll(ctx, in, func(w *waiter, _ context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 		defer cancel()
-		rec, err := w.live.Addressed(ctx)
+		rec, err := w.live.WithAddresses(ctx)
 		if err != nil {
 			return err
 		}
@@ -42,13 +42,13 @@ func (a *Activities) Push(ctx context.Context, in WaitStep) (Waited, error) {
 		if err != nil {
 			return asPermanent(err)
 		}
-		return w.visit(ctx, func(client *guest.Client, state provider.State) error {
+		return w.withSSH(ctx, func(client *guest.Client, state provider.State) error {
 			for _, service := range services {
 				w.report(Status{Doing: "configuring " + service.Name})
 				if err := client.Push(service); err != nil {
 					return err
 				}
-				warning, err := client.Pending(service)
+				warning, err := client.PendingWarning(service)
 				if err != nil {
 					return err
 				}
@@ -62,7 +62,7 @@ func (a *Activities) Push(ctx context.Context, in WaitStep) (Waited, error) {
 }
 
 // Probe waits until all of the machine's probes pass in the same attempt.
-func (a *Activities) Probe(ctx context.Context, in WaitStep) (Waited, error) {
+func (a *Activities) Probe(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
 		state, err := w.running(ctx)
 		if err != nil {
@@ -82,7 +82,7 @@ func (a *Activities) Probe(ctx context.Context, in WaitStep) (Waited, error) {
 
 func (m *machine) probe(ctx context.Context, state provider.State, probe spec.Probe) error {
 	if probe.Command != "" {
-		return m.visit(ctx, func(client *guest.Client, _ provider.State) error { return client.Probe(m.texts[probe.Command]) })
+		return m.withSSH(ctx, func(client *guest.Client, _ provider.State) error { return client.Probe(m.texts[probe.Command]) })
 	}
 	return guest.Prober{
 		Dial: m.provider.Dialer.Dial, Address: live.Address(m.self, state), CAFile: m.env["SSL_CERT_FILE"], Texts: m.texts,

@@ -29,7 +29,7 @@ func (a *Activities) PlanDiscard(ctx context.Context, in Step) (Outline, error) 
 	return a.planSnapshot(ctx, in, plan.DeleteSnapshot)
 }
 
-func (a *Activities) planSnapshot(ctx context.Context, in Step, planner func(string, plan.Archive) (*plan.Plan, error)) (Outline, error) {
+func (a *Activities) planSnapshot(ctx context.Context, in Step, planner func(string, plan.SnapshotState) (*plan.Plan, error)) (Outline, error) {
 	return try(ctx, a, in.Run, "record", func(t *attempt) (Outline, error) {
 		archive, err := live.ObserveSnapshots(ctx, t.provider.Store, t.provider.Driver, t.Stack)
 		if err != nil {
@@ -39,14 +39,14 @@ func (a *Activities) planSnapshot(ctx context.Context, in Step, planner func(str
 		if err != nil {
 			return Outline{}, err
 		}
-		return Outline{Plan: p, Tasks: p.Tasks}, t.approve(ctx, archive.World, p)
+		return Outline{Plan: p, Tasks: p.Tasks}, t.approve(ctx, archive.Actual, p)
 	})
 }
 
 // OpenStep is the input of OpenSnapshot.
 type OpenStep struct {
-	// Beside keeps a complete snapshot of that name, and lists a second one. Without it, the snapshot itself becomes incomplete.
-	Beside bool `json:"beside,omitempty"`
+	// KeepOld keeps a complete snapshot of that name, and lists a second one. Without it, the snapshot itself becomes incomplete.
+	KeepOld bool `json:"beside,omitempty"`
 	Step
 }
 
@@ -54,7 +54,7 @@ type OpenStep struct {
 func (a *Activities) OpenSnapshot(ctx context.Context, in OpenStep) error {
 	return a.editRecord(ctx, in.Step, func(t *attempt, rec *record.Record) error {
 		name := t.Options.Snapshot
-		if !in.Beside {
+		if !in.KeepOld {
 			retire(rec, name)
 		}
 		// One that an interrupted run left is used again, since machines may still have parts under its tag.
@@ -82,10 +82,10 @@ func (a *Activities) CloseSnapshot(ctx context.Context, in Step) error {
 		if i < 0 {
 			return unrecorded("snapshot", t.Options.Snapshot)
 		}
-		world, err := t.observe(ctx)
+		actual, err := t.observe(ctx)
 		if err == nil {
 			retire(rec, t.Options.Snapshot)
-			rec.Snapshots[i].Machines, rec.Snapshots[i].Complete = plan.Shapes(world), true
+			rec.Snapshots[i].Machines, rec.Snapshots[i].Complete = plan.Shapes(actual), true
 		}
 		return err
 	})
@@ -187,7 +187,7 @@ func (a *Activities) onMachines(ctx context.Context, in Batch, prepare func(*att
 		}
 		var failures []error
 		for _, hostname := range append([]string{in.Machine}, in.Others...) {
-			m, err := t.incumbent(ctx, hostname)
+			m, err := t.currentMachine(ctx, hostname)
 			if err == nil {
 				err = work(snapshots, m.self)
 			}

@@ -13,7 +13,7 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-func (s site) archive() plan.Archive {
+func (s site) archive() plan.SnapshotState {
 	archive, err := live.ObserveSnapshots(s.t.Context(), s.host, s.host, s.Compile(trio))
 	if err != nil {
 		s.t.Fatal(err)
@@ -38,7 +38,7 @@ func TestASaveOverASnapshotThatIsCutOffAnywhereLeavesOneToRestore(t *testing.T) 
 			var err error
 			s.cutOff(n, func() { err = s.as("one", workflows.SaveName) })
 			archive := s.archive()
-			check.Equal(t, "what keeps it from a restore", plan.Misfit(archive.Record.Snapshot("clean"), archive), "")
+			check.Equal(t, "what keeps it from a restore", plan.WhyNotRestorable(archive.Record.Snapshot("clean"), archive), "")
 
 			if err := s.as("one", workflows.SaveName); err != nil {
 				t.Fatal(err)

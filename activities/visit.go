@@ -63,8 +63,8 @@ func (m *machine) admit(ctx context.Context) error {
 	return err
 }
 
-// visit does work on a connection to the running machine.
-func (m *machine) visit(ctx context.Context, work func(*guest.Client, provider.State) error) error {
+// withSSH does work on a connection to the running machine.
+func (m *machine) withSSH(ctx context.Context, work func(*guest.Client, provider.State) error) error {
 	state, err := m.running(ctx)
 	if err != nil {
 		return err

@@ -28,8 +28,8 @@ type WaitStep struct {
 	Step
 }
 
-// Waited is how an attempt at a wait ended.
-type Waited struct {
+// WaitResult is how an attempt at a wait ended.
+type WaitResult struct {
 	Done bool `json:"done"`
 	// Reason says why it is not done.
 	Reason  string `json:"reason,omitempty"`
@@ -45,21 +45,21 @@ type waiter struct {
 }
 
 // poll repeats check until it succeeds, fails for good or has used the budget.
-func (a *Activities) poll(ctx context.Context, in WaitStep, check func(*waiter, context.Context) error) (Waited, error) {
+func (a *Activities) poll(ctx context.Context, in WaitStep, check func(*waiter, context.Context) error) (WaitResult, error) {
 	return a.pollFound(ctx, in, (*attempt).machine, check)
 }
 
-func (a *Activities) pollFound(ctx context.Context, in WaitStep, find finder, check func(*waiter, context.Context) error) (Waited, error) {
-	return try(ctx, a, in.Run, "machine "+in.Machine, func(t *attempt) (Waited, error) {
+func (a *Activities) pollFound(ctx context.Context, in WaitStep, find finder, check func(*waiter, context.Context) error) (WaitResult, error) {
+	return try(ctx, a, in.Run, "machine "+in.Machine, func(t *attempt) (WaitResult, error) {
 		if err := t.checkLock(ctx); err != nil {
-			return Waited{}, err
+			return WaitResult{}, err
 		}
 		m, err := find(t, ctx, in.Machine)
 		if err != nil {
-			return Waited{}, err
+			return WaitResult{}, err
 		}
 		if err := m.admit(ctx); err != nil {
-			return Waited{}, err
+			return WaitResult{}, err
 		}
 		w := &waiter{machine: m, until: time.Now().Add(in.Budget)}
 		limit := w.until.Add(overtime)
@@ -72,7 +72,7 @@ func (a *Activities) pollFound(ctx context.Context, in WaitStep, find finder, ch
 			err := check(w, bounded)
 			// When the server asks for a pause, Temporal times the next attempt.
 			if err == nil || fault.IsPermanent(err) || fault.RetryAfter(err) > 0 {
-				return Waited{Done: err == nil, Warning: w.warning}, err
+				return WaitResult{Done: err == nil, Warning: w.warning}, err
 			}
 			// An error that the end of the attempt caused says nothing about the machine.
 			if bounded.Err() == nil && !errors.Is(err, guest.ErrBooting) {
@@ -83,7 +83,7 @@ func (a *Activities) pollFound(ctx context.Context, in WaitStep, find finder, ch
 				interval = loginInterval
 			}
 			if time.Now().After(w.until) || clock.Sleep(ctx, interval) != nil {
-				return Waited{Reason: w.reason(ctx, in.Last)}, ctx.Err()
+				return WaitResult{Reason: w.reason(ctx, in.Last)}, ctx.Err()
 			}
 		}
 	})

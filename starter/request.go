@@ -103,7 +103,7 @@ func Machines(result *workflows.Result) []Machine { return ops.Machines(result) 
 // WriteInventory writes the Ansible inventory from the result of an [UpRequest], at the path that the stack file gives.
 // It puts the SSH key files that the inventory refers to in Drover's folder.
 func (r *Request) WriteInventory(result *workflows.Result, sealKey string) error {
-	if result.Roster == nil {
+	if result.MachineList == nil {
 		return errors.New("the result has no inventory, since it is not from the Up workflow")
 	}
 	key, err := seal.ParseKey(sealKey)

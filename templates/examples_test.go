@@ -42,7 +42,7 @@ func definitions(t *testing.T, m templates.Machine) []string {
 	if m.Self.Server != nil {
 		return nil
 	}
-	domain, err := libvirt.DomainXML(provider.Machine{Machine: m.Self, Record: m.Record, Profile: m.Profile}, libvirt.Placement{
+	domain, err := libvirt.DomainXML(provider.Machine{Machine: m.Self, Record: m.Record, Profile: m.Profile}, libvirt.HostInfo{
 		Accelerated: true, Path: func(v record.Volume) string { return "/pool/" + v.Name },
 	})
 	check.NoError(t, err)

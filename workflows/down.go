@@ -13,7 +13,7 @@ const removalsAtOnce, stopsAtOnce = 32, 128
 // Down removes everything that a stack owns, checks that it is gone, and deletes its record last.
 func Down(ctx workflow.Context, _ activities.Request) (*Result, error) {
 	return operate(ctx, "down", steps.PlanDown, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
-		if result.Expires, result.Machines = outline.Expires, outline.Machines; outline.Spared {
+		if result.Expires, result.Machines = outline.Expires, outline.Machines; outline.NothingToDo {
 			return nil
 		}
 		if err := stopLeaving(ctx, outline.Stopping); err != nil {

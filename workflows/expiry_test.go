@@ -46,7 +46,7 @@ func TestAStackIsRemovedWhenItsTTLRunsOut(t *testing.T) {
 
 func TestAnExpiryFollowsARenewalByAnotherEngine(t *testing.T) {
 	s := newScene(t)
-	s.outline = activities.Outline{Spared: true, Expires: s.env.Now().Add(2 * week)}
+	s.outline = activities.Outline{NothingToDo: true, Expires: s.env.Now().Add(2 * week)}
 	if next, err := s.expire(0); err != nil || !next.Equal(s.outline.Expires) {
 		t.Errorf("it goes on to %v, with %v", next, err)
 	}
@@ -74,7 +74,7 @@ func TestACancelledExpiryRemovesNothing(t *testing.T) {
 
 func TestAStackThatFailsStillExpires(t *testing.T) {
 	s := newScene(t, blank("a", "web"))
-	s.work.Timed, s.fail = true, failing("EnsureDomain a", permanent("no"))
+	s.work.HasTTL, s.fail = true, failing("EnsureDomain a", permanent("no"))
 	s.wantFailures("a: domain: no")
 	s.wantCount("RenewTTL", 2)
 }

@@ -43,7 +43,7 @@ func runMachines(ctx workflow.Context, tasks []plan.Task, maxUnavailable int, re
 			continue
 		}
 		g.unfinished++
-		if !task.WasReady && !task.InTurn {
+		if !task.WasReady && !task.Rolling {
 			g.down++
 		}
 		if task.Joins {
@@ -67,7 +67,7 @@ func (f *fleet) launch(ctx workflow.Context, pending []plan.Task) error {
 		task := pending[next]
 		pending = slices.Delete(pending, next, next+1)
 		// A machine that waits for its turn joins no wave. Otherwise it could block the wave of the machine that it is waiting for.
-		if !task.InTurn {
+		if !task.Rolling {
 			f.waves.enter(task.Machine)
 		}
 		running.Go(ctx, func(ctx workflow.Context) {
@@ -115,14 +115,14 @@ func (f *fleet) run(ctx workflow.Context, task plan.Task) error {
 	}
 	if name := f.firstFailed(task.After); name != "" {
 		switch {
-		case task.Halt:
+		case task.StayStopped:
 			return skipped(task, "not stopped, since group "+name+" has not stopped")
-		case task.WasReady || task.InTurn:
+		case task.WasReady || task.Rolling:
 			return skipped(task, "left as it is, since group "+name+" is not ready")
 		}
 		return skipped(task, "not started, since group "+name+" is not ready")
 	}
-	if task.InTurn {
+	if task.Rolling {
 		g := f.group(task.Group)
 		f.table.set(task.Machine, "waiting for its turn")
 		if err := workflow.Await(ctx, func() bool { return g.failed || g.down < f.maxDown }); err != nil {
@@ -156,7 +156,7 @@ func (f *fleet) child(ctx workflow.Context, task plan.Task) error {
 	child := workflow.ExecuteChildWorkflow(childCtx, MachineName, MachineInput{Task: task, Run: run, Reports: f.table.enabled, Marker: f.waves.markers[task.Machine]})
 
 	// Cancel a balancer whose backends have failed. Otherwise it would wait until its deadline for addresses that will never come.
-	_ = workflow.Await(ctx, func() bool { return child.IsReady() || f.firstFailed(task.Awaits) != "" })
+	_ = workflow.Await(ctx, func() bool { return child.IsReady() || f.firstFailed(task.NeedsAddressesOf) != "" })
 	if !child.IsReady() {
 		cancel()
 	}
@@ -164,7 +164,7 @@ func (f *fleet) child(ctx workflow.Context, task plan.Task) error {
 	err := child.Get(ctx, &result)
 	f.result.Warnings = append(f.result.Warnings, result.Warnings...)
 	if temporal.IsCanceledError(err) && ctx.Err() == nil {
-		if name := f.firstFailed(task.Awaits); name != "" {
+		if name := f.firstFailed(task.NeedsAddressesOf); name != "" {
 			return skipped(task, "not finished, since it needs the addresses of group "+name)
 		}
 		return skipped(task, "its workflow was cancelled")

@@ -37,10 +37,10 @@ func TestABalancerThatItsBackendsBootThroughDoesNotDeadlock(t *testing.T) {
 
 func TestABalancerStopsWaitingForAnAddressThatWillNeverCome(t *testing.T) {
 	balancer := full("lb", "lb")
-	balancer.Awaits = []string{"web"}
+	balancer.NeedsAddressesOf = []string{"web"}
 	s := newScene(t, blank("web", "web"), balancer)
 	s.fail = func(call string, _ int) error {
-		return map[string]error{"EnsureDomain web": permanent("no"), "Push lb": temporal.NewApplicationError("not yet", activities.Passing)}[call]
+		return map[string]error{"EnsureDomain web": permanent("no"), "Push lb": temporal.NewApplicationError("not yet", activities.Transient)}[call]
 	}
 	s.wantFailures("web: domain: no", "lb: not finished, since it needs the addresses of group web")
 }
@@ -49,7 +49,7 @@ func restarts(t *testing.T) *scene {
 	var tasks []plan.Task
 	for _, name := range []string{"a", "b", "c"} {
 		task := blank(name, "web")
-		task.InTurn, task.Stop, task.Grace, task.Settle = true, true, time.Minute, time.Second
+		task.Rolling, task.Stop, task.Grace, task.Settle = true, true, time.Minute, time.Second
 		tasks = append(tasks, task)
 	}
 	return newScene(t, tasks...)

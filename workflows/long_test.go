@@ -32,8 +32,8 @@ func TestAWaitOfAMonthTakesFewSteps(t *testing.T) {
 		return budget
 	}
 	s.env.OnActivity("WaitForFirstBoot", mock.Anything, notesBudget).AfterFn(takesBudget).
-		Return(func(context.Context, subject) (activities.Waited, error) {
-			return activities.Waited{Reason: "no answer"}, nil
+		Return(func(context.Context, subject) (activities.WaitResult, error) {
+			return activities.WaitResult{Reason: "no answer"}, nil
 		})
 	s.env.OnActivity("KeepLock", mock.Anything, notesBudget).AfterFn(takesBudget).Return(struct{}{}, nil)
 	s.wantFailures("a: wait for cloud-init: not done after 720h0m0s: no answer")

@@ -45,10 +45,10 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	if task.Stop {
 		m.stop()
 	}
-	if task.Halt || m.err != nil { // a guest that did not shut down is unchanged, so it is not marked as failed
+	if task.StayStopped || m.err != nil { // a guest that did not shut down is unchanged, so it is not marked as failed
 		return m.MachineResult, m.err
 	}
-	if task.Retire {
+	if task.RemoveOld {
 		m.do("remove the old machine", steps.Retire)
 	}
 	if task.Build {
@@ -70,10 +70,10 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	case stack.WaitProvisioned:
 		m.wait("wait for "+string(task.Guest), steps.WaitForFirstBoot)
 	}
-	if task.Clock {
+	if task.SetClock {
 		m.wait("set the clock", steps.SetClock)
 	}
-	if task.Wire {
+	if task.ConfigureNICs {
 		m.wait("configure interfaces", steps.WireNICs)
 	}
 	if task.Reboot {
@@ -166,7 +166,7 @@ func (m *machine) within(timeout time.Duration, name string, activity waitActivi
 		return nil
 	}
 	s := step{machine: m.Task.Machine, name: name}
-	var waited activities.Waited
+	var waited activities.WaitResult
 	waited, m.err = await(m.ctx, s, timeout, activity, activities.WaitStep{Step: m.input()})
 	if waited.Warning != "" {
 		m.Warnings = append(m.Warnings, m.Task.Machine+": "+waited.Warning)

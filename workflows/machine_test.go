@@ -17,7 +17,7 @@ func TestAMachineTakesOnlyTheStepsOfItsTask(t *testing.T) {
 	for want, edit := range map[string]func(*plan.Task){
 		"EnsureVolumes EnsureDomain MarkReady":                           func(*plan.Task) {},
 		"ShutDown EnsureVolumes EnsureDomain MarkReady":                  func(t *plan.Task) { t.Stop, t.Grace = true, time.Minute },
-		"PowerOff Retire EnsureVolumes EnsureDomain WireNICs MarkReady":  func(t *plan.Task) { t.Stop, t.Force, t.Retire, t.Wire = true, true, true, true },
+		"PowerOff Retire EnsureVolumes EnsureDomain WireNICs MarkReady":  func(t *plan.Task) { t.Stop, t.Force, t.RemoveOld, t.ConfigureNICs = true, true, true, true },
 		"EnsureVolumes EnsureSeed EnsureDomain MarkReady":                func(t *plan.Task) { t.Guest = stack.Ignition },
 		"EnsureVolumes EnsureDomain WaitForAddress MarkReady":            func(t *plan.Task) { t.Wait = stack.WaitAddress },
 		"EnsureVolumes EnsureDomain WaitForAddress WaitForSSH MarkReady": func(t *plan.Task) { t.Wait = stack.WaitSSH },
@@ -51,8 +51,8 @@ func slowBoot(t *testing.T, doneAtLast bool) *scene {
 		}
 		return nil
 	}
-	s.waited = func(call string, in activities.WaitStep) activities.Waited {
-		return activities.Waited{Done: call != "WaitForFirstBoot a" || (in.Last && doneAtLast), Reason: "no answer"}
+	s.waited = func(call string, in activities.WaitStep) activities.WaitResult {
+		return activities.WaitResult{Done: call != "WaitForFirstBoot a" || (in.Last && doneAtLast), Reason: "no answer"}
 	}
 	return s
 }

@@ -16,7 +16,7 @@ func roll(t *testing.T) *scene {
 	s := newScene(t, balancer)
 	for i, name := range []string{"a", "b", "c"} {
 		task := blank(name, "web")
-		task.InTurn, task.Retire, task.Probe, task.Balancers, task.Settle = true, true, true, []string{"lb"}, time.Duration(i+1)*time.Second
+		task.Rolling, task.RemoveOld, task.Probe, task.Balancers, task.Settle = true, true, true, []string{"lb"}, time.Duration(i+1)*time.Second
 		s.work.Tasks = append(s.work.Tasks, task)
 		s.changes = append(s.changes, plan.Change{Action: plan.Replace, Kind: plan.Machine, Name: name, Rolling: true})
 	}
@@ -54,7 +54,7 @@ func TestARollWaitsForTheMachinesThatAreDownOrNew(t *testing.T) {
 	added := blank("new", "web")
 	added.Joins, added.Settle = true, time.Minute
 	other := blank("other", "other")
-	other.InTurn, other.Balancers = true, []string{"lb"}
+	other.Rolling, other.Balancers = true, []string{"lb"}
 	s.work.Tasks = append(s.work.Tasks, added, other)
 	s.mustRun(workflows.UpName)
 	s.wantOrder("Balance lb without new other", "MarkReady new", "Balance lb without a", "Retire a")
@@ -65,8 +65,8 @@ func TestLeavingMachinesAreDrainedBeforeTheyAreRemoved(t *testing.T) {
 	s.outline.Leaving = plan.Drain{Machines: []string{"c"}, Balancers: []string{"lb"}}
 	s.changes = []plan.Change{{Action: plan.Remove, Kind: plan.Machine, Name: "c"}}
 	// A connection that never ends does not hold the machine for ever.
-	s.waited = func(call string, _ activities.WaitStep) activities.Waited {
-		return activities.Waited{Done: call != "Drain lb without c"}
+	s.waited = func(call string, _ activities.WaitStep) activities.WaitResult {
+		return activities.WaitResult{Done: call != "Drain lb without c"}
 	}
 	s.mustRun(workflows.UpName)
 	s.wantOrder("Balance lb without c", "Drain lb without c", "Remove c", "Claim")

@@ -20,7 +20,7 @@ const maxBatches = 100
 func SaveSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error) {
 	return operate(ctx, "snapshot save", steps.PlanSave, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
 		tasks, beside := outline.Tasks, keepOldSnapshot.applies(ctx)
-		if err := do(ctx, step{name: "open the snapshot"}, steps.OpenSnapshot, activities.OpenStep{Beside: beside, Step: thisRun(ctx)}); err != nil {
+		if err := do(ctx, step{name: "open the snapshot"}, steps.OpenSnapshot, activities.OpenStep{KeepOld: beside, Step: thisRun(ctx)}); err != nil {
 			return err
 		}
 		if err := onEachMachine(ctx, tasks, "clear", steps.DropSnapshot); err != nil {

@@ -12,7 +12,7 @@ import (
 
 func pair(t *testing.T) *scene {
 	task := func(name string) plan.Task {
-		return plan.Task{Machine: name, Group: "web", Wait: stack.WaitStarted, WasReady: true, Clock: true, Timeout: time.Minute}
+		return plan.Task{Machine: name, Group: "web", Wait: stack.WaitStarted, WasReady: true, SetClock: true, Timeout: time.Minute}
 	}
 	return newScene(t, task("a"), task("b"))
 }

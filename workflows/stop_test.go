@@ -13,7 +13,7 @@ import (
 // ignoresShutdown is a stack with an application whose guest ignores the request to shut down, and a database that it needs.
 func ignoresShutdown(t *testing.T, force bool) *scene {
 	halt := func(name string, after ...string) plan.Task {
-		return plan.Task{Machine: name, Group: name, After: after, Halt: true, Stop: true, Grace: time.Minute, Force: force}
+		return plan.Task{Machine: name, Group: name, After: after, StayStopped: true, Stop: true, Grace: time.Minute, Force: force}
 	}
 	s := newScene(t, halt("db", "app"), halt("app"))
 	s.fail = func(call string, _ int) error {
@@ -22,8 +22,8 @@ func ignoresShutdown(t *testing.T, force bool) *scene {
 		}
 		return nil
 	}
-	s.waited = func(call string, _ activities.WaitStep) activities.Waited {
-		return activities.Waited{Done: call == "ShutDown db", Reason: "it runs"}
+	s.waited = func(call string, _ activities.WaitStep) activities.WaitResult {
+		return activities.WaitResult{Done: call == "ShutDown db", Reason: "it runs"}
 	}
 	return s
 }

@@ -33,7 +33,7 @@ type scene struct {
 	// fail decides the error of each attempt at a call.
 	fail func(call string, attempt int) error
 	// waited decides how an attempt at a wait ends. By default it is done.
-	waited func(call string, in activities.WaitStep) activities.Waited
+	waited func(call string, in activities.WaitStep) activities.WaitResult
 
 	mu    sync.Mutex
 	calls []string
@@ -63,9 +63,9 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 		stub(s, name, func(string, subject) struct{} { return struct{}{} })
 	}
 	for _, name := range strings.Fields("ShutDown WaitForAddress WaitForSSH WaitForFirstBoot Reboot Push Probe Balance Drain SetClock WireNICs") {
-		stub(s, name, func(call string, in subject) activities.Waited {
+		stub(s, name, func(call string, in subject) activities.WaitResult {
 			if s.waited == nil {
-				return activities.Waited{Done: true}
+				return activities.WaitResult{Done: true}
 			}
 			return s.waited(call, in.WaitStep)
 		})
@@ -78,7 +78,7 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 		})
 	}
 	stub(s, "Claim", func(string, subject) activities.Work { return s.work })
-	stub(s, "WriteInventory", func(string, subject) *live.Roster { return &live.Roster{Groups: []string{"listed"}} })
+	stub(s, "WriteInventory", func(string, subject) *live.MachineList { return &live.MachineList{Groups: []string{"listed"}} })
 	return s
 }
 

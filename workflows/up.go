@@ -13,8 +13,8 @@ import (
 // Result is what a stack's workflow returns.
 type Result struct {
 	plan.Plan
-	// Roster is the inventory. Up, Replace and Start have one.
-	Roster *live.Roster `json:"roster,omitempty"`
+	// MachineList is the inventory. Up, Replace and Start have one.
+	MachineList *live.MachineList `json:"roster,omitempty"`
 	// Expires is set if a ttl's timer started the Down, and the ttl had been renewed. It is the new time of expiry.
 	Expires time.Time `json:"expires,omitzero"`
 	// Machines is the stack's number of machines, in the same case.
@@ -38,12 +38,12 @@ func apply(ctx workflow.Context, operation string) (*Result, error) {
 	in := thisRun(ctx)
 	onlyRenewed := false
 	result, err := operate(ctx, operation, steps.PlanUp, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
-		if onlyRenewed = outline.Spared; onlyRenewed {
+		if onlyRenewed = outline.NothingToDo; onlyRenewed {
 			return nil
 		}
 		work, err := claim(ctx, outline, result)
 		if err != nil {
-			if outline.Timed && !endsRun(err) {
+			if outline.HasTTL && !endsRun(err) {
 				_ = do(ctx, step{name: "renew the ttl", attempts: fewAttempts}, steps.ExtendTTL, in) // the plan step has extended it once
 			}
 			return err
@@ -53,7 +53,7 @@ func apply(ctx workflow.Context, operation string) (*Result, error) {
 	if err != nil || onlyRenewed {
 		return result, err
 	}
-	if result.Roster, err = get(ctx, step{name: "inventory"}, steps.WriteInventory, in); err != nil {
+	if result.MachineList, err = get(ctx, step{name: "inventory"}, steps.WriteInventory, in); err != nil {
 		return nil, err
 	}
 	return result, nil
@@ -83,7 +83,7 @@ func build(ctx workflow.Context, outline activities.Outline, work activities.Wor
 		return err
 	}
 	err := runMachines(ctx, work.Tasks, work.MaxUnavailable, result)
-	if work.NewDisks && !endsRun(err) {
+	if work.RecordsObjects && !endsRun(err) {
 		err = join([]error{err, do(ctx, step{name: "record what was made"}, steps.RecordDisks, thisRun(ctx))})
 	}
 	if err != nil || !work.Rolls {
@@ -97,7 +97,7 @@ func build(ctx workflow.Context, outline activities.Outline, work activities.Wor
 
 // withTTL renews the stack's ttl before and after build. The first renewal makes sure that a stack that fails also expires.
 func withTTL(ctx workflow.Context, work activities.Work, build func() error) error {
-	if !work.Timed {
+	if !work.HasTTL {
 		return build()
 	}
 	renew := func() error { return do(ctx, step{name: "renew the ttl"}, steps.RenewTTL, thisRun(ctx)) }

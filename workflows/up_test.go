@@ -41,7 +41,7 @@ func TestUpRunsItsStepsInOrderAndTheInventoryLast(t *testing.T) {
 	s.wantOrder(append(order, "Unlock", "WriteInventory")...)
 	s.wantOrder("Claim", "EnsureNetwork net", "EnsureVolumes a")
 	s.wantOrder("Claim", "EnsureSecurityGroup", "EnsureVolumes a")
-	if len(s.calls) != len(order)+4 || result.Roster.Groups[0] != "listed" {
+	if len(s.calls) != len(order)+4 || result.MachineList.Groups[0] != "listed" {
 		t.Errorf("calls %q gave %+v", s.calls, result)
 	}
 }
@@ -89,7 +89,7 @@ func TestEveryStepIsRetried(t *testing.T) {
 
 func TestRetriesEnd(t *testing.T) {
 	s := newScene(t, blank("a", "web"))
-	s.fail = failing("EnsureDomain a", temporal.NewApplicationError("libvirt is away", activities.Passing))
+	s.fail = failing("EnsureDomain a", temporal.NewApplicationError("libvirt is away", activities.Transient))
 	began := s.env.Now()
 	s.wantFailures("a: domain: libvirt is away")
 	if took := s.env.Now().Sub(began); took < 4*time.Minute || took > 6*time.Minute {
@@ -99,8 +99,8 @@ func TestRetriesEnd(t *testing.T) {
 
 func TestWarningsReachTheResult(t *testing.T) {
 	s := newScene(t, full("a", "web"))
-	s.waited = func(call string, _ activities.WaitStep) activities.Waited {
-		return activities.Waited{Done: true, Warning: map[string]string{"WaitForFirstBoot a": "degraded"}[call]}
+	s.waited = func(call string, _ activities.WaitStep) activities.WaitResult {
+		return activities.WaitResult{Done: true, Warning: map[string]string{"WaitForFirstBoot a": "degraded"}[call]}
 	}
 	if got := s.mustRun(workflows.UpName).Warnings; !slices.Equal(got, []string{"a: degraded"}) {
 		t.Errorf("got %q", got)

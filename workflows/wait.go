@@ -17,11 +17,11 @@ const (
 	lastBudget           = 10 * time.Second
 )
 
-type waitActivity = func(context.Context, activities.WaitStep) (activities.Waited, error)
+type waitActivity = func(context.Context, activities.WaitStep) (activities.WaitResult, error)
 
 // await repeats an activity until it is done or the timeout passes. After the timeout it makes one last attempt,
 // since the host may have been asleep for most of that time.
-func await(ctx workflow.Context, s step, timeout time.Duration, activity waitActivity, in activities.WaitStep) (waited activities.Waited, err error) {
+func await(ctx workflow.Context, s step, timeout time.Duration, activity waitActivity, in activities.WaitStep) (waited activities.WaitResult, err error) {
 	inTime, expire := workflow.WithCancel(ctx)
 	defer expire()
 	deadline := workflow.NewTimerWithOptions(inTime, timeout, workflow.TimerOptions{Summary: "deadline: " + s.name})
@@ -42,6 +42,6 @@ func await(ctx workflow.Context, s step, timeout time.Duration, activity waitAct
 }
 
 // overdue returns the failure of a wait whose deadline has passed.
-func (s step) overdue(timeout time.Duration, waited activities.Waited, remedy string) error {
+func (s step) overdue(timeout time.Duration, waited activities.WaitResult, remedy string) error {
 	return failed(activities.Failure{Machine: s.machine, Step: s.name, Cause: fmt.Sprintf("not done after %s: %s", timeout, waited.Reason), Remedy: remedy})
 }

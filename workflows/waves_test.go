@@ -25,7 +25,7 @@ func many(count int, group string, after ...string) []plan.Task {
 // slowHypervisor makes each machine's first step need a retry.
 func slowHypervisor(call string, attempt int) error {
 	if strings.HasPrefix(call, "EnsureVolumes") && attempt == 1 {
-		return temporal.NewApplicationError("busy", activities.Passing)
+		return temporal.NewApplicationError("busy", activities.Transient)
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ func TestMachinesThatComeAfterOthersHoldNoPlaceInAWave(t *testing.T) {
 func TestMachinesThatWaitTheirTurnHoldNoPlaceInAWave(t *testing.T) {
 	tasks := many(40, "web")
 	for i := range 36 {
-		tasks[i].InTurn = true
+		tasks[i].Rolling = true
 	}
 	s := newScene(t, tasks...)
 	s.mustRun(workflows.UpName)

@@ -45,9 +45,9 @@ func (c *Client) Push(s templates.Service) error {
 	return err
 }
 
-// Pending returns a warning if part of a service's configuration takes effect only after the user acts, for example by restarting
+// PendingWarning returns a warning if part of a service's configuration takes effect only after the user acts, for example by restarting
 // Vault. Otherwise it returns "".
-func (c *Client) Pending(s templates.Service) (string, error) {
+func (c *Client) PendingWarning(s templates.Service) (string, error) {
 	if s.Pending == "" {
 		return "", nil
 	}

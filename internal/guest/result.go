@@ -25,8 +25,8 @@ type BootResult struct {
 	Warning string
 }
 
-// Verdict reads the result of a first boot that has finished.
-func (c *Client) Verdict(kind stack.Guest) (BootResult, error) {
+// BootResult reads the result of a first boot that has finished.
+func (c *Client) BootResult(kind stack.Guest) (BootResult, error) {
 	args := []string{templates.DonePath, templates.FailedPath}
 	if kind == stack.CloudInit {
 		args = append(args, cloudInitStatus)

@@ -11,48 +11,48 @@ import (
 )
 
 // Observe reads all that a plan for s needs: the stack's record, the records of the other stacks, and a survey.
-func Observe(ctx context.Context, records provider.Records, driver provider.Driver, s *spec.Stack) (plan.World, error) {
+func Observe(ctx context.Context, records provider.Records, driver provider.Driver, s *spec.Stack) (plan.Actual, error) {
 	stored, secret, err := records.Load(ctx, s.Name)
 	if err != nil {
-		return plan.World{}, err
+		return plan.Actual{}, err
 	}
 	rec, err := provider.CurrentRecord(ctx, driver, stored)
 	if err != nil {
-		return plan.World{}, err
+		return plan.Actual{}, err
 	}
-	world := plan.World{Name: s.Name, Record: rec, Stored: stored, Secret: secret, KeyLost: rec != nil && secret.Lost(), OwnedBy: plan.OwnedBy(rec, s.Owner)}
+	actual := plan.Actual{Name: s.Name, Record: rec, Stored: stored, Secret: secret, KeyLost: rec != nil && secret.Lost(), OwnedBy: plan.OwnedBy(rec, s.Owner)}
 	if secret.Lost() {
-		world.Secret = record.NewSecret()
+		actual.Secret = record.NewSecret()
 	}
 	all, err := records.List(ctx)
 	if err != nil {
-		return plan.World{}, err
+		return plan.Actual{}, err
 	}
-	world.Others = slices.DeleteFunc(all, func(r *record.Record) bool { return r.Stack == s.Name })
+	actual.Others = slices.DeleteFunc(all, func(r *record.Record) bool { return r.Stack == s.Name })
 	query := provider.QueryFor(s, rec)
 	// A stack whose record cannot be read may be built on one of this stack's images. Only its volumes can show that.
-	query.Overlays = slices.ContainsFunc(world.Others, func(r *record.Record) bool { return r.Unreadable != nil })
-	world.Survey, err = driver.Survey(ctx, query)
-	return world, err
+	query.Overlays = slices.ContainsFunc(actual.Others, func(r *record.Record) bool { return r.Unreadable != nil })
+	actual.Survey, err = driver.Survey(ctx, query)
+	return actual, err
 }
 
 // ObserveSnapshots is Observe for a stack that must exist. It also lists the snapshots of each machine.
-func ObserveSnapshots(ctx context.Context, records provider.Records, driver provider.Driver, s *spec.Stack) (plan.Archive, error) {
+func ObserveSnapshots(ctx context.Context, records provider.Records, driver provider.Driver, s *spec.Stack) (plan.SnapshotState, error) {
 	snapshots, err := provider.SnapshotsOf(driver)
 	if err != nil {
-		return plan.Archive{}, err
+		return plan.SnapshotState{}, err
 	}
-	archive := plan.Archive{Saved: map[string]provider.Saved{}}
-	if archive.World, err = Observe(ctx, records, driver, s); err != nil {
-		return archive, err
+	state := plan.SnapshotState{Saved: map[string]provider.Saved{}}
+	if state.Actual, err = Observe(ctx, records, driver, s); err != nil {
+		return state, err
 	}
-	if archive.Record == nil {
-		return archive, provider.NoStack(s.Name)
+	if state.Record == nil {
+		return state, provider.NoStack(s.Name)
 	}
-	for _, m := range archive.Record.Machines {
-		if archive.Saved[m.UUID], err = snapshots.Saved(ctx, &m); err != nil {
-			return archive, err
+	for _, m := range state.Record.Machines {
+		if state.Saved[m.UUID], err = snapshots.Saved(ctx, &m); err != nil {
+			return state, err
 		}
 	}
-	return archive, nil
+	return state, nil
 }

@@ -28,8 +28,8 @@ type Planner struct {
 }
 
 // Up is plan.Up, with what the images hold now. report may be nil.
-func (p *Planner) Up(ctx context.Context, desire plan.Desire, world plan.World, report func(image.Progress)) (*plan.Plan, error) {
-	result, err := p.withEditions(ctx, desire, world, report)
+func (p *Planner) Up(ctx context.Context, desired plan.Desired, actual plan.Actual, report func(image.Progress)) (*plan.Plan, error) {
+	result, err := p.withEditions(ctx, desired, actual, report)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (p *Planner) Up(ctx context.Context, desire plan.Desire, world plan.World, 
 		if !limited || !want.Local {
 			continue
 		}
-		file, err := image.Fetch(ctx, p.Env, image.Source{Location: desire.Texts[want.Source], SHA256: want.SHA256}, report)
+		file, err := image.Fetch(ctx, p.Env, image.Source{Location: desired.Texts[want.Source], SHA256: want.SHA256}, report)
 		if err != nil {
 			continue // the run's own fetch says why
 		}
@@ -52,30 +52,30 @@ func (p *Planner) Up(ctx context.Context, desire plan.Desire, world plan.World, 
 
 // withEditions checks each local file that the pool has a copy of. It checks a URL or catalog name only if a new machine would
 // otherwise get an old copy.
-func (p *Planner) withEditions(ctx context.Context, desire plan.Desire, world plan.World, report func(image.Progress)) (*plan.Plan, error) {
-	if world.Record == nil {
-		return plan.Up(desire, world)
+func (p *Planner) withEditions(ctx context.Context, desired plan.Desired, actual plan.Actual, report func(image.Progress)) (*plan.Plan, error) {
+	if actual.Record == nil {
+		return plan.Up(desired, actual)
 	}
-	rec := *world.Record
-	rec.Bases, world.Record, desire.Editions = slices.Clone(rec.Bases), &rec, map[string]string{}
+	rec := *actual.Record
+	rec.Bases, actual.Record, desired.Editions = slices.Clone(rec.Bases), &rec, map[string]string{}
 	var warnings []string
 	check := func(want spec.Image) error {
-		source := plan.ImageKey(world.Secret, desire.Texts, want)
-		_, checked := desire.Editions[source]
+		source := plan.ImageKey(actual.Secret, desired.Texts, want)
+		_, checked := desired.Editions[source]
 		// With a sha256 in the stack file, other content is another image.
 		if checked || want.Source == "" || want.SHA256 != "" || !slices.ContainsFunc(rec.Bases, func(b record.Base) bool { return b.Source() == source }) {
 			return nil
 		}
-		edition, err := p.identify(ctx, want, desire.Texts[want.Source], report)
-		if desire.Editions[source] = edition.ID; edition.Warning != "" {
+		edition, err := p.identify(ctx, want, desired.Texts[want.Source], report)
+		if desired.Editions[source] = edition.ID; edition.Warning != "" {
 			warnings = append(warnings, edition.Warning)
 		}
 		if err == nil && want.Local && edition.ID != "" {
-			err = p.identifyCopies(ctx, world, source)
+			err = p.identifyCopies(ctx, actual, source)
 		}
 		return err
 	}
-	for _, profile := range desire.Stack.Profiles {
+	for _, profile := range desired.Stack.Profiles {
 		for _, want := range []spec.Image{profile.Image, profile.CDROM} {
 			if want.Local {
 				if err := check(want); err != nil {
@@ -84,18 +84,18 @@ func (p *Planner) withEditions(ctx context.Context, desire plan.Desire, world pl
 			}
 		}
 	}
-	result, err := plan.Up(desire, world)
+	result, err := plan.Up(desired, actual)
 	if err != nil {
 		return nil, err
 	}
-	checkedSoFar := len(desire.Editions)
+	checkedSoFar := len(desired.Editions)
 	for _, want := range result.Reused {
 		if err := check(want); err != nil {
 			return nil, err
 		}
 	}
-	if len(desire.Editions) > checkedSoFar {
-		if result, err = plan.Up(desire, world); err != nil {
+	if len(desired.Editions) > checkedSoFar {
+		if result, err = plan.Up(desired, actual); err != nil {
 			return nil, err
 		}
 	}
@@ -128,14 +128,14 @@ func (p *Planner) identify(ctx context.Context, want spec.Image, location string
 }
 
 // identifyCopies gives an edition to the bases that were recorded in format 1, which has none. It reads each volume back once.
-func (p *Planner) identifyCopies(ctx context.Context, world plan.World, source string) error {
+func (p *Planner) identifyCopies(ctx context.Context, actual plan.Actual, source string) error {
 	hasher, ok := p.Images.(provider.Hasher)
-	for i := range world.Record.Bases {
-		base := &world.Record.Bases[i]
-		if !ok || base.Source() != source || base.Edition != "" || !base.Complete || !world.Survey.Has(base.Volume) {
+	for i := range actual.Record.Bases {
+		base := &actual.Record.Bases[i]
+		if !ok || base.Source() != source || base.Edition != "" || !base.Complete || !actual.Survey.Has(base.Volume) {
 			continue
 		}
-		sum, err := image.Remember(p.Env, "volume "+world.Record.ID+" "+base.Key+" "+base.Volume.Name, func() (string, error) { return hasher.SHA256(ctx, base.Volume) })
+		sum, err := image.Remember(p.Env, "volume "+actual.Record.ID+" "+base.Key+" "+base.Volume.Name, func() (string, error) { return hasher.SHA256(ctx, base.Volume) })
 		if err != nil {
 			return err
 		}

@@ -22,8 +22,8 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// Roster is all that the inventory needs from the hypervisor. It is safe to keep in workflow history.
-type Roster struct {
+// MachineList is all that the inventory needs from the hypervisor. It is safe to keep in workflow history.
+type MachineList struct {
 	Groups []string `json:"groups"`
 	Hosts  []Host   `json:"hosts"`
 	// LoginKey names the stack's private login key in Sealed.
@@ -41,17 +41,17 @@ type Host struct {
 	HostKey string     `json:"hostKey,omitempty"`
 }
 
-// Roster lists the stack's machines, and seals its login key with key.
-func (s *Stack) Roster(ctx context.Context, key seal.Key) (*Roster, error) {
+// ListMachines lists the stack's machines, and seals its login key with key.
+func (s *Stack) ListMachines(ctx context.Context, key seal.Key) (*MachineList, error) {
 	if s.Secret.Lost() {
 		return nil, s.Provider.Store.KeyLost(s.Record)
 	}
-	rec, err := s.Reachable(ctx)
+	rec, err := s.WithPublicAddresses(ctx)
 	if err != nil {
 		return nil, err
 	}
-	roster := &Roster{Groups: rec.Groups, Hosts: []Host{}, Sealed: seal.NewBox()}
-	roster.LoginKey = roster.Sealed.Put(key, seal.Secret, s.Secret.LoginKey().Private())
+	list := &MachineList{Groups: rec.Groups, Hosts: []Host{}, Sealed: seal.NewBox()}
+	list.LoginKey = list.Sealed.Put(key, seal.Secret, s.Secret.LoginKey().Private())
 	for _, m := range rec.Machines {
 		host := Host{ID: m.ID, Name: m.Hostname, Index: m.Index, Address: m.NICs[0].Address, User: m.User}
 		if m.User != "" {
@@ -59,14 +59,14 @@ func (s *Stack) Roster(ctx context.Context, key seal.Key) (*Roster, error) {
 		} else if m.Adopted != nil {
 			host.User = m.Adopted.User
 		}
-		roster.Hosts = append(roster.Hosts, host)
+		list.Hosts = append(list.Hosts, host)
 	}
-	return roster, nil
+	return list, nil
 }
 
 // Inventory renders the inventory that want describes. It first writes the login key and the
 // known_hosts file that the inventory refers to, in the private folder dir.
-func (r *Roster) Inventory(want *spec.Stack, key seal.Key, dir string) ([]byte, error) {
+func (r *MachineList) Inventory(want *spec.Stack, key seal.Key, dir string) ([]byte, error) {
 	inv, err := r.inventory(want, key)
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func (r *Roster) Inventory(want *spec.Stack, key seal.Key, dir string) ([]byte, 
 	return inv.Render(want.Inventory.Format)
 }
 
-func (r *Roster) inventory(want *spec.Stack, key seal.Key) (inventory.Inventory, error) {
+func (r *MachineList) inventory(want *spec.Stack, key seal.Key) (inventory.Inventory, error) {
 	inv := inventory.Inventory{Groups: r.Groups, Extra: map[string][]string{}}
 	texts, err := want.Sealed.Open(key)
 	if err != nil {
@@ -127,8 +127,8 @@ func (r *Roster) inventory(want *spec.Stack, key seal.Key) (inventory.Inventory,
 	return inv, nil
 }
 
-// Deliver writes the inventory where want says.
-func (r *Roster) Deliver(want *spec.Stack, key seal.Key, dir string) error {
+// WriteInventory writes the inventory where want says.
+func (r *MachineList) WriteInventory(want *spec.Stack, key seal.Key, dir string) error {
 	text, err := r.Inventory(want, key, dir)
 	if err != nil {
 		return err
@@ -140,8 +140,8 @@ func (r *Roster) Deliver(want *spec.Stack, key seal.Key, dir string) error {
 	return nil
 }
 
-// Withdraw removes what Deliver wrote, given the machines that are gone. A file at path that lists none of them stays.
-func Withdraw(path, dir string, gone []string) error {
+// RemoveInventory removes what Deliver wrote, given the machines that are gone. A file at path that lists none of them stays.
+func RemoveInventory(path, dir string, gone []string) error {
 	text, _ := os.ReadFile(path)
 	words := strings.FieldsFunc(string(text), func(r rune) bool { return strings.ContainsRune(" \n\":", r) })
 	if slices.ContainsFunc(gone, func(hostname string) bool { return slices.Contains(words, hostname) }) {

@@ -73,8 +73,8 @@ func Address(m *record.Machine, state provider.State) netip.Addr {
 	return state.Progress.Address
 }
 
-// Addressed returns a copy of the record in which machines also have the addresses that they were found with.
-func (s *Stack) Addressed(ctx context.Context) (*record.Record, error) {
+// WithAddresses returns a copy of the record in which machines also have the addresses that they were found with.
+func (s *Stack) WithAddresses(ctx context.Context) (*record.Record, error) {
 	rec := *s.Record
 	rec.Machines = slices.Clone(rec.Machines)
 	for i := range rec.Machines {
@@ -96,14 +96,14 @@ func (s *Stack) Addressed(ctx context.Context) (*record.Record, error) {
 	return &rec, nil
 }
 
-// Reachable is Addressed, but gives a machine that has a floating IP that address, which is for the user and not for its peers.
-func (s *Stack) Reachable(ctx context.Context) (*record.Record, error) {
-	rec, err := s.Addressed(ctx)
+// WithPublicAddresses is Addressed, but gives a machine that has a floating IP that address, which is for the user and not for its peers.
+func (s *Stack) WithPublicAddresses(ctx context.Context) (*record.Record, error) {
+	rec, err := s.WithAddresses(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for i := range rec.Machines {
-		if m := &rec.Machines[i]; m.Server.Floats() {
+		if m := &rec.Machines[i]; m.Server.HasFloatingIP() {
 			state, err := s.Provider.Driver.Inspect(ctx, m)
 			if err != nil {
 				return nil, err
@@ -131,17 +131,17 @@ func (s *Stack) Connect(ctx context.Context, m *record.Machine, address netip.Ad
 	})
 }
 
-// Visit logs in to a machine that should be running.
-func (s *Stack) Visit(ctx context.Context, m *record.Machine) (*guest.Client, error) {
-	address, err := s.Reach(ctx, m)
+// Login logs in to a machine that should be running.
+func (s *Stack) Login(ctx context.Context, m *record.Machine) (*guest.Client, error) {
+	address, err := s.FindAddress(ctx, m)
 	if err != nil {
 		return nil, err
 	}
 	return s.Connect(ctx, m, address)
 }
 
-// Reach returns the address of a machine that should be running.
-func (s *Stack) Reach(ctx context.Context, m *record.Machine) (netip.Addr, error) {
+// FindAddress returns the address of a machine that should be running.
+func (s *Stack) FindAddress(ctx context.Context, m *record.Machine) (netip.Addr, error) {
 	state, err := s.Provider.Driver.Inspect(ctx, m)
 	if err != nil {
 		return netip.Addr{}, err

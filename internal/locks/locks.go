@@ -63,11 +63,11 @@ func (l Lock) Take(ctx context.Context) (holder *record.Lease, err error) {
 	}
 }
 
-// During waits for the lock, renews it while work runs, and then releases it. It calls waiting while someone else has the lock.
+// WithLock waits for the lock, renews it while work runs, and then releases it. It calls waiting while someone else has the lock.
 //
 // work must call confirm just before it writes. confirm returns ErrLost if the lock was lost at any point, and otherwise renews it
 // for a full Term.
-func (l Lock) During(ctx context.Context, waiting func(holder *record.Lease), work func(confirm func() error) error) error {
+func (l Lock) WithLock(ctx context.Context, waiting func(holder *record.Lease), work func(confirm func() error) error) error {
 	for pause := firstPause; ; pause = min(pause*3/2, longestPause) {
 		holder, err := l.Take(ctx)
 		if err != nil {
@@ -121,9 +121,9 @@ func (l Lock) renew(ctx context.Context) error {
 	return err
 }
 
-// Keep checks that the stored lease still belongs to this holder, and returns ErrLost if it does not. It renews the lease if less
+// CheckAndRenew checks that the stored lease still belongs to this holder, and returns ErrLost if it does not. It renews the lease if less
 // than margin is left, even if the lease has already expired.
-func (l Lock) Keep(ctx context.Context, margin time.Duration) error {
+func (l Lock) CheckAndRenew(ctx context.Context, margin time.Duration) error {
 	lease, err := l.ownLease(ctx)
 	if err != nil || time.Until(lease.Expires) > margin {
 		return err

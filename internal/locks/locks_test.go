@@ -22,7 +22,7 @@ func twoHolders() (ours, theirs locks.Lock) {
 func TestALockIsKeptForAsLongAsTheWorkTakes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ours, theirs := twoHolders()
-		err := ours.During(t.Context(), nil, func(confirm func() error) error {
+		err := ours.WithLock(t.Context(), nil, func(confirm func() error) error {
 			for range 60 {
 				time.Sleep(7 * time.Second)
 				if holder, err := theirs.Take(t.Context()); holder == nil {
@@ -40,7 +40,7 @@ func TestALockIsKeptForAsLongAsTheWorkTakes(t *testing.T) {
 func TestALockThatWasRemovedStaysLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ours, _ := twoHolders()
-		err := ours.During(t.Context(), nil, func(confirm func() error) error {
+		err := ours.WithLock(t.Context(), nil, func(confirm func() error) error {
 			check.NoError(t, ours.Store.Release(t.Context(), ours.Name, "ours"))
 			time.Sleep(time.Minute) // the renewals during this time must not take the lock back
 			return confirm()
@@ -56,7 +56,7 @@ func TestADeadHoldersLockIsTakenOnceItExpires(t *testing.T) {
 		ours, theirs := twoHolders()
 		check.Must(theirs.Take(t.Context()))(t)
 		began, waitedFor := time.Now(), ""
-		err := ours.During(t.Context(), func(holder *record.Lease) { waitedFor = holder.ID }, func(confirm func() error) error { return confirm() })
+		err := ours.WithLock(t.Context(), func(holder *record.Lease) { waitedFor = holder.ID }, func(confirm func() error) error { return confirm() })
 		if waited := time.Since(began).Round(time.Second); err != nil || waited != theirs.Term || waitedFor != "theirs" {
 			t.Errorf("got %v, after %s of waiting for %q", err, waited, waitedFor)
 		}
@@ -69,7 +69,7 @@ func TestAWaiterBacksOff(t *testing.T) {
 		theirs.Term = 5 * time.Minute
 		check.Must(theirs.Take(t.Context()))(t)
 		var asked []time.Time
-		err := ours.During(t.Context(), func(*record.Lease) { asked = append(asked, time.Now()) }, func(func() error) error { return nil })
+		err := ours.WithLock(t.Context(), func(*record.Lease) { asked = append(asked, time.Now()) }, func(func() error) error { return nil })
 		// After a dozen short pauses, each is 2 to 6 seconds.
 		if first := asked[1].Sub(asked[0]); err != nil || first > 100*time.Millisecond || len(asked) < 50 || len(asked) > 165 {
 			t.Errorf("got %v, after %d tries with a first pause of %s", err, len(asked), first)

@@ -58,14 +58,14 @@ func (p *planner) balance() {
 			// A machine may need the balancer in order to boot if it starts after the balancer, or if the balancer has no running backend.
 			// Such a machine is added to the balancer early, before it is ready.
 			startsFirst := !reaches(after, t.Group, want.Group)
-			if t.InTurn {
+			if t.Rolling {
 				t.Balancers = append(t.Balancers, balancer.Hostname)
 			} else {
 				early[j] = early[j] || !startsFirst || !hasBackend
 				t.Joins = !early[j]
 			}
 			// The balancer's own push lists every backend, so it must wait until these machines are ready.
-			if startsFirst && (t.InTurn || t.Joins) {
+			if startsFirst && (t.Rolling || t.Joins) {
 				tasks[i].After, after[want.Group] = union(tasks[i].After, t.Group), union(after[want.Group], t.Group)
 			}
 		}

@@ -59,7 +59,7 @@ func TestStopReversesAfter(t *testing.T) {
 	site, _ := newSite(t)
 	source := farm(1, afterLB)
 	site.Up(source)
-	p, err := plan.Halt("s", plan.Options{}, site.Plan(source).World)
+	p, err := plan.StopMachines("s", plan.Options{}, site.Plan(source).Actual)
 	site.Must(err)
 	check.Equal(t, "the order", [][]string{p.Tasks[0].After, p.Tasks[1].After}, [][]string{{"web"}, nil})
 }

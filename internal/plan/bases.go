@@ -31,8 +31,8 @@ func (p *planner) bases() {
 	}
 	serving := map[string]bool{}
 	for i, m := range rec.Machines {
-		if p.plan.Tasks[i].Retire {
-			serving[m.Former.Image], serving[m.Former.CDROM] = true, true
+		if p.plan.Tasks[i].RemoveOld {
+			serving[m.Replaces.Image], serving[m.Replaces.CDROM] = true, true
 		}
 	}
 	for _, old := range p.old.Bases {

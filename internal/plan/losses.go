@@ -43,8 +43,8 @@ func MadeDisks(m *record.Machine, sizes map[string]int64) (names []string) {
 	return names
 }
 
-// Loss says which data of a machine that exists was deleted or overwritten, or returns "".
-func Loss(rec *record.Record, survey *provider.Survey, m *record.Machine) string {
+// DataLoss says which data of a machine that exists was deleted or overwritten, or returns "".
+func DataLoss(rec *record.Record, survey *provider.Survey, m *record.Machine) string {
 	seen, base := survey.Machines[m.UUID], rec.Base(m.Image)
 	switch {
 	case seen.Power == provider.Absent:

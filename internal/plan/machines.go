@@ -91,7 +91,7 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	p.checkGrowth(want, old)
 	p.warnOfRoleUpgrades(&kept, p.Stack.ProfileOf(want))
 	if !p.chosen[old.ID] {
-		kept.Former = nil
+		kept.Replaces = nil
 	}
 	switch {
 	case seen.Power == provider.Absent && !p.caps.Overlays:

@@ -55,9 +55,9 @@ func (p *planner) checkNames() {
 		case needed[o]:
 			p.refuse(fault.Permanent("two machines would have a %s named %s", o.kind, o.name).Try("rename a group or a machine"))
 		case owners[o] != "":
-			p.refuse(fault.Permanent("%s %s belongs to stack %s", o.kind, o.name, owners[o]).Try(provider.OwnOnly))
+			p.refuse(fault.Permanent("%s %s belongs to stack %s", o.kind, o.name, owners[o]).Try(provider.NameConflictRemedy))
 		case p.present(o) && !ours[o]:
-			p.refuse(provider.Foreign(o.kind, o.name))
+			p.refuse(provider.NotOwned(o.kind, o.name))
 		}
 		needed[o] = true
 	}

@@ -39,9 +39,9 @@ func TestABorrowedImage(t *testing.T) {
 
 	site.Must(site.Upload(t.Context(), record.Volume{Pool: pt.Pool, Name: "golden"}, bytes.NewReader(make([]byte, 2<<20)), 2<<20))
 	refuses(site, box(borrow, func(s *settings) { s.Disk = 1 << 20 }), "disk is 1MiB, but the image golden needs 2MiB")
-	site.Plans(site.Up(box(borrow)), "create s-network", "create s-box")
+	site.WantChanges(site.Up(box(borrow)), "create s-network", "create s-box")
 	site.Down("s")
-	site.Holds("volume golden")
+	site.WantObjects("volume golden")
 }
 
 func TestABaseStaysWhileAnotherStackIsBuiltOnIt(t *testing.T) {
@@ -50,23 +50,23 @@ func TestABaseStaysWhileAnotherStackIsBuiltOnIt(t *testing.T) {
 	other := pt.Stack("other", pt.One("box", func(s *settings) { s.Image = stack.Image{Existing: "s-base-0"} }))
 	site.Up(other)
 	site.Down("s")
-	site.Plans(site.Plan(other))
-	site.Plans(site.Plan(box()), "create s-network", "create s-base-1", "create s-box")
+	site.WantChanges(site.Plan(other))
+	site.WantChanges(site.Plan(box()), "create s-network", "create s-base-1", "create s-box")
 }
 
 func TestLostAndUnfinishedBases(t *testing.T) {
 	site, _ := newSite(t)
 	job := site.Prepare(box())
 	job.Record.Bases[0].Complete = false
-	site.Must(site.Save(t.Context(), job.Record, job.World.Secret))
+	site.Must(site.Save(t.Context(), job.Record, job.Actual.Secret))
 	cdrom := func(name string) pt.Edit { return func(s *settings) { s.CDROM = pt.Image(name) } }
 	job = site.Up(box(cdrom("a.iso")))
-	site.Plans(job, "create s-base-0", "create s-base-1", "create s-box")
+	site.WantChanges(job, "create s-base-0", "create s-base-1", "create s-box")
 
 	site.Must(site.RemoveVolume(t.Context(), job.Record.Bases[1].Volume))
-	site.Plans(site.Plan(box(cdrom("a.iso"))), "create s-base-1")
+	site.WantChanges(site.Plan(box(cdrom("a.iso"))), "create s-base-1")
 	stale := site.Plan(box(cdrom("b.iso")))
-	site.Plans(stale) // b.iso must not pass for a.iso
+	site.WantChanges(stale) // b.iso must not pass for a.iso
 	check.Equal(t, "warnings", stale.Warnings, []string{"volume s-base-1 is gone, and the stack file no longer names its source, a.iso"})
 
 	site.Must(site.RemoveVolume(t.Context(), job.Record.Bases[0].Volume))

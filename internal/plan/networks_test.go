@@ -24,7 +24,7 @@ func TestStacksGetDifferentSubnets(t *testing.T) {
 	var got []string
 	for _, name := range []string{"a", "b", "c"} {
 		job := site.Plan(pt.Stack(name))
-		site.Must(site.Save(t.Context(), job.Record, job.World.Secret)) // a record is enough to claim one
+		site.Must(site.Save(t.Context(), job.Record, job.Actual.Secret)) // a record is enough to claim one
 		got = append(got, job.Record.Networks[0].CIDR.String())
 	}
 	check.Equal(t, "subnets", got, []string{"10.213.2.0/24", "10.213.3.0/24", "10.213.4.0/24"})
@@ -41,7 +41,7 @@ func TestStacksGetDifferentSubnets(t *testing.T) {
 func TestANetworkInUseIsNeverMadeAgain(t *testing.T) {
 	site, _ := newSite(t)
 	site.Up(withCIDR(box(), "10.1.0.0/24"))
-	site.Plans(site.Plan(box()))
+	site.WantChanges(site.Plan(box()))
 	for text, edit := range map[string]func(*stack.Network){
 		"cidr changed from 10.1.0.0/24 to 10.1.0.0/23": func(n *stack.Network) { n.CIDR = netip.MustParsePrefix("10.1.0.0/23") },
 		"mode changed from nat to route":               func(n *stack.Network) { n.Mode = stack.Route },
@@ -54,7 +54,7 @@ func TestANetworkInUseIsNeverMadeAgain(t *testing.T) {
 		refuses(site, source, text)
 	}
 	site.Up(pt.Stack("s"))
-	site.Plans(site.Up(withCIDR(pt.Stack("s"), "10.1.0.0/23")), "create s-network", "remove s-network")
+	site.WantChanges(site.Up(withCIDR(pt.Stack("s"), "10.1.0.0/23")), "create s-network", "remove s-network")
 }
 
 func TestABorrowedNetwork(t *testing.T) {
@@ -77,7 +77,7 @@ func TestABorrowedNetwork(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		site.Down(name)
 	}
-	site.Holds("network lan")
+	site.WantObjects("network lan")
 }
 
 func TestWhatAMachineKeepsCannotBeFixedForAnother(t *testing.T) {

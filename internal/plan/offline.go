@@ -6,8 +6,8 @@ import (
 )
 
 // Offline returns the record that a new stack would get, given a survey from provider.Previewer.EmptySurvey.
-func Offline(desire Desire, empty *provider.Survey) (*record.Record, error) {
-	p, err := Up(desire, World{Survey: empty})
+func Offline(desired Desired, empty *provider.Survey) (*record.Record, error) {
+	p, err := Up(desired, Actual{Survey: empty})
 	if err != nil {
 		return nil, err
 	}

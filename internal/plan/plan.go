@@ -114,8 +114,8 @@ type Plan struct {
 	Leaving Drain `json:"-"`
 }
 
-// World is what exists.
-type World struct {
+// Actual is what exists.
+type Actual struct {
 	// Name is the stack's.
 	Name string
 	// Record is Stored as it stands: see provider.CurrentRecord. Both are nil for a stack that does not exist yet.
@@ -130,8 +130,8 @@ type World struct {
 	Survey *provider.Survey
 }
 
-// Desire is what is wanted.
-type Desire struct {
+// Desired is what is wanted.
+type Desired struct {
 	Stack *spec.Stack
 	Texts seal.Texts
 	// Nonce sets this run's new objects apart from those of any other.

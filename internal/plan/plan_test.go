@@ -19,9 +19,9 @@ import (
 
 type settings = stack.Settings
 
-func newSite(t testing.TB) (pt.Site, *memory.Provider) {
+func newSite(t testing.TB) (pt.Runner, *memory.Provider) {
 	p := memory.New()
-	return pt.NewSite(t, p.Parts()), p
+	return pt.NewRunner(t, p.Parts()), p
 }
 
 func box(edits ...pt.Edit) *stack.Stack { return pt.Stack("s", pt.One("box", edits...)) }
@@ -33,7 +33,7 @@ func withCIDR(s *stack.Stack, cidr string) *stack.Stack {
 	return s
 }
 
-func refuses(site pt.Site, source *stack.Stack, text string) {
+func refuses(site pt.Runner, source *stack.Stack, text string) {
 	site.T.Helper()
 	_, err := site.TryPlan(source)
 	check.Permanent(site.T, err, text)
@@ -72,10 +72,10 @@ func everything(s *settings) {
 func TestCreate(t *testing.T) {
 	site, _ := newSite(t)
 	job := site.Plan(pt.Stack("s", pt.Many("web", 2), pt.One("lb", everything)))
-	site.Plans(job, "create s-network", "create s-base-0", "create s-base-1", "create s-web-0", "create s-web-1", "create s-lb")
+	site.WantChanges(job, "create s-network", "create s-base-0", "create s-base-1", "create s-web-0", "create s-web-1", "create s-lb")
 	check.Equal(t, "changes that need consent", len(job.Unconsented(nil)), 0)
 	check.Equal(t, "uploads", len(job.Uploads), 2)
-	site.Holds()
+	site.WantObjects()
 
 	var got []string
 	for _, m := range job.Record.Machines[1:] {
@@ -102,7 +102,7 @@ func TestATeammatePlansNothing(t *testing.T) {
 		return s
 	}
 	first, second := site.Up(source("/home/a", "ssh-ed25519 A")), site.Plan(source("/home/b", "ssh-ed25519 B"))
-	site.Plans(second)
+	site.WantChanges(second)
 	check.Equal(t, "stale machines", second.Stale, []plan.Stale{})
 	check.Equal(t, "the record", second.Record, first.Record)
 	check.Equal(t, "a plain machine is idle", second.Tasks[0].Idle(), true)
@@ -136,7 +136,7 @@ func TestFirstBootInputIsStaleOrReplaced(t *testing.T) {
 			site, _ := newSite(t)
 			old := site.Up(box(everything))
 			kept := site.Plan(box(everything, edit))
-			site.Plans(kept)
+			site.WantChanges(kept)
 			check.Equal(t, "stale machines", kept.Stale, []plan.Stale{{Machine: "s-box", Keys: []string{key}}})
 			check.Equal(t, "the record", kept.Record, old.Record)
 
@@ -175,7 +175,7 @@ func TestChangesToAReadyMachine(t *testing.T) {
 func TestADiskNeverShrinks(t *testing.T) {
 	site, _ := newSite(t)
 	site.Up(box(func(s *settings) { s.Disk = 20 << 30 }))
-	site.Plans(site.Plan(box()))
+	site.WantChanges(site.Plan(box()))
 	refuses(site, box(func(s *settings) { s.Disk = 15 << 30 }), "s-box: disk is 15GiB, and its disk of 20GiB cannot shrink")
 }
 
@@ -223,7 +223,7 @@ func TestConsentIsForOneActionOnOneIncarnation(t *testing.T) {
 	old := site.Up(pt.Stack("s", pt.Many("web", 2))).Record.Machines
 	source := pt.Stack("s", pt.Many("web", 1, func(s *settings) { s.CPUs = 2 }), pt.One("db"))
 	job := site.Plan(source)
-	site.Plans(job, "remove s-web-1", "restart s-web-0", "create s-db")
+	site.WantChanges(job, "remove s-web-1", "restart s-web-0", "create s-db")
 
 	given := []plan.Consent{{Action: plan.Restart, UUID: old[0].UUID}, {Action: plan.Remove, UUID: old[1].UUID}}
 	check.Equal(t, "with no consent", job.Unconsented(nil), job.Changes[:2])
@@ -245,22 +245,22 @@ func TestRemoval(t *testing.T) {
 	}))
 	source.Networks = map[string]stack.Network{"wire": {}}
 	site.Up(source)
-	site.Plans(site.Up(box()), "remove s-network-wire", "remove s-base-1", "remove s-old")
-	site.Plans(pt.Job{Plan: &plan.Plan{Changes: site.Down("s")}}, "remove s-box", "remove s-network", "remove s-base-0")
-	site.Holds()
+	site.WantChanges(site.Up(box()), "remove s-network-wire", "remove s-base-1", "remove s-old")
+	site.WantChanges(pt.Job{Plan: &plan.Plan{Changes: site.Down("s")}}, "remove s-box", "remove s-network", "remove s-base-0")
+	site.WantObjects()
 	check.Equal(t, "a second removal", site.Down("s"), []plan.Change{})
 
 	site.Prepare(pt.Stack("s", pt.Many("web", 2)))
-	site.Plans(site.Plan(pt.Stack("s", pt.Many("web", 1))), "create s-web-0") // nothing of s-web-1 was made
+	site.WantChanges(site.Plan(pt.Stack("s", pt.Many("web", 1))), "create s-web-0") // nothing of s-web-1 was made
 }
 
 func TestAddingACountRebuildsNothing(t *testing.T) {
 	site, _ := newSite(t)
 	old := site.Up(box())
 	job := site.Up(pt.Stack("s", pt.Many("box", 2)))
-	site.Plans(job, "create s-box-1")
+	site.WantChanges(job, "create s-box-1")
 	check.Equal(t, "the first machine", job.Record.Machines[0], old.Record.Machines[0])
-	site.Plans(site.Plan(box()), "remove s-box-1")
+	site.WantChanges(site.Plan(box()), "remove s-box-1")
 }
 
 func TestPeersChangeOnlyABalancersConfiguration(t *testing.T) {
@@ -270,10 +270,10 @@ func TestPeersChangeOnlyABalancersConfiguration(t *testing.T) {
 		return pt.Stack("s", pt.Many("db", db, replace), pt.Many("web", web, replace), pt.One("lb", replace, balancer("web")))
 	}
 	site.Up(source(1, 1))
-	site.Plans(site.Up(source(1, 2)), "create s-db-1")
-	site.Plans(site.Up(source(2, 2)), "create s-web-1", "update s-lb")
-	site.Plans(site.Up(source(1, 2)), "remove s-web-1", "update s-lb")
-	site.Plans(site.Plan(source(1, 2)))
+	site.WantChanges(site.Up(source(1, 2)), "create s-db-1")
+	site.WantChanges(site.Up(source(2, 2)), "create s-web-1", "update s-lb")
+	site.WantChanges(site.Up(source(1, 2)), "remove s-web-1", "update s-lb")
+	site.WantChanges(site.Plan(source(1, 2)))
 }
 
 func TestTasks(t *testing.T) {
@@ -289,7 +289,7 @@ func TestTasks(t *testing.T) {
 	source.Network.Existing = "lan"
 	check.Equal(t, "tasks", site.Plan(source).Tasks, []plan.Task{
 		{
-			Machine: "s-util", Group: "util", Address: ip("192.0.2.9"), Awaits: []string{"node"},
+			Machine: "s-util", Group: "util", Address: ip("192.0.2.9"), NeedsAddressesOf: []string{"node"},
 			Build: true, Guest: stack.CloudInit, Wait: stack.WaitProvisioned, Push: true, Timeout: time.Minute,
 		},
 		{

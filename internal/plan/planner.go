@@ -11,8 +11,8 @@ import (
 
 // planner holds the state of one plan while it is made.
 type planner struct {
-	Desire
-	World
+	Desired
+	Actual
 	// old is World.Record, but empty and not nil for a new stack.
 	old  *record.Record
 	plan *Plan
@@ -34,9 +34,9 @@ type planner struct {
 }
 
 // Up plans the changes that bring a stack to what is wanted. The error joins every reason why that is not possible.
-func Up(desire Desire, world World) (*Plan, error) {
-	p := newPlanner(world)
-	p.Desire, p.pushed, p.live = desire, map[*spec.Profile]string{}, map[string][]string{}
+func Up(desired Desired, actual Actual) (*Plan, error) {
+	p := newPlanner(actual)
+	p.Desired, p.pushed, p.live = desired, map[*spec.Profile]string{}, map[string][]string{}
 	p.draft.Stack, p.draft.Nonce, p.draft.ImageLimits = p.Stack, p.Nonce, map[spec.Image]provider.ImageLimit{}
 	p.plan.Record = &record.Record{
 		Stack: p.Stack.Name, ID: cmp.Or(p.old.ID, p.draft.NewUUID("stack", "")), Owner: cmp.Or(p.old.Owner, p.Stack.Owner), Created: p.old.Created,
@@ -58,11 +58,11 @@ func Up(desire Desire, world World) (*Plan, error) {
 }
 
 // Down plans the removal of all that a stack owns.
-func Down(options Options, world World) (*Plan, error) {
-	if err := world.Survey.Orphaned; err != nil {
+func Down(options Options, actual Actual) (*Plan, error) {
+	if err := actual.Survey.Orphaned; err != nil {
 		return nil, err
 	}
-	p := newPlanner(world)
+	p := newPlanner(actual)
 	p.Options = options
 	p.warnOfLookalikes()
 	for i := range p.old.Machines {
@@ -80,13 +80,13 @@ func Down(options Options, world World) (*Plan, error) {
 	return p.result()
 }
 
-func newPlanner(world World) *planner {
+func newPlanner(actual Actual) *planner {
 	p := &planner{
-		World: world, old: cmp.Or(world.Record, &record.Record{}), caps: world.Survey.Capabilities,
-		plan: &Plan{Changes: []Change{}, Stale: []Stale{}, OwnedBy: world.OwnedBy, Project: world.Survey.Project},
+		Actual: actual, old: cmp.Or(actual.Record, &record.Record{}), caps: actual.Survey.Capabilities,
+		plan: &Plan{Changes: []Change{}, Stale: []Stale{}, OwnedBy: actual.OwnedBy, Project: actual.Survey.Project},
 	}
-	p.draft = &provider.Draft{Old: p.old, Others: world.Others, Survey: world.Survey, KeyLost: world.KeyLost, ConnectsTo: connectsTo}
-	p.hooks = world.Survey.Details.Planner(p.draft)
+	p.draft = &provider.Draft{Old: p.old, Others: actual.Others, Survey: actual.Survey, KeyLost: actual.KeyLost, ConnectsTo: connectsTo}
+	p.hooks = actual.Survey.Details.Planner(p.draft)
 	return p
 }
 

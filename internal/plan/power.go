@@ -32,7 +32,7 @@ func (p *planner) keepsData(m *record.Machine, change Change) bool {
 // stopFirst shuts a machine down before the removals, if some of its data stays.
 func (p *planner) stopFirst(m *record.Machine, change Change) {
 	if p.hasGuest(m) && p.keepsData(m, change) {
-		task := Task{Machine: m.Hostname, Group: m.Group, Halt: true}
+		task := Task{Machine: m.Hostname, Group: m.Group, StayStopped: true}
 		p.shutDown(&task)
 		p.plan.Stopping = append(p.plan.Stopping, task)
 	}
@@ -44,12 +44,12 @@ func (p *planner) hasGuest(m *record.Machine) bool {
 	return power == provider.Running || power == provider.Paused
 }
 
-// Halt plans the stop of every machine, in the reverse order of `after`.
-func Halt(name string, options Options, world World) (*Plan, error) {
-	if world.Record == nil {
+// StopMachines plans the stop of every machine, in the reverse order of `after`.
+func StopMachines(name string, options Options, actual Actual) (*Plan, error) {
+	if actual.Record == nil {
 		return nil, provider.NoStack(name)
 	}
-	p := newPlanner(world)
+	p := newPlanner(actual)
 	// A paused guest must run in order to shut down.
 	if p.Options = options; options.Grace > 0 {
 		p.abandonRestore()
@@ -62,7 +62,7 @@ func Halt(name string, options Options, world World) (*Plan, error) {
 	}
 	for _, m := range p.old.Machines {
 		// A machine that is already down still holds back the groups that come before it.
-		task := Task{Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address, After: dependants[m.Group], Halt: true}
+		task := Task{Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address, After: dependants[m.Group], StayStopped: true}
 		if p.hasGuest(&m) {
 			p.shutDown(&task)
 			p.change(Change{Action: Stop, Kind: Machine, Name: m.Hostname, ID: m.UUID})

@@ -45,7 +45,7 @@ func (p *planner) replacement(want spec.Machine, old *record.Machine, stale []st
 	// A machine whose domain was undefined has lost its progress, and may well have been ready.
 	case len(stale) > 0 && !seen.Progress.Finished && (seen.Power != provider.Absent || !seen.RootWritten):
 		return changed + " before it was ever ready"
-	case p.chosen[old.ID] && old.Former == nil: // one with a Former was replaced by the roll that this one resumes
+	case p.chosen[old.ID] && old.Replaces == nil: // one with a Former was replaced by the roll that this one resumes
 		return "asked for"
 	}
 	return p.rewiring(want, old)
@@ -92,7 +92,7 @@ func (p *planner) replace(want spec.Machine, old *record.Machine, inputs map[str
 			return was.Network == nic.Network && was.MAC == nic.MAC && was.Address == nic.Address
 		})
 	if change.Rolling {
-		next.Former = former(old)
+		next.Replaces = former(old)
 	} else {
 		p.stopFirst(old, change)
 	}
@@ -112,16 +112,16 @@ func (p *planner) successor(want spec.Machine, old *record.Machine, inputs map[s
 		}
 	}
 	if p.chosen[old.ID] && old.UUID != next.UUID {
-		next.Former = former(old)
+		next.Replaces = former(old)
 	} else if p.chosen[old.ID] {
-		next.Former = old.Former // this very run recorded it
+		next.Replaces = old.Replaces // this very run recorded it
 	}
 	return next
 }
 
 func former(m *record.Machine) *record.Machine {
 	alone := *m
-	alone.Former = nil
+	alone.Replaces = nil
 	return &alone
 }
 
@@ -134,9 +134,9 @@ func (p *planner) vacated(old *record.Machine, want spec.Machine) bool {
 	return !p.Survey.Exists(Change{Keeps: wanted, KeepsFloatingIP: p.keepsFloatingIP(old, p.Stack.ProfileOf(want))}.Target(old))
 }
 
-// Retirement returns the change that removes the incarnation which m replaces in a roll.
-func Retirement(m *record.Machine) Change {
-	return Change{Action: Replace, ID: m.Former.UUID, Cost: LosesData, Keeps: slices.Collect(maps.Keys(m.Disks)), KeepsFloatingIP: m.InheritsFloatingIP()}
+// RemoveReplaced returns the change that removes the incarnation which m replaces in a roll.
+func RemoveReplaced(m *record.Machine) Change {
+	return Change{Action: Replace, ID: m.Replaces.UUID, Cost: LosesData, Keeps: slices.Collect(maps.Keys(m.Disks)), KeepsFloatingIP: m.InheritsFloatingIP()}
 }
 
 // keepsFloatingIP reports whether a replacement with that profile takes over the machine's own floating IP.

@@ -27,7 +27,7 @@ func TestWorkGrowsInStepWithTheStack(t *testing.T) {
 	cost := func(machines int) float64 {
 		job := readyJob(t, machines)
 		return testing.AllocsPerRun(1, func() {
-			if p, err := plan.Up(job.Desire, job.World); err != nil || len(p.Changes) > 0 {
+			if p, err := plan.Up(job.Desired, job.Actual); err != nil || len(p.Changes) > 0 {
 				t.Fatal(p, err)
 			}
 		})
@@ -40,7 +40,7 @@ func TestWorkGrowsInStepWithTheStack(t *testing.T) {
 func BenchmarkPlan2000(b *testing.B) {
 	job := readyJob(b, 2000)
 	for b.Loop() {
-		if _, err := plan.Up(job.Desire, job.World); err != nil {
+		if _, err := plan.Up(job.Desired, job.Actual); err != nil {
 			b.Fatal(err)
 		}
 	}
@@ -50,16 +50,16 @@ func BenchmarkPlan2000(b *testing.B) {
 func readyJob(t testing.TB, machines int) pt.Job {
 	site, _ := newSite(t)
 	job := site.Plan(largeStack(machines))
-	base, network, survey := &job.Record.Bases[0], job.Record.Networks[0], job.World.Survey
-	job.World.Record, base.Complete = job.Record, true
+	base, network, survey := &job.Record.Bases[0], job.Record.Networks[0], job.Actual.Survey
+	job.Actual.Record, base.Complete = job.Record, true
 	survey.Volumes[pt.Pool][base.Volume.Name] = true
 	survey.Networks[network.Name] = provider.Network{UUID: network.UUID, Active: true}
 	var pushed []string
-	for _, profile := range job.Desire.Stack.Profiles {
-		pushed = append(pushed, plan.Pushed(job.World.Secret, job.Desire.Texts, job.Record, profile.Roles))
+	for _, profile := range job.Desired.Stack.Profiles {
+		pushed = append(pushed, plan.Pushed(job.Actual.Secret, job.Desired.Texts, job.Record, profile.Roles))
 	}
 	for i, m := range job.Record.Machines {
-		progress := record.Progress{Finished: true, Ready: true, Pushed: pushed[job.Desire.Stack.Machines[i].Profile]}
+		progress := record.Progress{Finished: true, Ready: true, Pushed: pushed[job.Desired.Stack.Machines[i].Profile]}
 		for _, v := range m.Volumes() {
 			survey.Volumes[pt.Pool][v.Name] = true
 		}

@@ -28,7 +28,7 @@ func (p *planner) noteSnapshots() {
 		return
 	}
 	var fitting []string
-	now := byHostname(Shapes(p.World))
+	now := byHostname(Shapes(p.Actual))
 	for _, snapshot := range p.old.Snapshots {
 		if snapshot.Complete && maps.Equal(byHostname(snapshot.Machines), now) {
 			fitting = append(fitting, snapshot.Name)
@@ -58,7 +58,7 @@ func (p *planner) plannedShapes() []record.Shape {
 		seen.CPUs, seen.Memory, seen.Disk, seen.Disks = profile.Size.CPUs, profile.Size.Memory, max(seen.Disk, profile.Size.Disk), sizes
 		survey.Machines[m.UUID] = seen
 	}
-	return Shapes(World{Record: p.plan.Record, Survey: survey})
+	return Shapes(Actual{Record: p.plan.Record, Survey: survey})
 }
 
 func byHostname(shapes []record.Shape) map[string]record.Shape {

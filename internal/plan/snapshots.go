@@ -15,21 +15,21 @@ import (
 // answerTimeout is how long a guest gets to answer once it runs again.
 const answerTimeout = 5 * time.Minute
 
-// Archive is a World, with what its machines have of snapshots.
-type Archive struct {
-	World
+// SnapshotState is a World, with what its machines have of snapshots.
+type SnapshotState struct {
+	Actual
 	// Saved is by UUID.
 	Saved map[string]provider.Saved
 }
 
 // SaveSnapshot plans a snapshot, in place of any of that name.
-func SaveSnapshot(name string, archive Archive) (*Plan, error) {
-	p, old := newSnapshotPlanner(archive), archive.Record.Snapshot(name)
+func SaveSnapshot(name string, state SnapshotState) (*Plan, error) {
+	p, old := newSnapshotPlanner(state), state.Record.Snapshot(name)
 	for _, m := range p.old.Machines {
 		seen := p.Survey.Machines[m.UUID]
 		// A save that was cut off may have left it paused.
 		up := seen.Power == provider.Running || (seen.Power == provider.Paused && p.old.IncompleteSnapshot(name) != nil)
-		if why := archive.Saved[m.UUID].Unsupported; why != "" {
+		if why := state.Saved[m.UUID].Unsupported; why != "" {
 			p.refuse(fault.Permanent("%s cannot have a snapshot: %s", m.Hostname, why))
 		} else if !up || !seen.Progress.Ready || len(seen.Unplugged) > 0 || p.old.Restoring != "" {
 			p.refuse(fault.Permanent("%s is not ready, and a snapshot holds a stack that is", m.Hostname).Try("run `drover up` first"))
@@ -44,12 +44,12 @@ func SaveSnapshot(name string, archive Archive) (*Plan, error) {
 }
 
 // RestoreSnapshot plans the return of every machine to a snapshot. It refuses one that no longer fits the stack.
-func RestoreSnapshot(name string, archive Archive) (*Plan, error) {
-	p, snapshot := newSnapshotPlanner(archive), archive.Record.Snapshot(name)
+func RestoreSnapshot(name string, state SnapshotState) (*Plan, error) {
+	p, snapshot := newSnapshotPlanner(state), state.Record.Snapshot(name)
 	if snapshot == nil {
 		return nil, fault.Permanent("stack %s has no snapshot %q", p.old.Stack, name).Try("`drover snapshot list` shows those that it has")
 	}
-	if misfit := Misfit(snapshot, archive); misfit != "" {
+	if misfit := WhyNotRestorable(snapshot, state); misfit != "" {
 		return nil, fault.Permanent("snapshot %s cannot be restored: %s", name, misfit).Try("`drover snapshot save %s` takes it anew", name)
 	}
 	for _, n := range p.old.Networks {
@@ -67,8 +67,8 @@ func RestoreSnapshot(name string, archive Archive) (*Plan, error) {
 }
 
 // DeleteSnapshot plans the removal of a snapshot, if there is one.
-func DeleteSnapshot(name string, archive Archive) (*Plan, error) {
-	p := newSnapshotPlanner(archive)
+func DeleteSnapshot(name string, state SnapshotState) (*Plan, error) {
+	p := newSnapshotPlanner(state)
 	if snapshot := p.old.Snapshot(name); snapshot != nil {
 		p.change(Change{Action: Remove, Kind: Snapshot, Name: name, ID: snapshot.ID, Cost: LosesData, Reasons: []string{taken(snapshot)}})
 	}
@@ -76,14 +76,14 @@ func DeleteSnapshot(name string, archive Archive) (*Plan, error) {
 }
 
 // newSnapshotPlanner gives each machine the task that it has once it runs again.
-func newSnapshotPlanner(archive Archive) *planner {
-	p := newPlanner(archive.World)
+func newSnapshotPlanner(state SnapshotState) *planner {
+	p := newPlanner(state.Actual)
 	for _, m := range p.old.Machines {
 		// A guest that `up` never logs in to may have no SSH at all.
 		progress := p.Survey.Machines[m.UUID].Progress
 		p.plan.Tasks = append(p.plan.Tasks, Task{
 			Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address,
-			Wait: stack.WaitStarted, WasReady: true, Clock: (progress.Provisioned || progress.Answered) && !p.KeyLost, Timeout: answerTimeout,
+			Wait: stack.WaitStarted, WasReady: true, SetClock: (progress.Provisioned || progress.Answered) && !p.KeyLost, Timeout: answerTimeout,
 		})
 	}
 	return p
@@ -94,10 +94,10 @@ func taken(s *record.Snapshot) string {
 }
 
 // Shapes describes the machines as they are now.
-func Shapes(world World) []record.Shape {
+func Shapes(actual Actual) []record.Shape {
 	var shapes []record.Shape
-	for _, m := range world.Record.Machines {
-		seen := world.Survey.Machines[m.UUID]
+	for _, m := range actual.Record.Machines {
+		seen := actual.Survey.Machines[m.UUID]
 		hardware := fmt.Sprintf("%d CPU, %s, disk %s", seen.CPUs, provider.FormatSize(seen.Memory), provider.FormatSize(seen.Disk))
 		for _, name := range slices.Sorted(maps.Keys(seen.Disks)) {
 			hardware += fmt.Sprintf(", %s%s %s", diskKey, name, provider.FormatSize(seen.Disks[name]))
@@ -110,19 +110,19 @@ func Shapes(world World) []record.Shape {
 	return shapes
 }
 
-// Misfit says why a snapshot does not fit the stack as it is now, or returns "".
-func Misfit(snapshot *record.Snapshot, archive Archive) string {
+// WhyNotRestorable says why a snapshot does not fit the stack as it is now, or returns "".
+func WhyNotRestorable(snapshot *record.Snapshot, state SnapshotState) string {
 	if !snapshot.Complete {
 		return "it is incomplete"
 	}
-	now := byHostname(Shapes(archive.World))
+	now := byHostname(Shapes(state.Actual))
 	for _, was := range snapshot.Machines {
 		switch is, exists := now[was.Hostname]; {
 		case !exists:
 			return was.Hostname + " was removed"
 		case is.UUID != was.UUID:
 			return was.Hostname + " was replaced"
-		case !slices.Contains(archive.Saved[is.UUID].Names, snapshot.Tag()):
+		case !slices.Contains(state.Saved[is.UUID].Names, snapshot.Tag()):
 			return was.Hostname + " has lost its part of it"
 		case is.Hardware != was.Hardware:
 			return fmt.Sprintf("%s had %s, and has %s", was.Hostname, was.Hardware, is.Hardware)

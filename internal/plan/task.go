@@ -17,34 +17,34 @@ type Task struct {
 	Address netip.Addr `json:"address,omitzero"`
 	// After lists the groups that must be ready first.
 	After []string `json:"after,omitempty"`
-	// Awaits lists the groups whose addresses the push needs, and that get them only by booting.
-	Awaits []string `json:"awaits,omitempty"`
+	// NeedsAddressesOf lists the groups whose addresses the push needs, and that get them only by booting.
+	NeedsAddressesOf []string `json:"awaits,omitempty"`
 
-	// InTurn says that the machine is at work, and may go down only while enough of its group are up.
+	// Rolling says that the machine is at work, and may go down only while enough of its group are up.
 	// For that time it is taken out of Balancers.
-	InTurn    bool     `json:"inTurn,omitempty"`
+	Rolling   bool     `json:"inTurn,omitempty"`
 	Balancers []string `json:"balancers,omitempty"`
 	// Joins keeps it out of its balancers until it is ready.
 	Joins bool `json:"joins,omitempty"`
 
 	// Stop gives the guest Grace to shut down. After that, Force cuts its power. With Halt, it stays down.
-	Stop  bool          `json:"stop,omitempty"`
-	Grace time.Duration `json:"grace,omitempty"`
-	Force bool          `json:"force,omitempty"`
-	Halt  bool          `json:"halt,omitempty"`
-	// Retire removes the incarnation before.
-	Retire bool `json:"retire,omitempty"`
-	Build  bool `json:"build,omitempty"`
+	Stop        bool          `json:"stop,omitempty"`
+	Grace       time.Duration `json:"grace,omitempty"`
+	Force       bool          `json:"force,omitempty"`
+	StayStopped bool          `json:"halt,omitempty"`
+	// RemoveOld removes the incarnation before.
+	RemoveOld bool `json:"retire,omitempty"`
+	Build     bool `json:"build,omitempty"`
 	// Guest says which seed is built, and which program the wait is for.
 	Guest  stack.Guest `json:"guest"`
 	Wait   stack.Wait  `json:"wait"`
 	Reboot bool        `json:"reboot,omitempty"`
-	// Wire configures the interfaces that were added after first boot, and Clock sets the guest's time.
-	Wire   bool          `json:"wire,omitempty"`
-	Clock  bool          `json:"clock,omitempty"`
-	Push   bool          `json:"push,omitempty"`
-	Probe  bool          `json:"probe,omitempty"`
-	Settle time.Duration `json:"settle,omitempty"`
+	// ConfigureNICs configures the interfaces that were added after first boot, and Clock sets the guest's time.
+	ConfigureNICs bool          `json:"wire,omitempty"`
+	SetClock      bool          `json:"clock,omitempty"`
+	Push          bool          `json:"push,omitempty"`
+	Probe         bool          `json:"probe,omitempty"`
+	Settle        time.Duration `json:"settle,omitempty"`
 	// Timeout bounds each wait.
 	Timeout time.Duration `json:"timeout"`
 	// WasReady says that the machine is marked as ready, so that only a failure changes its mark.
@@ -52,11 +52,13 @@ type Task struct {
 }
 
 // Idle reports whether the machine is ready, and there is nothing to ask it.
-func (t Task) Idle() bool { return t.WasReady && !t.Build && !t.Clock && t.Wait == stack.WaitStarted }
+func (t Task) Idle() bool {
+	return t.WasReady && !t.Build && !t.SetClock && t.Wait == stack.WaitStarted
+}
 
 // Outcome is what the machine is once the task is done.
 func (t Task) Outcome() string {
-	if t.Halt {
+	if t.StayStopped {
 		return "stopped"
 	}
 	return "ready"
@@ -75,20 +77,20 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 	}
 	if !t.WasReady {
 		t.Settle = want.Settle
-		t.Wire = m.User != "" && slices.ContainsFunc(m.NICs, func(nic record.NIC) bool { return nic.Added })
+		t.ConfigureNICs = m.User != "" && slices.ContainsFunc(m.NICs, func(nic record.NIC) bool { return nic.Added })
 	}
 	switch {
 	case action == Restart:
-		t.InTurn = p.serves(m)
+		t.Rolling = p.serves(m)
 		p.shutDown(&t)
 	case change.Rolling:
-		t.InTurn, t.Retire = p.serves(m.Former), true
-		if p.keepsData(m.Former, change) {
+		t.Rolling, t.RemoveOld = p.serves(m.Replaces), true
+		if p.keepsData(m.Replaces, change) {
 			p.shutDown(&t)
 		}
 	}
 	switch {
-	case t.Reboot || t.Push || t.Wire:
+	case t.Reboot || t.Push || t.ConfigureNICs:
 		t.Wait = stack.WaitProvisioned
 	case t.Wait == stack.WaitStarted && t.Probe, t.Wait != stack.WaitStarted && m.Guest == stack.NoGuest:
 		t.Wait = stack.WaitAddress
@@ -96,8 +98,8 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 	if t.Push {
 		served := servedGroups(profile)
 		for _, peer := range p.plan.Record.Machines {
-			if !peer.NICs[0].Address.IsValid() && slices.Contains(served, peer.Group) && !slices.Contains(t.Awaits, peer.Group) {
-				t.Awaits = append(t.Awaits, peer.Group)
+			if !peer.NICs[0].Address.IsValid() && slices.Contains(served, peer.Group) && !slices.Contains(t.NeedsAddressesOf, peer.Group) {
+				t.NeedsAddressesOf = append(t.NeedsAddressesOf, peer.Group)
 			}
 		}
 	}

@@ -10,14 +10,14 @@ import (
 // CurrentMachine returns the machine that exists now under m's name. During a rolling replacement, the record already lists
 // the new machine while the old one still runs: the result is then the old one. Otherwise it is m.
 func CurrentMachine(ctx context.Context, inspector Inspector, m *record.Machine) (*record.Machine, error) {
-	if m.Former == nil {
+	if m.Replaces == nil {
 		return m, nil
 	}
-	state, err := inspector.Inspect(ctx, m.Former)
+	state, err := inspector.Inspect(ctx, m.Replaces)
 	if err != nil || state.Power == Absent {
 		return m, err
 	}
-	return m.Former, nil
+	return m.Replaces, nil
 }
 
 // CurrentRecord returns a copy of a record in which each machine is its CurrentMachine. A nil record stays nil.

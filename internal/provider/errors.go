@@ -7,12 +7,12 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// OwnOnly is the remedy for a name that the stack needs, but that someone else's object already has.
-const OwnOnly = "Drover touches only what it owns: remove or rename the existing object, or give this stack another name"
+// NameConflictRemedy is the remedy for a name that the stack needs, but that someone else's object already has.
+const NameConflictRemedy = "Drover touches only what it owns: remove or rename the existing object, or give this stack another name"
 
-// Foreign is the error for a domain, volume or network that has a name the stack needs, but belongs to someone else.
-func Foreign(kind, name string) error {
-	return fault.Permanent("%s %s exists, and is not this stack's", kind, name).Try(OwnOnly)
+// NotOwned is the error for a domain, volume or network that has a name the stack needs, but belongs to someone else.
+func NotOwned(kind, name string) error {
+	return fault.Permanent("%s %s exists, and is not this stack's", kind, name).Try(NameConflictRemedy)
 }
 
 // NameTaken is the error for saving a record when another stack with the same name already has one.

@@ -40,8 +40,8 @@ type Observed struct {
 	State
 	// Renamed is the domain's name, if someone has changed it.
 	Renamed string
-	// Remains says that the machine has some object that no other field shows, such as a network port.
-	Remains bool
+	// HasResources says that the machine has some object that no other field shows, such as a network port.
+	HasResources bool
 	// OwnFloatingIP is the floating IP that Drover allocated for the machine, whether or not it is attached.
 	OwnFloatingIP netip.Addr
 

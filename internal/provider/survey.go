@@ -77,7 +77,7 @@ func (s *Survey) Has(v record.Volume) bool { return s.Volumes[s.PoolKey(v.Pool)]
 func (s *Survey) Exists(m *record.Machine) bool {
 	seen := s.Machines[m.UUID]
 	hasDisk := func(name string) bool { return seen.Disks[name] > 0 }
-	return seen.Power != Absent || seen.Disk > 0 || seen.Remains || m.OwnsFloatingIP() && seen.OwnFloatingIP.IsValid() ||
+	return seen.Power != Absent || seen.Disk > 0 || seen.HasResources || m.OwnsFloatingIP() && seen.OwnFloatingIP.IsValid() ||
 		slices.ContainsFunc(slices.Collect(maps.Keys(m.Disks)), hasDisk) ||
 		s.Capabilities.Pools && slices.ContainsFunc(m.Volumes()[1:], s.Has) // the root disk's name may be someone else's
 }

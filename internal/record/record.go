@@ -172,9 +172,9 @@ type Machine struct {
 
 	// After lists the groups that start before it, and so stop after it.
 	After []string `json:"after,omitempty"`
-	// Former is the incarnation that this one replaces, until the whole roll is over. As long as
+	// Replaces is the incarnation that this one replaces, until the whole roll is over. As long as
 	// that one is on the hypervisor, this one is only intended.
-	Former *Machine `json:"former,omitempty"`
+	Replaces *Machine `json:"former,omitempty"`
 }
 
 // ScreenInput is a key of Machine.Inputs in format 1 only. It no longer makes a machine stale, because a restart applies `vnc`.

@@ -77,7 +77,7 @@ func TestADocumentThatHoldsAnythingNewHasAHigherVersion(t *testing.T) {
 	for what, edit := range map[string]func(*record.Record){
 		"an owner":                 func(r *record.Record) { r.Owner = "ops" },
 		"an edition":               func(r *record.Record) { r.Bases[0].Edition = "sha256:00" },
-		"a former machine's disks": func(r *record.Record) { r.Machines[0].Former = &record.Machine{MadeDisks: []string{"a"}} },
+		"a former machine's disks": func(r *record.Record) { r.Machines[0].Replaces = &record.Machine{MadeDisks: []string{"a"}} },
 	} {
 		rec := roundTrip[record.Record](t, storedRecord)
 		edit(rec)

@@ -8,8 +8,8 @@ import (
 
 // Server is what a machine on OpenStack is made from. What it borrows is named by ID.
 type Server struct {
-	// Seat is a UUID that every incarnation of the machine has. It marks all but the server itself.
-	Seat   string `json:"seat"`
+	// SlotID is a UUID that every incarnation of the machine has. It marks all but the server itself.
+	SlotID string `json:"seat"`
 	Flavor Flavor `json:"flavor"`
 	// FlavorFor is what the stack file asked for. While that stays, a change among the cloud's flavors resizes nothing.
 	FlavorFor string `json:"flavorFor"`
@@ -19,10 +19,10 @@ type Server struct {
 	Keypair   string `json:"keypair,omitempty"`
 	PublicKey string `json:"publicKey,omitempty"`
 	Port      string `json:"port,omitempty"`
-	// Group is a borrowed server group. OwnGroup is the name of the stack's own, which holds the record's ID.
-	Group    string `json:"group,omitempty"`
-	OwnGroup string `json:"ownGroup,omitempty"`
-	Policy   string `json:"policy,omitempty"`
+	// ServerGroup is a borrowed server group. OwnGroup is the name of the stack's own, which holds the record's ID.
+	ServerGroup    string `json:"group,omitempty"`
+	OwnServerGroup string `json:"ownGroup,omitempty"`
+	Policy         string `json:"policy,omitempty"`
 	// SecurityGroups are the sorted IDs of the borrowed groups of its ports. With nil, a port keeps those that it has.
 	SecurityGroups []string `json:"securityGroups"`
 	// OwnSecurityGroup says that its ports are also in the stack's own group.
@@ -30,10 +30,10 @@ type Server struct {
 	// FloatingNetwork is where its own floating IP is from, and FloatingIP is a borrowed one.
 	FloatingNetwork string `json:"floatingNetwork,omitempty"`
 	FloatingIP      string `json:"floatingIP,omitempty"`
-	// FloatingCame says that FloatingIP was on the borrowed port before the stack was, and so stays there.
-	FloatingCame bool   `json:"floatingCame,omitempty"`
-	BootVolume   string `json:"bootVolume,omitempty"`
-	IDs          IDs    `json:"ids,omitzero" since:"2"`
+	// FloatingIPWasAttached says that FloatingIP was on the borrowed port before the stack was, and so stays there.
+	FloatingIPWasAttached bool   `json:"floatingCame,omitempty"`
+	BootVolume            string `json:"bootVolume,omitempty"`
+	IDs                   IDs    `json:"ids,omitzero" since:"2"`
 }
 
 // IDs are those that OpenStack gave to a machine's own objects. An empty one is not known yet.
@@ -80,8 +80,8 @@ func (ids IDs) With(seen IDs) IDs {
 	return all
 }
 
-// Floats reports whether the machine has a floating IP. It may be called on nil.
-func (s *Server) Floats() bool { return s != nil && s.FloatingNetwork+s.FloatingIP != "" }
+// HasFloatingIP reports whether the machine has a floating IP. It may be called on nil.
+func (s *Server) HasFloatingIP() bool { return s != nil && s.FloatingNetwork+s.FloatingIP != "" }
 
 // OwnsFloatingIP reports whether Drover allocates a floating IP for the machine, and releases it with the machine.
 func (m *Machine) OwnsFloatingIP() bool { return m.Server != nil && m.Server.FloatingNetwork != "" }
@@ -95,10 +95,10 @@ func (m *Machine) WithoutFloatingIP() *Machine {
 
 // InheritsFloatingIP reports whether the machine takes over the floating IP of the machine that it replaces.
 func (m *Machine) InheritsFloatingIP() bool {
-	if !m.Former.OwnsFloatingIP() {
+	if !m.Replaces.OwnsFloatingIP() {
 		return false
 	}
-	s, before := m.Server, m.Former.Server
+	s, before := m.Server, m.Replaces.Server
 	return s.FloatingNetwork == before.FloatingNetwork || s.FloatingIP != "" && s.FloatingIP == before.IDs.FloatingIP
 }
 

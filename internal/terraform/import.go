@@ -110,18 +110,18 @@ func (in *Import) Propose(ctx context.Context) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	desire, err := compileText(p.Text, in.Output)
+	desired, err := compileText(p.Text, in.Output)
 	if err != nil {
 		return nil, err
 	}
-	p.record = d.record(desire.Stack, func(profile *spec.Profile) map[string]string { return plan.Inputs(p.secret, desire.Texts, profile) })
+	p.record = d.record(desired.Stack, func(profile *spec.Profile) map[string]string { return plan.Inputs(p.secret, desired.Texts, profile) })
 	for _, m := range d.members {
 		p.progress[m.UUID] = record.Progress{Address: m.observedAddress, Provisioned: true, Finished: true, Ready: true}
 	}
 	if err := in.checkName(ctx, p); err != nil {
 		return nil, err
 	}
-	if err := in.checkFirstUp(ctx, d, p, desire, others); err != nil {
+	if err := in.checkFirstUp(ctx, d, p, desired, others); err != nil {
 		return nil, err
 	}
 	d.warnOfGaps(p.record, current.Pools)
@@ -133,15 +133,15 @@ func (in *Import) Propose(ctx context.Context) (*Proposal, error) {
 	return p, nil
 }
 
-func compileText(text []byte, name string) (plan.Desire, error) {
+func compileText(text []byte, name string) (plan.Desired, error) {
 	s, err := load(text, name)
 	if err != nil {
-		return plan.Desire{}, fault.Permanent("the state would not make a valid stack file, so nothing was changed:\n%s", err.Error())
+		return plan.Desired{}, fault.Permanent("the state would not make a valid stack file, so nothing was changed:\n%s", err.Error())
 	}
 	key := seal.NewKey()
 	compiled := compile.Stack(s, key)
 	texts, err := compiled.Sealed.Open(key)
-	return plan.Desire{Stack: compiled, Texts: texts}, err
+	return plan.Desired{Stack: compiled, Texts: texts}, err
 }
 
 // checkName fails if a different stack already has the name. It also sets the record's ID, and p.Done.
@@ -169,8 +169,8 @@ func (in *Import) checkName(ctx context.Context, p *Proposal) error {
 
 // checkFirstUp plans the first `up` after the import. It fails if that `up` would restart, replace or remove anything, and warns
 // about any other change.
-func (in *Import) checkFirstUp(ctx context.Context, d *draft, p *Proposal, desire plan.Desire, others []*record.Record) error {
-	survey, err := in.Driver.Survey(ctx, provider.Query{Record: p.record, Pool: desire.Stack.Target.Pool})
+func (in *Import) checkFirstUp(ctx context.Context, d *draft, p *Proposal, desired plan.Desired, others []*record.Record) error {
+	survey, err := in.Driver.Survey(ctx, provider.Query{Record: p.record, Pool: desired.Stack.Target.Pool})
 	if err != nil {
 		return err
 	}
@@ -178,7 +178,7 @@ func (in *Import) checkFirstUp(ctx context.Context, d *draft, p *Proposal, desir
 		seen.Progress = p.progress[id]
 		survey.Machines[id] = seen
 	}
-	first, err := plan.Up(desire, plan.World{Record: p.record, Secret: p.secret, Others: others, Survey: survey})
+	first, err := plan.Up(desired, plan.Actual{Record: p.record, Secret: p.secret, Others: others, Survey: survey})
 	if err != nil {
 		return err
 	}
@@ -219,11 +219,11 @@ func (in *Import) Adopt(ctx context.Context, shown *Proposal) (err error) {
 		return err
 	}
 	defer func() {
-		for _, lock := range []locks.Lock{hostLock, stackLock} { // During cannot release its lock once ctx has ended
+		for _, lock := range []locks.Lock{hostLock, stackLock} { // WithLock cannot release its lock once ctx has ended
 			err = errors.Join(err, lock.Release(context.WithoutCancel(ctx)))
 		}
 	}()
-	return hostLock.During(ctx, func(*record.Lease) {}, func(confirm func() error) error { return in.adopt(ctx, shown, confirm) })
+	return hostLock.WithLock(ctx, func(*record.Lease) {}, func(confirm func() error) error { return in.adopt(ctx, shown, confirm) })
 }
 
 func (in *Import) adopt(ctx context.Context, shown *Proposal, confirmLock func() error) error {

@@ -17,8 +17,8 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// JoinGroup is the remedy for a user who is denied access to libvirt.
-const JoinGroup = "on the hypervisor, join the libvirt group (`sudo usermod -aG libvirt $USER`); then log in again, and run `drover engine stop`"
+// JoinGroupRemedy is the remedy for a user who is denied access to libvirt.
+const JoinGroupRemedy = "on the hypervisor, join the libvirt group (`sudo usermod -aG libvirt $USER`); then log in again, and run `drover engine stop`"
 
 const (
 	dialTimeout = 15 * time.Second
@@ -132,7 +132,7 @@ func (l *Link) dialSocket(ctx context.Context) (net.Conn, error) {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case errors.Is(err, fs.ErrPermission):
-			denied = fault.Permanent("permission denied on libvirt's socket %s", socket).Try(JoinGroup)
+			denied = fault.Permanent("permission denied on libvirt's socket %s", socket).Try(JoinGroupRemedy)
 		case !errors.Is(err, fs.ErrNotExist):
 			refused = fmt.Errorf("%w: %s", err, checkDaemon)
 		}

@@ -19,8 +19,8 @@ const sourceScript = "sh -c 'PATH=$PATH:/sbin:/usr/sbin; ip route get %s || ip r
 
 var routeSource = regexp.MustCompile(` src (\S+)`)
 
-// Jumps reports whether guests are reached through a jump host.
-func (l *Link) Jumps() bool { return l.jump != nil }
+// UsesJumpHost reports whether guests are reached through a jump host.
+func (l *Link) UsesJumpHost() bool { return l.jump != nil }
 
 // Source returns the source address of a connection to a guest, which is an address of this host or of the jump host.
 // It sends nothing to the guest. If there is no route to the guest, it returns the zero address.

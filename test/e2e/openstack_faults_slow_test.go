@@ -106,7 +106,7 @@ func retries(t *testing.T, cloud *lab.Cloud) {
 	var mu sync.Mutex
 	var expired string
 	seen := map[string]int{}
-	u.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+	u.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
 		kind, token := kindOf(r), r.Header.Get("X-Auth-Token")
 		mu.Lock()
 		seen[kind]++
@@ -164,7 +164,7 @@ func killsAtEachRequest(t *testing.T, cloud *lab.Cloud) {
 	var interrupted sync.Map
 	var creates atomic.Int32
 	inject, dead := make(chan string), make(chan struct{})
-	u.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+	u.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
 		kind := kindOf(r)
 		if lab.CreatesServer(r) {
 			creates.Add(1)
@@ -240,7 +240,7 @@ func longRetryAfter(t *testing.T, cloud *lab.Cloud) {
 	const pause = 35 * time.Second
 	var mu sync.Mutex
 	var asked []time.Time
-	u.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+	u.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
 		forLock := r.URL.Query().Get("name") == "eq:drover-lock-@host"
 		mu.Lock()
 		if forLock {

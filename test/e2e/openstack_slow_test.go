@@ -58,7 +58,7 @@ func newTenant(t *testing.T, cloud *lab.Cloud, stackFile string) tenant {
 	u := newUser(t, stackFile)
 	u.env = slices.Concat(u.env, lab.Environ(project.Env()), []string{"HTTP_PROXY=" + proxy.URL})
 	u.write("disk.raw", strings.Repeat("\x00", 1<<20))
-	t.Cleanup(func() { proxy.Meddle(nil) })
+	t.Cleanup(func() { proxy.Intercept(nil) })
 	return tenant{u, project, proxy}
 }
 

@@ -40,8 +40,8 @@ func (c *Cloud) NewProxy(t testing.TB) *Proxy {
 	return p
 }
 
-// Meddle sets the proxy's interceptor. Pass nil to remove it.
-func (p *Proxy) Meddle(m Interceptor) { p.interceptor.Store(&m) }
+// Intercept sets the proxy's interceptor. Pass nil to remove it.
+func (p *Proxy) Intercept(m Interceptor) { p.interceptor.Store(&m) }
 
 // CreatesServer reports whether a request asks Nova to create a server.
 func CreatesServer(r *http.Request) bool {

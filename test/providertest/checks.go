@@ -10,8 +10,8 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// Look surveys the pool, the record's machines and the borrowed volumes.
-func (s Site) Look(rec *record.Record, borrowed ...record.Volume) *provider.Survey {
+// Observe surveys the pool, the record's machines and the borrowed volumes.
+func (s Runner) Observe(rec *record.Record, borrowed ...record.Volume) *provider.Survey {
 	s.T.Helper()
 	survey, err := s.Survey(context.Background(), provider.Query{Record: rec, Pool: Pool, Borrowed: borrowed})
 	s.Must(err)
@@ -19,18 +19,18 @@ func (s Site) Look(rec *record.Record, borrowed ...record.Volume) *provider.Surv
 }
 
 // State inspects a machine.
-func (s Site) State(m provider.Machine) provider.State {
+func (s Runner) State(m provider.Machine) provider.State {
 	s.T.Helper()
 	state, err := s.Inspect(context.Background(), m.Machine)
 	s.Must(err)
 	return state
 }
 
-// Holds fails the test unless the hypervisor has just these objects, each given as "KIND NAME".
-func (s Site) Holds(want ...string) {
+// WantObjects fails the test unless the hypervisor has just these objects, each given as "KIND NAME".
+func (s Runner) WantObjects(want ...string) {
 	s.T.Helper()
 	var got []string
-	survey := s.Look(nil)
+	survey := s.Observe(nil)
 	for name := range survey.Domains {
 		got = append(got, "domain "+name)
 	}
@@ -49,8 +49,8 @@ func (s Site) Holds(want ...string) {
 	check.Equal(s.T, "objects", got, slices.Sorted(slices.Values(want)))
 }
 
-// Plans fails the test unless the job has just these changes, in order, each given as "ACTION NAME".
-func (s Site) Plans(job Job, want ...string) {
+// WantChanges fails the test unless the job has just these changes, in order, each given as "ACTION NAME".
+func (s Runner) WantChanges(job Job, want ...string) {
 	s.T.Helper()
 	var got []string
 	for _, c := range job.Changes {

@@ -25,7 +25,7 @@ func moveToCloud(source *stack.Stack) {
 }
 
 // domain is the name that the provider knows an uncounted machine by.
-func (s Site) domain(hostname string) string {
+func (s Runner) domain(hostname string) string {
 	if s.Cloud {
 		return hostname
 	}

@@ -16,19 +16,19 @@ func (s suite) reshape() {
 	}))
 	larger.Networks = map[string]stack.Network{"back": {Mode: stack.Isolated}}
 	job := s.Prepare(larger)
-	s.Plans(job, "create s-network-back", "restart s-box")
+	s.WantChanges(job, "create s-network-back", "restart s-box")
 	m := job.Machine(0)
 	check.Equal(s.T, "its UUID", m.UUID, first.UUID)
-	seen := s.Look(job.Record).Machines[m.UUID]
+	seen := s.Observe(job.Record).Machines[m.UUID]
 	check.Equal(s.T, "the disks that it lacks", seen.LostDisks, []string{"a", "b"})
 	check.Equal(s.T, "the interfaces that it lacks", seen.LostNICs, []string{m.NICs[1].MAC})
-	s.Plans(s.Plan(larger), "restart s-box")
+	s.WantChanges(s.Plan(larger), "restart s-box")
 
 	s.Twice(func(ctx context.Context) error { return s.PowerOff(ctx, m.Machine) })
 	check.Equal(s.T, "its power", s.State(m).Power, provider.Stopped)
 	s.Up(larger)
-	s.Plans(s.Plan(larger))
-	check.Equal(s.T, "its disks", s.Look(job.Record).Machines[m.UUID].Disks, map[string]int64{"a": 1 << 30, "b": 1 << 30, "data": 2 << 30})
+	s.WantChanges(s.Plan(larger))
+	check.Equal(s.T, "its disks", s.Observe(job.Record).Machines[m.UUID].Disks, map[string]int64{"a": 1 << 30, "b": 1 << 30, "data": 2 << 30})
 }
 
 func (s suite) handOn() {
@@ -38,15 +38,15 @@ func (s suite) handOn() {
 	old := s.Up(Stack("s", One("box", withMore))).Machine(0)
 	source := Stack("s", One("box", withData, func(s *stack.Settings) { s.OnChange = stack.Replace }))
 	job := s.Prepare(source)
-	s.Plans(job, "replace s-box")
+	s.WantChanges(job, "replace s-box")
 	m := job.Machine(0)
 
 	s.Twice(func(ctx context.Context) error { return s.Remove(ctx, job.Record, old.WithoutDisks([]string{"data"})) })
-	s.Holds("record s", "network s-network", "volume s-base-0", "volume s-box-disk-data")
-	check.Equal(s.T, "the disks that wait for it", s.Look(job.Record).Machines[m.UUID].Disks, map[string]int64{"data": 1 << 30})
-	s.Plans(s.Up(source), "create s-box")
-	s.Holds(s.objectsOfBox()...)
-	s.Plans(s.Plan(source))
+	s.WantObjects("record s", "network s-network", "volume s-base-0", "volume s-box-disk-data")
+	check.Equal(s.T, "the disks that wait for it", s.Observe(job.Record).Machines[m.UUID].Disks, map[string]int64{"data": 1 << 30})
+	s.WantChanges(s.Up(source), "create s-box")
+	s.WantObjects(s.objectsOfBox()...)
+	s.WantChanges(s.Plan(source))
 	check.Equal(s.T, "its interfaces", s.Plan(source).Machine(0).NICs, old.NICs)
 }
 

@@ -27,16 +27,16 @@ func (s suite) objectsOfBox() []string {
 // seen is what every provider observes of a machine.
 func (s suite) seen(rec *record.Record, m provider.Machine) provider.Observed {
 	s.T.Helper()
-	seen := s.Look(rec).Machines[m.UUID]
+	seen := s.Observe(rec).Machines[m.UUID]
 	return provider.Observed{State: seen.State, Disk: seen.Disk, ForeignDisk: seen.ForeignDisk, Disks: seen.Disks}
 }
 
 func (s suite) wholeLife() {
 	ctx, source := s.T.Context(), Stack("s", One("box", withData))
 	job := s.Up(source)
-	s.Plans(job, "create s-network", "create s-base-0", "create s-box")
-	s.Holds(s.objectsOfBox()...)
-	s.Plans(s.Plan(source))
+	s.WantChanges(job, "create s-network", "create s-base-0", "create s-box")
+	s.WantObjects(s.objectsOfBox()...)
+	s.WantChanges(s.Plan(source))
 
 	m := job.Machine(0)
 	progress := record.Progress{
@@ -64,7 +64,7 @@ func (s suite) wholeLife() {
 	}
 
 	s.Down("s")
-	s.Holds()
+	s.WantObjects()
 	check.Equal(s.T, "a removed machine", s.State(m), provider.State{Power: provider.Absent})
 	log, err := s.Console(ctx, m.Machine)
 	s.Must(err)
@@ -77,7 +77,7 @@ func (s suite) resize() {
 	before := s.seen(job.Record, job.Machine(0))
 	larger := Stack("s", One("box", func(s *stack.Settings) { s.CPUs, s.Memory, s.Disk, s.Autostart = 2, 48<<20, 11<<30, true }))
 	job = s.Plan(larger)
-	s.Plans(job, "restart s-box")
+	s.WantChanges(job, "restart s-box")
 	m, want := job.Machine(0), before
 
 	s.Build(m)
@@ -92,7 +92,7 @@ func (s suite) resize() {
 
 	s.setPower(m.UUID, provider.Stopped)
 	s.Must(s.Shutdown(s.T.Context(), m.Machine))
-	s.Plans(s.Plan(larger), "start s-box")
+	s.WantChanges(s.Plan(larger), "start s-box")
 	s.Build(m)
 	want.CPUs, want.Memory, want.Disk = 2, 48<<20, 11<<30
 	check.Equal(s.T, "a stopped machine", s.seen(job.Record, m), want)
@@ -104,30 +104,30 @@ func (s suite) halfDeleted() {
 
 	s.setPower(m.UUID, provider.Absent)
 	again := s.Up(source)
-	s.Plans(again, "create s-box")
+	s.WantChanges(again, "create s-box")
 	check.Equal(s.T, "the machine on its old volumes", again.Machine(0).UUID, m.UUID)
 
 	if s.Cloud { // Cinder lets no one delete an attached volume
 		s.Must(s.Remove(ctx, again.Record, again.Machine(0).Machine))
 		again = s.Up(source)
-		s.Plans(again, "create s-box")
+		s.WantChanges(again, "create s-box")
 	} else {
 		for _, v := range m.Volumes() {
 			s.Must(s.RemoveVolume(ctx, v))
 		}
 		check.Permanent(s.T, s.EnsureVolumes(ctx, m), "volume s-box-volume is gone")
 		again = s.Up(source)
-		s.Plans(again, "replace s-box")
+		s.WantChanges(again, "replace s-box")
 	}
-	s.Holds(s.objectsOfBox()...)
+	s.WantObjects(s.objectsOfBox()...)
 
 	// A removal that timed out may still arrive after the next incarnation is made.
 	s.Must(s.Remove(ctx, m.Record, m.Machine))
-	s.Holds(s.objectsOfBox()...)
+	s.WantObjects(s.objectsOfBox()...)
 
 	s.setPower(again.Machine(0).UUID, provider.Absent)
 	s.Down("s")
-	s.Holds()
+	s.WantObjects()
 }
 
 func (s suite) foreignVolume() {
@@ -146,8 +146,8 @@ func (s suite) foreignVolume() {
 		_, err = s.TryPlan(source)
 		check.Permanent(s.T, err, refusal)
 
-		s.Holds("volume s-box-volume")
-		check.Equal(s.T, "their volume", s.Look(nil, theirs).Images[theirs], provider.Image{Format: "raw", Size: 4096})
+		s.WantObjects("volume s-box-volume")
+		check.Equal(s.T, "their volume", s.Observe(nil, theirs).Images[theirs], provider.Image{Format: "raw", Size: 4096})
 		s.Must(s.RemoveVolume(ctx, theirs))
 	}
 }
@@ -156,7 +156,7 @@ func (s suite) foreignDomainAndNetwork() {
 	ctx, source := s.T.Context(), Stack("s", One("box", withData))
 	ours := s.Plan(source)
 	theirs := s.Up(source)
-	before := s.Look(theirs.Record).Machines
+	before := s.Observe(theirs.Record).Machines
 
 	// Without its record, the stack that exists is someone else's.
 	s.Must(s.Forget(ctx, "s"))
@@ -172,7 +172,7 @@ func (s suite) foreignDomainAndNetwork() {
 	s.Must(s.Remove(ctx, ours.Record, m.Machine))
 	s.Must(s.RemoveNetwork(ctx, network))
 
-	s.Must(s.Save(ctx, theirs.Record, theirs.World.Secret))
-	s.Holds(s.objectsOfBox()...)
-	check.Equal(s.T, "their machine", s.Look(theirs.Record).Machines, before)
+	s.Must(s.Save(ctx, theirs.Record, theirs.Actual.Secret))
+	s.WantObjects(s.objectsOfBox()...)
+	check.Equal(s.T, "their machine", s.Observe(theirs.Record).Machines, before)
 }

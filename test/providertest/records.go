@@ -22,7 +22,7 @@ func (s suite) records() {
 	second, first := s.Plan(Stack("b", Many("web", 3))), s.Plan(Stack("a", One("web")))
 	second.Record.Jump = `<a href="x">&amp; ]]> 'é'`
 	for _, job := range []Job{second, first} {
-		s.Twice(func(ctx context.Context) error { return s.Save(ctx, job.Record, job.World.Secret) })
+		s.Twice(func(ctx context.Context) error { return s.Save(ctx, job.Record, job.Actual.Secret) })
 		defer s.Down(job.Record.Stack)
 	}
 	second.Record.Machines = second.Record.Machines[:2]
@@ -34,7 +34,7 @@ func (s suite) records() {
 	rec, secret, err := s.Load(ctx, "b")
 	s.Must(err)
 	check.Equal(s.T, "the record", rec, second.Record)
-	check.Equal(s.T, "the secret, which is the first one saved", secret, second.World.Secret)
+	check.Equal(s.T, "the secret, which is the first one saved", secret, second.Actual.Secret)
 	list, err := s.List(ctx)
 	s.Must(err)
 	check.Equal(s.T, "the list", list, []*record.Record{first.Record, second.Record})
@@ -63,7 +63,7 @@ func (s suite) leases() {
 	}
 	s.Must(s.Release(ctx, "a", theirs.ID))
 	check.Equal(s.T, "the renewed lease", s.lease("a"), ours)
-	s.Holds() // a lease is no record
+	s.WantObjects() // a lease is no record
 
 	for _, name := range []string{"a", "b"} {
 		check.Equal(s.T, "the holder of "+name, s.lease(name).ID, ours.ID)

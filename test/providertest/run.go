@@ -18,8 +18,8 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// Site drives a provider as the workflows do, with no engine and no waiting.
-type Site struct {
+// Runner drives a provider as the workflows do, with no engine and no waiting.
+type Runner struct {
 	provider.Store
 	provider.Driver
 	T testing.TB
@@ -27,20 +27,20 @@ type Site struct {
 	Cloud bool
 }
 
-// NewSite returns a Site that works on p.
-func NewSite(t testing.TB, p *provider.Provider) Site {
-	return Site{Store: p.Store, Driver: p.Driver, T: t}
+// NewRunner returns a Site that works on p.
+func NewRunner(t testing.TB, p *provider.Provider) Runner {
+	return Runner{Store: p.Store, Driver: p.Driver, T: t}
 }
 
 // Job is a plan, with what it was made from.
 type Job struct {
 	*plan.Plan
-	Desire plan.Desire
-	World  plan.World
+	Desired plan.Desired
+	Actual  plan.Actual
 }
 
 // Must ends the test on an error.
-func (s Site) Must(err error) {
+func (s Runner) Must(err error) {
 	s.T.Helper()
 	if err != nil {
 		s.T.Fatal(err)
@@ -48,14 +48,14 @@ func (s Site) Must(err error) {
 }
 
 // Twice makes a change and repeats it, as a retry does when the first reply is lost.
-func (s Site) Twice(change func(context.Context) error) {
+func (s Runner) Twice(change func(context.Context) error) {
 	s.T.Helper()
 	s.Must(change(context.Background()))
 	s.Must(change(context.Background()))
 }
 
 // TryPlan plans a stack, each time with another seal key, as a teammate would.
-func (s Site) TryPlan(source *stack.Stack) (Job, error) {
+func (s Runner) TryPlan(source *stack.Stack) (Job, error) {
 	s.T.Helper()
 	if s.Cloud {
 		moveToCloud(source)
@@ -64,16 +64,16 @@ func (s Site) TryPlan(source *stack.Stack) (Job, error) {
 	compiled := compile.Stack(source, key)
 	texts, err := compiled.Sealed.Open(key)
 	s.Must(err)
-	job := Job{Desire: plan.Desire{Stack: compiled, Texts: texts, Nonce: uuid.NewString()}}
-	if job.World, err = live.Observe(context.Background(), s, s, compiled); err != nil {
+	job := Job{Desired: plan.Desired{Stack: compiled, Texts: texts, Nonce: uuid.NewString()}}
+	if job.Actual, err = live.Observe(context.Background(), s, s, compiled); err != nil {
 		return job, err
 	}
-	job.Plan, err = plan.Up(job.Desire, job.World)
+	job.Plan, err = plan.Up(job.Desired, job.Actual)
 	return job, err
 }
 
 // Plan is TryPlan for a stack that has no obstacle.
-func (s Site) Plan(source *stack.Stack) Job {
+func (s Runner) Plan(source *stack.Stack) Job {
 	s.T.Helper()
 	job, err := s.TryPlan(source)
 	s.Must(err)
@@ -84,19 +84,19 @@ var plainSeed = []provider.File{{Name: "user-data", Content: []byte("{}")}}
 
 // Machine returns all that making the record's i-th machine needs.
 func (j Job) Machine(i int) provider.Machine {
-	profile := j.Desire.Stack.ProfileOf(j.Desire.Stack.Machines[i])
+	profile := j.Desired.Stack.ProfileOf(j.Desired.Stack.Machines[i])
 	return provider.Machine{
-		Machine: &j.Record.Machines[i], Record: j.Record, Profile: profile, XML: j.Desire.Texts[profile.XML],
+		Machine: &j.Record.Machines[i], Record: j.Record, Profile: profile, XML: j.Desired.Texts[profile.XML],
 		Render: func() ([]provider.File, error) { return plainSeed, nil },
 	}
 }
 
 // Prepare plans a stack and does all but its machines' steps. The end of the test removes the stack.
-func (s Site) Prepare(source *stack.Stack) Job {
+func (s Runner) Prepare(source *stack.Stack) Job {
 	s.T.Helper()
 	job := s.Plan(source)
 	s.T.Cleanup(func() { s.Down(source.Name) })
-	s.remove(job.World.Record, job.Changes)
+	s.remove(job.Actual.Record, job.Changes)
 	rec := job.Record
 	for i := range rec.Bases {
 		if base := &rec.Bases[i]; !base.Complete {
@@ -106,7 +106,7 @@ func (s Site) Prepare(source *stack.Stack) Job {
 			base.Format, base.Size, base.Complete = "raw", ImageSize, true
 		}
 	}
-	s.Twice(func(ctx context.Context) error { return s.Save(ctx, rec, job.World.Secret) })
+	s.Twice(func(ctx context.Context) error { return s.Save(ctx, rec, job.Actual.Secret) })
 	for i := range rec.Networks {
 		if n := &rec.Networks[i]; !n.Borrowed() {
 			s.Twice(func(ctx context.Context) error { return s.EnsureNetwork(ctx, rec, n) })
@@ -121,7 +121,7 @@ func (s Site) Prepare(source *stack.Stack) Job {
 }
 
 // Build makes and starts a machine.
-func (s Site) Build(m provider.Machine, seed ...provider.File) {
+func (s Runner) Build(m provider.Machine, seed ...provider.File) {
 	s.T.Helper()
 	if seed == nil {
 		seed = plainSeed
@@ -134,7 +134,7 @@ func (s Site) Build(m provider.Machine, seed ...provider.File) {
 }
 
 // Up brings a stack up and marks its machines as ready. It restarts none.
-func (s Site) Up(source *stack.Stack) Job {
+func (s Runner) Up(source *stack.Stack) Job {
 	s.T.Helper()
 	job := s.Prepare(source)
 	for i, task := range job.Tasks {
@@ -142,20 +142,20 @@ func (s Site) Up(source *stack.Stack) Job {
 			continue
 		}
 		m := job.Machine(i)
-		if task.Retire {
+		if task.RemoveOld {
 			s.Twice(func(ctx context.Context) error {
-				return s.Remove(ctx, job.Record, plan.Retirement(m.Machine).Target(m.Former))
+				return s.Remove(ctx, job.Record, plan.RemoveReplaced(m.Machine).Target(m.Replaces))
 			})
 		}
 		s.Build(m)
 		progress := record.Progress{
 			Provisioned: true, Finished: true, Ready: true,
-			Pushed: plan.Pushed(job.World.Secret, job.Desire.Texts, job.Record, m.Profile.Roles),
+			Pushed: plan.Pushed(job.Actual.Secret, job.Desired.Texts, job.Record, m.Profile.Roles),
 		}
 		s.Twice(func(ctx context.Context) error { return s.Mark(ctx, m.Machine, progress) })
 	}
-	if s.Look(job.Record).RecordIDs(job.Record) {
-		s.Must(s.Save(context.Background(), job.Record, job.World.Secret))
+	if s.Observe(job.Record).RecordIDs(job.Record) {
+		s.Must(s.Save(context.Background(), job.Record, job.Actual.Secret))
 	}
 	for _, c := range job.Changes {
 		if c.Rolling && c.Kind == plan.Image {
@@ -166,19 +166,19 @@ func (s Site) Up(source *stack.Stack) Job {
 }
 
 // Down removes a stack, and returns what that took.
-func (s Site) Down(name string) []plan.Change {
+func (s Runner) Down(name string) []plan.Change {
 	s.T.Helper()
-	world, err := live.Observe(context.Background(), s, s, &spec.Stack{Name: name})
+	actual, err := live.Observe(context.Background(), s, s, &spec.Stack{Name: name})
 	s.Must(err)
-	p, err := plan.Down(plan.Options{}, world)
+	p, err := plan.Down(plan.Options{}, actual)
 	s.Must(err)
 	changes := p.Changes
-	s.remove(world.Record, changes)
+	s.remove(actual.Record, changes)
 	s.Twice(func(ctx context.Context) error { return s.Forget(ctx, name) })
 	return changes
 }
 
-func (s Site) remove(old *record.Record, changes []plan.Change) {
+func (s Runner) remove(old *record.Record, changes []plan.Change) {
 	s.T.Helper()
 	for _, kind := range []plan.Kind{plan.Machine, plan.Network, plan.SecurityGroup, plan.Image} {
 		for _, c := range changes {
@@ -203,6 +203,6 @@ func (s Site) remove(old *record.Record, changes []plan.Change) {
 }
 
 // RemoveVolume deletes a volume, as a user might by hand.
-func (s Site) RemoveVolume(ctx context.Context, v record.Volume) error {
+func (s Runner) RemoveVolume(ctx context.Context, v record.Volume) error {
 	return s.RemoveImage(ctx, record.Base{Volume: v})
 }

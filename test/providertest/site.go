@@ -34,10 +34,10 @@ func (s suite) cutUpload() {
 		s.T.Errorf("an upload that ended early gave %v", err)
 	}
 	s.Must(s.Upload(ctx, v, bytes.NewReader(image), size))
-	check.Equal(s.T, "the image", s.Look(nil, v).Images[v], provider.Image{Format: "qcow2", Size: virtual})
+	check.Equal(s.T, "the image", s.Observe(nil, v).Images[v], provider.Image{Format: "qcow2", Size: virtual})
 
 	s.Must(s.Upload(ctx, v, bytes.NewReader(make([]byte, 4096)), 4096))
-	check.Equal(s.T, "a smaller image in its place", s.Look(nil, v).Images[v], provider.Image{Format: "raw", Size: 4096})
+	check.Equal(s.T, "a smaller image in its place", s.Observe(nil, v).Images[v], provider.Image{Format: "raw", Size: 4096})
 	s.Twice(func(ctx context.Context) error { return s.RemoveVolume(ctx, v) })
 }
 
@@ -58,7 +58,7 @@ func (s suite) reservations() {
 				want.Taken = append(want.Taken, m.NICs[0].Address)
 			}
 		}
-		got := s.Look(nil).Networks["s-network"]
+		got := s.Observe(nil).Networks["s-network"]
 		got.Taken = slices.SortedFunc(slices.Values(got.Taken), netip.Addr.Compare)
 		check.Equal(s.T, "the network", got, want)
 	}
@@ -71,5 +71,5 @@ func (s suite) networkInUse() {
 	s.Up(borrower)
 	check.Permanent(s.T, s.RemoveNetwork(s.T.Context(), &lender.Record.Networks[0]), s.domain("borrower-box"))
 	s.Down("borrower")
-	s.Holds("record lender", "network lender-network")
+	s.WantObjects("record lender", "network lender-network")
 }

@@ -18,7 +18,7 @@ type Subject struct {
 }
 
 type suite struct {
-	Site
+	Runner
 	setPower func(uuid string, power provider.Power)
 }
 
@@ -46,8 +46,8 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			subject := open(t)
-			s := suite{Site{Store: subject.Store, Driver: subject.Driver, T: t, Cloud: subject.Cloud}, subject.SetPower}
-			t.Cleanup(func() { s.Holds() })
+			s := suite{Runner{Store: subject.Store, Driver: subject.Driver, T: t, Cloud: subject.Cloud}, subject.SetPower}
+			t.Cleanup(func() { s.WantObjects() })
 			c.run(s)
 		})
 	}

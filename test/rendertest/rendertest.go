@@ -68,7 +68,7 @@ func Machines(t testing.TB, s *stack.Stack) []templates.Machine {
 	texts, err := compiled.Sealed.Open(key)
 	check.NoError(t, err)
 	empty := registry.For(compiled.Target).EmptySurvey(compiled)
-	rec, err := plan.Offline(plan.Desire{Stack: compiled, Texts: texts}, empty)
+	rec, err := plan.Offline(plan.Desired{Stack: compiled, Texts: texts}, empty)
 	check.NoError(t, err)
 	var all []templates.Machine
 	for i, m := range compiled.Machines {

@@ -53,8 +53,8 @@ func (h *Hypervisor) Register(env *testsuite.TestWorkflowEnvironment, options sd
 // RegisterActivities implements worker.Hypervisor. A test does not need to call it.
 func (h *Hypervisor) RegisterActivities(r sdkworker.ActivityRegistry, engine activities.Engine) {
 	r.RegisterActivity(activities.New(offlineEngine{engine, h}, h.provider.Open))
-	succeed := func(context.Context, activities.WaitStep) (activities.Waited, error) {
-		return activities.Waited{Done: true}, nil
+	succeed := func(context.Context, activities.WaitStep) (activities.WaitResult, error) {
+		return activities.WaitResult{Done: true}, nil
 	}
 	for _, name := range guestSteps {
 		r.RegisterActivityWithOptions(succeed, activity.RegisterOptions{Name: name, DisableAlreadyRegisteredCheck: true})

@@ -11,7 +11,7 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-func devices(m provider.Machine, at Placement) *libvirtxml.DomainDeviceList {
+func devices(m provider.Machine, at HostInfo) *libvirtxml.DomainDeviceList {
 	hardware := m.Profile.Hardware
 	list := &libvirtxml.DomainDeviceList{
 		Disks: disks(m, at),
@@ -50,7 +50,7 @@ func devices(m provider.Machine, at Placement) *libvirtxml.DomainDeviceList {
 	return list
 }
 
-func disks(m provider.Machine, at Placement) []libvirtxml.DomainDisk {
+func disks(m provider.Machine, at HostInfo) []libvirtxml.DomainDisk {
 	used := map[string]int{}
 	disk := func(v record.Volume, format string, bus stack.Bus) libvirtxml.DomainDisk {
 		prefix := "sd"

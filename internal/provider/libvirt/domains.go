@@ -98,7 +98,7 @@ func (p *Provider) define(c *conn, m provider.Machine) (golibvirt.Domain, error)
 		return golibvirt.Domain{}, err
 	}
 	var lookup error
-	text, err := DomainXML(m, Placement{Accelerated: caps.accelerated, Path: c.paths(&lookup)})
+	text, err := DomainXML(m, HostInfo{Accelerated: caps.accelerated, Path: c.paths(&lookup)})
 	if err := errors.Join(lookup, err); err != nil {
 		return golibvirt.Domain{}, err
 	}
@@ -118,7 +118,7 @@ func (c *conn) persist(domain golibvirt.Domain, m *record.Machine, progress reco
 	return c.redefine(m, domain, func(doc *libvirtxml.Domain) { doc.Metadata = &libvirtxml.DomainMetadata{XML: string(ours)} })
 }
 
-// paths returns a function for Placement.Path. That function cannot return an error, so it adds its errors to *lookup.
+// paths returns a function for HostInfo.Path. That function cannot return an error, so it adds its errors to *lookup.
 func (c *conn) paths(lookup *error) func(record.Volume) string {
 	return func(v record.Volume) string {
 		path, err := c.volumePath(v)

@@ -13,15 +13,15 @@ import (
 // ignitionKeys are where Fedora CoreOS and Flatcar look for their configuration.
 var ignitionKeys = []string{"opt/com.coreos/config", "opt/org.flatcar-linux/config"}
 
-// Placement holds the facts about the host that a domain's definition depends on.
-type Placement struct {
+// HostInfo holds the facts about the host that a domain's definition depends on.
+type HostInfo struct {
 	Accelerated bool
 	// Path returns the path of a volume's file. The definition names disks by path, because AppArmor's helper cannot resolve volume names.
 	Path func(record.Volume) string
 }
 
 // DomainXML returns a machine's definition.
-func DomainXML(m provider.Machine, at Placement) (string, error) {
+func DomainXML(m provider.Machine, at HostInfo) (string, error) {
 	doc, err := domainDoc(m, at)
 	if err != nil {
 		return "", err
@@ -29,7 +29,7 @@ func DomainXML(m provider.Machine, at Placement) (string, error) {
 	return doc.Marshal()
 }
 
-func domainDoc(m provider.Machine, at Placement) (*libvirtxml.Domain, error) {
+func domainDoc(m provider.Machine, at HostInfo) (*libvirtxml.Domain, error) {
 	fragment, err := parseFragment(m.XML)
 	if err != nil {
 		return nil, err

@@ -83,7 +83,7 @@ func classify(err error) error {
 	case mayBeTransient(err):
 		return err
 	case slices.Contains([]golibvirt.ErrorNumber{golibvirt.ErrAuthFailed, golibvirt.ErrAuthUnavailable, golibvirt.ErrAuthCancelled, golibvirt.ErrAccessDenied}, code):
-		return permanent.Try(transport.JoinGroup)
+		return permanent.Try(transport.JoinGroupRemedy)
 	case strings.Contains(text, "is already in use by interface"):
 		return permanent.Try("run the command again: Drover then picks another subnet, or explains the conflict")
 	case strings.Contains(text, "Permission denied"):

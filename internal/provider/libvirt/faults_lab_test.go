@@ -31,7 +31,7 @@ func wantRetryable(t *testing.T, what string, err, cause error) {
 
 func TestAHungCallTimesOut(t *testing.T) {
 	l := openLab(t)
-	l.Holds() // leaves an open connection
+	l.WantObjects() // leaves an open connection
 	timeout := l.libvirt.quickTimeout
 	l.daemon("pause")
 	t.Cleanup(func() {
@@ -71,7 +71,7 @@ func TestAKilledDaemonIsDialledAgain(t *testing.T) {
 	wantRetryable(t, "a call with no daemon", err, nil)
 
 	l.daemon("start")
-	l.Plans(l.Plan(source))
+	l.WantChanges(l.Plan(source))
 }
 
 func TestABridgeThatAKilledDaemonLeft(t *testing.T) {
@@ -94,7 +94,7 @@ func TestABridgeThatAKilledDaemonLeft(t *testing.T) {
 
 	l.virsh("net-update", "s-network", "add", "dns-txt", "<txt name='theirs' value='kept'/>", "--config")
 	leaveBridge()
-	l.Plans(l.Up(source), "start s-network")
+	l.WantChanges(l.Up(source), "start s-network")
 	check.Equal(t, "a setting that Drover did not make stays", strings.Contains(l.virsh("net-dumpxml", "s-network"), "kept"), true)
 	check.Equal(t, "running networks that start with the host", l.virsh("net-list", "--autostart", "--name"), "s-network")
 

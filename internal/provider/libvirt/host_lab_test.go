@@ -54,7 +54,7 @@ func TestReservationsAreLiveAndPersistent(t *testing.T) {
 	check.Equal(t, "the bridge", l.run("cat", "/sys/class/net/"+strings.Fields(bridge)[0]+"/ifindex"), index)
 
 	l.virsh("net-destroy", "s-network")
-	l.Plans(l.Prepare(pt.Stack("s", pt.Many("web", 1))), "start s-network", "create s-web-0")
+	l.WantChanges(l.Prepare(pt.Stack("s", pt.Many("web", 1))), "start s-network", "create s-web-0")
 	wantReservations("s-web-0")
 }
 
@@ -67,7 +67,7 @@ func TestAHostnameMayStartWithADigit(t *testing.T) {
 
 func TestTheSurveySeesTheHost(t *testing.T) {
 	l := openLab(t)
-	host := l.Look(nil).Details.(*hostplan.Host)
+	host := l.Observe(nil).Details.(*hostplan.Host)
 	if host.Accelerated || host.CPUs < 1 || host.FreeMemory <= 0 || host.FreeMemory > host.Memory {
 		t.Errorf("the lab is described as %+v", host)
 	}
@@ -141,9 +141,9 @@ func TestVolumesAreCreatedConcurrentlyWithSurveys(t *testing.T) {
 		}
 		return l.EnsureSeed(ctx, m, []provider.File{{Name: "user-data", Content: []byte(m.Hostname)}})
 	})
-	check.Equal(t, "volumes", len(l.Look(nil).Volumes[pt.Pool]), 1+16*3)
+	check.Equal(t, "volumes", len(l.Observe(nil).Volumes[pt.Pool]), 1+16*3)
 	each(func(ctx context.Context, m provider.Machine) error { return l.Remove(ctx, job.Record, m.Machine) })
-	l.Holds("record s", "network s-network", "volume s-base-0")
+	l.WantObjects("record s", "network s-network", "volume s-base-0")
 }
 
 func TestTheRecordOfTheLargestStackFits(t *testing.T) {
@@ -158,7 +158,7 @@ func TestTheRecordOfTheLargestStackFits(t *testing.T) {
 	}))
 	source.Network.CIDR = netip.MustParsePrefix("10.8.0.0/16")
 	job := l.Plan(source)
-	l.Must(l.Save(t.Context(), job.Record, job.World.Secret))
+	l.Must(l.Save(t.Context(), job.Record, job.Actual.Secret))
 	l.daemon("kill")
 	l.daemon("start")
 	rec, _, err := l.Load(t.Context(), source.Name)
@@ -188,5 +188,5 @@ func TestNewerAndPartlySavedRecords(t *testing.T) {
 	again := l.Prepare(pt.Stack("s", pt.One("box")))
 	_, secret, err := l.Load(t.Context(), "s")
 	l.Must(err)
-	check.Equal(t, "the secret", secret, again.World.Secret)
+	check.Equal(t, "the secret", secret, again.Actual.Secret)
 }

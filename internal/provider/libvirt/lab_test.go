@@ -23,7 +23,7 @@ const poolDir = "/var/lib/libvirt/images"
 
 // lab is the private libvirtd that test/lab/run starts.
 type lab struct {
-	pt.Site
+	pt.Runner
 	libvirt *Provider
 }
 
@@ -35,9 +35,9 @@ func openLab(t *testing.T) lab {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l := lab{pt.NewSite(t, p.parts()), p}
+	l := lab{pt.NewRunner(t, p.parts()), p}
 	t.Cleanup(func() {
-		l.Holds()
+		l.WantObjects()
 		l.Must(p.Close())
 	})
 	return l

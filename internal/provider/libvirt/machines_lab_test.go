@@ -125,7 +125,7 @@ func TestEveryKindOfDevice(t *testing.T) {
 		"wire":  {Mode: stack.Isolated}, "lan": {Bridge: "br-theirs"}, "theirs": {Existing: "other-network"},
 	}
 	m := l.Up(source).Machine(0)
-	l.Plans(l.Plan(source))
+	l.WantChanges(l.Plan(source))
 
 	doc := l.dump(m)
 	var disks, nics, controllers []string
@@ -187,9 +187,9 @@ func TestASavedMachineWithSnapshots(t *testing.T) {
 
 	// A saved guest has not shut down. So a resize needs a restart, and resuming the guest does not change its size.
 	job := l.Plan(pt.Stack("s", pt.One("box", func(s *stack.Settings) { s.Memory, s.Disk = 64<<20, 11<<30 })))
-	l.Plans(job, "restart s-box")
+	l.WantChanges(job, "restart s-box")
 	l.Build(job.Machine(0))
-	seen := l.Look(job.Record).Machines[m.UUID]
+	seen := l.Observe(job.Record).Machines[m.UUID]
 	check.Equal(t, "the resumed machine", fmt.Sprint(seen.Power, " ", seen.Memory>>20, seen.Disk>>30), "running 32 10")
 
 	l.virsh("managedsave", m.UUID)

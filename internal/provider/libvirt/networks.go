@@ -132,7 +132,7 @@ func (c *conn) persistNetwork(network golibvirt.Network) error {
 
 func (c *conn) defineNetwork(doc *libvirtxml.Network) (golibvirt.Network, error) {
 	if other, err := c.NetworkLookupByName(doc.Name); err == nil && uuidText(other.UUID) != doc.UUID {
-		return other, provider.Foreign("network", doc.Name)
+		return other, provider.NotOwned("network", doc.Name)
 	}
 	text, err := doc.Marshal()
 	if err != nil {

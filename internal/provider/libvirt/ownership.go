@@ -20,7 +20,7 @@ func (c *conn) conflictingDomain(m *record.Machine) (other golibvirt.Domain, fou
 func (c *conn) checkName(m *record.Machine) error {
 	_, found, err := c.conflictingDomain(m)
 	if found {
-		return provider.Foreign("domain", m.Domain)
+		return provider.NotOwned("domain", m.Domain)
 	}
 	return err
 }

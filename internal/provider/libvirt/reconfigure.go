@@ -34,7 +34,7 @@ func (c *conn) reconfigure(domain golibvirt.Domain, state provider.State, m prov
 	var root, added []libvirtxml.DomainDisk
 	if detached := rootDetached(doc, m.Machine); detached || len(lostDisks) > 0 {
 		var lookup error
-		all := disks(m, Placement{Path: c.paths(&lookup)})
+		all := disks(m, HostInfo{Path: c.paths(&lookup)})
 		if lookup != nil {
 			return lookup
 		}

@@ -213,7 +213,7 @@ func (p *Provider) ensureRoot(c *conn, m provider.Machine, power provider.Power)
 	case err != nil:
 		return err
 	case foreign:
-		return provider.Foreign("volume", m.Root)
+		return provider.NotOwned("volume", m.Root)
 	case defined && m.Rootless():
 	case size == 0 && defined:
 		return provider.VolumeGone(root)

@@ -31,15 +31,15 @@ func planned(t *testing.T, edits ...pt.Edit) provider.Machine {
 		"closed": {Mode: stack.Isolated, CIDR: netip.MustParsePrefix("10.2.0.0/24")},
 		"wire":   {Mode: stack.Isolated}, "lan": {Bridge: "br0"},
 	}
-	job := pt.NewSite(t, memory.New().Parts()).Plan(source)
+	job := pt.NewRunner(t, memory.New().Parts()).Plan(source)
 	for i := range job.Record.Bases {
 		job.Record.Bases[i].Format = "qcow2"
 	}
 	return job.Machine(0)
 }
 
-func inFolder(dir string, accelerated bool) Placement {
-	return Placement{Accelerated: accelerated, Path: func(v record.Volume) string { return dir + "/" + v.Name }}
+func inFolder(dir string, accelerated bool) HostInfo {
+	return HostInfo{Accelerated: accelerated, Path: func(v record.Volume) string { return dir + "/" + v.Name }}
 }
 
 func define(t *testing.T, accelerated bool, edits ...pt.Edit) *libvirtxml.Domain {

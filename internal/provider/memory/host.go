@@ -58,7 +58,7 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *record.Network) error {
 	return p.do(ctx, func() error {
 		if other, ok := p.networks[n.Name]; ok && other.UUID != n.UUID {
-			return provider.Foreign("network", n.Name)
+			return provider.NotOwned("network", n.Name)
 		}
 		network := provider.Network{UUID: n.UUID, Active: true, Mode: string(n.Mode)}
 		if n.CIDR.IsValid() {

@@ -102,7 +102,7 @@ func (p *Provider) state(m *record.Machine) provider.State {
 func (p *Provider) EnsureVolumes(ctx context.Context, m provider.Machine) error {
 	return p.do(ctx, func() error {
 		if p.conflictingDomain(m.Machine) != nil {
-			return provider.Foreign("domain", m.Domain)
+			return provider.NotOwned("domain", m.Domain)
 		}
 		if err := p.ensureRoot(m); err != nil {
 			return err
@@ -129,7 +129,7 @@ func (p *Provider) ensureRoot(m provider.Machine) error {
 	root, seen := m.Volumes()[0], p.observe(m.Record, m.Machine)
 	switch {
 	case seen.ForeignDisk:
-		return provider.Foreign("volume", m.Root)
+		return provider.NotOwned("volume", m.Root)
 	case seen.Disk == 0 && seen.Power != provider.Absent:
 		return provider.VolumeGone(root)
 	case seen.Disk == 0:
@@ -149,7 +149,7 @@ func (p *Provider) EnsureSeed(ctx context.Context, m provider.Machine, files []p
 		seed := record.Volume{Pool: m.Pool, Name: m.Seed}
 		switch {
 		case p.conflictingDomain(m.Machine) != nil:
-			return provider.Foreign("domain", m.Domain)
+			return provider.NotOwned("domain", m.Domain)
 		case p.domains[m.UUID] != nil && p.volumes[seed] != nil:
 			return nil
 		}
@@ -189,7 +189,7 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 
 func (p *Provider) define(m provider.Machine) error {
 	if p.conflictingDomain(m.Machine) != nil {
-		return provider.Foreign("domain", m.Domain)
+		return provider.NotOwned("domain", m.Domain)
 	}
 	for _, v := range m.Volumes() {
 		if p.volumes[v] == nil {

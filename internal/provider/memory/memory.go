@@ -33,7 +33,7 @@ type Provider struct {
 	networks  map[string]provider.Network
 	domains   map[string]*domain
 	addresses map[string]netip.Addr
-	// generation increases each time that a volume is created or a domain is started. See Lives.
+	// generation increases each time that a volume is created or a domain is started. See Generations.
 	generation int
 }
 
@@ -114,9 +114,9 @@ func (p *Provider) Seed(uuid string) []provider.File {
 	return nil
 }
 
-// Lives returns a generation number for each volume and domain, with "KIND NAME" as the key. The number changes
+// Generations returns a generation number for each volume and domain, with "KIND NAME" as the key. The number changes
 // when the volume is recreated or the domain is started, so tests can check what a run left untouched.
-func (p *Provider) Lives() map[string]int {
+func (p *Provider) Generations() map[string]int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	lives := map[string]int{}

@@ -19,7 +19,7 @@ func TestContract(t *testing.T) {
 
 func TestControls(t *testing.T) {
 	p := memory.New()
-	site := pt.NewSite(t, p.Parts())
+	site := pt.NewRunner(t, p.Parts())
 	p.AddNetwork("lan", netip.MustParsePrefix("192.0.2.0/24"))
 	source := pt.Stack("s", pt.One("box"))
 	source.Network.Existing = "lan"

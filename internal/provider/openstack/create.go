@@ -25,7 +25,7 @@ func portClaim(m *record.Machine) string {
 	if m.Server.Port != "" {
 		return "@port-" + m.Server.Port
 	}
-	return "@port-of-" + m.Server.Seat
+	return "@port-of-" + m.Server.SlotID
 }
 
 func (c *cloud) hasServer(ctx context.Context, m *record.Machine) func() (bool, error) {
@@ -50,7 +50,7 @@ func (c *cloud) createServer(ctx context.Context, m provider.Machine, nics []neu
 		return explain(servers.Create(uninterruptible(ctx), c.nova, request, servers.SchedulerHintOpts{Group: group}).Err, "create server %s", m.Domain)
 	}
 	err = c.place(ctx, m, func() error { return c.createOnce(ctx, portClaim(m.Machine), c.hasServer(ctx, m.Machine), create) })
-	if m.Server.OwnGroup != "" && statusOf(err) == http.StatusBadRequest && strings.Contains(err.Error(), group) {
+	if m.Server.OwnServerGroup != "" && statusOf(err) == http.StatusBadRequest && strings.Contains(err.Error(), group) {
 		return errors.New("the server group was removed with its last member, and must be created again")
 	}
 	return err
@@ -59,7 +59,7 @@ func (c *cloud) createServer(ctx context.Context, m provider.Machine, nics []neu
 func (c *cloud) serverOptions(ctx context.Context, m provider.Machine, nics []neutronPort) (servers.CreateOpts, error) {
 	opts := servers.CreateOpts{
 		Name: m.Domain, FlavorRef: m.Server.Flavor.ID, AvailabilityZone: m.Profile.Server.Zone,
-		Tags: []string{mark(m.UUID)}, Metadata: map[string]string{machineKey: m.UUID, slotKey: m.Server.Seat, stackKey: m.Record.Stack},
+		Tags: []string{mark(m.UUID)}, Metadata: map[string]string{machineKey: m.UUID, slotKey: m.Server.SlotID, stackKey: m.Record.Stack},
 	}
 	if m.Profile.Server.ConfigDrive {
 		opts.ConfigDrive = new(true)

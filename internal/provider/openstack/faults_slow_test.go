@@ -53,7 +53,7 @@ func (s fixture) lostResponses() {
 	job := s.Plan(pt.Stack("s", pt.One("box", withEverything)))
 	rec, m := job.Record, job.Machine(0)
 	var lost sync.Map
-	s.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
 		kind := r.Method + " " + anyID.ReplaceAllString(r.URL.Path, "ID")
 		if r.Method == http.MethodGet || r.Method == http.MethodPatch || isLogin(kind) {
 			cloud.ServeHTTP(w, r)
@@ -65,7 +65,7 @@ func (s fixture) lostResponses() {
 		}
 	})
 	base := rec.Bases[0].Volume
-	s.retryStep(func(ctx context.Context) error { return s.Save(ctx, rec, job.World.Secret) })
+	s.retryStep(func(ctx context.Context) error { return s.Save(ctx, rec, job.Actual.Secret) })
 	s.retryStep(func(ctx context.Context) error {
 		return s.Upload(ctx, base, bytes.NewReader(make([]byte, pt.ImageSize)), pt.ImageSize)
 	})
@@ -94,7 +94,7 @@ func (s fixture) lostResponses() {
 func (s fixture) delayFirst(matches func(*http.Request) bool) (*atomic.Int32, *sync.WaitGroup) {
 	var requests atomic.Int32
 	var late sync.WaitGroup
-	s.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
 		if !matches(r) || requests.Add(1) > 1 {
 			cloud.ServeHTTP(w, r)
 			return
@@ -166,7 +166,7 @@ func (s fixture) unlisted() {
 	rec := s.Up(pt.Stack("s", pt.One("box"))).Record
 	before := s.project.Objects(s.T)
 	var cellIsBack atomic.Bool
-	s.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
 		switch {
 		case strings.HasSuffix(r.URL.Path, "/servers/detail"):
 			w.Header().Set("Content-Type", "application/json")
@@ -201,9 +201,9 @@ func (s fixture) paging() {
 		defer servergroups.Delete(s.T.Context(), s.project.Nova, group.ID)
 	}
 	source := pt.Stack("s", pt.Many("web", 4))
-	survey := s.Look(s.Up(source).Record)
+	survey := s.Observe(s.Up(source).Record)
 	cloud := survey.Details.(*cloudplan.Cloud)
 	check.Equal(s.T, "servers, server groups, ports and volumes",
 		[]int{len(survey.Domains), len(cloud.ServerGroups), len(cloud.Ports), len(cloud.Volumes)}, []int{4, 4, 5, 4})
-	s.Plans(s.Plan(source))
+	s.WantChanges(s.Plan(source))
 }

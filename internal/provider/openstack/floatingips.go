@@ -22,12 +22,12 @@ func (c *cloud) listFloatingIPs(ctx context.Context, opts floatingips.ListOpts) 
 
 // floatingIPs lists a machine's own or borrowed floating IPs. Those that are attached to a port come first.
 func (c *cloud) floatingIPs(ctx context.Context, m *record.Machine) ([]floatingips.FloatingIP, error) {
-	if !m.Server.Floats() {
+	if !m.Server.HasFloatingIP() {
 		return nil, nil
 	}
 	opts := floatingips.ListOpts{ID: m.Server.FloatingIP}
 	if opts.ID == "" {
-		opts.Description, opts.ProjectID, opts.FloatingNetworkID = mark(m.Server.Seat), c.project.ID, m.Server.FloatingNetwork
+		opts.Description, opts.ProjectID, opts.FloatingNetworkID = mark(m.Server.SlotID), c.project.ID, m.Server.FloatingNetwork
 	}
 	found, err := c.listFloatingIPs(ctx, opts)
 	found = slices.DeleteFunc(found, func(ip floatingips.FloatingIP) bool { return !isFloatingOf(m, ip) })
@@ -46,7 +46,7 @@ func publicAddress(m *record.Machine, among []floatingips.FloatingIP) (address n
 }
 
 func (c *cloud) ensureFloatingIP(ctx context.Context, m *record.Machine, port neutronPort) error {
-	if !m.Server.Floats() {
+	if !m.Server.HasFloatingIP() {
 		return nil
 	}
 	ip, err := ensure(
@@ -55,7 +55,7 @@ func (c *cloud) ensureFloatingIP(ctx context.Context, m *record.Machine, port ne
 			if id := cmp.Or(m.Server.FloatingIP, m.Server.IDs.FloatingIP); id != "" {
 				return goneError("floating IP", id)
 			}
-			opts := floatingips.CreateOpts{Description: mark(m.Server.Seat), FloatingNetworkID: m.Server.FloatingNetwork}
+			opts := floatingips.CreateOpts{Description: mark(m.Server.SlotID), FloatingNetworkID: m.Server.FloatingNetwork}
 			return explain(floatingips.Create(uninterruptible(ctx), c.neutron, opts).Err, "create a floating IP")
 		},
 		func(duplicate floatingips.FloatingIP) error { return c.removeFloatingIP(ctx, duplicate) })
@@ -89,7 +89,7 @@ func (c *cloud) releaseFloatingIP(ctx context.Context, m *record.Machine) error 
 
 // isAttachedByDrover reports whether ip is on the machine's borrowed port because Drover attached it there.
 func isAttachedByDrover(m *record.Machine, ip floatingips.FloatingIP) bool {
-	placed := ip.ID == m.Server.FloatingIP && !m.Server.FloatingCame || ip.ID == m.Server.IDs.FloatingIP
+	placed := ip.ID == m.Server.FloatingIP && !m.Server.FloatingIPWasAttached || ip.ID == m.Server.IDs.FloatingIP
 	return placed && ip.PortID != "" && ip.PortID == m.Server.Port
 }
 

@@ -28,7 +28,7 @@ func TestTheObjectsOfVersion1AreRead(t *testing.T) {
 	}
 	check.Equal(t, "the record's name and tags", append(stored.Image.Tags, stored.Image.Name), []string{recordTag, documentName(recordTag, rec.Stack)})
 	s, m := &server{stored.Server}, rec.Machines[0]
-	check.Equal(t, "the server's marks", []string{s.machine(), s.Metadata[slotKey], (*s.Tags)[0]}, []string{m.UUID, m.Server.Seat, mark(m.UUID)})
+	check.Equal(t, "the server's marks", []string{s.machine(), s.Metadata[slotKey], (*s.Tags)[0]}, []string{m.UUID, m.Server.SlotID, mark(m.UUID)})
 	progress, err := s.progress()
 	check.Equal(t, "it is ready", progress.Ready && err == nil, true)
 }

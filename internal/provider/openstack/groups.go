@@ -25,17 +25,17 @@ func (c *cloud) serverGroups(ctx context.Context) ([]servergroups.ServerGroup, e
 }
 
 func (c *cloud) ownGroups(ctx context.Context, s *record.Server) ([]servergroups.ServerGroup, error) {
-	if s.OwnGroup == "" {
+	if s.OwnServerGroup == "" {
 		return nil, nil
 	}
 	groups, err := c.serverGroups(ctx)
-	return slices.DeleteFunc(groups, func(g servergroups.ServerGroup) bool { return g.Name != s.OwnGroup }), err
+	return slices.DeleteFunc(groups, func(g servergroups.ServerGroup) bool { return g.Name != s.OwnServerGroup }), err
 }
 
 // ensureGroup returns the ID of the machine's server group, or "" if it has none.
 func (c *cloud) ensureGroup(ctx context.Context, s *record.Server) (string, error) {
-	if s.OwnGroup == "" {
-		return s.Group, nil
+	if s.OwnServerGroup == "" {
+		return s.ServerGroup, nil
 	}
 	c.serverGroupsMu.Lock() // only an optimization: this worker's machines then do not compete for the claim
 	defer c.serverGroupsMu.Unlock()
@@ -47,20 +47,20 @@ func (c *cloud) ensureGroup(ctx context.Context, s *record.Server) (string, erro
 		}
 		return id != "", err
 	}, func() error {
-		group, err := servergroups.Create(uninterruptible(ctx), c.nova, servergroups.CreateOpts{Name: s.OwnGroup, Policy: s.Policy}).Extract()
+		group, err := servergroups.Create(uninterruptible(ctx), c.nova, servergroups.CreateOpts{Name: s.OwnServerGroup, Policy: s.Policy}).Extract()
 		if err == nil {
 			id = group.ID
 		}
-		return explain(err, "create server group %s", s.OwnGroup)
+		return explain(err, "create server group %s", s.OwnServerGroup)
 	})
 	return id, err
 }
 
-func groupClaim(s *record.Server) string { return "@" + s.OwnGroup }
+func groupClaim(s *record.Server) string { return "@" + s.OwnServerGroup }
 
 // leaveGroup removes the machine's server group if it is the stack's own and has no members.
 func (c *cloud) leaveGroup(ctx context.Context, s *record.Server) error {
-	if s.OwnGroup == "" {
+	if s.OwnServerGroup == "" {
 		return nil
 	}
 	var found []servergroups.ServerGroup

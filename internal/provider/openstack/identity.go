@@ -52,9 +52,9 @@ func volumeNames(m *record.Machine) (names []string) {
 // hasVolumeMarks reports whether v has the marks that Drover gives to the machine's volume of that name.
 func hasVolumeMarks(m *record.Machine, name string, v volumes.Volume) bool {
 	if name == m.Root {
-		return v.Metadata[slotKey] == m.Server.Seat && v.Metadata[machineKey] == m.UUID
+		return v.Metadata[slotKey] == m.Server.SlotID && v.Metadata[machineKey] == m.UUID
 	}
-	return v.Metadata[slotKey] == m.Server.Seat && v.Name == name
+	return v.Metadata[slotKey] == m.Server.SlotID && v.Name == name
 }
 
 // The reasons to accept a volume as the machine's, from the strongest to the weakest.
@@ -104,21 +104,21 @@ func isPortOf(m *record.Machine, nic int, port neutronPort) bool {
 	case nic == 0 && m.Server.Port != "":
 		return port.ID == m.Server.Port
 	case recorded != "":
-		return port.ID == recorded && port.Description == mark(m.Server.Seat)
+		return port.ID == recorded && port.Description == mark(m.Server.SlotID)
 	}
-	return port.Name == portName(m, nic) && port.Description == mark(m.Server.Seat)
+	return port.Name == portName(m, nic) && port.Description == mark(m.Server.SlotID)
 }
 
 // isOwnPort reports whether a port is one that Drover removes with the machine. Until the IDs of all the machine's ports are
 // recorded, this includes the ports of the machine that it replaces.
 func isOwnPort(m *record.Machine, port neutronPort) bool {
 	ids := m.Server.IDs.Ports
-	return port.Description == mark(m.Server.Seat) && (slices.Contains(ids, port.ID) || len(ids) < len(m.NICs) || slices.Contains(ids, ""))
+	return port.Description == mark(m.Server.SlotID) && (slices.Contains(ids, port.ID) || len(ids) < len(m.NICs) || slices.Contains(ids, ""))
 }
 
 // isOwnFloatingIP reports whether Drover allocated ip for the machine.
 func isOwnFloatingIP(m *record.Machine, ip floatingips.FloatingIP) bool {
-	return ip.Description == mark(m.Server.Seat) && ip.FloatingNetworkID == m.Server.FloatingNetwork && idMatches(m.Server.IDs.FloatingIP, ip.ID)
+	return ip.Description == mark(m.Server.SlotID) && ip.FloatingNetworkID == m.Server.FloatingNetwork && idMatches(m.Server.IDs.FloatingIP, ip.ID)
 }
 
 func isNetworkOf(n *record.Network, found networks.Network) bool {

@@ -26,19 +26,19 @@ func (s fixture) interruptedReplacement() {
 	})))
 	plain := pt.Stack("s", pt.One("box", func(s *stack.Settings) { s.OnChange = stack.Replace }))
 	job := s.Prepare(plain)
-	s.Plans(job, "replace s-box")
-	s.setPower(job.Record.Machines[0].Former.UUID, provider.Absent)
+	s.WantChanges(job, "replace s-box")
+	s.setPower(job.Record.Machines[0].Replaces.UUID, provider.Absent)
 
 	s.Up(plain)
 	check.Equal(s.T, "volumes and floating IPs", []int{len(s.project.List(s.T, "volumes")), len(s.project.List(s.T, "floatingips"))}, []int{1, 0})
-	s.Plans(s.Plan(plain))
+	s.WantChanges(s.Plan(plain))
 }
 
 // Nothing in OpenStack copies these marks, but a user or a backup tool may.
 func (s fixture) copiedMarks() {
 	ctx, p, source := s.T.Context(), s.project, pt.Stack("s", pt.One("box", withEverything))
 	rec := s.Up(source).Record
-	slot, network := mark(rec.Machines[0].Server.Seat), mark(rec.Networks[0].UUID)
+	slot, network := mark(rec.Machines[0].Server.SlotID), mark(rec.Networks[0].UUID)
 	lan := check.Must(networks.Create(ctx, p.Neutron, networks.CreateOpts{Name: "s-network", Description: network}).Extract())(s.T)
 	router := check.Must(routers.Create(ctx, p.Neutron, routers.CreateOpts{Name: "s-network", Description: network}).Extract())(s.T)
 	port := check.Must(ports.Create(ctx, p.Neutron, ports.CreateOpts{Name: "s-box-port-0", Description: slot, NetworkID: lan.ID}).Extract())(s.T)
@@ -50,7 +50,7 @@ func (s fixture) copiedMarks() {
 	check.Equal(s.T, "the changes", len(job.Changes), 0)
 	s.Build(job.Machine(0))
 	s.Must(images.Delete(ctx, p.Glance, job.Record.Bases[0].GlanceID).Err)
-	s.Plans(s.Up(source), "create s-base-1")
+	s.WantChanges(s.Up(source), "create s-base-1")
 	s.Down("s")
 	check.Equal(s.T, "what stays", p.Objects(s.T), []string{
 		"floatingips: ", "images: s-base-0", "networks: s-network", "ports: s-box-port-0", "routers: s-network", "security_groups: drover-s",

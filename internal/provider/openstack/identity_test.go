@@ -41,7 +41,7 @@ func TestAVolumeIsDistinguishedFromItsCopies(t *testing.T) {
 		"no ID: only copies":              {"", []volumes.Volume{volume("copy", 0, "theirs", restoredKey, "b"), clone}, ""},
 		"no ID: restored into the volume": {"", []volumes.Volume{volume("copy", 0, "", restoredKey, "b"), volume("own", time.Hour, "ours", restoredKey, "b")}, "own"},
 	} {
-		m := &record.Machine{Server: &record.Server{Seat: "slot"}}
+		m := &record.Machine{Server: &record.Server{SlotID: "slot"}}
 		m.Server.IDs.SetVolume("data", c.recorded)
 		check.Equal(t, name, cmp.Or(pickVolume(m, "data", "ours", c.among), &volumes.Volume{}).ID, c.want)
 	}

@@ -54,7 +54,7 @@ func TestSlowOpenStack(t *testing.T) {
 
 // fixture is a provider that is connected to a new project. The project must be empty when the test ends.
 type fixture struct {
-	pt.Site
+	pt.Runner
 	project *lab.Project
 	proxy   *lab.Proxy
 }
@@ -64,7 +64,7 @@ func newFixture(t *testing.T, cloud *lab.Cloud) fixture {
 	env := s.project.Env()
 	env["HTTP_PROXY"] = s.proxy.URL
 	p := check.Must(connect(t, "", env))(t)
-	s.Site = pt.Site{Store: p, Driver: p, T: t, Cloud: true}
+	s.Runner = pt.Runner{Store: p, Driver: p, T: t, Cloud: true}
 	t.Cleanup(func() { check.Equal(t, "what is left", s.project.Objects(t), nil) })
 	return s
 }

@@ -79,7 +79,7 @@ func (s fixture) tokenIsRenewed() {
 	var first atomic.Pointer[string]
 	var expired atomic.Bool
 	var logins atomic.Int32
-	s.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
 		if token := r.Header.Get("X-Auth-Token"); token != "" {
 			first.CompareAndSwap(nil, &token)
 			if expired.Load() && token == *first.Load() {
@@ -90,8 +90,8 @@ func (s fixture) tokenIsRenewed() {
 		}
 		cloud.ServeHTTP(w, r)
 	})
-	s.Holds()
+	s.WantObjects()
 	expired.Store(true)
-	s.Holds()
+	s.WantObjects()
 	check.Equal(s.T, "logins", logins.Load(), 2)
 }

@@ -83,7 +83,7 @@ func (c *cloud) createNetwork(ctx context.Context, n *record.Network) error {
 		return err
 	}
 	if slices.ContainsFunc(sameName, func(f networks.Network) bool { return f.Description != mark(n.UUID) }) {
-		return provider.Foreign("network", n.Name)
+		return provider.NotOwned("network", n.Name)
 	}
 	opts := mtu.CreateOptsExt{CreateOptsBuilder: networks.CreateOpts{Name: n.Name, Description: mark(n.UUID)}, MTU: n.MTU}
 	return explain(networks.Create(uninterruptible(ctx), c.neutron, opts).Err, "create network %s", n.Name)

@@ -28,7 +28,7 @@ func (res *resources) observe(m *record.Machine) (seen observed, err error) {
 	if seen.State, err = s.state(); err != nil {
 		return seen, err
 	}
-	seen.Public, seen.Remains = publicAddress(m, res.floatingIPs), s != nil || res.needsCleanup(m)
+	seen.Public, seen.HasResources = publicAddress(m, res.floatingIPs), s != nil || res.needsCleanup(m)
 	if seen.Power == provider.Absent {
 		s = nil
 	} else {
@@ -74,8 +74,8 @@ func (res *resources) observeServers(m *record.Machine, seen *observed) (own *se
 
 func (res *resources) observeLeftovers(m *record.Machine, seen *observed) {
 	ids := slices.Clone(m.Server.IDs.Leftovers)
-	if m.Former != nil && m.Former.Root != "" { // a record in format 1 lists no leftovers
-		if root := pickVolume(m.Former, m.Former.Root, "", res.volumes); root != nil && !slices.Contains(ids, root.ID) {
+	if m.Replaces != nil && m.Replaces.Root != "" { // a record in format 1 lists no leftovers
+		if root := pickVolume(m.Replaces, m.Replaces.Root, "", res.volumes); root != nil && !slices.Contains(ids, root.ID) {
 			ids = append(ids, root.ID)
 		}
 	}
@@ -83,7 +83,7 @@ func (res *resources) observeLeftovers(m *record.Machine, seen *observed) {
 		return slices.ContainsFunc(res.volumes, func(v volumes.Volume) bool { return v.ID == id }) ||
 			slices.ContainsFunc(res.floatingIPs, func(ip floatingips.FloatingIP) bool { return ip.ID == id })
 	})
-	seen.Remains = seen.Remains || len(seen.IDs.Leftovers) > 0
+	seen.HasResources = seen.HasResources || len(seen.IDs.Leftovers) > 0
 }
 
 func (res *resources) observeVolumes(m *record.Machine, s *server, seen *observed) {
@@ -96,7 +96,7 @@ func (res *resources) observeVolumes(m *record.Machine, s *server, seen *observe
 		}
 	}
 	if size, hasRoot := sizes[m.Root]; hasRoot {
-		seen.Disk, seen.Remains = size, true
+		seen.Disk, seen.HasResources = size, true
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Disks)) {
 		if size, exists := sizes[m.Disks[name]]; exists {
@@ -125,7 +125,7 @@ func (res *resources) observeVolumes(m *record.Machine, s *server, seen *observe
 				seen.Disk = int64(v.Size) << 30
 			}
 		case slices.Contains(own, v.ID):
-		case v.Metadata[slotKey] == m.Server.Seat:
+		case v.Metadata[slotKey] == m.Server.SlotID:
 			originalLost := slices.Contains(volumeNames(m), v.Name) && sizes[v.Name] == 0 && hasVolumeMarks(m, v.Name, v)
 			seen.Copies = append(seen.Copies, cloudplan.Copy{Kind: "volume", Name: v.Name, ID: v.ID, OriginalLost: originalLost})
 		case m.Root != "" && v.Name == m.Root:
@@ -143,7 +143,7 @@ func (res *resources) observePorts(m *record.Machine, s *server, seen *observed)
 		if port.takesGroups() {
 			seen.PortGroups = append(seen.PortGroups, sorted(port.SecurityGroups))
 		}
-		seen.Remains = true
+		seen.HasResources = true
 	}
 	for i, nic := range m.NICs {
 		found := filter(res.ports, func(port neutronPort) bool { return isPortOf(m, i, port) })
@@ -162,7 +162,7 @@ func (res *resources) needsCleanup(m *record.Machine) bool {
 		claims = append(claims, volumeClaim(m, name))
 	}
 	return slices.ContainsFunc(res.floatingIPs, func(ip floatingips.FloatingIP) bool { return isAttachedByDrover(m, ip) }) ||
-		slices.ContainsFunc(res.groups, func(g servergroups.ServerGroup) bool { return g.Name == m.Server.OwnGroup && len(g.Members) == 0 }) ||
+		slices.ContainsFunc(res.groups, func(g servergroups.ServerGroup) bool { return g.Name == m.Server.OwnServerGroup && len(g.Members) == 0 }) ||
 		slices.ContainsFunc(res.locks, func(lock images.Image) bool {
 			return slices.Contains(claims, strings.TrimPrefix(lock.Name, documentName(leaseTag, "")))
 		})

@@ -35,7 +35,7 @@ func (e rejectedError) Unwrap() error { return e.error }
 
 // hasStrictPolicy reports whether a host may reject the server because of its group's policy. A borrowed group is assumed to be strict.
 func hasStrictPolicy(s *record.Server) bool {
-	return s.Group != "" || s.Policy != "" && !strings.HasPrefix(s.Policy, "soft-")
+	return s.ServerGroup != "" || s.Policy != "" && !strings.HasPrefix(s.Policy, "soft-")
 }
 
 // groupSemaphores coordinate the members of one server group within this worker. placing lets one member at a time get a host.
@@ -43,7 +43,7 @@ func hasStrictPolicy(s *record.Server) bool {
 type groupSemaphores struct{ placing, building *semaphore.Weighted }
 
 func (c *cloud) semaphoresOf(s *record.Server) groupSemaphores {
-	stored, _ := c.semaphores.LoadOrStore(s.Group+s.OwnGroup, groupSemaphores{semaphore.NewWeighted(1), semaphore.NewWeighted(exclusiveWeight)})
+	stored, _ := c.semaphores.LoadOrStore(s.ServerGroup+s.OwnServerGroup, groupSemaphores{semaphore.NewWeighted(1), semaphore.NewWeighted(exclusiveWeight)})
 	return stored.(groupSemaphores)
 }
 

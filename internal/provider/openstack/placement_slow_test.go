@@ -31,7 +31,7 @@ func (s fixture) groupFillsEveryHost() {
 		s.Must(s.EnsureVolumes(ctx, job.Machine(i)))
 	}
 	var asking sync.Mutex
-	s.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
 		if lab.CreatesServer(r) {
 			asking.Lock()
 			defer asking.Unlock()
@@ -67,7 +67,7 @@ func (s fixture) exhaustHosts(n int32) *atomic.Int32 {
 	failed := map[string]json.RawMessage{
 		"status": []byte(`"ERROR"`), "OS-SRV-USG:launched_at": []byte("null"), "fault": []byte(`{"message": "` + exhausted + `"}`),
 	}
-	s.proxy.Meddle(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
+	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, cloud http.Handler) {
 		if lab.CreatesServer(r) {
 			made.Add(1)
 		}

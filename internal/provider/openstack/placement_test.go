@@ -28,7 +28,7 @@ func failedWith(group record.Server, message string) error {
 }
 
 func TestOnlyAServerThatMayHaveLostARaceIsMadeAgain(t *testing.T) {
-	own := func(policy string) record.Server { return record.Server{OwnGroup: "g", Policy: policy} }
+	own := func(policy string) record.Server { return record.Server{OwnServerGroup: "g", Policy: policy} }
 	for name, c := range map[string]struct {
 		group     record.Server
 		message   string
@@ -38,7 +38,7 @@ func TestOnlyAServerThatMayHaveLostARaceIsMadeAgain(t *testing.T) {
 		"a race that Nova names": {own("anti-affinity"), violated, 3, false},
 		"anti-affinity":          {own("anti-affinity"), exhausted, 3, true},
 		"affinity":               {own("affinity"), exhausted, 3, true},
-		"a borrowed group":       {record.Server{Group: "id"}, exhausted, 3, true},
+		"a borrowed group":       {record.Server{ServerGroup: "id"}, exhausted, 3, true},
 		"a soft policy":          {own("soft-anti-affinity"), exhausted, 1, true},
 		"no group":               {record.Server{}, exhausted, 1, true},
 		"no host":                {own("anti-affinity"), noHost, 1, true},
@@ -55,7 +55,7 @@ func TestOnlyAServerThatMayHaveLostARaceIsMadeAgain(t *testing.T) {
 
 func TestMembersAreBuiltInParallelAndRebuiltOneAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, group, began := new(cloud), record.Server{OwnGroup: "g", Policy: "anti-affinity"}, time.Now()
+		c, group, began := new(cloud), record.Server{OwnServerGroup: "g", Policy: "anti-affinity"}, time.Now()
 		var building atomic.Int32
 		var members sync.WaitGroup
 		for i := range 4 {

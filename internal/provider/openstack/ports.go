@@ -40,7 +40,7 @@ func portName(m *record.Machine, nic int) string { return fmt.Sprintf("%s-port-%
 
 // ownPorts lists a machine's own ports, those in use first.
 func (c *cloud) ownPorts(ctx context.Context, m *record.Machine) ([]neutronPort, error) {
-	found, err := c.ports(ctx, ports.ListOpts{Description: mark(m.Server.Seat), ProjectID: c.project.ID})
+	found, err := c.ports(ctx, ports.ListOpts{Description: mark(m.Server.SlotID), ProjectID: c.project.ID})
 	found = slices.DeleteFunc(found, func(port neutronPort) bool { return !isOwnPort(m, port) })
 	slices.SortFunc(found, func(a, b neutronPort) int {
 		return cmp.Or(cmp.Compare(b.DeviceID, a.DeviceID), a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
@@ -94,7 +94,7 @@ func (c *cloud) createPort(ctx context.Context, m provider.Machine, index int, o
 	}
 	nic := m.NICs[index]
 	network := m.Record.Network(nic.Network)
-	opts := ports.CreateOpts{Name: portName(m.Machine, index), Description: mark(m.Server.Seat), NetworkID: network.BorrowedID, MACAddress: nic.MAC}
+	opts := ports.CreateOpts{Name: portName(m.Machine, index), Description: mark(m.Server.SlotID), NetworkID: network.BorrowedID, MACAddress: nic.MAC}
 	if !network.Borrowed() {
 		own, err := c.ownNetworks(ctx, network)
 		if err != nil {

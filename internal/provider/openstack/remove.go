@@ -38,7 +38,7 @@ func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Mac
 		// A removal that timed out may run after the machine's replacement was created. The slot's other objects then belong to the
 		// replacement, and must stay.
 		others, err := c.sameNameServers(ctx, m)
-		if err != nil || slices.ContainsFunc(others, func(s *server) bool { return s.machine() != "" && s.Metadata[slotKey] == m.Server.Seat }) {
+		if err != nil || slices.ContainsFunc(others, func(s *server) bool { return s.machine() != "" && s.Metadata[slotKey] == m.Server.SlotID }) {
 			return err
 		}
 		if err := c.releaseFloatingIP(ctx, m); err != nil {

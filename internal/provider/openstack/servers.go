@@ -157,7 +157,7 @@ func (c *cloud) serverOrFreeName(ctx context.Context, m *record.Machine) (*serve
 	}
 	others, err := c.sameNameServers(ctx, m)
 	if len(others) > 0 {
-		return nil, provider.Foreign("server", m.Domain)
+		return nil, provider.NotOwned("server", m.Domain)
 	}
 	return nil, err
 }

@@ -29,7 +29,7 @@ func (p *Provider) source(ctx context.Context, c *cloud, guest netip.Addr) (neti
 	if !guest.IsValid() {
 		return netip.Addr{}, nil
 	}
-	if !p.link.Jumps() {
+	if !p.link.UsesJumpHost() {
 		source, err := p.link.Source(ctx, guest)
 		if err != nil || source.IsValid() {
 			return source, err
@@ -106,7 +106,7 @@ func (p *Provider) surveySources(ctx context.Context, c *cloud, res *resources, 
 	}
 	for _, m := range rec.Machines {
 		seen, guest := details.Servers[m.UUID], survey.Machines[m.UUID].Public
-		if i := slices.IndexFunc(res.ports, func(port neutronPort) bool { return isPortOf(&m, 0, port) }); i >= 0 && !m.Server.Floats() {
+		if i := slices.IndexFunc(res.ports, func(port neutronPort) bool { return isPortOf(&m, 0, port) }); i >= 0 && !m.Server.HasFloatingIP() {
 			guest = addressOf(res.ports[i])
 		}
 		if seen.Source, err = p.source(ctx, c, guest); err != nil {

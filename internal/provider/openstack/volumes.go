@@ -44,7 +44,7 @@ func (c *cloud) ownVolume(ctx context.Context, m *record.Machine, name string) (
 	if id := m.Server.IDs.Volumes[name]; id != "" {
 		return c.volume(ctx, id)
 	}
-	found, err := c.volumes(ctx, volumes.ListOpts{Metadata: map[string]string{slotKey: m.Server.Seat}})
+	found, err := c.volumes(ctx, volumes.ListOpts{Metadata: map[string]string{slotKey: m.Server.SlotID}})
 	return pickVolume(m, name, m.Server.IDs.Server, found), err
 }
 
@@ -93,7 +93,7 @@ func (c *cloud) growVolume(ctx context.Context, m provider.Machine, v *volumes.V
 // volumeClaim returns the name of the claim on creating a machine's volume. Drover never deletes a second volume with the same
 // marks, so it must not create one.
 func volumeClaim(m *record.Machine, name string) string {
-	return "@volume-" + name + "-of-" + m.Server.Seat
+	return "@volume-" + name + "-of-" + m.Server.SlotID
 }
 
 func (c *cloud) ensureVolume(ctx context.Context, m provider.Machine, name string, size int64) (*volumes.Volume, error) {
@@ -134,11 +134,11 @@ func (c *cloud) createVolume(ctx context.Context, m provider.Machine, name strin
 	if err != nil {
 		return nil, err
 	}
-	if len(bases) > 0 || slices.ContainsFunc(sameName, func(v volumes.Volume) bool { return v.Metadata[slotKey] != m.Server.Seat }) {
-		return nil, provider.Foreign("volume", name)
+	if len(bases) > 0 || slices.ContainsFunc(sameName, func(v volumes.Volume) bool { return v.Metadata[slotKey] != m.Server.SlotID }) {
+		return nil, provider.NotOwned("volume", name)
 	}
 	opts := volumes.CreateOpts{
-		Name: name, Size: int(size >> 30), VolumeType: m.Profile.Server.VolumeType, Metadata: map[string]string{slotKey: m.Server.Seat},
+		Name: name, Size: int(size >> 30), VolumeType: m.Profile.Server.VolumeType, Metadata: map[string]string{slotKey: m.Server.SlotID},
 	}
 	if opts.AvailabilityZone, err = c.volumeZone(ctx, m.Profile.Server.Zone); err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 
 // openSSH logs in to an imported machine. Drover has no keys for it, so the user's own ssh and known_hosts decide whom to trust.
 func (a *app) openSSH(ctx context.Context, s ops.Existing, m *record.Machine, command []string, terminal bool) error {
-	address, err := s.Reach(ctx, m)
+	address, err := s.FindAddress(ctx, m)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func (a *app) outputCommand() *cobra.Command {
 			return fault.Permanent("--raw needs the name of an output")
 		}
 		return ops.WithExisting(cmd.Context(), *source, func(s ops.Existing) error {
-			rec, err := s.Reachable(cmd.Context())
+			rec, err := s.WithPublicAddresses(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -32,7 +32,7 @@ func (a *app) sshCommand() *cobra.Command {
 			if m.Adopted != nil {
 				return a.openSSH(cmd.Context(), s, m, args[1:], *terminal)
 			}
-			client, err := s.Visit(cmd.Context(), m)
+			client, err := s.Login(cmd.Context(), m)
 			if err != nil {
 				return err
 			}

@@ -99,7 +99,7 @@ func (o *operation) logTail(ctx context.Context, s *live.Stack, m *record.Machin
 	console, _ := s.Provider.Driver.Console(ctx, m)
 	source, text := "console", string(console)
 	if state.Progress.Failed != "" {
-		if client, err := s.Visit(ctx, m); err == nil {
+		if client, err := s.Login(ctx, m); err == nil {
 			defer client.Close()
 			if log, err := client.BootLog(m.Guest); err == nil {
 				source, text = string(m.Guest)+" log", log

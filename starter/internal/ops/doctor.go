@@ -100,11 +100,11 @@ func (c *checkup) stack(ctx context.Context, source stack.Options) {
 		c.note("stack", provider.Problem, "the stack file cannot be brought up as it is", "`drover validate` says why")
 		return
 	}
-	desire, err := desireOf(s, seal.NewKey())
+	desired, err := desiredState(s, seal.NewKey())
 	if !c.passes("stack", err) {
 		return
 	}
-	p, err := planUp(ctx, desire)
+	p, err := planUp(ctx, desired)
 	if !c.passes("stack", err) {
 		return
 	}

@@ -23,11 +23,11 @@ type Outcome struct {
 func Down(ctx context.Context, s *stack.Stack, options Options) (*Outcome, error) {
 	o := newOperation(workflows.DownName, "down", options)
 	outcome, err := o.runLocated(ctx, s, func(ctx context.Context) (*plan.Plan, error) {
-		world, err := observe(ctx, o.stack)
+		actual, err := observe(ctx, o.stack)
 		if err != nil {
 			return nil, err
 		}
-		return plan.Down(options.Options, world)
+		return plan.Down(options.Options, actual)
 	})
 	if err != nil {
 		return nil, err
@@ -38,18 +38,18 @@ func Down(ctx context.Context, s *stack.Stack, options Options) (*Outcome, error
 			gone = append(gone, c.Name)
 		}
 	}
-	return outcome, live.Withdraw(s.Inventory.Path, o.home.StackDir(stackID(s.Name, o.stack.Target)), gone)
+	return outcome, live.RemoveInventory(s.Inventory.Path, o.home.StackDir(stackID(s.Name, o.stack.Target)), gone)
 }
 
 // Stop shuts a stack's machines down.
 func Stop(ctx context.Context, s *stack.Stack, options Options) (*Outcome, error) {
 	o := newOperation(workflows.StopName, "stop", options)
 	return o.runLocated(ctx, s, func(ctx context.Context) (*plan.Plan, error) {
-		world, err := observe(ctx, o.stack)
+		actual, err := observe(ctx, o.stack)
 		if err != nil {
 			return nil, err
 		}
-		return plan.Halt(s.Name, options.Options, world)
+		return plan.StopMachines(s.Name, options.Options, actual)
 	})
 }
 

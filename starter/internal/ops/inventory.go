@@ -28,7 +28,7 @@ func Inventory(ctx context.Context, source stack.Options, format stack.Inventory
 	}
 	err = WithExisting(ctx, source, func(s Existing) error {
 		want.Target, want.Inventory.Format = s.Target, cmp.Or(format, want.Inventory.Format, stack.INI)
-		roster, err := s.Roster(ctx, key)
+		roster, err := s.ListMachines(ctx, key)
 		if err == nil {
 			text, err = roster.Inventory(want, key, home.StackDir(stackID(s.Record.Stack, s.Target)))
 		}

@@ -45,8 +45,8 @@ func Logs(ctx context.Context, source stack.Options, machine string, follow bool
 func redactorOf(source stack.Options) *strings.Replacer {
 	var texts seal.Texts
 	if s, err := stack.Load(source); err == nil {
-		desire, _ := desireOf(s, seal.NewKey())
-		texts = desire.Texts
+		desired, _ := desiredState(s, seal.NewKey())
+		texts = desired.Texts
 	}
 	return texts.Redactor()
 }

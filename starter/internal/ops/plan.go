@@ -19,12 +19,12 @@ func Plan(ctx context.Context, s *stack.Stack, replace []string) (*plan.Plan, er
 	if err := checkComplete(s); err != nil {
 		return nil, err
 	}
-	desire, err := desireOf(s, seal.NewKey())
+	desired, err := desiredState(s, seal.NewKey())
 	if err != nil {
 		return nil, err
 	}
-	desire.Replace = replace
-	return planUp(ctx, desire)
+	desired.Replace = replace
+	return planUp(ctx, desired)
 }
 
 // Warnings returns a warning for each stale machine, followed by the plan's own warnings.
@@ -36,32 +36,32 @@ func Warnings(p *plan.Plan) []string {
 	return append(warnings, p.Warnings...)
 }
 
-func desireOf(s *stack.Stack, key seal.Key) (plan.Desire, error) {
+func desiredState(s *stack.Stack, key seal.Key) (plan.Desired, error) {
 	compiled := compile.Stack(s, key)
 	compiled.Owner = Owner()
 	texts, err := compiled.Sealed.Open(key)
-	return plan.Desire{Stack: compiled, Texts: texts}, err
+	return plan.Desired{Stack: compiled, Texts: texts}, err
 }
 
 // observe reads what exists on a stack's hypervisor, from this process.
-func observe(ctx context.Context, s *spec.Stack) (plan.World, error) {
+func observe(ctx context.Context, s *spec.Stack) (plan.Actual, error) {
 	p, err := open(s.Target)
 	if err != nil {
-		return plan.World{}, err
+		return plan.Actual{}, err
 	}
 	defer p.Close()
 	return live.Observe(ctx, p.Store, p.Driver, s)
 }
 
-func planUp(ctx context.Context, desire plan.Desire) (*plan.Plan, error) {
-	p, err := open(desire.Stack.Target)
+func planUp(ctx context.Context, desired plan.Desired) (*plan.Plan, error) {
+	p, err := open(desired.Stack.Target)
 	if err != nil {
 		return nil, err
 	}
 	defer p.Close()
-	world, err := live.Observe(ctx, p.Store, p.Driver, desire.Stack)
+	actual, err := live.Observe(ctx, p.Store, p.Driver, desired.Stack)
 	if err != nil {
 		return nil, err
 	}
-	return (&live.Planner{Env: session.Current(), Images: p.Driver}).Up(ctx, desire, world, nil)
+	return (&live.Planner{Env: session.Current(), Images: p.Driver}).Up(ctx, desired, actual, nil)
 }

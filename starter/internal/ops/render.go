@@ -25,24 +25,24 @@ type File struct {
 // offlineStack is a stack as it would be on an empty hypervisor.
 type offlineStack struct {
 	*live.Stack
-	desire plan.Desire
+	desired plan.Desired
 }
 
 // planOffline plans a stack without contacting a hypervisor.
 func planOffline(s *stack.Stack, previewer provider.Previewer) (offlineStack, error) {
-	desire, err := desireOf(s, seal.NewKey())
+	desired, err := desiredState(s, seal.NewKey())
 	if err != nil {
 		return offlineStack{}, err
 	}
-	empty := previewer.EmptySurvey(desire.Stack)
-	rec, err := plan.Offline(desire, empty)
-	return offlineStack{live.Offline(rec, empty.Capabilities), desire}, err
+	empty := previewer.EmptySurvey(desired.Stack)
+	rec, err := plan.Offline(desired, empty)
+	return offlineStack{live.Offline(rec, empty.Capabilities), desired}, err
 }
 
 // machine returns the record's i-th machine, and what the stack file asks of it.
 func (s offlineStack) machine(i int) (*record.Machine, live.Wanted) {
-	want := s.desire.Stack
-	return &s.Record.Machines[i], live.Wanted{Stack: want, Profile: want.ProfileOf(want.Machines[i]), Texts: s.desire.Texts}
+	want := s.desired.Stack
+	return &s.Record.Machines[i], live.Wanted{Stack: want, Profile: want.ProfileOf(want.Machines[i]), Texts: s.desired.Texts}
 }
 
 // Render returns the files that a stack is made from, without contacting a hypervisor.
@@ -53,7 +53,7 @@ func Render(s *stack.Stack, showSecrets bool) ([]File, error) {
 		return nil, err
 	}
 	if !showSecrets {
-		offline.desire.Texts = offline.desire.Texts.Masked()
+		offline.desired.Texts = offline.desired.Texts.Masked()
 	}
 	files := []File{}
 	for _, network := range offline.Record.Networks {

@@ -39,12 +39,12 @@ func UpRequest(s *stack.Stack, options plan.Options, taskQueue string, key seal.
 	if err := checkComplete(s); err != nil {
 		return Request{}, err
 	}
-	desire, err := desireOf(s, key)
+	desired, err := desiredState(s, key)
 	if err != nil {
 		return Request{}, err
 	}
-	request := newRequest(workflows.UpName, "up", desire.Stack, options, true, taskQueue)
-	return request, cmp.Or(checkPortable(desire.Stack, taskQueue), request.checkSize())
+	request := newRequest(workflows.UpName, "up", desired.Stack, options, true, taskQueue)
+	return request, cmp.Or(checkPortable(desired.Stack, taskQueue), request.checkSize())
 }
 
 // DownRequest is UpRequest for the Down workflow.

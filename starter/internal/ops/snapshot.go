@@ -29,7 +29,7 @@ func DeleteSnapshot(ctx context.Context, s *stack.Stack, options Options) (*Outc
 	return newOperation(workflows.DiscardName, "snapshot delete", options).runSnapshot(ctx, s, plan.DeleteSnapshot)
 }
 
-func (o *operation) runSnapshot(ctx context.Context, s *stack.Stack, makePlan func(string, plan.Archive) (*plan.Plan, error)) (*Outcome, error) {
+func (o *operation) runSnapshot(ctx context.Context, s *stack.Stack, makePlan func(string, plan.SnapshotState) (*plan.Plan, error)) (*Outcome, error) {
 	return o.runLocated(ctx, s, func(ctx context.Context) (*plan.Plan, error) {
 		archive, err := observeSnapshots(ctx, o.stack)
 		if err != nil {
@@ -39,10 +39,10 @@ func (o *operation) runSnapshot(ctx context.Context, s *stack.Stack, makePlan fu
 	})
 }
 
-func observeSnapshots(ctx context.Context, s *spec.Stack) (plan.Archive, error) {
+func observeSnapshots(ctx context.Context, s *spec.Stack) (plan.SnapshotState, error) {
 	p, err := open(s.Target)
 	if err != nil {
-		return plan.Archive{}, err
+		return plan.SnapshotState{}, err
 	}
 	defer p.Close()
 	return live.ObserveSnapshots(ctx, p.Store, p.Driver, s)
@@ -67,7 +67,7 @@ func Snapshots(ctx context.Context, s *stack.Stack) ([]Snapshot, error) {
 	for _, snapshot := range archive.Record.Snapshots {
 		// Two snapshots have the same name while one is saved over the other, or after such a save failed. Only one of them counts.
 		if snapshot.ID == archive.Record.Snapshot(snapshot.Name).ID {
-			listed = append(listed, Snapshot{Name: snapshot.Name, Taken: snapshot.Taken, Machines: len(snapshot.Machines), NotRestorable: plan.Misfit(&snapshot, archive)})
+			listed = append(listed, Snapshot{Name: snapshot.Name, Taken: snapshot.Taken, Machines: len(snapshot.Machines), NotRestorable: plan.WhyNotRestorable(&snapshot, archive)})
 		}
 	}
 	return listed, nil

@@ -83,7 +83,7 @@ func statusOf(ctx context.Context, p *provider.Provider, rec *record.Record) (St
 				return status, err
 			}
 		}
-		failure := cmp.Or(plan.Loss(rec, survey, &m), failureOf(seen))
+		failure := cmp.Or(plan.DataLoss(rec, survey, &m), failureOf(seen))
 		status.Machines = append(status.Machines, MachineStatus{
 			Hostname: m.Hostname, Group: m.Group, Index: m.Index, Domain: cmp.Or(seen.Renamed, m.Domain), UUID: m.UUID, Address: address, MAC: m.NICs[0].MAC,
 			Power: seen.Power, Ready: seen.Progress.Ready && seen.Power == provider.Running && failure == "", Failure: failure,

@@ -68,14 +68,14 @@ func (o *operation) apply(ctx context.Context, s *stack.Stack) (_ *UpResult, err
 		return nil, err
 	}
 	defer o.Close()
-	desire, err := desireOf(s, o.SealKey)
+	desired, err := desiredState(s, o.SealKey)
 	if err != nil {
 		return nil, err
 	}
-	o.stack, o.texts = desire.Stack, desire.Texts
+	o.stack, o.texts = desired.Stack, desired.Texts
 	o.preview = func(ctx context.Context) (*plan.Plan, error) {
-		desire.Options = o.options.Options
-		return planUp(ctx, desire)
+		desired.Options = o.options.Options
+		return planUp(ctx, desired)
 	}
 
 	result, err := o.run(ctx)
@@ -90,8 +90,8 @@ func (o *operation) apply(ctx context.Context, s *stack.Stack) (_ *UpResult, err
 // Machines lists the machines in a run's result. Only the results of Up, Replace and Start have any.
 func Machines(result *workflows.Result) []Machine {
 	machines := []Machine{}
-	if result.Roster != nil {
-		for _, h := range result.Roster.Hosts {
+	if result.MachineList != nil {
+		for _, h := range result.MachineList.Hosts {
 			machines = append(machines, Machine{Hostname: h.Name, Group: h.Group, Index: h.Index, Address: h.Address})
 		}
 	}
@@ -100,5 +100,5 @@ func Machines(result *workflows.Result) []Machine {
 
 // WriteInventory writes the inventory from a run's result, and puts the key files that it refers to in Drover's folder.
 func WriteInventory(s *spec.Stack, result *workflows.Result, key seal.Key, home engine.Home) error {
-	return result.Roster.Deliver(s, key, home.StackDir(stackID(s.Name, s.Target)))
+	return result.MachineList.WriteInventory(s, key, home.StackDir(stackID(s.Name, s.Target)))
 }

@@ -158,7 +158,7 @@ func (f *follower) expect(tasks []plan.Task) {
 			switch {
 			case task.Idle():
 				r.State, r.Step = Succeeded, task.Outcome()
-			case task.InTurn:
+			case task.Rolling:
 				r.Detail = "for its turn"
 			case len(task.After) > 0:
 				r.Detail = "for " + strings.Join(task.After, ", ")

@@ -61,12 +61,12 @@ func TestPreflight(t *testing.T) {
 		},
 	} {
 		t.Run(c.refusal+c.warning, func(t *testing.T) {
-			site := pt.NewSite(t, memory.New().Parts())
+			site := pt.NewRunner(t, memory.New().Parts())
 			source := pt.Stack("s", pt.Many("web", 2, func(s *stack.Settings) { s.Memory, s.Disk = 4<<30, 20<<30 }))
 			source.Network.CIDR = netip.MustParsePrefix("10.1.2.0/24")
 			job := site.Plan(source)
-			c.host(&host{job.World.Survey.Details.(*hostplan.Host), job.World.Survey.Networks})
-			p, err := plan.Up(job.Desire, job.World)
+			c.host(&host{job.Actual.Survey.Details.(*hostplan.Host), job.Actual.Survey.Networks})
+			p, err := plan.Up(job.Desired, job.Actual)
 			if c.refusal != "" {
 				check.Permanent(t, err, c.refusal)
 				check.Equal(t, "it has a remedy", fault.Remedy(err) != "", true)

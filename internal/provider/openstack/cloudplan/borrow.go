@@ -59,7 +59,7 @@ func (p planner) checkFree(hostname, kind, name string, r Resource) {
 		}
 	}
 	user := r.User
-	if slices.ContainsFunc(p.Old.Machines, func(m record.Machine) bool { return m.Server != nil && m.Server.Seat == r.SlotID }) {
+	if slices.ContainsFunc(p.Old.Machines, func(m record.Machine) bool { return m.Server != nil && m.Server.SlotID == r.SlotID }) {
 		user = ""
 	}
 	claim := func(owner string, machines []record.Machine) {

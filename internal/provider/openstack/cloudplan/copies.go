@@ -20,7 +20,7 @@ func (p planner) checkRecreate(old, next *record.Machine) {
 	}
 	for _, other := range server.SameName {
 		if other.Kind == "server" && other.Name == next.Domain || other.Kind == "volume" && other.Name == next.Root && old.UUID != next.UUID {
-			p.Refuse(fault.Permanent("%s cannot be recreated: another %s (%s) is named %s", old.Hostname, other.Kind, other.ID, other.Name).Try(provider.OwnOnly))
+			p.Refuse(fault.Permanent("%s cannot be recreated: another %s (%s) is named %s", old.Hostname, other.Kind, other.ID, other.Name).Try(provider.NameConflictRemedy))
 		}
 	}
 	if server.FloatingIPMoved && next.Server.IDs.FloatingIP != "" {

@@ -14,12 +14,12 @@ import (
 // RecordIDs implements provider.IDRecorder.
 func (c *Cloud) RecordIDs(rec *record.Record, survey *provider.Survey) {
 	for i := range rec.Machines {
-		for _, m := range []*record.Machine{&rec.Machines[i], rec.Machines[i].Former} {
+		for _, m := range []*record.Machine{&rec.Machines[i], rec.Machines[i].Replaces} {
 			if m == nil {
 				continue
 			}
 			m.Server.IDs = m.Server.IDs.With(c.Servers[m.UUID].IDs)
-			if survey.Machines[m.UUID].Remains {
+			if survey.Machines[m.UUID].HasResources {
 				endGroupChange(m.Server, c.Servers[m.UUID], c.OwnGroup)
 			}
 		}

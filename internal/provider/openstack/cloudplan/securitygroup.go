@@ -155,10 +155,10 @@ func describeRules(rules, others []record.Rule) (texts []string) {
 
 // current returns what the survey found for a machine. During a rolling replacement, that may be the machine that it replaces.
 func (p planner) current(m *record.Machine) Server {
-	if seen, ok := p.cloud.Servers[m.UUID]; ok || m.Former == nil {
+	if seen, ok := p.cloud.Servers[m.UUID]; ok || m.Replaces == nil {
 		return seen
 	}
-	return p.cloud.Servers[m.Former.UUID]
+	return p.cloud.Servers[m.Replaces.UUID]
 }
 
 // peerRules returns the rules that allow traffic from the stack's machines that are not in its own group.

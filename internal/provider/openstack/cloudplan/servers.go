@@ -30,7 +30,7 @@ func (p planner) NewMachine(m, old *record.Machine, want spec.Machine) {
 	if p.resolve(m, before, profile); old != nil {
 		m.Server.IDs = p.inheritedIDs(m, old, profile)
 	}
-	if jump := p.Stack.Target.Jump; p.ConnectsTo(profile) && !m.Server.Floats() && !p.Stack.Networks[0].Borrowed() && (jump == "auto" || jump == "none") {
+	if jump := p.Stack.Target.Jump; p.ConnectsTo(profile) && !m.Server.HasFloatingIP() && !p.Stack.Networks[0].Borrowed() && (jump == "auto" || jump == "none") {
 		p.Warn("machines with no openstack.floating_ip are on the stack's own network, which this host may not reach: give them one, or set ssh.jump")
 	}
 }
@@ -41,15 +41,15 @@ func (p planner) resolve(m *record.Machine, before record.Server, profile *spec.
 	keypair, port := borrow(p, "keypair", want.Keypair, cloud.Keypairs), borrow(p, "port", want.Port, cloud.Ports)
 	volume, image := borrow(p, "volume", want.BootVolume, cloud.Volumes), borrow(p, "image", profile.Image.Existing, cloud.Images)
 	s := &record.Server{
-		Seat:   uuid.NewSHA1(uuid.Nil, []byte(p.Next.ID+"/"+m.Group+"/"+m.Key)).String(),
+		SlotID: uuid.NewSHA1(uuid.Nil, []byte(p.Next.ID+"/"+m.Group+"/"+m.Key)).String(),
 		Flavor: p.flavor(profile), FlavorFor: flavorFor(profile), Image: image.ID,
 		Keypair: keypair.Name, PublicKey: keypair.PublicKey, Port: port.ID, BootVolume: volume.ID,
-		Group: borrow(p, "server group", want.Group, cloud.ServerGroups).ID, Policy: want.Policy,
+		ServerGroup: borrow(p, "server group", want.Group, cloud.ServerGroups).ID, Policy: want.Policy,
 		FloatingNetwork: p.externalNetwork(want.FloatingNetwork),
 	}
 	p.chooseGroups(s, profile, before.SecurityGroups)
 	if s.Policy != "" {
-		s.OwnGroup = strings.Join([]string{p.Stack.Name, m.Group, s.Policy, p.Next.ID}, "-")
+		s.OwnServerGroup = strings.Join([]string{p.Stack.Name, m.Group, s.Policy, p.Next.ID}, "-")
 	}
 	p.checkFit(image, s.Flavor, profile)
 	p.checkFree(m.Hostname, "port", want.Port, port.Resource)
@@ -63,7 +63,7 @@ func (p planner) resolve(m *record.Machine, before record.Server, profile *spec.
 	if want.FloatingAddress.IsValid() {
 		ip := borrow(p, "floating ip", want.FloatingAddress.String(), cloud.FloatingIPs)
 		there := ip.Port != "" && ip.Port == port.ID
-		s.FloatingIP, s.FloatingCame = ip.ID, there && (before.FloatingIP != ip.ID || before.FloatingCame)
+		s.FloatingIP, s.FloatingIPWasAttached = ip.ID, there && (before.FloatingIP != ip.ID || before.FloatingIPWasAttached)
 		if !there {
 			p.checkFree(m.Hostname, "floating IP", ip.Name, ip.Resource)
 		}
@@ -117,7 +117,7 @@ func (p planner) liveChanges(m *record.Machine) (reasons []string) {
 	if reason := p.groupDrift(m.Server, p.cloud.Servers[m.UUID]); reason != "" {
 		reasons = append(reasons, reason)
 	}
-	if m.Server.Floats() && !p.Survey.Machines[m.UUID].Public.IsValid() {
+	if m.Server.HasFloatingIP() && !p.Survey.Machines[m.UUID].Public.IsValid() {
 		reasons = append(reasons, "it has lost its floating IP")
 	}
 	return reasons
@@ -129,7 +129,7 @@ func (planner) DescribeMachine(m *record.Machine, _ spec.Size) string {
 	if s.Policy != "" {
 		text += ", " + s.Policy
 	}
-	if s.Floats() {
+	if s.HasFloatingIP() {
 		text += ", a floating IP"
 	}
 	return text

@@ -18,7 +18,7 @@ import (
 
 // project is an OpenStack project, as a plan sees it.
 type project struct {
-	plan.World
+	plan.Actual
 	t        *testing.T
 	cloud    *cloudplan.Cloud
 	networks map[string]stack.Network
@@ -35,7 +35,7 @@ func newProject(t *testing.T) *project {
 		Images:   []cloudplan.Image{{Resource: cloudplan.Resource{ID: "i", Name: "stock"}}},
 		Networks: []cloudplan.Network{{Resource: cloudplan.Resource{ID: "n", Name: "public"}, External: true}},
 	}
-	return &project{t: t, cloud: cloud, World: plan.World{Survey: &provider.Survey{
+	return &project{t: t, cloud: cloud, Actual: plan.Actual{Survey: &provider.Survey{
 		Capabilities: cloudplan.Capabilities, Details: cloud,
 		Domains: map[string]string{}, Networks: map[string]provider.Network{}, Machines: map[string]provider.Observed{},
 	}}}
@@ -46,7 +46,7 @@ func (p *project) plan(edits ...pt.Edit) (*plan.Plan, error) {
 	source := pt.Stack("s", pt.Many("web", 2, append([]pt.Edit{stock}, edits...)...))
 	source.OpenStack, source.Network.CIDR = &stack.OpenStack{}, netip.MustParsePrefix("10.1.0.0/28")
 	source.Networks = p.networks
-	return plan.Up(plan.Desire{Stack: compile.Stack(source, seal.NewKey()), Nonce: rand.Text()}, p.World)
+	return plan.Up(plan.Desired{Stack: compile.Stack(source, seal.NewKey()), Nonce: rand.Text()}, p.Actual)
 }
 
 func (p *project) must(edits ...pt.Edit) *plan.Plan {
@@ -66,8 +66,8 @@ func (p *project) up(edits ...pt.Edit) {
 	for _, m := range p.Record.Machines {
 		p.Survey.Domains[m.Domain] = m.UUID
 		p.Survey.Machines[m.UUID] = provider.Observed{
-			State:   provider.State{Power: provider.Running, Progress: record.Progress{Finished: true, Ready: true}},
-			Remains: true, Disk: m.Server.Flavor.Disk,
+			State:        provider.State{Power: provider.Running, Progress: record.Progress{Finished: true, Ready: true}},
+			HasResources: true, Disk: m.Server.Flavor.Disk,
 		}
 		p.cloud.Servers[m.UUID] = cloudplan.Server{Flavor: m.Server.Flavor.Name}
 	}
@@ -128,7 +128,7 @@ func TestAnExtraDiskThatOutlivesItsServerIsStillTheStacks(t *testing.T) {
 	for _, m := range p.Record.Machines {
 		p.Survey.Machines[m.UUID] = provider.Observed{State: provider.State{Power: provider.Absent}, Disks: map[string]int64{"data": 1 << 30}}
 	}
-	down, err := plan.Down(plan.Options{}, p.World)
+	down, err := plan.Down(plan.Options{}, p.Actual)
 	if err != nil {
 		t.Fatal(err)
 	}
