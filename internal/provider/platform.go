@@ -66,7 +66,7 @@ type Finding struct {
 	Remedy string `json:"remedy"`
 }
 
-// Problems returns a Finding for each error that err joins.
+// Problems returns a Finding for each error that err joins. err must not be nil.
 func Problems(check string, err error) (findings []Finding) {
 	for _, part := range fault.Split(err) {
 		findings = append(findings, Finding{Check: check, Level: Problem, Detail: part.Error(), Remedy: fault.Remedy(part)})
