@@ -10,21 +10,22 @@ import (
 	"strings"
 )
 
-// checker finds the faults that lie between keys.
+// checker finds the problems that involve more than one key, such as two machines with the same address.
 type checker struct {
 	*loader
-	stack *Stack
-	root  *node
-	units []unit
-	// groups holds each group's machines, and groupNames their names in the order of the file.
+	stack       *Stack
+	root        *node
+	machineSets []machineSet
+	// groups holds each group's machines. groupNames lists the groups in the order of the file.
 	groups     map[string][]Machine
 	groupNames []string
-	// unaddressed names, for each group that has one, a machine whose address is known only once it boots.
+	// unaddressed maps a group to the hostname of one of its machines whose address is unknown until it boots.
+	// A group with no such machine has no entry.
 	unaddressed map[string]string
 }
 
-func newChecker(l *loader, s *Stack, root *node, units []unit) *checker {
-	c := &checker{loader: l, stack: s, root: root, units: units, groups: map[string][]Machine{}, unaddressed: map[string]string{}}
+func newChecker(l *loader, s *Stack, root *node, machineSets []machineSet) *checker {
+	c := &checker{loader: l, stack: s, root: root, machineSets: machineSets, groups: map[string][]Machine{}, unaddressed: map[string]string{}}
 	for _, g := range s.Groups {
 		c.groups[g.Name] = g.Machines
 		c.groupNames = append(c.groupNames, g.Name)
@@ -42,40 +43,40 @@ func (c *checker) isGroup(name string) bool {
 	return ok
 }
 
-// checkGroups checks a list of groups' names.
+// checkGroups checks that each name in a list is a group of the stack.
 func (c *checker) checkGroups(names *node) {
 	for _, n := range names.entries() {
 		if !n.bad && !c.isGroup(n.text()) {
-			c.reject(n, "there is no group %q%s", clip(n.text()), suggest(n.text(), c.groupNames))
+			c.reject(n, "there is no group %q%s", truncate(n.text()), suggest(n.text(), c.groupNames))
 		}
 	}
 }
 
-func (c *checker) checkSettings(u unit) {
-	n, s := u.node, u.settings
-	if !n.has("image") && s.OpenStack.BootVolume.Existing == "" && len(u.machines) > 0 {
+func (c *checker) checkSettings(ms machineSet) {
+	n, s := ms.node, ms.settings
+	if !n.has("image") && s.OpenStack.BootVolume.Existing == "" && len(ms.machines) > 0 {
 		c.problem(n, "needs an image: a path, a URL, a catalog name such as debian-12, or none")
 	}
 	if guest := n.at("guest"); guest == nil || !guest.bad {
-		c.checkGuest(u)
+		c.checkGuest(ms)
 	}
 	if s.SSHPassword && !n.has("password") {
-		c.problem(n.at("ssh_password"), "is true, but %s has no password: set `password`, or set `ssh_password: false`", u.who())
+		c.problem(n.at("ssh_password"), "is true, but %s has no password: set `password`, or set `ssh_password: false`", ms.describe())
 	}
 	c.checkGroups(n.at("after"))
 	if s.Addressing == Static {
-		c.refuseKeys(n, "replaces the network settings that `addressing: static` writes: give one of them", "network_config")
+		c.refuseKeys(n, "replaces the network settings that `addressing: static` writes: set only one of the two", "network_config")
 	}
 	for i, item := range n.at("boot").entries() {
 		if slices.Index(s.Boot, s.Boot[i]) < i {
 			c.problem(item, "%s is listed twice", s.Boot[i])
 		} else if s.Boot[i] == BootCDROM && (!n.has("cdrom") || s.CDROM.None) && s.XML == "" {
-			c.problem(item, "%s has no cdrom to boot from", u.who())
+			c.problem(item, "%s has no cdrom to boot from", ms.describe())
 		}
 	}
 	for _, file := range n.at("files").entries() {
 		if file.name == "/etc/drover/env" {
-			c.problem(file, "is Drover's own file: add to it with env")
+			c.problem(file, "is written by Drover: use `env` to add variables to it")
 		}
 		for dir := path.Dir(file.name); len(dir) > 1; dir = path.Dir(dir) {
 			if _, ok := s.Files[dir]; ok {
@@ -84,15 +85,15 @@ func (c *checker) checkSettings(u unit) {
 		}
 	}
 	for _, probe := range n.at("probes").entries() {
-		c.checkProbe(u, probe)
+		c.checkProbe(ms, probe)
 	}
 }
 
 // checkGuest refuses the keys that the guest would silently ignore.
-func (c *checker) checkGuest(u unit) {
-	n, s := u.node, u.settings
+func (c *checker) checkGuest(ms machineSet) {
+	n, s := ms.node, ms.settings
 	because := func(why string) string {
-		return fmt.Sprintf("does not apply to %s, whose guest is %s: %s; null removes an inherited key", u.who(), s.Guest, why)
+		return fmt.Sprintf("does not apply to %s, whose guest is %s: %s; if the key is inherited, set it to null", ms.describe(), s.Guest, why)
 	}
 	switch s.Guest {
 	case CloudInit:
@@ -100,14 +101,14 @@ func (c *checker) checkGuest(u unit) {
 	case Ignition:
 		c.refuseKeys(n, because("Ignition installs no packages"), "packages")
 		c.refuseKeys(n, because("only cloud-init reads it"), "cloud_init", "network_config")
-		for _, r := range u.roles() {
+		for _, r := range ms.roles() {
 			if r.needsCloudInit {
 				c.problem(r.node, "%s", because("the role needs cloud-init"))
 			}
 		}
 	case NoGuest:
-		// `user` and the keys may come from defaults that other groups need, and ask for nothing to be done.
-		why := because("nothing is put into it")
+		// `user` and `authorized_keys` are allowed. They may come from defaults that other groups need, and they request no action.
+		why := because("Drover does not configure it")
 		c.refuseKeys(n, why, "password", "packages", "cloud_init", "network_config", "ignition", "env", "files", "run")
 		for _, role := range n.at("roles").entries() {
 			c.problem(role, "%s", why)
@@ -119,19 +120,19 @@ func (c *checker) checkGuest(u unit) {
 			c.problem(n.at("reboot"), "%s", because("Drover cannot log in to it"))
 		}
 		if s.Wait == WaitSSH || s.Wait == WaitProvisioned {
-			c.problem(n.at("wait"), "Drover cannot log in to %s, whose guest is none: wait for started or address, and probe a port", u.who())
+			c.problem(n.at("wait"), "Drover cannot log in to %s, whose guest is none: set `wait` to started or address, and probe a port", ms.describe())
 		}
 	}
 }
 
-func (c *checker) checkProbe(u unit, n *node) {
+func (c *checker) checkProbe(ms machineSet, n *node) {
 	switch {
 	case n.has("command"):
-		c.refuseKeys(n, "does not go with command", "port", "http", "https", "status", "verify")
+		c.refuseKeys(n, "cannot be used with command", "port", "http", "https", "status", "verify")
 		if command := n.at("command"); strings.TrimSpace(command.text()) == "" {
 			c.problem(command, "is empty")
-		} else if u.settings.Guest == NoGuest {
-			c.problem(command, "Drover cannot log in to %s, whose guest is none: probe a port", u.who())
+		} else if ms.settings.Guest == NoGuest {
+			c.problem(command, "Drover cannot log in to %s, whose guest is none: probe a port", ms.describe())
 		}
 	case !n.has("port"):
 		c.problem(n, "needs a port or a command")
@@ -140,7 +141,7 @@ func (c *checker) checkProbe(u unit, n *node) {
 	}
 }
 
-// checkRequest checks the keys that probes and health checks share. tlsKey needs https.
+// checkRequest checks the HTTP keys that probes and health checks share. tlsKey is a key that is allowed only with https.
 func (c *checker) checkRequest(n *node, tlsKey string) {
 	if n.has("https") {
 		c.refuseKeys(n, "give either http or https", "http")
@@ -157,14 +158,14 @@ var ansibleGroups = []string{"all", "ungrouped"}
 
 func (c *checker) checkNames() {
 	owners := map[string]string{}
-	for _, u := range c.units {
-		for _, m := range u.machines {
+	for _, ms := range c.machineSets {
+		for _, m := range ms.machines {
 			if owner, taken := owners[m.Hostname]; taken {
-				c.problem(u.node, "the hostname %s is taken by a machine of group %s", m.Hostname, owner)
+				c.problem(ms.node, "the hostname %s is taken by a machine of group %s", m.Hostname, owner)
 			} else if len(m.Hostname) > maxLabel && m.Name == "" {
-				c.problem(u.node, "the hostname %s is longer than %d characters: shorten the stack's name or the group's", clip(m.Hostname), maxLabel)
+				c.problem(ms.node, "the hostname %s is longer than %d characters: shorten the stack's name or the group's", truncate(m.Hostname), maxLabel)
 			}
-			owners[m.Hostname] = u.group
+			owners[m.Hostname] = ms.group
 		}
 	}
 	for _, group := range c.root.at("groups").entries() {
@@ -176,7 +177,7 @@ func (c *checker) checkNames() {
 
 func (c *checker) checkInventory() {
 	inventory := &c.stack.Inventory
-	if n := c.root.at("inventory", "path"); n.sound() {
+	if n := c.root.at("inventory", "path"); n.valid() {
 		c.checkInventoryPath(n)
 	}
 	hosts := map[string]bool{}
@@ -194,20 +195,20 @@ func (c *checker) checkInventory() {
 		}
 		for i, n := range group.entries() {
 			member := n.text()
-			_, further := inventory.Groups[member]
+			_, isExtraGroup := inventory.Groups[member]
 			switch full := c.stack.Name + "-" + member; {
 			case c.isGroup(member):
-			case further:
+			case isExtraGroup:
 				nesting.link(group.name, member, n)
 			case hosts[member]:
 			case hosts[full]:
 				inventory.Groups[group.name][i] = full
 			default:
-				c.problem(n, "there is no group or machine %q%s", clip(member), suggest(member, choices))
+				c.problem(n, "there is no group or machine %q%s", truncate(member), suggest(member, choices))
 			}
 		}
 	}
-	nesting.cycles(func(at *node, cycle string) { c.problem(at, "the groups hold each other in a cycle: %s", cycle) })
+	nesting.cycles(func(at *node, cycle string) { c.problem(at, "the groups contain each other in a cycle: %s", cycle) })
 }
 
 func (c *checker) checkInventoryPath(n *node) {

@@ -10,11 +10,11 @@ import (
 	"github.com/drover-vm/drover/internal/ipv4"
 )
 
-// anySubnet stands for the free /24 that a primary network with no cidr will get.
+// anySubnet is a placeholder for the free /24 that the primary network will get if it has no cidr.
 var anySubnet = netip.MustParsePrefix("0.0.0.0/24")
 
-// wire is a network, with what the machines take of it.
-type wire struct {
+// networkUsage is a network, and the addresses that the machines use on it.
+type networkUsage struct {
 	Network
 	key     string
 	node    *node
@@ -23,8 +23,8 @@ type wire struct {
 	wanted int
 }
 
-// subnet is the range that addresses come from, if there is one.
-func (w *wire) subnet() netip.Prefix {
+// subnet returns the range that addresses are assigned from. The result is invalid if the network has no such range.
+func (w *networkUsage) subnet() netip.Prefix {
 	if w.key == "network" && !w.CIDR.IsValid() && !w.Borrowed() {
 		return anySubnet
 	}
@@ -32,35 +32,35 @@ func (w *wire) subnet() netip.Prefix {
 }
 
 func (c *checker) checkInterfaces() {
-	wires := map[string]*wire{"": {Network: c.stack.Network, key: "network", node: c.root.at("network"), holders: map[netip.Addr]string{}}}
+	usages := map[string]*networkUsage{"": {Network: c.stack.Network, key: "network", node: c.root.at("network"), holders: map[netip.Addr]string{}}}
 	for _, n := range c.root.at("networks").entries() {
-		wires[n.name] = &wire{Network: c.stack.Networks[n.name], key: n.key(), node: n, holders: map[netip.Addr]string{}}
+		usages[n.name] = &networkUsage{Network: c.stack.Networks[n.name], key: n.key(), node: n, holders: map[netip.Addr]string{}}
 	}
 	names := slices.Sorted(maps.Keys(c.stack.Networks))
 	macs := map[MAC]string{}
-	for _, u := range c.units {
-		nodes := append([]*node{u.node}, u.node.at("nics").entries()...)
+	for _, ms := range c.machineSets {
+		nodes := append([]*node{ms.node}, ms.node.at("nics").entries()...)
 		for _, n := range nodes[1:] {
-			if name := n.at("network"); name.sound() && wires[name.text()] == nil {
-				c.reject(name, "there is no network %q under networks%s", clip(name.text()), suggest(name.text(), names))
+			if name := n.at("network"); name.valid() && usages[name.text()] == nil {
+				c.reject(name, "there is no network %q under networks%s", truncate(name.text()), suggest(name.text(), names))
 			}
 			if n.has("address") {
 				c.refuseKeys(n, "give either address or address_offset", "address_offset")
 			}
 		}
-		for _, m := range u.machines {
+		for _, m := range ms.machines {
 			for i, nic := range append([]NIC{{Address: m.Address, AddressOffset: m.AddressOffset, MAC: m.MAC}}, m.NICs...) {
 				if holder, taken := macs[nic.MAC]; taken {
 					c.problem(nodes[i].at("mac"), "%s and %s would both have the MAC %s", holder, m.Hostname, nic.MAC)
 				} else if nic.MAC != "" {
 					macs[nic.MAC] = m.Hostname
 				}
-				w := wires[nic.Network]
+				w := usages[nic.Network]
 				if w == nil || i > 0 && nic.Network == "" || w.node.has("cidr") && !w.CIDR.IsValid() {
 					continue // already reported
 				}
 				if m.Addressing == Static && i == 0 && !w.subnet().IsValid() {
-					c.problem(u.node.at("addressing"), "static needs network.cidr, and usually its gateway and dns")
+					c.problem(ms.node.at("addressing"), "static needs network.cidr, and usually its gateway and dns")
 					continue
 				}
 				c.checkAddress(m, nic, nodes[i], w)
@@ -68,7 +68,7 @@ func (c *checker) checkInterfaces() {
 		}
 	}
 	for _, name := range append([]string{""}, names...) {
-		w := wires[name]
+		w := usages[name]
 		if subnet := w.subnet(); subnet.IsValid() && subnet.Bits() <= 30 && w.wanted > ipv4.Size(subnet)-3 {
 			c.problem(cmp.Or(w.node.at("cidr"), c.root.at("groups")), "%d interfaces need an address, and a /%d has room for %d: give %s a larger cidr",
 				w.wanted, subnet.Bits(), ipv4.Size(subnet)-3, w.key)
@@ -76,7 +76,7 @@ func (c *checker) checkInterfaces() {
 	}
 }
 
-func (c *checker) checkAddress(m Machine, nic NIC, n *node, w *wire) {
+func (c *checker) checkAddress(m Machine, nic NIC, n *node, w *networkUsage) {
 	if !w.Borrowed() || m.Addressing == Static {
 		w.wanted++
 	}
@@ -114,7 +114,7 @@ func (c *checker) checkAddress(m Machine, nic NIC, n *node, w *wire) {
 	case subnet.IsValid() && (address == subnet.Addr() || !subnet.Contains(address.Next())):
 		c.problem(at, "%s: %s is the first or the broadcast address of the network %s", m.Hostname, shown, within)
 	case address == gateway:
-		c.problem(at, "%s: %s is the gateway's", m.Hostname, shown)
+		c.problem(at, "%s: %s belongs to the gateway", m.Hostname, shown)
 	case holder != "":
 		c.problem(at, "%s and %s would both have %s", holder, m.Hostname, shown)
 	default:

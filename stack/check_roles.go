@@ -5,11 +5,11 @@ import (
 	"slices"
 )
 
-func (c *checker) checkRoles(u unit) {
+func (c *checker) checkRoles(ms machineSet) {
 	var ports []portClaim
-	for _, r := range u.roles() {
-		if r.node.sound() {
-			r.check(c, u, r.node)
+	for _, r := range ms.roles() {
+		if r.node.valid() {
+			r.check(c, ms, r.node)
 		}
 		ports = append(ports, r.ports...)
 	}
@@ -18,14 +18,14 @@ func (c *checker) checkRoles(u unit) {
 
 // checkRelease checks the keys of a Release.
 func (c *checker) checkRelease(n *node) {
-	if install := n.at("install"); install.sound() && !install.value.Bool() {
-		c.refuseKeys(n, "does not go with `install: false`, which downloads nothing", "version", "mirror", "sha256")
+	if install := n.at("install"); install.valid() && !install.value.Bool() {
+		c.refuseKeys(n, "cannot be used with `install: false`, which downloads nothing", "version", "mirror", "sha256")
 	}
 }
 
 // checkContainer checks the keys of a Container.
-func (c *checker) checkContainer(u unit, n *node) {
-	if u.settings.Guest == CloudInit {
+func (c *checker) checkContainer(ms machineSet, n *node) {
+	if ms.settings.Guest == CloudInit {
 		c.refuseKeys(n, "applies only to an Ignition guest: under cloud-init the service is a package, not a container", "image", "registry")
 	}
 	c.checkLogin(n.at("registry"))
@@ -61,25 +61,25 @@ func (c *checker) checkPorts(claims []portClaim) {
 	holders := map[int]string{22: "the guest's SSH server"}
 	for _, claim := range claims {
 		if holder, taken := holders[claim.port]; taken && claim.port > 0 {
-			c.problem(place(claim.at, "port"), "port %d is taken by %s", claim.port, holder)
+			c.problem(childOrSelf(claim.at, "port"), "port %d is taken by %s", claim.port, holder)
 		} else {
 			holders[claim.port] = claim.holder
 		}
 	}
 }
 
-// checkOrder refuses groups that would wait for each other for ever.
+// checkOrder refuses groups that would wait for each other forever.
 func (c *checker) checkOrder() {
 	waits := graph{}
-	for _, u := range c.units {
-		for _, item := range u.node.at("after").entries() {
-			waits.link(u.group, item.text(), item)
+	for _, ms := range c.machineSets {
+		for _, item := range ms.node.at("after").entries() {
+			waits.link(ms.group, item.text(), item)
 		}
-		// A machine that takes its address from a peer starts after that peer.
-		for _, r := range u.roles() {
+		// A machine that gets its address from a DHCP server in the stack starts after that server.
+		for _, r := range ms.roles() {
 			for _, item := range r.dhcp {
-				if item.text() != u.group {
-					waits.link(item.text(), u.group, item)
+				if item.text() != ms.group {
+					waits.link(item.text(), ms.group, item)
 				}
 			}
 		}
@@ -92,16 +92,17 @@ func (c *checker) checkOrder() {
 	if cyclic {
 		return
 	}
-	// A service is ready only once it has its machines' addresses, which some get only by booting.
-	for _, u := range c.units {
-		var served []*node
-		for _, r := range u.roles() {
-			served = append(served, r.served...)
+	// A service such as HAProxy is ready only once it has the addresses of the machines that it names.
+	// Some machines have no address until they boot, so they must not wait for that service.
+	for _, ms := range c.machineSets {
+		var addressesNeeded []*node
+		for _, r := range ms.roles() {
+			addressesNeeded = append(addressesNeeded, r.addressesNeeded...)
 		}
-		for _, item := range served {
-			if host := c.unaddressed[item.text()]; host != "" && item.text() != u.group && len(u.machines) > 0 &&
-				waits.reaches(item.text(), u.group, map[string]bool{}) {
-				c.problem(item, "%s needs the address of %s, which waits for it before it boots: give that machine an address", u.who(), host)
+		for _, item := range addressesNeeded {
+			if host := c.unaddressed[item.text()]; host != "" && item.text() != ms.group && len(ms.machines) > 0 &&
+				waits.reaches(item.text(), ms.group, map[string]bool{}) {
+				c.problem(item, "%s needs the address of %s, but that machine does not boot until %[1]s is ready: give the machine a fixed address", ms.describe(), host)
 			}
 		}
 	}

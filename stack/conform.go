@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// conform checks what one file or flag gives against the type t, before anything is merged. It
-// parses scalars, spells out short forms and marks how each value merges.
+// conform checks the keys of one file or flag against the type t, before anything is merged.
+// It also parses scalars, expands short forms such as `data: 20GiB`, and marks how each value merges.
 func (l *loader) conform(n *node, t reflect.Type, f field) {
 	if n.blank() && t == secretType {
 		l.reject(n, "is empty: give text, {env: NAME} or {file: PATH}, and quote text that starts with #")
@@ -20,7 +20,7 @@ func (l *loader) conform(n *node, t reflect.Type, f field) {
 	case t == secretType:
 		l.conformSecret(n, f)
 	case t == documentType:
-		if n.whole = true; n.kind != mapping || f.is == "ignition" {
+		if n.replaces = true; n.kind != mapping || f.is == "ignition" {
 			l.conformScalar(n, reflect.TypeFor[string](), field{is: "line"})
 		}
 	case isScalar(t):
@@ -39,7 +39,7 @@ func (l *loader) conform(n *node, t reflect.Type, f field) {
 func (l *loader) conformScalar(n *node, t reflect.Type, f field) {
 	switch {
 	case n.kind == mapping && f.is == "text":
-		l.reject(n, "must be text, not a map: quote a value that holds a colon and a space")
+		l.reject(n, "must be text, not a map: quote a value that contains a colon and a space")
 	case n.kind == mapping:
 		l.reject(n, "must be a single value, not a map")
 	case n.kind == list:
@@ -54,21 +54,21 @@ func (l *loader) conformScalar(n *node, t reflect.Type, f field) {
 }
 
 func isReference(n *node) bool {
-	return n.kind == mapping && len(n.kids) == 1 && (n.has("env") || n.has("file"))
+	return n.kind == mapping && len(n.children) == 1 && (n.has("env") || n.has("file"))
 }
 
 func (l *loader) conformSecret(n *node, f field) {
-	n.whole = true
+	n.replaces = true
 	switch {
 	case n.kind == scalar:
 		if err := rules[f.is].check(n.text()); err != nil {
 			l.reject(n, "%v", err)
 		}
-	case !isReference(n) || n.kids[0].kind != scalar:
+	case !isReference(n) || n.children[0].kind != scalar:
 		l.reject(n, "must be text, {env: NAME} or {file: PATH}: quote text that starts with a bracket")
-	case n.has("env") && rules["variable"].check(n.kids[0].text()) != nil:
+	case n.has("env") && rules["variable"].check(n.children[0].text()) != nil:
 		l.reject(n, "env must be a variable's name, with no $")
-	case rules["line"].check(n.kids[0].text()) != nil:
+	case rules["line"].check(n.children[0].text()) != nil:
 		l.reject(n, "file must be a path, on one line")
 	}
 }
@@ -78,7 +78,7 @@ func (l *loader) conformList(n *node, t reflect.Type, f field) {
 		n.wrap(list, "0")
 	}
 	n.appends = f.appends
-	for _, item := range n.kids {
+	for _, item := range n.children {
 		if item.kind == null {
 			l.reject(item, "is empty: remove it, or quote a value that starts with #")
 		}
@@ -91,28 +91,28 @@ func (l *loader) conformMap(n *node, t reflect.Type, f field) {
 		l.reject(n, "must be a map, with a `name: value` line for each entry")
 		return
 	}
-	for _, kid := range n.kids {
-		if err := rules[f.keys].check(kid.name); err != nil {
-			l.add(&l.problems, kid, "the key %v", err)
+	for _, child := range n.children {
+		if err := rules[f.keys].check(child.name); err != nil {
+			l.add(&l.problems, child, "the key %v", err)
 		}
 		switch elem := t.Elem(); {
-		case !kid.blank(), elem == secretType, elem.Kind() == reflect.Slice:
+		case !child.blank(), elem == secretType, elem.Kind() == reflect.Slice:
 		case elem == groupType, elem == settingsType, elem == networkType:
-			kid.kind = mapping // a bare name asks for one with no keys of its own
+			child.kind = mapping // a name with no value, such as `web:`, means `web: {}`
 		default:
-			l.reject(kid, "is empty: give it a value, delete the line, or write null to remove an inherited one")
+			l.reject(child, "is empty: give it a value, delete the line, or write null to remove an inherited one")
 		}
-		l.conform(kid, t.Elem(), f)
+		l.conform(child, t.Elem(), f)
 	}
 }
 
 func (l *loader) conformStruct(n *node, t reflect.Type) {
-	if f, ok := aloneField(t); ok && (n.kind == scalar || f.typ == secretType && isReference(n)) {
-		// The value is checked where it was written, so that a problem names the key that the user typed.
+	if f, ok := shorthandField(t); ok && (n.kind == scalar || f.typ == secretType && isReference(n)) {
+		// Check the value before it is wrapped in a map, so that a problem names the key that the user typed.
 		l.conform(n, f.typ, f)
 		if !n.bad {
 			n.wrap(mapping, f.key)
-			n.whole = t == imageType
+			n.replaces = t == imageType
 		}
 		return
 	}
@@ -120,24 +120,24 @@ func (l *loader) conformStruct(n *node, t reflect.Type) {
 		l.reject(n, "must be a map of keys, such as %s", strings.Join(keysOf(t)[:2], " and "))
 		return
 	}
-	n.whole = t == imageType
+	n.replaces = t == imageType
 	fields := fieldsOf(t)
-	n.kids = slices.DeleteFunc(n.kids, func(kid *node) bool {
-		i := slices.IndexFunc(fields, func(f field) bool { return f.key == kid.name })
+	n.children = slices.DeleteFunc(n.children, func(child *node) bool {
+		i := slices.IndexFunc(fields, func(f field) bool { return f.key == child.name })
 		switch {
 		case i < 0:
-			l.unknownKey(kid, t)
-		case kid.blank() && fields[i].typ.Kind() == reflect.Pointer:
-			l.reject(kid, "is empty: write {} to turn it on with its defaults, or null to turn it off")
+			l.unknownKey(child, t)
+		case child.blank() && fields[i].typ.Kind() == reflect.Pointer:
+			l.reject(child, "is empty: write {} to turn it on with its defaults, or null to turn it off")
 		default:
-			l.conform(kid, fields[i].typ, fields[i])
+			l.conform(child, fields[i].typ, fields[i])
 		}
 		return i < 0
 	})
 }
 
-// otherNames are what similar tools call a key.
-var otherNames = map[string]string{
+// keysOfOtherTools maps the keys of similar tools to Drover's keys, for the "did you mean" hint.
+var keysOfOtherTools = map[string]string{
 	"vcpu": "cpus", "vcpus": "cpus", "ram": "memory", "ip": "address", "ip_address": "address", "username": "user",
 	"runcmd": "run", "write_files": "files", "user_data": "cloud_init", "depends_on": "after", "extra_disks": "disks",
 	"ssh_authorized_keys": "authorized_keys", "ssh_keys": "authorized_keys", "permissions": "mode",
@@ -149,7 +149,7 @@ func (l *loader) unknownKey(n *node, t reflect.Type) {
 	switch {
 	case t == fileType && strings.HasPrefix(n.name, "x-"):
 	case strings.ContainsRune(n.name, '\u00a0'):
-		say("has a no-break space: type a plain one")
+		say("has a no-break space: replace it with a normal space")
 	case curlyQuoted.MatchString(n.name):
 		say(`has curly quotes: type straight ones (")`)
 	case strings.ContainsAny(n.name, ":="):
@@ -157,9 +157,9 @@ func (l *loader) unknownKey(n *node, t reflect.Type) {
 	case t == fileType && slices.Contains(keysOf(settingsType), n.name):
 		say("is a machine key: put it under defaults or a group")
 	case t == settingsType && slices.Contains(keysOf(groupType), n.name):
-		say("is a key of a group only")
-	case slices.Contains(keys, otherNames[n.name]):
-		say("unknown key: did you mean %q?", otherNames[n.name])
+		say("can be set only on a group")
+	case slices.Contains(keys, keysOfOtherTools[n.name]):
+		say("unknown key: did you mean %q?", keysOfOtherTools[n.name])
 	default:
 		say("unknown key%s", suggest(n.name, keys))
 	}

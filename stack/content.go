@@ -8,51 +8,53 @@ import (
 	"strings"
 )
 
-// content is what a key brings in from the file, another file or the environment.
+// content is the text of a key. It comes from the stack file, from another file or from an environment variable.
 type content struct {
 	text string
-	// lack says what this host is missing for it.
-	lack string
+	// missing is a message that names the file or variable, if this host does not have it.
+	missing string
 }
 
-// once loads n's content the first time. A group with no machines needs and carries nothing.
-func (l *loader) once(n *node, load func() content) content {
+// loadOnce loads n's content, and caches it. For a group with no machines, missing content is not reported,
+// and the content does not count towards maxContent.
+func (l *loader) loadOnce(n *node, load func() content) content {
 	c, ok := l.loaded[n]
 	if !ok && !l.halted {
 		c = load()
 		l.loaded[n] = c
 	}
-	if c.lack != "" {
-		l.lacks(n, c.lack)
+	if c.missing != "" {
+		l.reportMissing(n, c.missing)
 	}
-	l.carry(n, c.text)
+	l.countContent(n, c.text)
 	return c
 }
 
-func (l *loader) lacks(n *node, what string) {
-	if !l.idle {
+func (l *loader) reportMissing(n *node, what string) {
+	if !l.emptyGroup {
 		l.add(&l.missing, n, "%s", what)
 	}
 }
 
-// carry counts text that travels to the workers. Equal texts travel once.
-func (l *loader) carry(n *node, text string) {
-	if l.idle || l.halted || l.counted[n] {
+// countContent adds text that is sent to the workers to the total that maxContent limits.
+// Identical texts are sent only once, so they count once.
+func (l *loader) countContent(n *node, text string) {
+	if l.emptyGroup || l.halted || l.countedNodes[n] {
 		return
 	}
-	l.counted[n] = true
-	if l.carried[text] {
+	l.countedNodes[n] = true
+	if l.countedTexts[text] {
 		return
 	}
-	l.carried[text] = true
+	l.countedTexts[text] = true
 	if l.contentSize += len(text); l.contentSize > maxContent {
-		l.halt(n, "takes the stack past the limit of 1 MiB of distinct content (files, user-data, Ignition, commands and variables): "+
-			"let the guests download what is large")
+		l.halt(n, "makes the stack exceed the limit of 1 MiB of distinct content (files, user-data, Ignition, commands and variables): "+
+			"let the guests download large files instead")
 	}
 }
 
-// local reads the file that n names, and returns its path.
-func (l *loader) local(n *node) (path, data string, err error) {
+// readLocalFile reads the file that n names, and returns its absolute path and its content.
+func (l *loader) readLocalFile(n *node) (path, data string, err error) {
 	path = resolve(n.source.dir, n.text())
 	data, ok := l.files[path]
 	if !ok {
@@ -66,8 +68,8 @@ func (l *loader) local(n *node) (path, data string, err error) {
 	return path, data, nil
 }
 
-// standIn takes the place of a missing secret. It is a URL so that it passes for any of them.
-const standIn = "missing:secret"
+// secretPlaceholder replaces a missing secret. It has the form of a URL, because some secrets must be URLs.
+const secretPlaceholder = "missing:secret"
 
 func (l *loader) secret(n *node, f field) content {
 	if n.kind == scalar {
@@ -76,26 +78,26 @@ func (l *loader) secret(n *node, f field) content {
 	var text string
 	if name := n.at("env").text(); name != "" {
 		var set bool
-		// CI systems give an empty variable for a secret that they don't have.
-		if text, set = os.LookupEnv(name); !set || text == "" && !rules[f.is].free {
-			return content{standIn, fmt.Sprintf("the environment variable %s is not set", name)}
+		// An empty variable counts as not set, because CI systems set a secret that they don't have to the empty string.
+		if text, set = os.LookupEnv(name); !set || text == "" && !rules[f.is].freeForm {
+			return content{secretPlaceholder, fmt.Sprintf("the environment variable %s is not set", name)}
 		}
 	} else {
-		path, data, err := l.local(n.at("file"))
+		path, data, err := l.readLocalFile(n.at("file"))
 		if text = data; err == nil && f.is != "bytes" {
 			text, err = decodeText([]byte(data))
 			text = strings.TrimRight(text, "\n")
 		}
 		switch {
-		case absent(err):
-			return content{standIn, "there is no file " + path}
+		case isNotExist(err):
+			return content{secretPlaceholder, "there is no file " + path}
 		case err != nil:
 			l.problem(n, "%s: %v", path, err)
 			return content{}
 		}
 	}
 	if err := rules[f.is].check(text); err != nil {
-		l.problem(n, "the value from its %s %v", n.kids[0].name, err)
+		l.problem(n, "the value from its %s %v", n.children[0].name, err)
 	}
 	return content{text: text}
 }
@@ -104,11 +106,11 @@ func (l *loader) finishFile(f *File, n *node) {
 	from := n.at("file")
 	switch {
 	case n.has("file") == n.has("content"):
-		l.problem(n, "needs either file or content; null removes one that is inherited")
-	case from.sound():
+		l.problem(n, "needs either file or content, but not both; if one is inherited, set it to null")
+	case from.valid():
 		f.Source = resolve(from.source.dir, from.text())
-		f.Content = NewSecret(l.once(from, func() content {
-			path, data, err := l.local(from)
+		f.Content = NewSecret(l.loadOnce(from, func() content {
+			path, data, err := l.readLocalFile(from)
 			if err != nil {
 				l.problem(from, "%s: %v", path, err)
 			}
@@ -129,11 +131,11 @@ func (l *loader) document(n *node, f field) content {
 		l.problem(n, "must be a file's path, not its text")
 		return content{}
 	}
-	path, data, err := l.local(n)
-	if absent(err) && f.is == "ignition" {
-		return content{lack: "there is no file " + path}
+	path, data, err := l.readLocalFile(n)
+	if isNotExist(err) && f.is == "ignition" {
+		return content{missing: "there is no file " + path}
 	}
-	// Many machines may each name the same large file.
+	// Cache the result, because many machines may name the same large file.
 	id := [2]string{f.is, path}
 	doc, ok := l.documents[id]
 	if !ok {
@@ -159,5 +161,5 @@ type checkedDocument struct {
 	err  error
 }
 
-// place returns the node of key, or else n, as where to report a problem.
-func place(n *node, key string) *node { return cmp.Or(n.at(key), n) }
+// childOrSelf returns the node of key, or n if key is not set. Use it to choose where to report a problem.
+func childOrSelf(n *node, key string) *node { return cmp.Or(n.at(key), n) }

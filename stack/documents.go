@@ -51,24 +51,24 @@ func checkYAMLMap(text string) error {
 	if root.Kind != yaml.MappingNode {
 		return errors.New("it must be a YAML map of keys")
 	}
-	// Whoever reads it next expands its aliases.
+	// The program that reads this file later will expand its aliases, so check the expanded size now.
 	budget := maxValues
-	if !within(root, 0, &budget) {
-		return fmt.Errorf("with its aliases expanded, it is past the limit of %d values or %d levels", maxValues, maxDepth)
+	if !withinLimits(root, 0, &budget) {
+		return fmt.Errorf("with its aliases expanded, it exceeds the limit of %d values or %d levels", maxValues, maxDepth)
 	}
 	return nil
 }
 
-func within(n *yaml.Node, depth int, budget *int) bool {
+func withinLimits(n *yaml.Node, depth int, budget *int) bool {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
 	*budget -= 1 + len(n.Value)/textPerValue
 	return *budget >= 0 && depth <= maxDepth &&
-		!slices.ContainsFunc(n.Content, func(kid *yaml.Node) bool { return !within(kid, depth+1, budget) })
+		!slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return !withinLimits(child, depth+1, budget) })
 }
 
-// checkIgnition takes the stable specs only: a guest's Ignition refuses another release's experimental one.
+// checkIgnition accepts only the stable spec versions. A guest's Ignition refuses the experimental version of any other release.
 func checkIgnition(text string) error {
 	var head struct {
 		Ignition struct{ Version string }
@@ -84,11 +84,11 @@ func checkIgnition(text string) error {
 	}
 	_, report, err := ignition.ParseCompatibleVersion([]byte(text))
 	if errors.Is(err, ignerrors.ErrUnknownVersion) || errors.Is(err, ignerrors.ErrInvalidVersion) {
-		return fmt.Errorf("the Ignition spec version %q is not supported: use one from 3.0.0 to 3.6.0", clip(head.Ignition.Version))
+		return fmt.Errorf("the Ignition spec version %q is not supported: use one from 3.0.0 to 3.6.0", truncate(head.Ignition.Version))
 	}
 	for _, entry := range report.Entries {
 		if entry.Kind.IsFatal() {
-			// What follows a quote is the value at fault.
+			// Cut the message at the first quote. The rest is the invalid value, which may be a secret.
 			message, _, _ := strings.Cut(entry.Message, `"`)
 			return fmt.Errorf("it is not a valid Ignition config: at %s: %s", entry.Context, message)
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	tooDeep     = fmt.Sprintf("values nest deeper than the limit of %d levels, or an alias holds itself", maxDepth)
+	tooDeep     = fmt.Sprintf("values nest deeper than the limit of %d levels, or an alias refers to itself", maxDepth)
 	curlyQuoted = regexp.MustCompile(`^[“”„‘’].*[“”‘’]$`)
 )
 
@@ -27,7 +27,7 @@ func (l *loader) expand(n *node, raw *yaml.Node, depth int) {
 		l.halt(&node{source: n.source, line: n.line}, "%s", tooDeep)
 		return
 	case l.values > maxValues:
-		l.halt(&node{source: n.source, line: n.line}, "with its aliases expanded, the file is past the limit of %d values", maxValues)
+		l.halt(&node{source: n.source, line: n.line}, "with its aliases expanded, the file exceeds the limit of %d values", maxValues)
 		return
 	}
 	n.raw = raw
@@ -38,9 +38,9 @@ func (l *loader) expand(n *node, raw *yaml.Node, depth int) {
 	case raw.Kind == yaml.SequenceNode:
 		n.kind = list
 		for i, item := range raw.Content {
-			kid := n.newKid(strconv.Itoa(i), item)
-			l.expand(kid, item, depth+1)
-			n.kids = append(n.kids, kid)
+			child := n.newChild(strconv.Itoa(i), item)
+			l.expand(child, item, depth+1)
+			n.children = append(n.children, child)
 		}
 	case raw.Kind == yaml.MappingNode:
 		n.kind = mapping
@@ -56,12 +56,12 @@ func (l *loader) expand(n *node, raw *yaml.Node, depth int) {
 	}
 }
 
-func (n *node) newKid(name string, at *yaml.Node) *node {
-	kid := &node{source: n.source, parent: n, name: name}
+func (n *node) newChild(name string, at *yaml.Node) *node {
+	child := &node{source: n.source, parent: n, name: name}
 	if n.line > 0 { // a flag has no lines
-		kid.line = at.Line
+		child.line = at.Line
 	}
-	return kid
+	return child
 }
 
 func (l *loader) expandKeys(n *node, raw *yaml.Node, depth int) {
@@ -72,7 +72,7 @@ func (l *loader) expandKeys(n *node, raw *yaml.Node, depth int) {
 		if key.Kind == yaml.AliasNode {
 			key = key.Alias
 		}
-		kid := n.newKid(key.Value, raw.Content[i])
+		child := n.newChild(key.Value, raw.Content[i])
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			l.reject(n, "has a key that is not text: there is no template language, so quote a value that starts with {{")
@@ -80,45 +80,45 @@ func (l *loader) expandKeys(n *node, raw *yaml.Node, depth int) {
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, l.mergeSources(n, value, depth)...)
 		case i > 0 && splitByComma(raw, i):
-			l.problem(n.newKid(raw.Content[i-2].Value, key), "a comma ends the value, and what follows has none: quote a value that holds a comma")
-		case seen[kid.name] != nil:
-			l.problem(kid, "is given twice, first on line %d", seen[kid.name].line)
+			l.problem(n.newChild(raw.Content[i-2].Value, key), "a comma ends the value, and YAML reads the rest as another key: quote a value that contains a comma")
+		case seen[child.name] != nil:
+			l.problem(child, "is given twice, first on line %d", seen[child.name].line)
 		default:
-			seen[kid.name] = kid
-			l.expand(kid, value, depth+1)
-			n.kids = append(n.kids, kid)
+			seen[child.name] = child
+			l.expand(child, value, depth+1)
+			n.children = append(n.children, child)
 		}
 	}
-	for _, kid := range merged {
-		if seen[kid.name] == nil {
-			seen[kid.name], kid.parent = kid, n
-			n.kids = append(n.kids, kid)
+	for _, child := range merged {
+		if seen[child.name] == nil {
+			seen[child.name], child.parent = child, n
+			n.children = append(n.children, child)
 		}
 	}
 }
 
-// splitByComma spots the b of {key: a,b}, which YAML reads as a key with no value.
+// splitByComma detects an unquoted comma in a value, as in {key: a,b}. YAML reads b as another key, with no value.
 func splitByComma(raw *yaml.Node, i int) bool {
 	empty := func(n *yaml.Node) bool { return n.ShortTag() == "!!null" && n.Value == "" }
 	before := raw.Content[i-1]
 	return raw.Style&yaml.FlowStyle != 0 && empty(raw.Content[i+1]) && before.Kind == yaml.ScalarNode && !empty(before)
 }
 
-// mergeSources returns the keys that `<<` offers, the strongest first.
+// mergeSources returns the keys that a YAML merge key (`<<`) adds. If a key is repeated, the first one takes precedence.
 func (l *loader) mergeSources(n *node, value *yaml.Node, depth int) []*node {
-	given := n.newKid("<<", value)
+	given := n.newChild("<<", value)
 	l.expand(given, value, depth+1)
 	sources := []*node{given}
 	if given.kind == list {
-		sources = given.kids
+		sources = given.children
 	}
-	var kids []*node
+	var children []*node
 	for _, from := range sources {
 		if from.kind == mapping {
-			kids = append(kids, from.kids...)
+			children = append(children, from.children...)
 		} else if !l.halted {
 			l.problem(from, "must be a map, or an alias of one")
 		}
 	}
-	return kids
+	return children
 }

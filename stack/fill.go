@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// decode returns the T that a merged node gives, with its defaults. The node may be nil.
+// decode converts a merged node to a T, and fills in the defaults. The node may be nil.
 func decode[T any](l *loader, n *node) T {
 	var out T
 	l.fill(reflect.ValueOf(&out).Elem(), n, field{})
@@ -24,14 +24,14 @@ func Defaults(t reflect.Type) reflect.Value {
 func (l *loader) fill(to reflect.Value, n *node, f field) {
 	t := to.Type()
 	switch {
-	case !n.sound() && f.fallback != "":
-		value, err := parseScalar(f.fallback, t, f)
+	case !n.valid() && f.defaultValue != "":
+		value, err := parseScalar(f.defaultValue, t, f)
 		if err != nil {
 			panic("the default of " + f.key + " " + err.Error())
 		}
 		to.Set(value)
 	case t == secretType || t == documentType || t == jsonType:
-		if n.sound() {
+		if n.valid() {
 			l.fillContent(to, n, f)
 		}
 	case t.Kind() == reflect.Struct && !isScalar(t):
@@ -48,28 +48,28 @@ func (l *loader) fill(to reflect.Value, n *node, f field) {
 		}
 	case t.Kind() == reflect.Map:
 		to.Set(reflect.MakeMap(t))
-		for _, kid := range n.entries() {
+		for _, child := range n.entries() {
 			value := reflect.New(t.Elem()).Elem()
-			l.fill(value, kid, f)
-			to.SetMapIndex(reflect.ValueOf(kid.name), value)
+			l.fill(value, child, f)
+			to.SetMapIndex(reflect.ValueOf(child.name), value)
 		}
 	case !n.bad:
 		to.Set(n.value)
-		if rules[f.is].free {
-			l.carry(n, n.text())
+		if rules[f.is].freeForm {
+			l.countContent(n, n.text())
 		}
 	}
 }
 
 func (l *loader) fillStruct(to reflect.Value, n *node, outer field) {
 	for _, f := range fieldsOf(to.Type()) {
-		kid := n.at(f.key)
-		if kid == nil && f.needed && n != nil {
+		child := n.at(f.key)
+		if child == nil && f.required && n != nil {
 			l.problem(n, "needs %s", f.key)
 		}
-		l.fill(to.FieldByIndex(f.index), kid, f)
+		l.fill(to.FieldByIndex(f.index), child, f)
 	}
-	if !n.sound() {
+	if !n.valid() {
 		return
 	}
 	switch value := to.Addr().Interface().(type) {
@@ -80,9 +80,9 @@ func (l *loader) fillStruct(to reflect.Value, n *node, outer field) {
 	}
 }
 
-// fillContent reads each node once, however many machines inherit it.
+// fillContent fills a secret, a document or an Ansible variable. It reads each node once, even if many machines inherit it.
 func (l *loader) fillContent(to reflect.Value, n *node, f field) {
-	c := l.once(n, func() content {
+	c := l.loadOnce(n, func() content {
 		switch to.Type() {
 		case secretType:
 			return l.secret(n, f)
@@ -112,20 +112,20 @@ func toJSON(n *node) (json.RawMessage, error) {
 	case null:
 		return json.Marshal(nil)
 	case list:
-		items := make([]json.RawMessage, len(n.kids))
-		for i, kid := range n.kids {
-			if items[i], err = toJSON(kid); err != nil {
+		items := make([]json.RawMessage, len(n.children))
+		for i, child := range n.children {
+			if items[i], err = toJSON(child); err != nil {
 				return nil, err
 			}
 		}
 		return json.Marshal(items)
 	case mapping:
 		values := map[string]json.RawMessage{}
-		for _, kid := range n.kids {
-			if kid.kind == null && !inList(kid) {
+		for _, child := range n.children {
+			if child.kind == null && !inList(child) {
 				continue
 			}
-			if values[kid.name], err = toJSON(kid); err != nil {
+			if values[child.name], err = toJSON(child); err != nil {
 				return nil, err
 			}
 		}
@@ -134,12 +134,13 @@ func toJSON(n *node) (json.RawMessage, error) {
 	return scalarJSON(n)
 }
 
-// inList reports whether n is beyond the reach of merging, where a null is only a value.
+// inList reports whether n is inside a list. Merging does not look inside lists, so a null there is a value and removes nothing.
 func inList(n *node) bool {
 	return n.parent != nil && (n.parent.kind == list || inList(n.parent))
 }
 
-// scalarJSON keeps as text what a number would change, such as the version 1.30, the mode 0644 or the commit 1234e56.
+// scalarJSON encodes a scalar. A value stays a string if reading it as a number would change it.
+// Examples are the version 1.30, the mode 0644 and the commit 1234e56.
 func scalarJSON(n *node) (json.RawMessage, error) {
 	text := n.text()
 	if n.raw.Style == 0 {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// graph links names, and keeps the key that made each link.
+// graph is a directed graph of names. Each link holds the node that caused it, so that a problem can be reported there.
 type graph map[string]map[string]*node
 
 func (g graph) link(from, to string, at *node) {
@@ -18,7 +18,8 @@ func (g graph) link(from, to string, at *node) {
 	}
 }
 
-// cycles calls found with a link that closes a cycle, and the cycle as "a -> b -> a". Each name ends one cycle at most.
+// cycles calls found with the last link of each cycle, and with the cycle as text, such as "a -> b -> a".
+// It reports at most one cycle that ends at each name.
 func (g graph) cycles(found func(at *node, cycle string)) {
 	var path []string
 	open, seen := map[string]bool{}, map[string]bool{}

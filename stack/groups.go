@@ -8,57 +8,57 @@ import (
 	"strings"
 )
 
-// unit is the machines that have the same merged keys: a counted group, or one machine.
-type unit struct {
+// machineSet is a set of machines that have the same merged keys: a group with `count`, or a single machine.
+type machineSet struct {
 	group string
-	// node has the merged keys. Its own place is the group's or the machine's.
+	// node has the merged keys. Its file and line are those of the group, or of the named machine.
 	node     *node
 	settings Settings
-	// machines is empty for a group that has none, whose keys are checked all the same.
+	// machines is empty for a group with no machines. The keys of such a group are still checked.
 	machines []Machine
 }
 
-// who names the unit in a message about a key that it may have inherited.
-func (u unit) who() string {
-	if len(u.machines) == 1 && u.machines[0].Name != "" {
-		return "machine " + u.machines[0].Name
+// describe returns "group NAME" or "machine NAME". A message about an inherited key uses it to say who is affected.
+func (ms machineSet) describe() string {
+	if len(ms.machines) == 1 && ms.machines[0].Name != "" {
+		return "machine " + ms.machines[0].Name
 	}
-	return "group " + u.group
+	return "group " + ms.group
 }
 
-// groups lists the stack's machines. sshKey is the public half of ssh.key.
-func (l *loader) groups(s *Stack, root *node, sshKey string) []unit {
+// groups fills s.Groups, and returns the stack's machine sets. sshKey is the public key of ssh.key.
+func (l *loader) groups(s *Stack, root *node, sshKey string) []machineSet {
 	defaults, groups := root.at("defaults"), root.at("groups").entries()
 	if len(groups) == 0 {
-		l.problem(place(root, "groups"), "the stack needs a group, such as `groups: {box: {image: debian-12}}`")
+		l.problem(childOrSelf(root, "groups"), "the stack needs a group, such as `groups: {box: {image: debian-12}}`")
 	}
 	l.checkSize(defaults, groups)
-	var units []unit
+	var machineSets []machineSet
 	for _, own := range groups {
 		if l.halted {
 			return nil
 		}
 		group := Group{Name: own.name, Counted: own.has("count")}
-		for _, u := range l.units(s.Name, l.inherit(defaults, own), sshKey) {
-			group.Machines = append(group.Machines, u.machines...)
-			units = append(units, u)
+		for _, ms := range l.machineSets(s.Name, l.inherit(defaults, own), sshKey) {
+			group.Machines = append(group.Machines, ms.machines...)
+			machineSets = append(machineSets, ms)
 		}
 		s.Groups = append(s.Groups, group)
 	}
-	return units
+	return machineSets
 }
 
 func machineCount(group *node) int {
 	switch count := group.at("count"); {
 	case group.has("machines"):
 		return len(group.at("machines").entries())
-	case count.sound():
+	case count.valid():
 		return int(count.value.Int())
 	}
 	return 1
 }
 
-// checkSize refuses a stack that is too large before any work is done for each machine.
+// checkSize refuses a stack that is too large. It runs before any work is done for each machine.
 func (l *loader) checkSize(defaults *node, groups []*node) {
 	shared, machines, settings := defaults.size(), 0, 0
 	for i, group := range groups {
@@ -67,46 +67,47 @@ func (l *loader) checkSize(defaults *node, groups []*node) {
 		settings += max(count, 1)*(shared+group.size()-named) + named
 		switch {
 		case machines > MaxMachines || i >= MaxMachines:
-			l.halt(group, "takes the stack past the limit of %d machines or groups", MaxMachines)
+			l.halt(group, "makes the stack exceed the limit of %d machines or groups", MaxMachines)
 			return
 		case settings > maxSettings:
-			l.halt(group, "takes the machines, each with all that it inherits, past the limit of %d values", maxSettings)
+			l.halt(group, "makes the stack exceed the limit of %d values, where an inherited value counts once for each machine", maxSettings)
 			return
 		}
 	}
 }
 
-func (l *loader) units(stack string, group *node, sshKey string) []unit {
+func (l *loader) machineSets(stack string, group *node, sshKey string) []machineSet {
 	if group.has("count") && group.has("machines") {
-		l.problem(group.at("count"), "a group has either count or machines; null removes one")
+		l.problem(group.at("count"), "a group cannot have both count and machines: remove one, or set it to null")
 	}
 	named := group.at("machines").entries()
 	if len(named) == 0 {
 		count := machineCount(group)
-		u := l.unit(group.name, group, count == 0, sshKey)
+		ms := l.machineSet(group.name, group, count == 0, sshKey)
 		for i := range count {
-			m := Machine{Index: i, Hostname: stack + "-" + group.name, Settings: shifted(u.settings, i, nil)}
+			m := Machine{Index: i, Hostname: stack + "-" + group.name, Settings: withOwnOffsets(ms.settings, i, nil)}
 			if group.has("count") {
 				m.Hostname += fmt.Sprintf("-%d", i)
 			}
-			u.machines = append(u.machines, m)
+			ms.machines = append(ms.machines, m)
 		}
-		return []unit{u}
+		return []machineSet{ms}
 	}
-	var units []unit
+	var machineSets []machineSet
 	for i, own := range named {
 		if strings.Trim(own.name, "0123456789") == "" {
 			l.problem(own, "a machine's name needs a letter")
 		}
-		u := l.unit(group.name, l.inherit(group, own), false, sshKey)
-		u.machines = []Machine{{Index: i, Name: own.name, Hostname: own.name, Settings: shifted(u.settings, i, own)}}
-		units = append(units, u)
+		ms := l.machineSet(group.name, l.inherit(group, own), false, sshKey)
+		ms.machines = []Machine{{Index: i, Name: own.name, Hostname: own.name, Settings: withOwnOffsets(ms.settings, i, own)}}
+		machineSets = append(machineSets, ms)
 	}
-	return units
+	return machineSets
 }
 
-// shifted moves the offsets that a machine inherits by its index. own is nil unless it is named.
-func shifted(s Settings, index int, own *node) Settings {
+// withOwnOffsets adds a machine's index to each address_offset that the machine inherits.
+// own holds a named machine's own keys, and is nil for any other machine.
+func withOwnOffsets(s Settings, index int, own *node) Settings {
 	if s.AddressOffset > 0 && !own.has("address_offset") {
 		s.AddressOffset += index
 	}
@@ -119,11 +120,11 @@ func shifted(s Settings, index int, own *node) Settings {
 	return s
 }
 
-// unit decodes merged keys, and fills in the defaults that depend on other keys.
-func (l *loader) unit(group string, n *node, idle bool, sshKey string) unit {
-	l.idle = idle
+// machineSet decodes merged keys, and fills in the defaults that depend on other keys.
+func (l *loader) machineSet(group string, n *node, emptyGroup bool, sshKey string) machineSet {
+	l.emptyGroup = emptyGroup
 	s := decode[Settings](l, n)
-	l.idle = false
+	l.emptyGroup = false
 
 	user, wait := "drover", WaitProvisioned
 	if n.has("ignition") {
@@ -139,9 +140,9 @@ func (l *loader) unit(group string, n *node, idle bool, sshKey string) unit {
 	if s.AuthorizedKeys != nil {
 		s.AuthorizedKeys = withKey(s.AuthorizedKeys, sshKey)
 	}
-	// Of an address and an offset, the one given nearer to the machine holds.
+	// If both address and address_offset are set, the more specific level wins: machine, then group, then defaults.
 	if address, offset := n.at("address"), n.at("address_offset"); address != nil && offset != nil {
-		switch by := cmp.Compare(nearness(address), nearness(offset)); by {
+		switch by := cmp.Compare(nestingDepth(address), nestingDepth(offset)); by {
 		case 0:
 			l.problem(offset, "give either address or address_offset")
 			fallthrough
@@ -151,15 +152,15 @@ func (l *loader) unit(group string, n *node, idle bool, sshKey string) unit {
 			s.Address = netip.Addr{}
 		}
 	}
-	u := unit{group: group, node: n, settings: s}
-	u.setRoleDefaults()
-	return u
+	ms := machineSet{group: group, node: n, settings: s}
+	ms.setRoleDefaults()
+	return ms
 }
 
-// nearness rises from the defaults through a group to a named machine.
-func nearness(n *node) int {
+// nestingDepth returns how deep in the file n was written. A key under defaults is the least deep, and a named machine's key is the deepest.
+func nestingDepth(n *node) int {
 	if n.parent == nil {
 		return 0
 	}
-	return 1 + nearness(n.parent)
+	return 1 + nestingDepth(n.parent)
 }

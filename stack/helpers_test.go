@@ -10,10 +10,10 @@ import (
 
 func init() { _ = flag.Set("rapid.seed", "1") }
 
-// box is the start of a stack file. What follows it, indented by four, are its only group's keys.
+// box is the start of a stack file with one group. Append lines that are indented by four spaces to add keys to that group.
 const box = "name: s\ngroups:\n  box:\n    image: debian-12\n"
 
-// workIn moves the test to an empty folder, which is also its home, and returns it.
+// workIn changes to a new empty folder, sets HOME to it, and returns its path.
 func workIn(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
@@ -45,8 +45,8 @@ func loadText(t *testing.T, text string, set ...string) *Stack {
 	return mustLoad(t, Options{Set: set})
 }
 
-// refusal returns what is wrong with a stack file.
-func refusal(t *testing.T, text string) string {
+// loadError loads an invalid stack file, and returns the text of its problems.
+func loadError(t *testing.T, text string) string {
 	t.Helper()
 	write(t, DefaultFile, text)
 	_, err := Load(Options{})

@@ -10,7 +10,7 @@ import (
 	"github.com/drover-vm/drover/internal/image"
 )
 
-// fileLike tells disk.qcow2 and ./disk from a catalog name such as ubuntu-24.04.
+// fileLike matches a path such as disk.qcow2 or ./disk, but not a catalog name such as ubuntu-24.04.
 var fileLike = regexp.MustCompile(`/|\.[A-Za-z][A-Za-z0-9]*$`)
 
 func (l *loader) finishImage(i *Image, n *node, iso bool) {
@@ -22,7 +22,7 @@ func (l *loader) finishImage(i *Image, n *node, iso bool) {
 		l.problem(n.at("sha256"), "applies only to a source")
 	case i.Source == "none":
 		*i = Image{None: true}
-	case from.sound():
+	case from.valid():
 		i.Written, i.Source = i.Source, l.imageSource(n, i.Source, from.source.dir, iso)
 	}
 }
@@ -31,7 +31,7 @@ func (l *loader) imageSource(n *node, written, dir string, iso bool) string {
 	if strings.Contains(written, "://") {
 		u, err := url.Parse(written)
 		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-			l.problem(n, "a URL must be a well-formed http or https one; give a local file as a plain path")
+			l.problem(n, "is not a valid http or https URL; give a local file as a plain path")
 			return ""
 		}
 		return u.Scheme + written[len(u.Scheme):]
@@ -45,13 +45,13 @@ func (l *loader) imageSource(n *node, written, dir string, iso bool) string {
 		l.problem(n, "%s is a folder", path)
 	case err == nil:
 	case !iso && !fileLike.MatchString(written):
-		l.problem(n, "%q is neither a file nor in the catalog%s", clip(written), suggest(written, image.CatalogNames()))
+		l.problem(n, "%q is neither a file nor in the catalog%s", truncate(written), suggest(written, image.CatalogNames()))
 	default:
 		what, known := err.Error(), len(l.missing)
-		if absent(err) {
+		if isNotExist(err) {
 			what = "there is no file " + path
 		}
-		if l.lacks(n, what); len(l.missing) > known {
+		if l.reportMissing(n, what); len(l.missing) > known {
 			l.missing[known].Image = true
 		}
 	}

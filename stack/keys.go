@@ -10,8 +10,8 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// ownKeys returns the user's usual public keys. One that cannot be read is no fault of the stack's.
-func ownKeys() []string {
+// userPublicKeys returns the keys in ~/.ssh/id_*.pub. It skips a key that it cannot read, because that is not a problem in the stack file.
+func userPublicKeys() []string {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return nil
@@ -45,7 +45,7 @@ func keyLine(key ssh.PublicKey) string {
 	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
 }
 
-// withKey adds key, unless it is empty or already there under any comment.
+// withKey appends key, unless it is empty or already in the list. Comments are ignored when keys are compared.
 func withKey(keys []string, key string) []string {
 	if key == "" || slices.ContainsFunc(keys, func(k string) bool { return strings.Contains(k, strings.Fields(key)[1]) }) {
 		return keys
@@ -53,14 +53,14 @@ func withKey(keys []string, key string) []string {
 	return append(slices.Clip(keys), key)
 }
 
-// publicHalf returns the public key of ssh.key, or "".
-func (l *loader) publicHalf(n *node) string {
-	if !n.sound() {
+// publicKeyOf returns the public key of the private key file that n (ssh.key) names, or "".
+func (l *loader) publicKeyOf(n *node) string {
+	if !n.valid() {
 		return ""
 	}
-	path, data, err := l.local(n)
-	if absent(err) {
-		l.lacks(n, "there is no file "+path)
+	path, data, err := l.readLocalFile(n)
+	if isNotExist(err) {
+		l.reportMissing(n, "there is no file "+path)
 		return ""
 	} else if err != nil {
 		l.problem(n, "%s: %v", path, err)
@@ -73,7 +73,7 @@ func (l *loader) publicHalf(n *node) string {
 	if locked := (*ssh.PassphraseMissingError)(nil); errors.As(err, &locked) && locked.PublicKey != nil {
 		return keyLine(locked.PublicKey)
 	}
-	// A hardware token's key, or a locked one in the old format.
+	// The key is on a hardware token, or has a passphrase and is in the old format. Read its .pub file instead.
 	key := readPublicKey(path + ".pub")
 	if key == "" {
 		l.problem(n, "%s is not a private key that Drover can read, and has no .pub file beside it", path)

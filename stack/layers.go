@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// readText returns the text of a stack file, and the node that stands for the whole of it.
+// readText returns an empty root node for a stack file, and the file's text.
 func readText(name string) (*node, string, error) {
 	root := &node{kind: mapping, source: &source{name: name}}
 	path, err := filepath.Abs(resolve(".", name))
@@ -26,11 +26,11 @@ func readText(name string) (*node, string, error) {
 	return root, text, err
 }
 
-// unreadable reports a file that cannot be read or parsed.
-func (l *loader) unreadable(root *node, err error) {
+// reportUnreadable reports a file that cannot be read or parsed.
+func (l *loader) reportUnreadable(root *node, err error) {
 	var syntax *syntaxError
 	switch {
-	case absent(err):
+	case isNotExist(err):
 		l.halt(root, "there is no such file: run `drover init` to write one, or name another with -f")
 	case errors.As(err, &syntax):
 		l.halt(&node{source: root.source, line: syntax.line}, "%s", syntax.cause)
@@ -51,23 +51,23 @@ func (l *loader) fileLayer(root *node, raw *yaml.Node) {
 	l.expand(root, raw, 0)
 }
 
-// flagLayers returns a layer for each flag, the strongest last.
+// flagLayers returns a layer (a tree of keys to merge) for each flag. A later layer overrides an earlier one.
 func (l *loader) flagLayers(o Options) []*node {
 	var layers []*node
 	for _, set := range o.Set {
 		root := l.flagRoot("--set")
 		path, value, ok := strings.Cut(set, "=")
-		// A key that holds a dot goes in double quotes, as a field of CSV does.
+		// A key that contains a dot is written in double quotes, so a CSV reader can split the path.
 		reader := csv.NewReader(strings.NewReader(path))
 		reader.Comma = '.'
 		keys, err := reader.Read()
 		if !ok || err != nil || slices.Contains(keys, "") || len(keys) > maxDepth {
-			l.add(&l.problems, root, `write path.to.key=value, with "quotes" around a key that holds a dot`)
+			l.add(&l.problems, root, `write path.to.key=value, with "quotes" around a key that contains a dot`)
 			continue
 		}
 		raw := &yaml.Node{Kind: yaml.ScalarNode, Value: value}
 		if value != "null" && raw.ShortTag() == "!!null" {
-			raw.Tag = "!!str" // YAML has other spellings of null, such as ~ and nothing
+			raw.Tag = "!!str" // only `null` removes a key, although YAML also reads ~ and an empty value as null
 		} else if strings.IndexAny(value, `[{"'`) == 0 {
 			if raw, err = parseYAML(value); err != nil {
 				l.problem(root.descend(keys), "a value that starts with a bracket or a quote must be YAML")
@@ -98,42 +98,43 @@ func (l *loader) textLayer(name, text string, keys ...string) *node {
 	return root
 }
 
-// descend makes a map for each key, and returns the node for the last one's value.
+// descend creates a nested map for each key, and returns the node for the value of the last key.
 func (n *node) descend(keys []string) *node {
 	for _, key := range keys {
-		kid := &node{source: n.source, parent: n, name: key}
-		n.kind, n.kids = mapping, []*node{kid}
-		n = kid
+		child := &node{source: n.source, parent: n, name: key}
+		n.kind, n.children = mapping, []*node{child}
+		n = child
 	}
 	return n
 }
 
-// combine checks each layer and merges it over those before.
+// combine checks each layer, and merges it over the earlier layers.
 func (l *loader) combine(layers []*node) *node {
 	merged := &node{kind: mapping, source: layers[0].source}
 	for _, layer := range layers {
 		l.conform(layer, fileType, field{})
 		l.checkRemovals(merged.at("groups"), layer.at("groups"))
-		merged.kids = l.mergeKeys(merged.kids, layer.kids)
+		merged.children = l.mergeKeys(merged.children, layer.children)
 	}
 	return merged
 }
 
-// checkRemovals refuses a null group or machine that removes nothing: it is a slip, or was meant as {}.
+// checkRemovals refuses a group or machine that is null, if no earlier file defines it.
+// Its name is misspelled, or the user meant {}.
 func (l *loader) checkRemovals(before, now *node) {
 	if now == nil {
 		return
 	}
 	earlier := map[string]*node{}
 	if before != nil {
-		for _, kid := range before.kids {
-			earlier[kid.name] = kid
+		for _, child := range before.children {
+			earlier[child.name] = child
 		}
 	}
-	for _, kid := range now.kids {
-		if kid.kind == null && earlier[kid.name] == nil {
-			l.problem(kid, "is null, but no earlier file gives it: write {} for one with no keys of its own")
+	for _, child := range now.children {
+		if child.kind == null && earlier[child.name] == nil {
+			l.problem(child, "is null, but no earlier file defines it: to define it with no keys of its own, write {}")
 		}
-		l.checkRemovals(earlier[kid.name].at("machines"), kid.at("machines"))
+		l.checkRemovals(earlier[child.name].at("machines"), child.at("machines"))
 	}
 }

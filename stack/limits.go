@@ -7,16 +7,17 @@ const MaxMachines = 2000
 const (
 	maxFileSize = 1 << 20
 	maxDepth    = 64
-	// maxValues bounds the files once their aliases are expanded. Text counts once for each textPerValue bytes.
+	// maxValues limits the number of values in the files, after aliases are expanded.
+	// A long text counts as one more value for every textPerValue bytes.
 	maxValues    = 250_000
 	textPerValue = 128
 	maxNetworks  = 256
-	// maxSettings bounds the values of all machines together, each with what it inherits.
+	// maxSettings limits the total number of values of all machines. An inherited value counts once for each machine.
 	maxSettings = 1_000_000
 	// maxContent keeps a sealed stack within Temporal's limit on a payload.
 	maxContent = 1 << 20
-	// maxLine bounds a name, a path or a URL.
+	// maxLine limits the length of a name, a path or a URL.
 	maxLine = 16 << 10
-	// maxLabel is the length of a hostname.
+	// maxLabel limits the length of a hostname.
 	maxLabel = 63
 )

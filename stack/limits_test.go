@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// spent is this process's CPU time, which a busy machine does not stretch as it does the clock.
-func spent(t *testing.T) time.Duration {
+// cpuTime returns the CPU time that this process has used. Unlike elapsed time, it does not grow when the machine is busy.
+func cpuTime(t *testing.T) time.Duration {
 	var usage syscall.Rusage
 	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
 		t.Fatal(err)
@@ -44,23 +44,23 @@ func TestLimitsAreRefusedQuickly(t *testing.T) {
 		"a named file's size":  {box + "    files: {/a: {file: large}}", "large: the file is larger than the limit of 1 MiB"},
 		"nesting":              {nested(65), "stack.yaml:5: values nest deeper than the limit of 64 levels"},
 		"far deeper nesting":   {nested(400_000), "stack.yaml:5: values nest deeper than the limit of 64 levels"},
-		"an alias in itself":   {box + "x-a: &a [*a]", "an alias holds itself"},
-		"a merge of itself":    {box + "x-a: &a {<<: *a}", "an alias holds itself"},
-		"aliases":              {box + bomb, "past the limit of 250000 values"},
-		"aliases of long text": {box + "x-a: &a " + strings.Repeat("a", 500_000) + "\nx-b: [" + strings.Repeat("*a, ", 100) + "]", "past the limit of 250000 values"},
-		"aliases in user-data": {box + "    cloud_init: bomb", "past the limit of 250000 values"},
+		"an alias in itself":   {box + "x-a: &a [*a]", "an alias refers to itself"},
+		"a merge of itself":    {box + "x-a: &a {<<: *a}", "an alias refers to itself"},
+		"aliases":              {box + bomb, "exceeds the limit of 250000 values"},
+		"aliases of long text": {box + "x-a: &a " + strings.Repeat("a", 500_000) + "\nx-b: [" + strings.Repeat("*a, ", 100) + "]", "exceeds the limit of 250000 values"},
+		"aliases in user-data": {box + "    cloud_init: bomb", "exceeds the limit of 250000 values"},
 		"a count":              {box + "    count: 1000000000", "stack.yaml:5: groups.box.count: must be from 0 to the limit of 2000"},
-		"machines":             {box + "    count: 2000\n  more: {}", "stack.yaml:6: groups.more: takes the stack past the limit of 2000 machines"},
-		"groups":               {box + repeat(2000, "  g%d: {count: 0}\n"), "past the limit of 2000 machines or groups"},
-		"networks":             {box + "networks:\n" + repeat(257, "  n%d: {}\n"), "past the limit of 256 further networks"},
-		"inherited values":     {box + "    count: 2000\n    env:\n" + repeat(500, "      V%d: a\n"), "past the limit of 1000000 values"},
-		"content":              {box + "    files: {/a: {file: a}, /b: {file: b}}", "past the limit of 1 MiB of distinct content"},
+		"machines":             {box + "    count: 2000\n  more: {}", "stack.yaml:6: groups.more: makes the stack exceed the limit of 2000 machines"},
+		"groups":               {box + repeat(2000, "  g%d: {count: 0}\n"), "exceed the limit of 2000 machines or groups"},
+		"networks":             {box + "networks:\n" + repeat(257, "  n%d: {}\n"), "exceed the limit of 256 extra networks"},
+		"inherited values":     {box + "    count: 2000\n    env:\n" + repeat(500, "      V%d: a\n"), "exceed the limit of 1000000 values"},
+		"content":              {box + "    files: {/a: {file: a}, /b: {file: b}}", "exceed the limit of 1 MiB of distinct content"},
 		"a URI":                {box + "libvirt: {uri: qemu:///" + strings.Repeat("a", 16<<10) + "}", "libvirt.uri: must be a libvirt URI"},
 		"a line":               {box + "    password: " + strings.Repeat("a", 16<<10+1), "longer than the limit of 16384 bytes"},
 	} {
-		start := spent(t)
-		got := refusal(t, c.text)
-		if took := spent(t) - start; !strings.Contains(got, c.want) || took > time.Second {
+		start := cpuTime(t)
+		got := loadError(t, c.text)
+		if took := cpuTime(t) - start; !strings.Contains(got, c.want) || took > time.Second {
 			t.Errorf("%s, after %s:\n got %.300s\nwant %s", name, took, got, c.want)
 		}
 	}

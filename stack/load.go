@@ -9,14 +9,15 @@ import (
 	"time"
 )
 
-// DefaultFile is the stack file that is read when Options name none.
+// DefaultFile is the stack file that is read if Options.Files is empty.
 const DefaultFile = "stack.yaml"
 
 // Options say which files to read, and what overrides them.
 type Options struct {
-	// Files are merged in order. With none, DefaultFile is read.
+	// Files are merged in order. If the list is empty, DefaultFile is read.
 	Files []string
-	// Name and URI override `name`, and `libvirt.uri` or `openstack`. A cloud's URI is openstack://CLOUD, with at most ?region=REGION after it.
+	// Name overrides the key `name`. URI overrides `libvirt.uri` or `openstack`.
+	// A cloud's URI is openstack://CLOUD or openstack://CLOUD?region=REGION.
 	Name, URI string
 	// Set holds overrides of the form path.to.key=value, which are merged after the files.
 	Set []string
@@ -29,34 +30,34 @@ func (o Options) files() []string {
 	return o.Files
 }
 
-// loader holds what one reading of the files has found and spent.
+// loader holds the state of one call of Load or Locate: the problems, the caches, and the counters for the limits.
 type loader struct {
 	report
 	workDir string
-	// stackFiles are absolute.
+	// stackFiles are the absolute paths of the stack files.
 	stackFiles []string
 	values     int
 
 	files     map[string]string
 	documents map[[2]string]checkedDocument
 	loaded    map[*node]content
-	// idle is set while a group with no machines is decoded.
-	idle        bool
-	counted     map[*node]bool
-	carried     map[string]bool
-	contentSize int
+	// emptyGroup is true while a group with no machines is being decoded.
+	emptyGroup   bool
+	countedNodes map[*node]bool
+	countedTexts map[string]bool
+	contentSize  int
 }
 
 func newLoader() (*loader, error) {
 	dir, err := os.Getwd()
 	return &loader{
-		report: report{said: map[complaint]bool{}}, workDir: dir,
+		report: report{reported: map[problemID]bool{}}, workDir: dir,
 		files: map[string]string{}, documents: map[[2]string]checkedDocument{}, loaded: map[*node]content{},
-		counted: map[*node]bool{}, carried: map[string]bool{},
+		countedNodes: map[*node]bool{}, countedTexts: map[string]bool{},
 	}, err
 }
 
-// Load reads, merges and checks a stack. For faults in the files or the options, the error is Problems.
+// Load reads, merges and checks a stack. If the files or the options are invalid, the error has the type Problems.
 func Load(o Options) (*Stack, error) {
 	l, err := newLoader()
 	if err != nil {
@@ -66,9 +67,9 @@ func Load(o Options) (*Stack, error) {
 	for _, name := range o.files() {
 		root, text, err := readText(name)
 		if err != nil {
-			l.unreadable(root, err)
+			l.reportUnreadable(root, err)
 		} else if raw, err := parseYAML(text); err != nil {
-			l.unreadable(root, err)
+			l.reportUnreadable(root, err)
 		} else {
 			l.fileLayer(root, raw)
 		}
@@ -92,19 +93,19 @@ func (l *loader) stack(root *node) *Stack {
 	if !root.has("name") {
 		l.problem(root, "the stack needs a name: add `name: NAME`, or pass --name")
 	}
-	key := l.publicHalf(root.at("ssh", "key"))
-	s.OwnKeys = withKey(ownKeys(), key)
+	key := l.publicKeyOf(root.at("ssh", "key"))
+	s.OwnKeys = withKey(userPublicKeys(), key)
 	l.networks(s, root)
-	units := l.groups(s, root, key)
+	machineSets := l.groups(s, root, key)
 	if l.halted {
 		return s
 	}
-	borrowPorts(s, root, units)
-	c := newChecker(l, s, root, units)
+	borrowPorts(s, root, machineSets)
+	c := newChecker(l, s, root, machineSets)
 	c.checkOpenStack()
-	for _, u := range units {
-		c.checkSettings(u)
-		c.checkRoles(u)
+	for _, ms := range machineSets {
+		c.checkSettings(ms)
+		c.checkRoles(ms)
 	}
 	c.checkNames()
 	c.checkInterfaces()
@@ -113,7 +114,7 @@ func (l *loader) stack(root *node) *Stack {
 	return s
 }
 
-// location decodes the keys that say where a stack lives.
+// location decodes the keys that say where a stack is, such as its name and its hypervisor.
 func (l *loader) location(root *node) *Stack {
 	s := &Stack{
 		Name:      decode[string](l, root.at("name")),
@@ -133,12 +134,12 @@ func (l *loader) location(root *node) *Stack {
 	default:
 		l.checkURI(uri, s.Libvirt.URI)
 	}
-	if key := root.at("ssh", "key"); key.sound() {
+	if key := root.at("ssh", "key"); key.valid() {
 		s.SSH.Key = resolve(key.source.dir, s.SSH.Key)
 	}
 
 	inventory := &s.Inventory
-	if path := root.at("inventory", "path"); path.sound() {
+	if path := root.at("inventory", "path"); path.valid() {
 		inventory.Path = resolve(path.source.dir, inventory.Path)
 	} else if s.Name != "" {
 		inventory.Path = filepath.Join(root.source.dir, s.Name+".inventory."+string(cmp.Or(inventory.Format, INI)))
@@ -147,7 +148,7 @@ func (l *loader) location(root *node) *Stack {
 	return s
 }
 
-// formats are the extensions from which Ansible reads something other than INI.
+// formats maps a file extension to the inventory format that Ansible expects. Any other extension means INI.
 var formats = map[string]InventoryFormat{".yaml": YAML, ".yml": YAML, ".json": JSON}
 
 func (l *loader) checkURI(n *node, uri string) {
@@ -157,6 +158,6 @@ func (l *loader) checkURI(n *node, uri string) {
 		return
 	}
 	if _, ok := u.User.Password(); ok || u.Query().Has("password") {
-		l.problem(n, "holds a password, which would show in the history and the logs: use an SSH key or an agent")
+		l.problem(n, "contains a password, which would appear in the history and the logs: use an SSH key or an agent")
 	}
 }

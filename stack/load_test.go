@@ -36,7 +36,7 @@ func TestDefaults(t *testing.T) {
 	check.Equal(t, "a format's path", loadText(t, box, "inventory.format=json").Inventory.Path, filepath.Join(dir, "s.inventory.json"))
 }
 
-func TestDefaultsThatFollowTheGuest(t *testing.T) {
+func TestDefaultsThatDependOnTheGuest(t *testing.T) {
 	workIn(t)
 	write(t, "own.ign", `{"ignition": {"version": "3.0.0"}}`)
 	for keys, want := range map[string]string{
@@ -82,7 +82,7 @@ inventory: {groups: {site: [db, web-0, alpha, s-lb]}}
 		"web counted=true", "0 s-web-0 +10", "1 s-web-1 +11", "lb counted=false", "0 s-lb +0", "idle counted=true", "empty counted=false",
 		"db counted=false", "0 zeta +20", "1 alpha +21", "2 own +30", "3 fixed +0",
 	})
-	check.Equal(t, "further offsets", []int{first(s).NICs[0].AddressOffset, s.Groups[0].Machines[1].NICs[0].AddressOffset}, []int{50, 51})
+	check.Equal(t, "offsets of extra interfaces", []int{first(s).NICs[0].AddressOffset, s.Groups[0].Machines[1].NICs[0].AddressOffset}, []int{50, 51})
 	check.Equal(t, "members", s.Inventory.Groups["site"], []string{"db", "s-web-0", "alpha", "s-lb"})
 }
 
@@ -108,7 +108,7 @@ func TestSecrets(t *testing.T) {
 	}
 }
 
-func TestWhatTheHostLacksIsListedApart(t *testing.T) {
+func TestMissingFilesAndVariablesAreListedSeparately(t *testing.T) {
 	dir := workIn(t)
 	t.Setenv("EMPTY", "")
 	s := loadText(t, `name: s
@@ -121,12 +121,12 @@ groups:
     ignition: box.ign
   idle: {count: 0, image: other.qcow2, ignition: bootstrap.ign}
 `)
-	absent := func(name string) string { return "there is no file " + filepath.Join(dir, name) }
+	noFile := func(name string) string { return "there is no file " + filepath.Join(dir, name) }
 	check.Equal(t, "missing", s.Missing, Problems{
-		{File: "stack.yaml", Line: 5, Key: "groups.box.image", Message: absent("base.qcow2"), Image: true},
+		{File: "stack.yaml", Line: 5, Key: "groups.box.image", Message: noFile("base.qcow2"), Image: true},
 		{File: "stack.yaml", Line: 6, Key: "groups.box.password", Message: "the environment variable EMPTY is not set"},
-		{File: "stack.yaml", Line: 7, Key: "groups.box.env.image", Message: absent("token.txt")},
-		{File: "stack.yaml", Line: 8, Key: "groups.box.ignition", Message: absent("box.ign")},
+		{File: "stack.yaml", Line: 7, Key: "groups.box.env.image", Message: noFile("token.txt")},
+		{File: "stack.yaml", Line: 8, Key: "groups.box.ignition", Message: noFile("box.ign")},
 	})
 }
 
@@ -165,7 +165,7 @@ func TestVariablesKeepTheirTypes(t *testing.T) {
 	}
 }
 
-func TestOnlyNullRemovesInASet(t *testing.T) {
+func TestOnlyNullRemovesAKeyInTheSetFlag(t *testing.T) {
 	workIn(t)
 	m := first(loadText(t, box+"    env: {A: a, B: b, C: c, D: d}", "groups.box.env.A=null", "groups.box.env.B=NULL", "groups.box.env.C=~", "groups.box.env.D="))
 	check.Equal(t, "env", m.Env, map[string]Secret{"B": NewSecret("NULL"), "C": NewSecret("~"), "D": NewSecret("")})
@@ -181,7 +181,7 @@ func TestInlineUserDataIgnoresLayout(t *testing.T) {
 
 func TestLocate(t *testing.T) {
 	const (
-		sound  = "name: s\nlibvirt: {uri: 'qemu+ssh://kvm1/system'}\ninventory: {path: hosts.ini}\ngroups: {box: {cpus: many}}\n"
+		valid  = "name: s\nlibvirt: {uri: 'qemu+ssh://kvm1/system'}\ninventory: {path: hosts.ini}\ngroups: {box: {cpus: many}}\n"
 		broken = "name: s\ngroups: [\n"
 	)
 	for name, c := range map[string]struct {
@@ -189,8 +189,8 @@ func TestLocate(t *testing.T) {
 		o    Options
 		want string
 	}{
-		"faults in other keys":   {sound, Options{}, "s qemu+ssh://kvm1/system hosts.ini"},
-		"another stack's file":   {sound, Options{Name: "other"}, "other qemu+ssh://kvm1/system other.inventory.ini"},
+		"errors in other keys":   {valid, Options{}, "s qemu+ssh://kvm1/system hosts.ini"},
+		"another stack's file":   {valid, Options{Name: "other"}, "other qemu+ssh://kvm1/system other.inventory.ini"},
 		"no file":                {"", Options{Name: "s"}, "s qemu:///system s.inventory.ini"},
 		"no name":                {"", Options{}, "no stack is named"},
 		"a named file is absent": {"", Options{Name: "s", Files: []string{"gone.yaml"}}, "gone.yaml: there is no such file"},

@@ -9,15 +9,15 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// ErrNoName says that neither a file nor the options name a stack.
+// ErrNoName means that neither the files nor the options give the stack's name.
 var ErrNoName = errors.New("no stack is named")
 
 var providerKeys = []string{"libvirt", "openstack"}
 
-// Locate reads only where a stack lives: Name, Libvirt, OpenStack, SSH, and the inventory's Path and Format. Faults
-// in other keys don't matter. With no Files in the options, DefaultFile need not exist.
+// Locate reads only the keys that say where a stack is: Name, Libvirt, OpenStack, SSH, and the inventory's Path and Format.
+// It ignores problems in other keys. If Options.Files is empty, DefaultFile does not have to exist.
 //
-// If nothing names the stack, the error wraps ErrNoName and the Stack still says which hypervisor to use.
+// If the stack has no name, the error wraps ErrNoName. The returned Stack still says which hypervisor to use.
 func Locate(o Options) (*Stack, error) {
 	l, err := newLoader()
 	if err != nil {
@@ -27,7 +27,8 @@ func Locate(o Options) (*Stack, error) {
 	for _, name := range o.files() {
 		layers = append(layers, l.locationLayer(name, o))
 	}
-	// `down --name other` must not take this folder's inventory for that stack's.
+	// If --name selects a different stack than the file in this folder, ignore the file's inventory.
+	// Otherwise `down --name other` would treat that inventory as the other stack's.
 	if written := layers[0].at("name").text(); len(o.Files) == 0 && o.Name != "" && written != "" && written != o.Name {
 		keepKeys(layers[0], "libvirt", "openstack", "ssh")
 	}
@@ -38,12 +39,12 @@ func Locate(o Options) (*Stack, error) {
 	}
 	s := l.location(l.combine(layers))
 
-	// A fault in the name or the URI could send a command to the wrong stack.
+	// Keep the problems in the name and the URI, because they could send a command to the wrong stack.
 	problems := slices.DeleteFunc(l.problems, func(p Problem) bool {
 		top, _, _ := strings.Cut(p.Key, ".")
 		flag := strings.HasPrefix(p.File, "--")
 		matters := top == "" || top == "name" && (flag || o.Name == "") ||
-			nearest(top, providerKeys) != "" && (flag || o.URI == "")
+			closestMatch(top, providerKeys) != "" && (flag || o.URI == "")
 		return !matters
 	})
 	switch {
@@ -55,11 +56,11 @@ func Locate(o Options) (*Stack, error) {
 	return s, nil
 }
 
-// keepKeys drops the other keys of n, except for a misspelling of a provider's.
+// keepKeys removes all other keys from n. It keeps a misspelled `libvirt` or `openstack`, so that the mistake is reported.
 func keepKeys(n *node, keys ...string) {
 	if n != nil {
-		n.kids = slices.DeleteFunc(n.kids, func(kid *node) bool {
-			return !slices.Contains(keys, kid.name) && !slices.Contains(providerKeys, nearest(kid.name, keys))
+		n.children = slices.DeleteFunc(n.children, func(child *node) bool {
+			return !slices.Contains(keys, child.name) && !slices.Contains(providerKeys, closestMatch(child.name, keys))
 		})
 	}
 }
@@ -76,14 +77,14 @@ func (l *loader) locationLayer(name string, o Options) *node {
 			raw = locationKeys(raw)
 		}
 		l.fileLayer(root, raw)
-	case len(o.Files) == 0 && (absent(err) || o.Name != "" && o.URI != ""):
+	case len(o.Files) == 0 && (isNotExist(err) || o.Name != "" && o.URI != ""):
 	default:
-		l.unreadable(root, err)
+		l.reportUnreadable(root, err)
 	}
 	return root
 }
 
-// locationKeys leaves out the bulk of a file, so that its size and nesting don't matter.
+// locationKeys removes `groups`, `defaults` and the x-* keys, so that their size and nesting cannot exceed a limit.
 func locationKeys(raw *yaml.Node) *yaml.Node {
 	out := *raw
 	out.Content = nil

@@ -17,7 +17,7 @@ import (
 	"github.com/drover-vm/drover/examples"
 )
 
-func schemaFault(t *testing.T, text string) error {
+func validateWithSchema(t *testing.T, text string) error {
 	t.Helper()
 	compiler := jsonschema.NewCompiler()
 	source, err := jsonschema.UnmarshalJSON(strings.NewReader(string(Schema())))
@@ -45,7 +45,7 @@ func TestExamples(t *testing.T) {
 	for _, name := range examples.Names() {
 		t.Run(name, func(t *testing.T) {
 			text, err := examples.Read(name)
-			if err := errors.Join(err, schemaFault(t, string(text))); err != nil {
+			if err := errors.Join(err, validateWithSchema(t, string(text))); err != nil {
 				t.Error(err)
 			}
 			loadText(t, string(text))
@@ -53,10 +53,10 @@ func TestExamples(t *testing.T) {
 	}
 }
 
-func TestTheSchemaRefusesFaults(t *testing.T) {
+func TestTheSchemaRejectsInvalidKeys(t *testing.T) {
 	for _, keys := range []string{"memroy: 1GiB", "memory: 4096", "cpus: 0", "firmware: efi", "password: {value: a}", "disks: {a b: 1GiB}"} {
-		if schemaFault(t, box+"    "+keys) == nil {
-			t.Errorf("the schema takes %q", keys)
+		if validateWithSchema(t, box+"    "+keys) == nil {
+			t.Errorf("the schema accepts %q", keys)
 		}
 	}
 }
@@ -75,9 +75,9 @@ func TestStackFilesInTheManual(t *testing.T) {
 					write(t, DefaultFile, text[1:])
 					_, err := Load(Options{})
 					problems, _ := errors.AsType[Problems](err)
-					// The files that a sample names are the reader's to supply.
+					// Ignore missing files: the reader supplies the files that an example refers to.
 					problems = slices.DeleteFunc(problems, func(p Problem) bool { return strings.HasSuffix(p.Message, syscall.ENOENT.Error()) })
-					if err := schemaFault(t, text); err != nil || len(problems) > 0 {
+					if err := validateWithSchema(t, text); err != nil || len(problems) > 0 {
 						t.Errorf("%s\n%v\n%v", text, problems, err)
 					}
 				})

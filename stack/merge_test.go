@@ -104,7 +104,7 @@ func TestFlags(t *testing.T) {
 	check.Equal(t, "a quoted key", m.Files["/etc/a.conf"].Content.Reveal(), "a")
 }
 
-// model is a machine's keys, one for each way to merge.
+// model holds the expected keys of a machine. It has one key for each way of merging.
 type model struct {
 	CPUs     int
 	Packages []string
@@ -112,7 +112,7 @@ type model struct {
 	Env      map[string]Secret
 }
 
-// step draws some keys as YAML, and applies them to m as the manual says.
+// step generates random keys, and returns them as YAML. It also applies them to m, by the manual's rules for merging.
 func (m *model) step(r *rapid.T) string {
 	var keys []string
 	give := func(key string, remove func(), set func() string) {
@@ -153,8 +153,8 @@ func (m *model) step(r *rapid.T) string {
 	return strings.Join(keys, ", ")
 }
 
-// A machine gets every file's defaults, then every file's group, then every file's own keys, one
-// after another. Its neighbours get none of what is not theirs.
+// A machine gets the defaults of every file, then its group's keys from every file, then its own keys from every file.
+// Those keys must not affect other groups or machines.
 func TestMergingIsSequential(t *testing.T) {
 	workIn(t)
 	rapid.Check(t, func(r *rapid.T) {
@@ -185,7 +185,7 @@ func TestMergingIsSequential(t *testing.T) {
 	})
 }
 
-// Whatever is put at whichever keys, Load returns a stack or problems.
+// For any value at any key, Load returns either a stack or problems.
 func TestAnyValueAtAnyKey(t *testing.T) {
 	workIn(t)
 	write(t, DefaultFile, box)

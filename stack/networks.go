@@ -18,7 +18,7 @@ func (l *loader) networks(s *Stack, root *node) {
 	}
 	for i, n := range root.at("networks").entries() {
 		if i == maxNetworks {
-			l.halt(n, "takes the stack past the limit of %d further networks", maxNetworks)
+			l.halt(n, "makes the stack exceed the limit of %d extra networks", maxNetworks)
 			return
 		}
 		if s.Networks == nil {
@@ -30,9 +30,9 @@ func (l *loader) networks(s *Stack, root *node) {
 			continue
 		}
 		if !n.has("cidr") {
-			l.refuseKeys(n, "needs a cidr: without one the network is a bare wire", "domain", "reserved")
+			l.refuseKeys(n, "needs a cidr: without one, the network is layer 2 only and has no addresses", "domain", "reserved")
 			if network.Mode != Isolated {
-				l.refuseKeys(n, "needs a cidr: without one the network is a bare wire", "mode")
+				l.refuseKeys(n, "needs a cidr: without one, the network is layer 2 only and has no addresses", "mode")
 			}
 		}
 		for _, other := range owned {
@@ -73,7 +73,7 @@ func (l *loader) network(n *node, onCloud bool) Network {
 	if cidr.Bits() < 8 || cidr.Bits() > 30 {
 		l.problem(n.at("cidr"), "must be from a /8 to a /30")
 	} else if !cidr.Addr().IsGlobalUnicast() {
-		l.problem(n.at("cidr"), "%s is not for hosts: choose a private subnet, such as 10.17.0.0/24", cidr)
+		l.problem(n.at("cidr"), "%s cannot be used for host addresses: choose a private subnet, such as 10.17.0.0/24", cidr)
 	}
 	if network.Gateway.IsValid() && !cidr.Contains(network.Gateway) {
 		l.problem(n.at("gateway"), "%s is outside the network %s", network.Gateway, cidr)
@@ -86,11 +86,11 @@ func (l *loader) network(n *node, onCloud bool) Network {
 	return network
 }
 
-// refuseKeys reports each of the keys that n has. An empty list or map asks for nothing, and passes.
+// refuseKeys reports a problem for each of the keys that n has. An empty list or map has no effect, so it is allowed.
 func (r *report) refuseKeys(n *node, why string, keys ...string) {
 	for _, key := range keys {
-		if kid := n.at(key); kid != nil && (kid.kind == scalar || len(kid.entries()) > 0) {
-			r.problem(kid, "%s", why)
+		if child := n.at(key); child != nil && (child.kind == scalar || len(child.entries()) > 0) {
+			r.problem(child, "%s", why)
 		}
 	}
 }

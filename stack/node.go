@@ -10,10 +10,10 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// source is a file or a flag that gives keys.
+// source is the file or flag in which a key was written.
 type source struct {
 	name string
-	// dir is absolute. Relative paths start there.
+	// dir is the absolute folder against which relative paths are resolved.
 	dir string
 }
 
@@ -27,25 +27,26 @@ const (
 )
 
 // node is a YAML value with its aliases expanded, which remembers where it was written.
-// Merging shares nodes, so a problem with an inherited key points at the line that gave it.
+// Merging does not copy the nodes of values, so a problem with an inherited key points at the line where the key was written.
 type node struct {
 	kind   kind
 	source *source
 	line   int
 	parent *node
 	// name is the key, or the index in a list.
-	name string
-	raw  *yaml.Node
-	kids []*node
+	name     string
+	raw      *yaml.Node
+	children []*node
 
-	// value is a scalar as its key's type.
+	// value is the parsed scalar, in the Go type of its key.
 	value reflect.Value
-	// bad marks a value that has been reported, so that nothing more is said about it.
+	// bad is true if the value was rejected. No more problems are reported for it.
 	bad bool
-	// appends marks a list that merging extends, and whole a map that it replaces.
-	appends, whole bool
-	// fresh marks a value that follows a null: it inherits nothing.
-	fresh bool
+	// appends is true for a list that is appended to the inherited list.
+	// replaces is true for a map that replaces the inherited map, instead of being merged with it.
+	appends, replaces bool
+	// inheritsNothing is true for a value that is set after a null removed the key.
+	inheritsNothing bool
 }
 
 // at follows keys down from n. It returns nil for a key that is absent or null.
@@ -54,11 +55,11 @@ func (n *node) at(keys ...string) *node {
 		if n == nil {
 			return nil
 		}
-		i := slices.IndexFunc(n.kids, func(kid *node) bool { return kid.name == key })
-		if i < 0 || n.kids[i].kind == null {
+		i := slices.IndexFunc(n.children, func(child *node) bool { return child.name == key })
+		if i < 0 || n.children[i].kind == null {
 			return nil
 		}
-		n = n.kids[i]
+		n = n.children[i]
 	}
 	return n
 }
@@ -70,7 +71,7 @@ func (n *node) entries() []*node {
 	if n == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(n.kids), func(kid *node) bool { return kid.kind == null })
+	return slices.DeleteFunc(slices.Clone(n.children), func(child *node) bool { return child.kind == null })
 }
 
 // text returns a scalar as it was written, and "" for anything else.
@@ -84,16 +85,16 @@ func (n *node) text() string {
 // blank reports whether nothing follows the key, not even `null`.
 func (n *node) blank() bool { return n.kind == null && n.raw != nil && n.raw.Value == "" }
 
-// sound reports whether n is there and has no problem.
-func (n *node) sound() bool { return n != nil && !n.bad }
+// valid reports whether n exists and was not rejected.
+func (n *node) valid() bool { return n != nil && !n.bad }
 
 func (n *node) size() int {
 	if n == nil {
 		return 0
 	}
 	total := 1
-	for _, kid := range n.kids {
-		total += kid.size()
+	for _, child := range n.children {
+		total += child.size()
 	}
 	return total
 }
@@ -102,13 +103,13 @@ func (n *node) size() int {
 func (n *node) wrap(k kind, name string) {
 	inner := *n
 	inner.parent, inner.name = n, name
-	for _, kid := range inner.kids {
-		kid.parent = &inner
+	for _, child := range inner.children {
+		child.parent = &inner
 	}
-	n.kind, n.raw, n.kids = k, nil, []*node{&inner}
+	n.kind, n.raw, n.children = k, nil, []*node{&inner}
 }
 
-// key is the dotted path to n.
+// key returns the dotted path to n, such as groups.web.nics[0].
 func (n *node) key() string {
 	if n.parent == nil {
 		return ""
@@ -124,15 +125,16 @@ func (n *node) key() string {
 	return strings.TrimPrefix(above+"."+name, ".")
 }
 
-// shownKey drops what follows a colon or an equals sign: that is a value, and may be a secret.
+// shownKey returns a key as a message may show it. It removes the text after a colon or an equals sign,
+// because that text is a value, and may be a secret.
 func shownKey(name string) string {
 	if i := strings.IndexAny(name, ":="); i >= 0 {
 		name = name[:i+1] + "…"
 	}
-	return clip(name)
+	return truncate(name)
 }
 
-func clip(text string) string {
+func truncate(text string) string {
 	const most = 80
 	if len(text) > most {
 		return strings.ToValidUTF8(text[:most], "") + "…"
@@ -140,8 +142,8 @@ func clip(text string) string {
 	return text
 }
 
-// toYAML rebuilds n in one layout, so that a change of comments or indentation changes no user-data.
-// A plain scalar stays plain, since its reader may follow YAML 1.1.
+// toYAML converts n back to YAML in a fixed layout, so that editing comments or indentation does not change the user-data.
+// An unquoted scalar stays unquoted, because its reader may follow YAML 1.1, where `no` is a boolean.
 func (n *node) toYAML() *yaml.Node {
 	out := &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}
 	switch n.kind {
@@ -154,13 +156,13 @@ func (n *node) toYAML() *yaml.Node {
 		}
 	case list:
 		out = &yaml.Node{Kind: yaml.SequenceNode}
-		for _, kid := range n.kids {
-			out.Content = append(out.Content, kid.toYAML())
+		for _, child := range n.children {
+			out.Content = append(out.Content, child.toYAML())
 		}
 	case mapping:
 		out = &yaml.Node{Kind: yaml.MappingNode}
-		for _, kid := range n.kids {
-			out.Content = append(out.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: kid.name}, kid.toYAML())
+		for _, child := range n.children {
+			out.Content = append(out.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: child.name}, child.toYAML())
 		}
 	}
 	return out

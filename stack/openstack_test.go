@@ -9,7 +9,7 @@ import (
 
 const cloudBox = "openstack: {cloud: lab}\n" + box
 
-func TestWhereACloudStackLives(t *testing.T) {
+func TestWhichCloudAStackUses(t *testing.T) {
 	workIn(t)
 	for _, c := range []struct {
 		top, uri string
@@ -29,8 +29,8 @@ func TestWhereACloudStackLives(t *testing.T) {
 	}
 }
 
-// Otherwise `down` would go to the local libvirt.
-func TestAFaultInTheCloudStopsLocate(t *testing.T) {
+// If Locate ignored these mistakes, `down` would connect to the local libvirt instead of the cloud.
+func TestAnInvalidOpenStackKeyStopsLocate(t *testing.T) {
 	workIn(t)
 	for _, top := range []string{"openstak: {cloud: lab}", "openstack: {clod: lab}", "openstack:", "openstack: lab"} {
 		write(t, DefaultFile, top+"\n"+box)

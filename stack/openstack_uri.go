@@ -4,14 +4,14 @@ import "net/url"
 
 const openStackScheme = "openstack"
 
-// NetworkOfPorts is the primary network's Existing when each machine borrows a port, and the file names no network.
+// NetworkOfPorts is the value of the primary network's Existing field when every machine borrows a port and the file names no network.
 // Records contain this value, so it must not change.
 const NetworkOfPorts = "/ports"
 
-// NeutronAddresses is how many addresses at the end of the stack's own subnet are left to Neutron, for its DHCP ports.
+// NeutronAddresses is the number of addresses at the end of the stack's own subnet that are reserved for Neutron's DHCP ports.
 const NeutronAddresses = 8
 
-// URI returns the cloud as --uri takes it, such as openstack://lab?region=west.
+// URI returns the cloud in the form that --uri accepts, such as openstack://lab?region=west.
 func (o OpenStack) URI() string {
 	if o.Region == "" {
 		return openStackScheme + "://" + o.Cloud

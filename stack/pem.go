@@ -41,9 +41,9 @@ func pemKey(text string) error {
 	case err != nil:
 		return err
 	case blocks[0].Type == "ENCRYPTED PRIVATE KEY" || blocks[0].Headers["DEK-Info"] != "":
-		return errors.New("has a passphrase, which a service cannot type: remove it with `openssl pkey`")
+		return errors.New("has a passphrase, but the service needs an unencrypted key: remove it with `openssl pkey`")
 	case blocks[0].Type == "OPENSSH PRIVATE KEY":
-		return errors.New("is an SSH key, not a certificate's")
+		return errors.New("is an SSH key, not a TLS key")
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-func TestCertificatesAsPeopleSaveThem(t *testing.T) {
+func TestCertificateAndKeyFormats(t *testing.T) {
 	workIn(t)
 	if out, err := exec.Command("sh", "-ec", `
 		for name in a b; do openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=a -keyout $name.key -out $name.crt; done
@@ -35,7 +35,7 @@ func TestCertificatesAsPeopleSaveThem(t *testing.T) {
 		{"a.crt", "locked.key", "has a passphrase"},
 		{"a.crt", "locked-sec1.key", "has a passphrase"},
 	} {
-		if got := refusal(t, file(test[0], test[1])); !strings.Contains(got, test[2]) {
+		if got := loadError(t, file(test[0], test[1])); !strings.Contains(got, test[2]) {
 			t.Errorf("%s and %s: got %q, want %q", test[0], test[1], got, test[2])
 		}
 	}

@@ -5,32 +5,32 @@ import (
 	"strings"
 )
 
-// Problem is one fault in a stack file.
+// Problem is one error in a stack file.
 type Problem struct {
-	// File is the file or the flag that holds the fault.
+	// File is the file or the flag that has the error.
 	File string `json:"file"`
-	// Line is 0 where there is none, as in a flag.
+	// Line is 0 if there is no line number, as for a flag.
 	Line int `json:"line,omitempty"`
-	// Key is the dotted path of the key at fault.
+	// Key is the dotted path of the invalid key.
 	Key     string `json:"key,omitempty"`
 	Message string `json:"message"`
-	// Image marks an entry of Stack.Missing that is an image or an ISO, which is needed only until it is in the pool.
+	// Image is true for an entry of Stack.Missing that is an image or an ISO. Such a file is not needed once it is in the storage pool.
 	Image bool `json:"-"`
 }
 
-// String returns the problem as FILE:LINE: KEY: MESSAGE, less the parts that it lacks.
+// String returns the problem as FILE:LINE: KEY: MESSAGE. It omits LINE and KEY if they are not set.
 func (p Problem) String() string {
-	place := p.File
+	location := p.File
 	if p.Line > 0 {
-		place = fmt.Sprintf("%s:%d", p.File, p.Line)
+		location = fmt.Sprintf("%s:%d", p.File, p.Line)
 	}
 	if p.Key != "" {
-		place += ": " + p.Key
+		location += ": " + p.Key
 	}
-	return place + ": " + p.Message
+	return location + ": " + p.Message
 }
 
-// Problems is every fault found, in the order of the files.
+// Problems lists every error that was found, in the order of the files.
 type Problems []Problem
 
 // Error returns a line for each problem.

@@ -11,8 +11,8 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// Each archive holds stack files, any files that they name, and last the problems that one Load must
-// find. Files named stack*.yaml are merged in order, and each line of `set` is a --set.
+// Each archive holds stack files, and any files that they refer to. Its last file lists the problems that Load must report.
+// Files named stack*.yaml are merged in order. Each line of the file `set` is passed as a --set flag.
 func TestProblems(t *testing.T) {
 	paths, _ := filepath.Glob("testdata/problems/*.txtar")
 	if len(paths) == 0 {

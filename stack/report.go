@@ -12,13 +12,13 @@ import (
 // report gathers problems.
 type report struct {
 	problems, missing Problems
-	// said keeps a key that many machines inherit from being reported for each.
-	said map[complaint]bool
-	// halted says that the files are unreadable or past a limit, so that checking more would mislead.
+	// reported prevents duplicates: a key that many machines inherit is reported only once.
+	reported map[problemID]bool
+	// halted is true if a file is unreadable or exceeds a limit. Checking then stops, because more errors would be misleading.
 	halted bool
 }
 
-type complaint struct {
+type problemID struct {
 	source *source
 	line   int
 	key    string
@@ -26,25 +26,25 @@ type complaint struct {
 }
 
 func (r *report) add(to *Problems, n *node, format string, args ...any) {
-	c := complaint{n.source, n.line, n.key(), format}
-	if r.said[c] {
+	c := problemID{n.source, n.line, n.key(), format}
+	if r.reported[c] {
 		return
 	}
-	r.said[c] = true
+	r.reported[c] = true
 	*to = append(*to, Problem{File: n.source.name, Line: n.line, Key: c.key, Message: fmt.Sprintf(format, args...)})
 }
 
-// problem reports a fault at n, unless n's value was already rejected.
+// problem reports an error at n, unless n's value was already rejected.
 func (r *report) problem(n *node, format string, args ...any) {
 	if !n.bad {
 		r.add(&r.problems, n, format, args...)
 	}
 }
 
-// reject reports that n's value is of no use.
+// reject reports an error at n, and marks n's value as unusable.
 func (r *report) reject(n *node, format string, args ...any) {
 	r.problem(n, format, args...)
-	n.bad, n.kids = true, nil
+	n.bad, n.children = true, nil
 }
 
 func (r *report) halt(n *node, format string, args ...any) {
@@ -52,7 +52,7 @@ func (r *report) halt(n *node, format string, args ...any) {
 	r.halted = true
 }
 
-// inOrder sorts problems by file and line. Those of flags come last.
+// inOrder sorts problems by file and line. Problems in flags come last.
 func inOrder(problems Problems, files []string) Problems {
 	rank := func(p Problem) uint { return uint(slices.Index(files, p.File)) }
 	slices.SortStableFunc(problems, func(a, b Problem) int {
@@ -61,9 +61,9 @@ func inOrder(problems Problems, files []string) Problems {
 	return problems
 }
 
-// nearest returns the choice that word is most likely a slip for, or "".
-func nearest(word string, choices []string) string {
-	word = strings.ToLower(clip(word))
+// closestMatch returns the choice that word is most likely a misspelling of, or "".
+func closestMatch(word string, choices []string) string {
+	word = strings.ToLower(truncate(word))
 	best, least := "", max(2, len(word)/3)+1
 	for _, choice := range choices {
 		distance := levenshtein.ComputeDistance(word, choice)
@@ -77,10 +77,10 @@ func nearest(word string, choices []string) string {
 	return best
 }
 
-// suggest ends a message about an unknown word with the nearest choice, or else with the choices.
+// suggest returns the end of a message about an unknown word: the closest choice, or else the list of choices if it is short.
 func suggest(word string, choices []string) string {
 	const listed, searched = 12, 200
-	if best := nearest(word, choices[:min(len(choices), searched)]); best != "" {
+	if best := closestMatch(word, choices[:min(len(choices), searched)]); best != "" {
 		return fmt.Sprintf(": did you mean %q?", best)
 	}
 	if len(choices) == 0 || len(choices) > listed {

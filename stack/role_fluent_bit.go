@@ -5,10 +5,10 @@ import (
 	"strings"
 )
 
-// FluentBit forwards the journals of the machine's roles, and of further units.
+// FluentBit forwards the systemd journal of the machine's roles, and of any extra units.
 type FluentBit struct {
 	Forward Forward `yaml:"forward" need:"yes"`
-	// Units maps a systemd unit to its records' tag.
+	// Units maps a systemd unit to the tag for its log records.
 	Units   map[string]string `yaml:"units" keys:"unit" is:"word"`
 	Metrics *Metrics          `yaml:"metrics"`
 	Release `yaml:",inline"`
@@ -18,7 +18,7 @@ type FluentBit struct {
 type Forward struct {
 	Host string `yaml:"host" is:"host" need:"yes"`
 	Port int    `yaml:"port" range:"1 65535" default:"24224"`
-	// Hostname is what the machine calls itself to the server. The default is its own.
+	// Hostname is the name that the machine reports to the server. The default is the machine's hostname.
 	Hostname  string `yaml:"hostname" is:"host"`
 	SharedKey Secret `yaml:"shared_key" is:"line"`
 	CA        Secret `yaml:"ca" is:"pem cert"`
@@ -29,19 +29,19 @@ type Metrics struct {
 	Port int `yaml:"port" range:"1 65535" default:"2020"`
 }
 
-func (f *FluentBit) check(c *checker, u unit, n *node) {
+func (f *FluentBit) check(c *checker, ms machineSet, n *node) {
 	if strings.Contains(f.Forward.SharedKey.Reveal(), "${") {
-		c.problem(n.at("forward", "shared_key"), "holds ${, which Fluent Bit takes for a variable: choose another key")
+		c.problem(n.at("forward", "shared_key"), "contains ${, which Fluent Bit reads as the start of a variable: choose another key")
 	}
-	if len(f.Units) == 0 && !slices.ContainsFunc(u.roles(), func(r enabledRole) bool { return r.hasLog }) {
-		c.problem(place(n, "units"), "has nothing to forward: %s has no role that runs a service, so name some units", u.who())
+	if len(f.Units) == 0 && !slices.ContainsFunc(ms.roles(), func(r enabledRole) bool { return r.hasLog }) {
+		c.problem(childOrSelf(n, "units"), "has nothing to forward: %s has no role that runs a service, so list systemd units under `units`", ms.describe())
 	}
 	c.checkRelease(n)
 }
 
 func (f *FluentBit) traits(n *node) roleTraits {
 	t := roleTraits{needsCloudInit: true}
-	if metrics := n.at("metrics"); metrics.sound() {
+	if metrics := n.at("metrics"); metrics.valid() {
 		t.ports = []portClaim{{usualPort, f.Metrics.Port, "Fluent Bit's metrics", metrics}}
 	}
 	return t

@@ -6,23 +6,23 @@ import (
 	"time"
 )
 
-// HAProxy makes the machine a TCP balancer for groups of the stack.
+// HAProxy makes the machine a TCP load balancer for groups of the stack.
 type HAProxy struct {
 	Listeners      map[string]Listener `yaml:"listeners" keys:"word"`
 	Stats          *Stats              `yaml:"stats"`
 	MaxConnections int                 `yaml:"max_connections" range:"1 1000000" default:"4000"`
 	Timeouts       Timeouts            `yaml:"timeouts"`
-	// Extra is HAProxy configuration that follows Drover's, as it is.
+	// Extra is HAProxy configuration that is appended to Drover's, unchanged.
 	Extra     string `yaml:"extra" is:"text"`
 	Container `yaml:",inline"`
 }
 
-// Listener is one balanced port.
+// Listener is a port that HAProxy listens on, and the groups that receive its traffic.
 type Listener struct {
 	Port        int      `yaml:"port" range:"1 65535" need:"yes"`
 	BackendPort int      `yaml:"backend_port" range:"1 65535"`
 	Backends    []string `yaml:"backends" is:"line" need:"yes"`
-	// Fallback serves when Backends has no machines.
+	// Fallback lists the groups to use if the groups in Backends have no machines.
 	Fallback []string `yaml:"fallback" is:"line"`
 	// Balance is roundrobin, leastconn or source.
 	Balance string `yaml:"balance" oneof:"roundrobin leastconn source" default:"roundrobin"`
@@ -34,11 +34,11 @@ type Check struct {
 	HTTP   string `yaml:"http" is:"request"`
 	HTTPS  string `yaml:"https" is:"request"`
 	Status int    `yaml:"status" range:"100 599"`
-	// CAFile is a guest path. With it, an HTTPS check verifies the backend's certificate.
+	// CAFile is a path in the guest. If it is set, an HTTPS check verifies the backend's certificate.
 	CAFile string `yaml:"ca_file" is:"path"`
 }
 
-// Stats serves HAProxy's statistics page: behind a password, or else on the guest's loopback only.
+// Stats configures HAProxy's statistics page. By default, a page with no password listens only on the guest's loopback address.
 type Stats struct {
 	Port     int    `yaml:"port" range:"1 65535" default:"9000"`
 	Path     string `yaml:"path" is:"request" default:"/stats"`
@@ -48,7 +48,7 @@ type Stats struct {
 	Public bool `yaml:"public"`
 }
 
-// Timeouts are HAProxy's.
+// Timeouts are HAProxy's timeouts of the same names.
 type Timeouts struct {
 	Connect time.Duration `yaml:"connect" is:"positive" default:"5s"`
 	Client  time.Duration `yaml:"client" is:"positive" default:"1m"`
@@ -66,7 +66,7 @@ func (h *HAProxy) setDefaults() {
 	}
 }
 
-func (*HAProxy) check(c *checker, u unit, n *node) {
+func (*HAProxy) check(c *checker, ms machineSet, n *node) {
 	listeners := n.at("listeners").entries()
 	for _, listener := range listeners {
 		c.checkGroups(listener.at("backends"))
@@ -76,16 +76,16 @@ func (*HAProxy) check(c *checker, u unit, n *node) {
 	if stats := n.at("stats"); stats != nil {
 		c.checkLogin(stats)
 	} else if len(listeners) == 0 && !n.has("extra") {
-		c.problem(place(n, "listeners"), "needs a listener: HAProxy does not start without one")
+		c.problem(childOrSelf(n, "listeners"), "needs a listener: HAProxy does not start without one")
 	}
-	c.checkContainer(u, n)
+	c.checkContainer(ms, n)
 }
 
 func (h *HAProxy) traits(n *node) roleTraits {
 	t := roleTraits{hasLog: true}
 	for _, listener := range n.at("listeners").entries() {
 		t.ports = append(t.ports, portClaim{freePort, h.Listeners[listener.name].Port, "listener " + listener.name, listener})
-		t.served = slices.Concat(t.served, listener.at("backends").entries(), listener.at("fallback").entries())
+		t.addressesNeeded = slices.Concat(t.addressesNeeded, listener.at("backends").entries(), listener.at("fallback").entries())
 	}
 	if stats := n.at("stats"); stats != nil {
 		t.ports = append(t.ports, portClaim{freePort, h.Stats.Port, "stats", stats})

@@ -6,11 +6,11 @@ type NodeExporter struct {
 	Release `yaml:",inline"`
 }
 
-func (*NodeExporter) check(c *checker, _ unit, n *node) { c.checkRelease(n) }
+func (*NodeExporter) check(c *checker, _ machineSet, n *node) { c.checkRelease(n) }
 
 func (e *NodeExporter) traits(n *node) roleTraits {
 	t := roleTraits{needsCloudInit: true, hasLog: true}
-	if n.sound() {
+	if n.valid() {
 		t.ports = []portClaim{{usualPort, e.Port, "node_exporter", n}}
 	}
 	return t

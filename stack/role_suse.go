@@ -13,16 +13,16 @@ type SUSE struct {
 	Repositories map[string]Repository `yaml:"repositories" keys:"word"`
 }
 
-// RMT is a Repository Mirroring Tool server. The file may give its host alone.
+// RMT is a Repository Mirroring Tool server. As a short form, the file may give only the host.
 type RMT struct {
 	Server string `yaml:"server" is:"server" need:"alone"`
-	// SHA256 pins the server's rmt.crt. With neither it nor Insecure, the guest must already trust the server.
+	// SHA256 is the checksum that the server's rmt.crt must have. If neither SHA256 nor Insecure is set, the guest must already trust the server.
 	SHA256 string `yaml:"sha256" is:"sha256"`
 	// Insecure trusts whatever rmt.crt the server sends.
 	Insecure bool `yaml:"insecure"`
 }
 
-// Repository is a zypper repository. The file may give its URL alone.
+// Repository is a zypper repository. As a short form, the file may give only the URL.
 type Repository struct {
 	URL Secret `yaml:"url" is:"url" need:"alone"`
 	// Key is the URL of its signing key.
@@ -30,14 +30,14 @@ type Repository struct {
 	GPGCheck bool   `yaml:"gpgcheck" default:"true"`
 }
 
-func (s *SUSE) check(c *checker, _ unit, n *node) {
+func (s *SUSE) check(c *checker, _ machineSet, n *node) {
 	if n.has("rmt") {
-		c.refuseKeys(n, "does not go with rmt: a machine registers either by code or with an RMT server", "registration_code", "ha_registration_code")
+		c.refuseKeys(n, "cannot be used with rmt: a machine registers either by code or with an RMT server", "registration_code", "ha_registration_code")
 		if s.RMT.Insecure {
-			c.refuseKeys(n.at("rmt"), "does not go with insecure", "sha256")
+			c.refuseKeys(n.at("rmt"), "cannot be used with insecure", "sha256")
 		}
 	} else if !n.has("registration_code") {
-		c.refuseKeys(n, "needs registration_code, which registers the system that it extends", "ha_registration_code")
+		c.refuseKeys(n, "needs registration_code: the base system must be registered before an extension", "ha_registration_code")
 	}
 }
 

@@ -7,19 +7,19 @@ import (
 
 // Vault makes the machine a Vault server that keeps its data in etcd.
 type Vault struct {
-	// Hostname is what the server advertises to clients and peers. The default is its address.
+	// Hostname is the name that the server advertises to clients and peers. The default is the machine's address.
 	Hostname string   `yaml:"hostname" is:"host"`
 	TLS      VaultTLS `yaml:"tls" need:"yes"`
 	Etcd     Etcd     `yaml:"etcd" need:"yes"`
 	Release  `yaml:",inline"`
 }
 
-// VaultTLS is how Vault's listener proves itself, and which clients it admits. Its texts are PEM.
+// VaultTLS holds the certificate and key of Vault's listener, and says which clients it accepts. Certificates and keys are PEM text.
 type VaultTLS struct {
 	Certificate Secret `yaml:"certificate" is:"pem cert" need:"yes"`
 	Key         Secret `yaml:"key" is:"pem key" need:"yes"`
 	CA          Secret `yaml:"ca" is:"pem cert"`
-	// ClientAuth admits only clients with a certificate that CA signed.
+	// ClientAuth accepts only clients with a certificate that CA signed.
 	ClientAuth bool `yaml:"client_auth"`
 }
 
@@ -34,7 +34,7 @@ type Etcd struct {
 	Password    Secret   `yaml:"password" is:"line"`
 }
 
-func (v *Vault) check(c *checker, _ unit, n *node) {
+func (v *Vault) check(c *checker, _ machineSet, n *node) {
 	listener, etcd := n.at("tls"), n.at("etcd")
 	c.checkKeyPair(listener, v.TLS.Certificate, v.TLS.Key)
 	if v.TLS.ClientAuth && !listener.has("ca") {
@@ -46,7 +46,7 @@ func (v *Vault) check(c *checker, _ unit, n *node) {
 	if etcd.has("certificate") != etcd.has("key") {
 		c.problem(etcd, "needs both certificate and key, or neither")
 	}
-	if urls := etcd.at("urls"); urls.sound() && len(urls.entries()) == 0 {
+	if urls := etcd.at("urls"); urls.valid() && len(urls.entries()) == 0 {
 		c.problem(urls, "needs at least one URL")
 	}
 	for _, url := range etcd.at("urls").entries() {
@@ -61,12 +61,12 @@ func (*Vault) traits(n *node) roleTraits {
 	return roleTraits{needsCloudInit: true, hasLog: true, ports: []portClaim{{fixedPort, 8200, "Vault", n}, {fixedPort, 8201, "Vault", n}}}
 }
 
-// checkKeyPair refuses a key that is not its certificate's. A fault in either alone has been reported.
+// checkKeyPair refuses a key that does not match its certificate. An invalid key or certificate has already been reported.
 func (c *checker) checkKeyPair(n *node, certificate, key Secret) {
 	if pemCertificates(certificate.Reveal()) != nil || pemKey(key.Reveal()) != nil {
 		return
 	}
 	if _, err := tls.X509KeyPair([]byte(certificate.Reveal()), []byte(key.Reveal())); err != nil {
-		c.problem(place(n, "key"), "is not the key of the first certificate in `certificate`")
+		c.problem(childOrSelf(n, "key"), "is not the key of the first certificate in `certificate`")
 	}
 }

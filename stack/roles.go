@@ -2,7 +2,7 @@ package stack
 
 import "reflect"
 
-// Roles are typed guest configurations. A nil role is off.
+// Roles are the built-in services and settings of a guest. A nil role is off.
 //
 // Add a new role at the end. The order and the names of these fields are part of the stored fingerprints.
 type Roles struct {
@@ -19,23 +19,23 @@ type Roles struct {
 // role is implemented by the type of each field of Roles. In both methods, n is the role's node in the stack file.
 type role interface {
 	// check reports the problems that the struct tags cannot express.
-	check(c *checker, u unit, n *node)
+	check(c *checker, ms machineSet, n *node)
 	traits(n *node) roleTraits
 }
 
 // roleWithDefaults is a role in which the default of one key depends on another key.
 type roleWithDefaults interface{ setDefaults() }
 
-// roleTraits is what the checks that span several roles or groups need to know of one role.
+// roleTraits describes one role to the checks that involve several roles or groups.
 type roleTraits struct {
 	// needsCloudInit is true if the role does not work on an Ignition guest.
 	needsCloudInit bool
 	// hasLog is true if the role runs a service whose log can be forwarded.
 	hasLog bool
 	ports  []portClaim
-	// served name the groups whose addresses the role needs.
-	served []*node
-	// dhcp name the groups that get their addresses from this machine.
+	// addressesNeeded lists the groups whose addresses the role needs.
+	addressesNeeded []*node
+	// dhcp lists the groups that get their addresses from this machine.
 	dhcp []*node
 }
 
@@ -47,20 +47,20 @@ type enabledRole struct {
 }
 
 // roles returns the roles that are on, in the order of the fields of Roles.
-func (u unit) roles() []enabledRole {
+func (ms machineSet) roles() []enabledRole {
 	var enabled []enabledRole
-	all := reflect.ValueOf(u.settings.Roles)
+	all := reflect.ValueOf(ms.settings.Roles)
 	for _, f := range fieldsOf(all.Type()) {
 		if value := all.FieldByIndex(f.index); !value.IsNil() {
-			r, n := value.Interface().(role), u.node.at("roles", f.key)
+			r, n := value.Interface().(role), ms.node.at("roles", f.key)
 			enabled = append(enabled, enabledRole{r, n, r.traits(n)})
 		}
 	}
 	return enabled
 }
 
-func (u unit) setRoleDefaults() {
-	for _, r := range u.roles() {
+func (ms machineSet) setRoleDefaults() {
+	for _, r := range ms.roles() {
 		if r, ok := r.role.(roleWithDefaults); ok {
 			r.setDefaults()
 		}
@@ -83,14 +83,14 @@ type Registry struct {
 	Insecure bool `yaml:"insecure"`
 }
 
-// Release says where first boot gets a role's program.
+// Release says which version of a role's program the guest downloads at first boot, and from where.
 type Release struct {
 	// Install is false for an image that already has the program.
 	Install bool `yaml:"install" default:"true"`
 	// Version is empty for Drover's default.
 	Version string `yaml:"version" is:"version"`
-	// Mirror takes the place of the maker's site, and has its layout.
+	// Mirror is used instead of the official download site, and must have the same layout.
 	Mirror Secret `yaml:"mirror" is:"http url"`
-	// SHA256 pins the archive or, for Fluent Bit, the signing key of its packages.
+	// SHA256 is the checksum that the archive must have. For Fluent Bit, it is the checksum of the key that signs the packages.
 	SHA256 string `yaml:"sha256" is:"sha256"`
 }

@@ -12,16 +12,16 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// rule says what a piece of text may be.
+// rule says which text is valid for a key. The struct tags `is` and `keys` select a rule by its name.
 type rule struct {
-	// pattern goes into the schema too, so it keeps to what RE2 and ECMAScript share.
+	// pattern is also written to the schema, so it must use only syntax that both RE2 and ECMAScript support.
 	pattern *regexp.Regexp
 	want    string
-	// private text may hold a secret, and is never quoted.
+	// private is true if the text may contain a secret. Messages then never quote it.
 	private bool
-	// free text has any length, and counts as content.
-	free bool
-	more func(string) error
+	// freeForm is true if the text may be longer than maxLine. It counts towards maxContent instead.
+	freeForm   bool
+	extraCheck func(string) error
 }
 
 const (
@@ -39,8 +39,8 @@ func match(pattern, want string) rule {
 	return rule{pattern: regexp.MustCompile("^(" + pattern + ")$"), want: want}
 }
 
-func (r rule) hidden() rule                     { r.private = true; return r }
-func (r rule) and(more func(string) error) rule { r.more = more; return r }
+func (r rule) hidden() rule                           { r.private = true; return r }
+func (r rule) and(extraCheck func(string) error) rule { r.extraCheck = extraCheck; return r }
 
 var rules = map[string]rule{
 	"name":       match(label, "up to 63 lower-case letters, digits and inner hyphens, as in a hostname"),
@@ -60,7 +60,7 @@ var rules = map[string]rule{
 	"container":  match(`[A-Za-z0-9][A-Za-z0-9_.:/-]*(@sha256:[0-9a-f]{64})?`, "an image's name, such as docker.io/library/haproxy:3.0").hidden(),
 	"option":     match(`[A-Za-z0-9][A-Za-z0-9_. -]*`, "one of chrony's options, such as iburst"),
 	"variable":   match(variable, "letters, digits and underscores, not starting with a digit"),
-	"env":        match(variable, "letters, digits and underscores, not starting with a digit").and(notDrovers),
+	"env":        match(variable, "letters, digits and underscores, not starting with a digit").and(notReserved),
 	"section":    match(`[A-Za-z_][A-Za-z0-9_-]*`, "letters, digits, hyphens and underscores"),
 	"sha256":     match(`(sha256:)?[0-9A-Fa-f]{64}`, "64 hexadecimal digits"),
 	"path":       match(`(/[^\x00-\x1f\x7f-\x9f/]+)+`, "a file's absolute path in the guest, with no control character").and(noDots),
@@ -69,20 +69,20 @@ var rules = map[string]rule{
 	"line":       match(oneLine, "one line of text, not empty and with no control character").hidden(),
 	"source":     match(oneLine, "a path, a URL or a catalog name, on one line").hidden(),
 	"public key": match(oneLine, "one public key, on one line").hidden().and(publicKey),
-	"version":    match(`v?[0-9]+\.[0-9]+\.[0-9]+([+-][A-Za-z0-9.+-]+)?`, "a release's three numbers, such as 1.21.4"),
+	"version":    match(`v?[0-9]+\.[0-9]+\.[0-9]+([+-][A-Za-z0-9.+-]+)?`, "a version with three numbers, such as 1.21.4"),
 	"http url":   match(`https?://[^\x00-\x20\x7f-\xa0/?#][^\x00-\x20\x7f-\xa0?#]*`, "an http or https URL with no space or query").hidden(),
 	"endpoint":   match(`https?://`+hostPort+`/?`, "one URL such as https://etcd0:2379: give several as a list").hidden(),
 	"unit":       match(`[A-Za-z0-9_][A-Za-z0-9_.:@-]{0,200}`, "a systemd unit's name, such as ssh.service"),
-	"pem cert":   {free: true, more: pemCertificates},
-	"pem key":    {free: true, more: pemKey},
-	"text":       {free: true, more: noNUL},
-	"bytes":      {free: true},
-	"xml":        {free: true, more: wellFormed},
+	"pem cert":   {freeForm: true, extraCheck: pemCertificates},
+	"pem key":    {freeForm: true, extraCheck: pemKey},
+	"text":       {freeForm: true, extraCheck: noNUL},
+	"bytes":      {freeForm: true},
+	"xml":        {freeForm: true, extraCheck: wellFormed},
 }
 
 func (r rule) check(text string) error {
 	switch {
-	case !r.free && len(text) > maxLine:
+	case !r.freeForm && len(text) > maxLine:
 		return fmt.Errorf("is longer than the limit of %d bytes", maxLine)
 	case r.pattern == nil || r.pattern.MatchString(text):
 	case r.private:
@@ -90,8 +90,8 @@ func (r rule) check(text string) error {
 	default:
 		return fmt.Errorf("must be %s, not %q", r.want, shownKey(text))
 	}
-	if r.more != nil {
-		return r.more(text)
+	if r.extraCheck != nil {
+		return r.extraCheck(text)
 	}
 	return nil
 }
@@ -110,10 +110,10 @@ func noDots(path string) error {
 	return nil
 }
 
-var droversOwn = regexp.MustCompile(`^DROVER_(STACK|GROUP|INDEX|HOSTNAME|ADDRESS|ADDRESSES_.*|HOSTS_.*)$`)
+var reservedVariable = regexp.MustCompile(`^DROVER_(STACK|GROUP|INDEX|HOSTNAME|ADDRESS|ADDRESSES_.*|HOSTS_.*)$`)
 
-func notDrovers(name string) error {
-	if droversOwn.MatchString(name) {
+func notReserved(name string) error {
+	if reservedVariable.MatchString(name) {
 		return errors.New("is a variable that Drover sets: choose another name")
 	}
 	return nil

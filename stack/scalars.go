@@ -25,7 +25,7 @@ func parserOf[T any](parse func(string) (T, error)) parser {
 	}
 }
 
-// parsers read the text as written, whatever type YAML would give it.
+// parsers parse the text exactly as it was written. They ignore the type that YAML would give it.
 var parsers = map[reflect.Type]parser{
 	reflect.TypeFor[int]():             parserOf(parseInt),
 	reflect.TypeFor[float64]():         parserOf(parseFloat),
@@ -41,7 +41,7 @@ var parsers = map[reflect.Type]parser{
 	reflect.TypeFor[BootVolume]():      parserOf(parseBootVolume),
 }
 
-// parseScalar reads text as a t, under f's rules.
+// parseScalar parses text as a value of type t, and checks it against f's rules.
 func parseScalar(text string, t reflect.Type, f field) (reflect.Value, error) {
 	parse := parsers[t]
 	if parse == nil {
@@ -54,13 +54,13 @@ func parseScalar(text string, t reflect.Type, f field) (reflect.Value, error) {
 	value, err := parse(strings.TrimSpace(text))
 	switch {
 	case err != nil:
-		return value, fmt.Errorf("%q %w", clip(text), err)
+		return value, fmt.Errorf("%q %w", truncate(text), err)
 	case f.is == "positive" && value.IsZero():
 		return value, errors.New("must be more than 0")
 	case t.Kind() != reflect.Int || value.Int() >= int64(f.min) && value.Int() <= int64(f.max):
 		return value, nil
 	case f.min == f.max:
-		return value, fmt.Errorf("%d is not supported by this version of Drover, which reads %d", value.Int(), f.min)
+		return value, fmt.Errorf("%d is not supported: this release of Drover reads only version %d", value.Int(), f.min)
 	}
 	return value, fmt.Errorf("must be from %d to the limit of %d, not %d", f.min, f.max, value.Int())
 }
@@ -69,7 +69,7 @@ func parseText(text string, f field) (string, error) {
 	if len(f.oneOf) > 0 {
 		word := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "_", "-")
 		if !slices.Contains(f.oneOf, word) {
-			return "", fmt.Errorf("must be one of %s, not %q", strings.Join(f.oneOf, ", "), clip(text))
+			return "", fmt.Errorf("must be one of %s, not %q", strings.Join(f.oneOf, ", "), truncate(text))
 		}
 		return word, nil
 	}
@@ -85,12 +85,12 @@ func parseText(text string, f field) (string, error) {
 }
 
 var (
-	// Three zeros after the point may be a thousands separator.
+	// wholeNumber accepts 1.0 and 1.00, but not 1.000, where the point may be a thousands separator.
 	wholeNumber = regexp.MustCompile(`^([+-]?\d+(?:_\d+)*)(?:\.00?)?$`)
 	quantity    = regexp.MustCompile(`^(\d+(?:_\d+)*(?:\.\d+)?|\.\d+)[\s\x{a0}\x{202f}]*([a-zµ]*)[\s\x{a0}]*`)
 	sizeUnit    = regexp.MustCompile(`^(?:([kmgt])(?:i?b|i)?|b|bytes?)$`)
 	thousands   = regexp.MustCompile(`(?i)^[1-9]\d{0,2}\.\d{3}[^\dgt]*$`)
-	errComma    = errors.New("has a comma: write a decimal point, and nothing between thousands")
+	errComma    = errors.New("has a comma: use a point for decimals, and no thousands separator")
 )
 
 func parseInt(text string) (int, error) {
@@ -106,7 +106,7 @@ func parseInt(text string) (int, error) {
 func parseFloat(text string) (float64, error) {
 	n, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) || n < 0 {
-		return 0, errors.New("is not a number from 0 up, such as 0.5")
+		return 0, errors.New("is not a number of 0 or more, such as 0.5")
 	}
 	return n, nil
 }
@@ -121,7 +121,7 @@ func parseBool(text string) (bool, error) {
 	return false, errors.New("is neither true nor false")
 }
 
-// cutQuantity takes a number and its unit from the start of text.
+// cutQuantity parses a number and its unit at the start of text, and returns the remaining text.
 func cutQuantity(text string) (number float64, unit, rest string, ok bool) {
 	parts := quantity.FindStringSubmatch(text)
 	if parts == nil {
@@ -131,7 +131,7 @@ func cutQuantity(text string) (number float64, unit, rest string, ok bool) {
 	return number, parts[2], text[len(parts[0]):], err == nil
 }
 
-// parseSize takes every unit as binary, as QEMU does, and rounds up to whole MiB, as libvirt does with memory.
+// parseSize treats every unit as binary (1 GB is 1 GiB), as QEMU does. It rounds up to a whole MiB, as libvirt does for memory.
 func parseSize(text string) (Size, error) {
 	number, unit, rest, ok := cutQuantity(strings.ToLower(text))
 	parts := sizeUnit.FindStringSubmatch(unit)
@@ -139,7 +139,7 @@ func parseSize(text string) (Size, error) {
 	case strings.Contains(text, ","):
 		return 0, errComma
 	case thousands.MatchString(text):
-		return 0, errors.New("may have a point between thousands: write the digits alone")
+		return 0, errors.New("is ambiguous, because the point may be a thousands separator: write it without the point")
 	case ok && unit == "" && rest == "":
 		return 0, errors.New("needs a unit, such as MiB or GiB")
 	case !ok || rest != "" || parts == nil:
@@ -248,7 +248,7 @@ func parseRange(text string) (AddressRange, error) {
 	first, err1 := parseAddress(strings.TrimSpace(from))
 	last, err2 := parseAddress(strings.TrimSpace(to))
 	if err1 != nil || err2 != nil || last.Less(first) {
-		return AddressRange{}, errors.New("is not an address, a rising range such as 10.17.0.2-10.17.0.9, or a subnet")
+		return AddressRange{}, errors.New("is not an address, an ascending range such as 10.17.0.2-10.17.0.9, or a subnet")
 	}
 	return AddressRange{first, last}, nil
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "write schema.json and the expected problems anew")
+var update = flag.Bool("update", false, "rewrite schema.json and the expected problems")
 
 func TestSchemaMatchesTypes(t *testing.T) {
 	g := generator{}
@@ -26,7 +26,7 @@ func TestSchemaMatchesTypes(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if !slices.Equal(Schema(), want) {
-		t.Error("schema.json is out of step with the types: run `go generate ./stack`")
+		t.Error("schema.json does not match the types: run `go generate ./stack`")
 	}
 }
 
@@ -52,7 +52,7 @@ type schema struct {
 	Definitions       generator          `json:"definitions,omitempty"`
 }
 
-// generator holds the definitions. Every key takes null, and none is required, since files merge.
+// generator holds the schema's definitions. Every key accepts null and no key is required, because a file may be merged with others.
 type generator map[string]*schema
 
 func orNull(types ...string) *schema { return &schema{Type: append(types, "null")} }
@@ -84,8 +84,8 @@ func (g generator) of(t reflect.Type, f field) *schema {
 		return s
 	}
 	s := g.object(t)
-	if alone, ok := aloneField(t); ok {
-		s = &schema{AnyOf: []*schema{s, g.of(alone.typ, alone)}}
+	if shorthand, ok := shorthandField(t); ok {
+		s = &schema{AnyOf: []*schema{s, g.of(shorthand.typ, shorthand)}}
 	}
 	return g.define(t.Name(), s)
 }
@@ -125,15 +125,15 @@ func scalarSchema(t reflect.Type, f field) *schema {
 	case t == reflect.TypeFor[Size]():
 		s.Description, s.Pattern = "a size with a unit, such as 4GiB", `^[0-9._]+\s*[KkMmGgTtBb]`
 	case t.Kind() == reflect.String || t == reflect.TypeFor[FileMode]():
-		s = orNull("string", "number") // read as written
+		s = orNull("string", "number") // Drover reads a number here as text
 		if rule.pattern != nil {
 			s.Description, s.Pattern = rule.want, rule.pattern.String()
 		}
 	}
-	if f.fallback != "" {
-		s.Default = json.RawMessage(f.fallback)
+	if f.defaultValue != "" {
+		s.Default = json.RawMessage(f.defaultValue)
 		if slices.Contains(s.Type, "string") {
-			s.Default = json.RawMessage(`"` + f.fallback + `"`)
+			s.Default = json.RawMessage(`"` + f.defaultValue + `"`)
 		}
 	}
 	return s

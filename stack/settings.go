@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// Settings are the machine keys, which `defaults`, a group and a named machine all take.
+// Settings are the machine keys. They can be set under `defaults`, on a group and on a named machine.
 type Settings struct {
 	Image  Image `yaml:"image"`
 	CPUs   int   `yaml:"cpus" range:"1 1024" default:"1"`
 	Memory Size  `yaml:"memory" default:"1GiB"`
-	// Disk is 0 when unset: the image's size then serves, or 10GiB if that is more.
+	// Disk is 0 if it is not set. The root disk then has the image's size, but at least 10GiB.
 	Disk      Size            `yaml:"disk"`
 	Disks     map[string]Disk `yaml:"disks" keys:"serial"`
 	CDROM     Image           `yaml:"cdrom"`
@@ -31,7 +31,7 @@ type Settings struct {
 	Guest    Guest  `yaml:"guest" oneof:"cloud-init ignition none"`
 	User     string `yaml:"user" is:"user"`
 	Password Secret `yaml:"password" is:"line"`
-	// SSHPassword lets Password log in by SSH. Without it, the password works only on the console.
+	// SSHPassword makes Password work for SSH logins. Without it, the password works only on the console.
 	SSHPassword bool `yaml:"ssh_password"`
 	// AuthorizedKeys is nil when the file sets none, and empty when it says `[]`.
 	AuthorizedKeys []string          `yaml:"authorized_keys" is:"public key" merge:"append"`
@@ -54,13 +54,13 @@ type Settings struct {
 	Vars     Vars             `yaml:"vars" keys:"variable"`
 }
 
-// Disk is an extra blank disk. The file may give its size alone.
+// Disk is an extra blank disk. As a short form, the file may give only the size.
 type Disk struct {
 	Size Size `yaml:"size" need:"alone"`
 	Bus  Bus  `yaml:"bus" oneof:"virtio scsi sata" default:"virtio"`
 }
 
-// NIC is an interface after the primary one. The file may give its network alone.
+// NIC is an extra network interface. As a short form, the file may give only the network.
 type NIC struct {
 	// Network is a key of `networks`.
 	Network       string     `yaml:"network" is:"line" need:"alone"`
@@ -70,9 +70,9 @@ type NIC struct {
 	Model         string     `yaml:"model" is:"word"`
 }
 
-// File is one that first boot writes in the guest.
+// File is a file that is written in the guest at first boot.
 type File struct {
-	// Source is the local file. Once loaded, Content holds its bytes, unchanged.
+	// Source is the path of a local file. Load copies that file's bytes into Content, unchanged.
 	Source  string   `yaml:"file" is:"line"`
 	Content Secret   `yaml:"content" is:"bytes"`
 	Mode    FileMode `yaml:"mode" default:"0644"`
@@ -85,7 +85,7 @@ type Probe struct {
 	Port  int    `yaml:"port" range:"1 65535"`
 	HTTP  string `yaml:"http" is:"request"`
 	HTTPS string `yaml:"https" is:"request"`
-	// Status is 0 when unset: any status from 200 to 399 then passes.
+	// Status is 0 if it is not set. Any status from 200 to 399 then passes.
 	Status  int    `yaml:"status" range:"100 599"`
 	Verify  bool   `yaml:"verify"`
 	Command string `yaml:"command" is:"text"`
@@ -101,7 +101,7 @@ const (
 	SATA   Bus = "sata"
 )
 
-// BootDevice is a kind of device that the firmware tries.
+// BootDevice is a kind of device that the firmware tries to boot from.
 type BootDevice string
 
 // The boot devices.
@@ -111,7 +111,7 @@ const (
 	BootNetwork BootDevice = "network"
 )
 
-// Firmware is what starts the machine.
+// Firmware is the kind of firmware that boots the machine.
 type Firmware string
 
 // The firmwares.
@@ -120,10 +120,10 @@ const (
 	UEFI Firmware = "uefi"
 )
 
-// Addressing says how the guest learns its address.
+// Addressing says how the guest gets its address.
 type Addressing string
 
-// The ways to learn an address.
+// The values of Addressing.
 const (
 	DHCP   Addressing = "dhcp"
 	Static Addressing = "static"
@@ -142,7 +142,7 @@ const (
 // Wait is how far a machine must get before its probes run.
 type Wait string
 
-// The levels of waiting. Each includes those before it.
+// The wait levels. Each level includes the ones before it.
 const (
 	WaitStarted     Wait = "started"
 	WaitAddress     Wait = "address"
@@ -150,10 +150,10 @@ const (
 	WaitProvisioned Wait = "provisioned"
 )
 
-// OnChange says what becomes of a machine whose first-boot input has changed.
+// OnChange says what happens to a machine whose first-boot settings have changed.
 type OnChange string
 
-// The answers to a change.
+// The values of OnChange.
 const (
 	Keep    OnChange = "keep"
 	Replace OnChange = "replace"

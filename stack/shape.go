@@ -30,21 +30,22 @@ type groupSettings struct {
 	Settings `yaml:",inline"`
 }
 
-// field is a key of the file. Its struct tags drive checking, merging, defaults and the schema alike.
+// field describes a key of the stack file. It comes from struct tags, which control checking, merging, defaults and the schema.
 // The tags of a list or a map apply to its values.
 type field struct {
 	key   string
 	index []int
 	typ   reflect.Type
-	// is and keys name the rules for a value and for a map's keys.
+	// is names the rule for the value, and keys names the rule for a map's keys. Both are entries of the map `rules`.
 	is, keys string
 	oneOf    []string
 	min, max int
-	// fallback is the default, as the file would write it.
-	fallback string
-	appends  bool
-	// needed keys must be there once all is merged. The file may give the value of an alone key in place of its map.
-	needed, alone bool
+	// defaultValue is the default, as it would be written in the file.
+	defaultValue string
+	appends      bool
+	// required is true if the key must be set after merging. shorthand (the tag `need:"alone"`) also lets the file
+	// give this key's value instead of the whole map. For example, `data: 20GiB` means `data: {size: 20GiB}`.
+	required, shorthand bool
 }
 
 var (
@@ -72,7 +73,7 @@ func fieldsOf(t reflect.Type) []field {
 		}
 		out := field{
 			key: tag("yaml"), index: f.Index, typ: f.Type, is: tag("is"), keys: tag("keys"), oneOf: strings.Fields(tag("oneof")),
-			fallback: tag("default"), appends: tag("merge") == "append", needed: tag("need") != "", alone: tag("need") == "alone",
+			defaultValue: tag("default"), appends: tag("merge") == "append", required: tag("need") != "", shorthand: tag("need") == "alone",
 		}
 		if f.Type.Kind() == reflect.Int {
 			if _, err := fmt.Sscan(tag("range"), &out.min, &out.max); err != nil {
@@ -93,17 +94,17 @@ func keysOf(t reflect.Type) []string {
 	return keys
 }
 
-// aloneField returns the key whose value may stand for the whole map, if there is one.
-func aloneField(t reflect.Type) (field, bool) {
+// shorthandField returns the key whose value may be written instead of the whole map, if t has such a key.
+func shorthandField(t reflect.Type) (field, bool) {
 	for _, f := range fieldsOf(t) {
-		if f.alone || t == imageType && f.key == "source" {
+		if f.shorthand || t == imageType && f.key == "source" {
 			return f, true
 		}
 	}
 	return field{}, false
 }
 
-// isScalar reports whether the file gives a t as one piece of text.
+// isScalar reports whether a value of type t is written as a single YAML scalar.
 func isScalar(t reflect.Type) bool {
 	return parsers[t] != nil || t.Kind() == reflect.String
 }

@@ -19,33 +19,33 @@ type Stack struct {
 	// Groups are in the order of the file.
 	Groups    []Group
 	Inventory Inventory
-	// TTL is how long after the last `up` the stack is removed, or 0.
+	// TTL is the time after the last `up` at which the stack is removed. It is 0 if the stack never expires.
 	TTL time.Duration
-	// OwnKeys are the user's public keys, with that of SSH.Key. They serve machines that set no authorized_keys.
+	// OwnKeys are the user's public keys, including the public key of SSH.Key. Machines that do not set authorized_keys get these.
 	OwnKeys []string
-	// Missing lists what the file names but this host lacks: an environment variable that holds
-	// a secret, a key or secret file, a local image, an ISO or an Ignition file. The file is sound, but it
-	// cannot be brought up as it is. A missing secret holds a stand-in, so that the stack still renders.
+	// Missing lists the things that the file refers to, but that this host does not have: a secret's environment variable,
+	// a key or secret file, a local image, an ISO or an Ignition file. The stack file is valid, but `up` needs these things.
+	// A missing secret is replaced by a placeholder, so that the stack can still be rendered.
 	Missing Problems
 }
 
 // Group is a set of machines with one purpose. It may be empty.
 type Group struct {
 	Name string
-	// Counted says that the group has `count`, so its machines' names end in their index.
+	// Counted is true if the group has `count`. The hostnames of its machines then end in their index.
 	Counted  bool
 	Machines []Machine
 }
 
-// Machine is one machine, with the defaults, its group's keys and its own merged.
+// Machine is one machine. Its settings are merged from the defaults, its group's keys and its own keys.
 type Machine struct {
-	// Index counts from 0 within the group. Named machines count in the order of the file.
+	// Index is the machine's position in its group, from 0. Named machines are numbered in the order of the file.
 	Index int
 	// Name is set for a machine listed under `machines`.
 	Name     string
 	Hostname string
-	// Settings hold this machine's own AddressOffset: an inherited one has Index added.
-	// The machines of a counted group share their maps, roles and lists, except for NICs.
+	// Settings are the merged keys. If AddressOffset is inherited, Index has already been added to it.
+	// The machines of a group with `count` share the same maps, roles and lists in memory. Only NICs is copied.
 	Settings
 }
 
@@ -57,13 +57,13 @@ type Libvirt struct {
 
 // SSH says how guests are reached.
 type SSH struct {
-	// Key is the path of a private key of the user's. Its public half is authorised on every
-	// machine, and it is offered to the jump host.
+	// Key is the path of one of the user's private keys. Drover authorises its public key on every machine,
+	// and offers the key to the jump host.
 	Key string `yaml:"key" is:"line"`
 	// Jump is "auto", "none" or [user@]host[:port].
 	Jump string `yaml:"jump" is:"jump" default:"auto"`
-	// From lists who may reach SSH and the probes' ports through the stack's own security group, on OpenStack.
-	// If it is empty, that is the address from which Drover connects.
+	// From lists the addresses that may connect to SSH and to the probes' ports, in the stack's own security group on OpenStack.
+	// If it is empty, only the address from which Drover connects is allowed.
 	From []AddressOrSubnet `yaml:"from"`
 }
 
@@ -77,10 +77,10 @@ const (
 	Isolated NetworkMode = "isolated"
 )
 
-// Network is one that the stack owns, or borrows when Existing or Bridge is set.
+// Network is a network of the stack. The stack borrows it if Existing or Bridge is set, and owns it otherwise.
 type Network struct {
 	Mode NetworkMode `yaml:"mode" oneof:"nat route isolated"`
-	// CIDR may be unset: the primary network then takes a free /24, and another is a bare wire.
+	// CIDR is optional. Without it, the primary network gets a free /24, and an extra network is layer 2 only.
 	CIDR     netip.Prefix   `yaml:"cidr"`
 	Domain   string         `yaml:"domain" is:"domain"`
 	MTU      int            `yaml:"mtu" range:"576 65535"`
@@ -90,7 +90,7 @@ type Network struct {
 	Bridge   string       `yaml:"bridge" is:"interface"`
 	Gateway  netip.Addr   `yaml:"gateway"`
 	DNS      []netip.Addr `yaml:"dns"`
-	// External is the OpenStack network through which an owned one reaches the outside.
+	// External is the OpenStack external network that the stack's router connects to.
 	External string `yaml:"external" is:"line"`
 }
 
@@ -112,7 +112,7 @@ type Inventory struct {
 	Path   string          `yaml:"path" is:"line"`
 	Format InventoryFormat `yaml:"format" oneof:"ini yaml json"`
 	Vars   Vars            `yaml:"vars" keys:"variable"`
-	// Groups are further groups. Once loaded, each member is a group's name or a full hostname.
+	// Groups are extra Ansible groups. After Load, each member is a group's name or a full hostname.
 	Groups map[string][]string `yaml:"groups" keys:"section" is:"line"`
 }
 

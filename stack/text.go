@@ -16,12 +16,12 @@ import (
 	"github.com/drover-vm/drover/internal/textfile"
 )
 
-// readFile reads a file of up to maxFileSize. Its errors leave the path to the caller.
+// readFile reads a file of up to maxFileSize bytes. Its errors do not include the path, so the caller must add it.
 func readFile(path string) ([]byte, error) { return textfile.ReadBytes(path, maxFileSize>>20) }
 
-func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+func isNotExist(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
-// decodeText is textfile.Decode, with the line of a bad byte in a syntaxError.
+// decodeText calls textfile.Decode. For invalid UTF-8, it returns a syntaxError with the line number.
 func decodeText(data []byte) (string, error) {
 	text, err := textfile.Decode(data)
 	if invalid, ok := errors.AsType[*textfile.NotUTF8Error](err); ok {
@@ -30,7 +30,7 @@ func decodeText(data []byte) (string, error) {
 	return text, err
 }
 
-// resolve makes a path absolute, from dir or from ~.
+// resolve makes a path absolute. A relative path starts at dir, and ~ is the home folder.
 func resolve(dir, path string) string {
 	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
 		return filepath.Join(home, path[1:])
@@ -41,7 +41,7 @@ func resolve(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// syntaxError never quotes the text, which may hold a secret.
+// syntaxError is an error at a line of a file. It never quotes the file's text, which may contain a secret.
 type syntaxError struct {
 	line  int
 	cause string
@@ -63,10 +63,10 @@ func parseYAML(text string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, explain(text, err)
+			return nil, explainYAMLError(text, err)
 		case doc.Content[0].ShortTag() == "!!null":
 		case root != nil:
-			return nil, &syntaxError{doc.Line, "a second YAML document starts here: give each a file of its own"}
+			return nil, &syntaxError{doc.Line, "a second YAML document starts here: put each document in its own file"}
 		default:
 			root = doc.Content[0]
 		}
@@ -76,13 +76,13 @@ func parseYAML(text string) (*yaml.Node, error) {
 var (
 	yamlError     = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-	// slips are what the parser's own words don't name.
-	slips = []struct {
+	// commonMistakes are mistakes that the YAML parser's own messages do not explain.
+	commonMistakes = []struct {
 		pattern *regexp.Regexp
 		cause   string
 	}{
-		{regexp.MustCompile(`^ *\t`), "a tab indents this line: YAML takes only spaces"},
-		{regexp.MustCompile(`^\s*-?\x{a0}|:\x{a0}`), "this line has a no-break space: type a plain one"},
+		{regexp.MustCompile(`^ *\t`), "a tab indents this line: YAML allows only spaces"},
+		{regexp.MustCompile(`^\s*-?\x{a0}|:\x{a0}`), "this line has a no-break space: replace it with a normal space"},
 		{regexp.MustCompile(`[:\-\[,] *[“”„‘’]`), `this line has curly quotes: type straight ones (")`},
 		{regexp.MustCompile(`^\s*[\w-]+ *=`), "YAML writes `key: value`, with no equals sign"},
 		{regexp.MustCompile(`^\s*\w+:[^\s/]`), "a space must follow the key's colon"},
@@ -91,12 +91,12 @@ var (
 	controls = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f]`)
 )
 
-func explain(text string, err error) error {
+func explainYAMLError(text string, err error) error {
 	parts := yamlError.FindStringSubmatch(err.Error())
 	if parts == nil {
 		return &syntaxError{cause: "this is not YAML"}
 	}
-	line, _ := strconv.Atoi(parts[1]) // the parser gives none for the first line
+	line, _ := strconv.Atoi(parts[1]) // the parser gives no number for the first line
 	cause := parts[2]
 	switch anchor := unknownAnchor.FindStringSubmatch(cause); {
 	case anchor != nil:
@@ -107,12 +107,12 @@ func explain(text string, err error) error {
 	case strings.Contains(cause, "max depth"):
 		return &syntaxError{max(line, 1), tooDeep}
 	}
-	// The parser may blame a line next to the one at fault.
+	// The parser may report a line next to the wrong one, so look at the nearby lines too.
 	lines := strings.Split(text, "\n")
 	for i := max(line-2, 0); i < min(line+2, len(lines)); i++ {
-		for _, slip := range slips {
-			if slip.pattern.MatchString(lines[i]) {
-				return &syntaxError{i + 1, slip.cause}
+		for _, mistake := range commonMistakes {
+			if mistake.pattern.MatchString(lines[i]) {
+				return &syntaxError{i + 1, mistake.cause}
 			}
 		}
 	}

@@ -43,7 +43,7 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	}
 }
 
-func TestASlipIsNamed(t *testing.T) {
+func TestCommonMistakesAreExplained(t *testing.T) {
 	workIn(t)
 	for text, want := range map[string]string{
 		box + "\tcpus: 2\n":                       "stack.yaml:5: a tab indents this line",
@@ -59,7 +59,7 @@ func TestASlipIsNamed(t *testing.T) {
 		box + "---\n" + box:                       "stack.yaml:5: a second YAML document starts here",
 		"- name: s\n":                             "stack.yaml:1: a stack file is a map",
 		box + "    memory: 1,5 GiB\n":             `stack.yaml:5: groups.box.memory: "1,5 GiB" has a comma`,
-		box + "    memory: 2.048 MiB\n":           `stack.yaml:5: groups.box.memory: "2.048 MiB" may have a point between thousands`,
+		box + "    memory: 2.048 MiB\n":           `stack.yaml:5: groups.box.memory: "2.048 MiB" is ambiguous, because the point may be a thousands separator`,
 		box + "    disk: 25769803776\n":           `stack.yaml:5: groups.box.disk: "25769803776" needs a unit`,
 		box + "network:\n  mtu: 1.500\n":          `stack.yaml:6: network.mtu: "1.500" is not a whole number in plain digits`,
 		box + "network: {mtu: 1,500}\n":           "stack.yaml:5: network.mtu: a comma ends the value",
@@ -67,7 +67,7 @@ func TestASlipIsNamed(t *testing.T) {
 		box + "    timeout: 1:30\n":               `stack.yaml:5: groups.box.timeout: "1:30" is not a duration`,
 		strings.Replace(box, "image", "Image", 1): `stack.yaml:4: groups.box.Image: unknown key: did you mean "image"?`,
 	} {
-		if got := refusal(t, text); !strings.Contains(got, want) {
+		if got := loadError(t, text); !strings.Contains(got, want) {
 			t.Errorf("%q:\n got %s\nwant %s", text, got, want)
 		}
 	}

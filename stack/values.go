@@ -14,7 +14,7 @@ type MAC string
 // FileMode is a file's permission bits. The file gives them in octal.
 type FileMode uint32
 
-// AddressOrSubnet is a subnet. The file may give a lone address, which stands for a /32.
+// AddressOrSubnet is a subnet. The file may also give a single address, which means a /32.
 type AddressOrSubnet struct{ Subnet netip.Prefix }
 
 // AddressRange runs from First to Last. The file gives an address, FIRST-LAST or a CIDR.
@@ -36,7 +36,7 @@ func (s Secret) Reveal() string { return s.value }
 // String hides the text from fmt.
 func (s Secret) String() string { return "(secret)" }
 
-// Format hides it from the verbs that do not call String.
+// Format hides the text from the fmt verbs that do not call String, such as %#v.
 func (s Secret) Format(f fmt.State, _ rune) { fmt.Fprint(f, s.String()) }
 
 // Document is a user's own configuration. The file gives a path or, for cloud-init, an inline map.
@@ -45,15 +45,15 @@ type Document struct {
 	Text string
 }
 
-// Image is a disk image or an ISO. Exactly one of Source, Existing and None is set, unless all is unset.
+// Image is a disk image or an ISO. If the key is set, exactly one of Source, Existing and None is set.
 type Image struct {
 	// Source is an absolute path, an http or https URL, or a catalog name.
 	Source string `yaml:"source" is:"source"`
-	// SHA256 covers the file as published, before it is decompressed. It is lower-case hex.
+	// SHA256 is the checksum of the file as published, before it is decompressed. It is lower-case hex.
 	SHA256 string `yaml:"sha256" is:"sha256"`
-	// Existing borrows a volume of the pool or, on OpenStack, an image of the cloud.
+	// Existing names a volume in the storage pool to borrow. On OpenStack, it names an image of the cloud.
 	Existing string `yaml:"existing" is:"object"`
 	None     bool   `yaml:"-"`
-	// Written is Source as the file gives it, the same for everyone who shares the file.
+	// Written is Source exactly as the file gives it. Unlike an absolute path, it is the same for everyone who shares the file.
 	Written string `yaml:"-"`
 }
