@@ -27,10 +27,10 @@ func (m Machine) env() (string, error) {
 	for _, name := range slices.Sorted(maps.Keys(m.Profile.FirstBoot.Env)) {
 		value := m.Texts[m.Profile.FirstBoot.Env[name]]
 		if !variableName.MatchString(name) {
-			return "", fault.Permanent("env: %q cannot name a variable", name).Try("use only letters, digits and underscores")
+			return "", fault.Permanent("env: %q is not a valid variable name", name).Try("use only letters, digits and underscores")
 		}
 		if strings.Contains(value, "\x00") {
-			return "", fault.Permanent("env.%s holds a NUL byte, which no variable can", name).Try("pass binary data with `files`")
+			return "", fault.Permanent("env.%s contains a NUL byte, which is not allowed in a variable", name).Try("pass binary data with `files`")
 		}
 		set(name, value)
 	}

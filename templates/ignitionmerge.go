@@ -84,7 +84,7 @@ func mergeIgnition(userConfig string, own types.Config) ([]byte, error) {
 func mergeOver(userConfig string, own types.Config) ([]byte, error) {
 	var head struct{ Ignition types.Ignition }
 	if err := json.Unmarshal([]byte(userConfig), &head); err != nil {
-		return nil, fault.Permanent("ignition: %w", err).Try("give Ignition's JSON: `butane` makes it from YAML")
+		return nil, fault.Permanent("ignition: %w", err).Try("give an Ignition config in JSON: `butane` converts a Butane YAML file to it")
 	}
 	merged, err := mergeAs(head.Ignition.Version, own, []byte(userConfig))
 	if err == nil && head.Ignition.Config.Replace.Source != nil {

@@ -20,7 +20,7 @@ func (m Machine) passwordHash() (string, error) {
 	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.DefaultCost)
 	if err != nil {
-		return "", fault.Permanent("password: %w", err).Try("choose a shorter one")
+		return "", fault.Permanent("password: %w", err).Try("choose a shorter password")
 	}
 	return string(hash), nil
 }

@@ -16,7 +16,7 @@ var (
 // Word returns a name unchanged, for a format that has no quoting. It refuses a name with characters that the format could interpret.
 func Word(name string) (string, error) {
 	if !wordPattern.MatchString(name) {
-		return "", fault.Permanent("%q is not a name", name).Try("use only letters, digits, dots, hyphens and underscores")
+		return "", fault.Permanent("%q is not a valid name", name).Try("use only letters, digits, dots, hyphens and underscores")
 	}
 	return name, nil
 }

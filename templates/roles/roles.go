@@ -59,7 +59,7 @@ func Decode(stored spec.Roles) (enabled []Enabled, err error) {
 		}
 	}
 	if len(unread) > 0 {
-		err = fault.Permanent("this Drover cannot read the role %s in the run's request", unread[0].Key).
+		err = fault.Permanent("this version of Drover cannot read the role %s in the run's request", unread[0].Key).
 			Try("run the same version of Drover on the command line and on every worker")
 	}
 	return enabled, err
