@@ -146,7 +146,7 @@ func TestADiskNeverGoesBackBehindAnExternalSnapshot(t *testing.T) {
 	u.run("up", "--yes", "--force", "--timeout=0", "--set", "groups.m.disks.data=2GiB").expect(1, refusal)
 	tool(t, "virsh", "destroy "+keepDomain+"; undefine "+keepDomain)
 	u.run("up", "--yes").expect(1, refusal, "keep-m-volume.x")
-	u.run("down", "--yes").expect(0, "keep-m-disk-data.x stays")
+	u.run("down", "--yes").expect(0, "keep-m-disk-data.x is kept")
 	tool(t, "virsh", "vol-delete --pool default keep-m-volume.x; vol-delete --pool default keep-m-disk-data.x")
 	wantObjects(t, before)
 }
