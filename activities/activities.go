@@ -1,7 +1,7 @@
-// Package activities holds the steps of Drover's workflows. Each one ensures an outcome, and so is safe to repeat.
+// Package activities holds the steps of Drover's workflows. Each step is idempotent, so it is safe to retry.
 //
-// A step's input names its run and its subject, and no more: the step reads the rest from the run's
-// request and from the hypervisor. That keeps histories small and legible.
+// A step's input only names its run and the object that it works on.
+// The step reads everything else from the run's request and from the hypervisor. That keeps workflow histories small and easy to read.
 package activities
 
 import (
@@ -17,17 +17,17 @@ import (
 
 // Request is the input of a stack's workflow.
 type Request struct {
-	// Holder is the user and host that asked.
+	// Holder is the user and host that started the run.
 	Holder string `json:"holder"`
-	// Consent lists all that the run may restart or destroy.
+	// Consent lists everything that the user has allowed the run to restart or destroy.
 	Consent []plan.Consent `json:"consent,omitempty"`
 	Options plan.Options   `json:"options,omitzero"`
-	// Expired is the ID of a stack whose ttl has run out. It is consent to remove that stack, unless it has been renewed.
+	// Expired is the ID of a stack whose ttl has expired. It counts as consent to remove that stack, unless the ttl was renewed.
 	Expired string      `json:"expired,omitempty"`
 	Stack   *spec.Stack `json:"stack"`
 }
 
-// Run names the workflow run whose input is the Request.
+// Run identifies the workflow run whose input is the Request.
 type Run struct {
 	Workflow string `json:"workflow"`
 	ID       string `json:"id"`
@@ -35,31 +35,31 @@ type Run struct {
 
 // Step is the input of most activities.
 type Step struct {
-	// Machine is a hostname, for a step of one machine.
+	// Machine is the hostname, if the step works on one machine.
 	Machine string `json:"machine,omitempty"`
-	// Leaving says that the step comes before the removals, and so is about the machine that the run found.
+	// Leaving is true if the step runs before the removals. It then works on the machine that existed when the run started.
 	Leaving bool `json:"leaving,omitempty"`
 	Run     Run  `json:"run"`
 }
 
-// Engine is what the activities need from the Temporal that runs them.
+// Engine is what the activities need from the Temporal server that runs them.
 type Engine interface {
-	// ID tells this Temporal from any other.
+	// ID returns a unique ID of this Temporal server.
 	ID(ctx context.Context) (string, error)
 	Request(ctx context.Context, run Run) (*Request, error)
 	SealKey() seal.Key
-	// Env returns the environment in which to act for a workflow.
+	// Env returns the environment variables to use for a workflow's steps.
 	Env(workflowID string) (session.Env, error)
 	// StackDir returns the user's folder for a stack's keys, or "" if the user may be on another host.
 	StackDir(workflowID string) string
-	// SetExpiry starts a stack's expiry timer, in place of any that runs. CancelExpiry stops it, if it runs.
+	// SetExpiry starts a stack's expiry timer, and replaces any running timer. CancelExpiry stops the timer, if there is one.
 	SetExpiry(ctx context.Context, expiry Expiry) error
 	CancelExpiry(ctx context.Context, workflowID string) error
-	// RenewalPending reports whether a command is about to renew the stack's ttl, though its run may not have started.
+	// RenewalPending reports whether a command is about to renew the stack's ttl. Its run may not have started yet.
 	RenewalPending(workflowID string) bool
 }
 
-// Activities are registered under the names of their methods. Histories hold those names, so they never change.
+// Activities are registered under their method names. Stored histories contain those names, so never rename a method.
 type Activities struct {
 	engine Engine
 	open   provider.Opener

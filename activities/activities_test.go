@@ -31,16 +31,16 @@ groups:
   web: {count: 2, after: [db]}
 `
 
-// site is an engine and a hypervisor in memory.
-type site struct {
+// fixture is an engine and a hypervisor in memory.
+type fixture struct {
 	*harness.Harness
 	t    *testing.T
 	host *memory.Provider
 }
 
-func newSite(t *testing.T) site {
+func newFixture(t *testing.T) fixture {
 	host := memory.New()
-	s := site{harness.New(t, host.Open), t, host}
+	s := fixture{harness.New(t, host.Open), t, host}
 	if err := os.WriteFile(filepath.Join(s.Dir, "disk.raw"), make([]byte, 1<<20), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -54,15 +54,15 @@ func withDriver(host *memory.Provider, driver provider.Driver) provider.Opener {
 	return func(spec.Target, session.Env) (*provider.Provider, error) { return p, nil }
 }
 
-func (s site) record() *record.Record {
+func (s fixture) record() *record.Record {
 	rec, _, _ := s.host.Load(s.t.Context(), "shop")
 	return rec
 }
 
-// removals consents to the loss of every machine that the stack has now.
-func (s site) removals() []plan.Consent { return s.consent(plan.Remove) }
+// removals returns consent to remove every machine that the stack has now.
+func (s fixture) removals() []plan.Consent { return s.consent(plan.Remove) }
 
-func (s site) consent(action plan.Action) (consent []plan.Consent) {
+func (s fixture) consent(action plan.Action) (consent []plan.Consent) {
 	if rec, _ := provider.CurrentRecord(s.t.Context(), s.host, s.record()); rec != nil {
 		for _, m := range rec.Machines {
 			consent = append(consent, plan.Consent{Action: action, UUID: m.UUID})
@@ -71,7 +71,7 @@ func (s site) consent(action plan.Action) (consent []plan.Consent) {
 	return consent
 }
 
-func (s site) must(workflow string) *workflows.Result {
+func (s fixture) must(workflow string) *workflows.Result {
 	s.t.Helper()
 	result, err := s.Run(workflow, s.Compile(shop), s.removals()...)
 	if err != nil {
@@ -80,15 +80,15 @@ func (s site) must(workflow string) *workflows.Result {
 	return result
 }
 
-func (s site) wantObjects(want []string) {
+func (s fixture) wantObjects(want []string) {
 	s.t.Helper()
 	if got := s.host.Objects(); !slices.Equal(got, want) {
 		s.t.Errorf("the hypervisor holds %q, want %q", got, want)
 	}
 }
 
-// before calls do ahead of each attempt at the named activity.
-func (s site) before(name string, do func(context.Context) error) {
+// before calls do before each attempt of the named activity.
+func (s fixture) before(name string, do func(context.Context) error) {
 	s.Around = func(ctx context.Context, attempt func() error) error {
 		if activity.GetInfo(ctx).ActivityType.Name == name {
 			if err := do(ctx); err != nil {
@@ -99,8 +99,8 @@ func (s site) before(name string, do func(context.Context) error) {
 	}
 }
 
-func TestConsentIsForOneIncarnation(t *testing.T) {
-	s := newSite(t)
+func TestConsentDoesNotCoverARecreatedMachine(t *testing.T) {
+	s := newFixture(t)
 	s.must(workflows.UpName)
 	earlier := s.removals()
 	s.must(workflows.DownName)
@@ -115,7 +115,7 @@ func TestConsentIsForOneIncarnation(t *testing.T) {
 }
 
 func TestARunThatLostItsLockChangesNothingMore(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.before("EnsureDomain", func(ctx context.Context) error {
 		lease, err := s.host.Lease(ctx, "shop")
 		if lease == nil {
@@ -132,7 +132,7 @@ func TestARunThatLostItsLockChangesNothingMore(t *testing.T) {
 }
 
 func TestABadImageIsFoundBeforeAnythingIsRemoved(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.must(workflows.UpName)
 	made := s.host.Objects()
 	_, err := s.Run(workflows.UpName, s.Compile(shop, "groups.web.count=0", "groups.cache.image=./none.raw"), s.removals()...)

@@ -18,7 +18,7 @@ type Status struct {
 	Total int64 `json:"total,omitempty"`
 }
 
-// attempt is one try at a step.
+// attempt is one execution of a step. Each retry is a new attempt.
 type attempt struct {
 	*runState
 	status atomic.Pointer[Status]
@@ -29,7 +29,8 @@ func (t *attempt) report(status Status) {
 	t.status.Store(&status)
 }
 
-// try runs one attempt at work on an object: it heartbeats, keeps other attempts off the object, and explains the error.
+// try runs work as one attempt on the named object.
+// It sends heartbeats, locks the object against other attempts on this worker, and converts the error for Temporal.
 func try[T any](ctx context.Context, a *Activities, run Run, object string, work func(*attempt) (T, error)) (result T, err error) {
 	t := &attempt{}
 	t.status.Store(&Status{})
@@ -37,7 +38,7 @@ func try[T any](ctx context.Context, a *Activities, run Run, object string, work
 
 	state, release, err := a.use(ctx, run)
 	if err != nil {
-		return result, explain(ctx, err, nil)
+		return result, activityError(ctx, err, nil)
 	}
 	defer release()
 	t.runState = state
@@ -47,10 +48,10 @@ func try[T any](ctx context.Context, a *Activities, run Run, object string, work
 	}
 	defer unlock()
 	result, err = work(t)
-	return result, explain(ctx, err, state.redactor)
+	return result, activityError(ctx, err, state.redactor)
 }
 
-// change is try for work that alters the stack, which only the holder of its lock may do.
+// change is like try, for work that modifies the stack. It first checks that the run still holds the stack's lock.
 func change(ctx context.Context, a *Activities, run Run, object string, work func(*attempt) error) error {
 	_, err := try(ctx, a, run, object, func(t *attempt) (struct{}, error) {
 		if err := t.checkLock(ctx); err != nil {
@@ -61,7 +62,8 @@ func change(ctx context.Context, a *Activities, run Run, object string, work fun
 	return err
 }
 
-// heartbeat proves only that the worker lives. A call that hangs is cut off by the provider's own watchdog.
+// heartbeat sends heartbeats until stop is called. They only prove that the worker is alive.
+// If a call hangs, the provider's own watchdog cancels it.
 func (t *attempt) heartbeat(ctx context.Context) (stop func()) {
 	done, stopped := make(chan struct{}), make(chan struct{})
 	go func() {

@@ -15,8 +15,8 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// WaitForAddress waits until the machine's address is known. Where no later step would show that the
-// guest is alive, it also waits to see the guest on the network.
+// WaitForAddress waits until the machine's address is known.
+// If no later step would show that the guest is alive, it also waits until the guest appears on the network.
 func (a *Activities) WaitForAddress(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
 		state, err := w.running(ctx)
@@ -32,7 +32,7 @@ func (a *Activities) WaitForAddress(ctx context.Context, in WaitStep) (WaitResul
 		case err != nil:
 			return err
 		case !found.IsValid() && !assigned.IsValid() && state.Progress.Ready && state.Progress.Address.IsValid():
-			return nil // the host's ARP table forgets a quiet guest
+			return nil // The host's ARP table drops a guest that sends no traffic.
 		case !found.IsValid():
 			return errors.New("the guest has no address yet")
 		case !assigned.IsValid():
@@ -44,7 +44,7 @@ func (a *Activities) WaitForAddress(ctx context.Context, in WaitStep) (WaitResul
 	})
 }
 
-// answers reports whether anything is at the address. A refusal is an answer too.
+// answers reports whether any host responds on port 22 of the address. A refused connection counts as a response.
 func (w *waiter) answers(ctx context.Context, address netip.Addr) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -55,11 +55,11 @@ func (w *waiter) answers(ctx context.Context, address netip.Addr) bool {
 	return err == nil || errors.Is(err, syscall.ECONNREFUSED)
 }
 
-// WaitForSSH waits for a login, with the host key verified.
+// WaitForSSH waits until an SSH login succeeds. It verifies the host key.
 func (a *Activities) WaitForSSH(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
 		return w.withSSH(ctx, func(client *guest.Client, state provider.State) error {
-			// sshd accepts the key a while before it lets the user in.
+			// sshd accepts the key some time before it lets the user run commands.
 			if _, err := client.BootID(); err != nil {
 				return err
 			}
@@ -68,26 +68,26 @@ func (a *Activities) WaitForSSH(ctx context.Context, in WaitStep) (WaitResult, e
 	})
 }
 
-// WaitForFirstBoot waits until cloud-init or Ignition has done its work, and records how that went.
+// WaitForFirstBoot waits until cloud-init or Ignition has finished, and records whether it succeeded.
 func (a *Activities) WaitForFirstBoot(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
 		return w.withSSH(ctx, func(client *guest.Client, state provider.State) error {
 			if state.Progress.Failed != "" {
 				return w.firstBootFailed(state.Progress.Failed)
 			}
-			w.report(Status{Doing: string(w.self.Guest) + " is at work"})
+			w.report(Status{Doing: string(w.self.Guest) + " is running"})
 			if err := client.AwaitBoot(w.self.Guest, w.until); err != nil || state.Progress.Provisioned {
 				return err
 			}
-			verdict, err := client.BootResult(w.self.Guest)
+			result, err := client.BootResult(w.self.Guest)
 			if err != nil {
 				return err
 			}
-			failure := w.redactor.Replace(verdict.Failure)
+			failure := w.redactor.Replace(result.Failure)
 			if err := w.mark(ctx, state, func(p *record.Progress) { p.Provisioned, p.Failed = failure == "", failure }); err != nil {
 				return err
 			}
-			if w.warning = verdict.Warning; failure != "" {
+			if w.warning = result.Warning; failure != "" {
 				return w.firstBootFailed(failure)
 			}
 			return nil
@@ -96,10 +96,10 @@ func (a *Activities) WaitForFirstBoot(ctx context.Context, in WaitStep) (WaitRes
 }
 
 func (m *machine) firstBootFailed(why string) error {
-	return fault.Permanent("%s", why).Try("look with `drover ssh %s`, mend the stack file, and run `drover up` to make the machine anew", m.self.Hostname)
+	return fault.Permanent("%s", why).Try("investigate with `drover ssh %s`, fix the stack file, and run `drover up` to recreate the machine", m.self.Hostname)
 }
 
-// Reboot restarts the guest once. The boot that must end is recorded first, so that no retry ends another.
+// Reboot restarts the guest exactly once. It records the current boot ID first, so that a retry does not reboot the guest again.
 func (a *Activities) Reboot(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
 		return w.withSSH(ctx, func(client *guest.Client, state provider.State) error {

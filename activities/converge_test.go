@@ -19,7 +19,7 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-// randomFiles returns two stack files. The second has some of the first one's choices made again.
+// randomFiles returns two stack files. The second is like the first, with some settings chosen again at random.
 func randomFiles(random *rand.Rand) (files [2]string) {
 	both := func(choices ...string) [2]string {
 		picked := [2]string{choices[random.IntN(len(choices))]}
@@ -49,7 +49,7 @@ func randomFiles(random *rand.Rand) (files [2]string) {
 	return files
 }
 
-func (s site) plan(want *spec.Stack) (*plan.Plan, error) {
+func (s fixture) plan(want *spec.Stack) (*plan.Plan, error) {
 	actual, err := live.Observe(s.t.Context(), s.host, s.host, want)
 	if err != nil {
 		return nil, err
@@ -57,8 +57,8 @@ func (s site) plan(want *spec.Stack) (*plan.Plan, error) {
 	return plan.Up(plan.Desired{Stack: want, Texts: s.Texts(want), Options: s.Options}, actual)
 }
 
-// apply runs a workflow with consent to all of its plan.
-func (s site) apply(workflow string, want *spec.Stack) (*plan.Plan, error) {
+// apply runs a workflow with consent to every change in its plan.
+func (s fixture) apply(workflow string, want *spec.Stack) (*plan.Plan, error) {
 	p, err := s.plan(want)
 	if err == nil {
 		_, err = s.Run(workflow, want, p.Consents()...)
@@ -70,7 +70,7 @@ func TestAnyStackFileConvergesFromAnyOther(t *testing.T) {
 	seen := map[string]int{}
 	for seed := range uint64(60) {
 		files := randomFiles(rand.New(rand.NewPCG(6, seed)))
-		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { newSite(t).converge(files, seen) }) {
+		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { newFixture(t).converge(files, seen) }) {
 			t.Fatalf("from\n%s\nto\n%s", files[0], files[1])
 		}
 	}
@@ -82,7 +82,7 @@ func TestAnyStackFileConvergesFromAnyOther(t *testing.T) {
 	}
 }
 
-func (s site) converge(files [2]string, seen map[string]int) {
+func (s fixture) converge(files [2]string, seen map[string]int) {
 	t := s.t
 	if err := os.Link(filepath.Join(s.Dir, "disk.raw"), filepath.Join(s.Dir, "other.raw")); err != nil {
 		t.Fatal(err)
@@ -90,7 +90,7 @@ func (s site) converge(files [2]string, seen map[string]int) {
 	if _, err := s.apply(workflows.UpName, s.Compile(files[0])); err != nil {
 		t.Fatal(err)
 	}
-	old, lives, want := s.record(), s.host.Generations(), s.Compile(files[1])
+	old, generations, want := s.record(), s.host.Generations(), s.Compile(files[1])
 	p, err := s.plan(want)
 	if err != nil {
 		if seen["refused"]++; !fault.IsPermanent(err) || !strings.Contains(err.Error(), "cannot shrink") {
@@ -99,10 +99,10 @@ func (s site) converge(files [2]string, seen map[string]int) {
 		return
 	}
 
-	// With any one consent held back, nothing happens.
+	// If one consent is missing, nothing changes.
 	consent := p.Consents()
 	if len(consent) > 0 {
-		if _, err := s.Run(workflows.UpName, want, consent[1:]...); !workflows.IsType(err, activities.NeedsConsent) || !maps.Equal(s.host.Generations(), lives) {
+		if _, err := s.Run(workflows.UpName, want, consent[1:]...); !workflows.IsType(err, activities.NeedsConsent) || !maps.Equal(s.host.Generations(), generations) {
 			t.Fatalf("without consent: %v", err)
 		}
 	}
@@ -122,12 +122,12 @@ func (s site) converge(files [2]string, seen map[string]int) {
 	now := s.host.Generations()
 	for _, m := range old.Machines {
 		c := changes[m.UUID]
-		if domain := "domain " + m.Domain; c.Cost != plan.LosesData && c.Cost != plan.NeedsRestart && now[domain] != lives[domain] {
+		if domain := "domain " + m.Domain; c.Cost != plan.LosesData && c.Cost != plan.NeedsRestart && now[domain] != generations[domain] {
 			t.Errorf("%s was restarted, and its change is %+v", m.Hostname, c)
 		}
-		doomed := m.WithoutDisks(c.Keeps).Volumes()
+		removed := m.WithoutDisks(c.Keeps).Volumes()
 		for _, v := range m.Volumes() {
-			if lost := now["volume "+v.Name] != lives["volume "+v.Name]; lost != (c.Cost == plan.LosesData && slices.Contains(doomed, v)) {
+			if lost := now["volume "+v.Name] != generations["volume "+v.Name]; lost != (c.Cost == plan.LosesData && slices.Contains(removed, v)) {
 				t.Errorf("%s is lost: %t, and its change is %+v", v.Name, lost, c)
 			}
 		}

@@ -13,12 +13,12 @@ import (
 
 // The types of the application errors that activities return.
 const (
-	// Transient is worth another try. Permanent is not, and its details are a list of Failure.
+	// A Transient error is retried. A Permanent error is not, and its details are a list of Failure.
 	Transient = "Passing"
 	Permanent = "Permanent"
 	// NeedsConsent has the plan.Plan as its details.
 	NeedsConsent = "NeedsConsent"
-	// LockLost says that the stack may have changed under the run, so that only a new run can go on.
+	// LockLost means that someone else may have changed the stack during the run. Only a new run can continue.
 	LockLost = "LockLost"
 )
 
@@ -40,7 +40,7 @@ func (f Failure) String() string {
 	return text
 }
 
-// Failures returns a failure for each error that err joins.
+// Failures returns one Failure for each error that is joined in err.
 func Failures(err error) []Failure {
 	var failures []Failure
 	for _, part := range fault.Split(err) {
@@ -49,9 +49,9 @@ func Failures(err error) []Failure {
 	return failures
 }
 
-// explain turns an error into one that is fit for the history: no secrets, and no retry if it is permanent.
-func explain(ctx context.Context, err error, redactor *strings.Replacer) error {
-	if _, explained := errors.AsType[*temporal.ApplicationError](err); explained || err == nil {
+// activityError converts err for the workflow history. It masks secrets, and marks a permanent error as non-retryable.
+func activityError(ctx context.Context, err error, redactor *strings.Replacer) error {
+	if _, converted := errors.AsType[*temporal.ApplicationError](err); converted || err == nil {
 		return err
 	}
 	if ctx.Err() != nil {
@@ -71,10 +71,10 @@ func explain(ctx context.Context, err error, redactor *strings.Replacer) error {
 	return temporal.NewNonRetryableApplicationError(message, Permanent, nil, failures)
 }
 
-// checkConsent refuses a plan that restarts or destroys what the user did not agree to, or changes someone else's stack.
+// checkConsent refuses a plan that restarts or destroys something, or changes someone else's stack, without the user's consent.
 func (r *runState) checkConsent(p *plan.Plan) error {
 	if p.Allowed(r.Consent) || r.Expired != "" {
 		return nil
 	}
-	return temporal.NewNonRetryableApplicationError("the plan needs a consent that the run does not have", NeedsConsent, nil, p)
+	return temporal.NewNonRetryableApplicationError("the plan has changes that were not confirmed", NeedsConsent, nil, p)
 }

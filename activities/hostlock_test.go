@@ -13,14 +13,14 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-// overtaken is a hypervisor whose survey is so slow that the host's lock lapses, and another stack gets in.
-type overtaken struct {
+// slowSurvey is a hypervisor whose survey is so slow that the host's lock expires, and another stack takes the lock.
+type slowSurvey struct {
 	*memory.Provider
 	once  *sync.Once
 	rival func()
 }
 
-func (o overtaken) Survey(ctx context.Context, query provider.Query) (*provider.Survey, error) {
+func (o slowSurvey) Survey(ctx context.Context, query provider.Query) (*provider.Survey, error) {
 	survey, err := o.Provider.Survey(ctx, query)
 	if lease, _ := o.Lease(ctx, record.HostLock); lease != nil {
 		o.once.Do(func() {
@@ -32,9 +32,9 @@ func (o overtaken) Survey(ctx context.Context, query provider.Query) (*provider.
 }
 
 func TestAStackThatLostTheHostsLockChoosesItsSubnetAgain(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	rival := s.Compile(trio, "name=rival")
-	slow := overtaken{s.host, &sync.Once{}, func() {
+	slow := slowSurvey{s.host, &sync.Once{}, func() {
 		if _, err := s.Run(workflows.UpName, rival); err != nil {
 			t.Error(err)
 		}

@@ -21,11 +21,11 @@ type ImageStep struct {
 
 // FetchResult is the result of FetchImage.
 type FetchResult struct {
-	// Warning says that the cached copy was used because the server is out of reach.
+	// Warning is set if the cached copy was used because the server is unreachable.
 	Warning string `json:"warning,omitempty"`
 }
 
-// FetchImage gets an image into the worker's cache, and checks that it fits its disks and the pool.
+// FetchImage downloads an image into the worker's cache. It checks that the image fits in the root disks and in the pool.
 func (a *Activities) FetchImage(ctx context.Context, in ImageStep) (FetchResult, error) {
 	return try(ctx, a, in.Run, "image "+in.Image.Label, func(t *attempt) (FetchResult, error) {
 		file, err := t.fetch(ctx, in.Image)
@@ -46,11 +46,11 @@ func (a *Activities) FetchImage(ctx context.Context, in ImageStep) (FetchResult,
 	})
 }
 
-// fetch asks the server once in a run, so that the upload gets the file that was checked.
+// fetch contacts the server only once in a run, so that the upload uses the same file that FetchImage checked.
 func (t *attempt) fetch(ctx context.Context, want Image) (image.File, error) {
 	if known, ok := t.fetched.Load(want.Image); ok && !want.Local {
 		file := known.(image.File)
-		if _, err := os.Stat(file.Path); err == nil { // a newer edition may have taken its place in the cache
+		if _, err := os.Stat(file.Path); err == nil { // A newer version may have replaced the file in the cache.
 			return file, nil
 		}
 	}
@@ -63,7 +63,7 @@ func (t *attempt) fetch(ctx context.Context, want Image) (image.File, error) {
 
 func (t *attempt) reportImage(p image.Progress) { t.report(Status(p)) }
 
-// UploadImage writes an image to the pool. Half an image looks like a whole one, so only the record says when it is complete.
+// UploadImage writes an image to the pool. A partial upload looks like a complete one, so the record stores whether it finished.
 func (a *Activities) UploadImage(ctx context.Context, in ImageStep) error {
 	return change(ctx, a, in.Run, "record", func(t *attempt) error {
 		file, err := t.fetch(ctx, in.Image)
@@ -106,7 +106,8 @@ func (a *Activities) UploadImage(ctx context.Context, in ImageStep) error {
 	})
 }
 
-// checkUnchanged fails the attempt if a local file was written while it was uploaded. The volume would then not hold the edition that is recorded.
+// checkUnchanged fails the attempt if a local file was modified during its upload.
+// The volume would then not match the content version in the record.
 func (t *attempt) checkUnchanged(ctx context.Context, want Image, uploaded image.File) error {
 	if !want.Local || want.SHA256 != "" {
 		return nil
@@ -118,7 +119,8 @@ func (t *attempt) checkUnchanged(ctx context.Context, want Image, uploaded image
 	return err
 }
 
-// baseToUpload returns the key of the image's copy that is not complete. If an earlier attempt completed it, that is any of its copies.
+// baseToUpload returns the key of the image's incomplete copy.
+// If an earlier attempt already completed the upload, it returns the key of any copy of the image.
 func (r *runState) baseToUpload(ctx context.Context, want Image) (key string, err error) {
 	s, err := r.stack(ctx)
 	if err != nil {
@@ -131,12 +133,12 @@ func (r *runState) baseToUpload(ctx context.Context, want Image) (key string, er
 		}
 	}
 	if key == "" {
-		return "", unrecorded("image", want.Label)
+		return "", notInRecord("image", want.Label)
 	}
 	return key, nil
 }
 
-// editBase changes an image's entry in the record, unless it is complete, and returns it.
+// editBase applies edit to an image's entry in the record, and returns the entry. It leaves a complete entry unchanged.
 func (r *runState) editBase(ctx context.Context, key string, edit func(*record.Base)) (*record.Base, error) {
 	s, err := r.stack(ctx)
 	if err != nil {
@@ -144,7 +146,7 @@ func (r *runState) editBase(ctx context.Context, key string, edit func(*record.B
 	}
 	base := s.Record.Base(key)
 	if base == nil {
-		return nil, unrecorded("image", key)
+		return nil, notInRecord("image", key)
 	}
 	if base.Complete {
 		return base, nil

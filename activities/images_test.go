@@ -29,7 +29,7 @@ func (w watchedUploads) Upload(ctx context.Context, v record.Volume, content io.
 }
 
 func TestAFileThatIsRebuiltDuringItsUploadIsUploadedAgain(t *testing.T) {
-	s, uploads := newSite(t), 0
+	s, uploads := newFixture(t), 0
 	path, rebuilt := filepath.Join(s.Dir, "disk.raw"), bytes.Repeat([]byte{1}, 1<<20)
 	host := watchedUploads{s.host, func() {
 		if uploads++; uploads == 1 {

@@ -6,8 +6,8 @@ import (
 	"github.com/drover-vm/drover/internal/live"
 )
 
-// WriteInventory returns the stack's machines, and writes the inventory if the worker is on the user's
-// host. Elsewhere, the command that follows the run writes it from this result.
+// WriteInventory returns the stack's machines. If the worker runs on the user's host, it also writes the inventory.
+// Otherwise the command that is waiting for the run writes the inventory from this result.
 func (a *Activities) WriteInventory(ctx context.Context, in Step) (*live.MachineList, error) {
 	return try(ctx, a, in.Run, "inventory", func(t *attempt) (*live.MachineList, error) {
 		s, err := t.claimed.get(ctx, t.runState)

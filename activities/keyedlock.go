@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// keyedLock keeps a retry from working on an object beside an attempt that timed out and still runs.
+// keyedLock is a mutex for each key. It makes a retry wait for an earlier attempt that has timed out but is still running.
 type keyedLock struct {
 	// held maps each key that is locked to a channel that closes when it is released.
 	held sync.Map

@@ -12,7 +12,7 @@ import (
 	"github.com/drover-vm/drover/templates"
 )
 
-// machine is an attempt at a step of one machine.
+// machine is an attempt at a step that works on one machine.
 type machine struct {
 	*attempt
 	live *live.Stack
@@ -20,10 +20,10 @@ type machine struct {
 	want live.Wanted
 }
 
-// finder finds the machine that a step is about.
+// finder looks up the machine that a step works on.
 type finder func(t *attempt, ctx context.Context, hostname string) (*machine, error)
 
-// machine finds a machine as the run's record intends it.
+// machine finds a machine in the record that this run wrote. During a replacement, that is the new machine.
 func (t *attempt) machine(ctx context.Context, hostname string) (*machine, error) {
 	s, err := t.claimed.get(ctx, t.runState)
 	if err != nil {
@@ -32,7 +32,7 @@ func (t *attempt) machine(ctx context.Context, hostname string) (*machine, error
 	return t.machineIn(s, hostname)
 }
 
-// currentMachine finds the incarnation that stands in a machine's place.
+// currentMachine finds the machine that has this hostname now. During a replacement, that is the old machine until it is removed.
 func (t *attempt) currentMachine(ctx context.Context, hostname string) (*machine, error) {
 	m, err := t.machine(ctx, hostname)
 	if err == nil {
@@ -41,9 +41,9 @@ func (t *attempt) currentMachine(ctx context.Context, hostname string) (*machine
 	return m, err
 }
 
-// machineBeforeRun finds a machine as it stands in the record that the run found.
+// machineBeforeRun is like currentMachine, but uses the record from before this run changed it.
 func (t *attempt) machineBeforeRun(ctx context.Context, hostname string) (*machine, error) {
-	s, err := t.found.get(ctx, t.runState)
+	s, err := t.beforeRun.get(ctx, t.runState)
 	if err != nil {
 		return nil, err
 	}
@@ -54,8 +54,8 @@ func (t *attempt) machineBeforeRun(ctx context.Context, hostname string) (*machi
 	return m, err
 }
 
-// toStop returns the finder for a step that stops a machine.
-func (in Step) toStop() finder {
+// finderForStop returns the finder for a step that stops a machine.
+func (in Step) finderForStop() finder {
 	if in.Leaving {
 		return (*attempt).machineBeforeRun
 	}
@@ -65,7 +65,7 @@ func (in Step) toStop() finder {
 func (t *attempt) machineIn(s *live.Stack, hostname string) (*machine, error) {
 	self := s.Record.Machine(hostname)
 	if self == nil {
-		return nil, unrecorded("machine", hostname)
+		return nil, notInRecord("machine", hostname)
 	}
 	want := live.Wanted{Stack: t.Stack, Texts: t.texts}
 	// Some operations have no stack file.
@@ -75,12 +75,12 @@ func (t *attempt) machineIn(s *live.Stack, hostname string) (*machine, error) {
 	return &machine{attempt: t, live: s, self: self, want: want}, nil
 }
 
-// changeMachine is change, for one machine.
+// changeMachine is like change, for a step that works on one machine.
 func (a *Activities) changeMachine(ctx context.Context, in Step, work func(*machine) error) error {
-	return a.changeFound(ctx, in, (*attempt).machine, work)
+	return a.changeMachineWith(ctx, in, (*attempt).machine, work)
 }
 
-func (a *Activities) changeFound(ctx context.Context, in Step, find finder, work func(*machine) error) error {
+func (a *Activities) changeMachineWith(ctx context.Context, in Step, find finder, work func(*machine) error) error {
 	return change(ctx, a, in.Run, "machine "+in.Machine, func(t *attempt) error {
 		m, err := find(t, ctx, in.Machine)
 		if err != nil {
@@ -90,7 +90,7 @@ func (a *Activities) changeFound(ctx context.Context, in Step, find finder, work
 	})
 }
 
-// EnsureVolumes makes a machine's disks.
+// EnsureVolumes creates a machine's disks.
 func (a *Activities) EnsureVolumes(ctx context.Context, in Step) error {
 	return a.changeMachine(ctx, in, func(m *machine) error {
 		return m.provider.Driver.EnsureVolumes(ctx, m.live.ForProvider(m.self, m.want))
@@ -108,7 +108,7 @@ func (a *Activities) EnsureSeed(ctx context.Context, in Step) error {
 	})
 }
 
-// EnsureDomain defines a machine and sets it running.
+// EnsureDomain defines a machine and starts it.
 func (a *Activities) EnsureDomain(ctx context.Context, in Step) error {
 	return a.changeMachine(ctx, in, func(m *machine) error {
 		return m.provider.Driver.EnsureDomain(ctx, m.live.ForProvider(m.self, m.want))
@@ -128,13 +128,13 @@ func (a *Activities) MarkReady(ctx context.Context, in Step) error {
 
 // FailedStep is the input of MarkUnready.
 type FailedStep struct {
-	// Failure has the step that failed, and the cause.
+	// Failure names the step that failed, and gives the cause.
 	Failure string `json:"failure,omitempty"`
 	Step
 }
 
-// longestFailure bounds what a machine's metadata holds of a failure, in characters.
-const longestFailure = 500
+// maxFailureLength is the most characters of a failure that are stored in a machine's metadata.
+const maxFailureLength = 500
 
 // MarkUnready records that a machine has failed a step, and why.
 func (a *Activities) MarkUnready(ctx context.Context, in FailedStep) error {
@@ -143,11 +143,13 @@ func (a *Activities) MarkUnready(ctx context.Context, in FailedStep) error {
 		if err != nil || state.Power == provider.Absent {
 			return err
 		}
-		return m.mark(ctx, state, func(p *record.Progress) { p.Ready, p.Unready = false, fmt.Sprintf("%.*s", longestFailure, in.Failure) })
+		return m.mark(ctx, state, func(p *record.Progress) {
+			p.Ready, p.Unready = false, fmt.Sprintf("%.*s", maxFailureLength, in.Failure)
+		})
 	})
 }
 
-// running returns the machine's state. One that is not running will never pass a wait, so that is permanent.
+// running returns the machine's state. If the machine is not running, it returns a permanent error, because no wait could succeed.
 func (m *machine) running(ctx context.Context) (provider.State, error) {
 	state, err := m.provider.Driver.Inspect(ctx, m.self)
 	if err != nil || state.Power == provider.Running {
@@ -163,7 +165,7 @@ func (m *machine) running(ctx context.Context) (provider.State, error) {
 	return state, fault.Permanent("the machine is %s", condition).Try("`drover up` starts it again")
 }
 
-// mark stores an edit of the machine's progress, if it changes anything.
+// mark applies edit to the machine's progress, and saves the result if it differs.
 func (m *machine) mark(ctx context.Context, state provider.State, edit func(*record.Progress)) error {
 	progress := state.Progress
 	if edit(&progress); progress == state.Progress {
@@ -172,7 +174,7 @@ func (m *machine) mark(ctx context.Context, state provider.State, edit func(*rec
 	return m.provider.Driver.Mark(ctx, m.self, progress)
 }
 
-// asPermanent marks the error of a pure function, which would fail the same way again.
+// asPermanent marks an error as permanent. Use it for errors from pure functions, which would fail the same way on a retry.
 func asPermanent(err error) error {
 	if fault.IsPermanent(err) {
 		return err

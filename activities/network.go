@@ -14,7 +14,7 @@ type NetworkStep struct {
 	Step
 }
 
-// EnsureNetwork brings one of the stack's own networks up, with a reservation for each machine.
+// EnsureNetwork creates and starts one of the stack's own networks, and reserves an address for each machine.
 func (a *Activities) EnsureNetwork(ctx context.Context, in NetworkStep) error {
 	return change(ctx, a, in.Run, "network "+in.Network, func(t *attempt) error {
 		s, err := t.stack(ctx)
@@ -23,13 +23,13 @@ func (a *Activities) EnsureNetwork(ctx context.Context, in NetworkStep) error {
 		}
 		i := slices.IndexFunc(s.Record.Networks, func(n record.Network) bool { return n.Name == in.Network })
 		if i < 0 {
-			return unrecorded("network", in.Network)
+			return notInRecord("network", in.Network)
 		}
 		return t.provider.Driver.EnsureNetwork(ctx, s.Record, &s.Record.Networks[i])
 	})
 }
 
-// EnsureSecurityGroup makes the stack's own security group, and sets its rules.
+// EnsureSecurityGroup creates the stack's own security group, and sets its rules.
 func (a *Activities) EnsureSecurityGroup(ctx context.Context, in Step) error {
 	return change(ctx, a, in.Run, "security group", func(t *attempt) error {
 		s, err := t.stack(ctx)
@@ -38,7 +38,7 @@ func (a *Activities) EnsureSecurityGroup(ctx context.Context, in Step) error {
 		}
 		groups, ok := t.provider.Driver.(provider.SecurityGroups)
 		if !ok || s.Record.SecurityGroup == nil {
-			return unrecorded("its", "security group")
+			return notInRecord("its", "security group")
 		}
 		return groups.EnsureSecurityGroup(ctx, s.Record.SecurityGroup)
 	})

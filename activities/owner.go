@@ -7,7 +7,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// approve checks the consent to a plan. It then gives a stack that has no owner to whoever changes it.
+// approve checks that the user has consented to a plan. If the stack has no owner, that user then becomes its owner.
 func (t *attempt) approve(ctx context.Context, actual plan.Actual, p *plan.Plan) error {
 	if err := t.checkConsent(p); err != nil || actual.Stored == nil || actual.Stored.Owner != "" || t.Stack.Owner == "" {
 		return err

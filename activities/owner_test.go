@@ -16,8 +16,8 @@ var everyOperation = []string{
 	workflows.SaveName, workflows.RestoreName, workflows.DiscardName, workflows.DownName,
 }
 
-// as runs a workflow for an owner, with consent to all that it does to machines and snapshots.
-func (s site) as(owner, workflow string, more ...plan.Consent) error {
+// as runs a workflow as the given owner, with consent to every change to machines and snapshots.
+func (s fixture) as(owner, workflow string, more ...plan.Consent) error {
 	want := s.Compile(trio, "ttl=1h")
 	want.Owner, s.Options.Snapshot = owner, "clean"
 	for _, action := range []plan.Action{plan.Remove, plan.Replace, plan.Restore} {
@@ -30,8 +30,8 @@ func (s site) as(owner, workflow string, more ...plan.Consent) error {
 	return err
 }
 
-func ownedBy(t *testing.T, owner string) site {
-	s := newSite(t)
+func ownedBy(t *testing.T, owner string) fixture {
+	s := newFixture(t)
 	for _, workflow := range []string{workflows.UpName, workflows.SaveName} {
 		if err := s.as(owner, workflow); err != nil {
 			t.Fatal(err)
@@ -40,21 +40,21 @@ func ownedBy(t *testing.T, owner string) site {
 	return s
 }
 
-func TestEveryChangeToSomeoneElsesStackNeedsAYes(t *testing.T) {
+func TestEveryChangeToSomeoneElsesStackNeedsConsent(t *testing.T) {
 	for _, workflow := range everyOperation {
 		s := ownedBy(t, "one")
-		before, lives := record.Encode(s.record()), s.host.Generations()
+		before, generations := record.Encode(s.record()), s.host.Generations()
 		if err := s.as("two", workflow); !workflows.IsType(err, activities.NeedsConsent) {
 			t.Errorf("%s: got %v", workflow, err)
 		}
-		if record.Encode(s.record()) != before || !maps.Equal(s.host.Generations(), lives) {
-			t.Errorf("%s changed the stack with no yes", workflow)
+		if record.Encode(s.record()) != before || !maps.Equal(s.host.Generations(), generations) {
+			t.Errorf("%s changed the stack without consent", workflow)
 		}
 		if err := s.as("two", workflow, (&plan.Plan{OwnedBy: "three"}).Consents()...); !workflows.IsType(err, activities.NeedsConsent) {
-			t.Errorf("%s took a yes that was for another owner: %v", workflow, err)
+			t.Errorf("%s accepted consent that was for another owner: %v", workflow, err)
 		}
 		if err := s.as("two", workflow, (&plan.Plan{OwnedBy: "one"}).Consents()...); err != nil {
-			t.Errorf("%s, with a yes: %v", workflow, err)
+			t.Errorf("%s, with consent: %v", workflow, err)
 		}
 		if workflow != workflows.DownName {
 			check.Equal(t, "the owner after "+workflow, s.record().Owner, "one")
@@ -62,7 +62,7 @@ func TestEveryChangeToSomeoneElsesStackNeedsAYes(t *testing.T) {
 	}
 }
 
-func TestAStackWithNoOwnerTakesThatOfItsNextChange(t *testing.T) {
+func TestWhoeverChangesAStackWithNoOwnerBecomesItsOwner(t *testing.T) {
 	for _, workflow := range everyOperation[:len(everyOperation)-1] {
 		s := ownedBy(t, "")
 		if err := s.as("two", workflow); err != nil {

@@ -16,21 +16,21 @@ import (
 // Outline is what a run is about to do.
 type Outline struct {
 	*plan.Plan
-	// Images are those that the hypervisor lacks.
+	// Images lists the images that must be uploaded to the hypervisor.
 	Images []Image `json:"images,omitempty"`
-	// Leaving is the draining that comes before the removals.
+	// Leaving lists the machines to drain from their load balancers before the removals.
 	Leaving plan.Drain `json:"leaving,omitzero"`
-	// Stopping has the machines that must shut down before the removals.
+	// Stopping lists the machines that must shut down before the removals.
 	Stopping []plan.Task `json:"stopping,omitempty"`
-	// HasTTL says that the stack has a ttl already.
+	// HasTTL is true if the stack already has a ttl.
 	HasTTL bool `json:"timed,omitempty"`
-	// Tasks is the machines' work, in an operation that writes no record first.
+	// Tasks is the work for each machine. It is set only by operations that have no Claim step.
 	Tasks []plan.Task `json:"tasks,omitempty"`
-	// NothingToDo says that the run has nothing more to do: it only renews the ttl, or is an expiry that is not due after all.
-	// For an expiry, Expires is then the stack's new time, if it has one.
+	// NothingToDo is true if the run can end here: it only renewed the ttl, or it is an expiry that is no longer due.
+	// For such an expiry, Expires is the stack's new expiry time, if it has one.
 	NothingToDo bool      `json:"spared,omitempty"`
 	Expires     time.Time `json:"expires,omitzero"`
-	// Machines is how many a spared stack has.
+	// Machines is the number of machines in a stack whose expiry was postponed.
 	Machines int `json:"machines,omitempty"`
 }
 
@@ -42,21 +42,21 @@ type Image struct {
 	Limit provider.ImageLimit `json:"limit,omitzero"`
 }
 
-// Work is what is left to do once the stack's record lists all that it will own.
+// Work is what remains to be done after Claim has written the stack's record.
 type Work struct {
 	// Networks are the names of the stack's own networks.
 	Networks []string    `json:"networks,omitempty"`
 	Images   []Image     `json:"images,omitempty"`
 	Tasks    []plan.Task `json:"tasks,omitempty"`
-	// SecurityGroup is the name of the stack's own, if it has one.
+	// SecurityGroup is the name of the stack's own security group, if it has one.
 	SecurityGroup string `json:"securityGroup,omitempty"`
-	// MaxUnavailable is how many machines of a group may be down before another takes its turn. 0 stands for 1.
+	// MaxUnavailable is how many machines of a group may be down at the same time. 0 means 1.
 	MaxUnavailable int `json:"maxUnavailable,omitempty"`
-	// Rolls says that the record lists machines that are being replaced.
+	// Rolls is true if the record lists machines that are being replaced.
 	Rolls bool `json:"rolls,omitempty"`
-	// HasTTL says that the stack has a ttl, or had one.
+	// HasTTL is true if the stack has a ttl, or had one before this run.
 	HasTTL bool `json:"timed,omitempty"`
-	// RecordsObjects says that some extra disks are still to be made, or objects whose IDs must be recorded.
+	// RecordsObjects is true if the run must call RecordDisks: it creates extra disks, or objects whose IDs must be recorded.
 	RecordsObjects bool `json:"newDisks,omitempty"`
 }
 
@@ -64,7 +64,7 @@ type Work struct {
 // It first extends the stack's ttl, so that the stack does not expire because the plan failed.
 func (a *Activities) PlanUp(ctx context.Context, in Step) (Outline, error) {
 	return try(ctx, a, in.Run, "record", func(t *attempt) (Outline, error) {
-		timed, err := a.extendTTL(ctx, t)
+		hasTTL, err := a.extendTTL(ctx, t)
 		if err != nil {
 			return Outline{}, err
 		}
@@ -75,7 +75,7 @@ func (a *Activities) PlanUp(ctx context.Context, in Step) (Outline, error) {
 		if err != nil {
 			return Outline{}, err
 		}
-		return Outline{Plan: p, Images: t.images(p), Leaving: p.Leaving, Stopping: p.Stopping, HasTTL: timed}, t.recordIDs(ctx, actual)
+		return Outline{Plan: p, Images: t.images(p), Leaving: p.Leaving, Stopping: p.Stopping, HasTTL: hasTTL}, t.recordIDs(ctx, actual)
 	})
 }
 
@@ -84,10 +84,10 @@ func (a *Activities) PlanDown(ctx context.Context, in Step) (Outline, error) {
 	return try(ctx, a, in.Run, "record", func(t *attempt) (Outline, error) {
 		options := t.Options
 		if t.Expired != "" {
-			if outline, err := a.spare(ctx, t); outline.NothingToDo || err != nil {
+			if outline, err := a.skipUnlessExpired(ctx, t); outline.NothingToDo || err != nil {
 				return outline, err
 			}
-			options.Grace, options.Force = plan.DefaultGrace, true // nobody is there to add --force
+			options.Grace, options.Force = plan.DefaultGrace, true // An expiry has no user who could add --force.
 		}
 		actual, err := t.observe(ctx)
 		if err != nil {
@@ -104,18 +104,18 @@ func (a *Activities) PlanDown(ctx context.Context, in Step) (Outline, error) {
 	})
 }
 
-// Claim writes the stack's record, before anything that it lists is made.
+// Claim writes the stack's record. It runs before any object in the record is created.
 func (a *Activities) Claim(ctx context.Context, in Step) (Work, error) {
 	var work Work
 	err := change(ctx, a, in.Run, "record", func(t *attempt) error {
-		return a.exclusively(ctx, t, func(confirmLock func() error) error {
+		return a.withHostLock(ctx, t, func(confirmLock func() error) error {
 			p, actual, err := t.planUp(ctx)
 			if err != nil {
 				return err
 			}
 			// Dropping an object from the record would orphan it.
 			if i := slices.IndexFunc(p.Changes, plan.Change.Removes); i >= 0 {
-				return fault.Permanent("%s %s changed while the run was under way", p.Changes[i].Kind, p.Changes[i].Name).Try("run `drover up` again")
+				return fault.Permanent("%s %s changed during the run", p.Changes[i].Kind, p.Changes[i].Name).Try("run `drover up` again")
 			}
 			if work = t.work(p); actual.Stored == nil {
 				p.Record.Created = time.Now().UTC()

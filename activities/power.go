@@ -31,13 +31,13 @@ func (a *Activities) PlanStop(ctx context.Context, in Step) (Outline, error) {
 // ShutDown asks a guest to stop, and waits until it has.
 func (a *Activities) ShutDown(ctx context.Context, in WaitStep) (WaitResult, error) {
 	var asked time.Time
-	in.Last = false // how the guest booted is beside the point
-	return a.pollFound(ctx, in, in.toStop(), func(w *waiter, ctx context.Context) error {
+	in.Last = false // Do not add hints about a failed boot: they do not explain a slow shutdown.
+	return a.pollWith(ctx, in, in.finderForStop(), func(w *waiter, ctx context.Context) error {
 		state, err := w.provider.Driver.Inspect(ctx, w.self)
 		if err != nil || (state.Power != provider.Running && state.Power != provider.Paused) {
 			return err
 		}
-		// A guest that is still booting does not hear the request.
+		// A guest that is still booting ignores the request, so repeat it.
 		if time.Since(asked) > 5*time.Second {
 			err := w.provider.Driver.Shutdown(ctx, w.self)
 			if errors.Is(err, provider.ErrNoPowerButton) {
@@ -55,15 +55,15 @@ func (a *Activities) ShutDown(ctx context.Context, in WaitStep) (WaitResult, err
 	})
 }
 
-// loginTime bounds one try at telling a guest to shut down.
-const loginTime = 30 * time.Second
+// loginTimeout limits one attempt to log in to a guest and shut it down.
+const loginTimeout = 30 * time.Second
 
 // shutDownFromInside logs in to the guest, and runs `poweroff`. The hypervisor then notices by itself that the guest has stopped.
 func (m *machine) shutDownFromInside(ctx context.Context, state provider.State) error {
 	_, told := m.toldToStop.Load(m.self.UUID)
 	err := m.tellToStop(ctx, state)
 	switch {
-	case err == nil || told: // a guest that is shutting down takes no more logins
+	case err == nil || told: // A guest that is shutting down refuses new logins.
 		return nil
 	case !fault.IsPermanent(err):
 		return fmt.Errorf("cannot log in to shut the guest down: %w", err)
@@ -75,7 +75,7 @@ func (m *machine) shutDownFromInside(ctx context.Context, state provider.State) 
 }
 
 func (m *machine) tellToStop(ctx context.Context, state provider.State) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, loginTime)
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
 	address := live.Address(m.self, state)
 	if !address.IsValid() {
@@ -95,9 +95,9 @@ func (m *machine) tellToStop(ctx context.Context, state provider.State) (err err
 	return err
 }
 
-// PowerOff stops a machine whose guest would not.
+// PowerOff cuts the power of a machine whose guest did not shut down.
 func (a *Activities) PowerOff(ctx context.Context, in Step) error {
-	return a.changeFound(ctx, in, in.toStop(), func(m *machine) error {
+	return a.changeMachineWith(ctx, in, in.finderForStop(), func(m *machine) error {
 		// A domain that was undefined by hand vanishes when it stops.
 		if state, err := m.provider.Driver.Inspect(ctx, m.self); err != nil || state.Power == provider.Absent {
 			return err
@@ -106,9 +106,9 @@ func (a *Activities) PowerOff(ctx context.Context, in Step) error {
 	})
 }
 
-// SetClock waits until a guest that was paused answers, and gives it the time.
+// SetClock waits until a resumed guest accepts a login, and sets its clock.
 func (a *Activities) SetClock(ctx context.Context, in WaitStep) (WaitResult, error) {
-	return a.pollFound(ctx, in, (*attempt).currentMachine, func(w *waiter, ctx context.Context) error {
+	return a.pollWith(ctx, in, (*attempt).currentMachine, func(w *waiter, ctx context.Context) error {
 		return w.withSSH(ctx, func(client *guest.Client, _ provider.State) error { return client.SetClock() })
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// editRecord is a step that stores an edit of the stack's record.
+// editRecord runs a step that edits the stack's record and saves it.
 func (a *Activities) editRecord(ctx context.Context, in Step, edit func(*attempt, *record.Record) error) error {
 	return change(ctx, a, in.Run, "record", func(t *attempt) error {
 		return t.saveEdit(ctx, func(rec *record.Record) error { return edit(t, rec) })
@@ -30,7 +30,8 @@ func (t *attempt) saveEdit(ctx context.Context, edit func(*record.Record) error)
 	return t.provider.Store.Save(ctx, s.Record, s.Secret)
 }
 
-// recordIDs stores the IDs of the objects that a plan has seen. The run then acts on those objects, even if a step is repeated after one has gone.
+// recordIDs saves the IDs of the objects that a plan has seen.
+// The run then acts only on those objects, even if a step is retried after one of them was deleted.
 func (t *attempt) recordIDs(ctx context.Context, actual plan.Actual) error {
 	if actual.Stored == nil || !actual.Survey.RecordIDs(actual.Stored) {
 		return nil
@@ -41,7 +42,7 @@ func (t *attempt) recordIDs(ctx context.Context, actual plan.Actual) error {
 	})
 }
 
-// RecordDisks notes which extra disks now exist, so that a later run can tell a deleted disk from one that was never made.
+// RecordDisks records which extra disks exist now, so that a later run can tell a deleted disk from one that was never created.
 // It also records the ID of each new object, if the provider assigns IDs.
 func (a *Activities) RecordDisks(ctx context.Context, in Step) error {
 	return a.editRecord(ctx, in, func(t *attempt, rec *record.Record) error {

@@ -19,11 +19,11 @@ type RemovalStep struct {
 	Step
 }
 
-// Remove takes away the machine, network, security group or image with the change's ID.
+// Remove deletes the machine, network, security group or image that has the change's ID.
 func (a *Activities) Remove(ctx context.Context, in RemovalStep) error {
 	c := in.Change
 	return change(ctx, a, in.Run, string(c.Kind)+" "+c.Name, func(t *attempt) error {
-		s, err := t.found.get(ctx, t.runState)
+		s, err := t.beforeRun.get(ctx, t.runState)
 		if err != nil {
 			return err
 		}
@@ -44,16 +44,16 @@ func (a *Activities) Remove(ctx context.Context, in RemovalStep) error {
 		if base := rec.Base(c.ID); base != nil {
 			return t.provider.Driver.RemoveImage(ctx, *base)
 		}
-		return unrecorded(string(c.Kind), c.Name)
+		return notInRecord(string(c.Kind), c.Name)
 	})
 }
 
-// remove carries out a change that takes away one incarnation of a machine.
+// remove deletes the machine m, except for the parts that the change keeps.
 func (t *attempt) remove(ctx context.Context, rec *record.Record, m *record.Machine, c plan.Change) error {
 	if err := t.checkConsent(&plan.Plan{Changes: []plan.Change{c}}); err != nil {
 		return err
 	}
-	// A snapshot would take up room in the disks that stay, out of anyone's reach.
+	// Delete the snapshots first. Otherwise they would use space in the kept disks, and nobody could delete them later.
 	if snapshots, ok := t.provider.Driver.(provider.Snapshots); ok && len(c.Keeps) > 0 {
 		for _, snapshot := range rec.Snapshots {
 			if err := snapshots.DropSnapshot(ctx, m, snapshot.Tag()); fault.IsPermanent(err) {
@@ -87,9 +87,9 @@ func (a *Activities) Forget(ctx context.Context, in Step) error {
 	})
 }
 
-func unrecorded(kind, name string) error {
+func notInRecord(kind, name string) error {
 	return &fault.Error{
-		Cause:  fmt.Errorf("the stack's record changed while the run was under way, and no longer lists %s %s", kind, name),
+		Cause:  fmt.Errorf("the stack's record changed during the run, and no longer lists %s %s", kind, name),
 		Remedy: "run the command again",
 	}
 }

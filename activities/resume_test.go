@@ -14,8 +14,8 @@ import (
 
 var errLost = temporal.NewNonRetryableApplicationError("the engine is lost", "Lost", nil)
 
-// cutOff lets a run get as far as its nth activity. No later one does anything, as if the engine and all its data were lost.
-func (s site) cutOff(n int32, run func()) {
+// interruptAfter lets a run execute its first n activities. All later ones fail, as if the engine and all its data were lost.
+func (s fixture) interruptAfter(n int32, run func()) {
 	var begun atomic.Int32
 	s.Around = func(_ context.Context, attempt func() error) error {
 		if begun.Add(1) > n {
@@ -30,14 +30,14 @@ func (s site) cutOff(n int32, run func()) {
 	}
 }
 
-// abandon cuts a workflow off, and reports whether it had more to do.
-func (s site) abandon(workflow string, n int32) bool {
+// abandon interrupts a workflow after n activities, and reports whether it had more to do.
+func (s fixture) abandon(workflow string, n int32) bool {
 	var err error
-	s.cutOff(n, func() { _, err = s.Run(workflow, s.Compile(shop), s.removals()...) })
+	s.interruptAfter(n, func() { _, err = s.Run(workflow, s.Compile(shop), s.removals()...) })
 	return err != nil
 }
 
-func (s site) consentAfter(abandoned string) []plan.Consent {
+func (s fixture) consentAfter(abandoned string) []plan.Consent {
 	if abandoned == workflows.DownName {
 		return s.consent(plan.Create)
 	}
@@ -45,7 +45,7 @@ func (s site) consentAfter(abandoned string) []plan.Consent {
 }
 
 func TestARunAbandonedAfterAnyStepIsFinishedOrUndoneByAnother(t *testing.T) {
-	undisturbed := newSite(t)
+	undisturbed := newFixture(t)
 	undisturbed.must(workflows.UpName)
 	want := map[string][]string{workflows.UpName: undisturbed.host.Objects(), workflows.DownName: nil}
 
@@ -54,12 +54,12 @@ func TestARunAbandonedAfterAnyStepIsFinishedOrUndoneByAnother(t *testing.T) {
 			for n, more := int32(1), true; more; n++ {
 				t.Run(fmt.Sprintf("%s after %d steps of %s", next, n, abandoned), func(t *testing.T) {
 					more = false
-					s := newSite(t)
+					s := newFixture(t)
 					if abandoned == workflows.DownName {
 						s.must(workflows.UpName)
 					}
 					more = s.abandon(abandoned, n)
-					// An `up` asks before it makes blank disks in place of those that an abandoned `down` deleted.
+					// `up` needs consent to create blank disks for those that an interrupted `down` deleted.
 					if _, err := s.Run(next, s.Compile(shop), append(s.removals(), s.consentAfter(abandoned)...)...); err != nil {
 						t.Fatal(err)
 					}

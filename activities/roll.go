@@ -17,7 +17,7 @@ import (
 
 // Balance pushes the list of backends to a running load balancer, leaving out the machines in in.Without.
 func (a *Activities) Balance(ctx context.Context, in WaitStep) (WaitResult, error) {
-	return a.pollFound(ctx, in, (*attempt).balancer, func(w *waiter, ctx context.Context) error {
+	return a.pollWith(ctx, in, (*attempt).balancer, func(w *waiter, ctx context.Context) error {
 		rec, err := w.live.WithAddresses(ctx)
 		if err != nil {
 			return err
@@ -48,7 +48,7 @@ func (a *Activities) Balance(ctx context.Context, in WaitStep) (WaitResult, erro
 
 // Drain waits until a balancer has no open connection to the machines in in.Without.
 func (a *Activities) Drain(ctx context.Context, in WaitStep) (WaitResult, error) {
-	return a.pollFound(ctx, in, (*attempt).balancer, func(w *waiter, ctx context.Context) error {
+	return a.pollWith(ctx, in, (*attempt).balancer, func(w *waiter, ctx context.Context) error {
 		rec, err := w.live.WithAddresses(ctx)
 		if err != nil {
 			return err
@@ -82,7 +82,7 @@ func (t *attempt) balancer(ctx context.Context, hostname string) (*machine, erro
 func (a *Activities) Retire(ctx context.Context, in Step) error {
 	return a.changeMachine(ctx, in, func(m *machine) error {
 		if m.self.Replaces == nil {
-			return unrecorded("the machine that is replaced by", in.Machine)
+			return notInRecord("the machine that is replaced by", in.Machine)
 		}
 		return m.remove(ctx, m.live.Record, m.self.Replaces, plan.RemoveReplaced(m.self))
 	})

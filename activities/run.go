@@ -16,10 +16,10 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// linger is how long a worker keeps a run's secrets and connections after its last step.
-const linger = 15 * time.Second
+// runIdleTimeout is how long a worker keeps a run's secrets and connections after its last step.
+const runIdleTimeout = 15 * time.Second
 
-// runState is what a worker keeps between the steps of a run. It is only a cache: any worker can make it again.
+// runState is what a worker keeps between the steps of a run. It is only a cache: any worker can rebuild it.
 type runState struct {
 	Run
 	*Request
@@ -30,15 +30,16 @@ type runState struct {
 	provider *provider.Provider
 	planner  *live.Planner
 
-	// found is the stack as the run found it, and claimed is the stack once the run's record is final.
-	found, claimed cachedStack
-	logins         logins
+	// beforeRun is the stack before this run changed its record. claimed is the stack after the run has written its final record.
+	beforeRun, claimed cachedStack
+	sshPool            sshPool
 	// fetched maps each spec.Image that this worker has fetched to its image.File.
 	fetched sync.Map
-	// admitted and toldToStop hold the UUIDs of the machines whose security group admits this worker, and of those that it has told to shut down.
+	// admitted has the UUIDs of the machines whose security group lets this worker in.
+	// toldToStop has the UUIDs of the machines that this worker has told to shut down.
 	admitted, toldToStop sync.Map
 
-	// Activities.mu guards these.
+	// Activities.mu guards the fields below.
 	users int
 	idle  *time.Timer
 }
@@ -49,7 +50,7 @@ func (a *Activities) use(ctx context.Context, run Run) (state *runState, release
 	if err != nil {
 		return nil, nil, err
 	}
-	// One step loads it for all that start together.
+	// When several steps start together, only one of them loads the state.
 	unlock, err := a.busy.lock(ctx, "run "+run.ID)
 	if err != nil {
 		return nil, nil, err
@@ -57,7 +58,7 @@ func (a *Activities) use(ctx context.Context, run Run) (state *runState, release
 	defer unlock()
 
 	a.mu.Lock()
-	// A command that joins the run lends its own SSH agent, which calls for new connections.
+	// A command that joins the run brings its own SSH agent, so the connections must be opened again.
 	if state = a.runs[run]; state == nil || !maps.Equal(state.env, env) {
 		a.mu.Unlock()
 		if state, err = a.load(ctx, run, env); err != nil {
@@ -78,10 +79,10 @@ func (a *Activities) release(state *runState) {
 		return
 	}
 	if state.idle != nil {
-		state.idle.Reset(linger)
+		state.idle.Reset(runIdleTimeout)
 		return
 	}
-	state.idle = time.AfterFunc(linger, func() {
+	state.idle = time.AfterFunc(runIdleTimeout, func() {
 		a.mu.Lock()
 		unused := state.users == 0
 		if unused && a.runs[state.Run] == state {
@@ -100,7 +101,7 @@ func (a *Activities) load(ctx context.Context, run Run, env session.Env) (*runSt
 		return nil, err
 	}
 	if request.Stack == nil || request.Stack.Version < 1 || request.Stack.Version > spec.Version {
-		return nil, fault.Permanent("the run is not in a format that this worker reads, which is 1 to %d", spec.Version).
+		return nil, fault.Permanent("this worker cannot read the run's request: it reads only formats 1 to %d", spec.Version).
 			Try("upgrade Drover on every worker")
 	}
 	state := &runState{Run: run, Request: request, env: env, wanted: map[spec.ID]spec.Machine{}}
@@ -118,7 +119,7 @@ func (a *Activities) load(ctx context.Context, run Run, env session.Env) (*runSt
 	return state, nil
 }
 
-// observe reads all that a plan for the run's stack needs.
+// observe reads everything that is needed to plan the run's stack.
 func (r *runState) observe(ctx context.Context) (plan.Actual, error) {
 	return live.Observe(ctx, r.provider.Store, r.provider.Driver, r.Stack)
 }
@@ -128,7 +129,7 @@ func (r *runState) stack(ctx context.Context) (*live.Stack, error) {
 	return live.LoadStored(ctx, r.provider, r.Stack.Name)
 }
 
-// cachedStack spares each machine's steps a read of the whole record.
+// cachedStack caches the stack, so that the steps of each machine do not all read the whole record.
 type cachedStack struct {
 	mu    sync.Mutex
 	stack *live.Stack

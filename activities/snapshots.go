@@ -14,50 +14,51 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// PlanSave checks that every machine can be saved, and that any snapshot of that name may go.
+// PlanSave checks that every machine can be saved, and that the user allows replacing any snapshot of the same name.
 func (a *Activities) PlanSave(ctx context.Context, in Step) (Outline, error) {
 	return a.planSnapshot(ctx, in, plan.SaveSnapshot)
 }
 
-// PlanRestore checks that the snapshot still fits the stack, and that the machines' present state may go.
+// PlanRestore checks that the snapshot still matches the stack, and that the user accepts losing the machines' current state.
 func (a *Activities) PlanRestore(ctx context.Context, in Step) (Outline, error) {
 	return a.planSnapshot(ctx, in, plan.RestoreSnapshot)
 }
 
-// PlanDiscard checks that the snapshot may go.
+// PlanDiscard checks that the user allows deleting the snapshot.
 func (a *Activities) PlanDiscard(ctx context.Context, in Step) (Outline, error) {
 	return a.planSnapshot(ctx, in, plan.DeleteSnapshot)
 }
 
 func (a *Activities) planSnapshot(ctx context.Context, in Step, planner func(string, plan.SnapshotState) (*plan.Plan, error)) (Outline, error) {
 	return try(ctx, a, in.Run, "record", func(t *attempt) (Outline, error) {
-		archive, err := live.ObserveSnapshots(ctx, t.provider.Store, t.provider.Driver, t.Stack)
+		state, err := live.ObserveSnapshots(ctx, t.provider.Store, t.provider.Driver, t.Stack)
 		if err != nil {
 			return Outline{}, err
 		}
-		p, err := planner(t.Options.Snapshot, archive)
+		p, err := planner(t.Options.Snapshot, state)
 		if err != nil {
 			return Outline{}, err
 		}
-		return Outline{Plan: p, Tasks: p.Tasks}, t.approve(ctx, archive.Actual, p)
+		return Outline{Plan: p, Tasks: p.Tasks}, t.approve(ctx, state.Actual, p)
 	})
 }
 
 // OpenStep is the input of OpenSnapshot.
 type OpenStep struct {
-	// KeepOld keeps a complete snapshot of that name, and lists a second one. Without it, the snapshot itself becomes incomplete.
+	// KeepOld keeps an existing complete snapshot of the same name, and adds a second entry for the new one.
+	// If it is false, the existing snapshot is marked as incomplete.
 	KeepOld bool `json:"beside,omitempty"`
 	Step
 }
 
-// OpenSnapshot lists a snapshot as incomplete, before any machine's part of it changes.
+// OpenSnapshot records a snapshot as incomplete. It runs before any machine's part of the snapshot changes.
 func (a *Activities) OpenSnapshot(ctx context.Context, in OpenStep) error {
 	return a.editRecord(ctx, in.Step, func(t *attempt, rec *record.Record) error {
 		name := t.Options.Snapshot
 		if !in.KeepOld {
-			retire(rec, name)
+			markIncomplete(rec, name)
 		}
-		// One that an interrupted run left is used again, since machines may still have parts under its tag.
+		// Reuse an entry that an interrupted run left, because machines may still have data under its tag.
 		if rec.IncompleteSnapshot(name) == nil {
 			old := rec.Snapshot(name)
 			rec.Snapshots = append(rec.Snapshots, record.Snapshot{Name: name, Alternate: old != nil && !old.Alternate})
@@ -68,30 +69,31 @@ func (a *Activities) OpenSnapshot(ctx context.Context, in OpenStep) error {
 	})
 }
 
-// retire marks the snapshot with that name as incomplete, which DropSnapshot and ForgetSnapshot then remove.
-func retire(rec *record.Record, name string) {
+// markIncomplete marks the named snapshot as incomplete. DropSnapshot and ForgetSnapshot then remove it.
+func markIncomplete(rec *record.Record, name string) {
 	if snapshot := rec.Snapshot(name); snapshot != nil {
 		snapshot.Complete = false
 	}
 }
 
-// CloseSnapshot records that every machine is saved, and in what shape. The same write retires the snapshot that had the name.
+// CloseSnapshot marks the snapshot as complete, and records each machine's hardware.
+// The same write marks the older snapshot of that name as incomplete.
 func (a *Activities) CloseSnapshot(ctx context.Context, in Step) error {
 	return a.editRecord(ctx, in, func(t *attempt, rec *record.Record) error {
 		i := slices.IndexFunc(rec.Snapshots, func(s record.Snapshot) bool { return s.ID == in.Run.ID })
 		if i < 0 {
-			return unrecorded("snapshot", t.Options.Snapshot)
+			return notInRecord("snapshot", t.Options.Snapshot)
 		}
 		actual, err := t.observe(ctx)
 		if err == nil {
-			retire(rec, t.Options.Snapshot)
+			markIncomplete(rec, t.Options.Snapshot)
 			rec.Snapshots[i].Machines, rec.Snapshots[i].Complete = plan.Shapes(actual), true
 		}
 		return err
 	})
 }
 
-// ForgetSnapshot takes the incomplete snapshots with that name out of the record.
+// ForgetSnapshot removes the incomplete snapshots of that name from the record.
 func (a *Activities) ForgetSnapshot(ctx context.Context, in Step) error {
 	return a.editRecord(ctx, in, func(t *attempt, rec *record.Record) error {
 		rec.Snapshots = slices.DeleteFunc(rec.Snapshots, func(s record.Snapshot) bool { return s.Name == t.Options.Snapshot && !s.Complete })
@@ -99,7 +101,7 @@ func (a *Activities) ForgetSnapshot(ctx context.Context, in Step) error {
 	})
 }
 
-// BeginRestore records that the machines may be from different points in time, until EndRestore.
+// BeginRestore records that a restore has started. Until EndRestore, the machines may be from different points in time.
 func (a *Activities) BeginRestore(ctx context.Context, in Step) error {
 	return a.editRecord(ctx, in, func(t *attempt, rec *record.Record) error {
 		rec.Restoring = t.Options.Snapshot
@@ -107,7 +109,7 @@ func (a *Activities) BeginRestore(ctx context.Context, in Step) error {
 	})
 }
 
-// EndRestore records that every machine is back at the snapshot.
+// EndRestore records that every machine has been restored.
 func (a *Activities) EndRestore(ctx context.Context, in Step) error {
 	return a.editRecord(ctx, in, func(_ *attempt, rec *record.Record) error {
 		rec.Restoring = ""
@@ -115,7 +117,7 @@ func (a *Activities) EndRestore(ctx context.Context, in Step) error {
 	})
 }
 
-// Batch is a step that, in a large stack, is done on further machines too.
+// Batch is the input of a step that works on Machine and, in a large stack, on Others too.
 type Batch struct {
 	Others []string `json:"others,omitempty"`
 	Step
@@ -128,7 +130,7 @@ func (a *Activities) Pause(ctx context.Context, in Batch) error {
 	})
 }
 
-// Resume lets a machine run on, if it is paused.
+// Resume unpauses a machine, if it is paused.
 func (a *Activities) Resume(ctx context.Context, in Batch) error {
 	return a.onMachines(ctx, in, func(*attempt) (machineWork, error) {
 		return func(p provider.Snapshots, m *record.Machine) error { return p.Resume(ctx, m) }, nil
@@ -152,7 +154,7 @@ func (a *Activities) DropSnapshot(ctx context.Context, in Batch) error {
 
 type machineWork = func(provider.Snapshots, *record.Machine) error
 
-// onParts does work on each machine's part of the complete snapshot with the run's name, or of the incomplete ones.
+// onParts calls work for each machine and each snapshot that the run names. complete selects the complete snapshot or the incomplete ones.
 func (a *Activities) onParts(ctx context.Context, in Batch, complete bool, work func(provider.Snapshots, context.Context, *record.Machine, string) error) error {
 	return a.onMachines(ctx, in, func(t *attempt) (machineWork, error) {
 		s, err := t.stack(ctx) // the list of snapshots changes during the run
@@ -161,7 +163,7 @@ func (a *Activities) onParts(ctx context.Context, in Batch, complete bool, work 
 		}
 		snapshots := slices.DeleteFunc(s.Record.Snapshots, func(s record.Snapshot) bool { return s.Name != t.Options.Snapshot || s.Complete != complete })
 		if complete && len(snapshots) == 0 {
-			return nil, unrecorded("snapshot", t.Options.Snapshot)
+			return nil, notInRecord("snapshot", t.Options.Snapshot)
 		}
 		return func(p provider.Snapshots, m *record.Machine) error {
 			for _, snapshot := range snapshots {
@@ -174,7 +176,8 @@ func (a *Activities) onParts(ctx context.Context, in Batch, complete bool, work 
 	})
 }
 
-// onMachines does the work that prepare returns on each machine of a batch. One that fails for good does not keep the others paused.
+// onMachines calls the function that prepare returns on each machine of a batch.
+// It continues after a permanent error, so that one failed machine does not leave the others paused.
 func (a *Activities) onMachines(ctx context.Context, in Batch, prepare func(*attempt) (machineWork, error)) error {
 	return change(ctx, a, in.Run, "machine "+in.Machine, func(t *attempt) error {
 		snapshots, err := provider.SnapshotsOf(t.provider.Driver)

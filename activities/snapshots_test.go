@@ -13,32 +13,32 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-func (s site) archive() plan.SnapshotState {
-	archive, err := live.ObserveSnapshots(s.t.Context(), s.host, s.host, s.Compile(trio))
+func (s fixture) snapshotState() plan.SnapshotState {
+	snapshotState, err := live.ObserveSnapshots(s.t.Context(), s.host, s.host, s.Compile(trio))
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	return archive
+	return snapshotState
 }
 
 // wantEach checks every machine's power, and how many snapshots it holds.
-func (s site) wantEach(power provider.Power, parts int) {
+func (s fixture) wantEach(power provider.Power, parts int) {
 	s.t.Helper()
-	archive := s.archive()
-	for _, m := range archive.Record.Machines {
-		check.Equal(s.t, m.Hostname, fmt.Sprint(archive.Survey.Machines[m.UUID].Power, len(archive.Saved[m.UUID].Names)), fmt.Sprint(power, parts))
+	snapshotState := s.snapshotState()
+	for _, m := range snapshotState.Record.Machines {
+		check.Equal(s.t, m.Hostname, fmt.Sprint(snapshotState.Survey.Machines[m.UUID].Power, len(snapshotState.Saved[m.UUID].Names)), fmt.Sprint(power, parts))
 	}
 }
 
-func TestASaveOverASnapshotThatIsCutOffAnywhereLeavesOneToRestore(t *testing.T) {
+func TestAnInterruptedSaveOverASnapshotLeavesOneToRestore(t *testing.T) {
 	for n, more := int32(1), true; more; n++ {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			more = false
 			s := ownedBy(t, "one")
 			var err error
-			s.cutOff(n, func() { err = s.as("one", workflows.SaveName) })
-			archive := s.archive()
-			check.Equal(t, "what keeps it from a restore", plan.WhyNotRestorable(archive.Record.Snapshot("clean"), archive), "")
+			s.interruptAfter(n, func() { err = s.as("one", workflows.SaveName) })
+			snapshotState := s.snapshotState()
+			check.Equal(t, "why it cannot be restored", plan.WhyNotRestorable(snapshotState.Record.Snapshot("clean"), snapshotState), "")
 
 			if err := s.as("one", workflows.SaveName); err != nil {
 				t.Fatal(err)
@@ -61,7 +61,7 @@ func TestAFailedSaveKeepsTheOldSnapshotAndNothingOfTheNew(t *testing.T) {
 	s.wantEach(provider.Running, 1)
 }
 
-func TestADeleteAlsoTakesWhatAnInterruptedSaveLeft(t *testing.T) {
+func TestADeleteAlsoRemovesWhatAnInterruptedSaveLeft(t *testing.T) {
 	s := ownedBy(t, "one")
 	s.before("ForgetSnapshot", func(context.Context) error { return errLost })
 	if err := s.as("one", workflows.SaveName); err == nil || len(s.record().Snapshots) != 2 {
@@ -92,6 +92,6 @@ func TestAfterAFailedRestoreNoMachineRunsUntilTheUserDecides(t *testing.T) {
 			t.Fatal(err)
 		}
 		s.wantEach(provider.Running, 1)
-		check.Equal(t, "the restore that is under way", s.record().Restoring, "")
+		check.Equal(t, "the restore that is in progress", s.record().Restoring, "")
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestThePlanShowsATTLThatIsNewChangedOrEnded(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	for _, step := range [][2]string{{"ttl=8h", "ttl: none -> 8h"}, {"ttl=8h", ""}, {"ttl=90s", "ttl: 8h -> 1m30s"}, {"name=shop", "ttl: 1m30s -> none"}, {"name=shop", ""}} {
 		var shown string
 		for _, c := range s.mustApply(workflows.UpName, step[0]).Changes {
@@ -29,7 +29,7 @@ func TestAnUpRenewsTheTTLBeforeAnythingCanFail(t *testing.T) {
 	for what, set := range map[string]string{
 		"a refused plan": "groups.web.disks.data=1MiB", "no consent": "groups.web.cpus=2", "a missing image": "groups.more.image=./none.raw",
 	} {
-		s := newSite(t)
+		s := newFixture(t)
 		s.mustApply(workflows.UpName, "ttl=1ms")
 		overdue, objects := *s.Expiry, s.host.Objects()
 		if _, err := s.Run(workflows.UpName, s.Compile(trio, "ttl=1h", set)); err == nil {
@@ -46,7 +46,7 @@ func TestAnUpRenewsTheTTLBeforeAnythingCanFail(t *testing.T) {
 }
 
 func TestAnUpThatFailsNeverShortensTheTTL(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.mustApply(workflows.UpName, "ttl=1h")
 	s.before("Claim", func(context.Context) error { return errLost })
 	if _, err := s.Run(workflows.UpName, s.Compile(trio, "ttl=1ms")); err == nil || time.Until(s.Expiry.At) < 59*time.Minute {
@@ -55,7 +55,7 @@ func TestAnUpThatFailsNeverShortensTheTTL(t *testing.T) {
 }
 
 func TestAnExpiryWaitsForACommandThatIsAboutToRenew(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.mustApply(workflows.UpName, "ttl=1ms")
 	objects, overdue := s.host.Objects(), *s.Expiry
 	time.Sleep(2 * time.Millisecond)

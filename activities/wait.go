@@ -12,26 +12,27 @@ import (
 
 const (
 	pollInterval = 200 * time.Millisecond
-	// loginInterval is longer, since sshd penalises a source whose logins keep failing.
+	// loginInterval is the longer pause after a failed login, because sshd penalises a client whose logins keep failing.
 	loginInterval = 2 * time.Second
-	// overtime lets a check that is under way outlast its attempt's budget. Cut off each time, a slow guest would never finish one.
+	// overtime is how long a running check may continue after its attempt's budget has ended.
+	// Without it, a check on a slow guest would be cancelled every time. lastOvertime is the same for the last attempt.
 	overtime, lastOvertime = 3 * time.Minute, 20 * time.Second
 )
 
 // WaitStep is the input of one attempt at a wait. The workflow repeats attempts until its deadline.
 type WaitStep struct {
 	Budget time.Duration `json:"budget"`
-	// Last says that the deadline has passed, so that Reason should say all that is known.
+	// Last is true if the deadline has passed. The result's Reason should then include every known detail.
 	Last bool `json:"last,omitempty"`
 	// Without names the machines that a balancer leaves out.
 	Without []string `json:"without,omitempty"`
 	Step
 }
 
-// WaitResult is how an attempt at a wait ended.
+// WaitResult is the result of one attempt at a wait.
 type WaitResult struct {
 	Done bool `json:"done"`
-	// Reason says why it is not done.
+	// Reason says why the wait is not done.
 	Reason  string `json:"reason,omitempty"`
 	Warning string `json:"warning,omitempty"`
 }
@@ -39,17 +40,17 @@ type WaitResult struct {
 // waiter is an attempt at a wait.
 type waiter struct {
 	*machine
-	// until is when the attempt's budget is used.
+	// until is when the attempt's budget ends.
 	until   time.Time
 	warning string
 }
 
-// poll repeats check until it succeeds, fails for good or has used the budget.
+// poll repeats check until it succeeds, it returns a permanent error, or the budget ends.
 func (a *Activities) poll(ctx context.Context, in WaitStep, check func(*waiter, context.Context) error) (WaitResult, error) {
-	return a.pollFound(ctx, in, (*attempt).machine, check)
+	return a.pollWith(ctx, in, (*attempt).machine, check)
 }
 
-func (a *Activities) pollFound(ctx context.Context, in WaitStep, find finder, check func(*waiter, context.Context) error) (WaitResult, error) {
+func (a *Activities) pollWith(ctx context.Context, in WaitStep, find finder, check func(*waiter, context.Context) error) (WaitResult, error) {
 	return try(ctx, a, in.Run, "machine "+in.Machine, func(t *attempt) (WaitResult, error) {
 		if err := t.checkLock(ctx); err != nil {
 			return WaitResult{}, err
@@ -70,11 +71,11 @@ func (a *Activities) pollFound(ctx context.Context, in WaitStep, find finder, ch
 		defer cancel()
 		for {
 			err := check(w, bounded)
-			// When the server asks for a pause, Temporal times the next attempt.
+			// If the provider's server asks for a delay, return, so that Temporal schedules the retry.
 			if err == nil || fault.IsPermanent(err) || fault.RetryAfter(err) > 0 {
 				return WaitResult{Done: err == nil, Warning: w.warning}, err
 			}
-			// An error that the end of the attempt caused says nothing about the machine.
+			// Do not report an error that the attempt's own timeout caused: it says nothing about the machine.
 			if bounded.Err() == nil && !errors.Is(err, guest.ErrBooting) {
 				t.report(Status{Doing: err.Error()})
 			}
@@ -89,7 +90,7 @@ func (a *Activities) pollFound(ctx context.Context, in WaitStep, find finder, ch
 	})
 }
 
-// reason says what the wait is held up by.
+// reason says why the wait has not finished.
 func (w *waiter) reason(ctx context.Context, last bool) string {
 	reason := w.status.Load().Doing
 	if reason == "" {

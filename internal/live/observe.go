@@ -10,7 +10,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// Observe reads all that a plan for s needs: the stack's record, the records of the other stacks, and a survey.
+// Observe reads everything that is needed to plan s: the stack's record, the other stacks' records, and a survey of the hypervisor.
 func Observe(ctx context.Context, records provider.Records, driver provider.Driver, s *spec.Stack) (plan.Actual, error) {
 	stored, secret, err := records.Load(ctx, s.Name)
 	if err != nil {
@@ -36,7 +36,7 @@ func Observe(ctx context.Context, records provider.Records, driver provider.Driv
 	return actual, err
 }
 
-// ObserveSnapshots is Observe for a stack that must exist. It also lists the snapshots of each machine.
+// ObserveSnapshots is like Observe, but it fails if the stack does not exist. It also lists the snapshots of each machine.
 func ObserveSnapshots(ctx context.Context, records provider.Records, driver provider.Driver, s *spec.Stack) (plan.SnapshotState, error) {
 	snapshots, err := provider.SnapshotsOf(driver)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// Planner plans a stack with the content that its images have now. Package plan cannot do that, since it reads no file and asks no server.
+// Planner plans a stack using the current content of its images. Package plan cannot do that, because it does no I/O.
 // A Planner checks each image only once, so that all the plans of one run agree.
 type Planner struct {
 	Env session.Env
@@ -27,9 +27,9 @@ type Planner struct {
 	known map[spec.Image]image.Edition
 }
 
-// Up is plan.Up, with what the images hold now. report may be nil.
+// Up is like plan.Up, but first finds the current content version of the images. report may be nil.
 func (p *Planner) Up(ctx context.Context, desired plan.Desired, actual plan.Actual, report func(image.Progress)) (*plan.Plan, error) {
-	result, err := p.withEditions(ctx, desired, actual, report)
+	result, err := p.withContentVersions(ctx, desired, actual, report)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (p *Planner) Up(ctx context.Context, desired plan.Desired, actual plan.Actu
 		}
 		file, err := image.Fetch(ctx, p.Env, image.Source{Location: desired.Texts[want.Source], SHA256: want.SHA256}, report)
 		if err != nil {
-			continue // the run's own fetch says why
+			continue // The run's FetchImage step reports this error.
 		}
 		if err := limit.Check(want.Label, file.VirtualSize); err != nil {
 			return nil, err
@@ -50,9 +50,9 @@ func (p *Planner) Up(ctx context.Context, desired plan.Desired, actual plan.Actu
 	return result, nil
 }
 
-// withEditions checks each local file that the pool has a copy of. It checks a URL or catalog name only if a new machine would
-// otherwise get an old copy.
-func (p *Planner) withEditions(ctx context.Context, desired plan.Desired, actual plan.Actual, report func(image.Progress)) (*plan.Plan, error) {
+// withContentVersions plans with the images' current content versions. It checks each local file that has a copy in the pool.
+// It checks a URL or catalog name only if a new machine would otherwise get an old copy.
+func (p *Planner) withContentVersions(ctx context.Context, desired plan.Desired, actual plan.Actual, report func(image.Progress)) (*plan.Plan, error) {
 	if actual.Record == nil {
 		return plan.Up(desired, actual)
 	}
@@ -62,15 +62,15 @@ func (p *Planner) withEditions(ctx context.Context, desired plan.Desired, actual
 	check := func(want spec.Image) error {
 		source := plan.ImageKey(actual.Secret, desired.Texts, want)
 		_, checked := desired.Editions[source]
-		// With a sha256 in the stack file, other content is another image.
+		// If the stack file gives a sha256, different content counts as a different image, so there is nothing to check.
 		if checked || want.Source == "" || want.SHA256 != "" || !slices.ContainsFunc(rec.Bases, func(b record.Base) bool { return b.Source() == source }) {
 			return nil
 		}
-		edition, err := p.identify(ctx, want, desired.Texts[want.Source], report)
-		if desired.Editions[source] = edition.ID; edition.Warning != "" {
-			warnings = append(warnings, edition.Warning)
+		version, err := p.identify(ctx, want, desired.Texts[want.Source], report)
+		if desired.Editions[source] = version.ID; version.Warning != "" {
+			warnings = append(warnings, version.Warning)
 		}
-		if err == nil && want.Local && edition.ID != "" {
+		if err == nil && want.Local && version.ID != "" {
 			err = p.identifyCopies(ctx, actual, source)
 		}
 		return err
@@ -103,31 +103,32 @@ func (p *Planner) withEditions(ctx context.Context, desired plan.Desired, actual
 	return result, nil
 }
 
-// identify returns an empty ID if the content cannot be known. The copy in the pool then serves.
+// identify returns an image's content version. The ID is empty if it cannot be found out, and the copy in the pool is then used.
 func (p *Planner) identify(ctx context.Context, want spec.Image, location string, report func(image.Progress)) (image.Edition, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if edition, ok := p.known[want]; ok {
-		return edition, nil
+	if version, ok := p.known[want]; ok {
+		return version, nil
 	}
-	edition, err := image.Identify(ctx, p.Env, image.Source{Location: location}, report)
+	version, err := image.Identify(ctx, p.Env, image.Source{Location: location}, report)
 	switch {
-	case want.Local && errors.Is(err, fs.ErrNotExist): // a file is needed only until it is in the pool
+	case want.Local && errors.Is(err, fs.ErrNotExist): // The file is not needed once it has been uploaded.
 	case want.Local && errors.Is(err, fs.ErrPermission):
-		edition.Warning = fmt.Sprintf("image %s cannot be read, so Drover uses the copy in the pool and cannot tell whether the file has changed", want.Label)
+		version.Warning = fmt.Sprintf("image %s cannot be read, so Drover uses the copy in the pool and cannot tell whether the file has changed", want.Label)
 	case err != nil:
-		return edition, err
-	case edition.ID == "":
-		edition.Warning = fmt.Sprintf("the server of image %s is out of reach, so new machines get the copy in the pool, which may be old", want.Label)
+		return version, err
+	case version.ID == "":
+		version.Warning = fmt.Sprintf("the server of image %s is unreachable, so new machines get the copy in the pool, which may be old", want.Label)
 	}
 	if p.known == nil {
 		p.known = map[spec.Image]image.Edition{}
 	}
-	p.known[want] = edition
-	return edition, nil
+	p.known[want] = version
+	return version, nil
 }
 
-// identifyCopies gives an edition to the bases that were recorded in format 1, which has none. It reads each volume back once.
+// identifyCopies finds the content version of the bases that were recorded in format 1, which does not store it.
+// It reads each volume once, and caches the hash.
 func (p *Planner) identifyCopies(ctx context.Context, actual plan.Actual, source string) error {
 	hasher, ok := p.Images.(provider.Hasher)
 	for i := range actual.Record.Bases {

@@ -1,4 +1,4 @@
-// Package live is a stack as it stands on its hypervisor, for the commands and the activities alike.
+// Package live reads and connects to a stack that exists on a hypervisor. Both the commands and the activities use it.
 package live
 
 import (
@@ -20,7 +20,7 @@ type Stack struct {
 	Secret   record.Secret
 }
 
-// Load reads a stack that must exist, with its machines as they stand: see provider.CurrentRecord.
+// Load reads a stack that must exist. Its record lists the machines that exist now: see provider.CurrentRecord.
 func Load(ctx context.Context, p *provider.Provider, name string) (*Stack, error) {
 	s, err := LoadStored(ctx, p, name)
 	if err != nil {
@@ -32,7 +32,7 @@ func Load(ctx context.Context, p *provider.Provider, name string) (*Stack, error
 	return s, nil
 }
 
-// LoadStored reads a stack that must exist, with its record as it is stored.
+// LoadStored is like Load, but returns the record exactly as it is stored.
 func LoadStored(ctx context.Context, p *provider.Provider, name string) (*Stack, error) {
 	rec, secret, err := p.Store.Load(ctx, name)
 	if err != nil {
@@ -62,7 +62,8 @@ func (s *Stack) Machine(name string) (*record.Machine, error) {
 	return nil, fault.Permanent("stack %s has no machine %q", s.Record.Stack, name).Try("its machines are: %s", strings.Join(names, ", "))
 }
 
-// Address returns where a machine is reached: its floating IP, else the assigned address, else the one that it was found with, else none.
+// Address returns the address at which to reach a machine.
+// It is the first of these that is set: the floating IP, the address that Drover assigned, and the address that was discovered after boot.
 func Address(m *record.Machine, state provider.State) netip.Addr {
 	if state.Public.IsValid() {
 		return state.Public
@@ -73,7 +74,7 @@ func Address(m *record.Machine, state provider.State) netip.Addr {
 	return state.Progress.Address
 }
 
-// WithAddresses returns a copy of the record in which machines also have the addresses that they were found with.
+// WithAddresses returns a copy of the record that also has the addresses that were discovered after boot.
 func (s *Stack) WithAddresses(ctx context.Context) (*record.Record, error) {
 	rec := *s.Record
 	rec.Machines = slices.Clone(rec.Machines)
@@ -96,7 +97,8 @@ func (s *Stack) WithAddresses(ctx context.Context) (*record.Record, error) {
 	return &rec, nil
 }
 
-// WithPublicAddresses is Addressed, but gives a machine that has a floating IP that address, which is for the user and not for its peers.
+// WithPublicAddresses is like WithAddresses, but uses a machine's floating IP if it has one.
+// Users connect to that address; other machines of the stack do not.
 func (s *Stack) WithPublicAddresses(ctx context.Context) (*record.Record, error) {
 	rec, err := s.WithAddresses(ctx)
 	if err != nil {
@@ -118,7 +120,7 @@ func (s *Stack) WithPublicAddresses(ctx context.Context) (*record.Record, error)
 // Connect logs in to a machine at that address. The connection ends with ctx.
 func (s *Stack) Connect(ctx context.Context, m *record.Machine, address netip.Addr) (*guest.Client, error) {
 	if m.Adopted != nil {
-		return nil, fault.Permanent("%s was imported, so Drover has no login there", m.Hostname).Try("probe a port in place of a command")
+		return nil, fault.Permanent("%s was imported, so Drover has no login there", m.Hostname).Try("probe a port instead of a command")
 	}
 	if m.User == "" {
 		return nil, fault.Permanent("%s has `guest: none`, so Drover has no login there", m.Hostname)

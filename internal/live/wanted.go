@@ -15,12 +15,12 @@ type Wanted struct {
 	Texts   seal.Texts
 }
 
-// Offline returns a stack that is on no hypervisor. Only its ForGuest and ForProvider can be used.
+// Offline returns a stack that is not on any hypervisor. Only its methods ForGuest and ForProvider can be used.
 func Offline(rec *record.Record, capabilities provider.Capabilities) *Stack {
 	return &Stack{Provider: &provider.Provider{Capabilities: capabilities}, Record: rec}
 }
 
-// ForGuest returns what the machine's guest files are rendered from.
+// ForGuest returns the input for rendering the machine's guest files.
 func (s *Stack) ForGuest(m *record.Machine, want Wanted) templates.Machine {
 	hostKey := s.Secret.HostKey(m)
 	return templates.Machine{
@@ -29,7 +29,7 @@ func (s *Stack) ForGuest(m *record.Machine, want Wanted) templates.Machine {
 	}
 }
 
-// ForProvider returns what the machine itself is made from.
+// ForProvider returns the input that a driver needs to create the machine.
 func (s *Stack) ForProvider(m *record.Machine, want Wanted) provider.Machine {
 	return provider.Machine{
 		Machine: m, Record: s.Record, Profile: want.Profile, XML: want.Texts[want.Profile.XML],

@@ -29,11 +29,11 @@ func (p *planner) fixedAddresses() map[networkAddress]bool {
 	return fixed
 }
 
-// addressPool hands out one network's addresses, lowest first.
+// addressPool allocates one network's addresses, lowest first.
 type addressPool struct {
 	network *record.Network
 	holders map[netip.Addr]string
-	// avoided are the addresses that others have on a borrowed network.
+	// avoided has the addresses that must not be allocated: the gateway's, and those that others use on a borrowed network.
 	avoided map[netip.Addr]bool
 	cursor  netip.Addr
 }
@@ -74,7 +74,7 @@ func (a *addressPool) next() (netip.Addr, bool) {
 	return netip.Addr{}, false
 }
 
-// assignAddresses completes every interface of the record. What is already set there stays.
+// assignAddresses gives each interface in the record the address and MAC that it still needs. Existing values are kept.
 func (p *planner) assignAddresses() {
 	rec := p.plan.Record
 	pools := map[string]*addressPool{}
@@ -89,7 +89,7 @@ func (p *planner) assignAddresses() {
 			}
 			if holder := pool.holders[nic.Address]; holder != "" {
 				p.refuse(fault.Permanent("%s and %s would both have the address %s", holder, m.Hostname, nic.Address).
-					Try("a machine keeps the address that it was given: fix another one"))
+					Try("an existing machine keeps its address: choose a different address"))
 			}
 			if pool.network.CIDR.IsValid() && !pool.usable(nic.Address) {
 				p.refuse(fault.Permanent("%s: the address %s is outside the network %s", m.Hostname, nic.Address, pool.network.CIDR))
@@ -121,8 +121,8 @@ func (p *planner) assignAddresses() {
 	}
 }
 
-// macFor chooses a locally administered MAC. On an owned network it follows from the address:
-// whichever machine has the address next then inherits its DHCP lease, and need not outwait it.
+// macFor chooses a locally administered MAC. On a network that the stack owns, the MAC is derived from the address.
+// The next machine that gets the address then inherits its DHCP lease, and does not have to wait for the lease to expire.
 func macFor(rec *record.Record, m *record.Machine, index int) string {
 	nic := m.NICs[index]
 	if nic.Address.IsValid() && !rec.Network(nic.Network).Borrowed() {

@@ -30,7 +30,7 @@ func (p *planner) balance() {
 			continue
 		}
 		balancer := p.old.Machine(tasks[i].Machine)
-		if balancer == nil || !p.serves(balancer) || removed[balancer.UUID] || balancer.User == "" {
+		if balancer == nil || !p.inService(balancer) || removed[balancer.UUID] || balancer.User == "" {
 			continue
 		}
 		groups, ok := balancedGroups(balancer, profile)
@@ -42,7 +42,7 @@ func (p *planner) balance() {
 		hasBackend := false
 		for j := range p.old.Machines {
 			switch m := &p.old.Machines[j]; {
-			case !p.serves(m):
+			case !p.inService(m):
 			case removed[m.UUID]: // Its group may no longer be in the stack file, so every balancer is updated.
 				leaving := &p.plan.Leaving
 				leaving.Machines, leaving.Balancers = union(leaving.Machines, m.Hostname), union(leaving.Balancers, balancer.Hostname)
@@ -72,8 +72,8 @@ func (p *planner) balance() {
 	}
 }
 
-// serves reports whether a machine is in service: running, ready and connected.
-func (p *planner) serves(m *record.Machine) bool {
+// inService reports whether a machine is running, ready and connected.
+func (p *planner) inService(m *record.Machine) bool {
 	seen := p.Survey.Machines[m.UUID]
 	return seen.Power == provider.Running && seen.Progress.Ready && len(seen.Unplugged) == 0 && !p.KeyLost
 }

@@ -31,35 +31,35 @@ func TestNewMachinesJoinOnceReadyUnlessTheyMayNeedTheBalancer(t *testing.T) {
 		{"a new balancer", pt.Stack("s", pt.Many("web", 1)), farm(2), false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			site, _ := newSite(t)
-			site.Up(c.from)
-			tasks := site.Plan(c.to).Tasks
+			runner, _ := newRunner(t)
+			runner.Up(c.from)
+			tasks := runner.Plan(c.to).Tasks
 			check.Equal(t, "it joins late", tasks[2].Joins, c.late)
 			check.Equal(t, "the balancer waits", len(tasks[0].After) > 0, c.late)
 		})
 	}
 }
 
-func TestMachinesAtWorkAreDrained(t *testing.T) {
-	site, host := newSite(t)
-	lb := site.Up(farm(3)).Machine(0)
+func TestMachinesInServiceAreDrained(t *testing.T) {
+	runner, host := newRunner(t)
+	lb := runner.Up(farm(3)).Machine(0)
 	smaller := farm(2, func(s *settings) { s.CPUs = 2 })
-	job := site.Plan(smaller)
+	job := runner.Plan(smaller)
 	check.Equal(t, "leaving", job.Leaving, plan.Drain{Machines: []string{"s-web-2"}, Balancers: []string{"s-lb"}})
 	check.Equal(t, "a restart's balancers", job.Tasks[1].Balancers, []string{"s-lb"})
 	check.Equal(t, "the balancer comes after", job.Tasks[0].After, []string{"web"})
 
 	host.SetPower(lb.UUID, provider.Stopped)
-	job = site.Plan(smaller)
+	job = runner.Plan(smaller)
 	check.Equal(t, "leaving, with the balancer down", job.Leaving, plan.Drain{})
 	check.Equal(t, "a restart's balancers", job.Tasks[1].Balancers, nil)
 }
 
 func TestStopReversesAfter(t *testing.T) {
-	site, _ := newSite(t)
+	runner, _ := newRunner(t)
 	source := farm(1, afterLB)
-	site.Up(source)
-	p, err := plan.StopMachines("s", plan.Options{}, site.Plan(source).Actual)
-	site.Must(err)
+	runner.Up(source)
+	p, err := plan.StopMachines("s", plan.Options{}, runner.Plan(source).Actual)
+	runner.Must(err)
 	check.Equal(t, "the order", [][]string{p.Tasks[0].After, p.Tasks[1].After}, [][]string{{"web"}, nil})
 }

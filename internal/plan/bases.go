@@ -12,7 +12,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// bases lists the images that the machines stand on, and removes the rest.
+// bases adds the images that the machines use to the record, and plans the removal of the unused ones.
 func (p *planner) bases() {
 	rec := p.plan.Record
 	for i, want := range p.Stack.Machines {
@@ -29,10 +29,10 @@ func (p *planner) bases() {
 			p.refuse(CheckDisk(m.Hostname, profile.Size.Disk, base.Label, base.Size))
 		}
 	}
-	serving := map[string]bool{}
+	usedDuringRoll := map[string]bool{}
 	for i, m := range rec.Machines {
 		if p.plan.Tasks[i].RemoveOld {
-			serving[m.Replaces.Image], serving[m.Replaces.CDROM] = true, true
+			usedDuringRoll[m.Replaces.Image], usedDuringRoll[m.Replaces.CDROM] = true, true
 		}
 	}
 	for _, old := range p.old.Bases {
@@ -41,7 +41,7 @@ func (p *planner) bases() {
 		case old.Adopted && p.Survey.Has(old.Volume):
 			rec.Bases = append(rec.Bases, old)
 		default:
-			if p.removeBase(old, serving[old.Key]); serving[old.Key] {
+			if p.removeBase(old, usedDuringRoll[old.Key]); usedDuringRoll[old.Key] {
 				rec.Bases = append(rec.Bases, old)
 			}
 		}
@@ -54,7 +54,7 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 		return *old
 	}
 	if old != nil && old.Complete && p.caps.Overlays {
-		// Another copy of the image could differ, and would corrupt the overlays.
+		// Do not upload the image again. The new copy could differ, which would corrupt the disks that are built on it.
 		var first string
 		var groups []string
 		for _, m := range p.old.Machines {
@@ -70,7 +70,7 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 		if first != "" {
 			groups = slices.DeleteFunc(groups, func(group string) bool { return !slices.Contains(p.Stack.Groups, group) })
 			p.refuse(fault.Permanent("%s: volume %s, which its disk is built on, is gone or was overwritten", first, old.Volume.Name).
-				Try("put the volume back, or make the machines anew with `drover replace %s`", strings.Join(groups, " ")))
+				Try("put the volume back, or recreate the machines with `drover replace %s`", strings.Join(groups, " ")))
 			return *old
 		}
 	}
@@ -82,10 +82,10 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 	if image.Existing != "" {
 		base.Volume = record.Volume{Pool: p.Stack.Target.Pool, Name: image.Existing}
 		seen, ok := p.Survey.Images[base.Volume]
-		base.Borrowed, base.Complete, base.Format, base.Size = true, ok, seen.Format, seen.Size // Planner.Finish refuses one that is missing
+		base.Borrowed, base.Complete, base.Format, base.Size = true, ok, seen.Format, seen.Size // The provider's Planner.Finish refuses a missing one.
 		return base
 	}
-	// An upload removes whatever has its name and Drover's tag.
+	// An upload deletes any image that has the same name and Drover's tag, so do not reuse a name that a copy has.
 	if old != nil && !slices.Contains(p.Survey.CopiedImages, old.Volume.Name) {
 		base.Volume = old.Volume
 	} else {
@@ -96,17 +96,17 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 	return base
 }
 
-// intact reports whether a base's volume is there, and still holds an image in the format that was uploaded.
+// intact reports whether a base's volume exists, and still holds an image in the format that was uploaded.
 func intact(survey *provider.Survey, b *record.Base) bool {
 	seen, described := survey.Images[b.Volume]
 	return survey.Has(b.Volume) && (!described || b.Borrowed || b.Adopted || seen.Format == b.Format)
 }
 
-// freeBaseVolume returns the lowest name that no record has and that this plan has not given out.
+// freeBaseVolume returns the lowest-numbered volume name that is in no record and that this plan has not used yet.
 func (p *planner) freeBaseVolume() record.Volume {
 	taken := slices.Concat(p.old.Bases, p.plan.Record.Bases)
 	for _, other := range p.Others {
-		taken = append(taken, other.Bases...) // one may be built on a base that outlived this stack's `down`
+		taken = append(taken, other.Bases...) // Another stack may use a base that this stack's `down` left behind.
 	}
 	for {
 		volume := record.Volume{Pool: p.Stack.Target.Pool, Name: fmt.Sprintf("%s-base-%d", p.Stack.Name, p.nextBase)}
@@ -139,7 +139,7 @@ func (p *planner) removeBase(b record.Base, rolling bool) {
 	p.change(change)
 }
 
-// CheckDisk refuses a root disk that is smaller than its image. A size of 0 lets the image decide.
+// CheckDisk refuses a root disk that is smaller than its image. A size of 0 means that the stack file sets none, and always passes.
 func CheckDisk(machine string, size int64, label string, imageSize int64) error {
 	if size == 0 || size >= imageSize {
 		return nil

@@ -6,21 +6,21 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// Consent allows one action on one incarnation of a machine, or on one snapshot or volume.
+// Consent allows one action on one machine, snapshot or volume. It names a machine by UUID, so it does not cover a replacement.
 type Consent struct {
 	Action Action `json:"action"`
 	UUID   string `json:"uuid"`
 }
 
-// actForOwner is the action of a Consent to change someone else's stack. Its UUID holds that owner's name.
+// actForOwner is the action of a Consent that allows changes to someone else's stack. The UUID field then holds the owner's name.
 const actForOwner Action = "act for"
 
-// Unconsented returns the changes that need a consent that is not given.
+// Unconsented returns the changes that need consent and are not covered by given.
 func (p *Plan) Unconsented(given []Consent) []Change {
 	allowed := make(map[Consent]bool, len(given))
 	for _, c := range given {
 		allowed[c] = true
-		// Once the old machine is removed, what is left of a replacement is to create the new one.
+		// After the old machine is removed, the rest of a replacement is planned as a Create.
 		if c.Action == Replace {
 			allowed[Consent{Create, c.UUID}] = true
 		}
@@ -35,7 +35,7 @@ func (p *Plan) Allowed(given []Consent) bool {
 	return MayActFor(p.OwnedBy, given) && len(p.Unconsented(given)) == 0
 }
 
-// MayActFor reports whether given allows changes to a stack with that OwnedBy.
+// MayActFor reports whether given allows changes to a stack. ownedBy is the result of OwnedBy for that stack.
 func MayActFor(ownedBy string, given []Consent) bool {
 	return ownedBy == "" || slices.Contains(given, Consent{actForOwner, ownedBy})
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// leaf is a single value inside a spec, with the nearest field above it that declares a cost.
+// leaf is a single value inside a spec. declared is the field whose `cost` tag applies to it.
 type leaf struct {
 	path     string
 	value    reflect.Value

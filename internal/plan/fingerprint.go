@@ -16,23 +16,23 @@ import (
 	"github.com/drover-vm/drover/templates/roles"
 )
 
-// printer makes fingerprints of what the user wrote, keyed with the stack's secret.
-type printer struct {
+// fingerprinter computes fingerprints of the user's settings, keyed with the stack's secret.
+type fingerprinter struct {
 	secret record.Secret
 	texts  seal.Texts
 	// digests is a cache, so that a large file that many machines share is hashed only once.
 	digests map[seal.Ref]string
 }
 
-func newPrinter(secret record.Secret, texts seal.Texts) printer {
-	return printer{secret, texts, map[seal.Ref]string{}}
+func newFingerprinter(secret record.Secret, texts seal.Texts) fingerprinter {
+	return fingerprinter{secret, texts, map[seal.Ref]string{}}
 }
 
 var quotedRef = regexp.MustCompile(`"[a-z]+:[0-9a-f]{16}"`)
 
 // fingerprint returns the fingerprint of the JSON of a part of a spec.
 // A Ref depends on the seal key, which differs between users. So each Ref is first replaced with the hash of its text.
-func (p printer) fingerprint(encoded []byte) string {
+func (p fingerprinter) fingerprint(encoded []byte) string {
 	return p.secret.Fingerprint(quotedRef.ReplaceAllStringFunc(string(encoded), func(quoted string) string {
 		ref := seal.Ref(quoted[1 : len(quoted)-1])
 		text, sealed := p.texts[ref]
@@ -52,7 +52,7 @@ func ImageKey(secret record.Secret, texts seal.Texts, image spec.Image) string {
 	if image = withoutLocalPath(image); image == (spec.Image{}) {
 		return ""
 	}
-	return newPrinter(secret, texts).fingerprint(field.JSON(image))
+	return newFingerprinter(secret, texts).fingerprint(field.JSON(image))
 }
 
 // withoutLocalPath removes an image's absolute path, which differs between users. The label still identifies the image.
@@ -65,11 +65,11 @@ func withoutLocalPath(image spec.Image) spec.Image {
 
 // Inputs returns the fingerprints that are recorded for a machine created from the profile.
 func Inputs(secret record.Secret, texts seal.Texts, profile *spec.Profile) map[string]string {
-	return newPrinter(secret, texts).inputs(profile)
+	return newFingerprinter(secret, texts).inputs(profile)
 }
 
 // inputs returns a fingerprint for each role and for each field that is tagged cost:"first-boot" and set, by stack-file key.
-func (p printer) inputs(profile *spec.Profile) map[string]string {
+func (p fingerprinter) inputs(profile *spec.Profile) map[string]string {
 	shared := *profile
 	shared.Image, shared.CDROM = withoutLocalPath(shared.Image), withoutLocalPath(shared.CDROM)
 	if shared.Server != nil && shared.Size.Disk > 0 {
@@ -123,5 +123,5 @@ func Pushed(secret record.Secret, texts seal.Texts, rec *record.Record, stored s
 			after += "," + member
 		}
 	}
-	return newPrinter(secret, texts).fingerprint(fmt.Appendf(nil, `{%s"Peers":%s%s}`, before, field.JSON(peers), after))
+	return newFingerprinter(secret, texts).fingerprint(fmt.Appendf(nil, `{%s"Peers":%s%s}`, before, field.JSON(peers), after))
 }

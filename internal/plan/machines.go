@@ -13,7 +13,7 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-const startsAnew = "it has no root disk, so it starts anew from its image"
+const noRootDiskReason = "it has no root disk, so it is recreated from its image"
 
 func (p *planner) machines() {
 	rec := p.plan.Record
@@ -23,9 +23,9 @@ func (p *planner) machines() {
 	}
 	inputs := make([]map[string]string, len(p.Stack.Profiles))
 	var peerDHCP []string
-	printer := newPrinter(p.Secret, p.Texts)
+	fingerprinter := newFingerprinter(p.Secret, p.Texts)
 	for i := range p.Stack.Profiles {
-		inputs[i] = printer.inputs(&p.Stack.Profiles[i])
+		inputs[i] = fingerprinter.inputs(&p.Stack.Profiles[i])
 		peerDHCP = append(peerDHCP, dhcpGroups(&p.Stack.Profiles[i])...)
 	}
 
@@ -52,7 +52,7 @@ func (p *planner) machines() {
 		return
 	}
 
-	// What follows needs every machine's address.
+	// The rest of this function needs every machine's address.
 	for i, want := range p.Stack.Machines {
 		m, profile, change := &rec.Machines[i], p.Stack.ProfileOf(want), changes[i]
 		switch change.Action {
@@ -71,18 +71,18 @@ func (p *planner) machines() {
 	}
 }
 
-// machine decides what becomes of one machine, and returns its entry for the record.
+// machine decides what happens to one machine. It returns the machine's entry for the new record, and the change.
 func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[string]string) (record.Machine, Change) {
 	if old == nil {
-		return p.successor(want, nil, inputs), Change{Action: Create}
+		return p.newMachineWithDisks(want, nil, inputs), Change{Action: Create}
 	}
-	if p.vacated(old, want) {
-		return p.successor(want, old, inputs), Change{Action: Create, Reasons: []string{startsAnew}}
+	if p.alreadyRemoved(old, want) {
+		return p.newMachineWithDisks(want, old, inputs), Change{Action: Create, Reasons: []string{noRootDiskReason}}
 	}
 	seen := p.Survey.Machines[old.UUID]
-	kept, resized := p.reshape(want, old, inputs)
+	kept, resized := p.keepMachine(want, old, inputs)
 	stale := union(changedKeys(kept.Inputs, inputs), p.rebuiltImages(want, old)...)
-	if reason := p.replacement(want, old, stale); reason != "" {
+	if reason := p.replaceReason(want, old, stale); reason != "" {
 		return p.replace(want, old, inputs, reason)
 	}
 	if len(stale) > 0 {
@@ -90,15 +90,15 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	}
 	p.checkGrowth(want, old)
 	p.warnOfRoleUpgrades(&kept, p.Stack.ProfileOf(want))
-	if !p.chosen[old.ID] {
+	if !p.toReplace[old.ID] {
 		kept.Replaces = nil
 	}
 	switch {
 	case seen.Power == provider.Absent && !p.caps.Overlays:
-		return kept, Change{Action: Create, Reasons: []string{cmp.Or(seen.Why, "from what it already has")}}
+		return kept, Change{Action: Create, Reasons: []string{cmp.Or(seen.Why, "reusing its existing resources")}}
 	case seen.Power == provider.Absent && seen.Disk == 0 && old.Adopted == nil:
 		kept.Image = p.copyFor(inputs["image"], p.Stack.ProfileOf(want).Image)
-		return kept, Change{Action: Create, Reasons: []string{startsAnew}}
+		return kept, Change{Action: Create, Reasons: []string{noRootDiskReason}}
 	case seen.Power == provider.Absent:
 		return kept, Change{Action: Create, Reasons: []string{"on the volumes that it already has"}}
 	case seen.Power == provider.Stopped || seen.Power == provider.Crashed:
@@ -115,7 +115,7 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	return kept, Change{}
 }
 
-// liveChange returns what a ready machine can take while it runs, or the zero Change.
+// liveChange returns the update that can be applied to a ready machine while it runs, or the zero Change if there is none.
 func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 	seen := p.Survey.Machines[m.UUID]
 	reasons := p.live[m.UUID]
@@ -124,7 +124,7 @@ func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 	}
 	for _, volume := range []string{m.Seed, m.Console} {
 		if volume != "" && m.Adopted == nil && !p.Survey.Has(record.Volume{Pool: m.Pool, Name: volume}) {
-			reasons = append(reasons, "its volume "+volume+" was deleted, and is made again")
+			reasons = append(reasons, "its volume "+volume+" was deleted, and is recreated")
 		}
 	}
 	if pushes(m, profile) && seen.Progress.Pushed != p.pushedFor(profile) {
@@ -139,7 +139,7 @@ func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 	return Change{Action: Update, ID: m.UUID, Reasons: reasons}
 }
 
-// newMachine makes a new incarnation. It keeps the addresses of the one before, where they still apply.
+// newMachine returns the entry for a new machine. If it replaces old, it keeps old's addresses where they are still valid.
 func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[string]string) record.Machine {
 	profile, id := p.Stack.ProfileOf(want), want.ID()
 	m := record.Machine{

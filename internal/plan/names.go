@@ -6,7 +6,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// object is something with a name of its own on the hypervisor.
+// object is a named object on the hypervisor: a domain, a network or a volume.
 type object struct{ kind, pool, name string }
 
 func (p *planner) objects(rec *record.Record) []object {
@@ -30,11 +30,11 @@ func (p *planner) objects(rec *record.Record) []object {
 	return all
 }
 
-// checkNames refuses every name that the stack needs and someone else has.
+// checkNames refuses the plan if a name that the stack needs is already used by someone else.
 func (p *planner) checkNames() {
 	ours := map[object]bool{}
 	for _, o := range p.objects(p.old) {
-		ours[o] = o.kind == "volume" // a domain or a network must show its UUID too
+		ours[o] = o.kind == "volume" // For a domain or a network, the UUID must match too.
 	}
 	for _, n := range p.old.Networks {
 		ours[object{kind: "network", name: n.Name}] = p.Survey.Networks[n.Name].UUID == n.UUID

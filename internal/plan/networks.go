@@ -33,7 +33,7 @@ func (p *planner) network(want spec.Network) record.Network {
 		changed = difference(old.Network, want)
 	}
 	if changed != "" && p.draft.NetworkInUse(want.Key) {
-		p.refuse(fault.Permanent("%s: %s, but machines are on it, and a network in use is never made again", record.NetworkPath(want.Key), changed).
+		p.refuse(fault.Permanent("%s: %s, but machines are on it, and Drover does not recreate a network that is in use", record.NetworkPath(want.Key), changed).
 			Try("undo the change, or run `drover down` first"))
 		return next
 	}
@@ -63,7 +63,7 @@ func (p *planner) network(want spec.Network) record.Network {
 	}
 	switch {
 	case !exists:
-		reason := "a bare wire"
+		reason := "no subnet"
 		if next.CIDR.IsValid() {
 			reason = fmt.Sprintf("%s, %s", next.Mode, next.CIDR)
 		}
@@ -76,13 +76,13 @@ func (p *planner) network(want spec.Network) record.Network {
 	return next
 }
 
-// lostSubnet reports whether something took a subnet that Drover chose, before any machine stood on it.
+// lostSubnet reports whether something else took a subnet that Drover had chosen, before any machine used it.
 func (p *planner) lostSubnet(want spec.Network, old *record.Network) bool {
 	_, lost := conflict(p.usedSubnets(), old.CIDR)
 	return lost && !want.CIDR.IsValid() && !p.Survey.Networks[old.Name].Active && !p.draft.NetworkInUse(want.Key)
 }
 
-// difference describes a change that the network cannot take as it is, or returns "".
+// difference describes a change that would require recreating the network, or returns "".
 func difference(old, want spec.Network) string {
 	switch {
 	case old.Existing != want.Existing || old.Bridge != want.Bridge:

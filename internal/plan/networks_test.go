@@ -19,29 +19,29 @@ import (
 func init() { _ = flag.Set("rapid.seed", "1") }
 
 func TestStacksGetDifferentSubnets(t *testing.T) {
-	site, p := newSite(t)
+	runner, p := newRunner(t)
 	p.AddNetwork("lan", netip.MustParsePrefix("10.213.0.0/23"))
 	var got []string
 	for _, name := range []string{"a", "b", "c"} {
-		job := site.Plan(pt.Stack(name))
-		site.Must(site.Save(t.Context(), job.Record, job.Actual.Secret)) // a record is enough to claim one
+		job := runner.Plan(pt.Stack(name))
+		runner.Must(runner.Save(t.Context(), job.Record, job.Actual.Secret)) // Saving the record is enough to reserve the subnet.
 		got = append(got, job.Record.Networks[0].CIDR.String())
 	}
 	check.Equal(t, "subnets", got, []string{"10.213.2.0/24", "10.213.3.0/24", "10.213.4.0/24"})
-	refuses(site, withCIDR(box(), "10.213.3.128/25"), "overlaps 10.213.3.0/24 of stack b")
+	refuses(runner, withCIDR(box(), "10.213.3.128/25"), "overlaps 10.213.3.0/24 of stack b")
 
 	p.AddNetwork("late", netip.MustParsePrefix("10.213.2.0/24"))
-	check.Equal(t, "a subnet that was lost before it was made", site.Up(pt.Stack("a")).Record.Networks[0].CIDR.String(), "10.213.5.0/24")
+	check.Equal(t, "a subnet that was lost before it was made", runner.Up(pt.Stack("a")).Record.Networks[0].CIDR.String(), "10.213.5.0/24")
 
 	source := pt.Stack("a")
 	source.Networks = map[string]stack.Network{"store": {CIDR: netip.MustParsePrefix("10.213.5.0/24")}}
-	refuses(site, source, "networks.store: 10.213.5.0/24 overlaps 10.213.5.0/24 of this stack's network")
+	refuses(runner, source, "networks.store: 10.213.5.0/24 overlaps 10.213.5.0/24 of this stack's network")
 }
 
-func TestANetworkInUseIsNeverMadeAgain(t *testing.T) {
-	site, _ := newSite(t)
-	site.Up(withCIDR(box(), "10.1.0.0/24"))
-	site.WantChanges(site.Plan(box()))
+func TestANetworkInUseIsNeverRecreated(t *testing.T) {
+	runner, _ := newRunner(t)
+	runner.Up(withCIDR(box(), "10.1.0.0/24"))
+	runner.WantChanges(runner.Plan(box()))
 	for text, edit := range map[string]func(*stack.Network){
 		"cidr changed from 10.1.0.0/24 to 10.1.0.0/23": func(n *stack.Network) { n.CIDR = netip.MustParsePrefix("10.1.0.0/23") },
 		"mode changed from nat to route":               func(n *stack.Network) { n.Mode = stack.Route },
@@ -51,69 +51,69 @@ func TestANetworkInUseIsNeverMadeAgain(t *testing.T) {
 	} {
 		source := box()
 		edit(&source.Network)
-		refuses(site, source, text)
+		refuses(runner, source, text)
 	}
-	site.Up(pt.Stack("s"))
-	site.WantChanges(site.Up(withCIDR(pt.Stack("s"), "10.1.0.0/23")), "create s-network", "remove s-network")
+	runner.Up(pt.Stack("s"))
+	runner.WantChanges(runner.Up(withCIDR(pt.Stack("s"), "10.1.0.0/23")), "create s-network", "remove s-network")
 }
 
 func TestABorrowedNetwork(t *testing.T) {
-	site, p := newSite(t)
+	runner, p := newRunner(t)
 	source := func(name string, edits ...pt.Edit) *stack.Stack {
 		s := withCIDR(pt.Stack(name, pt.One("box", edits...)), "192.0.2.0/24")
 		s.Network.Existing, s.Network.DNS = "lan", []netip.Addr{ip("192.0.2.2")}
 		return s
 	}
-	refuses(site, source("a"), `the hypervisor has no network "lan"`)
+	refuses(runner, source("a"), `the hypervisor has no network "lan"`)
 	p.AddNetwork("lan", netip.MustParsePrefix("192.0.2.0/24"))
 
 	static := func(s *settings) { s.Addressing = stack.Static }
 	nics := []record.NIC{
-		site.Up(source("a")).Machine(0).NICs[0], site.Up(source("b", static)).Machine(0).NICs[0], site.Up(source("c", static)).Machine(0).NICs[0],
+		runner.Up(source("a")).Machine(0).NICs[0], runner.Up(source("b", static)).Machine(0).NICs[0], runner.Up(source("c", static)).Machine(0).NICs[0],
 	}
 	check.Equal(t, "addresses", []netip.Addr{nics[0].Address, nics[1].Address, nics[2].Address}, []netip.Addr{{}, ip("192.0.2.3"), ip("192.0.2.4")})
 	check.Equal(t, "different MACs", len(map[string]bool{nics[0].MAC: true, nics[1].MAC: true, nics[2].MAC: true}), 3)
-	refuses(site, source("d", static, func(s *settings) { s.AddressOffset = 3 }), "the address 192.0.2.3 belongs to b-box of stack b")
+	refuses(runner, source("d", static, func(s *settings) { s.AddressOffset = 3 }), "the address 192.0.2.3 belongs to b-box of stack b")
 	for _, name := range []string{"a", "b", "c"} {
-		site.Down(name)
+		runner.Down(name)
 	}
-	site.WantObjects("network lan")
+	runner.WantObjects("network lan")
 }
 
-func TestWhatAMachineKeepsCannotBeFixedForAnother(t *testing.T) {
-	site, _ := newSite(t)
+func TestAnExistingMachinesAddressOrMACCannotBeGivenToAnother(t *testing.T) {
+	runner, _ := newRunner(t)
 	with := func(edit pt.Edit) *stack.Stack { return pt.Stack("s", pt.One("box"), pt.One("new", edit)) }
 	second := func(s *settings) { s.AddressOffset = 2 }
 
-	site.Prepare(box())
-	check.Equal(t, "a machine that was never made gives way", site.Plan(with(second)).Tasks[0].Address, ip("10.213.0.3"))
+	runner.Prepare(box())
+	check.Equal(t, "a machine that was never created gives up its address", runner.Plan(with(second)).Tasks[0].Address, ip("10.213.0.3"))
 
-	site.Up(box())
-	refuses(site, with(second), "s-box and s-new would both have the address 10.213.0.2")
-	refuses(site, with(func(s *settings) { s.MAC = "52:54:0a:d5:00:02" }), "s-box and s-new would both have the MAC")
-	refuses(site, with(func(s *settings) { s.AddressOffset = 255 }), "10.213.0.255 is outside the network")
+	runner.Up(box())
+	refuses(runner, with(second), "s-box and s-new would both have the address 10.213.0.2")
+	refuses(runner, with(func(s *settings) { s.MAC = "52:54:0a:d5:00:02" }), "s-box and s-new would both have the MAC")
+	refuses(runner, with(func(s *settings) { s.AddressOffset = 255 }), "10.213.0.255 is outside the network")
 }
 
 func TestAnOldLeaseIsWarnedOf(t *testing.T) {
-	site, _ := newSite(t)
-	site.Up(box())
-	check.Equal(t, "warnings for a machine that inherits the MAC", site.Plan(pt.Stack("s", pt.One("next"))).Warnings, []string{})
-	warnings := site.Plan(box(func(s *settings) { s.MAC = "02:00:00:00:00:01" })).Warnings
+	runner, _ := newRunner(t)
+	runner.Up(box())
+	check.Equal(t, "warnings for a machine that inherits the MAC", runner.Plan(pt.Stack("s", pt.One("next"))).Warnings, []string{})
+	warnings := runner.Plan(box(func(s *settings) { s.MAC = "02:00:00:00:00:01" })).Warnings
 	if len(warnings) != 1 || !strings.Contains(warnings[0], "10.213.0.2 may stay leased to the MAC 52:54:0a:d5:00:02") {
 		t.Errorf("got the warnings %q", warnings)
 	}
 }
 
 func TestAFullNetwork(t *testing.T) {
-	site, _ := newSite(t)
-	site.Plan(withCIDR(pt.Stack("s", pt.Many("web", 5)), "10.1.0.0/29"))
-	refuses(site, withCIDR(pt.Stack("s", pt.Many("web", 6)), "10.1.0.0/29"), "s-web-5: no address is left in 10.1.0.0/29")
+	runner, _ := newRunner(t)
+	runner.Plan(withCIDR(pt.Stack("s", pt.Many("web", 5)), "10.1.0.0/29"))
+	refuses(runner, withCIDR(pt.Stack("s", pt.Many("web", 6)), "10.1.0.0/29"), "s-web-5: no address is left in 10.1.0.0/29")
 }
 
-// However a stack grows and shrinks, addresses and MACs are valid and unique, and no machine's ever change.
+// However a stack grows and shrinks, addresses and MACs are valid and unique, and an existing machine keeps its own.
 func TestAssignment(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
-		site, _ := newSite(t)
+		runner, _ := newRunner(t)
 		subnet := netip.PrefixFrom(netip.AddrFrom4([4]byte{10, rapid.Byte().Draw(r, "b"), rapid.Byte().Draw(r, "c"), 0}), rapid.IntRange(20, 26).Draw(r, "bits")).Masked()
 		host := func(n int) netip.Addr {
 			address := subnet.Addr()
@@ -139,7 +139,7 @@ func TestAssignment(t *testing.T) {
 			source.Network.CIDR, source.Network.Reserved = subnet, []stack.AddressRange{reserved}
 			source.Networks = map[string]stack.Network{"store": {CIDR: store}, "wire": {}}
 
-			rec, seen, after := site.Up(source).Record, map[string]bool{}, map[string][]record.NIC{}
+			rec, seen, after := runner.Up(source).Record, map[string]bool{}, map[string][]record.NIC{}
 			for _, m := range rec.Machines {
 				after[m.Hostname] = m.NICs
 				if old := before[m.Hostname]; old != nil && fmt.Sprint(old) != fmt.Sprint(m.NICs) {
@@ -161,7 +161,7 @@ func TestAssignment(t *testing.T) {
 					seen[nic.MAC], seen[a.String()] = true, true
 				}
 			}
-			if changes := site.Plan(source).Changes; len(changes) > 0 {
+			if changes := runner.Plan(source).Changes; len(changes) > 0 {
 				r.Fatalf("a second plan has %v", changes)
 			}
 			before = after

@@ -1,4 +1,4 @@
-// Package plan compares what a stack asks for with what a hypervisor holds. It changes nothing.
+// Package plan compares what a stack asks for with what exists on the hypervisor, and lists the changes. It changes nothing itself.
 package plan
 
 import (
@@ -17,7 +17,7 @@ type Action string
 const (
 	Create Action = "create"
 	Start  Action = "start"
-	// Finish takes a running machine through the waits that it has not passed.
+	// Finish runs the waits that a running machine has not passed yet.
 	Finish  Action = "finish"
 	Update  Action = "update"
 	Restart Action = "restart"
@@ -29,7 +29,7 @@ const (
 	Abandon Action = "abandon"
 )
 
-// Cost is what a change takes from the user.
+// Cost is how disruptive a change is.
 type Cost string
 
 // The costs. All but Live need consent.
@@ -49,7 +49,7 @@ const (
 	Image         Kind = "image"
 	Snapshot      Kind = "snapshot"
 	SecurityGroup Kind = "security-group"
-	// WholeStack is for what belongs to no one object, such as the ttl.
+	// WholeStack is for a change that belongs to no single object, such as a change of the ttl.
 	WholeStack Kind = "stack"
 )
 
@@ -62,20 +62,21 @@ type Change struct {
 	ID      string   `json:"id,omitempty"`
 	Cost    Cost     `json:"cost"`
 	Reasons []string `json:"reasons,omitempty"`
-	// Keeps names the extra disks that a replacement hands on.
+	// Keeps names the extra disks that the new machine takes over in a replacement.
 	Keeps []string `json:"keeps,omitempty"`
-	// KeepsFloatingIP says that a replacement hands on the machine's own floating IP.
+	// KeepsFloatingIP is true if the new machine takes over the old machine's own floating IP.
 	KeepsFloatingIP bool `json:"keeps_floating_ip,omitempty"`
-	// Lost names the extra disks that were deleted behind Drover's back, and that come back blank.
+	// Lost names the extra disks that were deleted outside Drover. They are recreated empty.
 	Lost []string `json:"lost,omitempty"`
-	// Rolling says that a machine serves until its turn comes, or that an image goes once the roll is over.
+	// Rolling is true if the change is part of a rolling replacement (a roll).
+	// A machine then keeps running until its turn, and an image is removed only after the roll.
 	Rolling bool `json:"rolling,omitempty"`
 }
 
-// Removes reports whether the change takes away what exists, before anything is made.
+// Removes reports whether the change deletes an object in the removal phase, which comes before anything is created.
 func (c Change) Removes() bool { return (c.Action == Remove || c.Action == Replace) && !c.Rolling }
 
-// Target returns the machine without what the change keeps, which is what a provider must remove.
+// Target returns the part of the machine that a provider must remove: the machine without what the change keeps.
 func (c Change) Target(m *record.Machine) *record.Machine {
 	if m = m.WithoutDisks(c.Keeps); c.KeepsFloatingIP {
 		return m.WithoutFloatingIP()
@@ -83,75 +84,78 @@ func (c Change) Target(m *record.Machine) *record.Machine {
 	return m
 }
 
-// Stale is a machine that was made from other input than the stack file now gives, and is kept.
+// Stale is a machine that is kept although its first-boot settings have changed in the stack file. Keys lists those settings.
 type Stale struct {
 	Machine string   `json:"machine"`
 	Keys    []string `json:"keys"`
 }
 
-// Plan is how to get from what exists to what is wanted.
+// Plan lists the changes that turn the actual state into the desired state.
 type Plan struct {
 	Changes  []Change `json:"changes"`
 	Stale    []Stale  `json:"stale"`
 	Warnings []string `json:"warnings"`
-	// OwnedBy is the stack's owner, if that is not who asks.
+	// OwnedBy is the stack's owner, if that is not the current user.
 	OwnedBy string `json:"owned_by,omitempty"`
-	// Project is where a stack on a cloud lives.
+	// Project is the cloud project that holds the stack, if it is on a cloud.
 	Project provider.Project `json:"project,omitzero"`
 	// Record is the stack's record once the removals are done.
 	Record *record.Record `json:"-"`
-	// Uploads are the images that the pool lacks.
+	// Uploads lists the images that are not in the pool yet.
 	Uploads []spec.Image `json:"-"`
 	// ImageLimits has the size limits of the Uploads that have one.
 	ImageLimits map[spec.Image]provider.ImageLimit `json:"-"`
-	// Reused are the images of which a new machine gets a copy that the pool already has.
+	// Reused lists the images for which a new machine uses a copy that is already in the pool.
 	Reused []spec.Image `json:"-"`
-	// Stopping has a task for each machine that must shut down before the removals, because some of its data stays.
+	// Stopping has a task for each machine that must shut down before the removals, because some of its data is kept.
 	Stopping []Task `json:"-"`
 	// Tasks has the work for each machine, in the order of the record.
 	Tasks []Task `json:"-"`
-	// Leaving is the draining that comes before the removals.
+	// Leaving lists the machines to drain from their load balancers before the removals.
 	Leaving Drain `json:"-"`
 }
 
-// Actual is what exists.
+// Actual is the state that exists on the hypervisor.
 type Actual struct {
-	// Name is the stack's.
+	// Name is the stack's name.
 	Name string
-	// Record is Stored as it stands: see provider.CurrentRecord. Both are nil for a stack that does not exist yet.
+	// Stored is the record as it is stored. Record is the same, but lists the machines that exist now: see provider.CurrentRecord.
+	// Both are nil for a stack that does not exist yet.
 	Record, Stored *record.Record
 	Secret         record.Secret
-	// KeyLost says that the stack's secret is gone. Secret is then a new one.
+	// KeyLost is true if the stack's secret is lost. Secret is then a new one.
 	KeyLost bool
-	// OwnedBy is the stack's owner, if that is not who asks.
+	// OwnedBy is the stack's owner, if that is not the current user.
 	OwnedBy string
 	// Others are the records of the hypervisor's other stacks.
 	Others []*record.Record
 	Survey *provider.Survey
 }
 
-// Desired is what is wanted.
+// Desired is the state that the user asks for.
 type Desired struct {
 	Stack *spec.Stack
 	Texts seal.Texts
-	// Nonce sets this run's new objects apart from those of any other.
+	// Nonce is unique to the run, so that its new objects get different UUIDs from those of any other run.
 	Nonce string
-	// Editions says which content each image has now, by ImageKey. An image that is not listed counts as unchanged.
+	// Editions has each image's current content version, by ImageKey. An image that is not listed counts as unchanged.
 	Editions map[string]string
 	Options
 }
 
-// Options are what a command asks for beside the stack file.
+// Options are the settings that come from the command, and not from the stack file.
 type Options struct {
-	// Replace names the machines and groups to make anew.
+	// Replace names the machines and groups to recreate.
 	Replace []string `json:"replace,omitempty"`
-	// MaxUnavailable is how many machines of a group a roll may have down at once. 0 stands for 1.
+	// MaxUnavailable is how many machines of a group may be down at the same time during a roll. 0 means 1.
 	MaxUnavailable int `json:"maxUnavailable,omitempty"`
-	// OnlyStart refuses a plan that does more than start what is there.
+	// OnlyStart refuses a plan that does more than start existing objects.
 	OnlyStart bool `json:"onlyStart,omitempty"`
-	// OnlyRenew renews the ttl and changes nothing else. It stands in for a run that its command refused to start.
+	// OnlyRenew renews the ttl and changes nothing else.
+	// A command uses it if it was refused or interrupted before it started its own run.
 	OnlyRenew bool `json:"onlyRenew,omitempty"`
-	// Grace is how long each guest gets to shut down. After that, Force cuts its power. With neither, it is DefaultGrace.
+	// Grace is how long each guest gets to shut down. If Force is set, its power is cut after that.
+	// If neither is set, the guest gets DefaultGrace.
 	Grace time.Duration `json:"grace,omitempty"`
 	Force bool          `json:"force,omitempty"`
 	// Snapshot names the snapshot to save, restore or delete.

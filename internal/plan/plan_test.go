@@ -19,7 +19,7 @@ import (
 
 type settings = stack.Settings
 
-func newSite(t testing.TB) (pt.Runner, *memory.Provider) {
+func newRunner(t testing.TB) (pt.Runner, *memory.Provider) {
 	p := memory.New()
 	return pt.NewRunner(t, p.Parts()), p
 }
@@ -33,10 +33,10 @@ func withCIDR(s *stack.Stack, cidr string) *stack.Stack {
 	return s
 }
 
-func refuses(site pt.Runner, source *stack.Stack, text string) {
-	site.T.Helper()
-	_, err := site.TryPlan(source)
-	check.Permanent(site.T, err, text)
+func refuses(runner pt.Runner, source *stack.Stack, text string) {
+	runner.T.Helper()
+	_, err := runner.TryPlan(source)
+	check.Permanent(runner.T, err, text)
 }
 
 // summary gives a plan's changes to machines, each with its cost and its reasons.
@@ -70,12 +70,12 @@ func everything(s *settings) {
 }
 
 func TestCreate(t *testing.T) {
-	site, _ := newSite(t)
-	job := site.Plan(pt.Stack("s", pt.Many("web", 2), pt.One("lb", everything)))
-	site.WantChanges(job, "create s-network", "create s-base-0", "create s-base-1", "create s-web-0", "create s-web-1", "create s-lb")
+	runner, _ := newRunner(t)
+	job := runner.Plan(pt.Stack("s", pt.Many("web", 2), pt.One("lb", everything)))
+	runner.WantChanges(job, "create s-network", "create s-base-0", "create s-base-1", "create s-web-0", "create s-web-1", "create s-lb")
 	check.Equal(t, "changes that need consent", len(job.Unconsented(nil)), 0)
 	check.Equal(t, "uploads", len(job.Uploads), 2)
-	site.WantObjects()
+	runner.WantObjects()
 
 	var got []string
 	for _, m := range job.Record.Machines[1:] {
@@ -86,14 +86,14 @@ func TestCreate(t *testing.T) {
 		"s-lb-domain s-lb-volume s-lb-cloudinit-disk 10.213.0.4 52:54:0a:d5:00:04\n",
 	})
 	shown, err := json.Marshal(job.Plan)
-	site.Must(err)
+	runner.Must(err)
 	if text := string(shown) + record.Encode(job.Record); strings.Contains(text, "planted") {
 		t.Errorf("a secret shows in %s", text)
 	}
 }
 
-func TestATeammatePlansNothing(t *testing.T) {
-	site, _ := newSite(t)
+func TestAnotherUsersPlanHasNoChanges(t *testing.T) {
+	runner, _ := newRunner(t)
 	source := func(home, key string) *stack.Stack {
 		s := pt.Stack("s", pt.Many("web", 2, everything, func(s *settings) {
 			s.OnChange, s.Image = stack.Replace, stack.Image{Source: home + "/os.qcow2", Written: "os.qcow2"}
@@ -101,8 +101,8 @@ func TestATeammatePlansNothing(t *testing.T) {
 		s.OwnKeys = []string{key}
 		return s
 	}
-	first, second := site.Up(source("/home/a", "ssh-ed25519 A")), site.Plan(source("/home/b", "ssh-ed25519 B"))
-	site.WantChanges(second)
+	first, second := runner.Up(source("/home/a", "ssh-ed25519 A")), runner.Plan(source("/home/b", "ssh-ed25519 B"))
+	runner.WantChanges(second)
 	check.Equal(t, "stale machines", second.Stale, []plan.Stale{})
 	check.Equal(t, "the record", second.Record, first.Record)
 	check.Equal(t, "a plain machine is idle", second.Tasks[0].Idle(), true)
@@ -133,18 +133,18 @@ func TestFirstBootInputIsStaleOrReplaced(t *testing.T) {
 		"roles.chrony":    func(s *settings) { s.Roles.Chrony = &stack.Chrony{} },
 	} {
 		t.Run(key, func(t *testing.T) {
-			site, _ := newSite(t)
-			old := site.Up(box(everything))
-			kept := site.Plan(box(everything, edit))
-			site.WantChanges(kept)
+			runner, _ := newRunner(t)
+			old := runner.Up(box(everything))
+			kept := runner.Plan(box(everything, edit))
+			runner.WantChanges(kept)
 			check.Equal(t, "stale machines", kept.Stale, []plan.Stale{{Machine: "s-box", Keys: []string{key}}})
 			check.Equal(t, "the record", kept.Record, old.Record)
 
-			replaced := site.Up(box(everything, edit, func(s *settings) { s.OnChange = stack.Replace }))
+			replaced := runner.Up(box(everything, edit, func(s *settings) { s.OnChange = stack.Replace }))
 			check.Equal(t, "the plan", summary(replaced), "replace (data): "+key+" changed")
 			check.Equal(t, "the interfaces", replaced.Machine(0).NICs, old.Machine(0).NICs)
-			check.Equal(t, "the old machine", site.State(old.Machine(0)).Power, provider.Absent)
-			check.Equal(t, "stale machines afterwards", site.Plan(box(everything, edit)).Stale, []plan.Stale{})
+			check.Equal(t, "the old machine", runner.State(old.Machine(0)).Power, provider.Absent)
+			check.Equal(t, "stale machines afterwards", runner.Plan(box(everything, edit)).Stale, []plan.Stale{})
 		})
 	}
 }
@@ -161,11 +161,11 @@ func TestChangesToAReadyMachine(t *testing.T) {
 		"restart (restart): disks.d: none -> 1GiB":                    func(s *settings) { s.Disks = map[string]stack.Disk{"d": {Size: 1 << 30}} },
 		"restart (restart): interface 1: none -> on networks.wire":    func(s *settings) { s.NICs = []stack.NIC{{Network: "wire"}} },
 	} {
-		site, _ := newSite(t)
-		site.Up(box())
+		runner, _ := newRunner(t)
+		runner.Up(box())
 		source := box(edit)
 		source.Networks = map[string]stack.Network{"wire": {}}
-		job := site.Plan(source)
+		job := runner.Plan(source)
 		check.Equal(t, "the plan", summary(job), want)
 		check.Equal(t, want+": stop", job.Tasks[0].Stop, strings.HasPrefix(want, "restart"))
 		check.Equal(t, want+": reboot", job.Tasks[0].Reboot, false)
@@ -173,24 +173,24 @@ func TestChangesToAReadyMachine(t *testing.T) {
 }
 
 func TestADiskNeverShrinks(t *testing.T) {
-	site, _ := newSite(t)
-	site.Up(box(func(s *settings) { s.Disk = 20 << 30 }))
-	site.WantChanges(site.Plan(box()))
-	refuses(site, box(func(s *settings) { s.Disk = 15 << 30 }), "s-box: disk is 15GiB, and its disk of 20GiB cannot shrink")
+	runner, _ := newRunner(t)
+	runner.Up(box(func(s *settings) { s.Disk = 20 << 30 }))
+	runner.WantChanges(runner.Plan(box()))
+	refuses(runner, box(func(s *settings) { s.Disk = 15 << 30 }), "s-box: disk is 15GiB, and its disk of 20GiB cannot shrink")
 }
 
 func TestAnExtraDiskNeverShrinksAndGoesOnlyWithItsMachine(t *testing.T) {
-	site, _ := newSite(t)
+	runner, _ := newRunner(t)
 	data := func(size stack.Size) pt.Edit {
 		return func(s *settings) { s.Disks = map[string]stack.Disk{"data": {Size: size, Bus: stack.Virtio}} }
 	}
 	replace := func(s *settings) { s.OnChange, s.User = stack.Replace, "ops" }
-	site.Up(box(data(2 << 30)))
-	refuses(site, box(data(1<<30)), "s-box: disks.data is 1GiB, and its disk of 2GiB cannot shrink")
-	refuses(site, box(data(1<<30), replace), "cannot shrink")
-	check.Equal(t, "stale machines", site.Plan(box()).Stale, []plan.Stale{{Machine: "s-box", Keys: []string{"disks.data"}}})
-	check.Equal(t, "the plan", summary(site.Plan(box(replace))), "replace (data): disks.data, user changed; removes disks.data")
-	check.Equal(t, "the plan", summary(site.Plan(box(data(2<<30), replace))), "replace (data): user changed; keeps disks.data")
+	runner.Up(box(data(2 << 30)))
+	refuses(runner, box(data(1<<30)), "s-box: disks.data is 1GiB, and its disk of 2GiB cannot shrink")
+	refuses(runner, box(data(1<<30), replace), "cannot shrink")
+	check.Equal(t, "stale machines", runner.Plan(box()).Stale, []plan.Stale{{Machine: "s-box", Keys: []string{"disks.data"}}})
+	check.Equal(t, "the plan", summary(runner.Plan(box(replace))), "replace (data): disks.data, user changed; removes disks.data")
+	check.Equal(t, "the plan", summary(runner.Plan(box(data(2<<30), replace))), "replace (data): user changed; keeps disks.data")
 }
 
 func TestMachinesThatAreNotReady(t *testing.T) {
@@ -210,20 +210,20 @@ func TestMachinesThatAreNotReady(t *testing.T) {
 		{provider.Running, record.Progress{}, func(s *settings) { s.User = "ops" }, "replace (data): user changed before it was ever ready"},
 		{provider.Running, record.Progress{Failed: "exit 1"}, func(*settings) {}, "replace (data): its first boot failed: exit 1"},
 	} {
-		site, p := newSite(t)
-		m := site.Up(box()).Machine(0)
-		site.Must(p.Mark(t.Context(), m.Machine, c.progress))
+		runner, p := newRunner(t)
+		m := runner.Up(box()).Machine(0)
+		runner.Must(p.Mark(t.Context(), m.Machine, c.progress))
 		p.SetPower(m.UUID, c.power)
-		check.Equal(t, "the plan", summary(site.Plan(box(c.edit))), c.want)
+		check.Equal(t, "the plan", summary(runner.Plan(box(c.edit))), c.want)
 	}
 }
 
-func TestConsentIsForOneActionOnOneIncarnation(t *testing.T) {
-	site, _ := newSite(t)
-	old := site.Up(pt.Stack("s", pt.Many("web", 2))).Record.Machines
+func TestConsentIsForOneActionOnOneUUID(t *testing.T) {
+	runner, _ := newRunner(t)
+	old := runner.Up(pt.Stack("s", pt.Many("web", 2))).Record.Machines
 	source := pt.Stack("s", pt.Many("web", 1, func(s *settings) { s.CPUs = 2 }), pt.One("db"))
-	job := site.Plan(source)
-	site.WantChanges(job, "remove s-web-1", "restart s-web-0", "create s-db")
+	job := runner.Plan(source)
+	runner.WantChanges(job, "remove s-web-1", "restart s-web-0", "create s-db")
 
 	given := []plan.Consent{{Action: plan.Restart, UUID: old[0].UUID}, {Action: plan.Remove, UUID: old[1].UUID}}
 	check.Equal(t, "with no consent", job.Unconsented(nil), job.Changes[:2])
@@ -233,51 +233,51 @@ func TestConsentIsForOneActionOnOneIncarnation(t *testing.T) {
 		{Action: plan.Remove, UUID: old[0].UUID}, {Action: plan.Restart, UUID: old[1].UUID},
 	})), 2)
 
-	site.Down("s")
-	site.Up(pt.Stack("s", pt.Many("web", 2)))
-	check.Equal(t, "with consent for the machines before", len(site.Plan(source).Unconsented(given)), 2)
+	runner.Down("s")
+	runner.Up(pt.Stack("s", pt.Many("web", 2)))
+	check.Equal(t, "with consent for the machines before", len(runner.Plan(source).Unconsented(given)), 2)
 }
 
 func TestRemoval(t *testing.T) {
-	site, _ := newSite(t)
+	runner, _ := newRunner(t)
 	source := pt.Stack("s", pt.One("box"), pt.One("old", func(s *settings) {
 		s.Image, s.NICs = pt.Image("old.img"), []stack.NIC{{Network: "wire"}}
 	}))
 	source.Networks = map[string]stack.Network{"wire": {}}
-	site.Up(source)
-	site.WantChanges(site.Up(box()), "remove s-network-wire", "remove s-base-1", "remove s-old")
-	site.WantChanges(pt.Job{Plan: &plan.Plan{Changes: site.Down("s")}}, "remove s-box", "remove s-network", "remove s-base-0")
-	site.WantObjects()
-	check.Equal(t, "a second removal", site.Down("s"), []plan.Change{})
+	runner.Up(source)
+	runner.WantChanges(runner.Up(box()), "remove s-network-wire", "remove s-base-1", "remove s-old")
+	runner.WantChanges(pt.Job{Plan: &plan.Plan{Changes: runner.Down("s")}}, "remove s-box", "remove s-network", "remove s-base-0")
+	runner.WantObjects()
+	check.Equal(t, "a second removal", runner.Down("s"), []plan.Change{})
 
-	site.Prepare(pt.Stack("s", pt.Many("web", 2)))
-	site.WantChanges(site.Plan(pt.Stack("s", pt.Many("web", 1))), "create s-web-0") // nothing of s-web-1 was made
+	runner.Prepare(pt.Stack("s", pt.Many("web", 2)))
+	runner.WantChanges(runner.Plan(pt.Stack("s", pt.Many("web", 1))), "create s-web-0") // nothing of s-web-1 was made
 }
 
 func TestAddingACountRebuildsNothing(t *testing.T) {
-	site, _ := newSite(t)
-	old := site.Up(box())
-	job := site.Up(pt.Stack("s", pt.Many("box", 2)))
-	site.WantChanges(job, "create s-box-1")
+	runner, _ := newRunner(t)
+	old := runner.Up(box())
+	job := runner.Up(pt.Stack("s", pt.Many("box", 2)))
+	runner.WantChanges(job, "create s-box-1")
 	check.Equal(t, "the first machine", job.Record.Machines[0], old.Record.Machines[0])
-	site.WantChanges(site.Plan(box()), "remove s-box-1")
+	runner.WantChanges(runner.Plan(box()), "remove s-box-1")
 }
 
 func TestPeersChangeOnlyABalancersConfiguration(t *testing.T) {
-	site, _ := newSite(t)
+	runner, _ := newRunner(t)
 	source := func(web, db int) *stack.Stack {
 		replace := func(s *settings) { s.OnChange = stack.Replace }
 		return pt.Stack("s", pt.Many("db", db, replace), pt.Many("web", web, replace), pt.One("lb", replace, balancer("web")))
 	}
-	site.Up(source(1, 1))
-	site.WantChanges(site.Up(source(1, 2)), "create s-db-1")
-	site.WantChanges(site.Up(source(2, 2)), "create s-web-1", "update s-lb")
-	site.WantChanges(site.Up(source(1, 2)), "remove s-web-1", "update s-lb")
-	site.WantChanges(site.Plan(source(1, 2)))
+	runner.Up(source(1, 1))
+	runner.WantChanges(runner.Up(source(1, 2)), "create s-db-1")
+	runner.WantChanges(runner.Up(source(2, 2)), "create s-web-1", "update s-lb")
+	runner.WantChanges(runner.Up(source(1, 2)), "remove s-web-1", "update s-lb")
+	runner.WantChanges(runner.Plan(source(1, 2)))
 }
 
 func TestTasks(t *testing.T) {
-	site, p := newSite(t)
+	runner, p := newRunner(t)
 	p.AddNetwork("lan", netip.MustParsePrefix("192.0.2.0/24"))
 	source := pt.Stack("s",
 		pt.One("util", balancer("node"), func(s *settings) {
@@ -287,7 +287,7 @@ func TestTasks(t *testing.T) {
 		pt.One("bare", func(s *settings) { s.Guest, s.Probes = stack.NoGuest, map[string]stack.Probe{"web": {Port: 80}} }),
 	)
 	source.Network.Existing = "lan"
-	check.Equal(t, "tasks", site.Plan(source).Tasks, []plan.Task{
+	check.Equal(t, "tasks", runner.Plan(source).Tasks, []plan.Task{
 		{
 			Machine: "s-util", Group: "util", Address: ip("192.0.2.9"), NeedsAddressesOf: []string{"node"},
 			Build: true, Guest: stack.CloudInit, Wait: stack.WaitProvisioned, Push: true, Timeout: time.Minute,

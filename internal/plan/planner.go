@@ -13,7 +13,7 @@ import (
 type planner struct {
 	Desired
 	Actual
-	// old is World.Record, but empty and not nil for a new stack.
+	// old is Actual.Record. For a new stack it is an empty record, never nil.
 	old  *record.Record
 	plan *Plan
 	// draft is shared with hooks, which is the provider's own part of planning.
@@ -21,19 +21,19 @@ type planner struct {
 	hooks provider.Planner
 	caps  provider.Capabilities
 
-	// fixed has the addresses that the stack file gives.
+	// fixed has the addresses that the stack file sets.
 	fixed map[networkAddress]bool
 	// pushed caches the Pushed fingerprint of each profile.
 	pushed map[*spec.Profile]string
 	// live has the provider's Differences.Live for each machine that is kept, by UUID.
 	live map[string][]string
-	// chosen has the machines that Options.Replace names.
-	chosen map[spec.ID]bool
-	// nextBase is the lowest number that a new base volume may still have.
+	// toReplace has the machines that Options.Replace names.
+	toReplace map[spec.ID]bool
+	// nextBase is the next number to try for the name of a new base volume.
 	nextBase int
 }
 
-// Up plans the changes that bring a stack to what is wanted. The error joins every reason why that is not possible.
+// Up plans the changes that bring a stack to the desired state. If that is not possible, the error joins all the reasons.
 func Up(desired Desired, actual Actual) (*Plan, error) {
 	p := newPlanner(actual)
 	p.Desired, p.pushed, p.live = desired, map[*spec.Profile]string{}, map[string][]string{}
@@ -45,7 +45,7 @@ func Up(desired Desired, actual Actual) (*Plan, error) {
 	p.draft.Next, p.plan.ImageLimits = p.plan.Record, p.draft.ImageLimits
 	// Stop at the first stage with errors: later ones would repeat them.
 	for _, stage := range []func(){
-		p.hooks.Begin, p.networks, p.choose, p.checkKey, p.machines, p.balance, p.checkIdentities, p.bases,
+		p.hooks.Begin, p.networks, p.selectReplacements, p.checkKey, p.machines, p.balance, p.checkIdentities, p.bases,
 		p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.securityGroup, p.warnOfUnreadable,
 	} {
 		if stage(); p.draft.Refused() {
@@ -57,14 +57,14 @@ func Up(desired Desired, actual Actual) (*Plan, error) {
 	return p.result()
 }
 
-// Down plans the removal of all that a stack owns.
+// Down plans the removal of everything that a stack owns.
 func Down(options Options, actual Actual) (*Plan, error) {
 	if err := actual.Survey.Orphaned; err != nil {
 		return nil, err
 	}
 	p := newPlanner(actual)
 	p.Options = options
-	p.warnOfLookalikes()
+	p.warnOfLeftovers()
 	for i := range p.old.Machines {
 		p.removeMachine(&p.old.Machines[i])
 	}

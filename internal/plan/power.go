@@ -20,16 +20,16 @@ func (p *planner) shutDown(t *Task) {
 	}
 }
 
-// keepsData reports whether a disk that the machine writes to outlives the change that removes the machine.
+// keepsData reports whether any disk that the machine writes to is kept after the change removes the machine.
 func (p *planner) keepsData(m *record.Machine, change Change) bool {
 	stays := func(disk string) bool {
-		// A disk that imported machines share goes with the whole stack, and not before. Only Down plans with no Stack.
+		// A disk that imported machines share is removed only with the whole stack. p.Stack is nil only in Down.
 		return p.Stack != nil || !slices.ContainsFunc(p.old.Bases, func(b record.Base) bool { return b.Volume.Name == disk && !b.Borrowed })
 	}
 	return len(change.Keeps) > 0 || slices.ContainsFunc(p.Survey.Machines[m.UUID].OtherDisks, stays) || m.BorrowsRootDisk()
 }
 
-// stopFirst shuts a machine down before the removals, if some of its data stays.
+// stopFirst plans a shutdown of the machine before the removals, if some of its data is kept.
 func (p *planner) stopFirst(m *record.Machine, change Change) {
 	if p.hasGuest(m) && p.keepsData(m, change) {
 		task := Task{Machine: m.Hostname, Group: m.Group, StayStopped: true}
@@ -38,7 +38,7 @@ func (p *planner) stopFirst(m *record.Machine, change Change) {
 	}
 }
 
-// hasGuest reports whether the machine's system is up, so that it may hold data in memory.
+// hasGuest reports whether the machine is running or paused. Its guest may then have unsaved data in memory.
 func (p *planner) hasGuest(m *record.Machine) bool {
 	power := p.Survey.Machines[m.UUID].Power
 	return power == provider.Running || power == provider.Paused
@@ -61,7 +61,7 @@ func StopMachines(name string, options Options, actual Actual) (*Plan, error) {
 		}
 	}
 	for _, m := range p.old.Machines {
-		// A machine that is already down still holds back the groups that come before it.
+		// A machine that is already stopped gets a task too, so that the groups that start before it still stop in order.
 		task := Task{Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address, After: dependants[m.Group], StayStopped: true}
 		if p.hasGuest(&m) {
 			p.shutDown(&task)

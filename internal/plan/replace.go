@@ -13,14 +13,14 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// choose finds the machines that the command names for replacement.
-func (p *planner) choose() {
-	p.chosen = map[spec.ID]bool{}
+// selectReplacements finds the machines that the command names for replacement.
+func (p *planner) selectReplacements() {
+	p.toReplace = map[spec.ID]bool{}
 	for _, name := range p.Replace {
 		found := slices.Contains(p.Stack.Groups, name)
 		for _, m := range p.old.Machines {
 			if m.Group == name || m.Hostname == name || m.Hostname == p.Stack.Name+"-"+name {
-				p.chosen[m.ID], found = true, true
+				p.toReplace[m.ID], found = true, true
 			}
 		}
 		if !found {
@@ -29,8 +29,8 @@ func (p *planner) choose() {
 	}
 }
 
-// replacement says why a machine must be made anew, or returns "".
-func (p *planner) replacement(want spec.Machine, old *record.Machine, stale []string) string {
+// replaceReason says why a machine must be recreated, or returns "".
+func (p *planner) replaceReason(want spec.Machine, old *record.Machine, stale []string) string {
 	seen := p.Survey.Machines[old.UUID]
 	changed := strings.Join(stale, ", ") + " changed"
 	switch {
@@ -42,17 +42,17 @@ func (p *planner) replacement(want spec.Machine, old *record.Machine, stale []st
 		return "its first boot failed: " + seen.Progress.Failed
 	case len(stale) > 0 && p.Stack.ProfileOf(want).OnChange == stack.Replace:
 		return changed
-	// A machine whose domain was undefined has lost its progress, and may well have been ready.
+	// A machine whose domain was undefined has lost its progress, so it may have been ready before.
 	case len(stale) > 0 && !seen.Progress.Finished && (seen.Power != provider.Absent || !seen.RootWritten):
 		return changed + " before it was ever ready"
-	case p.chosen[old.ID] && old.Replaces == nil: // one with a Former was replaced by the roll that this one resumes
+	case p.toReplace[old.ID] && old.Replaces == nil: // If Replaces is set, the roll that this run resumes has already replaced it.
 		return "asked for"
 	}
-	return p.rewiring(want, old)
+	return p.nicConflict(want, old)
 }
 
-// rewiring says why a machine cannot keep the interfaces that it has, or returns "".
-func (p *planner) rewiring(want spec.Machine, old *record.Machine) string {
+// nicConflict says why a machine cannot keep its network interfaces, or returns "".
+func (p *planner) nicConflict(want spec.Machine, old *record.Machine) string {
 	if len(want.NICs) < len(old.NICs) {
 		return fmt.Sprintf("interfaces: %d -> %d", len(old.NICs), len(want.NICs))
 	}
@@ -73,9 +73,11 @@ func (p *planner) rewiring(want spec.Machine, old *record.Machine) string {
 	return ""
 }
 
-// replace plans a new incarnation. One that is at work, and whose place on the network stays, is replaced in its turn.
+// replace plans the replacement of a machine.
+// If the machine is running and keeps its networks, MACs and addresses, the replacement is rolling: the machine keeps
+// running until its turn.
 func (p *planner) replace(want spec.Machine, old *record.Machine, inputs map[string]string, reason string) (record.Machine, Change) {
-	next, seen := p.successor(want, old, inputs), p.Survey.Machines[old.UUID]
+	next, seen := p.newMachineWithDisks(want, old, inputs), p.Survey.Machines[old.UUID]
 	change := Change{Action: Replace, ID: old.UUID, Cost: LosesData, Reasons: []string{reason}}
 	for _, name := range slices.Sorted(maps.Keys(seen.Disks)) {
 		if next.Disks[name] == "" {
@@ -86,21 +88,21 @@ func (p *planner) replace(want spec.Machine, old *record.Machine, inputs map[str
 	}
 	change.KeepsFloatingIP = p.keepsFloatingIP(old, p.Stack.ProfileOf(want))
 	p.noteFloatingIP(&change, old)
-	// With the key lost, every old machine goes before the record gets a new key.
+	// If the key is lost, every old machine must be removed before the record gets a new key.
 	change.Rolling = !p.KeyLost && seen.Power == provider.Running && seen.Progress.Finished && (seen.Disk > 0 || !p.caps.Overlays) && len(next.NICs) >= len(old.NICs) &&
 		slices.EqualFunc(old.NICs, next.NICs[:len(old.NICs)], func(was, nic record.NIC) bool {
 			return was.Network == nic.Network && was.MAC == nic.MAC && was.Address == nic.Address
 		})
 	if change.Rolling {
-		next.Replaces = former(old)
+		next.Replaces = withoutReplaces(old)
 	} else {
 		p.stopFirst(old, change)
 	}
 	return next, change
 }
 
-// successor is newMachine, with the extra disks that the incarnation before leaves.
-func (p *planner) successor(want spec.Machine, old *record.Machine, inputs map[string]string) record.Machine {
+// newMachineWithDisks is like newMachine, but the new machine also takes over the extra disks of old, which may be nil.
+func (p *planner) newMachineWithDisks(want spec.Machine, old *record.Machine, inputs map[string]string) record.Machine {
 	next := p.newMachine(want, old, inputs)
 	if old == nil {
 		return next
@@ -111,22 +113,22 @@ func (p *planner) successor(want spec.Machine, old *record.Machine, inputs map[s
 			next.Pool, next.Disks[name] = old.Pool, old.Disks[name]
 		}
 	}
-	if p.chosen[old.ID] && old.UUID != next.UUID {
-		next.Replaces = former(old)
-	} else if p.chosen[old.ID] {
-		next.Replaces = old.Replaces // this very run recorded it
+	if p.toReplace[old.ID] && old.UUID != next.UUID {
+		next.Replaces = withoutReplaces(old)
+	} else if p.toReplace[old.ID] {
+		next.Replaces = old.Replaces // This same run has already recorded the replacement.
 	}
 	return next
 }
 
-func former(m *record.Machine) *record.Machine {
-	alone := *m
-	alone.Replaces = nil
-	return &alone
+func withoutReplaces(m *record.Machine) *record.Machine {
+	copied := *m
+	copied.Replaces = nil
+	return &copied
 }
 
-// vacated reports whether nothing is left of a machine but the extra disks and the floating IP that the stack file still gives it.
-func (p *planner) vacated(old *record.Machine, want spec.Machine) bool {
+// alreadyRemoved reports whether nothing is left of a machine, except the extra disks and floating IP that the stack file still asks for.
+func (p *planner) alreadyRemoved(old *record.Machine, want spec.Machine) bool {
 	var wanted []string
 	for _, disk := range p.Stack.ProfileOf(want).Hardware.Disks {
 		wanted = append(wanted, disk.Name)
@@ -134,7 +136,7 @@ func (p *planner) vacated(old *record.Machine, want spec.Machine) bool {
 	return !p.Survey.Exists(Change{Keeps: wanted, KeepsFloatingIP: p.keepsFloatingIP(old, p.Stack.ProfileOf(want))}.Target(old))
 }
 
-// RemoveReplaced returns the change that removes the incarnation which m replaces in a roll.
+// RemoveReplaced returns the change that removes the old machine which m replaces in a roll.
 func RemoveReplaced(m *record.Machine) Change {
 	return Change{Action: Replace, ID: m.Replaces.UUID, Cost: LosesData, Keeps: slices.Collect(maps.Keys(m.Disks)), KeepsFloatingIP: m.InheritsFloatingIP()}
 }
@@ -145,7 +147,7 @@ func (p *planner) keepsFloatingIP(old *record.Machine, profile *spec.Profile) bo
 	return ok && keeper.KeepsFloatingIP(old, profile)
 }
 
-// noteFloatingIP makes a removal or a replacement say what becomes of the machine's own floating IP.
+// noteFloatingIP adds a reason to a removal or a replacement that says what happens to the machine's own floating IP.
 func (p *planner) noteFloatingIP(change *Change, m *record.Machine) {
 	switch address := p.Survey.Machines[m.UUID].OwnFloatingIP; {
 	case change.KeepsFloatingIP:

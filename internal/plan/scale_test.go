@@ -22,8 +22,8 @@ func largeStack(machines int) *stack.Stack {
 	), "10.8.0.0/16")
 }
 
-// Allocations stand for time here, since they do not depend on what else the host is doing.
-func TestWorkGrowsInStepWithTheStack(t *testing.T) {
+// This test counts allocations instead of time, because they do not depend on the host's load.
+func TestPlanningCostIsLinearInTheStackSize(t *testing.T) {
 	cost := func(machines int) float64 {
 		job := readyJob(t, machines)
 		return testing.AllocsPerRun(1, func() {
@@ -48,8 +48,8 @@ func BenchmarkPlan2000(b *testing.B) {
 
 // readyJob returns the input of a plan for a large stack that is up.
 func readyJob(t testing.TB, machines int) pt.Job {
-	site, _ := newSite(t)
-	job := site.Plan(largeStack(machines))
+	runner, _ := newRunner(t)
+	job := runner.Plan(largeStack(machines))
 	base, network, survey := &job.Record.Bases[0], job.Record.Networks[0], job.Actual.Survey
 	job.Actual.Record, base.Complete = job.Record, true
 	survey.Volumes[pt.Pool][base.Volume.Name] = true
@@ -71,24 +71,24 @@ func readyJob(t testing.TB, machines int) pt.Job {
 }
 
 func TestLargeReservationsAreSkipped(t *testing.T) {
-	site, _ := newSite(t)
+	runner, _ := newRunner(t)
 	source := withCIDR(pt.Stack("s", pt.Many("web", 2)), "10.0.0.0/8")
 	for i := range 255 {
 		source.Network.Reserved = append(source.Network.Reserved,
 			stack.AddressRange{First: ip(fmt.Sprintf("10.%d.0.0", i)), Last: ip(fmt.Sprintf("10.%d.255.255", i))})
 	}
 	source.Network.Reserved = append(source.Network.Reserved, stack.AddressRange{First: ip("10.255.0.1"), Last: ip("10.255.0.9")})
-	job := site.Plan(source)
+	job := runner.Plan(source)
 	check.Equal(t, "the first address", job.Machine(0).NICs[0].Address, ip("10.255.0.0"))
 	check.Equal(t, "the second", job.Machine(1).NICs[0].Address, ip("10.255.0.10"))
 }
 
 func TestAnImageForEachMachine(t *testing.T) {
-	site, _ := newSite(t)
+	runner, _ := newRunner(t)
 	group := pt.Many("web", 2000)
 	for i := range group.Machines {
 		group.Machines[i].Image = pt.Image(fmt.Sprint(i))
 	}
-	bases := site.Plan(withCIDR(pt.Stack("s", group), "10.8.0.0/16")).Record.Bases
+	bases := runner.Plan(withCIDR(pt.Stack("s", group), "10.8.0.0/16")).Record.Bases
 	check.Equal(t, "the last base", bases[1999].Volume.Name, "s-base-1999")
 }

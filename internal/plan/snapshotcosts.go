@@ -1,6 +1,6 @@
 package plan
 
-// This file says what a change to the stack does to its snapshots, and to a restore that did not finish.
+// This file plans how a change to the stack affects its snapshots, and any restore that did not finish.
 
 import (
 	"maps"
@@ -9,7 +9,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// abandonRestore asks for consent before machines run that may be from different points in time.
+// abandonRestore requires consent to run machines after an unfinished restore, because they may be from different points in time.
 func (p *planner) abandonRestore() {
 	name := p.old.Restoring
 	if name == "" {
@@ -22,30 +22,30 @@ func (p *planner) abandonRestore() {
 	p.change(Change{Action: Abandon, Kind: Snapshot, Name: name, ID: name, Cost: LosesData, Reasons: reasons})
 }
 
-// noteSnapshots makes each change that a snapshot would no longer fit say so.
+// noteSnapshots adds a reason to each change after which a snapshot can no longer be restored.
 func (p *planner) noteSnapshots() {
 	if len(p.old.Snapshots) == 0 {
 		return
 	}
-	var fitting []string
+	var matching []string
 	now := byHostname(Shapes(p.Actual))
 	for _, snapshot := range p.old.Snapshots {
 		if snapshot.Complete && maps.Equal(byHostname(snapshot.Machines), now) {
-			fitting = append(fitting, snapshot.Name)
+			matching = append(matching, snapshot.Name)
 		}
 	}
 	planned := byHostname(p.plannedShapes())
 	for i := range p.plan.Changes {
-		// A domain that is defined again has no snapshots, though its shape may be the same.
+		// A recreated domain has no snapshots, even if its hardware is the same.
 		if c := &p.plan.Changes[i]; c.Kind == Machine && (planned[c.Name] != now[c.Name] || c.Action == Create || len(c.Lost) > 0) {
-			for _, name := range fitting {
+			for _, name := range matching {
 				c.Reasons = append(c.Reasons, "snapshot "+name+" can then no longer be restored")
 			}
 		}
 	}
 }
 
-// plannedShapes describes the machines as they will be.
+// plannedShapes describes the machines as they will be after the plan is applied.
 func (p *planner) plannedShapes() []record.Shape {
 	survey := &provider.Survey{Machines: map[string]provider.Observed{}}
 	for i, m := range p.plan.Record.Machines {

@@ -12,27 +12,27 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// answerTimeout is how long a guest gets to answer once it runs again.
+// answerTimeout is how long a guest gets to respond after it is resumed.
 const answerTimeout = 5 * time.Minute
 
-// SnapshotState is a World, with what its machines have of snapshots.
+// SnapshotState is the actual state, together with the snapshots that each machine has.
 type SnapshotState struct {
 	Actual
-	// Saved is by UUID.
+	// Saved has each machine's snapshots, by machine UUID.
 	Saved map[string]provider.Saved
 }
 
-// SaveSnapshot plans a snapshot, in place of any of that name.
+// SaveSnapshot plans a new snapshot. It replaces any snapshot of the same name.
 func SaveSnapshot(name string, state SnapshotState) (*Plan, error) {
 	p, old := newSnapshotPlanner(state), state.Record.Snapshot(name)
 	for _, m := range p.old.Machines {
 		seen := p.Survey.Machines[m.UUID]
-		// A save that was cut off may have left it paused.
+		// An interrupted save may have left the machine paused.
 		up := seen.Power == provider.Running || (seen.Power == provider.Paused && p.old.IncompleteSnapshot(name) != nil)
 		if why := state.Saved[m.UUID].Unsupported; why != "" {
 			p.refuse(fault.Permanent("%s cannot have a snapshot: %s", m.Hostname, why))
 		} else if !up || !seen.Progress.Ready || len(seen.Unplugged) > 0 || p.old.Restoring != "" {
-			p.refuse(fault.Permanent("%s is not ready, and a snapshot holds a stack that is", m.Hostname).Try("run `drover up` first"))
+			p.refuse(fault.Permanent("%s is not ready, and a snapshot needs every machine to be ready", m.Hostname).Try("run `drover up` first"))
 		}
 	}
 	change := Change{Action: Create, Kind: Snapshot, Name: name}
@@ -43,14 +43,14 @@ func SaveSnapshot(name string, state SnapshotState) (*Plan, error) {
 	return p.result()
 }
 
-// RestoreSnapshot plans the return of every machine to a snapshot. It refuses one that no longer fits the stack.
+// RestoreSnapshot plans restoring every machine from a snapshot. It refuses a snapshot that no longer matches the stack.
 func RestoreSnapshot(name string, state SnapshotState) (*Plan, error) {
 	p, snapshot := newSnapshotPlanner(state), state.Record.Snapshot(name)
 	if snapshot == nil {
-		return nil, fault.Permanent("stack %s has no snapshot %q", p.old.Stack, name).Try("`drover snapshot list` shows those that it has")
+		return nil, fault.Permanent("stack %s has no snapshot %q", p.old.Stack, name).Try("`drover snapshot list` lists its snapshots")
 	}
-	if misfit := WhyNotRestorable(snapshot, state); misfit != "" {
-		return nil, fault.Permanent("snapshot %s cannot be restored: %s", name, misfit).Try("`drover snapshot save %s` takes it anew", name)
+	if why := WhyNotRestorable(snapshot, state); why != "" {
+		return nil, fault.Permanent("snapshot %s cannot be restored: %s", name, why).Try("`drover snapshot save %s` replaces it with a new snapshot", name)
 	}
 	for _, n := range p.old.Networks {
 		if network := n.Name + n.Existing; network != "" && !p.Survey.Networks[network].Active {
@@ -75,7 +75,7 @@ func DeleteSnapshot(name string, state SnapshotState) (*Plan, error) {
 	return p.result()
 }
 
-// newSnapshotPlanner gives each machine the task that it has once it runs again.
+// newSnapshotPlanner returns a planner with a task for each machine. The task runs after the machine is resumed.
 func newSnapshotPlanner(state SnapshotState) *planner {
 	p := newPlanner(state.Actual)
 	for _, m := range p.old.Machines {
@@ -110,7 +110,7 @@ func Shapes(actual Actual) []record.Shape {
 	return shapes
 }
 
-// WhyNotRestorable says why a snapshot does not fit the stack as it is now, or returns "".
+// WhyNotRestorable says why a snapshot cannot be restored to the stack as it is now, or returns "".
 func WhyNotRestorable(snapshot *record.Snapshot, state SnapshotState) string {
 	if !snapshot.Complete {
 		return "it is incomplete"
@@ -123,7 +123,7 @@ func WhyNotRestorable(snapshot *record.Snapshot, state SnapshotState) string {
 		case is.UUID != was.UUID:
 			return was.Hostname + " was replaced"
 		case !slices.Contains(state.Saved[is.UUID].Names, snapshot.Tag()):
-			return was.Hostname + " has lost its part of it"
+			return was.Hostname + " no longer has its part of the snapshot"
 		case is.Hardware != was.Hardware:
 			return fmt.Sprintf("%s had %s, and has %s", was.Hostname, was.Hardware, is.Hardware)
 		}

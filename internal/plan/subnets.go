@@ -18,10 +18,10 @@ var autoRanges = []netip.Prefix{
 	netip.MustParsePrefix("192.168.128.0/17"),
 }
 
-// usedSubnet is a subnet that something else has. A new subnet that Drover chooses avoids them all.
+// usedSubnet is a subnet that is already in use. When Drover chooses a new subnet, it avoids all of these.
 type usedSubnet struct {
 	provider.UsedSubnet
-	// mayOverlap says that the stack file may still ask for the subnet, for example because the other network is not running.
+	// mayOverlap is true if the stack file may still ask for the subnet, for example because the other network is not running.
 	mayOverlap bool
 }
 
@@ -29,7 +29,7 @@ func usedBy(owner string, subnet netip.Prefix, mayOverlap bool) usedSubnet {
 	return usedSubnet{provider.UsedSubnet{Subnet: subnet, Owner: owner}, mayOverlap}
 }
 
-// conflict returns a used subnet that keeps a network from starting on subnet.
+// conflict returns a used subnet that prevents a network from starting on subnet.
 func conflict(used []usedSubnet, subnet netip.Prefix) (usedSubnet, bool) {
 	for _, u := range used {
 		if !u.mayOverlap && u.Subnet.Overlaps(subnet) {

@@ -17,46 +17,47 @@ type Task struct {
 	Address netip.Addr `json:"address,omitzero"`
 	// After lists the groups that must be ready first.
 	After []string `json:"after,omitempty"`
-	// NeedsAddressesOf lists the groups whose addresses the push needs, and that get them only by booting.
+	// NeedsAddressesOf lists the groups whose addresses the push needs, and whose addresses are known only after they boot.
 	NeedsAddressesOf []string `json:"awaits,omitempty"`
 
-	// Rolling says that the machine is at work, and may go down only while enough of its group are up.
-	// For that time it is taken out of Balancers.
+	// Rolling is true if the machine is in service. It may then go down only while enough machines of its group are up.
+	// While it is down, it is removed from the load balancers in Balancers.
 	Rolling   bool     `json:"inTurn,omitempty"`
 	Balancers []string `json:"balancers,omitempty"`
-	// Joins keeps it out of its balancers until it is ready.
+	// Joins is true if the machine is added to its load balancers only once it is ready.
 	Joins bool `json:"joins,omitempty"`
 
-	// Stop gives the guest Grace to shut down. After that, Force cuts its power. With Halt, it stays down.
+	// Stop shuts the guest down, and waits up to Grace. If Force is set, the power is cut after that.
+	// With StayStopped, the machine is not started again.
 	Stop        bool          `json:"stop,omitempty"`
 	Grace       time.Duration `json:"grace,omitempty"`
 	Force       bool          `json:"force,omitempty"`
 	StayStopped bool          `json:"halt,omitempty"`
-	// RemoveOld removes the incarnation before.
+	// RemoveOld removes the old machine that this one replaces. Build creates or updates the machine, and starts it.
 	RemoveOld bool `json:"retire,omitempty"`
 	Build     bool `json:"build,omitempty"`
-	// Guest says which seed is built, and which program the wait is for.
+	// Guest is the program that configures the guest, such as cloud-init. It decides which seed is built, and what to wait for.
 	Guest  stack.Guest `json:"guest"`
 	Wait   stack.Wait  `json:"wait"`
 	Reboot bool        `json:"reboot,omitempty"`
-	// ConfigureNICs configures the interfaces that were added after first boot, and Clock sets the guest's time.
+	// ConfigureNICs configures the interfaces that were added after first boot. SetClock sets the guest's clock.
 	ConfigureNICs bool          `json:"wire,omitempty"`
 	SetClock      bool          `json:"clock,omitempty"`
 	Push          bool          `json:"push,omitempty"`
 	Probe         bool          `json:"probe,omitempty"`
 	Settle        time.Duration `json:"settle,omitempty"`
-	// Timeout bounds each wait.
+	// Timeout limits each wait.
 	Timeout time.Duration `json:"timeout"`
-	// WasReady says that the machine is marked as ready, so that only a failure changes its mark.
+	// WasReady is true if the machine is already marked as ready. The mark then changes only if a step fails.
 	WasReady bool `json:"wasReady,omitempty"`
 }
 
-// Idle reports whether the machine is ready, and there is nothing to ask it.
+// Idle reports whether the machine is already ready and the task has nothing to do.
 func (t Task) Idle() bool {
 	return t.WasReady && !t.Build && !t.SetClock && t.Wait == stack.WaitStarted
 }
 
-// Outcome is what the machine is once the task is done.
+// Outcome is the machine's state after the task: "stopped" or "ready".
 func (t Task) Outcome() string {
 	if t.StayStopped {
 		return "stopped"
@@ -70,7 +71,7 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 	t := Task{
 		Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address, After: want.After,
 		Build: action != "", Guest: m.Guest, Wait: want.Wait,
-		// A machine that has been ready is never rebooted unasked.
+		// The `reboot` setting does not apply to a machine that has been ready before.
 		Reboot: want.Reboot && !progress.Finished,
 		Push:   pushes(m, profile), Probe: len(want.Probes) > 0, Timeout: want.Timeout,
 		WasReady: action == "" || action == Update,
@@ -81,10 +82,10 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 	}
 	switch {
 	case action == Restart:
-		t.Rolling = p.serves(m)
+		t.Rolling = p.inService(m)
 		p.shutDown(&t)
 	case change.Rolling:
-		t.Rolling, t.RemoveOld = p.serves(m.Replaces), true
+		t.Rolling, t.RemoveOld = p.inService(m.Replaces), true
 		if p.keepsData(m.Replaces, change) {
 			p.shutDown(&t)
 		}
@@ -103,7 +104,7 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 			}
 		}
 	}
-	// A machine that takes its address from a peer cannot boot before that peer serves.
+	// A machine that gets its address from a DHCP server in the stack cannot boot until that server is ready.
 	if m.PeerDHCP {
 		for _, server := range p.Stack.Machines {
 			if server.Group != m.Group && slices.Contains(dhcpGroups(p.Stack.ProfileOf(server)), m.Group) && !slices.Contains(t.After, server.Group) {

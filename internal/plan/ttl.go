@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// ttl shows a ttl that is new, changed or ended. A renewal is no change.
+// ttl adds a change if the ttl is added, changed or removed. Renewing the same ttl is not a change.
 func (p *planner) ttl() {
 	if !p.old.Expires.IsZero() && time.Now().After(p.old.Expires) {
 		p.warn("the stack's ttl has run out: `drover up` renews it, and any other command that starts the engine removes the stack")
@@ -15,7 +15,7 @@ func (p *planner) ttl() {
 	change := Change{Action: Update, Kind: WholeStack, Name: p.Stack.Name}
 	from := ttlText(was)
 	if was == 0 && !p.old.Expires.IsZero() {
-		// Format 1 has only the time of the expiry. The ttl has surely changed if more than the new one is left.
+		// Format 1 stores only the expiry time. The ttl has certainly changed only if the time left is longer than the new ttl.
 		if want > 0 && time.Until(p.old.Expires) <= want {
 			return
 		}
@@ -33,7 +33,7 @@ func (p *planner) ttl() {
 	p.change(change)
 }
 
-// ttlText writes 8h, and not 8h0m0s.
+// ttlText formats a ttl without trailing zero units: "8h" instead of "8h0m0s".
 func ttlText(ttl time.Duration) string {
 	switch {
 	case ttl == 0:

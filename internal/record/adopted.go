@@ -1,14 +1,14 @@
 package record
 
-// Adoption is what sets apart a machine that another tool made. Drover has no login there, and no log of its console.
+// Adoption describes a machine that another tool created and Drover imported. Drover has no login on it, and no console log.
 type Adoption struct {
-	// User is who to log in as, with one's own keys. It may be empty.
+	// User is the account that people log in to with their own keys. It may be empty.
 	User string `json:"user,omitempty"`
-	// Volumes are the machine's own, beyond those that Machine names. They may be in any pool.
+	// Volumes lists the machine's own volumes that the fields of Machine do not name. They may be in any pool.
 	Volumes []Volume `json:"volumes,omitempty"`
-	// Rootless says that its root disk is not a volume of its own, so that Root names none.
+	// Rootless is true if the root disk is not one of the machine's own volumes. Machine.Root then names no volume.
 	Rootless bool `json:"rootless,omitempty"`
 }
 
-// Rootless reports whether the machine has no root disk for Drover to look after.
+// Rootless reports whether the machine has no root disk that Drover manages.
 func (m *Machine) Rootless() bool { return m.Adopted != nil && m.Adopted.Rootless }

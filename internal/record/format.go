@@ -16,8 +16,9 @@ import (
 
 // Version is the newest format of Record, Lease and Progress.
 //
-// A field that format 1 lacks has a tag that names its format, such as `since:"2"`. A document is stored in the oldest format
-// that has all the fields it uses. So an older Drover refuses exactly those documents from which it would drop something.
+// A field that was added after format 1 has a tag that names its format, such as `since:"2"`.
+// A document is stored in the oldest format that has all the fields it uses.
+// So an older Drover refuses a document only if it would lose some of its data.
 const Version = 2
 
 // ErrDamaged marks a document that no Drover can read.
@@ -30,7 +31,7 @@ type Stored interface{ Record | Lease | Progress }
 func Encode[T Stored](doc *T) string {
 	text, err := json.Marshal(doc)
 	if err != nil {
-		panic(err) // these types hold nothing that JSON cannot
+		panic(err) // JSON can encode every value of these types.
 	}
 	fields := string(text[1:])
 	if fields != "}" {
@@ -91,7 +92,7 @@ func Decode[T Stored](text string) (*T, error) {
 	return nil, fault.Permanent("a newer Drover wrote it: %w", unknown).Try("upgrade Drover")
 }
 
-// DecodeRecord is Decode for the record that is stored under a stack's name. It also checks what every reader relies on.
+// DecodeRecord decodes the record that is stored under a stack's name. It also checks the fields that every reader relies on.
 func DecodeRecord(stack, text string) (*Record, error) {
 	rec, err := Decode[Record](text)
 	if err != nil {

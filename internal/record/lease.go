@@ -5,24 +5,25 @@ import (
 	"time"
 )
 
-// HostLock is held while a stack picks its subnet and names. No stack can have this name.
+// HostLock is the name of the lock that a stack holds while it chooses its subnet and names. No stack can have this name.
 const HostLock = "@host"
 
-// Lease locks a stack between engines, until it expires or is released.
+// Lease is a lock on a stack that all engines respect. It lasts until it expires or is released.
 type Lease struct {
-	// ID is a UUID that stands for the holder's run.
+	// ID is a UUID that identifies the run that holds the lock.
 	ID string `json:"id"`
 	// Holder is the user and host that started the run.
 	Holder    string `json:"holder"`
 	Operation string `json:"operation"`
-	// Engine and Workflow say where the run lives. One Temporal never has two open runs of a workflow.
+	// Engine and Workflow identify the run's Temporal server and workflow ID. A server never has two open runs with one workflow ID.
 	Engine   string    `json:"engine"`
 	Workflow string    `json:"workflow"`
 	Since    time.Time `json:"since"`
 	Expires  time.Time `json:"expires"`
 }
 
-// Yields reports whether next may take the lock from l: because l has expired, or because its run is known to be over.
+// Yields reports whether next may take over the lock from l. It may if l has expired.
+// It also may if both have the same engine and workflow ID, because l's run must then have ended.
 func (l *Lease) Yields(next *Lease, now time.Time) bool {
 	return now.After(l.Expires) || (l.Engine == next.Engine && l.Workflow == next.Workflow)
 }

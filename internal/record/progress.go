@@ -4,21 +4,21 @@ import "net/netip"
 
 // Progress is how far a machine got. It is stored with the machine, and only that machine's steps write it.
 type Progress struct {
-	// Address is the primary address, where it had to be found after boot.
+	// Address is the primary address, if it had to be discovered after boot.
 	Address netip.Addr `json:"address,omitzero"`
-	// Answered says that Drover has logged in, where it waits for no more than that.
+	// Answered is true once Drover has logged in. It is set only if Drover waits for SSH and not for first boot.
 	Answered bool `json:"answered,omitempty"`
-	// Provisioned says that first boot succeeded, and Failed why it did not. Both are final.
+	// Provisioned is true if first boot succeeded. Failed says why it failed. Neither changes once it is set.
 	Provisioned bool   `json:"provisioned,omitempty"`
 	Failed      string `json:"failed,omitempty"`
-	// RebootFrom is the ID of the boot that the one reboot ends.
+	// RebootFrom is the guest's boot ID before its reboot. A different boot ID shows that the reboot has happened.
 	RebootFrom string `json:"rebootFrom,omitempty"`
 	Rebooted   bool   `json:"rebooted,omitempty"`
-	// Pushed fingerprints what the services' configuration was made from.
+	// Pushed is the fingerprint of the inputs of the last configuration that was pushed to the services.
 	Pushed string `json:"pushed,omitempty"`
-	// Draining says that a balancer has been told to leave some backends out.
+	// Draining is true if this machine is a load balancer that has been told to leave out some backends.
 	Draining bool `json:"draining,omitempty"`
-	// Finished says that the machine has been ready once, and Ready that it was at the last `up`.
+	// Finished is true if the machine has ever been ready. Ready is true if it was ready at the last `up`.
 	Finished bool `json:"finished,omitempty"`
 	Ready    bool `json:"ready,omitempty"`
 	// Unready says at which step the machine last failed, and why. It is cleared when the machine becomes ready.

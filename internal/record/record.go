@@ -1,5 +1,5 @@
-// Package record is what Drover stores on the hypervisor: what a stack owns, who holds it, and how
-// far each machine got. It is the only state that Drover needs.
+// Package record defines what Drover stores on the hypervisor: what a stack owns, who holds its lock, and how far each machine got.
+// It is the only state that Drover needs.
 package record
 
 import (
@@ -18,45 +18,46 @@ import (
 // Record lists what a stack owns. It is written before anything is created, and deleted last.
 type Record struct {
 	Stack string `json:"stack"`
-	// ID tells this stack from an earlier or later one of the same name.
+	// ID distinguishes this stack from an earlier or later stack of the same name.
 	ID string `json:"id"`
-	// Owner is whose stack it is. Anyone else must confirm a change. Format 1 has neither this nor Created.
+	// Owner is the user who owns the stack. Anyone else must confirm each change. Format 1 has neither Owner nor Created.
 	Owner   string    `json:"owner,omitempty" since:"2"`
 	Created time.Time `json:"created,omitzero" since:"2"`
-	// KeyCheck is a fingerprint that only the stack's own Secret gives.
+	// KeyCheck is derived from the stack's Secret. It shows whether a given secret is the right one.
 	KeyCheck string `json:"keyCheck,omitempty" since:"2"`
-	// Jump is how its guests are reached, for commands that have no stack file.
+	// Jump says how to reach the guests. Commands that have no stack file use it.
 	Jump string `json:"jump,omitempty"`
-	// Groups lists every group in the order of the file, empty ones too.
+	// Groups lists every group in the order of the stack file, including empty groups.
 	Groups []string `json:"groups"`
 	// Networks starts with the primary one.
 	Networks []Network `json:"networks"`
 	Bases    []Base    `json:"bases"`
 	Machines []Machine `json:"machines"`
-	// SecurityGroup is nil until some machine on OpenStack needs it, and then stays until the stack goes.
+	// SecurityGroup is nil until a machine on OpenStack needs it. It is then kept until the stack is removed.
 	SecurityGroup *SecurityGroup `json:"securityGroup,omitempty" since:"2"`
 	// Folders maps each pool that holds the stack's volumes to its path on the hypervisor.
 	Folders map[string]string `json:"folders,omitempty" since:"2"`
-	// TTL is the stack file's ttl, and Expires is when it runs out. Format 1 has only Expires.
+	// TTL is the stack file's ttl, and Expires is when it expires. Format 1 has only Expires.
 	TTL       time.Duration `json:"ttl,omitempty" since:"2"`
 	Expires   time.Time     `json:"expires,omitzero"`
 	Snapshots []Snapshot    `json:"snapshots,omitempty"`
-	// Restoring names the snapshot of a restore that has begun and not finished. Only some machines may be back at it.
+	// Restoring is the snapshot's name while a restore is unfinished. Some machines may then be restored and others not.
 	Restoring string `json:"restoring,omitempty" since:"2"`
 
-	// Unreadable is set in a list of records, for one that is damaged or too new. Only Stack is then known.
+	// Unreadable is set when a list of records includes one that is damaged or too new. Stack is then the only other field that is set.
 	Unreadable error `json:"-"`
 }
 
-// Network is a network with its subnet chosen. On an owned one, Gateway is the host's address.
+// Network is a network whose subnet has been chosen. If the stack owns it, Gateway is the host's address.
 type Network struct {
 	spec.Network
 	// Name and UUID are set for an owned network.
 	Name string `json:"name,omitempty"`
 	UUID string `json:"uuid,omitempty"`
-	// Adopted says that another tool defined it, with more than Drover knows of.
+	// Adopted is true if another tool defined the network. It may have settings that Drover does not know.
 	Adopted bool `json:"adopted,omitempty"`
-	// On OpenStack, BorrowedID is a borrowed network's ID, and Uplink that of the external network of an owned one's router.
+	// BorrowedID is the ID of a borrowed network on OpenStack.
+	// Uplink is the ID of the external network that an owned network's router connects to.
 	BorrowedID string `json:"borrowedID,omitempty"`
 	Uplink     string `json:"uplink,omitempty"`
 	// NeutronID and RouterID are the IDs of an owned network and its router, once they are known.
@@ -88,24 +89,26 @@ type Volume struct {
 
 // Base is an image or an ISO in a pool.
 type Base struct {
-	// Key fingerprints the image as the user wrote it. When the source gets new content, each later copy adds a number: see CopyKey.
+	// Key is the fingerprint of the image as the stack file gives it.
+	// If the image's content changes, the key of each later copy also has a number: see CopyKey.
 	Key string `json:"key"`
-	// Edition identifies the content, as image.Identify does. It is empty until the upload is complete, and in format 1.
+	// Edition is the content version, from image.Identify. It is empty until the upload is complete, and in format 1.
 	Edition string `json:"edition,omitempty" since:"2"`
 	Label   string `json:"label"`
 	Volume  Volume `json:"volume"`
 	// GlanceID is the ID of the stack's own image on OpenStack, once it is known.
 	GlanceID string `json:"glanceID,omitempty" since:"2"`
-	// Borrowed says that the volume is someone else's.
+	// Borrowed is true if the stack uses the volume but does not own it.
 	Borrowed bool `json:"borrowed,omitempty"`
 	// Format is qcow2 or raw, and Size is the size that a guest sees.
 	Format string `json:"format,omitempty"`
 	Size   int64  `json:"size,omitempty"`
-	// Upload names the attempt that is writing the volume. Only that attempt may mark it Complete.
+	// Upload identifies the attempt that is writing the volume. Only that attempt may set Complete.
 	Upload   string `json:"upload,omitempty"`
 	Complete bool   `json:"complete,omitempty"`
-	// Adopted says that another tool made it. It may be any volume that is not one machine's alone, and it stays
-	// until the stack goes. Data says that it is a disk, and no copy of an image.
+	// Adopted is true if another tool created the volume.
+	// It can be any volume that does not belong to a single machine, and it is kept until the stack is removed.
+	// Data is true if it is a data disk, and not a copy of an image.
 	Adopted bool `json:"adopted,omitempty"`
 	Data    bool `json:"data,omitempty"`
 }
@@ -128,13 +131,14 @@ func (b Base) Copy() (source string, number int) {
 	return source, number
 }
 
-// Source returns the fingerprint of the image as the user wrote it.
+// Source returns the fingerprint of the image as the stack file gives it.
 func (b Base) Source() string {
 	source, _ := b.Copy()
 	return source
 }
 
-// Machine is one incarnation of a machine: its identity, its objects and what it was made from.
+// Machine records a machine's identity, its objects and the settings that it was created with.
+// A replacement is a new Machine, with a new UUID.
 type Machine struct {
 	spec.ID
 	Index    int    `json:"index"`
@@ -143,11 +147,11 @@ type Machine struct {
 	Domain   string `json:"domain"`
 	// Guest is the program that configured it.
 	Guest stack.Guest `json:"guest"`
-	// User is Drover's login, and empty where nothing is injected.
+	// User is the account that Drover logs in to. It is empty if Drover did not configure the guest.
 	User string `json:"user,omitempty"`
 	// NICs starts with the primary interface.
 	NICs []NIC `json:"nics"`
-	// PeerDHCP says that a machine of the stack, not the hypervisor, hands out its primary address.
+	// PeerDHCP is true if another machine of the stack, and not the hypervisor, is the DHCP server for its primary address.
 	PeerDHCP bool `json:"peerDHCP,omitempty"`
 
 	// Pool holds the machine's volumes, which the next four fields name.
@@ -163,31 +167,31 @@ type Machine struct {
 	// Image and CDROM are keys of bases.
 	Image string `json:"image,omitempty"`
 	CDROM string `json:"cdrom,omitempty"`
-	// Inputs fingerprint, by stack-file key, what only a new machine can take.
+	// Inputs has a fingerprint of each setting that can change only by replacing the machine, by stack-file key.
 	Inputs map[string]string `json:"inputs,omitempty"`
-	// Adopted is nil for a machine that Drover made.
+	// Adopted is nil for a machine that Drover created.
 	Adopted *Adoption `json:"adopted,omitempty"`
-	// Server is set on OpenStack, where a machine has no Seed or Console, and a Root only if it boots from a volume of its own.
+	// Server is set on OpenStack. A machine there has no Seed or Console, and has a Root only if it boots from its own volume.
 	Server *Server `json:"server,omitempty"`
 
-	// After lists the groups that start before it, and so stop after it.
+	// After lists the groups that start before this machine and stop after it.
 	After []string `json:"after,omitempty"`
-	// Replaces is the incarnation that this one replaces, until the whole roll is over. As long as
-	// that one is on the hypervisor, this one is only intended.
+	// Replaces is the old machine that this one replaces. It stays set until the whole roll has finished.
+	// While the old machine still exists on the hypervisor, this one is only planned.
 	Replaces *Machine `json:"former,omitempty"`
 }
 
 // ScreenInput is a key of Machine.Inputs in format 1 only. It no longer makes a machine stale, because a restart applies `vnc`.
 const ScreenInput = "vnc"
 
-// NIC is an interface. Its Address is unset on a bare wire, and where it is found after boot.
+// NIC is a network interface. Its Address is unset if the network has no subnet, or if the address is discovered after boot.
 type NIC struct {
 	// Network is a Network's Key.
 	Network string     `json:"network,omitempty"`
 	MAC     string     `json:"mac"`
 	Address netip.Addr `json:"address,omitzero"`
 	Model   string     `json:"model,omitempty"`
-	// Added says that it came after first boot, which so did not configure it.
+	// Added is true if the interface was added after first boot, so first boot did not configure it.
 	Added bool `json:"added,omitempty"`
 }
 
@@ -219,7 +223,7 @@ func (m *Machine) WithoutDisks(disks []string) *Machine {
 	return &rest
 }
 
-// OwnVolumes lists every volume that goes with the stack.
+// OwnVolumes lists every volume that is removed with the stack.
 func (r *Record) OwnVolumes() (volumes []Volume) {
 	for _, m := range r.Machines {
 		volumes = append(volumes, m.Volumes()...)

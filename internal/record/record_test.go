@@ -43,7 +43,7 @@ func roundTrip[T record.Stored](t *testing.T, text string) *T {
 	return doc
 }
 
-func TestStoredDocumentsSurviveTheTrip(t *testing.T) {
+func TestStoredDocumentsRoundTrip(t *testing.T) {
 	roundTrip[record.Progress](t, storedProgress)
 	rec := roundTrip[record.Record](t, storedRecord)
 	want := []record.Volume{{Pool: "p", Name: "root"}, {Pool: "p", Name: "console"}, {Pool: "p", Name: "disk-a"}, {Pool: "p", Name: "seed"}}
@@ -75,9 +75,9 @@ func TestDecodeRefuses(t *testing.T) {
 // The released Drover reads any record of format 1, and would drop what it does not know.
 func TestADocumentThatHoldsAnythingNewHasAHigherVersion(t *testing.T) {
 	for what, edit := range map[string]func(*record.Record){
-		"an owner":                 func(r *record.Record) { r.Owner = "ops" },
-		"an edition":               func(r *record.Record) { r.Bases[0].Edition = "sha256:00" },
-		"a former machine's disks": func(r *record.Record) { r.Machines[0].Replaces = &record.Machine{MadeDisks: []string{"a"}} },
+		"an owner":                   func(r *record.Record) { r.Owner = "ops" },
+		"a content version":          func(r *record.Record) { r.Bases[0].Edition = "sha256:00" },
+		"a replaced machine's disks": func(r *record.Record) { r.Machines[0].Replaces = &record.Machine{MadeDisks: []string{"a"}} },
 	} {
 		rec := roundTrip[record.Record](t, storedRecord)
 		edit(rec)
@@ -140,7 +140,7 @@ func TestKeys(t *testing.T) {
 	}
 }
 
-// Any other derivation would make every existing machine stale, and lock Drover out of it.
+// A change to the derivation would make every existing machine stale, and lock Drover out of it.
 func TestTheDerivationIsFixed(t *testing.T) {
 	secret := record.Secret{1, 2, 3}
 	mac := hmac.New(sha256.New, secret[:])

@@ -11,7 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/seal"
 )
 
-// Secret is a stack's 32 random bytes, stored beside its record. Its keys all derive from it.
+// Secret is 32 random bytes that are stored next to a stack's record. All of the stack's keys are derived from it.
 type Secret seal.Key
 
 // NewSecret returns a random secret.
@@ -31,10 +31,10 @@ func (s Secret) Fits(rec *Record) bool {
 // LoginKey is the key with which Drover logs in to every machine of the stack.
 func (s Secret) LoginKey() KeyPair { return s.keyPair("login", "") }
 
-// HostKey is the SSH host key of one incarnation of a machine.
+// HostKey is a machine's SSH host key. It depends on the UUID, so a replacement gets a new key.
 func (s Secret) HostKey(m *Machine) KeyPair { return s.keyPair("host", m.UUID) }
 
-// Fingerprint stands for text, and lets no one who lacks the secret guess at it.
+// Fingerprint returns a keyed hash of text. Without the secret, nobody can use it to guess the text.
 func (s Secret) Fingerprint(text string) string {
 	return hex.EncodeToString(seal.Key(s).Derive("fingerprint", text)[:8])
 }
@@ -59,7 +59,7 @@ func (k KeyPair) Private() string {
 	return string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(k.private, "drover"))))
 }
 
-// must serves calls that fail only for a type of key that SSH lacks.
+// must panics on an error. It is used for calls that fail only if SSH does not support the key type.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

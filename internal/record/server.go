@@ -6,47 +6,49 @@ import (
 	"slices"
 )
 
-// Server is what a machine on OpenStack is made from. What it borrows is named by ID.
+// Server holds the settings of a machine on OpenStack. It refers to borrowed resources by ID.
 type Server struct {
-	// SlotID is a UUID that every incarnation of the machine has. It marks all but the server itself.
+	// SlotID is a UUID that stays the same when the machine is replaced. It marks all of the machine's objects except the server.
 	SlotID string `json:"seat"`
 	Flavor Flavor `json:"flavor"`
-	// FlavorFor is what the stack file asked for. While that stays, a change among the cloud's flavors resizes nothing.
+	// FlavorFor is what the stack file asked for. While it is unchanged, a change to the cloud's flavors does not resize the server.
 	FlavorFor string `json:"flavorFor"`
-	// Image is a borrowed one. The stack's own is the machine's base.
+	// Image is the ID of a borrowed image. An image that the stack uploaded is in Machine.Image instead.
 	Image string `json:"image,omitempty"`
-	// Keypair is a name, and PublicKey its key.
+	// Keypair is the name of a keypair, and PublicKey is its public key.
 	Keypair   string `json:"keypair,omitempty"`
 	PublicKey string `json:"publicKey,omitempty"`
 	Port      string `json:"port,omitempty"`
-	// ServerGroup is a borrowed server group. OwnGroup is the name of the stack's own, which holds the record's ID.
+	// ServerGroup is a borrowed server group. OwnServerGroup is the name of the stack's own group, and contains the record's ID.
 	ServerGroup    string `json:"group,omitempty"`
 	OwnServerGroup string `json:"ownGroup,omitempty"`
 	Policy         string `json:"policy,omitempty"`
-	// SecurityGroups are the sorted IDs of the borrowed groups of its ports. With nil, a port keeps those that it has.
+	// SecurityGroups has the sorted IDs of the borrowed groups for the server's ports. If it is nil, a port keeps its current groups.
 	SecurityGroups []string `json:"securityGroups"`
-	// OwnSecurityGroup says that its ports are also in the stack's own group.
+	// OwnSecurityGroup is true if the server's ports are also in the stack's own group.
 	OwnSecurityGroup bool `json:"ownSecurityGroup,omitempty" since:"2"`
-	// FloatingNetwork is where its own floating IP is from, and FloatingIP is a borrowed one.
+	// FloatingNetwork is the network from which Drover allocates the server's floating IP. FloatingIP is a borrowed floating IP.
 	FloatingNetwork string `json:"floatingNetwork,omitempty"`
 	FloatingIP      string `json:"floatingIP,omitempty"`
-	// FloatingIPWasAttached says that FloatingIP was on the borrowed port before the stack was, and so stays there.
+	// FloatingIPWasAttached is true if FloatingIP was on the borrowed port before the stack used the port. Drover then leaves it attached.
 	FloatingIPWasAttached bool   `json:"floatingCame,omitempty"`
 	BootVolume            string `json:"bootVolume,omitempty"`
 	IDs                   IDs    `json:"ids,omitzero" since:"2"`
 }
 
-// IDs are those that OpenStack gave to a machine's own objects. An empty one is not known yet.
+// IDs holds the IDs that OpenStack gave to a machine's own objects. An empty ID is not known yet.
 //
-// Marks can be copied: Cinder restores a backup with the name and metadata of its volume. So once an ID is known, no other object counts.
+// Names and metadata can be copied: for example, Cinder restores a backup with those of the original volume.
+// So once an object's ID is known, Drover accepts no other object in its place.
 type IDs struct {
 	Server string `json:"server,omitempty"`
-	// Volumes maps the name of the root volume, and of each extra disk's, to its ID.
+	// Volumes maps the names of the root volume and of the extra disks' volumes to their IDs.
 	Volumes map[string]string `json:"volumes,omitempty"`
 	// Ports is in the order of the machine's interfaces.
 	Ports      []string `json:"ports,omitempty"`
 	FloatingIP string   `json:"floatingIP,omitempty"`
-	// Leftovers are the volumes and the floating IP of the incarnation before that this one does not keep. An interrupted replacement leaves them.
+	// Leftovers lists the volumes and floating IP of the replaced machine that this one does not keep.
+	// They still exist if the replacement was interrupted.
 	Leftovers []string `json:"leftovers,omitempty"`
 }
 
@@ -58,7 +60,7 @@ func (ids IDs) Port(nic int) string {
 	return ids.Ports[nic]
 }
 
-// SetVolume notes a volume's ID.
+// SetVolume records a volume's ID.
 func (ids *IDs) SetVolume(name, id string) {
 	if ids.Volumes == nil {
 		ids.Volumes = map[string]string{}
@@ -66,7 +68,7 @@ func (ids *IDs) SetVolume(name, id string) {
 	ids.Volumes[name] = id
 }
 
-// With returns the IDs together with those that were seen. It keeps the ID of an object that is gone, so that no copy takes its place.
+// With merges the IDs that were seen into ids. It keeps the ID of a deleted object, so that a copy is never mistaken for that object.
 func (ids IDs) With(seen IDs) IDs {
 	all := IDs{Server: cmp.Or(seen.Server, ids.Server), FloatingIP: cmp.Or(seen.FloatingIP, ids.FloatingIP), Volumes: maps.Clone(ids.Volumes)}
 	for name, id := range seen.Volumes {
@@ -113,7 +115,8 @@ func (m *Machine) BorrowedKeys() []string {
 	return []string{m.Server.PublicKey}
 }
 
-// PortGroups returns the sorted IDs of the security groups that a port should have, given those that it has and the ID of the stack's own.
+// PortGroups returns the sorted IDs of the security groups that a port should have.
+// has lists the port's current groups, and own is the ID of the stack's own group.
 func (s *Server) PortGroups(has []string, own string) []string {
 	want := append([]string{}, has...)
 	if s.SecurityGroups != nil {

@@ -5,21 +5,23 @@ import (
 	"time"
 )
 
-// Snapshot is a saved state of every machine. It is listed before any machine's state is saved, and until the last is deleted.
+// Snapshot is a saved state of every machine.
+// It is added to the record before any machine is saved, and removed only after every machine's part is deleted.
 //
-// A name can be listed twice. A save over an existing snapshot adds an incomplete one, and the old one goes only once that is complete.
+// A name can be listed twice.
+// Saving over an existing snapshot adds an incomplete entry, and the old snapshot is deleted only after the new one is complete.
 type Snapshot struct {
 	Name string `json:"name"`
-	// ID tells it from an earlier or later one of the same name.
+	// ID distinguishes this snapshot from an earlier or later one of the same name.
 	ID       string    `json:"id"`
 	Taken    time.Time `json:"taken"`
 	Machines []Shape   `json:"machines"`
 	Complete bool      `json:"complete,omitempty"`
-	// Alternate gives it the other of the two tags that a name has.
+	// Alternate selects the second of the name's two tags, so that an old and a new snapshot can exist together. See Tag.
 	Alternate bool `json:"alternate,omitempty" since:"2"`
 }
 
-// Tag is the name under which each machine keeps its part. No snapshot's name can hold a plus sign.
+// Tag is the name under which each machine stores its part of the snapshot. A snapshot's name cannot contain a plus sign.
 func (s Snapshot) Tag() string {
 	if s.Alternate {
 		return s.Name + "+"
@@ -27,7 +29,7 @@ func (s Snapshot) Tag() string {
 	return s.Name
 }
 
-// Shape is what a machine must still be for its saved state to fit it.
+// Shape is a machine's identity and hardware. A snapshot can be restored only while they are unchanged.
 type Shape struct {
 	Hostname string `json:"hostname"`
 	UUID     string `json:"uuid"`

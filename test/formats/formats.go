@@ -1,4 +1,4 @@
-// Package formats holds what each version of Drover's formats looked like. A fixture never changes: later releases must go on reading it.
+// Package formats holds fixtures of each version of Drover's stored formats. Never change a fixture: later releases must still read it.
 package formats
 
 import (
@@ -14,7 +14,7 @@ import (
 //go:embed v1
 var Files embed.FS
 
-// Lost lists the places where the JSON text now lacks what old has. With values false, only the types need agree.
+// Lost lists the JSON paths that are in old but are missing or different in now. If values is false, it compares only the types.
 func Lost(old, now []byte, values bool) []string {
 	return lost("", old, now, values)
 }

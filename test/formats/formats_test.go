@@ -36,7 +36,7 @@ func payload[T any](text []byte) ([]byte, error) {
 	return json.Marshal(value)
 }
 
-// These fixtures set every field, to values that mean nothing.
+// These fixtures set every field. The values are arbitrary.
 func TestEveryFieldOfVersion1IsRead(t *testing.T) {
 	for name, reread := range map[string]func([]byte) ([]byte, error){
 		"record": stored[record.Record], "lease": stored[record.Lease], "progress": stored[record.Progress],

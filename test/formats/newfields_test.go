@@ -14,10 +14,10 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// released is the newest format that a release has stored. Its fixtures set every field that it has.
+// released is the newest format that a released Drover has stored. Its fixtures set every field of that format.
 const released = 1
 
-// newFields maps the path of each field that the fixture lacks to the format in its `since` tag, or to 0.
+// newFields finds the fields that are not in the fixture. It maps each one's path to the format in its `since` tag, or to 0.
 func newFields(path string, of reflect.Type, fixture json.RawMessage, into map[string]int) {
 	var fields map[string]json.RawMessage
 	var items []json.RawMessage
@@ -40,7 +40,7 @@ func newFields(path string, of reflect.Type, fixture json.RawMessage, into map[s
 			switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
 			case field.Anonymous:
 				newFields(path, field.Type, fixture, into)
-			case name == "-" || name == "former": // a former machine has the type of any other
+			case name == "-" || name == "former": // "former" is a Machine again, so it has no other fields.
 			case fields[name] == nil:
 				into[path+"."+name], _ = strconv.Atoi(field.Tag.Get("since"))
 			default:

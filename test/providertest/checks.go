@@ -26,7 +26,7 @@ func (s Runner) State(m provider.Machine) provider.State {
 	return state
 }
 
-// WantObjects fails the test unless the hypervisor has just these objects, each given as "KIND NAME".
+// WantObjects fails the test unless the hypervisor has exactly these objects, each given as "KIND NAME".
 func (s Runner) WantObjects(want ...string) {
 	s.T.Helper()
 	var got []string
@@ -49,7 +49,7 @@ func (s Runner) WantObjects(want ...string) {
 	check.Equal(s.T, "objects", got, slices.Sorted(slices.Values(want)))
 }
 
-// WantChanges fails the test unless the job has just these changes, in order, each given as "ACTION NAME".
+// WantChanges fails the test unless the job has exactly these changes, in order, each given as "ACTION NAME".
 func (s Runner) WantChanges(job Job, want ...string) {
 	s.T.Helper()
 	var got []string

@@ -9,7 +9,7 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// moveToCloud gives a stack the nearest form that OpenStack has: each root disk becomes a boot volume, and a bare wire gets a subnet.
+// moveToCloud converts a stack for OpenStack. Each root disk becomes a boot volume, and a network without a subnet gets one.
 func moveToCloud(source *stack.Stack) {
 	source.OpenStack = &stack.OpenStack{}
 	for key, network := range source.Networks {
@@ -24,7 +24,7 @@ func moveToCloud(source *stack.Stack) {
 	}
 }
 
-// domain is the name that the provider knows an uncounted machine by.
+// domain returns the provider's name for a machine whose group has no count.
 func (s Runner) domain(hostname string) string {
 	if s.Cloud {
 		return hostname

@@ -15,7 +15,7 @@ func withData(s *stack.Settings) {
 	s.Disks = map[string]stack.Disk{"data": {Size: 1 << 30, Bus: stack.Virtio}}
 }
 
-// objectsOfBox are those of stack s, with one machine that has a data disk.
+// objectsOfBox lists the objects of stack s, when it has one machine with a data disk.
 func (s suite) objectsOfBox() []string {
 	objects := []string{"record s", "network s-network", "domain " + s.domain("s-box"), "volume s-base-0", "volume s-box-volume", "volume s-box-disk-data"}
 	if s.Cloud {
@@ -24,14 +24,14 @@ func (s suite) objectsOfBox() []string {
 	return append(objects, "volume s-box-cloudinit-disk", "volume s-box-console")
 }
 
-// seen is what every provider observes of a machine.
+// seen returns the part of a machine's observed state that every provider reports.
 func (s suite) seen(rec *record.Record, m provider.Machine) provider.Observed {
 	s.T.Helper()
 	seen := s.Observe(rec).Machines[m.UUID]
 	return provider.Observed{State: seen.State, Disk: seen.Disk, ForeignDisk: seen.ForeignDisk, Disks: seen.Disks}
 }
 
-func (s suite) wholeLife() {
+func (s suite) lifecycle() {
 	ctx, source := s.T.Context(), Stack("s", One("box", withData))
 	job := s.Up(source)
 	s.WantChanges(job, "create s-network", "create s-base-0", "create s-box")
@@ -107,7 +107,7 @@ func (s suite) halfDeleted() {
 	s.WantChanges(again, "create s-box")
 	check.Equal(s.T, "the machine on its old volumes", again.Machine(0).UUID, m.UUID)
 
-	if s.Cloud { // Cinder lets no one delete an attached volume
+	if s.Cloud { // Cinder cannot delete an attached volume.
 		s.Must(s.Remove(ctx, again.Record, again.Machine(0).Machine))
 		again = s.Up(source)
 		s.WantChanges(again, "create s-box")
@@ -121,7 +121,7 @@ func (s suite) halfDeleted() {
 	}
 	s.WantObjects(s.objectsOfBox()...)
 
-	// A removal that timed out may still arrive after the next incarnation is made.
+	// A removal that timed out may still arrive after the replacement was created.
 	s.Must(s.Remove(ctx, m.Record, m.Machine))
 	s.WantObjects(s.objectsOfBox()...)
 
@@ -158,7 +158,7 @@ func (s suite) foreignDomainAndNetwork() {
 	theirs := s.Up(source)
 	before := s.Observe(theirs.Record).Machines
 
-	// Without its record, the stack that exists is someone else's.
+	// Without its record, the existing stack looks like someone else's.
 	s.Must(s.Forget(ctx, "s"))
 	_, err := s.TryPlan(source)
 	for _, object := range []string{"domain " + s.domain("s-box"), "network s-network", "volume s-base-0", "volume s-box-disk-data"} {

@@ -27,9 +27,9 @@ func (s suite) records() {
 	}
 	second.Record.Machines = second.Record.Machines[:2]
 	s.Must(s.Save(ctx, second.Record, record.NewSecret()))
-	usurper := *second.Record
-	usurper.ID, usurper.Machines = uuid.NewString(), nil
-	check.Permanent(s.T, s.Save(ctx, &usurper, record.NewSecret()), "another stack named b")
+	sameName := *second.Record
+	sameName.ID, sameName.Machines = uuid.NewString(), nil
+	check.Permanent(s.T, s.Save(ctx, &sameName, record.NewSecret()), "another stack named b")
 
 	rec, secret, err := s.Load(ctx, "b")
 	s.Must(err)
@@ -63,7 +63,7 @@ func (s suite) leases() {
 	}
 	s.Must(s.Release(ctx, "a", theirs.ID))
 	check.Equal(s.T, "the renewed lease", s.lease("a"), ours)
-	s.WantObjects() // a lease is no record
+	s.WantObjects() // A lease does not count as a record.
 
 	for _, name := range []string{"a", "b"} {
 		check.Equal(s.T, "the holder of "+name, s.lease(name).ID, ours.ID)
@@ -98,7 +98,7 @@ func (s suite) racedLock() {
 	}
 }
 
-func (s suite) endedContext() {
+func (s suite) cancelledContext() {
 	ctx, cancel := context.WithCancel(s.T.Context())
 	cancel()
 	if err := s.Hold(ctx, "late", newLease()); !errors.Is(err, context.Canceled) {

@@ -30,14 +30,14 @@ func Stack(name string, groups ...stack.Group) *stack.Stack {
 	}
 }
 
-// One returns a group of one uncounted machine.
+// One returns a group that has one machine and no count.
 func One(name string, edits ...Edit) stack.Group {
 	g := Many(name, 1, edits...)
 	g.Counted = false
 	return g
 }
 
-// Many returns a counted group. Its machines are tiny, and their image holds no system.
+// Many returns a group with a count. Its machines are tiny, and their image has no operating system.
 func Many(name string, count int, edits ...Edit) stack.Group {
 	g := stack.Group{Name: name, Counted: true}
 	for i := range count {
@@ -57,7 +57,7 @@ func Many(name string, count int, edits ...Edit) stack.Group {
 	return g
 }
 
-// Image names a local image. No file is read: each is uploaded as ImageSize empty bytes.
+// Image names a local image. No file is read: the upload is ImageSize zero bytes.
 func Image(name string) stack.Image { return stack.Image{Source: "/images/" + name, Written: name} }
 
 // ImageSize is the size of every uploaded image.

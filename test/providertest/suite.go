@@ -1,4 +1,4 @@
-// Package providertest is the contract that every provider keeps, and the means to test what stands on one.
+// Package providertest has the contract tests that every provider must pass, and helpers for testing code that uses a provider.
 package providertest
 
 import (
@@ -7,13 +7,13 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 )
 
-// Subject is a provider under test, on a hypervisor that holds nothing but an empty Pool.
+// Subject is a provider under test. Its hypervisor must have only an empty Pool.
 type Subject struct {
 	Store  provider.Store
 	Driver provider.Driver
-	// SetPower leaves a running machine Stopped, Paused or Absent, behind the provider's back. Its volumes stay.
+	// SetPower makes a running machine Stopped, Paused or Absent, without using the provider. Its volumes are kept.
 	SetPower func(uuid string, power provider.Power)
-	// Cloud says that it is an OpenStack project, with an external network, and flavors of 1 CPU with 32MiB and 2 with 48MiB.
+	// Cloud is true for an OpenStack project. It must have an external network and two flavors: 1 CPU with 32MiB, and 2 CPUs with 48MiB.
 	Cloud bool
 }
 
@@ -22,23 +22,23 @@ type suite struct {
 	setPower func(uuid string, power provider.Power)
 }
 
-// Run holds a provider to the contract. Every change is made twice, and each case must leave nothing.
+// Run runs the contract tests on a provider. Every change is made twice, and each test must leave nothing behind.
 func Run(t *testing.T, open func(*testing.T) Subject) {
 	for _, c := range []struct {
 		name string
 		run  func(suite)
 	}{
-		{"whole life", suite.wholeLife},
+		{"lifecycle", suite.lifecycle},
 		{"records", suite.records},
 		{"leases", suite.leases},
 		{"a raced lock has one winner", suite.racedLock},
-		{"an ended context stops a change", suite.endedContext},
-		{"a cut upload is redone", suite.cutUpload},
+		{"a cancelled context stops a change", suite.cancelledContext},
+		{"an interrupted upload can be retried", suite.interruptedUpload},
 		{"reservations follow the record", suite.reservations},
 		{"a network in use stays", suite.networkInUse},
 		{"only a stopped machine is resized", suite.resize},
-		{"a stopped machine takes new and larger devices", suite.reshape},
-		{"a replacement keeps its extra disks", suite.handOn},
+		{"a stopped machine takes new and larger devices", suite.addDevices},
+		{"a replacement keeps its extra disks", suite.replaceKeepsDisks},
 		{"snapshots", suite.snapshots},
 		{"half-deleted machines", suite.halfDeleted},
 		{"a foreign volume", suite.foreignVolume},

@@ -22,7 +22,7 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// MachineList is all that the inventory needs from the hypervisor. It is safe to keep in workflow history.
+// MachineList is everything that the inventory needs from the hypervisor. It is safe to keep in workflow history.
 type MachineList struct {
 	Groups []string `json:"groups"`
 	Hosts  []Host   `json:"hosts"`
@@ -31,7 +31,7 @@ type MachineList struct {
 	Sealed   seal.Box `json:"sealed"`
 }
 
-// Host is one machine of a Roster.
+// Host is one machine of a MachineList.
 type Host struct {
 	spec.ID
 	Name    string     `json:"name"`
@@ -66,18 +66,18 @@ func (s *Stack) ListMachines(ctx context.Context, key seal.Key) (*MachineList, e
 
 // Inventory renders the inventory that want describes. It first writes the login key and the
 // known_hosts file that the inventory refers to, in the private folder dir.
-func (r *MachineList) Inventory(want *spec.Stack, key seal.Key, dir string) ([]byte, error) {
-	inv, err := r.inventory(want, key)
+func (l *MachineList) Inventory(want *spec.Stack, key seal.Key, dir string) ([]byte, error) {
+	inv, err := l.inventory(want, key)
 	if err != nil {
 		return nil, err
 	}
-	keys, err := r.Sealed.Open(key)
+	keys, err := l.Sealed.Open(key)
 	if err != nil {
 		return nil, err
 	}
 	inv.KeyFile, inv.KnownHostsFile = filepath.Join(dir, "id_ed25519"), filepath.Join(dir, "known_hosts")
 	err = errors.Join(
-		os.MkdirAll(dir, 0o700), replaceFile(inv.KeyFile, []byte(keys[r.LoginKey])), replaceFile(inv.KnownHostsFile, inv.KnownHosts()),
+		os.MkdirAll(dir, 0o700), replaceFile(inv.KeyFile, []byte(keys[l.LoginKey])), replaceFile(inv.KnownHostsFile, inv.KnownHosts()),
 	)
 	if err != nil {
 		return nil, fault.Permanent("write the inventory's keys: %w", err).Try("set DROVER_HOME to a folder that you can write")
@@ -85,8 +85,8 @@ func (r *MachineList) Inventory(want *spec.Stack, key seal.Key, dir string) ([]b
 	return inv.Render(want.Inventory.Format)
 }
 
-func (r *MachineList) inventory(want *spec.Stack, key seal.Key) (inventory.Inventory, error) {
-	inv := inventory.Inventory{Groups: r.Groups, Extra: map[string][]string{}}
+func (l *MachineList) inventory(want *spec.Stack, key seal.Key) (inventory.Inventory, error) {
+	inv := inventory.Inventory{Groups: l.Groups, Extra: map[string][]string{}}
 	texts, err := want.Sealed.Open(key)
 	if err != nil {
 		return inv, err
@@ -103,12 +103,12 @@ func (r *MachineList) inventory(want *spec.Stack, key seal.Key) (inventory.Inven
 	for _, m := range want.Machines {
 		wanted[m.ID()] = m
 	}
-	// A machine keeps the name that it was made with, which may not be the one that the file now gives it.
+	// A machine keeps the hostname that it was created with, even if the stack file now gives it another.
 	names := map[string]string{}
-	for _, group := range r.Groups {
+	for _, group := range l.Groups {
 		names[group] = group
 	}
-	for _, h := range r.Hosts {
+	for _, h := range l.Hosts {
 		names[wanted[h.ID].Hostname] = h.Name
 		inv.Hosts = append(inv.Hosts, inventory.Host{
 			Name: h.Name, Group: h.Group, Index: h.Index, Address: h.Address, User: h.User, HostKey: h.HostKey, Vars: vars(wanted[h.ID].Vars),
@@ -127,9 +127,9 @@ func (r *MachineList) inventory(want *spec.Stack, key seal.Key) (inventory.Inven
 	return inv, nil
 }
 
-// WriteInventory writes the inventory where want says.
-func (r *MachineList) WriteInventory(want *spec.Stack, key seal.Key, dir string) error {
-	text, err := r.Inventory(want, key, dir)
+// WriteInventory writes the inventory to the path that want gives.
+func (l *MachineList) WriteInventory(want *spec.Stack, key seal.Key, dir string) error {
+	text, err := l.Inventory(want, key, dir)
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,8 @@ func (r *MachineList) WriteInventory(want *spec.Stack, key seal.Key, dir string)
 	return nil
 }
 
-// RemoveInventory removes what Deliver wrote, given the machines that are gone. A file at path that lists none of them stays.
+// RemoveInventory deletes the files that WriteInventory wrote. gone lists the hostnames of the removed machines.
+// If the file at path mentions none of them, it is kept.
 func RemoveInventory(path, dir string, gone []string) error {
 	text, _ := os.ReadFile(path)
 	words := strings.FieldsFunc(string(text), func(r rune) bool { return strings.ContainsRune(" \n\":", r) })
@@ -152,7 +153,7 @@ func RemoveInventory(path, dir string, gone []string) error {
 	return os.RemoveAll(dir)
 }
 
-// replaceFile writes a file for its owner alone, whole or not at all. It leaves one that has this content untouched.
+// replaceFile writes a file atomically, with mode 0600. It does not touch a file that already has this content.
 func replaceFile(path string, content []byte) error {
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
 		return nil

@@ -17,8 +17,8 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-func (s suite) cutUpload() {
-	// Enough of a qcow2 to be taken for one, and long enough to need several packets.
+func (s suite) interruptedUpload() {
+	// The data has just enough of a header to be detected as qcow2, and is long enough to need several packets.
 	const size, virtual = 9 << 20, 3 << 30
 	image := make([]byte, size)
 	copy(image, "QFI\xfb\x00\x00\x00\x02")
@@ -54,7 +54,7 @@ func (s suite) reservations() {
 			want.Mode = "nat"
 		}
 		for _, m := range job.Record.Machines {
-			if !s.Cloud { // there an address is reserved by its port, which comes with the machine
+			if !s.Cloud { // On a cloud, the port reserves the address, and it is created with the machine.
 				want.Taken = append(want.Taken, m.NICs[0].Address)
 			}
 		}

@@ -1,6 +1,6 @@
 package plan
 
-// This file finds what was deleted or damaged behind Drover's back, and cannot be repaired.
+// This file detects data that was deleted or damaged outside Drover, and that cannot be repaired.
 
 import (
 	"maps"
@@ -13,7 +13,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// noteLostDisks makes a change say which of the machine's extra disks are gone, and need consent to go on without their data.
+// noteLostDisks adds the machine's deleted extra disks to a change. The change then needs consent, because their data is lost.
 func (p *planner) noteLostDisks(change *Change, want spec.Machine, old *record.Machine) {
 	seen := p.Survey.Machines[old.UUID]
 	for _, disk := range p.Stack.ProfileOf(want).Hardware.Disks {
@@ -25,7 +25,7 @@ func (p *planner) noteLostDisks(change *Change, want spec.Machine, old *record.M
 	}
 }
 
-// diskLost tells a disk that was deleted from one that an interrupted run has not made yet.
+// diskLost reports whether a disk was deleted. It is false for a disk that an interrupted run has not created yet.
 func diskLost(m *record.Machine, seen provider.Observed, name string) bool {
 	_, recorded := m.Disks[name]
 	attached := seen.Power != provider.Absent && !slices.Contains(seen.LostDisks, name)
@@ -43,7 +43,7 @@ func MadeDisks(m *record.Machine, sizes map[string]int64) (names []string) {
 	return names
 }
 
-// DataLoss says which data of a machine that exists was deleted or overwritten, or returns "".
+// DataLoss describes the data that an existing machine has lost by deletion or overwriting. It returns "" if nothing is lost.
 func DataLoss(rec *record.Record, survey *provider.Survey, m *record.Machine) string {
 	seen, base := survey.Machines[m.UUID], rec.Base(m.Image)
 	switch {
@@ -64,7 +64,7 @@ func DataLoss(rec *record.Record, survey *provider.Survey, m *record.Machine) st
 	return ""
 }
 
-// checkKey refuses to keep a machine that was made with a secret that is now lost.
+// checkKey refuses the plan if the stack's secret is lost and the plan keeps a machine that was created with it.
 func (p *planner) checkKey() {
 	if !p.KeyLost {
 		return
@@ -75,15 +75,16 @@ func (p *planner) checkKey() {
 	}
 	for i := range p.old.Machines {
 		m := &p.old.Machines[i]
-		if want, stays := wanted[m.ID]; stays && !p.chosen[m.ID] && !p.vacated(m, want) {
+		if want, stays := wanted[m.ID]; stays && !p.toReplace[m.ID] && !p.alreadyRemoved(m, want) {
 			p.refuse(provider.KeyLost(p.old))
 			return
 		}
 	}
 }
 
-// warnOfLookalikes names what may be left of a stack that has no record. With no record, Drover cannot prove that it is the stack's.
-func (p *planner) warnOfLookalikes() {
+// warnOfLeftovers warns about objects that are named like those of a stack that has no record.
+// Without a record, Drover cannot prove that they belong to the stack, so it does not remove them.
+func (p *planner) warnOfLeftovers() {
 	if p.Record != nil {
 		return
 	}
@@ -109,11 +110,12 @@ func (p *planner) warnOfLookalikes() {
 		}
 	}
 	if slices.Sort(found); len(found) > 0 {
-		p.warn("stack %s has no record, so Drover leaves these alone, although they have its names: %s", p.Name, strings.Join(found, ", "))
+		p.warn("stack %s has no record, so Drover does not remove these objects, although their names match the stack: %s", p.Name, strings.Join(found, ", "))
 	}
 }
 
-// warnOfUnreadable names the stacks whose subnets and addresses the plan could see only as far as they are in use.
+// warnOfUnreadable warns about stacks whose records cannot be read.
+// The plan can avoid their subnets and addresses only where those are in use now.
 func (p *planner) warnOfUnreadable() {
 	if !slices.ContainsFunc(p.plan.Changes, func(c Change) bool { return c.Action == Create }) {
 		return

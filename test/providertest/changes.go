@@ -8,7 +8,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-func (s suite) reshape() {
+func (s suite) addDevices() {
 	first := s.Up(Stack("s", One("box", withData))).Machine(0)
 	larger := Stack("s", One("box", func(s *stack.Settings) {
 		s.Disks = map[string]stack.Disk{"a": {Size: 1 << 30, Bus: stack.SCSI}, "b": {Size: 1 << 30, Bus: stack.Virtio}, "data": {Size: 2 << 30, Bus: stack.Virtio}}
@@ -31,7 +31,7 @@ func (s suite) reshape() {
 	check.Equal(s.T, "its disks", s.Observe(job.Record).Machines[m.UUID].Disks, map[string]int64{"a": 1 << 30, "b": 1 << 30, "data": 2 << 30})
 }
 
-func (s suite) handOn() {
+func (s suite) replaceKeepsDisks() {
 	withMore := func(s *stack.Settings) {
 		s.Disks = map[string]stack.Disk{"data": {Size: 1 << 30, Bus: stack.Virtio}, "more": {Size: 1 << 30, Bus: stack.Virtio}}
 	}

@@ -23,7 +23,7 @@ groups:
   web: {count: 3, image: disk.raw, guest: none, disks: {data: 1GiB}}
 `
 
-func (s site) mustApply(workflow string, set ...string) *plan.Plan {
+func (s fixture) mustApply(workflow string, set ...string) *plan.Plan {
 	s.t.Helper()
 	p, err := s.apply(workflow, s.Compile(trio, set...))
 	if err != nil {
@@ -36,19 +36,19 @@ func TestARollAbandonedAfterAnyStepResumesAndReplacesNoMachineTwice(t *testing.T
 	for n, more := int32(1), true; more; n++ {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			more = false
-			s := newSite(t)
+			s := newFixture(t)
 			s.mustApply(workflows.UpName)
-			objects, lives := s.host.Objects(), s.host.Generations()
+			objects, generations := s.host.Objects(), s.host.Generations()
 			s.Options.Replace = []string{"web"}
 			replaced := map[string]string{}
-			s.cutOff(n, func() { _, _ = s.apply(workflows.ReplaceName, s.Compile(trio)) })
+			s.interruptAfter(n, func() { _, _ = s.apply(workflows.ReplaceName, s.Compile(trio)) })
 			for _, m := range s.record().Machines {
 				if state, _ := s.host.Inspect(t.Context(), &m); m.Replaces != nil && state.Power != provider.Absent {
 					replaced[m.Hostname] = m.UUID
 				}
 			}
-			// Once the roll is over, the command would start another.
-			if more = s.record().Machines[0].Replaces != nil || maps.Equal(s.host.Generations(), lives); more {
+			// After the roll has finished, running the command again would start a new roll.
+			if more = s.record().Machines[0].Replaces != nil || maps.Equal(s.host.Generations(), generations); more {
 				s.mustApply(workflows.ReplaceName)
 			}
 			s.wantObjects(objects)
@@ -57,8 +57,8 @@ func TestARollAbandonedAfterAnyStepResumesAndReplacesNoMachineTwice(t *testing.T
 				if first, ok := replaced[m.Hostname]; ok && first != m.UUID {
 					t.Errorf("%s was replaced twice", m.Hostname)
 				}
-				if root, data := "volume "+m.Root, "volume "+m.Disks["data"]; now[root] == lives[root] || now[data] != lives[data] || m.Replaces != nil {
-					t.Errorf("%s has the lives %v, and had %v", m.Hostname, now, lives)
+				if root, data := "volume "+m.Root, "volume "+m.Disks["data"]; now[root] == generations[root] || now[data] != generations[data] || m.Replaces != nil {
+					t.Errorf("%s has the generations %v, and had %v", m.Hostname, now, generations)
 				}
 			}
 		})
@@ -67,7 +67,7 @@ func TestARollAbandonedAfterAnyStepResumesAndReplacesNoMachineTwice(t *testing.T
 
 func TestUpAndDownAfterAnAbandonedRoll(t *testing.T) {
 	for _, next := range []string{workflows.UpName, workflows.DownName} {
-		s := newSite(t)
+		s := newFixture(t)
 		s.mustApply(workflows.UpName)
 		objects, last := s.host.Objects(), s.record().Machines[2].UUID
 		s.Options.Replace = []string{"web"}
@@ -98,7 +98,7 @@ func TestASnapshotIsRefusedOnceTheStackHasChangedShape(t *testing.T) {
 		"groups.web.disks.more=1GiB":  "disks.more 1GiB",
 		"groups.web.address_offset=9": "shop-web-0 was replaced",
 	} {
-		s := newSite(t)
+		s := newFixture(t)
 		s.mustApply(workflows.UpName)
 		s.Options.Snapshot = "clean"
 		if _, err := s.Run(workflows.SaveName, s.Compile(trio)); err != nil {
@@ -121,7 +121,7 @@ func TestASnapshotIsRefusedOnceTheStackHasChangedShape(t *testing.T) {
 }
 
 func TestASnapshotInBatchesHoldsEveryMachine(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.mustApply(workflows.UpName, "groups.web.count=101")
 	s.Options.Snapshot = "clean"
 	if _, err := s.Run(workflows.SaveName, s.Compile(trio)); err != nil {
@@ -136,7 +136,7 @@ func TestASnapshotInBatchesHoldsEveryMachine(t *testing.T) {
 }
 
 func TestAnExpiryRemovesOnlyItsOwnStackAndOnlyWhenDue(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.mustApply(workflows.UpName, "ttl=1ms")
 	first := *s.Expiry
 	expire := func() *workflows.Result {

@@ -18,7 +18,7 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// Runner drives a provider as the workflows do, with no engine and no waiting.
+// Runner calls a provider in the same way as the workflows, but without an engine and without waiting for guests.
 type Runner struct {
 	provider.Store
 	provider.Driver
@@ -27,12 +27,12 @@ type Runner struct {
 	Cloud bool
 }
 
-// NewRunner returns a Site that works on p.
+// NewRunner returns a Runner that uses p.
 func NewRunner(t testing.TB, p *provider.Provider) Runner {
 	return Runner{Store: p.Store, Driver: p.Driver, T: t}
 }
 
-// Job is a plan, with what it was made from.
+// Job is a plan together with its inputs.
 type Job struct {
 	*plan.Plan
 	Desired plan.Desired
@@ -54,7 +54,7 @@ func (s Runner) Twice(change func(context.Context) error) {
 	s.Must(change(context.Background()))
 }
 
-// TryPlan plans a stack, each time with another seal key, as a teammate would.
+// TryPlan plans a stack. It uses a new seal key each time, as if a different user ran it.
 func (s Runner) TryPlan(source *stack.Stack) (Job, error) {
 	s.T.Helper()
 	if s.Cloud {
@@ -72,7 +72,7 @@ func (s Runner) TryPlan(source *stack.Stack) (Job, error) {
 	return job, err
 }
 
-// Plan is TryPlan for a stack that has no obstacle.
+// Plan is like TryPlan, but ends the test on an error.
 func (s Runner) Plan(source *stack.Stack) Job {
 	s.T.Helper()
 	job, err := s.TryPlan(source)
@@ -82,7 +82,7 @@ func (s Runner) Plan(source *stack.Stack) Job {
 
 var plainSeed = []provider.File{{Name: "user-data", Content: []byte("{}")}}
 
-// Machine returns all that making the record's i-th machine needs.
+// Machine returns everything that a driver needs to create the record's i-th machine.
 func (j Job) Machine(i int) provider.Machine {
 	profile := j.Desired.Stack.ProfileOf(j.Desired.Stack.Machines[i])
 	return provider.Machine{
@@ -91,7 +91,7 @@ func (j Job) Machine(i int) provider.Machine {
 	}
 }
 
-// Prepare plans a stack and does all but its machines' steps. The end of the test removes the stack.
+// Prepare plans a stack and runs every step except those of its machines. The stack is removed when the test ends.
 func (s Runner) Prepare(source *stack.Stack) Job {
 	s.T.Helper()
 	job := s.Plan(source)
@@ -120,7 +120,7 @@ func (s Runner) Prepare(source *stack.Stack) Job {
 	return job
 }
 
-// Build makes and starts a machine.
+// Build creates and starts a machine.
 func (s Runner) Build(m provider.Machine, seed ...provider.File) {
 	s.T.Helper()
 	if seed == nil {
@@ -133,7 +133,7 @@ func (s Runner) Build(m provider.Machine, seed ...provider.File) {
 	s.Twice(func(ctx context.Context) error { return s.EnsureDomain(ctx, m) })
 }
 
-// Up brings a stack up and marks its machines as ready. It restarts none.
+// Up brings a stack up and marks its machines as ready. It does not restart any machine.
 func (s Runner) Up(source *stack.Stack) Job {
 	s.T.Helper()
 	job := s.Prepare(source)
@@ -165,7 +165,7 @@ func (s Runner) Up(source *stack.Stack) Job {
 	return job
 }
 
-// Down removes a stack, and returns what that took.
+// Down removes a stack, and returns the changes that it made.
 func (s Runner) Down(name string) []plan.Change {
 	s.T.Helper()
 	actual, err := live.Observe(context.Background(), s, s, &spec.Stack{Name: name})

@@ -7,36 +7,36 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// copyFor returns the key of the base that a new machine gets: a copy with the image's present content.
-// source is the image's ImageKey. If the present content is not known, the newest copy serves.
+// copyFor returns the key of the base that a new machine gets: a copy of the image's current content. source is the image's ImageKey.
+// If the current content version is not known, the newest copy is used.
 func (p *planner) copyFor(source string, image spec.Image) string {
 	if source == "" {
 		return ""
 	}
-	edition, newest, fitting := p.Editions[source], -1, -1
+	version, newest, matching := p.Editions[source], -1, -1
 	for _, base := range p.old.Bases {
 		from, number := base.Copy()
 		if from != source {
 			continue
 		}
 		if !base.Complete {
-			return base.Key // its upload will read the source
+			return base.Key // Its upload will read the current content.
 		}
-		if newest = max(newest, number); edition == "" || edition == base.Edition {
-			fitting = max(fitting, number)
+		if newest = max(newest, number); version == "" || version == base.Edition {
+			matching = max(matching, number)
 		}
 	}
-	if fitting < 0 {
+	if matching < 0 {
 		return record.CopyKey(source, newest+1)
 	}
 	if !slices.Contains(p.plan.Reused, image) {
 		p.plan.Reused = append(p.plan.Reused, image)
 	}
-	return record.CopyKey(source, fitting)
+	return record.CopyKey(source, matching)
 }
 
-// rebuiltImages lists the stack-file keys of the local files whose content is no longer what the machine was made from.
-// New content at a URL changes no machine that exists.
+// rebuiltImages lists the stack-file keys ("cdrom", "image") of the local files that have changed since the machine was created.
+// New content at a URL does not affect existing machines.
 func (p *planner) rebuiltImages(want spec.Machine, old *record.Machine) (keys []string) {
 	rebuilt := func(image spec.Image, key string) bool {
 		base := p.old.Base(key)

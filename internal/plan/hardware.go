@@ -12,11 +12,12 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// diskKey starts the key of an extra disk among a machine's inputs.
+// diskKey is the prefix of an extra disk's key in a machine's inputs, as in "disks.data".
 const diskKey = "disks."
 
-// reshape returns a machine's entry with the disks and interfaces that the stack file adds, and all that only a stopped machine can take.
-func (p *planner) reshape(want spec.Machine, old *record.Machine, inputs map[string]string) (kept record.Machine, reasons []string) {
+// keepMachine returns the entry of a machine that is kept, with any disks and interfaces that the stack file adds.
+// reasons lists the differences that can be applied only while the machine is stopped.
+func (p *planner) keepMachine(want spec.Machine, old *record.Machine, inputs map[string]string) (kept record.Machine, reasons []string) {
 	profile, seen := p.Stack.ProfileOf(want), p.Survey.Machines[old.UUID]
 	kept = *old
 	kept.NICs, kept.Disks, kept.Inputs = slices.Clone(old.NICs), maps.Clone(old.Disks), maps.Clone(old.Inputs)
@@ -49,7 +50,7 @@ func (p *planner) reshape(want spec.Machine, old *record.Machine, inputs map[str
 			added := p.newNIC(nic)
 			added.Added = true
 			kept.NICs = append(kept.NICs, added)
-			if p.caps.AssignsMACs && added.MAC == "" { // the guest is told the MAC before the interface exists
+			if p.caps.AssignsMACs && added.MAC == "" { // The guest must be told the MAC before the interface exists.
 				kept.NICs[i].MAC = macFor(p.plan.Record, &kept, i)
 			}
 		}
@@ -60,7 +61,7 @@ func (p *planner) reshape(want spec.Machine, old *record.Machine, inputs map[str
 	return kept, reasons
 }
 
-// checkGrowth refuses to shrink a disk that stays, and warns where the guest will not use the new space by itself.
+// checkGrowth refuses to shrink a disk that is kept. It warns if a root disk grows and the guest may not use the new space by itself.
 func (p *planner) checkGrowth(want spec.Machine, old *record.Machine) {
 	size, seen := p.Stack.ProfileOf(want).Size.Disk, p.Survey.Machines[old.UUID]
 	if old.Root != "" {
