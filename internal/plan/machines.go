@@ -22,14 +22,12 @@ func (p *planner) machines() {
 		previous[p.old.Machines[i].ID] = &p.old.Machines[i]
 	}
 	inputs := make([]map[string]string, len(p.Stack.Profiles))
-	var peerDHCP []string
 	fingerprinter := newFingerprinter(p.Secret, p.Texts)
 	for i := range p.Stack.Profiles {
 		inputs[i] = fingerprinter.inputs(&p.Stack.Profiles[i])
-		peerDHCP = append(peerDHCP, dhcpGroups(&p.Stack.Profiles[i])...)
 	}
 
-	p.fixed = p.fixedAddresses()
+	p.fixed, p.dhcpServers = p.fixedAddresses(), findDHCPServers(p.Stack)
 	changes := make([]Change, len(p.Stack.Machines))
 	for i, want := range p.Stack.Machines {
 		var next record.Machine
@@ -39,7 +37,7 @@ func (p *planner) machines() {
 			p.noteLostDisks(&changes[i], want, old)
 			next.MadeDisks = MadeDisks(&next, p.Survey.Machines[old.UUID].Disks)
 		}
-		next.Index, next.PeerDHCP = want.Index, slices.Contains(peerDHCP, want.Group)
+		next.Index, next.PeerDHCP = want.Index, len(p.dhcpServers[want.Group]) > 0
 		rec.Machines = append(rec.Machines, next)
 		delete(previous, want.ID())
 	}

@@ -23,6 +23,8 @@ type planner struct {
 
 	// fixed has the addresses that the stack file sets.
 	fixed map[networkAddress]bool
+	// dhcpServers is the result of findDHCPServers.
+	dhcpServers map[string][]string
 	// pushed caches the Pushed fingerprint of each profile.
 	pushed map[*spec.Profile]string
 	// live has the provider's Differences.Live for each machine that is kept, by UUID.

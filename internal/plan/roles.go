@@ -21,8 +21,20 @@ func pushes(m *record.Machine, profile *spec.Profile) bool {
 // servedGroups lists the groups whose addresses the profile's roles need.
 func servedGroups(profile *spec.Profile) []string { return roles.Served(profile.Roles) }
 
-// dhcpGroups lists the groups that get their addresses from a machine of this profile.
-func dhcpGroups(profile *spec.Profile) []string { return roles.DHCPGroups(profile.Roles) }
+// findDHCPServers maps each group that gets its addresses from machines of the stack to the groups of those machines.
+func findDHCPServers(s *spec.Stack) map[string][]string {
+	clients := make([][]string, len(s.Profiles))
+	for i := range s.Profiles {
+		clients[i] = roles.DHCPGroups(s.Profiles[i].Roles) // This decodes JSON, so it is done only once for each profile.
+	}
+	servers := map[string][]string{}
+	for _, m := range s.Machines {
+		for _, group := range clients[m.Profile] {
+			servers[group] = union(servers[group], m.Group)
+		}
+	}
+	return servers
+}
 
 // balancedGroups lists the groups to which a machine sends requests as a load balancer.
 // It reports false if the profile has no balancer role, or if the machine was created without that role.

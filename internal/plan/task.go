@@ -105,11 +105,9 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 		}
 	}
 	// A machine that gets its address from a DHCP server in the stack cannot boot until that server is ready.
-	if m.PeerDHCP {
-		for _, server := range p.Stack.Machines {
-			if server.Group != m.Group && slices.Contains(dhcpGroups(p.Stack.ProfileOf(server)), m.Group) && !slices.Contains(t.After, server.Group) {
-				t.After = append(slices.Clone(t.After), server.Group)
-			}
+	for _, group := range p.dhcpServers[m.Group] {
+		if group != m.Group {
+			t.After = union(t.After, group)
 		}
 	}
 	return t
