@@ -14,6 +14,7 @@ import (
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/templates/roles"
 )
 
 // runIdleTimeout is how long a worker keeps a run's secrets and connections after its last step.
@@ -103,6 +104,12 @@ func (a *Activities) load(ctx context.Context, run Run, env session.Env) (*runSt
 	if request.Stack == nil || request.Stack.Version < 1 || request.Stack.Version > spec.Version {
 		return nil, fault.Permanent("this worker cannot read the run's request: it reads only formats 1 to %d", spec.Version).
 			Try("upgrade Drover on every worker")
+	}
+	// Check the roles before any step runs. Otherwise the planner would treat an unreadable role as switched off.
+	for _, profile := range request.Stack.Profiles {
+		if _, err := roles.Decode(profile.Roles); err != nil {
+			return nil, err
+		}
 	}
 	state := &runState{Run: run, Request: request, env: env, wanted: map[spec.ID]spec.Machine{}}
 	if state.texts, err = request.Stack.Sealed.Open(a.engine.SealKey()); err != nil {
