@@ -12,7 +12,7 @@ x-admin-tools: &admin-tools
   image: temporalio/admin-tools:1.32.0
   volumes:
     - ./docker:/drover:ro
-    - ${DROVER_CERTS:?name the folder that docker/certificates.sh made}/temporal:/certs:ro
+    - ${DROVER_CERTS:?set it to the folder that docker/certificates.sh created}/temporal:/certs:ro
 
 services:
   postgres:
@@ -26,7 +26,7 @@ services:
       POSTGRES_PASSWORD: unused
     volumes:
       - ./docker:/drover:ro
-      - ${DROVER_CERTS:?name the folder that docker/certificates.sh made}/postgres:/certs:ro
+      - ${DROVER_CERTS:?set it to the folder that docker/certificates.sh created}/postgres:/certs:ro
       - database:/var/lib/postgresql/data
     healthcheck:
       # Check over TCP: during its setup, the image runs a temporary server that listens only on the Unix socket.
@@ -81,7 +81,7 @@ services:
       TEMPORAL_TLS_FRONTEND_SERVER_NAME: temporal
     volumes:
       - ./docker:/drover:ro
-      - ${DROVER_CERTS:?name the folder that docker/certificates.sh made}/temporal:/certs:ro
+      - ${DROVER_CERTS:?set it to the folder that docker/certificates.sh created}/temporal:/certs:ro
     ports:
       - 127.0.0.1:7233:7233
     healthcheck:
@@ -116,10 +116,10 @@ services:
       TEMPORAL_TLS_SERVER_CA_CERT_PATH: /certs/ca.pem
       TEMPORAL_TLS_CLIENT_CERT_PATH: /certs/cert.pem
       TEMPORAL_TLS_CLIENT_KEY_PATH: /certs/key.pem
-      DROVER_SEAL_KEY: ${DROVER_SEAL_KEY:?make one with openssl rand -base64 32}
+      DROVER_SEAL_KEY: ${DROVER_SEAL_KEY:?create a key with openssl rand -base64 32}
     volumes:
-      - ${DROVER_SSH_DIR:?name the folder of the SSH key and known_hosts for the worker}:/home/drover/.ssh:ro
-      - ${DROVER_CERTS:?name the folder that docker/certificates.sh made}/worker:/certs:ro
+      - ${DROVER_SSH_DIR:?set it to the folder with the SSH key and known_hosts for the worker}:/home/drover/.ssh:ro
+      - ${DROVER_CERTS:?set it to the folder that docker/certificates.sh created}/worker:/certs:ro
       - images:/home/drover/.cache
     ports:
       - 127.0.0.1:9090:9090

@@ -26,7 +26,7 @@ issue() {
   cp ca.pem "$holder/ca.pem"
   new -days 730 -subj "/CN=$name" -CA ca.pem -CAkey ca.key -keyout "$holder/key.pem" -out "$holder/cert.pem" \
     -addext basicConstraints=CA:false -addext "extendedKeyUsage=$uses" "$@"
-  echo "Made a certificate in $PWD/$holder"
+  echo "Created a certificate in $PWD/$holder"
 }
 
 [ -f ca.pem ] || new -days 7300 -subj "/CN=Drover team" -keyout ca.key -out ca.pem
@@ -37,7 +37,7 @@ issue temporal temporal serverAuth,clientAuth -addext subjectAltName=DNS:tempora
 issue worker worker clientAuth
 for user; do
   case $user in
-  '' | .* | *[!A-Za-z0-9@._-]*) echo "certificates.sh: a user's name may hold only letters, digits and @._-, and not start with a dot: $user" >&2 && exit 2 ;;
+  '' | .* | *[!A-Za-z0-9@._-]*) echo "certificates.sh: a user name may contain only letters, digits and @._-, and must not start with a dot: $user" >&2 && exit 2 ;;
   esac
   issue "users/$user" "user $user" clientAuth
 done

@@ -18,7 +18,7 @@ import (
 type temporalEngine struct {
 	conn *engine.Connection
 	id   atomic.Pointer[string]
-	// timers is held while an expiry timer and its file change.
+	// timers is locked while an expiry timer and its file are changed.
 	timers sync.Mutex
 }
 
@@ -54,8 +54,8 @@ func (e *temporalEngine) StackDir(workflowID string) string {
 	return e.conn.Home.StackDir(workflowID)
 }
 
-// RenewalPending is always false on a shared Temporal. It matters only for the embedded engine, where a command starts the engine,
-// and with it any overdue timer.
+// RenewalPending is always false on a shared Temporal. It matters only for the embedded engine: there, the command that wants to
+// renew a ttl may also start the engine, which at once fires any overdue timer.
 func (e *temporalEngine) RenewalPending(workflowID string) bool {
 	return !e.conn.Shared && e.conn.Home.RenewalPending(workflowID)
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-// The embedded engine keeps a file for each expiry timer, and starts the timer again if a new database lacks it.
-// A file that is out of date does no harm: the timer asks the stack's record before it removes anything.
+// The embedded engine keeps a file for each expiry timer. If the database is replaced, the engine restarts the timers from these
+// files. An outdated file is harmless, because the timer checks the stack's record before it removes anything.
 
 // syncInterval is how often the files are compared with the timers.
 const syncInterval = 5 * time.Second
@@ -103,7 +103,7 @@ func (e *temporalEngine) syncTimers(ctx context.Context) (problems error) {
 	}
 }
 
-// restoreOrForget starts a saved timer that the database lacks, and deletes the file of one that has ended.
+// restoreOrForget starts a saved timer if the database does not have it. If the timer has ended, it deletes the timer's file.
 func (e *temporalEngine) restoreOrForget(ctx context.Context, timer engine.SavedTimer) error {
 	described, err := e.conn.Client.DescribeWorkflowExecution(ctx, timer.ID, "")
 	if _, none := errors.AsType[*serviceerror.NotFound](err); err != nil && !none {

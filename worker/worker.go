@@ -1,7 +1,7 @@
 // Package worker runs Drover's workflows and activities.
 //
-// [Run] is a whole worker for a shared Temporal, as `drover worker` is. [Register] adds Drover to a program's own worker.
-// Package workertest runs it in the SDK's testsuite. docs/go.md is the manual.
+// [Run] runs a complete worker for a shared Temporal, like `drover worker`. [Register] adds Drover to a program's own worker.
+// Package workertest runs the workflows in the SDK's testsuite. docs/go.md is the manual.
 package worker
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-// Options are the settings that the environment does not give. docs/team.md lists those that it does.
+// Options are the settings that do not come from environment variables. docs/team.md lists the variables.
 type Options struct {
 	// Metrics is the HOST:PORT on which to serve Prometheus metrics. By default none are served.
 	Metrics string

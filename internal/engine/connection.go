@@ -1,5 +1,5 @@
-// Package engine connects Drover to Temporal: to a shared server if one is configured, else to the embedded engine,
-// which it starts on demand. The engine itself is in the package server, which is slow to link.
+// Package engine connects Drover to Temporal. It uses a shared server if one is configured. Otherwise it uses the embedded
+// engine, which it starts on demand. The embedded engine's own code is in the package server, which is slow to link.
 package engine
 
 import (
@@ -27,7 +27,7 @@ const DefaultTaskQueue = "drover-v1"
 // ErrNotRunning means that the embedded engine is not running, and the call does not start it.
 var ErrNotRunning = errors.New("the engine is not running")
 
-// quiet keeps the SDK's chatter off a command's terminal.
+// quiet discards the SDK's log messages, so that they do not appear on a command's terminal.
 var quiet = slog.New(slog.DiscardHandler)
 
 // Connection is an open connection to Temporal. While it is open, the embedded engine does not count as idle.
@@ -40,7 +40,7 @@ type Connection struct {
 	DataConverter converter.DataConverter
 	// Shared is false for the embedded engine.
 	Shared bool
-	// Home is the embedded engine's.
+	// Home is the embedded engine's folder. It is empty for a shared server.
 	Home Home
 
 	sharedUI string
@@ -53,14 +53,14 @@ type Connection struct {
 // Option changes what Connect does.
 type Option func(*embedded)
 
-// OnStart has notify called when Connect has to start the embedded engine, before the wait.
+// OnStart makes Connect call notify when it has to start the embedded engine, before it waits for that engine.
 func OnStart(notify func()) Option { return func(e *embedded) { e.onStart = notify } }
 
-// Program has Connect start the embedded engine from that drover command, and not from this binary.
+// Program makes Connect start the embedded engine from the named drover command, and not from this binary.
 func Program(name string) Option { return func(e *embedded) { e.program = name } }
 
-// Connect connects to the shared server if one is configured, else to the embedded engine. It starts that engine if
-// need be, replaces one of an older build, and starts it again should it crash under the connection.
+// Connect connects to the shared server if one is configured, and otherwise to the embedded engine. It starts the embedded
+// engine if it is not running, replaces one of an older build, and restarts it if it crashes while the connection is open.
 func Connect(ctx context.Context, home Home, opts ...Option) (*Connection, error) {
 	if Shared() {
 		return connectShared(ctx, quiet, nil)
@@ -72,7 +72,7 @@ func Connect(ctx context.Context, home Home, opts ...Option) (*Connection, error
 	return e.connect(ctx)
 }
 
-// Attach is Connect, but returns ErrNotRunning rather than start the embedded engine.
+// Attach is like Connect, but never starts the embedded engine. It returns ErrNotRunning instead.
 func Attach(ctx context.Context, home Home) (*Connection, error) {
 	if Shared() {
 		return connectShared(ctx, quiet, nil)
@@ -90,8 +90,8 @@ func (c *Connection) Close() {
 	})
 }
 
-// SaveEnv passes a command's environment to the embedded worker, for one stack's runs. Workers of a shared server have
-// credentials of their own, so there it does nothing.
+// SaveEnv saves a command's environment, so that the embedded worker can use it for one stack's runs. With a shared server it
+// does nothing, because those workers have their own credentials.
 func (c *Connection) SaveEnv(workflowID string, env session.Env) error {
 	if c.Shared {
 		return nil
@@ -99,14 +99,15 @@ func (c *Connection) SaveEnv(workflowID string, env session.Env) error {
 	return control.WriteJSON(c.envFile(workflowID), env)
 }
 
-// LoadEnv returns the environment last saved under that ID; on a shared server, the worker's own.
+// LoadEnv returns the environment that was last saved for a workflow ID. With a shared server, it returns the worker's own
+// environment.
 func (c *Connection) LoadEnv(workflowID string) (session.Env, error) {
 	if c.Shared {
 		return session.Current(), nil
 	}
 	env, err := control.ReadJSON[session.Env](c.envFile(workflowID))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.Permanent("no command has lent its environment to the run %s", workflowID).
+		return nil, fault.Permanent("no command has saved its environment variables for the run %s", workflowID).
 			Try("start the run with the drover command")
 	}
 	return env, err
@@ -138,7 +139,7 @@ func (c *Connection) UI(workflowID, runID string, tab Tab) string {
 	return c.UIAt(login.URL(), login.Token, workflowID, runID, tab)
 }
 
-// UIAt is UI, for a web UI that the caller serves.
+// UIAt is like UI, for a web UI that the caller serves at base.
 func (c *Connection) UIAt(base, token, workflowID, runID string, tab Tab) string {
 	if base == "" {
 		return ""

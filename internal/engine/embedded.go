@@ -17,12 +17,12 @@ import (
 )
 
 const (
-	// patience bounds every wait for the engine. A start takes about a second, but hosts get very busy.
-	patience     = 90 * time.Second
-	pollInterval = 10 * time.Millisecond
+	// engineTimeout limits every wait for the engine. A start takes about a second, but much longer on a busy host.
+	engineTimeout = 90 * time.Second
+	pollInterval  = 10 * time.Millisecond
 )
 
-// embedded is a command's way to the embedded engine.
+// embedded connects a command to the embedded engine.
 type embedded struct {
 	home     Home
 	dir      control.Dir
@@ -38,7 +38,7 @@ func (e embedded) connect(ctx context.Context) (*Connection, error) {
 			return nil, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
 	defer cancel()
 	if err := e.home.CheckWritable(); err != nil {
 		return nil, err
@@ -53,9 +53,9 @@ func (e embedded) connect(ctx context.Context) (*Connection, error) {
 		}
 	}
 
-	users := e.dir.Users()
+	users := e.dir.UsersLock()
 	if _, err := users.TryRLockContext(ctx, pollInterval); err != nil {
-		return nil, fmt.Errorf("wait for the last engine to exit: %w", err)
+		return nil, fmt.Errorf("wait for the previous engine to exit: %w", err)
 	}
 	c, err := e.dial(ctx)
 	if err != nil {
@@ -84,10 +84,10 @@ func (e embedded) checkRunning() error {
 	return err
 }
 
-// dial returns a client that follows the engine across restarts, though each has a new port and certificate.
+// dial returns a client that keeps working when the engine restarts, although each restart changes the port and the certificate.
 func (e embedded) dial(ctx context.Context) (client.Client, error) {
-	// Reaching the engine first keeps the reason for a failed start whole; gRPC would flatten it.
-	conn, err := e.reach(ctx)
+	// Connect once without gRPC. If the engine fails to start, this returns the original error, which gRPC would turn into text.
+	conn, err := e.openConn(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -104,17 +104,17 @@ func (e embedded) dial(ctx context.Context) (client.Client, error) {
 	return c, nil
 }
 
-// redial brings back an engine that crashed, but not one that was stopped: that one withdrew its endpoint.
+// redial restarts an engine that crashed, but not one that was stopped. A stopped engine has removed its endpoint file.
 func (e embedded) redial(ctx context.Context, _ string) (net.Conn, error) {
 	if _, err := e.dir.Endpoint(); err != nil {
 		e.mayStart = false
 	}
 	e.onStart = nil
-	return e.reach(ctx)
+	return e.openConn(ctx)
 }
 
-// reach opens a connection to the engine, waiting out one that is starting or dying.
-func (e embedded) reach(ctx context.Context) (net.Conn, error) {
+// openConn opens a connection to the engine. If the engine is starting or exiting, it waits.
+func (e embedded) openConn(ctx context.Context) (net.Conn, error) {
 	for {
 		err := e.checkRunning()
 		if errors.Is(err, ErrNotRunning) && e.mayStart {
@@ -129,20 +129,20 @@ func (e embedded) reach(ctx context.Context) (net.Conn, error) {
 			}
 		}
 		if err := clock.Sleep(ctx, pollInterval); err != nil {
-			return nil, fmt.Errorf("the engine runs but does not answer (its log is %s; `drover engine stop` ends it): %w", e.dir.Log(), err)
+			return nil, fmt.Errorf("the engine is running but does not answer (its log is %s; `drover engine stop` stops it): %w", e.dir.Log(), err)
 		}
 	}
 }
 
-// replaceOutdated swaps an engine of an older build for this one, unless another command is connected to it.
-// Open runs go on in the new engine, as they do after a crash.
+// replaceOutdated replaces an engine of an older build with this build, unless another command is connected to it. Open runs
+// continue in the new engine, as they do after a crash.
 func (e embedded) replaceOutdated(ctx context.Context) error {
 	if !e.outdated() {
 		return nil
 	}
-	users := e.dir.Users()
+	users := e.dir.UsersLock()
 	defer users.Close()
-	// The engine's own idle check takes this lock for an instant, so one try is too few.
+	// The engine's idle check also takes this lock for a moment, so try more than once.
 	brief, cancel := context.WithTimeout(ctx, 10*pollInterval)
 	defer cancel()
 	if alone, _ := users.TryLockContext(brief, pollInterval); !alone || !e.outdated() {
@@ -154,7 +154,7 @@ func (e embedded) replaceOutdated(ctx context.Context) error {
 	return e.start(ctx)
 }
 
-// outdated reports whether this command would start a later engine than the one that was published.
+// outdated reports whether this command would start a newer build than the engine that published the endpoint.
 func (e embedded) outdated() bool {
 	endpoint, err := e.dir.Endpoint()
 	// Another program may be a wrapper script, whose date says nothing about the Drover that it runs.

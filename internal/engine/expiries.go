@@ -12,7 +12,7 @@ import (
 	"github.com/drover-vm/drover/internal/engine/internal/control"
 )
 
-// SavedTimer is a copy of an expiry timer, kept outside the database so that it outlives the database.
+// SavedTimer is a copy of an expiry timer. It is kept in a file, so that the timer survives the loss of the database.
 type SavedTimer struct {
 	// ID is the timer's workflow ID.
 	ID      string `json:"id"`
@@ -27,7 +27,7 @@ func (h Home) timersDir() string { return filepath.Join(string(h), "expiries") }
 
 func (h Home) timerFile(id string) string { return filepath.Join(h.timersDir(), fileName(id)+".json") }
 
-// SaveTimer stores a timer in a private file, in place of any with the same ID.
+// SaveTimer stores a timer in a private file. It replaces any timer with the same ID.
 func (h Home) SaveTimer(timer SavedTimer) error {
 	return control.WriteJSON(h.timerFile(timer.ID), timer)
 }

@@ -13,10 +13,11 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// leastRoom is enough for a new database. It is small, because `drover down` is one way to free a disk.
-const leastRoom = 1 << 20
+// minFreeSpace is enough for a new database. It is small, so that `drover down` still works on a nearly full disk and can free
+// space.
+const minFreeSpace = 1 << 20
 
-// CheckWritable fails, and names the cause, if the engine could not write in the home.
+// CheckWritable returns an error with the cause if the engine cannot write to the home folder.
 func (h Home) CheckWritable() error {
 	if err := h.checkOwner(); err != nil {
 		return err
@@ -30,14 +31,15 @@ func (h Home) CheckWritable() error {
 	case cause == syscall.ENOSPC || cause == syscall.EDQUOT:
 		return fault.Permanent("the disk that holds %s is full (%w)", h, cause).Try("free some space there, %s", elsewhere)
 	case cause == syscall.EROFS:
-		return fault.Permanent("%s is on a read-only file system", h).Try("mount it for writing, %s", elsewhere)
+		return fault.Permanent("%s is on a read-only file system", h).Try("remount it read-write, %s", elsewhere)
 	case errors.Is(err, fs.ErrPermission):
-		return fault.Permanent("%s is read-only: %w", h, err).Try("give yourself write permission on all that is in it, %s", elsewhere)
+		return fault.Permanent("%s is read-only: %w", h, err).Try("give yourself write permission on everything in it, %s", elsewhere)
 	}
 	return fault.Permanent("write in %s: %w", h, err).Try("repair that folder, %s", elsewhere)
 }
 
-// tryWriting really writes, since free space says nothing of quotas or of blocks that are reserved for root.
+// tryWriting writes a real file. Checking the free space is not enough, because it ignores quotas and blocks that are reserved
+// for root.
 func (h Home) tryWriting() error {
 	dir := h.control()
 	if err := dir.Make(); err != nil {
@@ -55,7 +57,7 @@ func (h Home) tryWriting() error {
 		return err
 	}
 	if err = os.Remove(file.Name()); err == nil {
-		_, err = file.Write(make([]byte, leastRoom))
+		_, err = file.Write(make([]byte, minFreeSpace))
 	}
 	return errors.Join(err, file.Close())
 }
@@ -91,7 +93,7 @@ func (c *Connection) Notices() (notices []string) {
 		return nil
 	}
 	if kept := c.Home.control().TakeSetAside(); kept != "" {
-		notices = append(notices, "the engine's database was damaged, so it has a new one. Your stacks are not affected, but run `drover up` for any whose ttl an older Drover set. The old file is now "+kept)
+		notices = append(notices, "the engine's database was damaged, and has been replaced with a new one. Your stacks are not affected. If an older Drover set a stack's ttl, run `drover up` to restart its timer. The old file is now "+kept)
 	}
 	if c.tooOld {
 		c.tooOld = false

@@ -16,7 +16,7 @@ import (
 	"github.com/drover-vm/drover/internal/seal"
 )
 
-// Home is the absolute path of Drover's own folder. Whatever writes there first creates it, for the owner alone.
+// Home is the absolute path of Drover's own folder. The folder is created on the first write, and only its owner can access it.
 type Home string
 
 // DefaultHome returns $DROVER_HOME, else $XDG_STATE_HOME/drover, else ~/.local/state/drover. It creates nothing.
@@ -24,7 +24,7 @@ func DefaultHome() (Home, error) {
 	path := os.Getenv("DROVER_HOME")
 	if path == "" {
 		state := os.Getenv("XDG_STATE_HOME")
-		if !filepath.IsAbs(state) { // the XDG specification has a relative path ignored
+		if !filepath.IsAbs(state) { // the XDG specification says to ignore a relative path
 			user, err := os.UserHomeDir()
 			if err != nil {
 				return "", fault.Permanent("find a folder for Drover's files: %w", err).Try("set DROVER_HOME")
@@ -37,7 +37,7 @@ func DefaultHome() (Home, error) {
 	return Home(path), err
 }
 
-// EnvDir returns the path of the folder for what commands have lent to their runs.
+// EnvDir returns the path of the folder where commands save environment variables for their runs.
 func (h Home) EnvDir() string { return filepath.Join(string(h), "env") }
 
 // StackDir returns the path of the folder for a stack's login key and known_hosts. Create it with mode 0700.
@@ -48,13 +48,13 @@ func (h Home) StackDir(workflowID string) string {
 // Used reports whether the embedded engine has a database here, and so may hold an unfinished run.
 func (h Home) Used() bool { return h.control().HasDatabase() }
 
-// Running reports whether the embedded engine's process is there. It may not answer yet.
+// Running reports whether the embedded engine's process exists. It may not answer yet.
 func (h Home) Running() bool {
 	_, running, _ := h.control().Owner()
 	return running
 }
 
-// SealKey returns the embedded engine's key, which the first caller makes.
+// SealKey returns the key with which the embedded engine encrypts secrets. The first call creates the key.
 func (h Home) SealKey() (seal.Key, error) {
 	if err := h.checkOwner(); err != nil {
 		return seal.Key{}, err
@@ -62,13 +62,14 @@ func (h Home) SealKey() (seal.Key, error) {
 	path := filepath.Join(string(h), "seal.key")
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		if err := control.WriteOnce(path, []byte(seal.NewKey().Encode()+"\n")); err != nil {
-			return seal.Key{}, fault.Permanent("make the seal key: %w", err).Try("set DROVER_HOME to a folder that you can write")
+			return seal.Key{}, fault.Permanent("create the seal key: %w", err).Try("set DROVER_HOME to a folder that you can write")
 		}
 	}
 	return readSealKey(path)
 }
 
-// checkOwner refuses another user's home. Its owner could put in a key or an engine of their own, and root's files would lock them out.
+// checkOwner refuses a home that belongs to another user. That user could put their own key or engine in it. Also, if root wrote
+// files there, the owner could no longer use them.
 func (h Home) checkOwner() error {
 	if info, err := os.Stat(string(h)); err == nil && int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
 		return fault.Permanent("%s belongs to another user", h).Try("set DROVER_HOME to a folder of your own")
@@ -90,15 +91,16 @@ func readSealKey(path string) (seal.Key, error) {
 
 func (h Home) control() control.Dir { return control.In(string(h)) }
 
-var awkward = regexp.MustCompile(`[^A-Za-z0-9@_-]`)
+var unsafeChars = regexp.MustCompile(`[^A-Za-z0-9@_-]`)
 
-// fileName is legible, differs for each ID, and means nothing special to a file system, a shell or ssh.
+// fileName turns an ID into a readable file name. The name is unique, and has no character that is special to a file system, a
+// shell or ssh.
 func fileName(id string) string {
-	name, sum := awkward.ReplaceAllString(id, "_"), sha256.Sum256([]byte(id))
+	name, sum := unsafeChars.ReplaceAllString(id, "_"), sha256.Sum256([]byte(id))
 	return fmt.Sprintf("%.80s-%x", name, sum[:6])
 }
 
-// Redirect writes a private web page that leads to address, and returns its path.
+// Redirect writes a private web page that redirects to address, and returns its path.
 func (h Home) Redirect(address string) (string, error) {
 	path := filepath.Join(string(h), "ui.html")
 	page := fmt.Sprintf(`<!doctype html><meta http-equiv="refresh" content="0;url=%[1]s"><a href="%[1]s">Drover</a>`, html.EscapeString(address))

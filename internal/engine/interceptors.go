@@ -8,13 +8,14 @@ import (
 	"google.golang.org/grpc"
 )
 
-// Interceptors goes on every connection to Temporal. It changes two things for which the SDK has no setting.
+// Interceptors is a dial option for every connection to Temporal. It changes two things for which the SDK has no setting.
 var Interceptors = grpc.WithChainUnaryInterceptor(extendHeartbeats, shortenFirstPage)
 
 // heartbeatCallTimeout is longer than a step's heartbeat timeout, so that the server decides when a step is lost.
 const heartbeatCallTimeout = 10 * time.Second
 
-// extendHeartbeats gives a heartbeat call more time. The SDK waits only until the next one is due, a second later, and then cancels the step.
+// extendHeartbeats gives a heartbeat call more time. Without it, the SDK waits only one second, until the next heartbeat is due,
+// and then cancels the step.
 func extendHeartbeats(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	if method == workflowservice.WorkflowService_RecordActivityTaskHeartbeat_FullMethodName {
 		var cancel context.CancelFunc

@@ -17,7 +17,7 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// buckets reach from a quick call to a long image transfer, in seconds.
+// buckets are the histograms' limits, in seconds. They range from a quick call to a long image transfer.
 var buckets = []float64{.005, .025, .1, .25, 1, 2.5, 10, 30, 60, 300, 1800}
 
 // serveMetrics returns a metrics handler for the SDK, and serves its metrics in Prometheus's format until stop is called.

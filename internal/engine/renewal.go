@@ -11,18 +11,19 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// renewalGrace is how long an overdue stack is spared after a command that meant to renew it has failed. It is time to fix the command.
+// renewalGrace is how long an expired stack is kept after a command failed to renew it. It gives the user time to fix the
+// problem and retry.
 const renewalGrace = 10 * time.Minute
 
-// Renewal tells the embedded engine that a command is about to renew a stack's ttl. The command announces it before it starts
-// the engine, whose timer would otherwise remove an overdue stack first.
+// Renewal tells the embedded engine that a command is about to renew a stack's ttl. The command announces this before it starts
+// the engine. Otherwise the engine's timer would remove an expired stack before the command could renew it.
 type Renewal struct{ lock *flock.Flock }
 
 func (h Home) renewalFile(workflowID string) string {
 	return filepath.Join(string(h), "renewals", fileName(workflowID))
 }
 
-// AnnounceRenewal keeps the stack from expiring while this process lives, or until End.
+// AnnounceRenewal stops the stack from expiring until End is called or this process exits.
 func (h Home) AnnounceRenewal(workflowID string) (*Renewal, error) {
 	path := h.renewalFile(workflowID)
 	if err := h.checkOwner(); err != nil {
@@ -35,12 +36,12 @@ func (h Home) AnnounceRenewal(workflowID string) (*Renewal, error) {
 	return r, r.lock.RLock()
 }
 
-// End withdraws the announcement: at once if the ttl was renewed, and else after renewalGrace. It may be called on nil.
+// End ends the announcement. That takes effect at once if the ttl was renewed, and otherwise after renewalGrace. r may be nil.
 func (r *Renewal) End(renewed bool) {
 	if r == nil {
 		return
 	}
-	// If either call fails, the file is gone already, or the stack is spared for a few minutes more.
+	// Errors are harmless here: either the file is already gone, or the stack is kept for a few more minutes.
 	if renewed {
 		_ = os.Remove(r.lock.Path())
 	} else {

@@ -21,8 +21,8 @@ import (
 
 const dialTimeout = 15 * time.Second
 
-// Shared reports whether Temporal's standard settings name a server. Settings that cannot be read count too:
-// Connect then says what is wrong, rather than quietly running a team's stack on a private engine.
+// Shared reports whether Temporal's standard settings name a server. It is also true if the settings cannot be read. Connect
+// then reports that error, and does not silently run a team's stack on the embedded engine.
 func Shared() bool {
 	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{})
 	return err != nil || profile.Address != ""
@@ -73,7 +73,8 @@ func connectShared(ctx context.Context, logger *slog.Logger, metrics client.Metr
 		return nil, fault.Permanent("connect to the Temporal server at %s: %w", options.HostPort, err).
 			Try("check TEMPORAL_ADDRESS. A server with mTLS needs TEMPORAL_TLS_CLIENT_CERT_PATH, TEMPORAL_TLS_CLIENT_KEY_PATH and TEMPORAL_TLS_SERVER_CA_CERT_PATH")
 	}
-	// Other failures are left to the calls that matter: a role may be allowed to run workflows but not to describe.
+	// Ignore other errors here: a user may be allowed to run workflows but not to describe the namespace. A real problem fails a
+	// later call.
 	_, err = c.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: options.Namespace})
 	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
 		c.Close()
@@ -99,7 +100,7 @@ func sharedSealKey() (seal.Key, error) {
 		return readSealKey(path)
 	case text == "":
 		return seal.Key{}, fault.Permanent("a shared Temporal server needs DROVER_SEAL_KEY or DROVER_SEAL_KEY_FILE, to keep secrets out of its history").
-			Try("use your team's key, or make one with `openssl rand -base64 32` and give it to every command line and worker")
+			Try("use your team's key, or create one with `openssl rand -base64 32` and give it to every user and worker")
 	}
 	key, err := seal.ParseKey(text)
 	if err != nil {

@@ -17,23 +17,24 @@ import (
 
 const (
 	stallInterval = 2 * time.Second
-	// A failed task gets time for another try, since a busy host or one outdated worker can fail a task once.
-	failedPatience = 6 * time.Second
-	// waitingPatience outlasts the restart of an engine or of a worker.
-	waitingPatience = 14 * time.Second
-	// A worker reports only the failure of a task's first attempt. If that attempt was lost, the later ones just time out.
-	hopelessAttempt = 4
+	// failedTimeout gives a failed task time for a retry, because a busy host or one outdated worker can make a task fail once.
+	failedTimeout = 6 * time.Second
+	// waitingTimeout is longer than the restart of an engine or a worker.
+	waitingTimeout = 14 * time.Second
+	// A task that reaches stuckAttempt counts as stuck even if no failure was recorded. A worker reports only the failure of a
+	// task's first attempt. If that attempt was lost, the later ones just time out.
+	stuckAttempt = 4
 )
 
 // Stall says why a run makes no progress.
 type Stall struct {
 	Reason string
-	// Broken is set if a worker has failed to replay the run. Otherwise the run may still go on, once a worker is free for it.
+	// Broken is set if a worker has failed to replay the run. Otherwise the run may still continue when a worker is available.
 	Broken bool
 }
 
-// sign is one thing that holds a workflow up. It becomes a Stall if it lasts.
-type sign struct {
+// blocker is one thing that delays a workflow. It becomes a Stall if it lasts long enough.
+type blocker struct {
 	Stall
 	runID, task string
 }
@@ -41,22 +42,22 @@ type sign struct {
 // AwaitStall returns once a run or one of its children has stalled, or with an error when ctx ends.
 // With onlyBroken, it waits for a stall that is Broken.
 func (c *Connection) AwaitStall(ctx context.Context, workflowID, runID string, onlyBroken bool) (Stall, error) {
-	var firstSeen map[sign]time.Time
+	var firstSeen map[blocker]time.Time
 	for {
 		if err := clock.Sleep(ctx, stallInterval); err != nil {
 			return Stall{}, err
 		}
-		// If Temporal is away, nothing is seen, and each wait starts again.
+		// If Temporal is unreachable, no blocker is seen, so all the timeouts start again.
 		open, _ := c.describeTree(ctx, &common.WorkflowExecution{WorkflowId: workflowID, RunId: runID})
-		seen := map[sign]time.Time{}
+		seen := map[blocker]time.Time{}
 		for _, workflow := range open {
-			for _, s := range c.signs(ctx, workflow) {
+			for _, s := range c.blockers(ctx, workflow) {
 				since, known := firstSeen[s]
 				if !known {
 					since = time.Now()
 				}
 				seen[s] = since
-				if lasted := time.Since(since); s.Broken && lasted >= failedPatience || !onlyBroken && lasted >= waitingPatience {
+				if lasted := time.Since(since); s.Broken && lasted >= failedTimeout || !onlyBroken && lasted >= waitingTimeout {
 					return s.Stall, nil
 				}
 			}
@@ -65,18 +66,20 @@ func (c *Connection) AwaitStall(ctx context.Context, workflowID, runID string, o
 	}
 }
 
-func (c *Connection) signs(ctx context.Context, workflow *workflowservice.DescribeWorkflowExecutionResponse) (signs []sign) {
+func (c *Connection) blockers(ctx context.Context, workflow *workflowservice.DescribeWorkflowExecutionResponse) (blockers []blocker) {
 	execution := workflow.GetWorkflowExecutionInfo().GetExecution()
-	add := func(stall Stall, task string) { signs = append(signs, sign{stall, execution.GetRunId(), task}) }
-	noWorker := Stall{Reason: "no worker on task queue " + workflow.GetExecutionConfig().GetTaskQueue().GetName() + " is taking its steps"}
+	add := func(stall Stall, task string) {
+		blockers = append(blockers, blocker{stall, execution.GetRunId(), task})
+	}
+	noWorker := Stall{Reason: "no worker on task queue " + workflow.GetExecutionConfig().GetTaskQueue().GetName() + " is picking up its steps"}
 
 	// The history does not grow while a workflow's task fails or waits.
 	task, position := workflow.GetPendingWorkflowTask(), fmt.Sprint("event ", workflow.GetWorkflowExecutionInfo().GetHistoryLength())
 	if task.GetAttempt() > 1 {
 		if failure := c.replayFailure(ctx, execution); failure != "" {
 			add(Stall{Reason: "this version of Drover cannot replay the history of " + execution.GetWorkflowId() + " (" + failure + ")", Broken: true}, "")
-		} else if task.GetAttempt() >= hopelessAttempt {
-			add(Stall{Reason: "each try to replay the history of " + execution.GetWorkflowId() + " has timed out"}, "")
+		} else if task.GetAttempt() >= stuckAttempt {
+			add(Stall{Reason: "every attempt to replay the history of " + execution.GetWorkflowId() + " has timed out"}, "")
 		}
 	}
 	if task.GetState() == enums.PENDING_WORKFLOW_TASK_STATE_SCHEDULED {
@@ -87,7 +90,7 @@ func (c *Connection) signs(ctx context.Context, workflow *workflowservice.Descri
 			add(noWorker, fmt.Sprint("activity ", step.GetActivityId(), ", attempt ", step.GetAttempt()))
 		}
 	}
-	return signs
+	return blockers
 }
 
 // replayFailure returns the start of the worker's error, if the workflow's last task ended with one.
@@ -101,7 +104,7 @@ func (c *Connection) replayFailure(ctx context.Context, execution *common.Workfl
 		}
 		switch failed := event.GetWorkflowTaskFailedEventAttributes(); failed.GetCause() {
 		case enums.WORKFLOW_TASK_FAILED_CAUSE_NON_DETERMINISTIC_ERROR:
-			return "it has other steps than this version takes"
+			return "its steps differ from those of this version"
 		case enums.WORKFLOW_TASK_FAILED_CAUSE_WORKFLOW_WORKER_UNHANDLED_FAILURE:
 			line, _, _ := strings.Cut(failed.GetFailure().GetMessage(), "\n")
 			return fmt.Sprintf("the worker said %.120q", line)
@@ -130,8 +133,8 @@ func (c *Connection) describeTree(ctx context.Context, root *common.WorkflowExec
 	return tree, nil
 }
 
-// Terminate ends a run and its children without a worker. Temporal would end the children itself, but only later,
-// and the next run needs their IDs.
+// Terminate ends a run and its children, and needs no worker. Temporal would end the children itself, but only after a delay,
+// and the next run needs their workflow IDs.
 func (c *Connection) Terminate(ctx context.Context, workflowID, runID, reason string) error {
 	open, err := c.describeTree(ctx, &common.WorkflowExecution{WorkflowId: workflowID, RunId: runID})
 	if err != nil {

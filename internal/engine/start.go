@@ -15,20 +15,20 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// start launches the engine and waits until it is ready, unless another command gets there first.
+// start launches the engine and waits until it is ready. It does nothing if another command starts the engine first.
 func (e embedded) start(ctx context.Context) error {
-	starter := e.dir.Starter()
-	if _, err := starter.TryLockContext(ctx, pollInterval); err != nil {
+	lock := e.dir.StartLock()
+	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
 		return fmt.Errorf("wait for another command to start the engine: %w", err)
 	}
-	defer starter.Close()
+	defer lock.Close()
 	if err := e.checkRunning(); !errors.Is(err, ErrNotRunning) {
 		return err
 	}
 	if e.onStart != nil {
 		e.onStart()
 	}
-	if err := errors.Join(e.dir.Withdraw(), e.dir.TrimLog()); err != nil {
+	if err := errors.Join(e.dir.Unpublish(), e.dir.TrimLog()); err != nil {
 		return err
 	}
 	logStart := e.dir.LogSize()
@@ -45,7 +45,7 @@ func (e embedded) start(ctx context.Context) error {
 		}
 		if len(exited) > 0 {
 			if e.checkRunning() == nil {
-				return nil // it lost to an engine whose starter was killed, or that was started by hand
+				return nil // another engine got the lock first: one that was started by hand, or by a command that was then killed
 			}
 			if err := e.home.CheckWritable(); err != nil {
 				return err
@@ -69,7 +69,8 @@ func (e embedded) executable() (string, error) {
 	return filepath.Abs(path)
 }
 
-// launch runs the engine, which takes nothing from the command that happened to start it.
+// launch starts the engine's process. The engine does not inherit this command's folder, terminal or open files. Of the
+// environment, it gets only DROVER_HOME and DROVER_ENGINE_*.
 func (e embedded) launch() (*exec.Cmd, error) {
 	program, err := e.executable()
 	if err != nil {
@@ -91,13 +92,13 @@ func (e embedded) launch() (*exec.Cmd, error) {
 			cmd.Env = append(cmd.Env, variable)
 		}
 	}
-	withholdDescriptors()
+	closeDescriptorsOnExec()
 	return cmd, cmd.Start()
 }
 
-// withholdDescriptors keeps what this command inherited from passing on to the engine. A pipe or a flock(1) lock
-// of the calling script would otherwise stay open for as long as the engine runs.
-func withholdDescriptors() {
+// closeDescriptorsOnExec stops the engine from inheriting the file descriptors that this command inherited. Otherwise a pipe or
+// a flock(1) lock of the calling script would stay open for as long as the engine runs.
+func closeDescriptorsOnExec() {
 	// On macOS, os.ReadDir stops at a descriptor that cannot be examined.
 	dir, _ := os.Open("/dev/fd")
 	defer dir.Close()

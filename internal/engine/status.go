@@ -12,13 +12,13 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// stopGrace is how long an engine gets to exit before it is killed, which loses nothing that it has acknowledged.
+// stopGrace is how long an engine gets to exit before it is killed. Killing it loses nothing that it has acknowledged.
 const stopGrace = 20 * time.Second
 
 // Info describes the embedded engine.
 type Info struct {
 	Running bool `json:"running"`
-	// Ready is whether it answered.
+	// Ready is true if the engine answered.
 	Ready bool      `json:"ready"`
 	PID   int       `json:"pid,omitzero"`
 	Since time.Time `json:"since,omitzero"`
@@ -34,8 +34,8 @@ func Status(ctx context.Context, home Home) (Info, error) {
 	defer cancel()
 	e := embedded{home: home, dir: home.control()}
 	info, err := e.describe(ctx)
-	if _, withdrawn := e.dir.Endpoint(); err != nil && withdrawn != nil {
-		info, err = e.describe(ctx) // it began to exit meanwhile, which a new dial waits out
+	if _, endpointErr := e.dir.Endpoint(); err != nil && endpointErr != nil {
+		info, err = e.describe(ctx) // the engine began to exit during the first call; this call waits until it has
 	}
 	if err != nil && errors.Is(e.checkRunning(), ErrNotRunning) {
 		return Info{Log: e.dir.Log()}, nil
@@ -70,7 +70,7 @@ func (e embedded) describe(ctx context.Context) (Info, error) {
 	return info, nil
 }
 
-// Stop ends the embedded engine, if it runs, and waits until it has gone. Open workflows go on at its next start.
+// Stop stops the embedded engine, if it is running, and waits until it has exited. Open workflows continue when it next starts.
 func Stop(ctx context.Context, home Home) error {
 	dir := home.control()
 	pid, running, err := dir.Owner()
@@ -89,7 +89,7 @@ func Stop(ctx context.Context, home Home) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			if err := errors.Join(dir.Withdraw(), signal(pid, syscall.SIGKILL)); err != nil {
+			if err := errors.Join(dir.Unpublish(), signal(pid, syscall.SIGKILL)); err != nil {
 				return err
 			}
 		}

@@ -12,11 +12,11 @@ type Upstream struct {
 	Address, Namespace string
 	// TLS is nil for a server that has none.
 	TLS *tls.Config
-	// Headers go with every call. They may hold an API key.
+	// Headers are sent with every call. They may hold an API key.
 	Headers map[string]string
 }
 
-// SharedUpstream returns the way to the shared server, with this user's own certificate or API key.
+// SharedUpstream returns the settings for connecting to the shared server, with this user's own certificate or API key.
 func (c *Connection) SharedUpstream() (Upstream, error) {
 	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{})
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// check ends the benchmark, since a failed contender has no time. The lab removes what is left.
+// check ends the benchmark on an error, because a tool that failed has no time to report. The lab removes anything that is left.
 func check(err error) {
 	if err != nil {
 		log.Panic(err)
@@ -22,7 +22,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// folder is where a contender keeps its files and runs its commands.
+// folder is where one of the measured tools keeps its files and runs its commands.
 type folder struct {
 	path string
 	env  []string

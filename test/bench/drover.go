@@ -17,11 +17,11 @@ import (
 	"github.com/drover-vm/drover/internal/engine"
 )
 
-// drover is a new user, with an engine that has never run.
+// drover runs Drover as a new user would: its engine has never run.
 type drover struct {
 	*folder
 	binary string
-	// peakKiB is the most memory that a command has had.
+	// peakKiB is the highest peak resident memory of any command so far.
 	peakKiB int64
 }
 
@@ -71,7 +71,7 @@ func (d *drover) time(args ...string) float64 {
 
 func (d *drover) home() engine.Home { return engine.Home(d.file("home")) }
 
-// peakMegabytes adds the engine's peak of resident memory to the commands'.
+// peakMegabytes returns the engine's peak resident memory, plus that of the largest command.
 func (d *drover) peakMegabytes() float64 {
 	process := must(procfs.NewProc(must(engine.Status(context.Background(), d.home())).PID))
 	return (float64(must(process.NewStatus()).VmHWM) + float64(d.peakKiB<<10)) / 1e6
@@ -87,7 +87,7 @@ func (d *drover) longestHistory() float64 {
 	for {
 		page := must(conn.Client.ListWorkflow(ctx, request))
 		for _, run := range page.GetExecutions() {
-			// The list lags behind a run's end.
+			// The list can be out of date for a run that has just ended, so describe each run.
 			described := must(conn.Client.DescribeWorkflowExecution(ctx, run.GetExecution().GetWorkflowId(), run.GetExecution().GetRunId()))
 			longest = max(longest, described.GetWorkflowExecutionInfo().GetHistoryLength())
 		}

@@ -1,7 +1,7 @@
 //go:build lab
 
-// Bench measures Drover beside libvirt's own floor and beside OpenTofu, and prints the table of docs/performance.md.
-// It runs in the lab. With arguments, it is Drover itself on the in-memory provider.
+// Bench compares Drover with virsh and OpenTofu, and prints the table of docs/performance.md. It runs in the lab. When it is
+// given arguments, it acts as the drover command, with the in-memory provider.
 package main
 
 import (
@@ -24,11 +24,11 @@ import (
 // bench holds the settings.
 type bench struct {
 	runs int
-	// drover is the real binary, and inMemory is this one.
+	// drover is the path of the real binary, and inMemory is the path of this one.
 	drover, inMemory string
-	// peer is the folder with tofu and its provider, if there is one.
-	peer string
-	wait time.Duration
+	// tofuDir is the folder with tofu and its libvirt provider. If it is empty, OpenTofu is not measured.
+	tofuDir string
+	wait    time.Duration
 }
 
 func main() {
@@ -37,7 +37,7 @@ func main() {
 	}
 	b := bench{
 		runs:   must(strconv.Atoi(cmp.Or(os.Getenv("DROVER_BENCH_RUNS"), "3"))),
-		drover: os.Getenv("DROVER_BIN"), inMemory: must(os.Executable()), peer: os.Getenv("DROVER_BENCH_PEER"),
+		drover: os.Getenv("DROVER_BIN"), inMemory: must(os.Executable()), tofuDir: os.Getenv("DROVER_BENCH_PEER"),
 		wait: must(time.ParseDuration(cmp.Or(os.Getenv("DROVER_BENCH_WAIT"), "3m"))),
 	}
 	chosen := must(regexp.Compile(os.Getenv("DROVER_BENCH_PARTS")))

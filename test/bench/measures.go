@@ -12,15 +12,12 @@ import (
 	"strings"
 )
 
-// historyWarning is the number of events at which Temporal warns of a history.
-const historyWarning = 10240
-
-// job is the work that every contender gets: machines with an overlay, a cloud-init disk and an address each.
+// job is the work that every tool gets: to create machines, each with an overlay disk, a cloud-init disk and an address.
 type job struct {
 	image     string
 	machines  int
 	memoryMiB int
-	// boot says that the job ends when cloud-init has, and not when the machines have started.
+	// If boot is true, the job ends when cloud-init has finished. Otherwise it ends when the machines have started.
 	boot bool
 }
 
@@ -30,9 +27,9 @@ func blankJob(machines int) job {
 
 func (b bench) blank() []row {
 	j := blankJob(50)
-	var floors, ups, idles, downs, applies, plans, destroys samples
+	var virsh, ups, idles, downs, applies, plans, destroys samples
 	for range b.runs {
-		floors.add(floor(j))
+		virsh.add(timeVirsh(j))
 
 		d := newDrover(b.drover, j)
 		ups.add(d.time("up"))
@@ -40,28 +37,28 @@ func (b bench) blank() []row {
 		downs.add(d.time("down", "--yes"))
 		d.close()
 
-		if b.peer != "" {
-			p := newPeer(b.peer, j)
-			applies.add(p.apply())
-			plans.add(p.plan())
-			destroys.add(p.destroy())
+		if b.tofuDir != "" {
+			tofu := newOpenTofu(b.tofuDir, j)
+			applies.add(tofu.apply())
+			plans.add(tofu.plan())
+			destroys.add(tofu.destroy())
 		}
-		log.Println("floor", floors, "up", ups, "apply", applies)
+		log.Println("virsh", virsh, "up", ups, "apply", applies)
 	}
-	const work = "`up` of 50 blank machines, engine cold"
+	const work = "`up` of 50 blank machines, cold engine"
 	return []row{
-		atMost(work, "s", ups, "Floor", floors, 1.25),
-		faster(work, ups, "Peer", applies, 3),
-		faster("`up` of 50 with nothing to do", idles, "Peer's plan", plans, 4),
-		faster("`down` of 50", downs, "Peer", destroys, 1),
+		asLong(work, "s", ups, "virsh", virsh),
+		faster(work, ups, "OpenTofu", applies),
+		faster("`up` of 50 machines, with nothing to change", idles, "OpenTofu's plan", plans),
+		faster("`down` of 50 machines", downs, "OpenTofu", destroys),
 	}
 }
 
 func (b bench) guests() []row {
 	j := job{image: filepath.Join(os.Getenv("LAB_IMAGES"), "cloud.qcow2"), machines: 2, memoryMiB: 512, boot: true}
-	var floors, ups, restores, applies samples
+	var virsh, ups, restores, applies samples
 	for range b.runs {
-		floors.add(floor(j))
+		virsh.add(timeVirsh(j))
 
 		d := newDrover(b.drover, j)
 		ups.add(d.time("up"))
@@ -70,31 +67,33 @@ func (b bench) guests() []row {
 		d.time("down", "--yes")
 		d.close()
 
-		if b.peer != "" {
-			p := newPeer(b.peer, j)
-			applies.add(p.apply())
-			p.destroy()
+		if b.tofuDir != "" {
+			tofu := newOpenTofu(b.tofuDir, j)
+			applies.add(tofu.apply())
+			tofu.destroy()
 		}
-		log.Println("floor", floors, "up", ups, "restore", restores, "apply", applies)
+		log.Println("virsh", virsh, "up", ups, "restore", restores, "apply", applies)
 	}
-	const work = "`up` of 2 real guests to ready, engine cold"
+	const work = "`up` of 2 real guests until they are ready, cold engine"
 	return []row{
-		atMost(work, "s", ups, "Floor", floors, 1.05),
-		faster(work, ups, "Peer", applies, 1),
-		faster("Snapshot restore of those 2", restores, "Their `up`", ups, 10),
+		asLong(work, "s", ups, "virsh", virsh),
+		faster(work, ups, "OpenTofu", applies),
+		faster("Snapshot restore of those 2 guests", restores, "Their `up`", ups),
 	}
 }
 
 // cost is what the runs of one job took.
 type cost struct{ msEach, megabytes, events samples }
 
-// add brings a job up on a running engine, whose start would flatter the larger job, and takes it down.
+// add measures one `up` of a job, and then removes the stack. It starts the engine first, because the engine's start-up time
+// would make a larger job look faster per machine.
 func (c *cost) add(binary string, j job) {
 	d := newDrover(binary, j)
 	defer d.close()
 	d.time("ui", "--print")
 	c.msEach.add(d.time("up") * 1000 / float64(j.machines))
-	// Machines in memory go with the engine. A command, which plans by the real libvirt, finds none to remove.
+	// For simulated machines, this removes nothing, because the command plans against the real libvirt. They disappear when the
+	// engine stops.
 	d.time("down", "--yes")
 	c.megabytes.add(d.peakMegabytes())
 	c.events.add(d.longestHistory())
@@ -112,17 +111,17 @@ func (b bench) compare(binary string, small, large job) (smaller, larger cost) {
 func (b bench) scale() []row {
 	ten, hundred := b.compare(b.drover, blankJob(10), blankJob(100))
 	return []row{
-		atMost("Time for each of 100 real machines", "ms", hundred.msEach, "Of 10", ten.msEach, 1.3),
-		under("Memory at 100 real machines", "MB", hundred.megabytes, 400),
+		asLong("Time per machine, with 100 libvirt machines", "ms", hundred.msEach, "With 10", ten.msEach),
+		droverOnly("Memory, with 100 libvirt machines", "MB", hundred.megabytes),
 	}
 }
 
 func (b bench) thousand() []row {
 	hundred, thousand := b.compare(b.inMemory, blankJob(100), blankJob(1000))
 	return []row{
-		atMost("Time for each of 1,000 machines in memory", "ms", thousand.msEach, "Of 100", hundred.msEach, 1.3),
-		under("Memory at 1,000 machines in memory", "MB", thousand.megabytes, 1000),
-		under("Longest history in an `up` of 1,000", "events", thousand.events, historyWarning),
+		asLong("Time per machine, with 1,000 simulated machines", "ms", thousand.msEach, "With 100", hundred.msEach),
+		droverOnly("Memory, with 1,000 simulated machines", "MB", thousand.megabytes),
+		droverOnly("Longest workflow history in an `up` of 1,000 simulated machines", "events", thousand.events),
 	}
 }
 
@@ -134,10 +133,10 @@ func (b bench) image() []row {
 	must(io.CopyN(file, rand.Reader, 2<<30))
 	check(file.Close())
 	blank, full := b.compare(b.drover, blankJob(1), large)
-	return []row{atMost("Memory with an image of 2 GiB", "MB", full.megabytes, "A blank image", blank.megabytes, 1.1)}
+	return []row{asMuch("Memory, with an image of 2 GiB", "MB", full.megabytes, "With a blank image", blank.megabytes)}
 }
 
-// longWait waits for a guest that never answers. It runs once, since a count of events hardly varies.
+// longWait waits for a guest that never answers. It runs only once, because the number of events hardly varies.
 func (b bench) longWait() []row {
 	j := blankJob(1)
 	j.boot = true
@@ -145,7 +144,7 @@ func (b bench) longWait() []row {
 	defer d.close()
 	output, _ := d.command(d.binary, "up", "--set", "groups.m.timeout="+b.wait.String()).CombinedOutput()
 	if !strings.Contains(string(output), "not done after "+b.wait.String()) {
-		log.Panicf("the wait did not last:\n%s", output)
+		log.Panicf("the wait did not end with a timeout:\n%s", output)
 	}
-	return []row{under(fmt.Sprintf("Longest history after a wait of %g minutes", b.wait.Minutes()), "events", samples{d.longestHistory()}, historyWarning)}
+	return []row{droverOnly(fmt.Sprintf("Longest workflow history after a wait of %g minutes", b.wait.Minutes()), "events", samples{d.longestHistory()})}
 }

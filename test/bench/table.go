@@ -19,49 +19,47 @@ func (s samples) median() float64 {
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
 }
 
-// in gives the median and the range, with as many decimals as their size calls for.
+// in formats the median and the range in a unit. Smaller figures get more decimals.
 func (s samples) in(unit string) string {
 	decimals := min(2, max(0, 2-int(math.Floor(math.Log10(s.median())))))
 	return fmt.Sprintf("%.*[2]f %[3]s (%.[1]*[4]f to %.[1]*[5]f)", decimals, s.median(), unit, slices.Min(s), slices.Max(s))
 }
 
-// row is one target, with what was measured.
-type row struct {
-	work, drover, against, result, target string
-	met                                   bool
+// row is one line of the table. comparedWith and result may be empty.
+type row struct{ measurement, drover, comparedWith, result string }
+
+// droverOnly returns a row that compares Drover's figure with nothing.
+func droverOnly(measurement, unit string, drover samples) row {
+	return row{measurement: measurement, drover: drover.in(unit)}
 }
 
-// atMost is the row for a target that Drover's figure be at most limit times another's.
-func atMost(work, unit string, drover samples, name string, other samples, limit float64) row {
-	ratio := drover.median() / other.median()
-	return row{work, drover.in(unit), name + ": " + other.in(unit), fmt.Sprintf("%.2f ×", ratio), fmt.Sprintf("at most %g ×", limit), ratio <= limit}
+// asLong returns a row that compares two times, with a result such as "1.32 × as long".
+func asLong(measurement, unit string, drover samples, name string, other samples) row {
+	return row{measurement, drover.in(unit), name + ": " + other.in(unit), ratio(drover, other) + " as long"}
 }
 
-// faster is the row for a target that Drover be so many times faster than another, which may not have been run.
-func faster(work string, drover samples, name string, other samples, times float64) row {
-	r := row{work: work, drover: drover.in("s"), against: name + ": not run", target: fmt.Sprintf("%g × faster", times)}
-	if len(other) > 0 {
-		ratio := other.median() / drover.median()
-		r.against, r.result, r.met = name+": "+other.in("s"), fmt.Sprintf("%.1f × faster", ratio), ratio >= times
+// asMuch returns a row that compares two amounts, with a result such as "1.01 × as much".
+func asMuch(measurement, unit string, drover samples, name string, other samples) row {
+	return row{measurement, drover.in(unit), name + ": " + other.in(unit), ratio(drover, other) + " as much"}
+}
+
+func ratio(a, b samples) string { return fmt.Sprintf("%.2f ×", a.median()/b.median()) }
+
+// faster returns a row with a result such as "2.8 × faster". other is empty if that tool was not run.
+func faster(measurement string, drover samples, name string, other samples) row {
+	if len(other) == 0 {
+		return row{measurement, drover.in("s"), name + ": not run", ""}
 	}
-	return r
+	return row{measurement, drover.in("s"), name + ": " + other.in("s"), fmt.Sprintf("%.1f × faster", other.median()/drover.median())}
 }
 
-// under is the row for a limit that no run may reach.
-func under(work, unit string, drover samples, limit float64) row {
-	worst := slices.Max(drover)
-	return row{work, drover.in(unit), "", fmt.Sprintf("%.0f %s", worst, unit), fmt.Sprintf("under %g %s", limit, unit), worst < limit}
-}
-
+// table formats the rows as the Markdown table in docs/performance.md.
 func table(rows []row) string {
 	var text strings.Builder
-	text.WriteString("| Work | Drover | Against | Result | Target | Met |\n|---|---|---|---|---|---|\n")
+	text.WriteString("| Measurement | Drover | Compared with | Result |\n|---|---|---|---|\n")
 	for _, r := range rows {
-		verdict := map[bool]string{true: "yes", false: "**no**"}[r.met]
-		if r.result == "" {
-			verdict = ""
-		}
-		fmt.Fprintf(&text, "| %s | %s | %s | %s | %s | %s |\n", r.work, r.drover, r.against, r.result, r.target, verdict)
+		line := fmt.Sprintf("| %s | %s | %s | %s |\n", r.measurement, r.drover, r.comparedWith, r.result)
+		text.WriteString(strings.ReplaceAll(line, "  ", " ")) // an empty cell has one space
 	}
 	return text.String()
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// offlineEngine keeps the activities away from the network and from the user's image cache.
+// offlineEngine stops the activities from using the network and the user's image cache.
 type offlineEngine struct {
 	activities.Engine
 	hypervisor *Hypervisor

@@ -67,7 +67,7 @@ func machineIDs(plan *starter.Preview) (ids []string) {
 	return ids
 }
 
-func TestAStackLivesInTheTestsuite(t *testing.T) {
+func TestUpReplaceAndDownRunInTheTestsuite(t *testing.T) {
 	hypervisor := workertest.New(t)
 	options := starter.RequestOptions{TaskQueue: "test", SealKey: hypervisor.SealKey()}
 	all := []string{"shop-lb", "shop-web-0", "shop-web-1"}
@@ -82,7 +82,7 @@ func TestAStackLivesInTheTestsuite(t *testing.T) {
 	if _, err := os.Stat(s.Inventory.Path); err == nil {
 		t.Error("the test wrote an inventory")
 	}
-	// No guest takes the balancer's configuration, so every run sends it again. Nothing else is repeated.
+	// No guest confirms the balancer's configuration, so every run sends it again. Nothing else is repeated.
 	var repeated []string
 	for _, c := range check.Must(run(hypervisor, up))(t).Changes {
 		repeated = append(repeated, string(c.Action)+" "+c.Name)

@@ -67,14 +67,14 @@ func TestEveryPortNeedsTheCertificate(t *testing.T) {
 	check.NoError(t, err)
 	other, err := control.NewCredentials()
 	check.NoError(t, err)
-	stranger, err := other.Config()
+	otherConfig, err := other.Config()
 	check.NoError(t, err)
-	stranger.RootCAs = owner.RootCAs
+	otherConfig.RootCAs = owner.RootCAs
 	callers := map[string]credentials.TransportCredentials{
 		"owner":               credentials.NewTLS(owner),
 		"plain text":          insecure.NewCredentials(),
 		"no certificate":      credentials.NewTLS(&tls.Config{RootCAs: owner.RootCAs, ServerName: owner.ServerName}),
-		"another certificate": credentials.NewTLS(stranger),
+		"another certificate": credentials.NewTLS(otherConfig),
 	}
 
 	addresses := listeningAddresses(t, info.PID)
@@ -100,7 +100,7 @@ func TestEveryPortNeedsTheCertificate(t *testing.T) {
 // tab is a browser's tab on one site.
 type tab struct {
 	t *testing.T
-	// site is the server, and base is the path below which a login put the UI.
+	// site is the server's URL, and base is the path prefix that the login redirected to.
 	site, base string
 	client     *http.Client
 }
@@ -144,7 +144,7 @@ func TestTheUIShowsARunToItsOwnerOnly(t *testing.T) {
 	conn := connect(t, home)
 	run := begin(t, conn, "caasp@local:master-0", "Wait")
 	owner := logIn(t, conn)
-	stranger := tab{t, owner.site, owner.base, &http.Client{}}
+	otherUser := tab{t, owner.site, owner.base, &http.Client{}}
 	const workflow = "/api/v1/namespaces/default/workflows/caasp%40local%3Amaster-0"
 
 	for path, want := range map[string]string{
@@ -156,14 +156,14 @@ func TestTheUIShowsARunToItsOwnerOnly(t *testing.T) {
 		if code, page := owner.get(path); code != http.StatusOK || !strings.Contains(page, want) {
 			t.Errorf("%s gave the owner %d: %.300s", path, code, page)
 		}
-		if code, page := stranger.get(path); code != http.StatusUnauthorized || !strings.Contains(page, "drover ui") {
-			t.Errorf("%s gave a stranger %d: %.300s", path, code, page)
+		if code, page := otherUser.get(path); code != http.StatusUnauthorized || !strings.Contains(page, "drover ui") {
+			t.Errorf("%s gave another user %d: %.300s", path, code, page)
 		}
 	}
 	if code, _ := owner.do(http.MethodPost, workflow+"/terminate", "{}", http.Header{"Sec-Fetch-Site": {"cross-site"}}); code != http.StatusForbidden {
 		t.Errorf("a cross-site POST gave %d", code)
 	}
-	if code, _ := stranger.get("/?token=guess"); code != http.StatusUnauthorized {
+	if code, _ := otherUser.get("/?token=guess"); code != http.StatusUnauthorized {
 		t.Errorf("a wrong token gave %d", code)
 	}
 	if code, _ := owner.do(http.MethodGet, workflow, "", http.Header{"Host": {"rebound.test"}}); code != http.StatusForbidden {
@@ -184,8 +184,8 @@ func TestTheUIShowsARunToItsOwnerOnly(t *testing.T) {
 	}
 }
 
-// callOfRoute finds the call's name in the UI's refusal.
-var callOfRoute = regexp.MustCompile(`can only read, query and cancel, so it refuses (\w+)`)
+// refusedCall finds the call's name in the UI's refusal.
+var refusedCall = regexp.MustCompile(`can only read, query and cancel, so it refuses (\w+)`)
 
 func TestTheUICanOnlyReadQueryAndCancel(t *testing.T) {
 	conn := connect(t, newHome(t))
@@ -208,11 +208,11 @@ func TestTheUICanOnlyReadQueryAndCancel(t *testing.T) {
 		{"POST", "/api/v1/nexus/endpoints", "{}", "CreateNexusEndpoint"},
 	} {
 		code, page := owner.do(c.method, c.path, c.body, nil)
-		if refused := callOfRoute.FindStringSubmatch(page); refused == nil || refused[1] != c.call {
+		if refused := refusedCall.FindStringSubmatch(page); refused == nil || refused[1] != c.call {
 			t.Errorf("%s %s gave %d: %s", c.method, c.path, code, page)
 		}
 	}
-	if knows(t, conn, "new") {
+	if hasWorkflow(t, conn, "new") {
 		t.Error("the UI started a workflow")
 	}
 	if code, page := owner.do("POST", workflows+"wait/cancel", "{}", nil); code != http.StatusOK {
@@ -232,10 +232,10 @@ func TestTheCookieIsNotTheTokenAndStaysBelowASecretPath(t *testing.T) {
 	if len(own) != 1 || strings.Contains(conn.UI("", "", engine.Timeline), own[0].Value) || len(cookies("http://127.0.0.1:1/")) > 0 {
 		t.Fatalf("the UI gets the cookies %v, and another port gets %v", own, cookies("http://127.0.0.1:1/"))
 	}
-	stranger := tab{t, owner.site, "", &http.Client{}}
+	otherUser := tab{t, owner.site, "", &http.Client{}}
 	for _, path := range []string{"/", "/?token=" + own[0].Value, "/api/v1/settings"} {
-		if code, page := stranger.get(path); code != http.StatusUnauthorized || strings.Contains(page, owner.base) {
-			t.Errorf("%s gave a stranger %d: %s", path, code, page)
+		if code, page := otherUser.get(path); code != http.StatusUnauthorized || strings.Contains(page, owner.base) {
+			t.Errorf("%s gave another user %d: %s", path, code, page)
 		}
 	}
 }
@@ -250,8 +250,8 @@ func TestEachEngineHasANewTokenAndTheOldPortIfThatIsFree(t *testing.T) {
 	}
 
 	check.NoError(t, engine.Stop(t.Context(), home))
-	squatter, err := net.Listen("tcp", strings.TrimPrefix(before.site, "http://"))
+	otherListener, err := net.Listen("tcp", strings.TrimPrefix(before.site, "http://"))
 	check.NoError(t, err)
-	defer squatter.Close()
+	defer otherListener.Close()
 	logIn(t, connect(t, home))
 }

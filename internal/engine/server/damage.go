@@ -17,13 +17,16 @@ import (
 )
 
 const (
-	// verifyWait is how long a start waits for the check of every page. The check of a larger database goes on in the background.
+	// verifyWait is how long a start waits for the check of every page. For a larger database, the check continues in the
+	// background.
 	verifyWait = 100 * time.Millisecond
-	// failingDisk is the age below which a damaged database points at the disk, so that another new one would not help.
-	failingDisk = 10 * time.Second
+	// If a new database is damaged within failingDiskWindow, the disk is probably failing, and another new database would not
+	// help.
+	failingDiskWindow = 10 * time.Second
 )
 
-// checkDatabase returns database.ErrDamaged for the damage that it finds at once. For damage that it finds later, it restarts the engine.
+// checkDatabase returns database.ErrDamaged if it finds damage at once. If the background check finds damage later, it restarts
+// the engine.
 func (p *process) checkDatabase(ctx context.Context) error {
 	id, err := p.db.Probe(ctx)
 	if id != "" {
@@ -50,10 +53,10 @@ func (p *process) checkDatabase(ctx context.Context) error {
 }
 
 // signsOfDamage matches SQLITE_CORRUPT, SQLITE_NOTADB, and Temporal's error for a row that it cannot decode.
-// It has to be text, because Temporal flattens the errors of its database.
+// It matches text, because Temporal turns its database's errors into strings.
 var signsOfDamage = regexp.MustCompile(`database disk image is malformed|file is not a database|error deserializing using`)
 
-// noticeDamage abandons the database if an error of Temporal's says that it is damaged.
+// noticeDamage abandons the database if an error from Temporal shows that it is damaged.
 func (p *process) noticeDamage(ctx context.Context, failure string) {
 	if signsOfDamage.MatchString(failure) {
 		p.abandonDatabase(ctx, failure)
@@ -75,8 +78,8 @@ func (p *process) abandonDatabase(ctx context.Context, reason string) {
 // restart replaces this process with a new engine, which sets the marked database aside. Temporal never closes a
 // database, so this process cannot do that itself.
 func (p *process) restart() error {
-	if time.Since(p.replacedAt) < failingDisk {
-		return fault.Permanent("the new database %s is damaged too", p.db).Try("check that disk, or set DROVER_HOME to a folder on another")
+	if time.Since(p.replacedAt) < failingDiskWindow {
+		return fault.Permanent("the new database %s is damaged too", p.db).Try("check that disk, or set DROVER_HOME to a folder on another disk")
 	}
 	program, err := os.Executable()
 	if err != nil {
@@ -85,7 +88,7 @@ func (p *process) restart() error {
 	return fmt.Errorf("restart the engine: %w", syscall.Exec(program, os.Args, os.Environ()))
 }
 
-// errorTap is a logger for Temporal that also hands each logged error to a function.
+// errorTap is a logger for Temporal that also passes each logged error to a function.
 type errorTap struct {
 	log.Logger
 	notice func(failure string)

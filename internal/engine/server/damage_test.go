@@ -25,7 +25,7 @@ func engineID(t *testing.T, conn *engine.Connection) string {
 	return namespace.GetNamespaceInfo().GetId()
 }
 
-func knows(t *testing.T, conn *engine.Connection, id string) bool {
+func hasWorkflow(t *testing.T, conn *engine.Connection, id string) bool {
 	t.Helper()
 	_, err := conn.Client.DescribeWorkflowExecution(t.Context(), id, "")
 	if _, unknown := errors.AsType[*serviceerror.NotFound](err); unknown {
@@ -35,7 +35,7 @@ func knows(t *testing.T, conn *engine.Connection, id string) bool {
 	return true
 }
 
-func scribble(path string, offset int64, length int) error {
+func corrupt(path string, offset int64, length int) error {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
@@ -66,10 +66,11 @@ func crash(t *testing.T, home engine.Home) {
 	eventually(t, "the engine's end", func() bool { return gone(pid) })
 }
 
-// wantSetAside checks that the engine works on a new database with the old ID, and says once where the old one is.
+// wantSetAside checks that the engine has a new database with the old ID, and that it reports the old database's path exactly
+// once.
 func wantSetAside(t *testing.T, conn *engine.Connection, id string) {
 	t.Helper()
-	eventually(t, "a new database", func() bool { return !knows(t, conn, "wait") })
+	eventually(t, "a new database", func() bool { return !hasWorkflow(t, conn, "wait") })
 	notices := conn.Notices()
 	if len(notices) != 1 || len(conn.Notices()) > 0 {
 		t.Fatalf("the notices are %q", notices)
@@ -95,15 +96,15 @@ func TestADamagedDatabaseIsSetAside(t *testing.T) {
 	}{
 		{"truncated", false, func() error { return os.Truncate(path, 300<<10) }},
 		{"empty", false, func() error { return os.Truncate(path, 0) }},
-		{"a garbage header", false, func() error { return scribble(path, 0, 100) }},
+		{"a garbage header", false, func() error { return corrupt(path, 0, 100) }},
 		{"a bad page in a table that is never read", false, func() error {
 			db := openDatabase(t, path)
 			var page int64
 			err := errors.Join(db.QueryRow("SELECT rootpage FROM sqlite_schema WHERE name = 'replication_tasks_dlq'").Scan(&page), db.Close())
-			return errors.Join(err, scribble(path, (page-1)*pageSize, pageSize))
+			return errors.Join(err, corrupt(path, (page-1)*pageSize, pageSize))
 		}},
-		{"a log with a garbage header", true, func() error { return scribble(path+"-wal", 0, 32) }},
-		{"a log with a bad page", true, func() error { return scribble(path+"-wal", 200, 8) }},
+		{"a log with a garbage header", true, func() error { return corrupt(path+"-wal", 0, 32) }},
+		{"a log with a bad page", true, func() error { return corrupt(path+"-wal", 200, 8) }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			conn := connect(t, home)
@@ -123,8 +124,8 @@ func TestADamagedDatabaseIsSetAside(t *testing.T) {
 	}
 }
 
-// SQLite's own check cannot see this damage, so the engine meets it only when it reads the run.
-func TestDamageThatShowsLaterIsSetAsideUnderAConnection(t *testing.T) {
+// SQLite's own check cannot see this damage, so the engine finds it only when it reads the run.
+func TestDamageFoundWhileACommandIsConnectedIsSetAside(t *testing.T) {
 	home := newHome(t)
 	conn := connect(t, home)
 	begin(t, conn, "wait", "Wait")
@@ -146,7 +147,7 @@ func TestAHealthyDatabaseIsKept(t *testing.T) {
 			crash(t, home)
 			info, err := os.Stat(log)
 			check.NoError(t, err)
-			check.NoError(t, scribble(log, info.Size()-100, 100))
+			check.NoError(t, corrupt(log, info.Size()-100, 100))
 		},
 		func() { // a stopped engine needs no log
 			stop(t, home)
@@ -164,7 +165,7 @@ func TestAHealthyDatabaseIsKept(t *testing.T) {
 		end()
 		check.NoError(t, home.CheckDatabase(t.Context()))
 		conn = connect(t, home)
-		if notices := conn.Notices(); !knows(t, conn, id) || len(notices) > 0 {
+		if notices := conn.Notices(); !hasWorkflow(t, conn, id) || len(notices) > 0 {
 			t.Fatalf("case %d: the run is lost; the notices are %q", i, notices)
 		}
 		conn.Close()

@@ -47,9 +47,10 @@ func (p *process) ensureDatabase(ctx context.Context) error {
 	return createDatabase(string(p.db), id.String())
 }
 
-// createDatabase makes a whole database, or none.
+// createDatabase creates the database atomically: after a failure, there is no file at path.
 func createDatabase(path, namespaceID string) error {
-	// This clears a half-made database, and any log of a deleted one, which SQLite would replay into the new file.
+	// Remove any half-created database. Also remove the write-ahead log of a deleted one, which SQLite would replay into the new
+	// file.
 	if err := os.RemoveAll(filepath.Dir(path)); err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func createDatabase(path, namespaceID string) error {
 }
 
 func populate(path, namespaceID string) error {
-	// A draft needs no journal on disk: it is either renamed whole or thrown away.
+	// The temporary file needs no journal on disk, because it is used only if it is complete.
 	store := sqliteStore(path, "memory", "off")
 	if err := sqlite.SetupSchema(store); err != nil {
 		return err
@@ -89,7 +90,7 @@ func populate(path, namespaceID string) error {
 func sqliteStore(path, journalMode, synchronous string) *config.SQL {
 	return &config.SQL{
 		PluginName: sqliteplugin.PluginName,
-		// Temporal pastes the name into a file: URI as it is.
+		// Temporal puts the name into a file: URI without escaping it.
 		DatabaseName: (&url.URL{Path: path}).EscapedPath(),
 		ConnectAttributes: map[string]string{
 			"mode": "rw", "journal_mode": journalMode, "synchronous": synchronous,

@@ -22,7 +22,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-func TestAWorkflowRunsWithOnlyWhatItWasLent(t *testing.T) {
+func TestAWorkflowGetsOnlyTheSavedEnvironment(t *testing.T) {
 	home := newHome(t)
 	t.Setenv("SSH_AUTH_SOCK", "the-starter's")
 	if _, err := engine.Attach(t.Context(), home); !errors.Is(err, engine.ErrNotRunning) || home.Used() {
@@ -35,7 +35,7 @@ func TestAWorkflowRunsWithOnlyWhatItWasLent(t *testing.T) {
 
 	for _, agent := range []string{"first", "second"} {
 		check.NoError(t, conn.SaveEnv("caasp@local", session.Env{"SSH_AUTH_SOCK": agent}))
-		want := "dir=/ own= lent=" + agent + " key=" + conn.SealKey.Encode()
+		want := "dir=/ own= saved=" + agent + " key=" + conn.SealKey.Encode()
 		if got := result(t, begin(t, conn, "caasp@local", "Do", "Describe")); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -100,13 +100,14 @@ func TestAKilledEngineResumesItsActivity(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	t.Logf("after the kill: connected in %s, finished in %s", restarted.Sub(killed), time.Since(killed))
-	// Other packages' tests share the processor. TestSlowCrashes, which has it alone, holds real runs to 5 s.
+	// The limit is generous, because other packages' tests share the CPU. TestSlowCrashes runs alone, and limits real runs to 5
+	// s.
 	if took := time.Since(restarted); took > 15*time.Second {
 		t.Errorf("the run finished only %s after the restart", took)
 	}
 }
 
-func TestAWaitingCommandRevivesAKilledEngineButNotAStoppedOne(t *testing.T) {
+func TestAWaitingCommandRestartsAKilledEngineButNotAStoppedOne(t *testing.T) {
 	home := newHome(t)
 	conn := connect(t, home)
 	run := begin(t, conn, "hang", "Do", "Hang")
@@ -175,7 +176,7 @@ func TestTheEngineExitsOnlyWhenIdle(t *testing.T) {
 	check.NoError(t, err)
 }
 
-func TestConnectingNeverLosesToTheIdleExit(t *testing.T) {
+func TestConnectingDuringTheIdleExitSucceeds(t *testing.T) {
 	home := newHome(t)
 	t.Setenv("DROVER_ENGINE_IDLE", "1ms")
 	for round := range 5 {
@@ -216,7 +217,7 @@ func TestANewerBinaryReplacesAnEngineThatNoCommandIsUsing(t *testing.T) {
 	conn := connect(t, home)
 	old := status(t, home).PID
 	if reached(newer) != old {
-		t.Fatal("replaced under a connection")
+		t.Fatal("the engine was replaced while a command was connected")
 	}
 	begin(t, conn, "wait", "Wait")
 	awaitOpen(t, home, 1)
@@ -231,7 +232,7 @@ func TestANewerBinaryReplacesAnEngineThatNoCommandIsUsing(t *testing.T) {
 	conn.Close()
 
 	if reached(newer) != replacement || reached(os.Args[0]) != replacement {
-		t.Error("the newer engine was replaced in its turn")
+		t.Error("the newer engine was replaced too")
 	}
 }
 

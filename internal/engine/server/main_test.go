@@ -23,7 +23,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// TestMain lets the test binary stand in for drover: as the engine, and as a command that connects to it.
+// TestMain lets the test binary act as drover: both as the engine, and as a command that connects to it.
 func TestMain(m *testing.M) {
 	role := map[string]func(engine.Home) error{"engine serve": serve, "connect": connectOnce}[strings.Join(os.Args[1:], " ")]
 	if role == nil {
@@ -97,14 +97,14 @@ func Parent(ctx workflow.Context, n int) error {
 
 type steps struct{ conn *engine.Connection }
 
-// Describe reports what the worker has of its own, and what it was lent.
+// Describe reports the worker's own folder and SSH agent, the SSH agent that was saved for the run, and the seal key.
 func (s *steps) Describe(ctx context.Context) (string, error) {
 	env, err := s.conn.LoadEnv(activity.GetInfo(ctx).WorkflowExecution.ID)
 	if err != nil {
 		return "", err
 	}
 	dir, err := os.Getwd()
-	return fmt.Sprintf("dir=%s own=%s lent=%s key=%s", dir, os.Getenv("SSH_AUTH_SOCK"), env["SSH_AUTH_SOCK"], s.conn.SealKey.Encode()), err
+	return fmt.Sprintf("dir=%s own=%s saved=%s key=%s", dir, os.Getenv("SSH_AUTH_SOCK"), env["SSH_AUTH_SOCK"], s.conn.SealKey.Encode()), err
 }
 
 // Hang never finishes its first attempt.
@@ -116,7 +116,7 @@ func (*steps) Hang(ctx context.Context) (string, error) {
 	return "resumed", ctx.Err()
 }
 
-// newHome returns a home whose name is awkward in a URI, with no shared server configured.
+// newHome returns a home whose name must be escaped in a URI. It also makes sure that no shared server is configured.
 func newHome(t *testing.T) engine.Home {
 	t.Helper()
 	home := engine.Home(t.TempDir() + "/a b?c#d%41")

@@ -27,8 +27,8 @@ import (
 )
 
 const (
-	// Temporal's own shutdown sits out long polls for seconds. Whatever it has acknowledged is on disk, and an
-	// unfinished activity is retried, so the engine waits only this long for each part.
+	// Temporal's own shutdown waits several seconds for long polls to end. The engine waits only this long for each part. That
+	// is safe, because everything that Temporal has acknowledged is on disk, and an unfinished activity is retried.
 	workerGrace = time.Second
 	serverGrace = 500 * time.Millisecond
 
@@ -60,8 +60,8 @@ type process struct {
 	stopUI     func()
 }
 
-// Run serves until ctx ends, a signal asks it to stop, it has been idle for $DROVER_ENGINE_IDLE, or its home is
-// deleted. The process must exit when it returns, and must not call engine.Connect, Attach, Status or Stop meanwhile.
+// Run runs the engine until ctx ends, a signal asks it to stop, it has been idle for $DROVER_ENGINE_IDLE, or its home is
+// deleted. The process must exit when Run returns. Until then, it must not call engine.Connect, Attach, Status or Stop.
 func Run(ctx context.Context, home engine.Home, startWorker StartWorker) error {
 	ctx, cancel := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	defer cancel()
@@ -81,28 +81,28 @@ func Run(ctx context.Context, home engine.Home, startWorker StartWorker) error {
 	if p.claim, err = p.dir.Claim(); err != nil {
 		return err
 	}
-	p.users, p.db = p.dir.Users(), database.File(p.dir.Database())
-	life, abort := context.WithCancelCause(ctx)
+	p.users, p.db = p.dir.UsersLock(), database.File(p.dir.Database())
+	runCtx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	p.abort = abort
 
-	if err = p.start(life, startWorker); err == nil {
-		p.log.Info("engine stopping", "reason", p.watch(life))
+	if err = p.start(runCtx, startWorker); err == nil {
+		p.log.Info("engine stopping", "reason", p.watch(runCtx))
 	}
 	switch {
 	case ctx.Err() != nil:
 		err = nil
-	case life.Err() != nil:
-		err = context.Cause(life)
+	case runCtx.Err() != nil:
+		err = context.Cause(runCtx)
 	}
 	cancel()
 	p.stop()
 	return err
 }
 
-// start brings the parts up in order. Each is recorded as soon as it needs stopping.
+// start starts the engine's parts in order. It stores each one in p at once, so that stop can clean up after a failure.
 func (p *process) start(ctx context.Context, startWorker StartWorker) error {
-	if err := p.dir.Withdraw(); err != nil {
+	if err := p.dir.Unpublish(); err != nil {
 		return err
 	}
 	endpoint := control.Endpoint{Since: time.Now()}
@@ -157,12 +157,12 @@ func (p *process) start(ctx context.Context, startWorker StartWorker) error {
 	return p.dir.Publish(endpoint)
 }
 
-// stop undoes as much as start did.
+// stop stops the parts that start has started.
 func (p *process) stop() {
-	// The files of a home that was deleted and made anew belong to another engine.
+	// If the home was deleted and recreated, its files belong to another engine.
 	if !p.claim.Lost() {
-		if err := p.dir.Withdraw(); err != nil {
-			p.log.Warn("cannot withdraw the endpoint", "error", err)
+		if err := p.dir.Unpublish(); err != nil {
+			p.log.Warn("cannot remove the endpoint file", "error", err)
 		}
 	}
 	if p.stopUI != nil {
@@ -172,25 +172,27 @@ func (p *process) stop() {
 		p.uiListener.Close()
 	}
 	if p.stopWorker != nil {
-		within(workerGrace, p.stopWorker)
+		runWithTimeout(workerGrace, p.stopWorker)
 	}
 	if p.client != nil && !p.claim.Lost() {
-		within(serverGrace, func() { _ = p.db.Flush() }) // if this fails, the log stays and nothing is lost
+		runWithTimeout(serverGrace, func() { _ = p.db.Flush() }) // if this fails, the log stays and nothing is lost
 	}
-	within(serverGrace, func() {
+	runWithTimeout(serverGrace, func() {
 		if p.client != nil {
 			p.client.Close()
 		}
 		if p.temporal != nil {
 			_ = p.temporal.Stop() // it logs its own failures
 		}
-		// The locks outlast the last write to the database: if this point is not reached, the exit drops them.
+		// Release the locks only after the last write to the database. If this point is not reached, the process's exit releases
+		// them.
 		p.claim.Release()
 		p.users.Close()
 	})
 }
 
-func within(limit time.Duration, work func()) {
+// runWithTimeout calls work, and waits at most limit for it to return.
+func runWithTimeout(limit time.Duration, work func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

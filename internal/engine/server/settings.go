@@ -35,7 +35,7 @@ func readSettings() (settings, error) {
 	return s, nil
 }
 
-// listenForUI opens the wanted port, else the last one used, else a free one.
+// listenForUI listens on the wanted port. If wanted is 0, it tries the port that was used last, and then any free port.
 func listenForUI(dir control.Dir, wanted int) (net.Listener, control.Login, error) {
 	login, _ := dir.Login() // a missing or damaged file means a new port
 	port := login.Port
@@ -51,7 +51,8 @@ func listenForUI(dir control.Dir, wanted int) (net.Listener, control.Login, erro
 			return nil, login, err
 		}
 	}
-	// While no engine ran, another user may have held the port, and been sent the old token by an open tab.
+	// Always create a new token. While no engine was running, another user could have listened on the port, and received the old
+	// token from an open browser tab.
 	login = control.Login{Port: portOf(listener), Token: rand.Text()}
 	if err := dir.SaveLogin(login); err != nil {
 		listener.Close()

@@ -25,7 +25,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// share has an embedded engine stand in for a team's server that requires mTLS.
+// share starts an embedded engine, and configures it as a team's shared server that requires mTLS.
 func share(t *testing.T) (pid int, key string) {
 	home := newHome(t)
 	connect(t, home)
@@ -58,10 +58,11 @@ func TestAWorkerOfASharedServerReportsMetrics(t *testing.T) {
 	defer w.Stop()
 
 	unused := engine.Home(filepath.Join(t.TempDir(), "unused"))
-	if got := result(t, begin(t, connect(t, unused), "shared", "Do", "Describe")); !strings.HasSuffix(got, "lent=agent key="+key) || unused.Used() {
+	if got := result(t, begin(t, connect(t, unused), "shared", "Do", "Describe")); !strings.HasSuffix(got, "saved=agent key="+key) || unused.Used() {
 		t.Errorf("got %q; Used = %v", got, unused.Used())
 	}
-	// A worker counts a workflow once the server has taken its result, which the client may hear first.
+	// Poll: a worker counts a workflow only after the server has accepted its result, and the client may get the result before
+	// that.
 	for _, want := range []string{
 		"temporal_workflow_completed_total{", "temporal_activity_execution_latency_seconds_bucket{", "temporal_activity_schedule_to_start_latency_seconds_count{",
 		`task_queue="host-a"`, `activity_type="Describe"`, `workflow_type="Do"`, `le="1800"`, "go_goroutines",
@@ -87,7 +88,7 @@ func frozen(pid int) bool {
 	})
 }
 
-func TestAStepOutlastsASlowHeartbeat(t *testing.T) {
+func TestASlowHeartbeatDoesNotCancelAStep(t *testing.T) {
 	pid, _ := share(t)
 	conn, err := engine.ConnectWorker(t.Context(), "", slog.New(slog.DiscardHandler))
 	check.NoError(t, err)

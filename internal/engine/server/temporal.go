@@ -46,8 +46,8 @@ func startTemporal(database string, credentials control.Credentials, onError fun
 		PublicClient: config.PublicClient{HostPort: frontend},
 		Services:     map[string]config.Service{},
 	}
-	// With fixed hosts there is no gossip, and no wait for the members that a killed engine left in the database.
-	// Temporal demands a host for its worker service too, and never dials it.
+	// With static hosts, Temporal does not use gossip, and does not wait for cluster members that a killed engine left in the
+	// database. Temporal requires a host for its worker service too, but never connects to it.
 	hosts := map[primitives.ServiceName]static.Hosts{primitives.WorkerService: static.SingleLocalHost(address(0))}
 	var names []string
 	for _, service := range services {
@@ -71,8 +71,8 @@ func startTemporal(database string, credentials control.Credentials, onError fun
 	return server, frontend, server.Start()
 }
 
-// reservePorts picks a port for each service, since Temporal takes numbers, not listeners. Each is left in TIME_WAIT,
-// which keeps the system from giving it to an engine that starts at the same time.
+// reservePorts picks a port for each service, because Temporal takes port numbers and not listeners. Each port is left in
+// TIME_WAIT, so the system does not give it to another engine that starts at the same time.
 func reservePorts() map[primitives.ServiceName]int {
 	ports := map[primitives.ServiceName]int{}
 	for _, service := range services {
@@ -81,7 +81,7 @@ func reservePorts() map[primitives.ServiceName]int {
 	return ports
 }
 
-// mutualTLS closes every port to other local users.
+// mutualTLS requires the engine's certificate on every port, so that other local users cannot connect.
 func mutualTLS(credentials control.Credentials) config.RootTLS {
 	certificate := base64.StdEncoding.EncodeToString(credentials.Certificate)
 	key := base64.StdEncoding.EncodeToString(credentials.Key)
@@ -92,24 +92,25 @@ func mutualTLS(credentials control.Credentials) config.RootTLS {
 	return config.RootTLS{Internode: group, Frontend: group}
 }
 
-// tuning fits a server meant for many tenants and hosts to one user and one process.
+// tuning adapts Temporal's defaults, which are for many tenants and hosts, to one user and one process.
 func tuning() dc.StaticClient {
 	const unlimited = 1_000_000
 	return dc.StaticClient{
 		dc.EnableServerVersionCheck.Key(): false,
-		// That job belongs to the worker service. Left on, a parent of ten or more children would not end them.
+		// With this on, Temporal's worker service ends the children of a parent that has ten or more. The engine does not run
+		// that service, so those children would never be ended.
 		dc.EnableParentClosePolicyWorker.Key(): false,
 
-		// Timers, and with them retries and heartbeat timeouts, otherwise fire up to a second late.
+		// By default, timers fire up to a second late, which also delays retries and heartbeat timeouts.
 		dc.TimerProcessorMaxTimeShift.Key(): 50 * time.Millisecond,
 		// One command may follow another on the same stack at once.
 		dc.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
-		// With one worker, partitions only keep tasks and pollers apart.
+		// There is only one worker. With more partitions, a task could wait in one while the worker polls another.
 		dc.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dc.MatchingNumTaskqueueWritePartitions.Key(): 1,
 		dc.EnableCancelWorkerPollsOnShutdown.Key():   true,
 
-		// There is no other tenant to protect, and a throttled call backs off for longer than the work takes.
+		// Turn rate limits off. There is no other tenant to protect, and a throttled call would wait longer than the work takes.
 		dc.FrontendRPS.Key():                                         unlimited,
 		dc.FrontendMaxNamespaceRPSPerInstance.Key():                  unlimited,
 		dc.FrontendMaxNamespaceVisibilityRPSPerInstance.Key():        unlimited,

@@ -9,7 +9,7 @@ func TestAReservedPortGoesToNoOneElse(t *testing.T) {
 			reserved[port] = true
 		}
 	}
-	// Linux draws from about 7,000 ports, so these would hit an unguarded one some twenty times.
+	// Linux picks from about 7,000 ports. If the ports were not reserved, this loop would get one of them about twenty times.
 	for range 5000 {
 		listener, err := listen(0)
 		if err != nil {

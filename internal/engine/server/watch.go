@@ -9,14 +9,14 @@ import (
 )
 
 const (
-	houseInterval = 500 * time.Millisecond
-	countTimeout  = 5 * time.Second
+	maintenanceInterval = 500 * time.Millisecond
+	countTimeout        = 5 * time.Second
 )
 
-// watch keeps house until the engine should stop, and says why it should.
+// watch returns when the engine should stop, with the reason. Until then, it keeps the log below its size limit.
 func (p *process) watch(ctx context.Context) (reason string) {
-	house := time.NewTicker(houseInterval)
-	defer house.Stop()
+	maintenance := time.NewTicker(maintenanceInterval)
+	defer maintenance.Stop()
 	idle := time.NewTicker(min(max(p.settings.idle/10, 50*time.Millisecond), 10*time.Second))
 	defer idle.Stop()
 	lastBusy := time.Now()
@@ -24,7 +24,7 @@ func (p *process) watch(ctx context.Context) (reason string) {
 		select {
 		case <-ctx.Done():
 			return "asked to stop"
-		case <-house.C:
+		case <-maintenance.C:
 			if p.claim.Lost() {
 				return "its home was deleted"
 			}
@@ -34,12 +34,13 @@ func (p *process) watch(ctx context.Context) (reason string) {
 		case <-idle.C:
 			switch {
 			case p.claim.Lost():
-				// Looking for users would put a file back in a home that is being deleted.
+				// Do not check for users: that would recreate the lock file in a home that is being deleted.
 			case p.hasOpenWorkflows(ctx) || !p.excludeUsers():
 				lastBusy = time.Now()
 			case min(time.Since(lastBusy), time.Since(p.dir.LastUsed()).Abs()) >= p.settings.idle:
-				// New commands stay locked out until this engine has gone, and then start the next. So no run needs what was lent.
-				p.deleteLentVariables()
+				// New commands are locked out until this engine has exited, and then start a new one. So no run needs the saved
+				// variables.
+				p.deleteSavedEnv()
 				return "idle for " + p.settings.idle.String()
 			default:
 				p.users.Close()
@@ -48,17 +49,18 @@ func (p *process) watch(ctx context.Context) (reason string) {
 	}
 }
 
-// deleteLentVariables spares them while an expiry is saved: the next engine starts its timer, which needs them.
-func (p *process) deleteLentVariables() {
+// deleteSavedEnv deletes the environment variables that commands saved for their runs. It keeps them if an expiry timer is
+// saved, because the next engine restarts that timer, which needs them.
+func (p *process) deleteSavedEnv() {
 	if timers, _ := p.home.SavedTimers(); len(timers) > 0 {
 		return
 	}
 	if err := os.RemoveAll(p.home.EnvDir()); err != nil {
-		p.log.Warn("cannot delete the variables that were lent", "error", err)
+		p.log.Warn("cannot delete the saved environment variables", "error", err)
 	}
 }
 
-// hasOpenWorkflows errs on the side of staying up.
+// hasOpenWorkflows also returns true if it cannot count the workflows, so that the engine keeps running.
 func (p *process) hasOpenWorkflows(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, countTimeout)
 	defer cancel()
@@ -66,7 +68,7 @@ func (p *process) hasOpenWorkflows(ctx context.Context) bool {
 	return err != nil || open > 0
 }
 
-// excludeUsers takes the users' lock for the engine alone, which succeeds only while no command is connected.
+// excludeUsers takes the users' lock in exclusive mode, which succeeds only while no command is connected.
 func (p *process) excludeUsers() bool {
 	alone, _ := p.users.TryLock()
 	return alone

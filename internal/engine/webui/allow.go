@@ -17,8 +17,8 @@ import (
 	"github.com/drover-vm/drover/internal/engine"
 )
 
-// allowed lists every call that the UI may make to Temporal. A call that starts or changes a workflow could run a
-// program as the user. The list names calls and not URLs, so it holds for every route, however its URL is spelled.
+// allowed lists every call that the UI may make to Temporal. Calls that start or change a workflow are left out, because they
+// could run a program as the user. The list has gRPC methods and not URLs, so no other spelling of a URL can bypass it.
 var allowed = []string{
 	workflow.WorkflowService_QueryWorkflow_FullMethodName,
 	workflow.WorkflowService_RequestCancelWorkflowExecution_FullMethodName,

@@ -16,13 +16,13 @@ type login struct {
 	// token is in the address that `drover ui` prints. It is exchanged for the cookie.
 	token  string
 	cookie string
-	// base is the path below which the UI lives. A browser sends a cookie to every port of a host, but only for
-	// the cookie's own path. So another local server cannot get the cookie, because it does not know that path.
+	// base is the secret path prefix of all the UI's pages. A browser sends a cookie to every port of a host, but only for the
+	// cookie's own path. So another local server cannot get the cookie, because it does not know that path.
 	base string
 }
 
-// guard admits only requests that name this host, come from the UI's own pages if they change anything, and carry
-// the cookie. It tells the base only to a request that has the token.
+// guard passes a request on only if it is addressed to localhost and has the cookie. A request that changes anything must also
+// come from the UI's own pages. Only a request with the token is told the base.
 func (l login) guard(used func(), next http.Handler) http.Handler {
 	next = http.StripPrefix(l.base, next)
 	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -32,7 +32,7 @@ func (l login) guard(used func(), next http.Handler) http.Handler {
 			return
 		}
 		if r.Method == http.MethodGet && same(r.URL.Query().Get("token"), l.token) {
-			// Lax, since a Strict cookie would be withheld from this redirect when the link is on another site.
+			// Use Lax: if the link is on another site, the browser would not send a Strict cookie after this redirect.
 			http.SetCookie(w, &http.Cookie{Name: cookieName, Value: l.cookie, Path: l.base, HttpOnly: true, SameSite: http.SameSiteLaxMode})
 			w.Header().Set("Cache-Control", "no-store")
 			w.Header().Set("Location", l.base+strings.TrimPrefix(withoutToken(r.URL), l.base))
@@ -53,7 +53,8 @@ func same(given, secret string) bool {
 	return subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
 }
 
-// localHost stops DNS rebinding. Any port will do, since people come through tunnels.
+// localHost reports whether a Host header names this computer, which prevents DNS rebinding. It accepts any port, because users
+// may connect through a tunnel.
 func localHost(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
 	ip, err := netip.ParseAddr(host)

@@ -14,8 +14,8 @@ var (
 	scriptHash  = regexp.MustCompile(`'sha256-[^']+'`)
 )
 
-// indexPage returns the UI's one page, changed to live below base. Temporal's server can do that too, but it then
-// drops the page's Content-Security-Policy. Here the policy gets the hash of the changed script.
+// indexPage returns the UI's only page, with base added to its paths. Temporal's UI server can do that too, but it then drops
+// the page's Content-Security-Policy. This function keeps the policy, and updates it with the hash of the changed script.
 func indexPage(assets fs.FS, base string) (string, error) {
 	original, err := fs.ReadFile(assets, "index.html")
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package webui serves Temporal's web UI to one user. The stock UI server has no login that fits, and would lend
-// that user's certificate to every local user.
+// Package webui serves Temporal's web UI to one user. Temporal's own UI server has no suitable login, so every local user could
+// act with that user's certificate.
 package webui
 
 import (
@@ -21,7 +21,7 @@ import (
 	"github.com/drover-vm/drover/internal/engine"
 )
 
-// Serve serves the UI in the background, until stop is called. It calls used for each admitted request.
+// Serve serves the UI in the background, until stop is called. It calls used for each request that it accepts.
 func Serve(listener net.Listener, upstream engine.Upstream, token string, used func()) (stop func(), err error) {
 	conn, err := dial(upstream)
 	if err != nil {
@@ -41,13 +41,13 @@ func Serve(listener net.Listener, upstream engine.Upstream, token string, used f
 	}, nil
 }
 
-// temporalUI takes requests whose paths have lost the base.
+// temporalUI returns the handler for the UI's pages and API. The caller must strip base from each request's path.
 func temporalUI(conn *grpc.ClientConn, upstream engine.Upstream, base string) (http.Handler, error) {
 	settings, err := config.NewConfigProviderWithRefresh(&config.Config{
 		TemporalGRPCAddress: upstream.Address,
 		EnableUI:            true,
 		DefaultNamespace:    upstream.Namespace,
-		// Drover calls no one.
+		// Do not contact Temporal's servers on the internet.
 		DisableNewsFetch:   true,
 		NotifyOnNewVersion: false,
 		// These only hide buttons. The connection refuses the calls.

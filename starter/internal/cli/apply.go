@@ -42,7 +42,7 @@ func (f *applyFlags) addChangeFlags(cmd *cobra.Command) {
 // parseChangeFlags checks the values of the flags that addChangeFlags added.
 func (f *applyFlags) parseChangeFlags() error {
 	if f.options.AllowRestart = f.allow == "restart"; !f.options.AllowRestart && f.allow != "" {
-		return fault.Permanent("--allow takes restart, not %q", f.allow).Try("--yes agrees to loss of data too")
+		return fault.Permanent("--allow takes restart, not %q", f.allow).Try("use --yes to also agree to data loss")
 	}
 	if f.options.MaxUnavailable < 1 {
 		return fault.Permanent("--max-unavailable must be 1 or more")
@@ -66,7 +66,7 @@ func (a *app) apply(ctx context.Context, f *applyFlags, operation func(context.C
 	result, err := operation(ctx, s, a.interactive(f.options))
 	switch run, detached := errors.AsType[ops.Detached](err); {
 	case detached:
-		fmt.Fprintln(a.Err, "The run goes on. The same command joins it, and `drover cancel` stops it.")
+		fmt.Fprintln(a.Err, "The run continues in the background. Run the same command to follow it, or `drover cancel` to stop it.")
 		if *f.asJSON {
 			return a.printJSON(detachedRun{Stack: s.Name, Workflow: run.WorkflowID, Detached: true})
 		}

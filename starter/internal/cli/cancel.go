@@ -31,7 +31,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		case cancelled == "":
 			fmt.Fprintf(a.Out, "Stack %s has no run in progress.\n", s.Name)
 		default:
-			fmt.Fprintf(a.Out, "The run has stopped. `drover %s` goes on from where it was.\n", cancelled)
+			fmt.Fprintf(a.Out, "The run has stopped. Run `drover %s` to continue it.\n", cancelled)
 		}
 		return nil
 	}

@@ -34,7 +34,7 @@ func addShutdownFlags(cmd *cobra.Command, options *plan.Options, timeout time.Du
 	cmd.Flags().BoolVar(&options.Force, "force", false, "power off a guest that has not shut down within --timeout")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if options.Grace <= 0 && !options.Force {
-			return fault.Permanent("--timeout leaves the guests no time to shut down").Try("add --force to cut their power")
+			return fault.Permanent("--timeout leaves the guests no time to shut down").Try("use a longer --timeout, or add --force to power them off")
 		}
 		return nil
 	}

@@ -15,12 +15,12 @@ import (
 )
 
 const afterImport = `
-Terraform still has these objects in its state, and ` + "`terraform destroy`" + ` would remove them. Make it forget them, and
-then delete them from its configuration, or ` + "`terraform apply`" + ` would try to make them again:
+Terraform still has these objects in its state, and ` + "`terraform destroy`" + ` would remove them. Remove them from the state
+with the command below. Then delete them from the configuration, or ` + "`terraform apply`" + ` would try to recreate them:
 
   terraform state rm %s
 
-Drover did not make these machines' SSH host keys, and has no key of its own on them. So ` + "`drover ssh`" + ` and the inventory
+Drover did not create these machines' SSH host keys, and has no login key for them. So ` + "`drover ssh`" + ` and the inventory
 use your own keys, ~/.ssh/config and known_hosts, and ssh asks you to check a host key that it has not seen. Machines that
 Drover adds or replaces get pinned host keys.
 `
@@ -81,7 +81,7 @@ func (a *app) adopt(ctx context.Context, in *terraform.Import, out *outputFlags,
 		fmt.Fprintf(results, "\nStack %s has these machines already.\n", in.Name)
 	} else {
 		if !yes {
-			if err := a.ask(ctx, ops.Question{Effect: fmt.Sprintf("this gives stack %s %s, which `drover down` would remove", in.Name, ops.Count(adopted, "object"))}); err != nil {
+			if err := a.ask(ctx, ops.Question{Effect: fmt.Sprintf("this makes stack %s the owner of %s, which `drover down` would remove", in.Name, ops.Count(adopted, "object"))}); err != nil {
 				return err
 			}
 		}

@@ -21,8 +21,10 @@ var snapshotName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 type snapshotVerb struct {
 	name, short string
 	run         func(context.Context, *stack.Stack, ops.Options) (*ops.Outcome, error)
-	// done is the format of the final message. Its arguments are the snapshot's name and the stack's name.
+	// done is the format of the final message. Its argument is the snapshot's name.
 	done string
+	// unchanged, if it is set, replaces done when the plan had no changes.
+	unchanged string
 }
 
 func (a *app) snapshotCommand() *cobra.Command {
@@ -32,9 +34,9 @@ func (a *app) snapshotCommand() *cobra.Command {
 		Example: "  drover snapshot save clean\n  drover snapshot restore clean --yes",
 	}
 	for _, verb := range []snapshotVerb{
-		{"save", "Pause all machines, save them, and resume them", ops.SaveSnapshot, "Snapshot %s of stack %s is saved."},
-		{"restore", "Return every machine to a snapshot, and wait until the guests answer", ops.RestoreSnapshot, "Stack %[2]s is back at snapshot %[1]s."},
-		{"delete", "Delete a snapshot", ops.DeleteSnapshot, "Stack %[2]s has no snapshot %[1]s now."},
+		{"save", "Pause all machines, save them, and resume them", ops.SaveSnapshot, "Saved snapshot %s.", ""},
+		{"restore", "Return every machine to a snapshot, and wait until the guests answer", ops.RestoreSnapshot, "Restored snapshot %s.", ""},
+		{"delete", "Delete a snapshot", ops.DeleteSnapshot, "Deleted snapshot %s.", "There is no snapshot %s, so nothing was deleted."},
 	} {
 		cmd.AddCommand(a.snapshotVerbCommand(verb))
 	}
@@ -52,7 +54,7 @@ func (a *app) snapshotVerbCommand(v snapshotVerb) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name := append(args, ops.DefaultSnapshot)[0]
 		if options.Snapshot = name; !snapshotName.MatchString(name) {
-			return fault.Permanent("%q cannot name a snapshot", name).Try("use up to 63 letters, digits, dots, dashes and underscores, and start with a letter or a digit")
+			return fault.Permanent("%q is not a valid snapshot name", name).Try("use up to 63 letters, digits, dots, dashes and underscores, and start with a letter or a digit")
 		}
 		s, err := stack.Locate(*source)
 		if err != nil {
@@ -62,7 +64,11 @@ func (a *app) snapshotVerbCommand(v snapshotVerb) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.printOutcome(outcome, *asJSON, fmt.Sprintf(v.done, name, s.Name))
+		message := v.done
+		if len(outcome.Changes) == 0 && v.unchanged != "" {
+			message = v.unchanged
+		}
+		return a.printOutcome(outcome, *asJSON, fmt.Sprintf(message, name))
 	}
 	return cmd
 }

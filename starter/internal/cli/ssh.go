@@ -42,7 +42,7 @@ func (a *app) sshCommand() *cobra.Command {
 				Command: command, Stdin: a.In, Stdout: a.Out, Stderr: a.Err, Terminal: *terminal || command == "",
 			})
 			if err != nil {
-				return fmt.Errorf("%s: the session was cut: %w", m.Hostname, err)
+				return fmt.Errorf("%s: the SSH session was interrupted: %w", m.Hostname, err)
 			}
 			return exitStatus(status)
 		})

@@ -73,6 +73,6 @@ func (a *app) printStatus(status ops.StackStatus) {
 	case time.Now().Before(status.Expires):
 		fmt.Fprintf(a.Out, "\nIts ttl has %s left, until %s.\n", timeLeft(status.Expires), status.Expires.Local().Format(time.DateTime))
 	default:
-		fmt.Fprintln(a.Out, "\nIts ttl has run out. The engine that last ran `drover up` removes it as soon as it starts, unless `drover up` renews it first.")
+		fmt.Fprintln(a.Out, "\nIts ttl has run out. The stack is removed as soon as the engine that last ran `drover up` starts, unless `drover up` renews the ttl first.")
 	}
 }

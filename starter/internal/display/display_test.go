@@ -26,7 +26,7 @@ func TestLinesSayEachChangeOnce(t *testing.T) {
 		row.Name = "box"
 		display.Show(row)
 	}
-	const want = "box: domain\nbox: domain: try 2, after: libvirt is away\nbox: wait for SSH\nbox: ready after 1m1.3s\n"
+	const want = "box: domain\nbox: domain: try 2, last error: libvirt is away\nbox: wait for SSH\nbox: ready after 1m1.3s\n"
 	if got := regexp.MustCompile(`(?m)^ *\d+:\d\d `).ReplaceAllString(out.String(), ""); got != want {
 		t.Errorf("got\n%s", got)
 	}
@@ -38,7 +38,7 @@ func TestATerminalRowFitsItsWidth(t *testing.T) {
 		"✓ box  1:05  ready":                                          {State: progress.Succeeded, Step: "ready", Began: began, Ended: began.Add(65 * time.Second)},
 		"· box  0:00  waiting              for lb":                    {Step: "waiting", Detail: "for lb"},
 		"· box  0:00  upload               [======>-------] 1.0 MiB…": {Step: "upload", Done: 1 << 20, Total: 2 << 20},
-		"· box  0:00  domain               try 2, after: 接続が切れ…":      {Step: "domain", Attempt: 2, Retry: strings.Repeat("接続が切れた", 9)},
+		"· box  0:00  domain               try 2, last error: 接続が…":   {Step: "domain", Attempt: 2, Retry: strings.Repeat("接続が切れた", 9)},
 	} {
 		row.Name = "box"
 		display := &terminal{file: os.Stderr, plain: true, rows: map[string]progress.Row{"box": row}, nameWidth: 3}

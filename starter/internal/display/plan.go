@@ -15,7 +15,7 @@ func Plan(w io.Writer, p *plan.Plan) {
 		fmt.Fprintf(w, "In %s:\n", p.Project)
 	}
 	if p.OwnedBy != "" {
-		fmt.Fprintf(w, "This stack belongs to %s, and you are %s. For a stack of your own, choose another name. A team sets one DROVER_OWNER.\n", p.OwnedBy, ops.Owner())
+		fmt.Fprintf(w, "This stack belongs to %s, and you are %s. For a stack of your own, choose another name. To share it in a team, set the same DROVER_OWNER.\n", p.OwnedBy, ops.Owner())
 	}
 	if len(p.Changes) == 0 {
 		fmt.Fprintln(w, "No changes.")

@@ -30,7 +30,7 @@ func elapsed(r progress.Row, now time.Time) time.Duration {
 func noteOf(r progress.Row) string {
 	text := r.Detail
 	if r.Retry != "" {
-		text = fmt.Sprintf("try %d, after: %s", r.Attempt, r.Retry)
+		text = fmt.Sprintf("try %d, last error: %s", r.Attempt, r.Retry)
 	}
 	return strings.Join(strings.Fields(text), " ")
 }

@@ -67,7 +67,7 @@ func (options Options) effects(p *plan.Plan) (effects []string, onlyRestarts boo
 		}
 	}
 	note(losses, "destroys the data of %s", "machine")
-	note(blanks, "makes %s anew, blank", "lost disk")
+	note(blanks, "recreates %s with no data", "lost disk")
 	note(snapshots, "deletes %s", "snapshot")
 	note(volumes, "deletes %s", "data volume")
 	if p.OwnedBy != "" {

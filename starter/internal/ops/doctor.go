@@ -97,7 +97,7 @@ func (c *checkup) hypervisor(ctx context.Context, source stack.Options) bool {
 func (c *checkup) stack(ctx context.Context, source stack.Options) {
 	s, err := LoadComplete(source)
 	if err != nil {
-		c.note("stack", provider.Problem, "the stack file cannot be brought up as it is", "`drover validate` says why")
+		c.note("stack", provider.Problem, "the stack file has errors, or needs a secret or file that is missing", "`drover validate` lists the problems")
 		return
 	}
 	desired, err := desiredState(s, seal.NewKey())

@@ -41,7 +41,7 @@ func (o *operation) followRun(ctx context.Context, runID string) (*workflows.Res
 	go o.watchEngine(watching, stop)
 	go func() { stop(o.watchForStall(ctx, watching, id, runID)) }()
 	keepRunning := context.AfterFunc(ctx, func() {
-		o.notice("Cancelling. Press Ctrl-C again to stop waiting for that.")
+		o.notice("Cancelling. Press Ctrl-C again to exit without waiting.")
 		if err := o.Client.CancelWorkflow(watching, id, runID); err != nil && watching.Err() == nil {
 			o.warn("cancel the run: " + err.Error())
 		}
@@ -94,7 +94,7 @@ func (o *operation) watchEngine(ctx context.Context, giveUp context.CancelCauseF
 		if o.home.Running() {
 			seen = time.Now()
 		} else if time.Since(seen) > timeout {
-			giveUp(fault.Permanent("the engine has stopped").Try("`drover %s` starts it, and goes on from where it stopped", o.command))
+			giveUp(fault.Permanent("the engine has stopped").Try("`drover %s` restarts the engine, and continues the run", o.command))
 		}
 	}
 }
@@ -108,10 +108,10 @@ func (o *operation) reportInterrupt(ctx context.Context, err error) error {
 	if _, failed := errors.AsType[*temporal.ApplicationError](err); !failed && !temporal.IsCanceledError(err) {
 		o.emit(Event{Kind: CancelFailed, Err: err})
 	}
-	next := "the same command goes on from here"
+	next := "the same command continues from here"
 	switch o.workflow {
 	case workflows.UpName:
-		next = "`drover up` goes on from here, and `drover down` removes the stack"
+		next = "`drover up` continues from here, and `drover down` removes the stack"
 	case workflows.DownName:
 		next = "`drover down` removes the rest"
 	}

@@ -28,9 +28,9 @@ func Inventory(ctx context.Context, source stack.Options, format stack.Inventory
 	}
 	err = WithExisting(ctx, source, func(s Existing) error {
 		want.Target, want.Inventory.Format = s.Target, cmp.Or(format, want.Inventory.Format, stack.INI)
-		roster, err := s.ListMachines(ctx, key)
+		machines, err := s.ListMachines(ctx, key)
 		if err == nil {
-			text, err = roster.Inventory(want, key, home.StackDir(stackID(s.Record.Stack, s.Target)))
+			text, err = machines.Inventory(want, key, home.StackDir(stackID(s.Record.Stack, s.Target)))
 		}
 		return err
 	})

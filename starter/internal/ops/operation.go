@@ -99,9 +99,9 @@ func (o *operation) run(ctx context.Context) (*workflows.Result, error) {
 				return nil, err
 			}
 		case joined && (temporal.IsCanceledError(err) || workflows.IsType(err, activities.LockLost)):
-			o.notice("That run could not go on. Starting a new one.")
+			o.notice("That run could not continue. Starting a new one.")
 		case temporal.IsCanceledError(err) || temporal.IsTerminatedError(err):
-			return nil, fault.Permanent("the run was cancelled").Try("`drover %s` goes on from where it stopped", o.command)
+			return nil, fault.Permanent("the run was cancelled").Try("`drover %s` continues from where it stopped", o.command)
 		case app == nil:
 			return nil, err
 		default:

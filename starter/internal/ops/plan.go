@@ -31,7 +31,7 @@ func Plan(ctx context.Context, s *stack.Stack, replace []string) (*plan.Plan, er
 func Warnings(p *plan.Plan) []string {
 	var warnings []string
 	for _, stale := range p.Stale {
-		warnings = append(warnings, fmt.Sprintf("%s is stale: %s changed since its first boot; `drover replace %[1]s` makes it anew", stale.Machine, strings.Join(stale.Keys, ", ")))
+		warnings = append(warnings, fmt.Sprintf("%s is stale: %s changed since its first boot; `drover replace %[1]s` recreates it", stale.Machine, strings.Join(stale.Keys, ", ")))
 	}
 	return append(warnings, p.Warnings...)
 }

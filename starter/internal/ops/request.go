@@ -84,8 +84,8 @@ func machinesIn(s *spec.Stack, p *plan.Plan) int {
 func (r Request) checkSize() error {
 	encoded, err := json.Marshal(r.Input)
 	if err == nil && len(encoded) > maxRequestSize {
-		return fault.Permanent("the stack comes to %s once compiled, and a run can take 2 MiB", humanize.IBytes(uint64(len(encoded)))).
-			Try("split it, or have the guests download their larger files")
+		return fault.Permanent("the compiled stack is %s, and the limit for a run is 2 MiB", humanize.IBytes(uint64(len(encoded)))).
+			Try("split it into several stacks, or let the guests download the larger files")
 	}
 	return err
 }
@@ -95,9 +95,9 @@ func checkPortable(s *spec.Stack, taskQueue string) error {
 	if taskQueue != engine.DefaultTaskQueue {
 		return nil
 	}
-	const remedy = "or set DROVER_TASK_QUEUE, here and on the workers of that one host"
+	const remedy = "or set the same DROVER_TASK_QUEUE here and on the workers of one host"
 	if transport.IsLocal(s.Target.URI) {
-		return fault.Permanent("%s names no host, so each worker of the shared Temporal would take it for its own", s.Target.URI).
+		return fault.Permanent("%s names no host, so each worker of the shared Temporal would use its own host", s.Target.URI).
 			Try("give libvirt.uri a host or set openstack.cloud, %s", remedy)
 	}
 	for _, profile := range s.Profiles {

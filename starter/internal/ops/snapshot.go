@@ -31,11 +31,11 @@ func DeleteSnapshot(ctx context.Context, s *stack.Stack, options Options) (*Outc
 
 func (o *operation) runSnapshot(ctx context.Context, s *stack.Stack, makePlan func(string, plan.SnapshotState) (*plan.Plan, error)) (*Outcome, error) {
 	return o.runLocated(ctx, s, func(ctx context.Context) (*plan.Plan, error) {
-		archive, err := observeSnapshots(ctx, o.stack)
+		state, err := observeSnapshots(ctx, o.stack)
 		if err != nil {
 			return nil, err
 		}
-		return makePlan(o.options.Snapshot, archive)
+		return makePlan(o.options.Snapshot, state)
 	})
 }
 
@@ -59,15 +59,15 @@ type Snapshot struct {
 
 // Snapshots lists a stack's snapshots.
 func Snapshots(ctx context.Context, s *stack.Stack) ([]Snapshot, error) {
-	archive, err := observeSnapshots(ctx, spec.Locate(s))
+	state, err := observeSnapshots(ctx, spec.Locate(s))
 	if err != nil {
 		return nil, err
 	}
 	listed := []Snapshot{}
-	for _, snapshot := range archive.Record.Snapshots {
+	for _, snapshot := range state.Record.Snapshots {
 		// Two snapshots have the same name while one is saved over the other, or after such a save failed. Only one of them counts.
-		if snapshot.ID == archive.Record.Snapshot(snapshot.Name).ID {
-			listed = append(listed, Snapshot{Name: snapshot.Name, Taken: snapshot.Taken, Machines: len(snapshot.Machines), NotRestorable: plan.WhyNotRestorable(&snapshot, archive)})
+		if snapshot.ID == state.Record.Snapshot(snapshot.Name).ID {
+			listed = append(listed, Snapshot{Name: snapshot.Name, Taken: snapshot.Taken, Machines: len(snapshot.Machines), NotRestorable: plan.WhyNotRestorable(&snapshot, state)})
 		}
 	}
 	return listed, nil

@@ -11,7 +11,7 @@ import (
 // stalledError means that the operation stopped waiting for a run that is still open.
 type stalledError struct{ engine.Stall }
 
-func (e stalledError) Error() string { return "the run cannot go on: " + e.Reason }
+func (e stalledError) Error() string { return "the run cannot continue: " + e.Reason }
 
 func stalled(stall engine.Stall) error {
 	return fault.Permanent("%w", stalledError{stall}).Try("`drover cancel` ends that run. Then run this command again")

@@ -109,8 +109,8 @@ func (o *operation) awaitExpiry(ctx context.Context, workflowID string, run late
 	// If the removal failed, the record still exists, and the next plan shows what is gone.
 	if o.renews && o.Client.GetWorkflow(ctx, workflowID, run.id).Get(ctx, &result) == nil && len(result.Changes) > 0 {
 		o.ttlIsSafe = true
-		return fault.Permanent("the ttl of stack %s ran out, and its removal had begun before this command: its machines and their data are gone", o.stack.Name).
-			Try("run `drover up` to make a new, empty stack")
+		return fault.Permanent("the ttl of stack %s ran out before this command could renew it: its machines and their data are gone", o.stack.Name).
+			Try("run `drover up` to create a new, empty stack")
 	}
 	return nil
 }

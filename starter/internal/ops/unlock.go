@@ -19,7 +19,7 @@ func Unlock(ctx context.Context, s *stack.Stack, options Options) (wasLocked boo
 		return false, err
 	}
 	if !options.AllowAll {
-		if err := options.Ask(ctx, Question{Effect: "this takes the lock from " + lease.String()}); err != nil {
+		if err := options.Ask(ctx, Question{Effect: "this removes the lock held by " + lease.String()}); err != nil {
 			return true, err
 		}
 	}

@@ -139,7 +139,7 @@ func (f *follower) completed(step pendingStep, result *common.Payloads, at time.
 	case strings.HasPrefix(step.activity, "Plan"):
 		outline := decode[activities.Outline](result.GetPayloads()...)
 		f.Planned(outline.Plan)
-		f.begin(f.stackRow(), "at work", at)
+		f.begin(f.stackRow(), "running", at)
 		if step.activity == "PlanStop" {
 			f.expect(outline.Tasks)
 		}
@@ -183,7 +183,7 @@ func (f *follower) childStarted(ctx context.Context, child *common.WorkflowExecu
 		})
 		f.followed[s.machine] = read
 	default:
-		f.begin(s.machine, "at work", at)
+		f.begin(s.machine, "running", at)
 	}
 }
 

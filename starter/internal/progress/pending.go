@@ -82,7 +82,7 @@ func (f *follower) showPending(s *source, infos []*workflow.PendingActivityInfo)
 			if failure.GetTimeoutFailureInfo() != nil {
 				r.Retry = "its worker stopped answering"
 			} else if r.Retry == context.Canceled.Error() { // the SDK ends an attempt whose heartbeat fails
-				r.Retry = "its worker lost touch with Temporal"
+				r.Retry = "its worker lost the connection to Temporal"
 			}
 			// Once a retry has run for a while, what it is doing matters more than why the previous attempt failed.
 			if started := infos[i].GetLastStartedTime(); started != nil && status.Doing != "" && time.Since(started.AsTime()) > 5*time.Second {

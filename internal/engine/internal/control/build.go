@@ -28,7 +28,7 @@ func ThisBuild() (Build, error) {
 	return BuildAt(path)
 }
 
-// BuildAt identifies a Drover binary, which it takes to have this program's format.
+// BuildAt identifies the Drover binary at path. It assumes that the binary has the same format as this program.
 func BuildAt(path string) (Build, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -47,9 +47,9 @@ func BuildAt(path string) (Build, error) {
 	return Build{ID: fmt.Sprintf("%x-%d", head.Sum(nil)[:12], info.Size()), Modified: info.ModTime(), Format: spec.Version}, nil
 }
 
-// Supersedes reports whether b is a later program than old. It never holds in both directions, so two versions in use
-// side by side don't take turns at replacing each other's engine. The format counts before the file's date, because
-// a package keeps the date of its build, which may be earlier than the day when the old binary was copied.
+// Supersedes reports whether b is a newer build than old. It is never true in both directions, so two installed versions do not
+// keep replacing each other's engine. The format is compared before the file's date, because the date can mislead: a packaged
+// binary keeps the date of its build, which may be before the day when the old binary was copied.
 func (b Build) Supersedes(old Build) bool {
 	return b.ID != old.ID && cmp.Or(cmp.Compare(b.Format, old.Format), b.Modified.Compare(old.Modified)) > 0
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-func TestALaterFormatSupersedesWhateverTheDates(t *testing.T) {
+func TestANewerFormatWinsRegardlessOfFileDates(t *testing.T) {
 	copiedToday := Build{ID: "old", Modified: time.Now()}
 	packagedLastWeek := Build{ID: "new", Modified: time.Now().AddDate(0, 0, -7), Format: 2}
 	if !packagedLastWeek.Supersedes(copiedToday) || copiedToday.Supersedes(packagedLastWeek) {

@@ -15,14 +15,14 @@ import (
 // ServerName is the name in the engine's certificate.
 const ServerName = "drover-engine"
 
-// Credentials is a self-signed certificate and its key, in PEM. Both ends of every connection present it and trust
-// nothing else, so access to the engine is access to the file that holds it.
+// Credentials is a self-signed certificate and its key, in PEM. Both ends of every connection present this certificate and trust
+// no other. So only a user who can read the file that holds it can connect to the engine.
 type Credentials struct {
 	Certificate []byte `json:"certificate"`
 	Key         []byte `json:"key"`
 }
 
-// NewCredentials makes the credentials for one life of the engine.
+// NewCredentials creates credentials. The engine calls it each time that it starts.
 func NewCredentials() (Credentials, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -31,7 +31,8 @@ func NewCredentials() (Credentials, error) {
 	template := &x509.Certificate{
 		Subject:  pkix.Name{CommonName: ServerName},
 		DNSNames: []string{ServerName},
-		// The key dies with the engine, so dates could only lock out an owner whose clock jumps.
+		// The key is used only until the engine exits. Shorter dates would add no safety, and could lock the user out if the
+		// clock jumps.
 		NotBefore:             time.Unix(0, 0),
 		NotAfter:              time.Now().AddDate(100, 0, 0),
 		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,

@@ -19,8 +19,8 @@ func (d Dir) HasDatabase() bool {
 	return len(found) > 0
 }
 
-// SaveID stores the engine's ID outside the database. Stack locks name this ID, so a new database that keeps it
-// can take over the locks of the old one at once.
+// SaveID stores the engine's ID outside the database. Stack locks contain this ID. If the database is replaced, the engine keeps
+// its ID, and so can take over its old locks at once.
 func (d Dir) SaveID(id string) error {
 	if d.ID() == id {
 		return nil

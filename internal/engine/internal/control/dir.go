@@ -1,4 +1,4 @@
-// Package control holds the files through which commands and the embedded engine find and coordinate with each other.
+// Package control manages the files that commands and the embedded engine use to find each other and to coordinate.
 package control
 
 import (
@@ -23,10 +23,10 @@ func In(home string) Dir { return Dir(filepath.Join(home, "engine")) }
 
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 
-// Make creates the folder, and the home around it, for the owner alone.
+// Make creates the folder, and the home that contains it, with mode 0700.
 func (d Dir) Make() error { return os.MkdirAll(string(d), 0o700) }
 
-// WriteJSON replaces a private file in one step, so that a reader never sees half of it.
+// WriteJSON replaces a private file atomically, so that a reader never sees half of it.
 func WriteJSON[T any](path string, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
@@ -48,7 +48,8 @@ func ReadJSON[T any](path string) (T, error) {
 	return value, nil
 }
 
-// WriteOnce creates a private file unless it exists. Of several racers one wins, and its content is whole.
+// WriteOnce creates a private file unless it exists. If several processes call it at once, the file gets the complete data of
+// one of them.
 func WriteOnce(path string, data []byte) error {
 	// Unlike a rename, a hard link fails if the path exists.
 	link := func(file *renameio.PendingFile) error {

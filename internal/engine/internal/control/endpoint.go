@@ -14,7 +14,8 @@ import (
 	"go.temporal.io/sdk/client"
 )
 
-// Endpoint says how to reach a ready engine. An engine that stops in good order withdraws it; a killed one cannot.
+// Endpoint says how to connect to a ready engine. An engine that stops cleanly removes the endpoint file. A killed engine leaves
+// it behind.
 type Endpoint struct {
 	Address     string      `json:"address"`
 	Credentials Credentials `json:"credentials"`
@@ -28,8 +29,8 @@ func (d Dir) Publish(e Endpoint) error { return WriteJSON(d.path("endpoint.json"
 // Endpoint returns what was last published.
 func (d Dir) Endpoint() (Endpoint, error) { return ReadJSON[Endpoint](d.path("endpoint.json")) }
 
-// Withdraw undoes Publish.
-func (d Dir) Withdraw() error {
+// Unpublish removes the endpoint file.
+func (d Dir) Unpublish() error {
 	if err := os.Remove(d.path("endpoint.json")); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -45,7 +46,7 @@ func (e Endpoint) Dial(ctx context.Context) (net.Conn, error) {
 	return (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", e.Address)
 }
 
-// Login is the web UI's port and token. The next engine takes the same port, so that a tunnel to it stays good.
+// Login is the web UI's port and token. The next engine uses the same port, so that an SSH tunnel to it keeps working.
 type Login struct {
 	Port  int    `json:"port"`
 	Token string `json:"token"`

@@ -14,9 +14,9 @@ import (
 // ErrClaimed means that another engine runs in the folder.
 var ErrClaimed = errors.New("another engine is already running")
 
-// Claim is the lock that an engine holds for as long as it lives. It is a POSIX record lock, because the kernel
-// names the holder of one: no pid file can go stale. Closing any descriptor of the file drops such a lock, so the
-// engine's own process must never call Owner.
+// Claim is the lock that an engine holds until it exits. It is a POSIX record lock, because the kernel reports the pid of such a
+// lock's holder, so there is no pid file that could be stale. A process loses such a lock when it closes any descriptor of the
+// file, so the engine's own process must never call Owner.
 type Claim struct{ file *os.File }
 
 // Claim takes the engine's lock, or returns ErrClaimed.
@@ -49,7 +49,7 @@ func (c *Claim) Lost() bool {
 // Release drops the lock.
 func (c *Claim) Release() { c.file.Close() }
 
-// Owner reports whether an engine holds the lock, and its pid: 0 if it lives in another PID namespace.
+// Owner reports whether an engine holds the lock, and returns its pid. The pid is 0 if the engine is in another PID namespace.
 func (d Dir) Owner() (pid int, running bool, err error) {
 	file, err := os.Open(d.path("engine.lock"))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -66,14 +66,14 @@ func (d Dir) Owner() (pid int, running bool, err error) {
 	return int(lock.Pid), lock.Type != syscall.F_UNLCK, nil
 }
 
-// Users returns the lock that every connection shares. Whoever ends an idle engine holds it exclusively meanwhile,
-// so no command can connect to an engine that is about to go.
-func (d Dir) Users() *flock.Flock { return flock.New(d.path("users.lock")) }
+// UsersLock returns the lock that every connection holds in shared mode. A process that stops an idle engine holds it in
+// exclusive mode, so no command can connect to an engine that is about to exit.
+func (d Dir) UsersLock() *flock.Flock { return flock.New(d.path("users.lock")) }
 
-// Starter returns the lock of the command that is starting the engine.
-func (d Dir) Starter() *flock.Flock { return flock.New(d.path("start.lock")) }
+// StartLock returns the lock that a command holds while it starts the engine.
+func (d Dir) StartLock() *flock.Flock { return flock.New(d.path("start.lock")) }
 
-// MarkUsed notes that the engine is in use now. Failing costs only an earlier idle exit.
+// MarkUsed records that the engine is in use now. It ignores errors: at worst, an idle engine exits sooner.
 func (d Dir) MarkUsed() { _ = os.Chtimes(d.path("users.lock"), time.Time{}, time.Now()) }
 
 // LastUsed returns the time of the last MarkUsed, or the zero time.

@@ -15,7 +15,7 @@ const (
 // Log returns the path of the engine's standard output and error.
 func (d Dir) Log() string { return d.path("engine.log") }
 
-// OpenLog opens the log for appending, which lets TrimLog shorten it under its writer.
+// OpenLog opens the log in append mode, so that TrimLog can truncate it while the engine is writing.
 func (d Dir) OpenLog() (*os.File, error) {
 	return os.OpenFile(d.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
@@ -29,7 +29,7 @@ func (d Dir) LogSize() int64 {
 	return info.Size()
 }
 
-// TrimLog empties a log that has outgrown its limit, and keeps the end of it in engine.log.1.
+// TrimLog empties the log if it is larger than logLimit, and keeps the end of it in engine.log.1.
 func (d Dir) TrimLog() error {
 	if d.LogSize() <= logLimit {
 		return nil

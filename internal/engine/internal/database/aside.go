@@ -20,14 +20,15 @@ func (f File) checkMark() error {
 	return nil
 }
 
-// SetAside moves the database's folder, log included, from data/ to damaged/ in one step. It returns the file's new path.
+// SetAside moves the database's folder, with its write-ahead log, from data/ to damaged/ in one rename. It returns the file's
+// new path.
 func (f File) SetAside() (string, error) {
 	folder := filepath.Dir(string(f))
-	shelf := filepath.Join(folder, "..", "..", "damaged")
-	if err := os.MkdirAll(shelf, 0o700); err != nil {
+	damagedDir := filepath.Join(folder, "..", "..", "damaged")
+	if err := os.MkdirAll(damagedDir, 0o700); err != nil {
 		return "", err
 	}
-	kept := filepath.Join(shelf, time.Now().UTC().Format("20060102-150405.000"))
+	kept := filepath.Join(damagedDir, time.Now().UTC().Format("20060102-150405.000"))
 	return filepath.Join(kept, filepath.Base(string(f))), os.Rename(folder, kept)
 }
 

@@ -27,8 +27,8 @@ type File string
 
 func damaged(reason string) error { return fmt.Errorf("%w: %s", ErrDamaged, reason) }
 
-// Probe makes the checks whose cost does not grow with the database. It returns the ID of the engine's namespace,
-// which a damaged database may still have. Call it only while no engine has the file open.
+// Probe runs the quick checks, whose cost does not grow with the database. It returns the ID of the engine's namespace if it can
+// read it, even from a damaged database. Call it only while no engine has the file open.
 func (f File) Probe(ctx context.Context) (id string, err error) {
 	damage := errors.Join(f.checkMark(), f.checkLog())
 	id, err = f.namespaceID(ctx)
@@ -57,25 +57,25 @@ func (f File) namespaceID(ctx context.Context) (string, error) {
 	return id.String(), nil
 }
 
-// Verify reads every page. An engine may use the database meanwhile.
+// Verify checks every page. It is safe to call while an engine is using the database.
 func (f File) Verify(ctx context.Context) error {
-	var verdict string
-	if err := f.query(ctx, "PRAGMA integrity_check(1)", &verdict); err != nil {
+	var result string
+	if err := f.query(ctx, "PRAGMA integrity_check(1)", &result); err != nil {
 		return err
 	}
-	if verdict = strings.Join(strings.Fields(verdict), " "); verdict == "ok" {
+	if result = strings.Join(strings.Fields(result), " "); result == "ok" {
 		return nil
 	}
-	// The check also lists a page that it could not read, for example for lack of memory.
-	if _, text, failed := strings.Cut(verdict, "error code="); failed {
+	// The check also reports a page that it could not read, for example because memory ran out. That is not damage.
+	if _, text, failed := strings.Cut(result, "error code="); failed {
 		if code, _ := strconv.Atoi(text); !isDamage(code) {
-			return errors.New(verdict)
+			return errors.New(result)
 		}
 	}
-	return damaged(strings.TrimPrefix(verdict, "*** in database main *** "))
+	return damaged(strings.TrimPrefix(result, "*** in database main *** "))
 }
 
-// Flush moves the log into the database, so that a stopped engine's runs are all in one file.
+// Flush moves the write-ahead log into the database, so that a stopped engine's runs are all in one file.
 func (f File) Flush() error {
 	db, err := f.open("rw")
 	if err != nil {

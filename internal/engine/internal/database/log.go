@@ -15,8 +15,8 @@ const (
 	frameHeaderSize = 24
 )
 
-// checkLog finds damage in the write-ahead log. SQLite reports none: it drops everything after the first bad
-// checksum. The database would go back in time, and runs that have ended would start again.
+// checkLog finds damage in the write-ahead log. SQLite does not report such damage: it silently drops everything after the first
+// bad checksum. The database would then return to an earlier state, and runs that have ended would start again.
 func (f File) checkLog() error {
 	log, err := os.ReadFile(string(f) + "-wal")
 	if errors.Is(err, fs.ErrNotExist) {
@@ -45,7 +45,8 @@ func (f File) checkLog() error {
 			lostCommits++
 		}
 	}
-	// A crash can tear the last transaction, which nobody was told had succeeded.
+	// One lost commit is normal. A crash can leave the last transaction half written, and that one was never reported as
+	// successful.
 	if lostCommits > 1 {
 		return damaged("its write-ahead log has a bad page")
 	}

@@ -16,13 +16,13 @@ import (
 
 const poolPath = "/var/lib/libvirt/images"
 
-// floorMachine is one machine's names.
-type floorMachine struct{ name, mac, address string }
+// virshMachine identifies one machine that virsh creates.
+type virshMachine struct{ name, mac, address string }
 
-// floor does a job with virsh. Seeds and XML are made before the clock starts.
-func floor(j job) float64 {
+// timeVirsh does a job with virsh, and returns the seconds that it took. The seeds and XML are created before the timing starts.
+func timeVirsh(j job) float64 {
 	f := newFolder()
-	machines := prepareFloor(f, j)
+	machines := prepareVirsh(f, j)
 	virsh := func(format string, args ...any) { f.run("virsh", "--quiet", fmt.Sprintf(format, args...)) }
 	eightAtOnce := func(format string) {
 		var calls errgroup.Group
@@ -37,9 +37,9 @@ func floor(j job) float64 {
 	}
 
 	seconds := timed(func() {
-		f.run("cp", j.image, filepath.Join(poolPath, "floor-base"))
-		virsh("net-define network.xml; net-start floor; pool-refresh default")
-		eightAtOnce("vol-create-as default %[1]s 4G --format qcow2 --backing-vol floor-base --backing-vol-format qcow2; define %[1]s.xml; start %[1]s")
+		f.run("cp", j.image, filepath.Join(poolPath, "baseline-base"))
+		virsh("net-define network.xml; net-start baseline; pool-refresh default")
+		eightAtOnce("vol-create-as default %[1]s 4G --format qcow2 --backing-vol baseline-base --backing-vol-format qcow2; define %[1]s.xml; start %[1]s")
 		for _, m := range machines {
 			if j.boot {
 				awaitCloudInit(f, m)
@@ -47,17 +47,17 @@ func floor(j job) float64 {
 		}
 	})
 
-	// virsh reports only its last command, so a machine that did not start shows here.
+	// virsh reports only the status of its last command. If a machine did not start, destroying it fails here.
 	eightAtOnce("destroy %s")
 	eightAtOnce("undefine %s")
-	for _, volume := range must(filepath.Glob(filepath.Join(poolPath, "floor-*"))) {
+	for _, volume := range must(filepath.Glob(filepath.Join(poolPath, "baseline-*"))) {
 		check(os.Remove(volume))
 	}
-	virsh("net-destroy floor; net-undefine floor; pool-refresh default")
+	virsh("net-destroy baseline; net-undefine baseline; pool-refresh default")
 	return seconds
 }
 
-func awaitCloudInit(f *folder, m floorMachine) {
+func awaitCloudInit(f *folder, m virshMachine) {
 	for deadline := time.Now().Add(15 * time.Minute); time.Now().Before(deadline); time.Sleep(time.Second) {
 		ssh := f.command("ssh", "-i", "key", "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null",
 			"-o", "ConnectTimeout=20", "debian@"+m.address, "while [ ! -e /run/cloud-init/result.json ]; do sleep 0.2; done")
@@ -68,8 +68,8 @@ func awaitCloudInit(f *folder, m floorMachine) {
 	log.Panicf("%s did not boot", m.name)
 }
 
-// floorUserData has a host key, so that the guest need not make any.
-type floorUserData struct {
+// virshUserData includes a host key, so that the guest does not have to generate one.
+type virshUserData struct {
 	Authorized []string `json:"ssh_authorized_keys"`
 	HostKeys   struct {
 		Private string `json:"ed25519_private"`
@@ -77,33 +77,33 @@ type floorUserData struct {
 	} `json:"ssh_keys"`
 }
 
-type floorMetaData struct {
+type virshMetaData struct {
 	ID       string `json:"instance-id"`
 	Hostname string `json:"local-hostname"`
 }
 
-func prepareFloor(f *folder, j job) []floorMachine {
-	var user floorUserData
+func prepareVirsh(f *folder, j job) []virshMachine {
+	var user virshUserData
 	user.HostKeys.Private, user.HostKeys.Public = f.keyPair()
 	user.Authorized = []string{user.HostKeys.Public}
 	f.write("seed/user-data", append([]byte("#cloud-config\n"), must(json.Marshal(user))...))
 
-	var machines []floorMachine
+	var machines []virshMachine
 	dhcp := &libvirtxml.NetworkDHCP{}
 	for i := range j.machines {
-		m := floorMachine{fmt.Sprint("floor-", i), fmt.Sprintf("52:54:00:f1:00:%02x", i), fmt.Sprint("10.202.0.", 10+i)}
+		m := virshMachine{fmt.Sprint("baseline-", i), fmt.Sprintf("52:54:00:f1:00:%02x", i), fmt.Sprint("10.202.0.", 10+i)}
 		machines = append(machines, m)
 		dhcp.Hosts = append(dhcp.Hosts, libvirtxml.NetworkDHCPHost{MAC: m.mac, IP: m.address})
-		f.write("seed/meta-data", must(json.Marshal(floorMetaData{m.name, m.name})))
+		f.write("seed/meta-data", must(json.Marshal(virshMetaData{m.name, m.name})))
 		f.run("genisoimage", "-quiet", "-joliet", "-rock", "-volid", "cidata", "-output", filepath.Join(poolPath, m.name+".iso"), "seed")
-		f.write(m.name+".xml", []byte(must(floorDomain(m, j).Marshal())))
+		f.write(m.name+".xml", []byte(must(virshDomain(m, j).Marshal())))
 	}
-	network := libvirtxml.Network{Name: "floor", Forward: &libvirtxml.NetworkForward{}, IPs: []libvirtxml.NetworkIP{{Address: "10.202.0.1", Prefix: 24, DHCP: dhcp}}}
+	network := libvirtxml.Network{Name: "baseline", Forward: &libvirtxml.NetworkForward{}, IPs: []libvirtxml.NetworkIP{{Address: "10.202.0.1", Prefix: 24, DHCP: dhcp}}}
 	f.write("network.xml", []byte(must(network.Marshal())))
 	return machines
 }
 
-func floorDomain(m floorMachine, j job) *libvirtxml.Domain {
+func virshDomain(m virshMachine, j job) *libvirtxml.Domain {
 	disk := func(file, format, target string) libvirtxml.DomainDisk {
 		return libvirtxml.DomainDisk{
 			Driver: &libvirtxml.DomainDiskDriver{Type: format}, Target: &libvirtxml.DomainDiskTarget{Dev: target},
@@ -121,7 +121,7 @@ func floorDomain(m floorMachine, j job) *libvirtxml.Domain {
 			Serials:     []libvirtxml.DomainSerial{{Source: &libvirtxml.DomainChardevSource{Pty: &libvirtxml.DomainChardevSourcePty{}}}},
 			Interfaces: []libvirtxml.DomainInterface{{
 				MAC: &libvirtxml.DomainInterfaceMAC{Address: m.mac}, Model: &libvirtxml.DomainInterfaceModel{Type: "virtio"},
-				Source: &libvirtxml.DomainInterfaceSource{Network: &libvirtxml.DomainInterfaceSourceNetwork{Network: "floor"}},
+				Source: &libvirtxml.DomainInterfaceSource{Network: &libvirtxml.DomainInterfaceSourceNetwork{Network: "baseline"}},
 			}},
 			RNGs: []libvirtxml.DomainRNG{{
 				Model: "virtio", Backend: &libvirtxml.DomainRNGBackend{Random: &libvirtxml.DomainRNGBackendRandom{Device: "/dev/urandom"}},
