@@ -93,9 +93,9 @@ func TestASnapshotIsRefusedOnceTheStackHasChangedShape(t *testing.T) {
 		"groups.web.autostart=true":   "",
 		"groups.web.count=4":          "shop-web-3 was added",
 		"groups.web.count=2":          "shop-web-2 was removed",
-		"groups.web.memory=2GiB":      "shop-web-0 had 1 CPU, 1GiB",
-		"groups.web.disks.data=2GiB":  "disks.data 2GiB",
-		"groups.web.disks.more=1GiB":  "disks.more 1GiB",
+		"groups.web.memory=2GiB":      "shop-web-0 had 1GiB, and now has 2GiB",
+		"groups.web.disks.data=2GiB":  "shop-web-0 had disks.data 1GiB, and now has disks.data 2GiB",
+		"groups.web.disks.more=1GiB":  "shop-web-0 now also has disks.more 1GiB",
 		"groups.web.address_offset=9": "shop-web-0 was replaced",
 	} {
 		s := newFixture(t)

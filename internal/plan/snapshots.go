@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -125,7 +126,7 @@ func WhyNotRestorable(snapshot *record.Snapshot, state SnapshotState) string {
 		case !slices.Contains(state.Saved[is.UUID].Names, snapshot.Tag()):
 			return was.Hostname + " no longer has its part of the snapshot"
 		case is.Hardware != was.Hardware:
-			return fmt.Sprintf("%s had %s, and has %s", was.Hostname, was.Hardware, is.Hardware)
+			return was.Hostname + " " + hardwareDifference(was.Hardware, is.Hardware)
 		}
 		delete(now, was.Hostname)
 	}
@@ -133,4 +134,22 @@ func WhyNotRestorable(snapshot *record.Snapshot, state SnapshotState) string {
 		return slices.Min(slices.Collect(maps.Keys(now))) + " was added"
 	}
 	return ""
+}
+
+// hardwareDifference compares two texts from Shapes, and names only the parts that differ: "had 1GiB, and now has 2GiB".
+func hardwareDifference(was, is string) string {
+	onlyIn := func(text, other string) string {
+		shared := strings.Split(other, ", ")
+		return strings.Join(slices.DeleteFunc(strings.Split(text, ", "), func(part string) bool { return slices.Contains(shared, part) }), " and ")
+	}
+	switch removed, added := onlyIn(was, is), onlyIn(is, was); {
+	case removed == "" && added == "":
+		return "has its network interfaces in a different order"
+	case removed == "":
+		return "now also has " + added
+	case added == "":
+		return "no longer has " + removed
+	default:
+		return fmt.Sprintf("had %s, and now has %s", removed, added)
+	}
 }

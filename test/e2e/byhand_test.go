@@ -123,7 +123,7 @@ func TestUpSaysWhatIsLost(t *testing.T) {
 	}
 
 	tool(t, "virsh", "destroy "+keepDomain+"; undefine "+keepDomain+" --storage vda")
-	u.run("up").expect(0, "it has no root disk, so it starts anew")
+	u.run("up").expect(0, "it has no root disk, so it is recreated from its image")
 
 	tool(t, "virsh", "destroy "+keepDomain+"; vol-wipe --pool default keep-m-disk-data")
 	u.run("up", "--yes").expect(1, "the disk in volume keep-m-disk-data is lost", deleteData)

@@ -57,7 +57,7 @@ func TestDayTwo(t *testing.T) {
 	u.must("snapshot", "save", "clean")
 	recordHistories(u, "tiers", "save")
 	u.run("snapshot", "save", "clean").expect(1, "deletes 1 snapshot", "--yes")
-	u.run("snapshot", "save", "a b").expect(1, "cannot name a snapshot")
+	u.run("snapshot", "save", "a b").expect(1, "is not a valid snapshot name")
 	u.run("snapshot", "restor").expect(1, "restor")
 	u.run("snapshot", "restore", "dirty", "--yes").expect(1, `no snapshot "dirty"`)
 	u.run("snapshot", "restore", "clean").expect(1, "destroys the data of 3 machines", "--yes")

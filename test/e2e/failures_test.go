@@ -47,11 +47,11 @@ func TestInterruptions(t *testing.T) {
 	second.await("mute-box: wait for cloud-init")
 	held := objects(t)
 	check.NoError(t, second.cmd.Process.Signal(syscall.SIGINT))
-	second.wait().expect(130, "mute-box: cancelled", "`drover up` goes on from here")
+	second.wait().expect(130, "mute-box: cancelled", "`drover up` continues from here")
 	recordHistories(u, "mute", "cancelled")
 	check.Equal(t, "objects, without the lock", len(objects(t)), len(held)-1)
 
-	u.run("up", "--detach").expect(0, "The run goes on")
+	u.run("up", "--detach").expect(0, "The run continues in the background")
 	third := u.start("up")
 	third.await("mute-box: wait for cloud-init")
 	u.must("engine", "stop")

@@ -28,7 +28,7 @@ func TestSlowAFailedFirstBootExplainsItself(t *testing.T) {
 		"drover: sad-command: wait for cloud-init: run[1] exited with status 7", "the end of its cloud-init log", "refusing ********",
 		"drover: sad-module: wait for cloud-init: cloud-init failed in module bootcmd", "the module speaks",
 		"drover: sad-later: not started, since group command is not ready",
-		"next: look with `drover ssh sad-command`")
+		"next: investigate with `drover ssh sad-command`")
 	t.Log(up)
 	recordHistories(u, "sad", "failed")
 	check.Equal(t, "the inventory exists", u.exists("sad.inventory.ini"), false)

@@ -98,7 +98,7 @@ func TestOnlyNewMachinesGetANewerImageFromAURL(t *testing.T) {
 	edition.Store(0)
 	u.run("up", "--set", "groups.m.count=4").expect(1, "404")
 	server.Close()
-	u.run("up", "--set", "groups.m.count=4").expect(0, "is out of reach, so new machines get the copy in the pool")
+	u.run("up", "--set", "groups.m.count=4").expect(0, "is unreachable, so new machines get the copy in the pool")
 	wantContent(t, "art-m-volume-3", 2)
 	u.must("down", "--yes")
 	u.run("up").expect(0, "It uses the copy that it downloaded earlier")

@@ -43,7 +43,7 @@ func TestOnATerminal(t *testing.T) {
 	up, keyboard := u.onTerminal("up")
 	up.await("wait for cloud-init  no answer on SSH")
 	press(t, keyboard, "\x03")
-	shown := up.wait().expect(130, "✓ mute-network", "- mute-box", "`drover up` goes on from here").stderr
+	shown := up.wait().expect(130, "✓ mute-network", "- mute-box", "`drover up` continues from here").stderr
 	if !strings.Contains(shown, "\x1b[4A") {
 		t.Errorf("the four rows are not drawn over each other:\n%s", stripansi.Strip(shown))
 	}
