@@ -13,7 +13,7 @@ import (
 )
 
 // ErrNoConsent means that nothing was changed, because the plan needs consent that the Options did not give.
-var ErrNoConsent = errors.New("the options do not give consent to that")
+var ErrNoConsent = errors.New("the plan needs consent that the options do not give")
 
 // Options say how a Go program runs an operation. The environment chooses the Temporal server, as it does for a command.
 type Options struct {

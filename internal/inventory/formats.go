@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/drover-vm/drover/internal/transport"
+	"github.com/drover-vm/drover/internal/shell"
 )
 
 func (l layout) ini() []byte {
@@ -33,7 +33,7 @@ func (l layout) ini() []byte {
 			// Ansible splits a host's line as a shell would, before it reads the values.
 			line := []byte(h.name)
 			for _, f := range h.vars {
-				line = fmt.Appendf(line, " %s=%s", f.name, transport.ShellJoin(iniValue(f.value)))
+				line = fmt.Appendf(line, " %s=%s", f.name, shell.JoinArgs(iniValue(f.value)))
 			}
 			lines = append(lines, string(line))
 		}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/internal/transport"
 )
 
@@ -61,7 +62,7 @@ func (l logins) vars(who login) []field {
 		fields = append(fields, field{"ansible_user", text(escapeJinja(who.user))})
 	}
 	if len(args) > 0 {
-		fields = append(fields, field{argsName, text(escapeJinja(transport.ShellJoin(args...)))}, field{"ansible_control_path", text(l.controlPath)})
+		fields = append(fields, field{argsName, text(escapeJinja(shell.JoinArgs(args...)))}, field{"ansible_control_path", text(l.controlPath)})
 	}
 	return fields
 }

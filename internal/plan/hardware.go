@@ -55,7 +55,7 @@ func (p *planner) keepMachine(want spec.Machine, old *record.Machine, inputs map
 			}
 		}
 		if i >= len(old.NICs) || slices.Contains(seen.LostNICs, old.NICs[i].MAC) {
-			note("interface %d: none -> on %s", i, record.NetworkPath(nic.Network))
+			note("interface %d: added on %s", i, record.NetworkPath(nic.Network))
 		}
 	}
 	return kept, reasons

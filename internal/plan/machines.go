@@ -129,7 +129,7 @@ func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 		reasons = append(reasons, "its services get a new configuration")
 	}
 	if pushes(m, profile) && seen.Progress.Draining {
-		reasons = append(reasons, "a roll that did not finish left some of its backends out")
+		reasons = append(reasons, "some backends are still drained after an unfinished roll")
 	}
 	if reasons == nil {
 		return Change{}

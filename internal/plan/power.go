@@ -83,15 +83,15 @@ func (p *planner) checkOnlyStart() {
 	for _, c := range p.plan.Changes {
 		if len(c.Lost) > 0 {
 			p.refuse(fault.Permanent("%s has lost the data of %s%s, since its volume was deleted", c.Name, diskKey, c.Lost[0]).
-				Try("put the volume back, or run `drover up` to go on with a blank disk"))
+				Try("put the volume back, or run `drover up` to continue with a blank disk"))
 			return
 		}
 		if c.Action == Restart {
-			p.refuse(fault.Permanent("%s needs a restart (%s), and `start` only starts what is there", c.Name, strings.Join(c.Reasons, "; ")).Try("`drover up` does both"))
+			p.refuse(fault.Permanent("%s needs a restart (%s), and `start` only starts existing machines", c.Name, strings.Join(c.Reasons, "; ")).Try("`drover up` does both"))
 			return
 		}
 		if !slices.Contains([]Action{Start, Finish, Update, Abandon}, c.Action) && c.Kind != SecurityGroup {
-			p.refuse(fault.Permanent("the stack file also asks to %s %s %s, and `start` only starts what is there", c.Action, c.Kind, c.Name).
+			p.refuse(fault.Permanent("the stack file also asks to %s %s %s, and `start` only starts existing machines", c.Action, c.Kind, c.Name).
 				Try("`drover up` does both"))
 			return
 		}

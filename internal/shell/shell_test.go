@@ -15,15 +15,15 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 
 func TestAShellReadsBackEachWord(t *testing.T) {
 	pieces := rapid.OneOf(
-		rapid.SampledFrom([]string{"'", `"`, `\`, "$HOME", "$(echo a)", "`echo a`", "~", "*", "{a,b}", " ", "\n", "#", ";", "a=b", "é"}),
+		rapid.SampledFrom([]string{"'", `"`, `\`, "$HOME", "$(echo a)", "`echo a`", "~", "*", "{a,b}", " ", "\n", "#", ";", "a=b", "%", "é"}),
 		rapid.Map(rapid.ByteMin(1), func(b byte) string { return string([]byte{b}) }),
 	)
 	word := rapid.Map(rapid.SliceOfN(pieces, 0, 6), func(parts []string) string { return strings.Join(parts, "") })
 	rapid.Check(t, func(r *rapid.T) {
 		words := rapid.SliceOfN(word, 1, 20).Draw(r, "words")
 		for _, program := range []string{"sh", "bash"} {
-			out, err := exec.Command(program, "-c", `printf '%s\0' `+shell.Join(words...)).Output()
-			if want := strings.Join(words, "\x00") + "\x00"; err != nil || string(out) != want {
+			out, err := exec.Command(program, "-c", `printf '%s\0' `+shell.Join(words...)+" "+shell.JoinArgs(words...)).Output()
+			if want := strings.Repeat(strings.Join(words, "\x00")+"\x00", 2); err != nil || string(out) != want {
 				r.Fatalf("%s read %q, want %q: %v", program, out, want, err)
 			}
 		}

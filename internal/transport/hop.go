@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/shell"
 )
 
 // hop describes how the ssh program logs in to one host. Any setting that it leaves out comes from the user's ssh_config.
@@ -67,14 +68,14 @@ func (h *hop) login() []string {
 }
 
 func (h *hop) proxyCommand() string {
-	literal := func(words ...string) string { return strings.ReplaceAll(ShellJoin(words...), "%", "%%") }
-	return literal(h.program, "-o", "BatchMode=yes") + " -W '[%h]:%p' " + literal(h.login()...)
+	literal := strings.NewReplacer("%", "%%").Replace
+	return literal(shell.Quote(h.program)) + " -o BatchMode=yes -W '[%h]:%p' " + literal(shell.JoinArgs(h.login()...))
 }
 
 // explain turns the output of a failed ssh command into an error.
 func (h *hop) explain(output string) error {
 	output = strings.TrimSpace(strings.ReplaceAll(output, "\r", ""))
-	login := ShellJoin(append([]string{h.program}, h.login()...)...)
+	login := shell.Quote(h.program) + " " + shell.JoinArgs(h.login()...)
 	for _, failure := range permanentFailures {
 		if match := failure.line.FindStringSubmatch(output); match != nil {
 			return fault.Permanent("ssh to %s: %s", h.host, match[1]).Try(failure.remedy, login)
@@ -116,21 +117,11 @@ var permanentFailures = []struct {
 // PathOption returns a line of ssh_config that sets keyword to a path. It escapes any spaces, quotes and percent signs.
 func PathOption(keyword, path string) string {
 	escaped := strings.NewReplacer(`%`, `%%`, `\`, `\\`, `"`, `\"`).Replace(path)
-	if !plainWord.MatchString(escaped) {
+	if !plainValue.MatchString(escaped) {
 		escaped = `"` + escaped + `"`
 	}
 	return keyword + "=" + escaped
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
-
-// ShellJoin quotes and joins words, so that a POSIX shell splits the result into exactly the same words.
-func ShellJoin(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if quoted[i] = word; !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
+// plainValue matches a value that needs no quotes in ssh_config.
+var plainValue = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/sshtest"
@@ -114,7 +115,7 @@ func TestMasterDiesWithItsProcess(t *testing.T) {
 	serveSocket(t, socketOn(server, "libvirt-sock"))
 	// A wrapper around the real ssh saves the path of the control socket, which is its second argument.
 	dir := sshtest.Dir(t)
-	sshtest.Write(t, dir+"/script", "#!/bin/sh", `echo "$2" >`+dir+"/control", "PATH="+ShellJoin(env["PATH"])+` exec ssh "$@"`)
+	sshtest.Write(t, dir+"/script", "#!/bin/sh", `echo "$2" >`+dir+"/control", "PATH="+shell.Quote(env["PATH"])+` exec ssh "$@"`)
 	check.NoError(t, exec.Command("install", dir+"/script", dir+"/ssh").Run())
 
 	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/shell"
 )
 
 // diagnoseScript runs on the hypervisor to find out why libvirt's socket cannot be forwarded, because sshd gives the same
@@ -52,14 +53,14 @@ func (l *Link) dialRemoteSocket(ctx context.Context) (net.Conn, error) {
 		}
 	}
 
-	status, err := remoteStatus(ctx, client, ShellJoin(append([]string{"sh", "-c", diagnoseScript, "sh", l.helperURI()}, sockets...)...))
+	status, err := remoteStatus(ctx, client, shell.Join(append([]string{"sh", "-c", diagnoseScript, "sh", l.helperURI()}, sockets...)...))
 	if err != nil {
 		return nil, l.hypervisor.connectionError(ctx, err)
 	}
 	host, where := l.endpoint.host, strings.Join(sockets, " or ")
 	switch status {
 	case helperWorks:
-		conn, err := remoteStream(ctx, client, ShellJoin("virt-ssh-helper", l.helperURI()))
+		conn, err := remoteStream(ctx, client, shell.Join("virt-ssh-helper", l.helperURI()))
 		if err != nil {
 			return nil, l.hypervisor.connectionError(ctx, err)
 		}

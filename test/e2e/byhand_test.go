@@ -45,7 +45,7 @@ func TestUpRepairsWhatIsDoneWithVirsh(t *testing.T) {
 		{"domif-setlink DOMAIN MAC down", "interface 0 has its link down", true},
 		{"domif-setlink DOMAIN MAC down --config", "interface 0 has its link down", true},
 		{"net-create DIR/other.xml; update-device DOMAIN DIR/moved.xml --live --config; net-destroy other", "was moved to another network", true},
-		{"detach-interface DOMAIN network --mac MAC --config", "interface 0: none -> on network", true},
+		{"detach-interface DOMAIN network --mac MAC --config", "interface 0: added on network", true},
 		{"detach-disk DOMAIN vda --config", "root disk: detached -> attached", true},
 		{"destroy DOMAIN; detach-disk DOMAIN vdb --config; start DOMAIN; attach-disk DOMAIN " + keepDataDisk + " vdb --subdriver qcow2 --config", "disks.data: detached -> attached", true},
 		{"setvcpus DOMAIN 1 --config", "cpus: 1 -> 2", true},
@@ -116,7 +116,7 @@ func TestUpSaysWhatIsLost(t *testing.T) {
 		if m := u.machines()["keep-m"]; m.Ready || virsh == deleteData && !strings.Contains(m.Failure, lost) {
 			t.Errorf("status shows %+v", m)
 		}
-		u.run("up", "--allow", "restart").expect(1, lost, "loses data", "makes 1 lost disk anew, blank", "--yes")
+		u.run("up", "--allow", "restart").expect(1, lost, "loses data", "recreates 1 lost disk with no data", "--yes")
 		u.run("start", "--yes").expect(1, "keep-m has lost the data of disks.data")
 		u.run("up", "--yes", "--force", "--timeout=0").expect(0, lost)
 		wantObjects(t, made)

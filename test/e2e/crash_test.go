@@ -211,7 +211,7 @@ func TestAHungLibvirtIsCutOffAndRedialled(t *testing.T) {
 	up.await("mute-box: settle")
 	libvirtd(t, "pause")
 	t.Cleanup(func() { libvirtd(t, "resume") })
-	up.await("mute-box: mark as ready: try 2, after: libvirt did not answer for")
+	up.await("mute-box: mark as ready: try 2, last error: libvirt did not answer for")
 	libvirtd(t, "resume")
 	up.wait().expect(0)
 }

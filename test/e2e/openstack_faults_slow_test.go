@@ -128,7 +128,7 @@ func retries(t *testing.T, cloud *lab.Cloud) {
 			cloud.ServeHTTP(w, r)
 		}
 	})
-	u.run("up").expect(0, "after: create server s-box: OpenStack answered 503")
+	u.run("up").expect(0, "last error: create server s-box: OpenStack answered 503")
 	check.Equal(t, "the port's server", u.Named(t, "ports", "s-box-port-0").Device, u.Await(t, "servers", "s-box", "ACTIVE").ID)
 	mu.Lock()
 	defer mu.Unlock()

@@ -70,7 +70,7 @@ func TestAnUpRenewsAnOverdueTTL(t *testing.T) {
 
 	// Another run starts while this `up` asks for consent. The test uses `stop`, because the timer's own run ends too quickly.
 	asking, keyboard := u.onTerminal("up", "--set", "ttl=2h", "--set", "groups.m.cpus=2")
-	asking.await("Go on? [y/N]")
+	asking.await("Continue? [y/N]")
 	stop := u.start("stop", "--timeout=10m")
 	stop.await("shut down")
 	u.run("up", "--set", "ttl=2h").expect(1, "is busy", "ttl may not have been renewed")

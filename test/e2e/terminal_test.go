@@ -55,7 +55,7 @@ func TestOnATerminal(t *testing.T) {
 	}{{"\n", 1, "nothing was changed"}, {"\x03", 130, ""}, {"y\n", 0, "Stack mute is gone"}} {
 		check.Equal(t, "power", u.machines()["mute-box"].Power, "running")
 		down, keyboard := u.onTerminal("down")
-		down.await("On qemu:///system, this destroys the data of 1 machine. Go on? [y/N]")
+		down.await("On qemu:///system, this destroys the data of 1 machine. Continue? [y/N]")
 		press(t, keyboard, answer.keys)
 		down.wait().expect(answer.status, answer.says)
 	}

@@ -122,7 +122,7 @@ func TestSlowVault(t *testing.T) {
 	t.Run("a setting that needs a restart is reported until it gets one", func(t *testing.T) {
 		u := u.in(t)
 		for range 2 {
-			u.run(byPassword...).expect(0, "warning: safe-server: vault is stale")
+			u.run(byPassword...).expect(0, "warning: safe-server: Vault needs a restart")
 		}
 		wantSecret(u)
 	})

@@ -140,7 +140,7 @@ func (c *cloud) storeSecret(ctx context.Context, image images.Image, secret reco
 		data.Close()
 	}
 	if err = explain(err, "try a download from Glance"); forbidden(err) {
-		return fault.Permanent("the cloud forbids image downloads, and Drover keeps a stack's secret key in an image; nothing was made").Try(cloudplan.AllowDownloads)
+		return fault.Permanent("the cloud forbids image downloads, and Drover keeps a stack's secret key in an image; nothing was created").Try(cloudplan.AllowDownloads)
 	}
 	if err != nil && statusOf(err) != http.StatusNoContent {
 		return err

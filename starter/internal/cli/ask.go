@@ -32,7 +32,7 @@ func (a *app) ask(ctx context.Context, question ops.Question) error {
 	if !term.IsTerminal(int(a.In.Fd())) {
 		return fault.Permanent("%s, and there is no terminal to ask on; nothing was changed", effect).Try("add %s to agree", flag)
 	}
-	fmt.Fprintf(a.Err, "\n%s. Go on? [y/N] ", strings.ToUpper(effect[:1])+effect[1:])
+	fmt.Fprintf(a.Err, "\n%s. Continue? [y/N] ", strings.ToUpper(effect[:1])+effect[1:])
 	answered := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(a.In).ReadString('\n')

@@ -51,7 +51,7 @@ func TestAQuestionNeedsAYesOnATerminal(t *testing.T) {
 	a.In = terminal
 	check.Must(keyboard.WriteString("Yes\n"))(t)
 	check.NoError(t, a.ask(t.Context(), question))
-	check.Equal(t, "the prompt", prompt.String(), "\nThis restarts 1 machine. Go on? [y/N] ")
+	check.Equal(t, "the prompt", prompt.String(), "\nThis restarts 1 machine. Continue? [y/N] ")
 	check.Must(keyboard.WriteString("\n"))(t)
 	check.Permanent(t, a.ask(t.Context(), question), "nothing was changed")
 }

@@ -29,7 +29,7 @@ var program = role.Program{
 	Commands:   []string{"vault", "curl", "openssl"}, InstallTools: []string{"python3"},
 }
 
-const staleWarning = "vault is stale: Drover wrote its new settings, but Vault reads them only when it starts, and a restart seals it. " +
+const staleWarning = "Vault needs a restart: Drover wrote its new settings, but Vault reads them only when it starts, and a restart seals it. " +
 	"Run `systemctl restart vault` and unseal it, one server at a time"
 
 // templateData is the data for vault.hcl.tmpl.
