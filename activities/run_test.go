@@ -21,7 +21,7 @@ func TestARequestWithAnUnreadableRoleIsRefusedBeforeAnyChange(t *testing.T) {
 			_, err := s.Run(workflows.UpName, want)
 			check.Equal(t, "the failures", workflows.Failures(err), []activities.Failure{{
 				Step:   "lock",
-				Cause:  "this Drover cannot read the role " + role.Key + " in the run's request",
+				Cause:  "this version of Drover cannot read the role " + role.Key + " in the run's request",
 				Remedy: "run the same version of Drover on the command line and on every worker",
 			}})
 			s.wantObjects(nil)

@@ -38,7 +38,7 @@ func TestATerminalRowFitsItsWidth(t *testing.T) {
 		"✓ box  1:05  ready":                                          {State: progress.Succeeded, Step: "ready", Began: began, Ended: began.Add(65 * time.Second)},
 		"· box  0:00  waiting              for lb":                    {Step: "waiting", Detail: "for lb"},
 		"· box  0:00  upload               [======>-------] 1.0 MiB…": {Step: "upload", Done: 1 << 20, Total: 2 << 20},
-		"· box  0:00  domain               try 2, last error: 接続が…":   {Step: "domain", Attempt: 2, Retry: strings.Repeat("接続が切れた", 9)},
+		"· box  0:00  domain               try 2, last error: 接続…":    {Step: "domain", Attempt: 2, Retry: strings.Repeat("接続が切れた", 9)},
 	} {
 		row.Name = "box"
 		display := &terminal{file: os.Stderr, plain: true, rows: map[string]progress.Row{"box": row}, nameWidth: 3}
