@@ -22,7 +22,7 @@ func Down(ctx workflow.Context, _ activities.Request) (*Result, error) {
 		if err := remove(ctx, outline.Changes, plan.Change.Removes); err != nil {
 			return err
 		}
-		return do(ctx, step{name: "check that all is gone"}, steps.Forget, thisRun(ctx))
+		return do(ctx, step{name: "check that nothing is left"}, steps.Forget, thisRun(ctx))
 	})
 }
 

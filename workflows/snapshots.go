@@ -20,10 +20,10 @@ const maxBatches = 100
 func SaveSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error) {
 	return operate(ctx, "snapshot save", steps.PlanSave, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
 		tasks, beside := outline.Tasks, keepOldSnapshot.applies(ctx)
-		if err := do(ctx, step{name: "open the snapshot"}, steps.OpenSnapshot, activities.OpenStep{KeepOld: beside, Step: thisRun(ctx)}); err != nil {
+		if err := do(ctx, step{name: "begin the save"}, steps.OpenSnapshot, activities.OpenStep{KeepOld: beside, Step: thisRun(ctx)}); err != nil {
 			return err
 		}
-		if err := onEachMachine(ctx, tasks, "clear", steps.DropSnapshot); err != nil {
+		if err := onEachMachine(ctx, tasks, "clean up", steps.DropSnapshot); err != nil {
 			return err
 		}
 		err := save(ctx, tasks)
@@ -53,10 +53,10 @@ func save(ctx workflow.Context, tasks []plan.Task) error {
 // save failed. Its data is deleted first, to free space for the guests. It stays in the record until they run again, so that the next
 // save after an interruption knows why they are paused.
 func finishSave(ctx workflow.Context, tasks []plan.Task) error {
-	if err := join([]error{onEachMachine(ctx, tasks, "clear", steps.DropSnapshot), resume(ctx, tasks)}); err != nil {
+	if err := join([]error{onEachMachine(ctx, tasks, "clean up", steps.DropSnapshot), resume(ctx, tasks)}); err != nil {
 		return err
 	}
-	return do(ctx, step{name: "forget the snapshot"}, steps.ForgetSnapshot, thisRun(ctx))
+	return do(ctx, step{name: "end the save"}, steps.ForgetSnapshot, thisRun(ctx))
 }
 
 // resume unpauses the machines, even if the run has been cancelled.
@@ -93,7 +93,7 @@ func restore(ctx workflow.Context, tasks []plan.Task) error {
 	}
 	if err := onEachMachine(ctx, tasks, "restore", steps.Revert); err != nil {
 		return join([]error{err, failed(activities.Failure{
-			Cause:  "no machine was resumed, since not all are back at the snapshot",
+			Cause:  "no machine was resumed, because some could not be restored",
 			Remedy: "run the same command again, or restore another snapshot; `drover up --yes` starts the machines as they are",
 		})})
 	}
@@ -106,13 +106,13 @@ func DeleteSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error)
 		if len(outline.Changes) == 0 {
 			return nil
 		}
-		if err := do(ctx, step{name: "open the snapshot"}, steps.OpenSnapshot, activities.OpenStep{Step: thisRun(ctx)}); err != nil {
+		if err := do(ctx, step{name: "begin the deletion"}, steps.OpenSnapshot, activities.OpenStep{Step: thisRun(ctx)}); err != nil {
 			return err
 		}
-		if err := onEachMachine(ctx, outline.Tasks, "clear", steps.DropSnapshot); err != nil {
+		if err := onEachMachine(ctx, outline.Tasks, "delete snapshot", steps.DropSnapshot); err != nil {
 			return err
 		}
-		return do(ctx, step{name: "forget the snapshot"}, steps.ForgetSnapshot, thisRun(ctx))
+		return do(ctx, step{name: "end the deletion"}, steps.ForgetSnapshot, thisRun(ctx))
 	})
 }
 

@@ -41,7 +41,7 @@ func TestAFailedSaveLeavesNoMachinePaused(t *testing.T) {
 func TestAFailedRestoreResumesNoMachine(t *testing.T) {
 	s := pair(t)
 	s.fail = failing("Revert a", permanent("it is lost"))
-	s.wantFailuresOf(workflows.RestoreName, "a: restore: it is lost", "no machine was resumed, since not all are back at the snapshot")
+	s.wantFailuresOf(workflows.RestoreName, "a: restore: it is lost", "no machine was resumed, because some could not be restored")
 	for _, call := range []string{"EndRestore", "Resume a", "Resume b"} {
 		s.wantCount(call, 0)
 	}

@@ -46,7 +46,7 @@ func (p *planner) replaceReason(want spec.Machine, old *record.Machine, stale []
 	case len(stale) > 0 && !seen.Progress.Finished && (seen.Power != provider.Absent || !seen.RootWritten):
 		return changed + " before it was ever ready"
 	case p.toReplace[old.ID] && old.Replaces == nil: // If Replaces is set, the roll that this run resumes has already replaced it.
-		return "asked for"
+		return "you asked to replace it"
 	}
 	return p.nicConflict(want, old)
 }

@@ -108,7 +108,7 @@ func (c *checkup) stack(ctx context.Context, source stack.Options) {
 	if !c.passes("stack", err) {
 		return
 	}
-	c.note("stack", provider.OK, s.Name+" has no clash of names or subnets", "")
+	c.note("stack", provider.OK, "the names and subnets of "+s.Name+" have no conflicts", "")
 	for _, warning := range p.Warnings {
 		// The hypervisor's checks may already have said the same, for example that KVM is missing.
 		if !slices.ContainsFunc(*c, func(f provider.Finding) bool { return f.Remedy != "" && strings.HasSuffix(warning, f.Remedy) }) {

@@ -3,7 +3,8 @@ package ops
 import (
 	"context"
 	"fmt"
-	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/drover-vm/drover/internal/compile"
 	"github.com/drover-vm/drover/internal/live"
@@ -31,7 +32,7 @@ func Plan(ctx context.Context, s *stack.Stack, replace []string) (*plan.Plan, er
 func Warnings(p *plan.Plan) []string {
 	var warnings []string
 	for _, stale := range p.Stale {
-		warnings = append(warnings, fmt.Sprintf("%s is stale: %s changed since its first boot; `drover replace %[1]s` recreates it", stale.Machine, strings.Join(stale.Keys, ", ")))
+		warnings = append(warnings, fmt.Sprintf("%s is stale: %s changed since its first boot; `drover replace %[1]s` recreates it", stale.Machine, english.WordSeries(stale.Keys, "and")))
 	}
 	return append(warnings, p.Warnings...)
 }

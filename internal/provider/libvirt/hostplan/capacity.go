@@ -64,7 +64,7 @@ func (h *Host) Findings(pool string) []provider.Finding {
 
 	kvm := provider.Finding{Check: "KVM", Level: provider.OK, Detail: english.Plural(h.CPUs, "CPU", "CPUs")}
 	if !h.Accelerated {
-		kvm.Level, kvm.Detail, kvm.Remedy = provider.Warning, "there is none, so guests are emulated and slow", enableKVM
+		kvm.Level, kvm.Detail, kvm.Remedy = provider.Warning, "not available, so guests are emulated and slow", enableKVM
 	}
 	findings := []provider.Finding{kvm, checkFree("memory", "", h.FreeMemory, lowMemory, "stop some guests")}
 	if err := h.CheckPool(pool); err != nil {
