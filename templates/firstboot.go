@@ -51,9 +51,7 @@ func (p phase) then(next phase) phase {
 func (p phase) script() string {
 	// The linter cannot see that step calls the functions that it is given.
 	parts := []string{"#!/bin/sh\n# shellcheck disable=SC2317,SC2329\n" + guestFiles.Script("firstboot/steps.sh")}
-	for _, library := range distinct(p.libraries) {
-		parts = append(parts, library)
-	}
+	parts = append(parts, distinct(p.libraries)...)
 	return strings.Join(parts, "\n") + "\n" + strings.Join(p.lines, "\n") + "\n: >$state/step\n"
 }
 

@@ -61,9 +61,7 @@ func addInputs(inputs map[string][]byte, v reflect.Value) {
 			case cost == "":
 				addInputs(inputs, value)
 			case cost == FirstBoot && key != "-" && isSet(value):
-				if strings.Contains(key, "{Name}") {
-					key = strings.Replace(key, "{Name}", v.FieldByName("Name").String(), 1)
-				}
+				key = strings.Replace(key, "{Name}", v.FieldByName("Name").String(), 1)
 				inputs[key] = JSON(value.Interface())
 			}
 		}
