@@ -10,12 +10,12 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"os"
 	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/textfile"
 )
 
 const requestTimeout = 10 * time.Second
@@ -77,12 +77,10 @@ func (p Prober) Probe(ctx context.Context, probe spec.Probe) error {
 func (p Prober) verify(state tls.ConnectionState) error {
 	options := x509.VerifyOptions{Intermediates: x509.NewCertPool(), DNSName: p.Address.String()}
 	if p.CAFile != "" {
-		authorities, err := os.ReadFile(p.CAFile)
-		if err != nil {
-			return err
-		}
 		options.Roots = x509.NewCertPool()
-		options.Roots.AppendCertsFromPEM(authorities)
+		if text, err := textfile.ReadPEM(p.CAFile); err != nil || !options.Roots.AppendCertsFromPEM(text) {
+			return fault.Permanent("cannot read a certificate from SSL_CERT_FILE (%s)", p.CAFile).Try("point it at a PEM file, or unset it")
+		}
 	}
 	leaf := state.PeerCertificates[0]
 	for _, certificate := range state.PeerCertificates[1:] {

@@ -27,8 +27,13 @@ func TestProbes(t *testing.T) {
 	defer plain.Close()
 	defer secure.Close()
 	closed.Close()
-	authority := filepath.Join(t.TempDir(), "ca.pem")
-	check.NoError(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600))
+	caFile := func(text string) string {
+		path := filepath.Join(t.TempDir(), "ca.pem")
+		check.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		return path
+	}
+	certificate := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}))
+	authority, fromWindows := caFile(certificate), caFile("\ufeff"+strings.ReplaceAll(certificate, "\n", "\r\n"))
 	verified := spec.Probe{TLS: true, Verify: true}
 
 	for name, test := range map[string]struct {
@@ -48,6 +53,8 @@ func TestProbes(t *testing.T) {
 		"any certificate":            {server: secure, path: "/200", probe: spec.Probe{TLS: true}, want: "<nil>"},
 		"an unknown authority":       {server: secure, path: "/200", probe: verified, prober: Prober{Names: []string{"example.com"}}, want: "unknown authority"},
 		"another machine's name":     {server: secure, path: "/200", probe: verified, prober: Prober{CAFile: authority, Names: []string{"box"}}, want: "not 192.0.2.1"},
+		"a CA file from Windows":     {server: secure, path: "/200", probe: verified, prober: Prober{CAFile: fromWindows, Names: []string{"example.com"}}, want: "<nil>"},
+		"a CA file that is not PEM":  {server: secure, path: "/200", probe: verified, prober: Prober{CAFile: caFile("text")}, want: "cannot read a certificate from SSL_CERT_FILE"},
 		"the machine's own name":     {server: secure, path: "/200", probe: verified, prober: Prober{CAFile: authority, Names: []string{"box", "example.com"}}, want: "<nil>"},
 	} {
 		test.prober.Dial, test.prober.Address = dialOnly(test.server.Listener.Addr().String()), netip.MustParseAddr("192.0.2.1")

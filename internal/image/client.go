@@ -1,7 +1,6 @@
 package image
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -11,13 +10,13 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/textfile"
 )
 
 // client is an HTTP client that times out when a server stops sending. Its errors never show a URL's credentials or query string.
@@ -47,8 +46,7 @@ func newClient(env session.Env, stallTimeout time.Duration) (*client, error) {
 		if err != nil {
 			return nil, err
 		}
-		// Remove any byte-order mark, or the first certificate would be skipped.
-		if text, err := os.ReadFile(path); err != nil || !roots.AppendCertsFromPEM(bytes.TrimPrefix(text, []byte("\ufeff"))) {
+		if text, err := textfile.ReadPEM(path); err != nil || !roots.AppendCertsFromPEM(text) {
 			return nil, fault.Permanent("cannot read a certificate from SSL_CERT_FILE (%s)", path).Try("point it at a PEM file, or unset it")
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -13,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/textfile"
 )
 
 const pkiRemedy = "put cacert.pem, clientcert.pem and clientkey.pem in ~/.pki/libvirt, or give their folder with pkipath= in the URI"
@@ -85,7 +87,7 @@ func (l *Link) explainTLS(err error) error {
 
 func (l *Link) tlsConfig() (*tls.Config, error) {
 	ca, cert, key := l.pkiFiles()
-	pair, err := tls.LoadX509KeyPair(cert, key)
+	pair, err := loadKeyPair(cert, key)
 	if err != nil {
 		return nil, fault.Permanent("load the client certificate %s: %w", cert, err).Try(pkiRemedy)
 	}
@@ -98,7 +100,7 @@ func (l *Link) tlsConfig() (*tls.Config, error) {
 	if l.endpoint.noVerify {
 		return config, nil
 	}
-	authorities, err := os.ReadFile(ca)
+	authorities, err := textfile.ReadPEM(ca)
 	if err != nil {
 		return nil, fault.Permanent("load the CA certificate: %w", err).Try(pkiRemedy)
 	}
@@ -106,6 +108,15 @@ func (l *Link) tlsConfig() (*tls.Config, error) {
 		return nil, fault.Permanent("%s holds no PEM certificate", ca).Try("copy the hypervisor's /etc/pki/CA/cacert.pem there")
 	}
 	return config, nil
+}
+
+func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := textfile.ReadPEM(certFile)
+	key, keyErr := textfile.ReadPEM(keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
 }
 
 // pkiFiles returns the paths of the TLS files. If pkipath is set, it looks only there. Otherwise it tries the user's folder,

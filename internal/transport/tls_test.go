@@ -86,6 +86,15 @@ func TestTLSFindsItsCertificates(t *testing.T) {
 	reaches(t, open(t, spec.Target{URI: uri + "?no_verify=1&pkipath=~/.pki/libvirt"}, session.Env{"HOME": home}), "secure")
 }
 
+func TestTLSFilesMayStartWithAByteOrderMark(t *testing.T) {
+	ca := issueCert(t, nil)
+	dir := writePKI(t, t.TempDir(), ca, ca)
+	for _, path := range check.Must(filepath.Glob(dir + "/*.pem"))(t) {
+		sshtest.Write(t, path, "\ufeff"+string(check.Must(os.ReadFile(path))(t)))
+	}
+	reaches(t, open(t, spec.Target{URI: serveTLS(t, ca, "\x01") + "?pkipath=" + dir}, nil), "secure")
+}
+
 func TestTLSRefusals(t *testing.T) {
 	ca := issueCert(t, nil)
 	good, foreign := "?pkipath="+writePKI(t, t.TempDir(), ca, ca), "?pkipath="+writePKI(t, t.TempDir(), ca, issueCert(t, nil))
