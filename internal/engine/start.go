@@ -43,7 +43,8 @@ func (e embedded) start(ctx context.Context) error {
 		if _, err := e.dir.Endpoint(); err == nil {
 			return nil
 		}
-		if len(exited) > 0 {
+		select {
+		case <-exited:
 			if e.checkRunning() == nil {
 				return nil // another engine got the lock first: one that was started by hand, or by a command that was then killed
 			}
@@ -51,6 +52,7 @@ func (e embedded) start(ctx context.Context) error {
 				return err
 			}
 			return fault.Permanent("the engine did not start (%s). The end of %s:\n%s", cmd.ProcessState, e.dir.Log(), e.dir.LogTail(logStart))
+		default:
 		}
 		if err := clock.Sleep(ctx, pollInterval); err != nil {
 			return fmt.Errorf("wait for the engine to start: %w. The end of %s:\n%s", err, e.dir.Log(), e.dir.LogTail(logStart))
