@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -114,7 +115,12 @@ func (c *Clients) List(t testing.TB, kind string) (all []Object) {
 	for page := ""; ; {
 		var body map[string]json.RawMessage
 		var objects []Object
-		check.Must(client.Get(context.Background(), client.ServiceURL(path+page), &body, nil))(t) //nolint:bodyclose // gophercloud closes a body that it decodes
+		_, err := client.Get(context.Background(), client.ServiceURL(path+page), &body, nil) //nolint:bodyclose // gophercloud closes a body that it decodes
+		if page != "" && (gophercloud.ResponseCodeIs(err, http.StatusNotFound) || gophercloud.ResponseCodeIs(err, http.StatusBadRequest)) {
+			all, page = nil, "" // the marker was deleted after the previous page, so start again
+			continue
+		}
+		check.NoError(t, err)
 		check.NoError(t, json.Unmarshal(body[key], &objects))
 		if all = append(all, objects...); len(objects) == 0 || kind == "roles" {
 			// Nova can list a server on two pages while it moves that server into a cell.

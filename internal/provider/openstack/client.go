@@ -15,7 +15,6 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
-	"github.com/gophercloud/gophercloud/v2/pagination"
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/drover-vm/drover/internal/clock"
@@ -169,27 +168,6 @@ func await(ctx context.Context, limit time.Duration, check func() (pending strin
 			return err
 		}
 	}
-}
-
-// listAll returns the items of every page of a list.
-func listAll[T any](ctx context.Context, what string, pager pagination.Pager, extract func(pagination.Page) ([]T, error)) ([]T, error) {
-	var items []T
-	err := pager.EachPage(ctx, func(_ context.Context, page pagination.Page) (bool, error) {
-		some, err := extract(page)
-		items = append(items, some...)
-		return true, err
-	})
-	return items, explain(err, "list %s", what)
-}
-
-// listOptional is like listAll, for objects that not every cloud supports: routers, floating IPs and security groups.
-// Neutron responds with 404 if it lacks the extension, and listOptional then returns an empty list.
-func listOptional[T any](ctx context.Context, what string, pager pagination.Pager, extract func(pagination.Page) ([]T, error)) ([]T, error) {
-	items, err := listAll(ctx, what, pager, extract)
-	if statusOf(err) == http.StatusNotFound {
-		return nil, nil
-	}
-	return items, err
 }
 
 // ensure returns the object that find lists, and creates it first if there is none. OpenStack's create requests are not
