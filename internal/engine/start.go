@@ -36,8 +36,11 @@ func (e embedded) start(ctx context.Context) error {
 	if err != nil {
 		return fault.Permanent("start the engine: %w", err)
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // cmd.ProcessState has the exit status
+		close(exited)
+	}()
 
 	for {
 		if _, err := e.dir.Endpoint(); err == nil {
