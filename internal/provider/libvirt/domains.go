@@ -5,7 +5,6 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
-	"strings"
 
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
@@ -142,33 +141,6 @@ func (c *conn) redefine(m *record.Machine, domain golibvirt.Domain, edit func(*l
 		return fmt.Errorf("change domain %s: %w", m.Domain, err)
 	}
 	return nil
-}
-
-func (c *conn) start(domain golibvirt.Domain, m *record.Machine) error {
-	err := c.DomainCreate(domain)
-	// SELinux lets virtlogd write only to its own folder, so move the console log there and try again.
-	// Drover then cannot read the log, but it is more important that the machine starts.
-	if errorCode(err) == golibvirt.ErrSystemError && strings.Contains(err.Error(), m.Console) {
-		err = c.redefine(m, domain, func(doc *libvirtxml.Domain) {
-			doc.Devices.Serials[0].Log.File, doc.Devices.Consoles = fallbackConsole(m), nil
-		})
-		if err == nil {
-			err = c.DomainCreate(domain)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("start domain %s: %w", m.Domain, err)
-	}
-	return nil
-}
-
-func fallbackConsole(m *record.Machine) string { return "/var/log/libvirt/qemu/" + m.Console + ".log" }
-
-func consolePath(doc *libvirtxml.Domain) string {
-	if serials := doc.Devices.Serials; len(serials) > 0 && serials[0].Log != nil {
-		return serials[0].Log.File
-	}
-	return ""
 }
 
 // Shutdown implements provider.Machines.

@@ -1,7 +1,6 @@
 package libvirt
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -11,9 +10,7 @@ import (
 
 	golibvirt "github.com/digitalocean/go-libvirt"
 
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/internal/shell"
 )
 
 // Upload implements provider.Images.
@@ -79,29 +76,4 @@ func (p *Provider) SHA256(ctx context.Context, v record.Volume) (string, error) 
 func (c *conn) download(vol golibvirt.StorageVol, to io.Writer) error {
 	c.discard.Store(true) // go-libvirt never closes a download, so libvirtd keeps it open until the connection closes
 	return c.StorageVolDownload(vol, to, 0, 0, 0)
-}
-
-// Console implements provider.Inspector. The log is a volume, so that it can be read from any host.
-func (p *Provider) Console(ctx context.Context, m *record.Machine) ([]byte, error) {
-	if m.Adopted != nil {
-		return nil, fault.Permanent("%s was imported, so its console has no log", m.Hostname).Try("on the hypervisor, `sudo virsh console %s` shows the console itself", shell.Quote(m.Domain))
-	}
-	return withConn(ctx, p, p.quickTimeout, func(c *conn) ([]byte, error) {
-		vol, err := c.volume(record.Volume{Pool: m.Pool, Name: m.Console})
-		if err != nil {
-			return nil, ignoreMissing(err)
-		}
-		var log bytes.Buffer
-		if err := c.download(vol, &log); err != nil {
-			return nil, ignoreMissing(err)
-		}
-		if log.Len() > 0 {
-			return log.Bytes(), nil
-		}
-		if _, doc, err := c.domainConfig(m); err == nil && consolePath(doc) == fallbackConsole(m) {
-			return nil, fault.Permanent("the hypervisor's security policy keeps console logs out of the pool").
-				Try("read %s on the hypervisor", fallbackConsole(m))
-		}
-		return nil, nil
-	})
 }
