@@ -85,8 +85,8 @@ type Probe struct {
 	Port  int    `yaml:"port" range:"1 65535"`
 	HTTP  string `yaml:"http" is:"request"`
 	HTTPS string `yaml:"https" is:"request"`
-	// Status is 0 if it is not set. Any status from 200 to 399 then passes.
-	Status  int    `yaml:"status" range:"100 599"`
+	// Status lists the codes that pass. If it is empty, any code from 200 to 399 passes.
+	Status  []int  `yaml:"status" range:"100 599"`
 	Verify  bool   `yaml:"verify"`
 	Command string `yaml:"command" is:"text"`
 }

@@ -75,7 +75,7 @@ func fieldsOf(t reflect.Type) []field {
 			key: tag("yaml"), index: f.Index, typ: f.Type, is: tag("is"), keys: tag("keys"), oneOf: strings.Fields(tag("oneof")),
 			defaultValue: tag("default"), appends: tag("merge") == "append", required: tag("need") != "", shorthand: tag("need") == "alone",
 		}
-		if f.Type.Kind() == reflect.Int {
+		if f.Type.Kind() == reflect.Int || f.Type == reflect.TypeFor[[]int]() {
 			if _, err := fmt.Sscan(tag("range"), &out.min, &out.max); err != nil {
 				panic(fmt.Sprintf("%s.%s needs a range tag", t, f.Name))
 			}

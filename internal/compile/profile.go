@@ -78,6 +78,7 @@ func (c *compiler) readiness(s stack.Settings) spec.Readiness {
 		in := s.Probes[name]
 		probe := field.Copy[spec.Probe](in)
 		probe.Name, probe.Path, probe.TLS, probe.Command = name, c.Code(in.HTTP+in.HTTPS), in.HTTPS != "", c.Code(in.Command)
+		probe.Status = in.Status
 		out.Probes = append(out.Probes, probe)
 	}
 	return out

@@ -67,19 +67,18 @@ func (p Prober) Probe(ctx context.Context, probe spec.Probe) error {
 		return failed.Err
 	}
 	defer response.Body.Close()
-	status := response.StatusCode
-	if status == probe.Status || (probe.Status == 0 && status >= 200 && status < 400) {
-		return nil
+	if !probe.Status.Accepts(response.StatusCode) {
+		return fmt.Errorf("HTTP status %d", response.StatusCode)
 	}
-	return fmt.Errorf("HTTP status %d", status)
+	return nil
 }
 
 func (p Prober) verify(state tls.ConnectionState) error {
 	options := x509.VerifyOptions{Intermediates: x509.NewCertPool(), DNSName: p.Address.String()}
 	if p.CAFile != "" {
 		options.Roots = x509.NewCertPool()
-		if text, err := textfile.ReadPEM(p.CAFile); err != nil || !options.Roots.AppendCertsFromPEM(text) {
-			return fault.Permanent("cannot read a certificate from SSL_CERT_FILE (%s)", p.CAFile).Try("point it at a PEM file, or unset it")
+		if err := textfile.AddCertFile(options.Roots, p.CAFile); err != nil {
+			return err
 		}
 	}
 	leaf := state.PeerCertificates[0]

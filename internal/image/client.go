@@ -46,8 +46,8 @@ func newClient(env session.Env, stallTimeout time.Duration) (*client, error) {
 		if err != nil {
 			return nil, err
 		}
-		if text, err := textfile.ReadPEM(path); err != nil || !roots.AppendCertsFromPEM(text) {
-			return nil, fault.Permanent("cannot read a certificate from SSL_CERT_FILE (%s)", path).Try("point it at a PEM file, or unset it")
+		if err := textfile.AddCertFile(roots, path); err != nil {
+			return nil, err
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}

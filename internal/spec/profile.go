@@ -108,6 +108,6 @@ type Probe struct {
 	Path    seal.Ref `json:"path,omitempty"`
 	TLS     bool     `json:"tls,omitempty"`
 	Verify  bool     `json:"verify,omitempty"`
-	Status  int      `json:"status,omitempty"`
+	Status  Statuses `json:"status,omitempty"`
 	Command seal.Ref `json:"command,omitempty"`
 }
