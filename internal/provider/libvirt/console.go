@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
 	golibvirt "github.com/digitalocean/go-libvirt"
@@ -14,40 +16,106 @@ import (
 	"github.com/drover-vm/drover/internal/shell"
 )
 
-// Console implements provider.Inspector. The log is a volume, so that it can be read from any host.
+// A machine's console log is a volume in its pool, so that it can be read from any host.
+// But SELinux does not let virtlogd write in a pool. On such a host, the log is a file in logFolder.
+
+// logFolder is where every policy lets virtlogd write. Its subfolder qemu would be slower to list,
+// because that has a file for each domain that the host has ever run.
+const logFolder = "/var/log/libvirt"
+
+// consoleBackups is how many rotated console logs virtlogd keeps by default. It rotates a log when it exceeds 2 MiB.
+const consoleBackups = 3
+
+// Console implements provider.Inspector.
 func (p *Provider) Console(ctx context.Context, m *record.Machine) ([]byte, error) {
 	if m.Adopted != nil {
-		return nil, fault.Permanent("%s was imported, so its console has no log", m.Hostname).Try("on the hypervisor, `sudo virsh console %s` shows the console itself", shell.Quote(m.Domain))
+		return nil, fault.Permanent("%s was imported, so its console has no log", m.Hostname).
+			Try("on the hypervisor, `sudo virsh console %s` shows the console itself", shell.Quote(m.Domain))
 	}
 	return withConn(ctx, p, p.quickTimeout, func(c *conn) ([]byte, error) {
-		vol, err := c.volume(record.Volume{Pool: m.Pool, Name: m.Console})
-		if err != nil {
-			return nil, ignoreMissing(err)
-		}
 		var log bytes.Buffer
-		if err := c.download(vol, &log); err != nil {
-			return nil, ignoreMissing(err)
-		}
-		if log.Len() > 0 {
-			return log.Bytes(), nil
-		}
-		if _, doc, err := c.domainConfig(m); err == nil && consolePath(doc) == fallbackConsole(m) {
-			return nil, fault.Permanent("the hypervisor's security policy keeps console logs out of the pool").
-				Try("read %s on the hypervisor", fallbackConsole(m))
-		}
-		return nil, nil
+		err := p.withConsoleLog(c, m, func(pool golibvirt.StoragePool, name string) error {
+			log.Reset()
+			vol, err := c.StorageVolLookupByName(pool, name)
+			if err != nil {
+				return ignoreMissingVolume(err)
+			}
+			return ignoreMissingVolume(c.download(vol, &log))
+		})
+		return log.Bytes(), ignoreMissing(err)
 	})
 }
 
+// removeConsoleLog deletes a machine's console log and the rotated copies, except the files that keep names.
+func (p *Provider) removeConsoleLog(c *conn, m *record.Machine, keep map[string]bool) error {
+	return ignoreMissing(p.withConsoleLog(c, m, func(pool golibvirt.StoragePool, name string) error {
+		if keep[name] {
+			return nil
+		}
+		names := []string{name}
+		for i := range consoleBackups {
+			names = append(names, fmt.Sprintf("%s.%d", name, i))
+		}
+		for _, name := range names {
+			vol, err := c.StorageVolLookupByName(pool, name)
+			if err == nil {
+				err = c.StorageVolDelete(vol, 0)
+			}
+			if err := ignoreMissingVolume(err); err != nil {
+				return fmt.Errorf("delete console log %s: %w", name, err)
+			}
+		}
+		return nil
+	}))
+}
+
+// withConsoleLog calls work with the pool and the name of a machine's console log.
+func (p *Provider) withConsoleLog(c *conn, m *record.Machine, work func(pool golibvirt.StoragePool, name string) error) error {
+	file, err := c.logOutsidePool(m)
+	if err != nil {
+		return err
+	}
+	if file != "" {
+		return p.withFolderPool(c, path.Dir(file), func(pool golibvirt.StoragePool) error { return work(pool, path.Base(file)) })
+	}
+	pool, err := c.StoragePoolLookupByName(m.Pool)
+	if err != nil {
+		return err
+	}
+	return work(pool, m.Console)
+}
+
+// logOutsidePool returns the path of a machine's console log, or "" if the log is in the machine's pool.
+func (c *conn) logOutsidePool(m *record.Machine) (string, error) {
+	_, doc, err := c.domainConfig(m)
+	if missing(err) { // someone may have undefined the domain, which leaves its log
+		if selinux, err := c.usesSELinux(); err != nil || !selinux {
+			return "", err
+		}
+		return path.Join(logFolder, m.Console), nil
+	}
+	if err != nil {
+		return "", err
+	}
+	// A log with another name is not Drover's. For example, an imported machine can have one.
+	if file := consolePath(doc); strings.HasPrefix(file, logFolder+"/") && strings.HasPrefix(path.Base(file), m.Console) {
+		return file, nil
+	}
+	return "", nil
+}
+
+// start starts a stopped domain, with its console log in a folder where virtlogd may write.
 func (c *conn) start(domain golibvirt.Domain, m *record.Machine) error {
-	err := c.DomainCreate(domain)
-	// SELinux lets virtlogd write only to its own folder, so move the console log there and try again.
-	// Drover then cannot read the log, but it is more important that the machine starts.
-	if errorCode(err) == golibvirt.ErrSystemError && strings.Contains(err.Error(), m.Console) {
-		err = c.redefine(m, domain, func(doc *libvirtxml.Domain) {
-			doc.Devices.Serials[0].Log.File, doc.Devices.Consoles = fallbackConsole(m), nil
-		})
-		if err == nil {
+	selinux, err := c.usesSELinux()
+	if err == nil && selinux {
+		err = c.moveConsoleLog(domain, m)
+	}
+	if err == nil {
+		err = c.DomainCreate(domain)
+	}
+	// SELinux also confines virtlogd on a host where libvirt's own support for SELinux is turned off.
+	if !selinux && errorCode(err) == golibvirt.ErrSystemError && strings.Contains(err.Error(), m.Console) {
+		if err = c.moveConsoleLog(domain, m); err == nil {
 			err = c.DomainCreate(domain)
 		}
 	}
@@ -57,11 +125,41 @@ func (c *conn) start(domain golibvirt.Domain, m *record.Machine) error {
 	return nil
 }
 
-func fallbackConsole(m *record.Machine) string { return "/var/log/libvirt/qemu/" + m.Console + ".log" }
+// moveConsoleLog points a domain's console log to logFolder, if the log is still the volume in the pool.
+func (c *conn) moveConsoleLog(domain golibvirt.Domain, m *record.Machine) error {
+	doc, err := c.describeDomain(domain, golibvirt.DomainXMLInactive)
+	if err != nil {
+		return err
+	}
+	if folder, name := path.Split(consolePath(doc)); name != m.Console || folder == logFolder+"/" {
+		return nil
+	}
+	return c.redefine(m, domain, func(doc *libvirtxml.Domain) {
+		doc.Devices.Serials[0].Log.File = path.Join(logFolder, m.Console)
+		// libvirt lists the first serial port again as a console, and would keep the old path from there.
+		doc.Devices.Consoles = slices.DeleteFunc(doc.Devices.Consoles, func(console libvirtxml.DomainConsole) bool {
+			return console.Target != nil && console.Target.Type == "serial"
+		})
+	})
+}
+
+// usesSELinux reports whether libvirt confines its guests with SELinux.
+func (c *conn) usesSELinux() (bool, error) {
+	model, _, err := c.NodeGetSecurityModel()
+	return slices.Equal(model, []int8{'s', 'e', 'l', 'i', 'n', 'u', 'x'}), err
+}
 
 func consolePath(doc *libvirtxml.Domain) string {
 	if serials := doc.Devices.Serials; len(serials) > 0 && serials[0].Log != nil {
 		return serials[0].Log.File
 	}
 	return ""
+}
+
+// ignoreMissingVolume is like ignoreMissing, but a missing pool is still an error.
+func ignoreMissingVolume(err error) error {
+	if errorCode(err) == golibvirt.ErrNoStorageVol {
+		return nil
+	}
+	return err
 }

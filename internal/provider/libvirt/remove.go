@@ -9,9 +9,6 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// consoleBackups is how many rotated console logs virtlogd keeps by default. It rotates a log when it exceeds 2 MiB.
-const consoleBackups = 3
-
 // Remove implements provider.Machines. It undefines the domain last, because the domain proves to a retry that the volumes are ours.
 func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Machine) error {
 	return p.do(ctx, p.slowTimeout, func(c *conn) error {
@@ -35,8 +32,8 @@ func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Mac
 		if foreign {
 			volumes = volumes[1:]
 		}
-		for i := range consoleBackups {
-			volumes = append(volumes, record.Volume{Pool: m.Pool, Name: fmt.Sprintf("%s.%d", m.Console, i)})
+		if err := p.removeConsoleLog(c, m, theirs); err != nil {
+			return err
 		}
 		for _, v := range volumes {
 			if theirs[v.Name] {
