@@ -61,7 +61,7 @@ type Work struct {
 }
 
 // PlanUp compares the request with the hypervisor, and checks that the changes are possible and allowed.
-// It first extends the stack's ttl, so that the stack does not expire because the plan failed.
+// It first extends the stack's ttl, so that the stack does not expire because the plan failed. It also creates or starts the pool.
 func (a *Activities) PlanUp(ctx context.Context, in Step) (Outline, error) {
 	return try(ctx, a, in.Run, "record", func(t *attempt) (Outline, error) {
 		hasTTL, err := a.extendTTL(ctx, t)
@@ -152,13 +152,13 @@ func (r *runState) work(p *plan.Plan) Work {
 	return work
 }
 
-func (t *attempt) planUp(ctx context.Context) (*plan.Plan, plan.Actual, error) {
-	actual, err := t.observe(ctx)
-	if err != nil {
-		return nil, actual, err
+func (t *attempt) planWithPoolsAsTheyAre(ctx context.Context) (p *plan.Plan, actual plan.Actual, err error) {
+	if actual, err = t.observe(ctx); err != nil {
+		p, err = plan.StartPoolsFirst(actual, err)
+	} else {
+		desired := plan.Desired{Stack: t.Stack, Texts: t.texts, Nonce: t.Workflow + t.ID, Options: t.Options}
+		p, err = t.planner.Up(ctx, desired, actual, t.reportImage)
 	}
-	desired := plan.Desired{Stack: t.Stack, Texts: t.texts, Nonce: t.Workflow + t.ID, Options: t.Options}
-	p, err := t.planner.Up(ctx, desired, actual, t.reportImage)
 	if err != nil {
 		return nil, actual, err
 	}

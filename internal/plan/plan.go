@@ -47,6 +47,7 @@ const (
 	Machine       Kind = "machine"
 	Network       Kind = "network"
 	Image         Kind = "image"
+	Pool          Kind = "pool"
 	Snapshot      Kind = "snapshot"
 	SecurityGroup Kind = "security-group"
 	// WholeStack is for a change that belongs to no single object, such as a change of the ttl.

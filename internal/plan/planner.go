@@ -47,14 +47,14 @@ func Up(desired Desired, actual Actual) (*Plan, error) {
 	p.draft.Next, p.plan.ImageLimits = p.plan.Record, p.draft.ImageLimits
 	// Stop at the first stage with errors: later ones would repeat them.
 	for _, stage := range []func(){
-		p.hooks.Begin, p.networks, p.selectReplacements, p.checkKey, p.machines, p.balance, p.checkIdentities, p.bases,
+		p.hooks.Begin, p.pools, p.networks, p.selectReplacements, p.checkKey, p.machines, p.balance, p.checkIdentities, p.bases,
 		p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.securityGroup, p.warnOfUnreadable,
 	} {
 		if stage(); p.draft.Refused() {
 			break
 		}
 	}
-	order := map[Kind]int{Snapshot: 0, Network: 1, SecurityGroup: 2, Image: 3, Machine: 4, WholeStack: 5}
+	order := map[Kind]int{Pool: 0, Snapshot: 1, Network: 2, SecurityGroup: 3, Image: 4, Machine: 5, WholeStack: 6}
 	slices.SortStableFunc(p.plan.Changes, func(a, b Change) int { return order[a.Kind] - order[b.Kind] })
 	return p.result()
 }

@@ -30,8 +30,8 @@ func SaveSnapshot(name string, state SnapshotState) (*Plan, error) {
 		seen := p.Survey.Machines[m.UUID]
 		// An interrupted save may have left the machine paused.
 		up := seen.Power == provider.Running || (seen.Power == provider.Paused && p.old.IncompleteSnapshot(name) != nil)
-		if why := state.Saved[m.UUID].Unsupported; why != "" {
-			p.refuse(fault.Permanent("%s cannot have a snapshot: %s", m.Hostname, why))
+		if why := state.Saved[m.UUID].Unsupported; why != nil {
+			p.refuse(fault.Permanent("%s cannot have a snapshot: %v", m.Hostname, why).Try("%s", fault.Remedy(why)))
 		} else if !up || !seen.Progress.Ready || len(seen.Unplugged) > 0 || p.old.Restoring != "" {
 			p.refuse(fault.Permanent("%s is not ready, and a snapshot needs every machine to be ready", m.Hostname).Try("run `drover up` first"))
 		}

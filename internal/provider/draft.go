@@ -34,6 +34,8 @@ type Draft struct {
 
 	// HostSubnets are subnets that a new network must avoid, beyond those of Survey.Networks. Planner.Begin may set them.
 	HostSubnets []UsedSubnet
+	// Pools are the storage pools that must be created or started. Planner.Begin may set them.
+	Pools []NeededPool
 	// ImageLimits has a limit for each upload whose size is not known yet. Planner.Finish may set them.
 	ImageLimits map[spec.Image]ImageLimit
 	// SecurityGroupChanges describes how the rules of Next.SecurityGroup change. Planner.Finish may set it.
@@ -43,6 +45,13 @@ type Draft struct {
 	warnings []string
 	// reported has the text of each problem and warning.
 	reported map[string]bool
+}
+
+// NeededPool is a storage pool that is not running.
+type NeededPool struct {
+	Name string
+	// NewFolder is where the pool will be created. It is empty if the pool exists.
+	NewFolder string
 }
 
 // UsedSubnet is a subnet that something else has.

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -45,4 +46,16 @@ func KeyLost(rec *record.Record) error {
 // PoolFull is the error for a step that failed because a pool has no space left.
 func PoolFull(name string, stepErr error) error {
 	return fault.Permanent("storage pool %q is full: %v", name, stepErr).Try("free some space in that pool, and run the command again")
+}
+
+// StoppedPools is the cause of a survey's error if pools of the stack's record are not running. It has their names.
+// The survey fails because the volumes in those pools would look deleted.
+type StoppedPools []string
+
+func (names StoppedPools) Error() string {
+	var parts []string
+	for _, name := range names {
+		parts = append(parts, fmt.Sprintf("storage pool %q is not running", name))
+	}
+	return strings.Join(parts, ", and ")
 }

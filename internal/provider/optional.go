@@ -25,8 +25,8 @@ type Snapshots interface {
 // Saved lists a machine's snapshots.
 type Saved struct {
 	Names []string
-	// Unsupported says why the machine cannot have snapshots, or is empty.
-	Unsupported string
+	// Unsupported says why the machine cannot have snapshots, or is nil. It may have a remedy.
+	Unsupported error
 }
 
 // SnapshotsOf returns the driver's Snapshots, or an error for the user if it has none.
@@ -35,6 +35,13 @@ func SnapshotsOf(d Driver) (Snapshots, error) {
 		return snapshots, nil
 	}
 	return nil, fault.Permanent("snapshot: only libvirt can save machines with their memory")
+}
+
+// Pools prepares storage pools. A pool belongs to no stack, so nothing removes it.
+type Pools interface {
+	// EnsurePool starts a pool, and first creates it if it is the default pool and does not exist. rec may be nil.
+	// If rec has volumes in the pool and the pool turns out to have none of them, EnsurePool fails and leaves it stopped.
+	EnsurePool(ctx context.Context, name string, rec *record.Record) error
 }
 
 // SecurityGroups manages a stack's own security group.

@@ -11,6 +11,7 @@ import (
 
 	golibvirt "github.com/digitalocean/go-libvirt"
 
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/transport"
 )
 
@@ -22,6 +23,8 @@ const maxConns = 8
 type conn struct {
 	*golibvirt.Libvirt
 	socket *watchedSocket
+	// virsh writes the commands in remedies.
+	virsh hostplan.Virsh
 	// discard says that the connection must be closed after this call, and not returned to the pool.
 	discard atomic.Bool
 }
@@ -113,7 +116,7 @@ func (p *Provider) dial(ctx context.Context) (*conn, error) {
 		return nil, err
 	}
 	socket := &watchedSocket{Conn: raw}
-	c := &conn{Libvirt: golibvirt.NewWithDialer(socket), socket: socket}
+	c := &conn{Libvirt: golibvirt.NewWithDialer(socket), socket: socket, virsh: hostplan.Virsh(p.uri)}
 	_, err = withWatchdog(ctx, c, p.quickTimeout, func(c *conn) (struct{}, error) {
 		return struct{}{}, c.ConnectToURI(golibvirt.QEMUSystem)
 	})

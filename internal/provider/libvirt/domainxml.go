@@ -57,6 +57,11 @@ func domainDoc(m provider.Machine, at HostInfo) (*libvirtxml.Domain, error) {
 			Mode: "maximum", Features: []libvirtxml.DomainCPUFeature{{Policy: "disable", Name: "mpx"}, {Policy: "disable", Name: "la57"}},
 		}
 	}
+	// libvirt gives the guest a new generation ID at each restore of a snapshot, and the guest then reseeds its random numbers.
+	// A fragment's <os> may choose a machine type that cannot have the device.
+	if fragment.OS == nil {
+		doc.GenID = &libvirtxml.DomainGenID{}
+	}
 	if m.Guest == stack.Ignition {
 		config := &libvirtxml.DomainSysInfoFWCfg{}
 		for _, key := range ignitionKeys {

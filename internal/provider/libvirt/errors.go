@@ -22,6 +22,9 @@ var transientCodes = []golibvirt.ErrorNumber{
 	golibvirt.ErrOperationAborted, golibvirt.ErrResourceBusy, golibvirt.ErrStorageVolExist, golibvirt.ErrNoStorageVol,
 }
 
+// accessCodes are the errors for a user who may not use libvirt, or may not make one call.
+var accessCodes = []golibvirt.ErrorNumber{golibvirt.ErrAuthFailed, golibvirt.ErrAuthUnavailable, golibvirt.ErrAuthCancelled, golibvirt.ErrAccessDenied}
+
 // transientMessages identify the other transient errors, which have the same codes as permanent ones.
 var transientMessages = []string{
 	"is already running", "is already active", "is not running", "is not active", "is still in use", "is still being allocated",
@@ -82,7 +85,7 @@ func classify(err error) error {
 		return permanent.Try("free some space on the hypervisor")
 	case mayBeTransient(err):
 		return err
-	case slices.Contains([]golibvirt.ErrorNumber{golibvirt.ErrAuthFailed, golibvirt.ErrAuthUnavailable, golibvirt.ErrAuthCancelled, golibvirt.ErrAccessDenied}, code):
+	case slices.Contains(accessCodes, code):
 		return permanent.Try(transport.JoinGroupRemedy)
 	case strings.Contains(text, "is already in use by interface"):
 		return permanent.Try("run the command again: Drover then picks another subnet, or explains the conflict")

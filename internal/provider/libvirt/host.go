@@ -64,7 +64,8 @@ func (p *Provider) host(c *conn) (hostplan.Host, error) {
 		return hostplan.Host{}, err
 	}
 	host := hostplan.Host{
-		Version:     fmt.Sprintf("libvirt %d.%d.%d", version/1000000, version/1000%1000, version%1000),
+		Virsh:       c.virsh,
+		Version:     versionText(version),
 		Accelerated: caps.accelerated, CPUs: int(cpus), Memory: int64(memory) << 10,
 	}
 	if host.FreeMemory, err = c.freeMemory(); err != nil {
@@ -76,6 +77,10 @@ func (p *Provider) host(c *conn) (hostplan.Host, error) {
 	}
 	host.Subnets = c.remoteSubnets()
 	return host, nil
+}
+
+func versionText(version uint64) string {
+	return fmt.Sprintf("libvirt %d.%d.%d", version/1000000, version/1000%1000, version%1000)
 }
 
 // freeMemory returns the host's free memory in bytes, including buffers and caches.

@@ -95,8 +95,7 @@ func TestPools(t *testing.T) {
 		check.Permanent(t, err, text)
 	}
 	refused("nowhere", `no storage pool "nowhere"`)
-	refused("small", `"small" is not running`)
-	l.virsh("pool-start", "small")
+	l.Must(l.libvirt.EnsurePool(t.Context(), "small", nil))
 	refused("small", "has 2MiB free")
 
 	const size = 64 << 20

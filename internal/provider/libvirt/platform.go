@@ -75,6 +75,6 @@ func (Platform) NetworkFiles(rec *record.Record, network *record.Network) ([]pro
 
 // MachineFiles implements provider.Previewer. It assumes KVM, and a pool in libvirt's usual folder.
 func (Platform) MachineFiles(m provider.Machine, seed []provider.File) ([]provider.File, error) {
-	text, err := DomainXML(m, HostInfo{Accelerated: true, Path: func(v record.Volume) string { return path.Join("/var/lib/libvirt/images", v.Name) }})
+	text, err := DomainXML(m, HostInfo{Accelerated: true, Path: func(v record.Volume) string { return path.Join(hostplan.ImagesFolder, v.Name) }})
 	return append([]provider.File{{Name: "domain.xml", Content: []byte(text)}}, seed...), err
 }

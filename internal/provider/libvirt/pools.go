@@ -11,15 +11,14 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
-	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/internal/shell"
 )
 
 // surveyStorage fills in a survey's Pools, Images and Overlays.
 func (p *Provider) surveyStorage(c *conn, query provider.Query, survey hostSurvey) error {
 	rec := cmp.Or(query.Record, &record.Record{})
 	recorded, owned := rec.Pools(), rec.OwnVolumes()
+	var stopped provider.StoppedPools
 	for _, name := range distinct(append(slices.Clone(recorded), query.Pool)) {
 		if name == "" {
 			continue
@@ -30,16 +29,26 @@ func (p *Provider) surveyStorage(c *conn, query provider.Query, survey hostSurve
 		}
 		exists := err == nil
 		if exists && !pool.Active && slices.Contains(recorded, name) {
-			return hostplan.PoolStopped(name) // otherwise its volumes would look deleted
+			stopped = append(stopped, name)
+			continue
 		}
 		if exists {
 			survey.host.AddPool(survey.Survey, name, pool)
+		} else if survey.host.PoolFolders, err = c.poolsByFolder(); err != nil {
+			return err
 		}
 		if err := checkPoolFolder(name, rec.Folders[name], owned, survey); err != nil {
 			return err
 		}
 	}
-	images := slices.Clone(query.Borrowed)
+	if len(stopped) > 0 {
+		var starts [][]string
+		for _, name := range stopped {
+			starts = append(starts, []string{"pool-start", name})
+		}
+		return fault.Permanent("%w", stopped).Try("run %s, or `drover up`", c.virsh.Script(starts...))
+	}
+	images := slices.DeleteFunc(slices.Clone(query.Borrowed), func(v record.Volume) bool { return !survey.host.Pools[v.Pool].Active })
 	for _, base := range rec.Bases {
 		if base.Complete {
 			images = append(images, base.Volume)
@@ -64,15 +73,14 @@ func (p *Provider) surveyStorage(c *conn, query provider.Query, survey hostSurve
 func checkPoolFolder(name, folder string, owned []record.Volume, survey hostSurvey) error {
 	inPool := slices.DeleteFunc(slices.Clone(owned), func(v record.Volume) bool { return v.Pool != name })
 	pool, exists := survey.host.Pools[name]
-	define := "pool-define-as " + shell.Quote(name) + " dir --target " + shell.Quote(cmp.Or(folder, "FOLDER")) + "; pool-start --build " + shell.Quote(name)
 	switch {
 	case len(inPool) == 0:
 	case !exists:
 		return fault.Permanent("storage pool %q, which holds the stack's volumes, is not defined, so Drover cannot see or remove them", name).
-			Try("define it again, even if its files are gone: on the hypervisor, run sudo virsh %s", shell.Quote(define))
+			Try("define it again, even if its files are gone: %s", survey.host.Virsh.DefinePool(name, cmp.Or(folder, "FOLDER")))
 	case folder != "" && pool.Folder != folder && !slices.ContainsFunc(inPool, survey.Has):
 		return fault.Permanent("storage pool %q now points to %s, and the stack's volumes are in %s", name, pool.Folder, folder).
-			Try("move the stack's files to the new folder, or point the pool back at the old one")
+			Try("move the stack's files to the new folder, or point the pool back at the old one with %s", survey.host.Virsh.Command("pool-edit", name))
 	}
 	return nil
 }
@@ -146,12 +154,8 @@ func (p *Provider) surveyPool(c *conn, name string) (provider.Pool, error) {
 	if err != nil {
 		return provider.Pool{}, err
 	}
-	text, err := c.StoragePoolGetXMLDesc(handle, 0)
+	doc, err := c.describePool(handle)
 	if err != nil {
-		return provider.Pool{}, err
-	}
-	var doc libvirtxml.StoragePool
-	if err := doc.Unmarshal(text); err != nil {
 		return provider.Pool{}, err
 	}
 	pool := provider.Pool{
@@ -169,4 +173,13 @@ func (p *Provider) surveyPool(c *conn, name string) (provider.Pool, error) {
 		pool.Volumes[v.Name] = true
 	}
 	return pool, err
+}
+
+func (c *conn) describePool(pool golibvirt.StoragePool) (*libvirtxml.StoragePool, error) {
+	text, err := c.StoragePoolGetXMLDesc(pool, 0)
+	if err != nil {
+		return nil, err
+	}
+	doc := &libvirtxml.StoragePool{}
+	return doc, doc.Unmarshal(text)
 }

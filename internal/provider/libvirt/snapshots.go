@@ -8,6 +8,7 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -17,6 +18,8 @@ const (
 	snapshotPrefix = "drover-"
 	// snapshotTimeout is long enough to write a large guest's memory to a slow disk. libvirt sends nothing until it has finished.
 	snapshotTimeout = 30 * time.Minute
+	// uefiSnapshotsSince is libvirt 10.10.0. Version 10.9.0 can save a UEFI machine, but does not restore or delete its variables correctly.
+	uefiSnapshotsSince = 10_010_000
 )
 
 var _ provider.Snapshots = (*Provider)(nil)
@@ -28,7 +31,11 @@ func (p *Provider) Saved(ctx context.Context, m *record.Machine) (provider.Saved
 		if err != nil {
 			return saved, ignoreMissing(err)
 		}
-		saved.Unsupported = whyNoSnapshots(doc)
+		version, err := c.ConnectGetLibVersion()
+		if err != nil {
+			return saved, err
+		}
+		saved.Unsupported = whyNoSnapshots(doc, version)
 		snapshots, _, err := c.DomainListAllSnapshots(domain, 1, 0)
 		for _, snapshot := range snapshots {
 			if name, ours := strings.CutPrefix(snapshot.Name, snapshotPrefix); ours {
@@ -39,20 +46,27 @@ func (p *Provider) Saved(ctx context.Context, m *record.Machine) (provider.Saved
 	})
 }
 
-// whyNoSnapshots says why a machine's state cannot be saved inside its disks, or returns "".
-func whyNoSnapshots(doc *libvirtxml.Domain) string {
-	if doc.OS.Firmware == "efi" || doc.OS.NVRam != nil {
-		return "libvirt cannot save its UEFI variables"
+// whyNoSnapshots says why a machine's state cannot be saved inside its disks, or returns nil. version is libvirt's.
+// A TPM is no obstacle: QEMU saves its state together with the memory.
+func whyNoSnapshots(doc *libvirtxml.Domain, version uint64) error {
+	switch nvram := doc.OS.NVRam; {
+	case (doc.OS.Firmware == "efi" || nvram != nil) && version < uefiSnapshotsSince:
+		return fault.Permanent("saving its UEFI variables needs libvirt 10.10 or later, and the hypervisor has %s", versionText(version)).
+			Try("upgrade libvirt, or use firmware: bios")
+	case nvram != nil && nvram.Format != "qcow2":
+		// libvirt copies the firmware's template as it is, and refuses to convert it.
+		return fault.Permanent("its UEFI variables are in a raw file, and libvirt can save them only in a qcow2 file").
+			Try("use firmware: bios, or give the hypervisor's firmware a qcow2 template and replace the machine: see \"Snapshots\" in docs/day-two.md")
 	}
 	for _, disk := range doc.Devices.Disks {
 		if disk.ReadOnly == nil && disk.Source != nil && (disk.Driver == nil || disk.Driver.Type != "qcow2") {
-			return "its disk " + disk.Target.Dev + " is not qcow2"
+			return fault.Permanent("its disk %s is not qcow2", disk.Target.Dev)
 		}
 	}
 	if len(doc.Devices.Hostdevs)+len(doc.Devices.Filesystems) > 0 {
-		return "it uses a host device or a shared folder"
+		return fault.Permanent("it uses a host device or a shared folder")
 	}
-	return ""
+	return nil
 }
 
 // Pause implements provider.Snapshots.

@@ -62,7 +62,7 @@ func planUp(ctx context.Context, desired plan.Desired) (*plan.Plan, error) {
 	defer p.Close()
 	actual, err := live.Observe(ctx, p.Store, p.Driver, desired.Stack)
 	if err != nil {
-		return nil, err
+		return plan.StartPoolsFirst(actual, err)
 	}
 	return (&live.Planner{Env: session.Current(), Images: p.Driver}).Up(ctx, desired, actual, nil)
 }

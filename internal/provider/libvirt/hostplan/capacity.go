@@ -44,10 +44,11 @@ func (p planner) checkCapacity() {
 	if memory == 0 {
 		return
 	}
-	pool := p.host.Pools[name]
-	p.Refuse(CheckSpace(name, pool, minSpace))
-	if disk > pool.Free {
-		p.Warn("the new disks can grow to %s, and pool %s has %s free: guests pause if it fills", provider.FormatSize(disk), name, provider.FormatSize(pool.Free))
+	if pool := p.host.Pools[name]; pool.Active { // only a running pool reports its free space
+		p.Refuse(CheckSpace(name, pool, minSpace))
+		if disk > pool.Free {
+			p.Warn("the new disks can grow to %s, and pool %s has %s free: guests pause if it fills", provider.FormatSize(disk), name, provider.FormatSize(pool.Free))
+		}
 	}
 	if memory > host.FreeMemory {
 		p.Warn("the machines to start have %s of memory, and the hypervisor has %s free: reduce memory or count", provider.FormatSize(memory), provider.FormatSize(host.FreeMemory))
@@ -59,18 +60,15 @@ func (p planner) checkCapacity() {
 
 // Findings returns the host's part of `drover doctor`: KVM, free memory, and the pool.
 func (h *Host) Findings(pool string) []provider.Finding {
-	// With less free space or memory than this, even one ordinary guest may not fit.
-	const lowSpace, lowMemory = 5 << 30, 1 << 30
+	// With less free memory than this, even one ordinary guest may not fit.
+	const lowMemory = 1 << 30
 
 	kvm := provider.Finding{Check: "KVM", Level: provider.OK, Detail: english.Plural(h.CPUs, "CPU", "CPUs")}
 	if !h.Accelerated {
 		kvm.Level, kvm.Detail, kvm.Remedy = provider.Warning, "not available, so guests are emulated and slow", enableKVM
 	}
 	findings := []provider.Finding{kvm, checkFree("memory", "", h.FreeMemory, lowMemory, "stop some guests")}
-	if err := h.CheckPool(pool); err != nil {
-		return append(findings, provider.Problems("pool", err)...)
-	}
-	return append(findings, checkFree("pool", pool+" has ", h.Pools[pool].Free, lowSpace, "free some space, or set libvirt.pool to another pool"))
+	return append(findings, h.poolFindings(pool)...)
 }
 
 func checkFree(check, subject string, free, low int64, remedy string) provider.Finding {

@@ -17,6 +17,7 @@ var Capabilities = provider.Capabilities{Pools: true, Overlays: true, ResolvesHo
 
 // Host holds the part of a survey that is specific to libvirt. It implements provider.Details.
 type Host struct {
+	Virsh   Virsh
 	Version string
 	// Accelerated says that guests run on KVM and are not emulated.
 	Accelerated bool
@@ -27,6 +28,8 @@ type Host struct {
 	Subnets map[netip.Prefix]string
 	// Pools holds the pools that the query asked for, by name. A pool that does not exist is left out.
 	Pools map[string]provider.Pool
+	// PoolFolders has every pool, by folder. It is set only if a pool that the query asked for does not exist.
+	PoolFolders map[string]FolderOwner
 	// Domains has each machine of the record, by UUID.
 	Domains map[string]Domain
 }
@@ -93,7 +96,7 @@ type planner struct {
 func (h *Host) Planner(d *provider.Draft) provider.Planner { return planner{d, h} }
 
 func (p planner) Begin() {
-	p.Refuse(p.host.CheckPool(p.Stack.Target.Pool))
+	p.planPool()
 	p.HostSubnets = p.interfaceSubnets()
 }
 

@@ -21,9 +21,23 @@ type host struct {
 	Networks map[string]provider.Network
 }
 
-func TestARemedyQuotesThePoolsName(t *testing.T) {
-	check.Permanent(t, hostplan.PoolStopped("fast disks"), "virsh pool-start 'fast disks'")
-	check.Permanent(t, (&hostplan.Host{}).CheckPool("fast disks"), `pool-define-as '\''fast disks'\'' dir`)
+func TestVirshCommandsNameTheURIAndQuoteTheirWords(t *testing.T) {
+	virsh := hostplan.Virsh("qemu+ssh://kvm1/system?keyfile=/k&no_verify=1")
+	check.Equal(t, "one command", virsh.Command("pool-start", "fast disks"), "`virsh -c 'qemu+ssh://kvm1/system?keyfile=/k&no_verify=1' pool-start 'fast disks'`")
+}
+
+func TestANewPoolGetsAFolderThatNoOtherPoolHas(t *testing.T) {
+	const images = hostplan.ImagesFolder
+	type owners = map[string]hostplan.FolderOwner
+	for want, taken := range map[string]owners{
+		images:                    {"/srv": {Pool: "srv", Type: "dir"}},
+		images + "/default":       {images: {Pool: "images", Type: "dir"}},
+		"set libvirt.pool to nfs": {images: {Pool: "nfs", Type: "netfs"}},
+		"set libvirt.pool to two": {images: {Pool: "one", Type: "dir"}, images + "/default": {Pool: "two", Type: "dir"}},
+	} {
+		folder, err := hostplan.NewPoolFolder("default", taken)
+		check.Equal(t, "the folder or the remedy", folder+fault.Remedy(err), want)
+	}
 }
 
 func TestPreflight(t *testing.T) {
@@ -41,8 +55,8 @@ func TestPreflight(t *testing.T) {
 	}{
 		{host: func(*host) {}},
 		{host: func(s *host) { s.Networks["idle"] = provider.Network{Subnets: []netip.Prefix{wide}} }},
-		{host: func(s *host) { clear(s.Pools) }, refusal: `no storage pool "default"`},
-		{host: pool(func(p *provider.Pool) { p.Active = false }), refusal: "is not running"},
+		{host: func(s *host) { clear(s.Pools) }},
+		{host: pool(func(p *provider.Pool) { p.Active, p.Free = false, 0 })},
 		{host: pool(func(p *provider.Pool) { p.Type, p.Files = "logical", false }), refusal: "of type logical"},
 		{host: pool(func(p *provider.Pool) { p.Free = 1 << 20 }), refusal: "has 1MiB free, and needs 32MiB"},
 		{host: pool(func(p *provider.Pool) { p.Free = 30 << 30 }), warning: "can grow to 40GiB, and pool default has 30GiB free"},

@@ -2,35 +2,93 @@ package hostplan
 
 import (
 	"fmt"
+	"path"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/shell"
 )
 
-// CheckPool returns an error if the pool cannot hold machines.
-func (h *Host) CheckPool(name string) error {
-	switch pool, ok := h.Pools[name]; {
-	case !ok:
-		folder := "/var/lib/libvirt/images"
-		if name != "default" {
-			folder += "/" + name // two pools cannot share a folder
-		}
-		define := fmt.Sprintf("pool-define-as %[1]s dir --target %[2]s; pool-start --build %[1]s; pool-autostart %[1]s", shell.Quote(name), shell.Quote(folder))
-		return fault.Permanent("the hypervisor has no storage pool %q", name).
-			Try("set libvirt.pool to an existing pool, or create this one on the hypervisor: sudo virsh %s", shell.Quote(define))
-	case !pool.Active:
-		return PoolStopped(name)
-	case !pool.Files:
-		return fault.Permanent("storage pool %q is of type %s, which cannot hold overlays", name, pool.Type).
-			Try("set libvirt.pool to a pool of type dir, fs or netfs")
+const (
+	// DefaultPool is the only pool that Drover creates.
+	DefaultPool = "default"
+	// ImagesFolder is libvirt's usual folder for volumes. SELinux and AppArmor let QEMU use the files in it and below it.
+	ImagesFolder = "/var/lib/libvirt/images"
+)
+
+// FolderOwner is the pool that has a folder.
+type FolderOwner struct{ Pool, Type string }
+
+// NewPoolFolder chooses the folder for a new pool. libvirt does not let two pools share one.
+func NewPoolFolder(name string, owners map[string]FolderOwner) (string, error) {
+	owner, taken := owners[ImagesFolder]
+	if name == DefaultPool && (!taken || owner.Pool == name) {
+		return ImagesFolder, nil
 	}
-	return nil
+	// A pool of another type mounts a file system on its folder, which would hide a new folder inside it.
+	if !taken || owner.Type == "dir" {
+		folder := path.Join(ImagesFolder, name)
+		if owner, taken = owners[folder]; !taken || owner.Pool == name {
+			return folder, nil
+		}
+	}
+	return "", fault.Permanent("the hypervisor has no storage pool %q, and pool %q has the folder that it would get", name, owner.Pool).
+		Try("set libvirt.pool to %s", owner.Pool)
 }
 
-// PoolStopped is the error for a pool that is needed and not running.
+// checkPool returns an error if the pool cannot hold machines. The result is nil if the pool is already running.
+func (h *Host) checkPool(name string) (*provider.NeededPool, error) {
+	pool, exists := h.Pools[name]
+	switch {
+	case exists && !pool.Files:
+		return nil, fault.Permanent("storage pool %q is of type %s, which cannot hold overlays", name, pool.Type).
+			Try("set libvirt.pool to a pool of type dir, fs or netfs: %s lists them", h.Virsh.Command("pool-list", "--all", "--type", "dir,fs,netfs"))
+	case exists && pool.Active:
+		return nil, nil
+	case exists:
+		return &provider.NeededPool{Name: name}, nil
+	}
+	folder, err := NewPoolFolder(name, h.PoolFolders)
+	if err != nil {
+		return nil, err
+	}
+	if name != DefaultPool {
+		return nil, fault.Permanent("the hypervisor has no storage pool %q", name).
+			Try("set libvirt.pool to an existing pool, or create this one: %s", h.Virsh.DefinePool(name, folder))
+	}
+	return &provider.NeededPool{Name: name, NewFolder: folder}, nil
+}
+
+// planPool checks the stack's pool, and plans to create or start it if necessary.
+func (p planner) planPool() {
+	needed, err := p.host.checkPool(p.Stack.Target.Pool)
+	if p.Refuse(err); needed != nil {
+		p.Pools = append(p.Pools, *needed)
+	}
+}
+
+// poolFindings returns the pool's part of `drover doctor`.
+func (h *Host) poolFindings(name string) []provider.Finding {
+	// With less free space than this, even one ordinary guest may not fit.
+	const lowSpace = 5 << 30
+
+	finding := provider.Finding{Check: "pool", Level: provider.OK}
+	switch needed, err := h.checkPool(name); {
+	case err != nil:
+		return provider.Problems("pool", err)
+	case needed == nil:
+		finding = checkFree("pool", name+" has ", h.Pools[name].Free, lowSpace, "free some space, or set libvirt.pool to another pool")
+	case needed.NewFolder == "":
+		finding.Detail = name + " is stopped: `drover up` starts it"
+	default:
+		finding.Detail = fmt.Sprintf("%s does not exist yet: `drover up` creates it in %s", name, needed.NewFolder)
+	}
+	return []provider.Finding{finding}
+}
+
+// PoolStopped is the error for a pool that an import must read, and that is not running.
 func PoolStopped(name string) error {
-	return fault.Permanent("storage pool %q is not running", name).Try("on the hypervisor, run `sudo virsh pool-start %s`", shell.Quote(name))
+	return fault.Permanent("%w", provider.StoppedPools{name}).Try("on the hypervisor, run `sudo virsh pool-start %s`", shell.Quote(name))
 }
 
 // CheckSpace refuses an upload that the pool has no room for.
@@ -42,12 +100,12 @@ func CheckSpace(name string, pool provider.Pool, need int64) error {
 		Try("free some space, or set libvirt.pool to another pool")
 }
 
-// checkBorrowedImages refuses an image that names a volume which the pool does not have.
+// checkBorrowedImages refuses an image that names a volume which the pool does not have. It can check only a running pool.
 func (p planner) checkBorrowedImages() {
 	for _, base := range p.Next.Bases {
-		if base.Borrowed && !base.Complete {
+		if base.Borrowed && !base.Complete && p.host.Pools[base.Volume.Pool].Active {
 			p.Refuse(fault.Permanent("image: pool %s has no volume %q", base.Volume.Pool, base.Volume.Name).
-				Try("on the hypervisor, `sudo virsh vol-list %s` lists the volumes", shell.Quote(base.Volume.Pool)))
+				Try("%s lists the volumes", p.host.Virsh.Command("vol-list", base.Volume.Pool)))
 		}
 	}
 }
