@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/activity"
 )
 
+// heartbeatInterval is how often a step offers a heartbeat. The worker's options say how often the SDK sends one.
 const heartbeatInterval = 500 * time.Millisecond
 
 // Status is what a step reports in its heartbeats.
@@ -42,6 +43,12 @@ func try[T any](ctx context.Context, a *Activities, run Run, object string, work
 	}
 	defer release()
 	t.runState = state
+	// A cancelled workflow does not wait for an attempt that has timed out. The stack must stay locked until that attempt has stopped.
+	if activity.IsActivity(ctx) && activity.GetInfo(ctx).ActivityType.Name == "Unlock" {
+		if err := a.busy.awaitFree(ctx, run.Workflow+" "); err != nil {
+			return result, err
+		}
+	}
 	unlock, err := a.busy.lock(ctx, run.Workflow+" "+object)
 	if err != nil {
 		return result, err

@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"strings"
 	"sync"
 )
 
@@ -27,4 +28,23 @@ func (l *keyedLock) lock(ctx context.Context, key string) (unlock func(), err er
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// awaitFree returns once no key with the prefix is locked.
+func (l *keyedLock) awaitFree(ctx context.Context, prefix string) error {
+	for waited := true; waited; {
+		waited = false
+		for key, released := range l.held.Range {
+			if !strings.HasPrefix(key.(string), prefix) {
+				continue
+			}
+			select {
+			case <-released.(chan struct{}):
+				waited = true
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
 }

@@ -62,12 +62,16 @@ func Register(w sdkworker.Registry, config Config) error {
 	return nil
 }
 
-// TemporalOptions returns the options that Drover's own workers have. Start from them for a worker that you give to [Register].
+// A step's heartbeats carry its progress to the server, and their answers tell it of a cancellation.
+// They are free on the embedded engine, but Temporal Cloud bills each one and counts it against a rate limit.
+const embeddedHeartbeatInterval, sharedHeartbeatInterval = time.Second, 10 * time.Second
+
+// TemporalOptions returns the options that `drover worker` has. Start from them for a worker that you give to [Register].
 func TemporalOptions() sdkworker.Options {
 	return sdkworker.Options{
-		// These two limit how long it takes to notice a lost worker or a cancellation.
+		// This limits how long a workflow waits for a lost worker.
 		StickyScheduleToStartTimeout: time.Second,
-		MaxHeartbeatThrottleInterval: time.Second,
+		MaxHeartbeatThrottleInterval: sharedHeartbeatInterval,
 		// When the worker stops, running steps get this long to finish. Another worker retries those that do not.
 		WorkerStopTimeout: 5 * time.Second,
 		// A busy host can delay a workflow task for longer than the default of one second.

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"time"
 
 	sdkworker "go.temporal.io/sdk/worker"
 
@@ -35,7 +36,10 @@ func Run(ctx context.Context, options Options) error {
 	defer conn.Close()
 	interrupt := make(chan any, 1)
 	defer context.AfterFunc(ctx, func() { interrupt <- context.Cause(ctx) })()
-	return newWorker(&temporalEngine{conn: conn}, registry.Open).Run(interrupt)
+	err = newWorker(&temporalEngine{conn: conn}, registry.Open).Run(interrupt)
+	// Let the interrupted steps report their end. Otherwise another worker would get them only after their heartbeat timeout.
+	time.Sleep(time.Second)
+	return err
 }
 
 // Embedded returns the function that starts the embedded engine's worker. It is only for Drover's own main package.
@@ -49,7 +53,12 @@ func Embedded(open provider.Opener) func(context.Context, *engine.Connection) (s
 }
 
 func newWorker(e *temporalEngine, open provider.Opener) sdkworker.Worker {
-	w := sdkworker.New(e.conn.Client, e.conn.TaskQueue, TemporalOptions())
+	options := TemporalOptions()
+	if !e.conn.Shared {
+		options.MaxHeartbeatThrottleInterval = embeddedHeartbeatInterval
+		options.Interceptors = append(options.Interceptors, workflows.Embedded(time.Now()))
+	}
+	w := sdkworker.New(e.conn.Client, e.conn.TaskQueue, options)
 	workflows.Register(w)
 	w.RegisterActivity(activities.New(e, open))
 	return w

@@ -15,7 +15,6 @@ const (
 	manyAttempts = 150
 	fewAttempts  = 12
 
-	heartbeatTimeout = 3 * time.Second
 	// longestAttempt allows for a large image on a slow link. Heartbeats detect a lost worker much sooner.
 	longestAttempt = 24 * time.Hour
 )
@@ -31,31 +30,40 @@ type step struct {
 	attempts int32
 }
 
-func (s step) options(ctx workflow.Context) workflow.Context {
-	if s.attempts == 0 {
-		s.attempts = manyAttempts
+// execute runs a step to its end, and returns the future of its last activity. It starts a new activity after each missed heartbeat.
+func (s step) execute(ctx workflow.Context, start func(workflow.Context) workflow.Future) workflow.Future {
+	attempts, policy := cmp.Or(s.attempts, manyAttempts), heartbeatPolicyOf(ctx)
+	for timeout := policy.first; ; attempts-- {
+		scheduled := workflow.Now(ctx)
+		result := start(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+			Summary:             cmp.Or(s.summary, s.name),
+			StartToCloseTimeout: longestAttempt,
+			HeartbeatTimeout:    timeout,
+			// Otherwise the lock could be released while the step still changes things.
+			WaitForCancellation: true,
+			RetryPolicy: &temporal.RetryPolicy{
+				InitialInterval: 500 * time.Millisecond, MaximumInterval: 2 * time.Second, MaximumAttempts: attempts,
+				NonRetryableErrorTypes: []string{heartbeatFailure},
+			},
+		}))
+		if !missedHeartbeat(result.Get(ctx, nil)) || attempts == 1 || ctx.Err() != nil {
+			return result
+		}
+		timeout = policy.after(timeout, scheduled)
 	}
-	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		Summary:             cmp.Or(s.summary, s.name),
-		StartToCloseTimeout: longestAttempt,
-		HeartbeatTimeout:    heartbeatTimeout,
-		// Otherwise the lock could be released while the step still changes things.
-		WaitForCancellation: true,
-		RetryPolicy: &temporal.RetryPolicy{
-			InitialInterval: 500 * time.Millisecond, MaximumInterval: 2 * time.Second, MaximumAttempts: s.attempts,
-		},
-	})
 }
 
 // do runs a step that has no result.
 func do[In any](ctx workflow.Context, s step, activity func(context.Context, In) error, in In) error {
-	return s.annotate(ctx, workflow.ExecuteActivity(s.options(ctx), activity, in).Get(ctx, nil))
+	result := s.execute(ctx, func(ctx workflow.Context) workflow.Future { return workflow.ExecuteActivity(ctx, activity, in) })
+	return s.annotate(ctx, result.Get(ctx, nil))
 }
 
 // get runs a step and returns its result.
 func get[In, Out any](ctx workflow.Context, s step, activity func(context.Context, In) (Out, error), in In) (Out, error) {
 	var out Out
-	err := workflow.ExecuteActivity(s.options(ctx), activity, in).Get(ctx, &out)
+	result := s.execute(ctx, func(ctx workflow.Context) workflow.Future { return workflow.ExecuteActivity(ctx, activity, in) })
+	err := result.Get(ctx, &out)
 	return out, s.annotate(ctx, err)
 }
 

@@ -4,7 +4,7 @@ import "go.temporal.io/sdk/workflow"
 
 const (
 	// A large stack's machines start in waves. A hypervisor creates only a few at a time, and each step that
-	// is queued there sends a heartbeat every second.
+	// is queued there sends heartbeats.
 	waveSize    = 16
 	wavesAtOnce = 2
 

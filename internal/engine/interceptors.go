@@ -5,21 +5,26 @@ import (
 	"time"
 
 	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/activity"
 	"google.golang.org/grpc"
 )
 
 // Interceptors is a dial option for every connection to Temporal. It changes two things for which the SDK has no setting.
 var Interceptors = grpc.WithChainUnaryInterceptor(extendHeartbeats, shortenFirstPage)
 
-// heartbeatCallTimeout is longer than a step's heartbeat timeout, so that the server decides when a step is lost.
-const heartbeatCallTimeout = 10 * time.Second
+// minHeartbeatCallTimeout is the least time that a heartbeat call gets.
+const minHeartbeatCallTimeout = 10 * time.Second
 
-// extendHeartbeats gives a heartbeat call more time. Without it, the SDK waits only one second, until the next heartbeat is due,
-// and then cancels the step.
+// extendHeartbeats gives a heartbeat call at least the step's heartbeat timeout, so that the server decides when a step is lost.
+// Without it, the SDK waits only until the next heartbeat is due, and then cancels the step.
 func extendHeartbeats(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	if method == workflowservice.WorkflowService_RecordActivityTaskHeartbeat_FullMethodName {
+		timeout := minHeartbeatCallTimeout
+		if activity.IsActivity(ctx) {
+			timeout = max(timeout, activity.GetInfo(ctx).HeartbeatTimeout)
+		}
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), heartbeatCallTimeout)
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), timeout)
 		defer cancel()
 	}
 	return invoke(ctx, method, request, reply, conn, options...)

@@ -24,6 +24,8 @@ const (
 	// A task that reaches stuckAttempt counts as stuck even if no failure was recorded. A worker reports only the failure of a
 	// task's first attempt. If that attempt was lost, the later ones just time out.
 	stuckAttempt = 4
+	// slowTaskCode is in the SDK's error for a task that took too long. A starved worker causes it, and the history is fine.
+	slowTaskCode = "[TMPRL1101]"
 )
 
 // Stall says why a run makes no progress.
@@ -107,6 +109,9 @@ func (c *Connection) replayFailure(ctx context.Context, execution *common.Workfl
 			return "its steps differ from those of this version"
 		case enums.WORKFLOW_TASK_FAILED_CAUSE_WORKFLOW_WORKER_UNHANDLED_FAILURE:
 			line, _, _ := strings.Cut(failed.GetFailure().GetMessage(), "\n")
+			if strings.Contains(line, slowTaskCode) {
+				return ""
+			}
 			return fmt.Sprintf("the worker said %.120q", line)
 		}
 	}

@@ -11,11 +11,11 @@ import (
 )
 
 func TestSlowCrashes(t *testing.T) {
-	wantPromptRecovery(t, newCrashTest(t).runRounds(t, 100, upAndDown))
+	wantRecovery(t, embeddedRecovery, newCrashTest(t).runRounds(t, 100, upAndDown))
 }
 
 func TestSlowCrashesOnDayTwo(t *testing.T) {
-	wantPromptRecovery(t, newCrashTest(t).runRounds(t, 5, everyOperation))
+	wantRecovery(t, embeddedRecovery, newCrashTest(t).runRounds(t, 5, everyOperation))
 }
 
 func TestSlowCrashesDuringAnExpiry(t *testing.T) {
@@ -41,7 +41,10 @@ func TestSlowCrashesDuringAnExpiry(t *testing.T) {
 	}
 }
 
-func wantPromptRecovery(t *testing.T, delays []time.Duration) {
+// Work continues within a step's first heartbeat timeout, and two seconds.
+const embeddedRecovery, sharedRecovery = 5 * time.Second, 22 * time.Second
+
+func wantRecovery(t *testing.T, limit time.Duration, delays []time.Duration) {
 	t.Helper()
 	total := len(delays)
 	if delays = slices.DeleteFunc(delays, func(d time.Duration) bool { return d == 0 }); len(delays) == 0 {
@@ -50,7 +53,7 @@ func wantPromptRecovery(t *testing.T, delays []time.Duration) {
 	slices.Sort(delays)
 	worst := delays[len(delays)-1]
 	t.Logf("%d of %d faults interrupted a step; work continued after %s (median) and %s (worst)", len(delays), total, delays[len(delays)/2], worst)
-	if worst > 5*time.Second {
+	if worst > limit {
 		t.Errorf("work continued only after %s", worst)
 	}
 }

@@ -79,11 +79,15 @@ func (u *user) delayAfter(moment time.Time) (longest time.Duration) {
 		runs := map[string]*history.History{}
 		u.readRun(conn, info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId(), runs)
 		for _, run := range runs {
+			missed := false
 			for _, event := range run.Events {
 				scheduled := event.GetActivityTaskStartedEventAttributes().GetScheduledEventId() + event.GetWorkflowTaskTimedOutEventAttributes().GetScheduledEventId()
-				if scheduled > 0 && run.Events[scheduled-1].GetEventTime().AsTime().Before(moment) {
+				// After a missed heartbeat, the workflow's next task schedules the step again.
+				retried := missed && event.GetWorkflowTaskCompletedEventAttributes() != nil
+				if retried || scheduled > 0 && run.Events[scheduled-1].GetEventTime().AsTime().Before(moment) {
 					longest = max(longest, event.GetEventTime().AsTime().Sub(moment))
 				}
+				missed = missed && !retried || event.GetActivityTaskTimedOutEventAttributes() != nil
 			}
 		}
 	}

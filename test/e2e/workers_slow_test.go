@@ -12,6 +12,7 @@ import (
 )
 
 func (o sharedSetup) testKill(t *testing.T) {
+	t.Run("a live worker sends few heartbeats, and can be cancelled", o.testHeartbeats)
 	m := o.newTeam(t)
 	up, downloader := m.upToTheDownload()
 	downloader.kill()
@@ -21,7 +22,31 @@ func (o sharedSetup) testKill(t *testing.T) {
 	close(m.gate)
 	t.Log(up.wait().expect(0, "Stack team is ready"))
 	m.wantInventoryThenDown()
-	wantPromptRecovery(t, []time.Duration{delay})
+	wantRecovery(t, sharedRecovery, []time.Duration{delay})
+}
+
+// testHeartbeats holds a step for 25 seconds, and then cancels it.
+func (o sharedSetup) testHeartbeats(t *testing.T) {
+	m, before := o.newTeam(t), objects(t)
+	up, _ := m.upToTheDownload()
+	conn := m.connect()
+	defer conn.Close()
+	heartbeats := map[time.Time]bool{}
+	for until := time.Now().Add(25 * time.Second); time.Now().Before(until); time.Sleep(200 * time.Millisecond) {
+		for _, step := range check.Must(conn.Client.DescribeWorkflowExecution(t.Context(), teamRun, ""))(t).GetPendingActivities() {
+			if step.GetHeartbeatDetails() != nil {
+				heartbeats[step.GetLastHeartbeatTime().AsTime()] = true
+			}
+		}
+	}
+	check.Equal(t, "heartbeats", len(heartbeats), 3)
+	check.Equal(t, "downloads, after the first", len(m.asked), 0)
+
+	check.NoError(t, up.cmd.Process.Signal(syscall.SIGINT))
+	asked := time.Now()
+	up.wait().expect(130, "Cancelled")
+	t.Logf("the run ended %s after Ctrl-C", time.Since(asked))
+	wantObjects(t, before)
 }
 
 func (o sharedSetup) testShutdown(t *testing.T) {
@@ -52,6 +77,7 @@ func (o sharedSetup) testShutdown(t *testing.T) {
 		asked := time.Now()
 		downloader.wait().expect(0)
 		t.Logf("it exited after %s", time.Since(asked))
+		eventually(t, 10*time.Second, "the other worker downloads, before any heartbeat timeout", func() bool { return len(m.asked) > 0 })
 		close(m.gate)
 		up.wait().expect(0)
 		check.Equal(t, "the step was repeated", retries(m) > 0, true)
@@ -94,5 +120,5 @@ func (o sharedSetup) testRandomKills(t *testing.T) {
 			m.workers[victim] = o.startWorker(t)
 		}
 	}
-	wantPromptRecovery(t, delays)
+	wantRecovery(t, sharedRecovery, delays)
 }

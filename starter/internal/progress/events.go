@@ -29,6 +29,12 @@ func (f *follower) apply(ctx context.Context, s *source, event *history.HistoryE
 	switch event.GetEventType() {
 	case enums.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED:
 		f.scheduled(s, event, summary)
+	case enums.EVENT_TYPE_ACTIVITY_TASK_STARTED:
+		started := event.GetActivityTaskStartedEventAttributes()
+		if step, shown := s.pending[started.GetScheduledEventId()]; shown {
+			step.attempts += int(started.GetAttempt())
+			s.pending[started.GetScheduledEventId()] = step
+		}
 	case enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED:
 		done := event.GetActivityTaskCompletedEventAttributes()
 		f.completed(s.pending[done.GetScheduledEventId()], done.GetResult(), at)
@@ -36,7 +42,7 @@ func (f *follower) apply(ctx context.Context, s *source, event *history.HistoryE
 	case enums.EVENT_TYPE_ACTIVITY_TASK_FAILED:
 		f.ended(s, event.GetActivityTaskFailedEventAttributes().GetScheduledEventId(), Failed, at)
 	case enums.EVENT_TYPE_ACTIVITY_TASK_TIMED_OUT:
-		f.ended(s, event.GetActivityTaskTimedOutEventAttributes().GetScheduledEventId(), Failed, at)
+		f.timedOut(s, event.GetActivityTaskTimedOutEventAttributes(), at)
 	case enums.EVENT_TYPE_ACTIVITY_TASK_CANCELED:
 		f.ended(s, event.GetActivityTaskCanceledEventAttributes().GetScheduledEventId(), Cancelled, at)
 	case enums.EVENT_TYPE_TIMER_STARTED:
@@ -70,7 +76,15 @@ func (f *follower) scheduled(s *source, event *history.HistoryEvent, summary str
 		return
 	}
 	scheduled := event.GetActivityTaskScheduledEventAttributes()
-	step := pendingStep{row: s.machine, activityID: scheduled.GetActivityId(), activity: scheduled.GetActivityType().GetName(), since: time.Now()}
+	call := summary + scheduled.GetInput().String()
+	if step, again := s.missed[call]; again {
+		delete(s.missed, call)
+		step.activityID = scheduled.GetActivityId()
+		s.pending[event.GetEventId()] = step
+		f.edit(step.row, func(r *Row) { r.Attempt, r.Retry = step.attempts+1, workerSilent })
+		return
+	}
+	step := pendingStep{row: s.machine, call: call, activityID: scheduled.GetActivityId(), activity: scheduled.GetActivityType().GetName(), since: time.Now()}
 	if s.machine == "" {
 		step.row = f.stackRow()
 		if outcome := outcomes[step.activity]; outcome != "" {
@@ -132,6 +146,17 @@ func (f *follower) ended(s *source, scheduledID int64, state State, at time.Time
 		f.edit(step.row, func(r *Row) { *r = *step.previous })
 	}
 	delete(s.pending, scheduledID)
+}
+
+// timedOut ends a step, unless the server has left its retry to the workflow. The workflow then schedules the step again.
+func (f *follower) timedOut(s *source, timeout *history.ActivityTaskTimedOutEventAttributes, at time.Time) {
+	id := timeout.GetScheduledEventId()
+	if step, shown := s.pending[id]; shown && timeout.GetRetryState() == enums.RETRY_STATE_NON_RETRYABLE_FAILURE {
+		s.missed[step.call] = step
+		delete(s.pending, id)
+		return
+	}
+	f.ended(s, id, Failed, at)
 }
 
 func (f *follower) completed(step pendingStep, result *common.Payloads, at time.Time) {

@@ -55,6 +55,8 @@ type source struct {
 	machine string
 	// pending has the running activities, by the ID of the event that scheduled each.
 	pending map[int64]pendingStep
+	// missed has the steps that missed a heartbeat and are not yet scheduled again, by their calls.
+	missed map[string]pendingStep
 }
 
 // Follow reports a run's rows until the run or ctx ends. It returns how long the steps took.
@@ -72,7 +74,7 @@ func Follow(ctx context.Context, run Run) (Timing, error) {
 
 // follow reads a history to its end, across restarts of the server.
 func (f *follower) follow(ctx context.Context, s *source) error {
-	s.pending = map[int64]pendingStep{}
+	s.pending, s.missed = map[int64]pendingStep{}, map[string]pendingStep{}
 	f.mu.Lock()
 	f.sources = append(f.sources, s)
 	f.mu.Unlock()

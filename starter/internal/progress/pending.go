@@ -14,11 +14,17 @@ const (
 	pollInterval = 400 * time.Millisecond
 	// pollsAtOnce limits the load that a large stack's display puts on the server.
 	pollsAtOnce = 10
+
+	workerSilent = "its worker stopped answering"
 )
 
 // pendingStep is an activity that has not ended.
 type pendingStep struct {
 	row, activityID, activity string
+	// call is the summary and the input, which tell the step from the others of its workflow.
+	call string
+	// attempts counts the attempts of the step's earlier activities, which missed a heartbeat.
+	attempts int
 	// outcome is set if the row ends with this step.
 	outcome string
 	// previous is set if the stack's workflow shows this step in a machine's row. It is that row as it was before the step.
@@ -78,9 +84,9 @@ func (f *follower) showPending(s *source, infos []*workflow.PendingActivityInfo)
 				r.Detail = status.Doing
 			}
 			r.Done, r.Total = status.Done, status.Total
-			r.Attempt, r.Retry = int(infos[i].GetAttempt()), failure.GetMessage()
-			if failure.GetTimeoutFailureInfo() != nil {
-				r.Retry = "its worker stopped answering"
+			r.Attempt, r.Retry = step.attempts+int(infos[i].GetAttempt()), failure.GetMessage()
+			if failure.GetTimeoutFailureInfo() != nil || failure == nil && step.attempts > 0 {
+				r.Retry = workerSilent
 			} else if r.Retry == context.Canceled.Error() { // the SDK ends an attempt whose heartbeat fails
 				r.Retry = "its worker lost the connection to Temporal"
 			}
