@@ -8,9 +8,9 @@ import (
 // release is a publisher's x86-64 cloud image and the checksum file beside it.
 type release struct {
 	folder, image, checksums string
-	// origin is the folder to read the checksum file from. It is set if folder redirects to mirrors, because some mirrors have no
-	// HTTPS.
-	origin string
+	// origins are the publisher's own folders, if folder redirects to mirrors. The first one that has the release is used for the
+	// checksum file, because some mirrors have no HTTPS. It is also used for the image, if the mirror fails.
+	origins []string
 	// key is the public key that must have signed the checksum file. Without one, the file is trusted through HTTPS alone.
 	key []byte
 	// signature is the file with the detached signature. If it is "", the checksum file holds its own signature.
@@ -75,11 +75,12 @@ func alma(version string) release {
 	}.signedBy("alma-"+version, "CHECKSUM.asc")
 }
 
+// fedora has two origins, because a release moves to the archive at the end of its life.
 func fedora(version, compose string) release {
-	build := version + "-" + compose
+	build, images := version+"-"+compose, "fedora/linux/releases/"+version+"/Cloud/x86_64/images/"
 	return release{
-		folder:    "https://download.fedoraproject.org/pub/fedora/linux/releases/" + version + "/Cloud/x86_64/images/",
-		origin:    "https://dl.fedoraproject.org/pub/fedora/linux/releases/" + version + "/Cloud/x86_64/images/",
+		folder:    "https://download.fedoraproject.org/pub/" + images,
+		origins:   []string{"https://dl.fedoraproject.org/pub/" + images, "https://archives.fedoraproject.org/pub/archive/" + images},
 		image:     "Fedora-Cloud-Base-Generic-" + build + ".x86_64.qcow2",
 		checksums: "Fedora-Cloud-" + build + "-x86_64-CHECKSUM",
 	}.signedBy("fedora-"+version, "")

@@ -23,8 +23,8 @@ func mirror(t *testing.T, s *testServer) *fetcher {
 		if err != nil || folder.Scheme != "https" {
 			t.Fatalf("%s is at %s", name, r.folder)
 		}
-		if r.folder = s.URL + folder.Path; r.origin != "" {
-			r.origin = s.URL + "/origin/"
+		if r.folder = s.URL + folder.Path; r.origins != nil {
+			r.origins = []string{s.URL + "/origin/", s.URL + "/archive/"}
 		}
 		if r.key != nil {
 			r.key = publisher().public(t)
@@ -117,4 +117,38 @@ func TestCatalogFollowsThePublisherAndWorksOffline(t *testing.T) {
 	}
 	s.Close()
 	gives(source, disk(2))
+}
+
+func TestFedoraComesFromWhicheverServerHasIt(t *testing.T) {
+	r := catalog["fedora-43"]
+	checksums := "SHA256 (" + r.image + ") = " + sum(disk(1)) + "\n"
+	whole, wrong := publish(t, publisher(), r, disk(1), checksums).serve, publish(t, publisher(), r, disk(2), checksums).serve
+	missing, down := status(http.StatusNotFound), status(http.StatusServiceUnavailable)
+	unasked := func(_ http.ResponseWriter, r *http.Request) { t.Errorf("Drover asked for %s", r.URL) }
+	for name, c := range map[string]struct {
+		mirror, origin, archive http.HandlerFunc
+		sha256, failure         string
+	}{
+		"a good mirror":               {mirror: whole, origin: wrong, archive: unasked},
+		"a mirror that lags":          {mirror: missing, origin: whole, archive: unasked},
+		"a mirror that is down":       {mirror: down, origin: whole, archive: unasked},
+		"a mirror with a wrong file":  {mirror: wrong, origin: whole, archive: unasked},
+		"an archived release":         {mirror: missing, origin: missing, archive: whole},
+		"one with the user's sha256":  {mirror: missing, origin: missing, archive: whole, sha256: sum(disk(1))},
+		"a wrong file in the archive": {mirror: missing, origin: missing, archive: wrong, failure: "its checksum is"},
+		"a release that is gone":      {mirror: missing, origin: missing, archive: missing, failure: "CHECKSUM answered 404"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			servers := http.NewServeMux()
+			servers.Handle("/pub/", c.mirror)
+			servers.Handle("/origin/", c.origin)
+			servers.Handle("/archive/", c.archive)
+			file, err := mirror(t, newServer(t, servers.ServeHTTP)).fetch(t.Context(), Source{"fedora-43", c.sha256})
+			if c.failure != "" {
+				check.PermanentWithRemedy(t, err, c.failure)
+				return
+			}
+			checkContent(t, file, err, disk(1))
+		})
+	}
 }

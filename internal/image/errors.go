@@ -75,7 +75,20 @@ func statusError(who string, response *http.Response, remedy string) error {
 	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
 		return &unreachableError{cause: cause}
 	}
-	return fault.Permanent("%s", cause).Try("%s", remedy)
+	return fault.Permanent("%w", &refusalError{cause, status}).Try("%s", remedy)
+}
+
+// refusalError is an HTTP status that a retry would not change.
+type refusalError struct {
+	cause  string
+	status int
+}
+
+func (e *refusalError) Error() string { return e.cause }
+
+func isNotFound(err error) bool {
+	refusal, ok := errors.AsType[*refusalError](err)
+	return ok && refusal.status == http.StatusNotFound
 }
 
 // redact drops the credentials and the query of a URL, even of a malformed one.

@@ -1,7 +1,6 @@
 package image
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -16,8 +15,19 @@ const releaseMoved = "the release may have moved: give the image's URL and sha25
 
 // published downloads the release's checksum file, verifies its signature if the release has a key, and returns the image's
 // checksum.
-func (c *client) published(ctx context.Context, r release) (checksum, error) {
-	folder := cmp.Or(r.origin, r.folder)
+func (c *client) published(ctx context.Context, r release) (sum checksum, err error) {
+	if len(r.origins) == 0 {
+		return c.publishedIn(ctx, r, r.folder)
+	}
+	for _, folder := range r.origins {
+		if sum, err = c.publishedIn(ctx, r, folder); !isNotFound(err) {
+			break
+		}
+	}
+	return sum, err
+}
+
+func (c *client) publishedIn(ctx context.Context, r release, folder string) (checksum, error) {
 	address := folder + r.checksums
 	text, err := c.readSmall(ctx, address)
 	if err != nil {

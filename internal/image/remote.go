@@ -53,7 +53,7 @@ func (f *fetcher) remote(ctx context.Context, o origin) (File, error) {
 	defer httpClient.CloseIdleConnections()
 	want := cmp.Or(o.want, latest.sum)
 	httpClient.hasChecksum = want != ""
-	file, err := f.install(ctx, httpClient, e, o, want)
+	file, err := f.installFromAny(ctx, httpClient, e, o, want)
 	if fault.IsPermanent(err) {
 		os.Remove(e.path(partialName))
 		os.Remove(e.path(unpackingName))
@@ -78,6 +78,23 @@ func (f *fetcher) fallBack(ctx context.Context, e *entry, o origin, stored manif
 	}
 	file, err := e.open(stored)
 	file.Warning = unreachable.warning(o) + " It uses the copy that it downloaded earlier."
+	return file, err
+}
+
+// installFromAny installs the image from its URL. If that leads to a mirror that is down, or lacks the right file, it uses the
+// publisher's own server instead.
+func (f *fetcher) installFromAny(ctx context.Context, httpClient *client, e *entry, o origin, want checksum) (File, error) {
+	file, err := f.install(ctx, httpClient, e, o, want)
+	_, down := errors.AsType[*unreachableError](err)
+	if o.release == nil || !down && !fault.IsPermanent(err) {
+		return file, err
+	}
+	for _, folder := range o.release.origins {
+		o.url = folder + o.release.image
+		if file, err := f.install(ctx, httpClient, e, o, want); !isNotFound(err) {
+			return file, err
+		}
+	}
 	return file, err
 }
 
