@@ -31,7 +31,8 @@ const (
 
 var program = role.Program{
 	Role: "fluent_bit", Unit: "fluent-bit", User: "fluentbit", Files: files,
-	Mirror: "https://packages.fluentbit.io", Version: "4.2.3",
+	// The default is the newest 4.2 in the repository, because a release has no package for a distribution that came after it.
+	Mirror: "https://packages.fluentbit.io", Version: "4.2.*",
 	Commands: []string{programPath}, InstallTools: []string{"curl"},
 }
 

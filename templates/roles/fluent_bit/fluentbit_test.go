@@ -1,6 +1,8 @@
 package fluentbit_test
 
 import (
+	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -33,4 +35,31 @@ func TestFluentBitForwardsTheUnitsThatTheMachineRuns(t *testing.T) {
 		"name": "forward", "match": "*", "host": "logs.invalid", "port": "24224", "self_hostname": "s-box", "shared_key": key,
 		"retry_limit": "no_limits", "tls": "true", "tls.verify": "true", "tls.verify_hostname": "true",
 	}})
+}
+
+// Ubuntu 26.04 has no package before 4.2.5, and a user's mirror may have none after 4.2.3.
+func TestTheDefaultIsTheNewestPackageOfItsSeries(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ keys, available, want string }{
+		{"", "4.2.5 4.2.10 4.20.0 5.0.6", "4.2.10"},
+		{"", "4.1.0 4.2.3", "4.2.3"},
+		{"version: 4.2.5", "4.2.5 4.2.10", "4.2.5"},
+	} {
+		g := rt.NewGuest(t, "curl", "apt-get", "apt-mark", "id", "systemctl", "rm", "install")
+		g.Fake("mktemp", "echo /var/")
+		rt.Write(t, g.Root+"/etc/os-release", "")
+		console := g.Boot(rt.First(t, rt.LoadBox(t, `roles: {fluent_bit: {forward: {host: logs.invalid}, units: {ssh: ssh}, `+c.keys+`}}`)))
+		check.Equal(t, "the outcome of\n"+console, g.Outcome(), "done")
+		request := regexp.MustCompile(`fluent-bit=[\d.*]+`).FindString(g.Read("/calls"))
+
+		var packages string
+		for version := range strings.FieldsSeq(c.available) {
+			packages += "Package: fluent-bit\nArchitecture: all\nVersion: " + version + "\nFilename: " + version + ".deb\nSize: 1\n\n"
+		}
+		apt := exec.Command("apt-get", "--simulate", "-o", "Dir="+g.Root, "-o", "Dir::State::status=/dev/null", "-o", "Dir::Cache=/dev/null",
+			"--with-source", rt.Write(t, g.Root+"/Packages", packages), "install", request)
+		if out, _ := apt.CombinedOutput(); !strings.Contains(string(out), "Inst fluent-bit ("+c.want+" ") {
+			t.Errorf("from %s, %q does not install %s:\n%s", c.available, request, c.want, out)
+		}
+	}
 }
