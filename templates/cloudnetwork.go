@@ -6,39 +6,15 @@ import (
 	"github.com/drover-vm/drover/templates/render"
 )
 
-// networkV1 is version 1 of cloud-init's network configuration. It is used for static addressing.
-// Version 2 has two ways to set a gateway: one is deprecated, and the other does not work on ifupdown without net-tools.
-type networkV1 struct {
-	Version int       `yaml:"version"`
-	Config  []entryV1 `yaml:"config"`
+// cloudNetwork is version 2 of cloud-init's network configuration. Version 1 would rename the interfaces,
+// which fails if the initramfs has already given one an address, as Ubuntu 26.04's does.
+type cloudNetwork struct {
+	Version int `yaml:"version"`
+	// Ethernets are matched by MAC. Their keys are only labels.
+	Ethernets map[string]ethernet `yaml:"ethernets"`
 }
 
-// entryV1 is an interface, or the name servers of the whole guest.
-type entryV1 struct {
-	Type    string        `yaml:"type"`
-	Name    string        `yaml:"name,omitempty"`
-	MAC     render.Text   `yaml:"mac_address,omitempty"`
-	MTU     int           `yaml:"mtu,omitempty"`
-	Subnets []subnetV1    `yaml:"subnets,omitempty"`
-	DNS     []netip.Addr  `yaml:"address,omitempty"`
-	Search  []render.Text `yaml:"search,omitempty"`
-}
-
-type subnetV1 struct {
-	Type    string        `yaml:"type"`
-	Address netip.Prefix  `yaml:"address"`
-	Gateway string        `yaml:"gateway,omitempty"`
-	DNS     []netip.Addr  `yaml:"dns_nameservers,omitempty"`
-	Search  []render.Text `yaml:"dns_search,omitempty"`
-}
-
-// networkV2 is used for DHCP, because only version 2 can ignore the routes in a lease.
-type networkV2 struct {
-	Version   int                   `yaml:"version"`
-	Ethernets map[string]ethernetV2 `yaml:"ethernets"`
-}
-
-type ethernetV2 struct {
+type ethernet struct {
 	Match struct {
 		MAC render.Text `yaml:"macaddress"`
 	} `yaml:"match"`
@@ -46,15 +22,28 @@ type ethernetV2 struct {
 	Optional   bool           `yaml:"optional,omitempty"`
 	DHCP       bool           `yaml:"dhcp4"`
 	Identifier string         `yaml:"dhcp-identifier,omitempty"`
-	Overrides  *overridesV2   `yaml:"dhcp4-overrides,omitempty"`
+	Overrides  *dhcpOverrides `yaml:"dhcp4-overrides,omitempty"`
 	Addresses  []netip.Prefix `yaml:"addresses,omitempty"`
+	// Routes holds the default route. The key gateway4 is deprecated, so `cloud-init status` would report an error.
+	Routes      []route      `yaml:"routes,omitempty"`
+	NameServers *nameServers `yaml:"nameservers,omitempty"`
 }
 
-type overridesV2 struct {
+type dhcpOverrides struct {
 	UseRoutes bool `yaml:"use-routes"`
 	UseDNS    bool `yaml:"use-dns"`
 	// Metric makes the primary interface's route win on guests that ignore UseRoutes.
 	Metric int `yaml:"route-metric"`
+}
+
+type route struct {
+	To  string     `yaml:"to"`
+	Via netip.Addr `yaml:"via"`
+}
+
+type nameServers struct {
+	Addresses []netip.Addr  `yaml:"addresses"`
+	Search    []render.Text `yaml:"search,omitempty"`
 }
 
 // networkConfig returns cloud-init's network-config, or nil if the image's default is right.
@@ -63,53 +52,60 @@ func (m Machine) networkConfig() ([]byte, error) {
 		return []byte(own), nil
 	}
 	links, err := m.links()
-	switch {
-	case len(links) == 0:
+	if len(links) == 0 {
 		return nil, err
-	case m.static():
-		return render.YAML(staticNetwork(links))
 	}
-	return render.YAML(dhcpNetwork(links))
+	config := cloudNetwork{Version: 2, Ethernets: map[string]ethernet{}}
+	for _, l := range links {
+		config.Ethernets[l.Name] = l.ethernet()
+	}
+	return render.YAML(config)
 }
 
-func staticNetwork(links []link) networkV1 {
-	var devices, resolvers []entryV1
-	for _, l := range links {
-		device := entryV1{Type: "physical", Name: l.Name, MAC: render.Text(l.MAC), MTU: l.MTU}
-		if l.Address.IsValid() {
-			subnet := subnetV1{Type: "static", Address: l.Address, DNS: l.DNS}
-			if l.Gateway.IsValid() {
-				subnet.Gateway = l.Gateway.String()
-			}
-			if l.Domain != "" {
-				subnet.Search = []render.Text{render.Text(l.Domain)}
-			}
-			device.Subnets = []subnetV1{subnet}
-			// The name servers are given twice: SUSE's wicked reads only this entry, and NetworkManager reads only the subnet's.
-			if len(l.DNS) > 0 {
-				resolvers = append(resolvers, entryV1{Type: "nameserver", DNS: subnet.DNS, Search: subnet.Search})
-			}
+func (l link) ethernet() ethernet {
+	device := ethernet{MTU: l.MTU, Optional: !l.Primary, DHCP: l.DHCP}
+	device.Match.MAC = render.Text(l.MAC)
+	if l.DHCP {
+		device.Identifier = "mac"
+		if !l.Primary {
+			device.Overrides = &dhcpOverrides{Metric: 2000}
 		}
-		devices = append(devices, device)
 	}
-	return networkV1{Version: 1, Config: append(devices, resolvers...)}
+	if l.Address.IsValid() {
+		device.Addresses = []netip.Prefix{l.Address}
+	}
+	if l.Gateway.IsValid() {
+		device.Routes = []route{{To: "0.0.0.0/0", Via: l.Gateway}} // Debian 12's cloud-init does not accept "default".
+	}
+	if len(l.DNS) > 0 { // cloud-init refuses a search domain with no server.
+		device.NameServers = &nameServers{Addresses: l.DNS}
+		if l.Domain != "" {
+			device.NameServers.Search = []render.Text{render.Text(l.Domain)}
+		}
+	}
+	return device
 }
 
-func dhcpNetwork(links []link) networkV2 {
-	config := networkV2{Version: 2, Ethernets: map[string]ethernetV2{}}
+// completeNetwork makes the guest apply the parts of Drover's network-config that some of cloud-init's renderers drop.
+func (m Machine) completeNetwork(b *firstBoot) error {
+	if m.Texts[m.Profile.FirstBoot.NetworkConfig] != "" {
+		return nil
+	}
+	links, err := m.links()
 	for _, l := range links {
-		device := ethernetV2{MTU: l.MTU, Optional: !l.Primary, DHCP: l.DHCP}
-		device.Match.MAC = render.Text(l.MAC)
-		if l.Address.IsValid() {
-			device.Addresses = []netip.Prefix{l.Address}
+		if l.Gateway.IsValid() {
+			b.early = append(b.early, render.Text(guestFiles.Script("firstboot/gateway.sh")))
 		}
+		if l.Primary || l.Address.IsValid() {
+			continue
+		}
+		function := "take_no_address"
 		if l.DHCP {
-			device.Identifier = "mac"
-			if !l.Primary {
-				device.Overrides = &overridesV2{Metric: 2000}
-			}
+			function = "take_only_address"
 		}
-		config.Ethernets[l.Name] = device
+		b.setup.use(guestFiles.Script("firstboot/address.sh"))
+		b.setup.use(guestFiles.Script("firstboot/nics.sh"))
+		b.setup.step("nics", function, l.MAC)
 	}
-	return config
+	return err
 }

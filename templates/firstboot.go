@@ -10,14 +10,19 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/templates/render"
 	"github.com/drover-vm/drover/templates/role"
 )
 
 // firstBoot is what a guest does at its first boot. It is the same for cloud-init and Ignition.
 type firstBoot struct {
-	files   []role.File
+	files []role.File
+	// folders and lines are only for Ignition. Each of lines is added to the end of its file.
 	folders []string
+	lines   []role.File
+	// early is only for cloud-init. These scripts run at each boot, before any package is installed.
+	early []render.Text
 	// setup runs before the user's own cloud-init scripts, and finish runs after them.
 	setup, finish phase
 }
@@ -55,6 +60,11 @@ func (p phase) script() string {
 	return strings.Join(parts, "\n") + "\n" + strings.Join(p.lines, "\n") + "\n: >$state/step\n"
 }
 
+// spareCloudInit stops needrestart from restarting cloud-init after apt has replaced a library. That would end first boot.
+var spareCloudInit = role.File{
+	Path: "/etc/needrestart/conf.d/drover.conf", Mode: 0o644, Content: "$nrconf{override_rc}{qr(^cloud-(init|config|final))} = 0;\n",
+}
+
 func (m Machine) firstBoot() (*firstBoot, error) {
 	if _, err := render.Word(m.Self.User); err != nil {
 		return nil, fmt.Errorf("user: %w", err)
@@ -65,6 +75,12 @@ func (m Machine) firstBoot() (*firstBoot, error) {
 	}
 	b := &firstBoot{files: []role.File{{Path: envPath, Mode: 0o600, Content: env}}}
 	m.setSSHPassword(b)
+	if m.Profile.FirstBoot.Guest == stack.CloudInit {
+		b.files = append(b.files, spareCloudInit)
+		if err := m.completeNetwork(b); err != nil {
+			return nil, err
+		}
+	}
 	if primary := m.Self.NICs[0]; !primary.Address.IsValid() {
 		b.setup.use(guestFiles.Script("firstboot/address.sh"))
 		b.setup.step("env", "learn_address", primary.MAC)
@@ -76,6 +92,7 @@ func (m Machine) firstBoot() (*firstBoot, error) {
 	var needed []role.Package
 	for _, s := range setups {
 		b.files, b.folders, needed = append(b.files, s.Files...), append(b.folders, s.Folders...), append(needed, s.Packages...)
+		b.lines = append(b.lines, s.Lines...)
 		b.setup.add(s.BeforePackages)
 	}
 	if err := b.changePackages(needed, m.Profile.FirstBoot.Packages); err != nil {

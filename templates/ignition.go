@@ -61,6 +61,9 @@ func (m Machine) ignitionConfig() (types.Config, error) {
 		}
 		config.Storage.Files = append(config.Storage.Files, file)
 	}
+	for _, line := range distinct(boot.lines) {
+		config.Storage.Files = appendLine(config.Storage.Files, line)
+	}
 	for _, folder := range boot.folders {
 		config.Storage.Directories = append(config.Storage.Directories, types.Directory{
 			Node: types.Node{Path: folder}, DirectoryEmbedded1: types.DirectoryEmbedded1{Mode: new(0o755)},
@@ -133,6 +136,16 @@ func ignitionFile(f role.File) types.File {
 		Node:          types.Node{Path: f.Path, Overwrite: new(true)},
 		FileEmbedded1: types.FileEmbedded1{Mode: new(int(f.Mode)), Contents: contents},
 	}
+}
+
+// appendLine adds to the end of a file. A new entry sets nothing else, so that a merge keeps the user's contents.
+func appendLine(files []types.File, line role.File) []types.File {
+	i := slices.IndexFunc(files, func(f types.File) bool { return f.Path == line.Path })
+	if i < 0 {
+		i, files = len(files), append(files, types.File{Node: types.Node{Path: line.Path}})
+	}
+	files[i].Append = append(files[i].Append, types.FileContents{Source: new(dataURL(line.Content))})
+	return files
 }
 
 func dataURL(content string) string {

@@ -49,7 +49,11 @@ func fetch(t *testing.T, r types.Resource) string {
 func (c ignitionConfig) files(t *testing.T) map[string]string {
 	files := map[string]string{}
 	for _, f := range c.Storage.Files {
-		files[f.Path] = fetch(t, f.Contents)
+		for _, part := range append([]types.Resource{f.Contents}, f.Append...) {
+			if part.Source != nil {
+				files[f.Path] += fetch(t, part)
+			}
+		}
 	}
 	return files
 }
@@ -105,4 +109,25 @@ func TestRegistryCredentialsGoToTheImagesRegistry(t *testing.T) {
 		check.Equal(t, image, files["/etc/drover/haproxy-auth.json"], `{"auths":{"`+registry+`":{"auth":"bWU6cHc="}}}`)
 		check.Equal(t, "TLS goes unchecked", strings.Contains(files["/etc/drover/firstboot"], "--tls-verify=false"), false)
 	}
+}
+
+func TestFlatcarIsAskedForPodmanAndKeepsTheUsersExtensions(t *testing.T) {
+	t.Parallel()
+	const path, roles = "/etc/flatcar/enabled-sysext.conf", "roles: {dnsmasq: {}, haproxy: {stats: {}}}, "
+	for keys, want := range map[string][]string{
+		"guest: ignition":            {},
+		roles + "guest: ignition":    {"podman"},
+		roles + "ignition: user.ign": {"zfs", "podman"},
+		roles + "guest: ignition, files: {" + path + ": {content: python}}": {"python", "podman"},
+	} {
+		m := rt.First(t, rt.LoadBox(t, keys, "user.ign",
+			`{"ignition": {"version": "3.3.0"}, "storage": {"files": [{"path": "`+path+`", "contents": {"source": "data:,zfs"}}]}}`))
+		check.Equal(t, keys, strings.Fields(ignitionOf(t, m).files(t)[path]), want)
+	}
+}
+
+func TestUpdatesWaitForFirstBoot(t *testing.T) {
+	t.Parallel()
+	unit := ignitionOf(t, rt.First(t, rt.LoadBox(t, "guest: ignition"))).Systemd.Units[0]
+	rt.WantLines(t, *unit.Contents, "Type=oneshot", "Before=zincati.service locksmithd.service")
 }

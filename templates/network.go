@@ -12,6 +12,7 @@ import (
 
 // link says how the guest sets up an interface. With neither DHCP nor an Address, it is only brought up.
 type link struct {
+	// Name labels the link in configuration files. The guest's own name for the interface may differ.
 	Name, MAC string
 	Primary   bool
 	MTU       int

@@ -51,14 +51,10 @@ func TestHostileTextStaysTextInYAML(t *testing.T) {
 		configs = append(configs, rt.Render(t, m)["network-config"])
 	}
 	type network struct {
-		Config []struct {
-			Subnets []struct {
-				Search []string `json:"dns_search"`
-			}
-		}
+		Ethernets map[string]struct{ NameServers struct{ Search []string } }
 	}
 	for i, got := range cloudInit[network](t, "network", configs...) {
-		check.Equal(t, "search domain", got.Config[0].Subnets[0].Search, texts[i:i+1])
+		check.Equal(t, "search domain", got.Ethernets["eth0"].NameServers.Search, texts[i:i+1])
 	}
 }
 

@@ -8,7 +8,11 @@ wire() {
   fi
   name=$(basename "${file%/address}")
   # NetworkManager would ask for a DHCP lease, and add the lease's routes.
-  if systemctl is-active --quiet NetworkManager; then nmcli device set "$name" managed no; fi
+  if systemctl is-active --quiet NetworkManager; then
+    printf '%s\n' "[device-drover-$name]" "match-device=mac:$1" managed=0 >"/etc/NetworkManager/conf.d/drover-$name.conf"
+    nmcli device set "$name" managed no
+    ip -4 address flush dev "$name" dynamic
+  fi
   ip link set dev "$name" up
   [ $# -lt 2 ] || ip address replace "$2" dev "$name"
 }

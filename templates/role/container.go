@@ -30,6 +30,10 @@ func (c *Compiler) Container(in stack.Container) Container {
 	return out
 }
 
+// flatcarPodman makes Flatcar download its podman extension at first boot. Other systems ignore this file.
+// The content starts with a newline, because the user's last line may have none.
+var flatcarPodman = File{"/etc/flatcar/enabled-sysext.conf", 0o644, "\npodman\n"}
+
 // runArgs returns the arguments of `podman run`. The program starts as root so that it can bind low ports, and then drops its privileges.
 func (d Daemon) runArgs(options, arguments []string) []string {
 	folder := path.Dir(d.ConfigPath)

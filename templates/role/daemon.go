@@ -50,6 +50,9 @@ func (d Daemon) Setup(m Machine) (s Setup, err error) {
 	if m.Ignition {
 		s.Folders = []string{path.Dir(d.ConfigPath)}
 		s.Files, err = d.containerFiles(m)
+		s.Lines = []File{flatcarPodman}
+		s.AfterPackages.Use(files.Script("guest/podman.sh"))
+		s.AfterPackages.Add(d.Name+": preparing", "prepare_podman")
 		// The image is pulled last, so that a `run` command can load it or trust its registry.
 		s.AfterRun.Add(d.Name+": pulling the image", d.pullCommand()...)
 		return s, err

@@ -28,6 +28,8 @@ type Setup struct {
 	Files []File
 	// Folders must exist before any step runs. Only an Ignition guest supports them.
 	Folders []string
+	// Lines are added to the end of files, which keep what the user has put in them. Only an Ignition guest supports them.
+	Lines []File
 	// Packages are installed together with the user's packages.
 	Packages []Package
 	// BeforePackages and AfterPackages run around that installation. AfterRun follows the user's `run` commands.
