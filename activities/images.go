@@ -8,8 +8,10 @@ import (
 	"io"
 	"os"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/image"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -42,8 +44,28 @@ func (a *Activities) FetchImage(ctx context.Context, in ImageStep) (FetchResult,
 		if err := in.Image.Limit.Check(in.Image.Label, file.VirtualSize); err != nil {
 			return FetchResult{}, err
 		}
-		return FetchResult{Warning: t.redactor.Replace(file.Warning)}, t.provider.Driver.CheckSpace(ctx, t.Stack.Target.Pool, file.Bytes)
+		return FetchResult{Warning: t.redactor.Replace(file.Warning)}, t.checkSpace(ctx, file)
 	})
+}
+
+// checkSpace fails if an image does not fit in the pool. Holes take no space there, but finding them means reading the whole file.
+// So checkSpace looks for them only if the file's full length does not fit.
+func (t *attempt) checkSpace(ctx context.Context, file image.File) error {
+	err := t.provider.Driver.CheckSpace(ctx, t.Stack.Target.Pool, file.Bytes)
+	if !fault.IsPermanent(err) {
+		return err
+	}
+	content, err := os.Open(file.Path)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	defer context.AfterFunc(ctx, func() { content.Close() })()
+	size, err := provider.DataSize(content)
+	if err != nil {
+		return err
+	}
+	return t.provider.Driver.CheckSpace(ctx, t.Stack.Target.Pool, size)
 }
 
 // fetch contacts the server only once in a run, so that the upload uses the same file that FetchImage checked.

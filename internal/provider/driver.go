@@ -36,6 +36,7 @@ type Images interface {
 	// CheckSpace returns a permanent error if the provider knows that an upload of size bytes cannot fit.
 	CheckSpace(ctx context.Context, pool string, size int64) error
 	// Upload writes size bytes of content to a volume. It replaces what an earlier attempt left.
+	// In a storage pool, the holes that Blocks finds take no space.
 	Upload(ctx context.Context, volume record.Volume, content io.Reader, size int64) error
 	RemoveImage(ctx context.Context, base record.Base) error
 }

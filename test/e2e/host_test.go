@@ -3,6 +3,9 @@
 package e2e
 
 import (
+	"bytes"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,4 +42,17 @@ func TestUpCreatesAndStartsTheDefaultPool(t *testing.T) {
 
 	u.must("down", "--yes")
 	check.Equal(t, "the pools after down", pools(), "default")
+}
+
+func TestASparseImageFitsInAPoolThatIsSmallerThanItsLength(t *testing.T) {
+	folder := newPool(t, "thin", "64m")
+	u := newUser(t, "{name: thin, libvirt: {pool: thin}, groups: {m: {image: ./thin.raw, guest: none, memory: 64MiB}}}")
+	image := filepath.Join(u.dir, "thin.raw")
+	check.NoError(t, os.WriteFile(image, bytes.Repeat([]byte{1}, 80<<20), 0o644))
+	u.run("up").expect(1, "pool thin is too full: it has 64MiB free, and needs 80MiB")
+
+	check.NoError(t, os.Truncate(image, 1<<20))
+	check.NoError(t, os.Truncate(image, 512<<20))
+	u.must("up")
+	tool(t, "cmp", image, filepath.Join(folder, "thin-base-0"))
 }

@@ -34,6 +34,8 @@ type watchedSocket struct {
 	net.Conn
 	lastActive atomic.Int64
 	broken     atomic.Bool
+	// onNextWrite, if it is set, is called once, with the next bytes that are written.
+	onNextWrite atomic.Pointer[func([]byte)]
 }
 
 func (s *watchedSocket) touch() { s.lastActive.Store(time.Now().UnixNano()) }
@@ -46,8 +48,14 @@ func (s *watchedSocket) track(n int, err error) (int, error) {
 	return n, err
 }
 
-func (s *watchedSocket) Read(b []byte) (int, error)  { return s.track(s.Conn.Read(b)) }
-func (s *watchedSocket) Write(b []byte) (int, error) { return s.track(s.Conn.Write(b)) }
+func (s *watchedSocket) Read(b []byte) (int, error) { return s.track(s.Conn.Read(b)) }
+
+func (s *watchedSocket) Write(b []byte) (int, error) {
+	if observe := s.onNextWrite.Swap(nil); observe != nil {
+		(*observe)(b)
+	}
+	return s.track(s.Conn.Write(b))
+}
 
 func (s *watchedSocket) Close() error {
 	s.broken.Store(true)
@@ -122,7 +130,7 @@ func (p *Provider) dial(ctx context.Context) (*conn, error) {
 	})
 	if err != nil {
 		socket.Close()
-		return nil, fmt.Errorf("connect to %s: %w", p.uri, classify(err))
+		return nil, fmt.Errorf("connect to %s: %w", p.uri, p.classify(err))
 	}
 	return c, nil
 }
@@ -149,7 +157,7 @@ func withConn[T any](ctx context.Context, p *Provider, timeout time.Duration, wo
 		c.discard.Store(true)
 		p.pool.dropIdle() // the idle connections would fail in the same way
 	}
-	return result, classify(err)
+	return result, p.classify(err)
 }
 
 // do is like withConn, for work that returns no result.

@@ -81,6 +81,10 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 				return err
 			}
 		}
+		// The remedy for a failed start depends on the host's security module, which is among its capabilities.
+		if _, err := p.capabilities(c); err != nil {
+			return err
+		}
 		if err := c.reconfigure(domain, state, m); err != nil {
 			return err
 		}

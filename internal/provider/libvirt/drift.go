@@ -11,6 +11,7 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -78,7 +79,7 @@ func lostDevices(doc *libvirtxml.Domain, m *record.Machine) (disks, macs []strin
 
 // layers finds the disks for which the domain uses a file other than the machine's volume, as it does after an external snapshot.
 // It maps the name of each such volume to that file.
-func layers(doc *libvirtxml.Domain, m *record.Machine) (files map[string]string) {
+func layers(doc *libvirtxml.Domain, m *record.Machine) (files map[string]hostplan.Layer) {
 	for _, disk := range doc.Devices.Disks {
 		own := m.Disks[disk.Serial]
 		if isRoot(disk, m) {
@@ -86,9 +87,9 @@ func layers(doc *libvirtxml.Domain, m *record.Machine) (files map[string]string)
 		}
 		if file := volumeName(disk); own != "" && file != own {
 			if files == nil {
-				files = map[string]string{}
+				files = map[string]hostplan.Layer{}
 			}
-			files[own] = cmp.Or(file, disk.Target.Dev)
+			files[own] = hostplan.Layer{File: cmp.Or(file, disk.Target.Dev), Target: disk.Target.Dev}
 		}
 	}
 	return files

@@ -8,6 +8,7 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/transport"
 )
 
@@ -72,7 +73,7 @@ func ignoreMissing(err error) error {
 }
 
 // classify marks an error from libvirt as permanent, unless it may be transient. It adds a remedy where it knows one.
-func classify(err error) error {
+func (p *Provider) classify(err error) error {
 	code := errorCode(err)
 	if code == 0 || fault.IsPermanent(err) {
 		return err
@@ -85,13 +86,14 @@ func classify(err error) error {
 		return permanent.Try("free some space on the hypervisor")
 	case mayBeTransient(err):
 		return err
+	case code == golibvirt.ErrAccessDenied:
+		return permanent.Try("libvirt's access control forbids this call: ask the hypervisor's administrator to allow it in the polkit rules")
 	case slices.Contains(accessCodes, code):
 		return permanent.Try(transport.JoinGroupRemedy)
-	case strings.Contains(text, "is already in use by interface"):
-		return permanent.Try("run the command again: Drover then picks another subnet, or explains the conflict")
-	case strings.Contains(text, "Permission denied"):
-		return permanent.Try("QEMU's user needs search permission on each folder above the pool; " +
-			"with SELinux, label the pool virt_image_t; with AppArmor, add `POOL/* rwk,` to /etc/apparmor.d/local/abstractions/libvirt-qemu")
 	}
-	return permanent
+	var security hostplan.Security
+	if caps := p.caps.Load(); caps != nil {
+		security = caps.security
+	}
+	return permanent.Try("%s", remedyFor(text, security))
 }

@@ -135,7 +135,7 @@ func TestAnInterruptedUploadCanBeRetried(t *testing.T) {
 					l.daemon(action)
 				}
 			})
-			content := io.MultiReader(bytes.NewReader(make([]byte, 8<<20)), interrupt, bytes.NewReader(make([]byte, 16<<20)))
+			content := io.MultiReader(bytes.NewReader(image[16<<20:]), interrupt, bytes.NewReader(image[:16<<20]))
 			wantRetryable(t, "the upload", l.Upload(ctx, v, content, int64(len(image))), nil)
 			select {
 			case <-interrupted:

@@ -18,21 +18,25 @@ const guestArch = "x86_64"
 
 type capabilities struct {
 	accelerated bool
+	security    hostplan.Security
+	// rhel is the major version of RHEL that QEMU was built for, or 0 on any other distribution.
+	rhel int
 }
 
 // capabilities returns the host's capabilities. It caches them, because libvirt may have to probe QEMU to answer.
 func (p *Provider) capabilities(c *conn) (*capabilities, error) {
 	p.capsMu.Lock()
 	defer p.capsMu.Unlock()
-	if p.caps != nil {
-		return p.caps, nil
+	if caps := p.caps.Load(); caps != nil {
+		return caps, nil
 	}
 	text, err := c.ConnectGetCapabilities()
 	if err != nil {
 		return nil, err
 	}
-	p.caps, err = parseCapabilities(text)
-	return p.caps, err
+	caps, err := parseCapabilities(text)
+	p.caps.Store(caps)
+	return caps, err
 }
 
 func parseCapabilities(text string) (*capabilities, error) {
@@ -44,10 +48,32 @@ func parseCapabilities(text string) (*capabilities, error) {
 		if guest.OSType == "hvm" && guest.Arch.Name == guestArch {
 			return &capabilities{
 				accelerated: slices.ContainsFunc(guest.Arch.Domains, func(d libvirtxml.CapsGuestDomain) bool { return d.Type == "kvm" }),
+				security:    securityOf(doc.Host.SecModel), rhel: rhelOf(guest.Arch.Machines),
 			}, nil
 		}
 	}
-	return nil, fault.Permanent("the hypervisor cannot run %s guests", guestArch).Try("install QEMU there (qemu-system-x86 or qemu-kvm)")
+	return nil, fault.Permanent("the hypervisor cannot run %s guests", guestArch).
+		Try("on the hypervisor, run `sudo apt install qemu-system-x86`, or `sudo dnf install qemu-kvm`")
+}
+
+func securityOf(models []libvirtxml.CapsHostSecModel) hostplan.Security {
+	for _, model := range models {
+		if security := hostplan.Security(model.Name); security == hostplan.SELinux || security == hostplan.AppArmor {
+			return security
+		}
+	}
+	return ""
+}
+
+// rhelOf reads RHEL's version from the newest of its machine types, such as "pc-q35-rhel9.6.0".
+func rhelOf(machines []libvirtxml.CapsGuestMachine) (newest int) {
+	for _, machine := range machines {
+		var version int
+		if _, err := fmt.Sscanf(machine.Name, "pc-q35-rhel%d", &version); err == nil {
+			newest = max(newest, version)
+		}
+	}
+	return newest
 }
 
 func (p *Provider) host(c *conn) (hostplan.Host, error) {
@@ -66,7 +92,7 @@ func (p *Provider) host(c *conn) (hostplan.Host, error) {
 	host := hostplan.Host{
 		Virsh:       c.virsh,
 		Version:     versionText(version),
-		Accelerated: caps.accelerated, CPUs: int(cpus), Memory: int64(memory) << 10,
+		Accelerated: caps.accelerated, Security: caps.security, CPUs: int(cpus), Memory: int64(memory) << 10,
 	}
 	if host.FreeMemory, err = c.freeMemory(); err != nil {
 		return host, err

@@ -99,7 +99,7 @@ func TestPools(t *testing.T) {
 	refused("small", "has 2MiB free")
 
 	const size = 64 << 20
-	err := l.Upload(t.Context(), record.Volume{Pool: "small", Name: "big"}, bytes.NewReader(make([]byte, size)), size)
+	err := l.Upload(t.Context(), record.Volume{Pool: "small", Name: "big"}, bytes.NewReader(bytes.Repeat([]byte{1}, size)), size)
 	check.Permanent(t, err, "No space left")
 }
 

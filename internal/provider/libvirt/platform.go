@@ -1,9 +1,9 @@
 package libvirt
 
 import (
-	"cmp"
 	"context"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -46,15 +46,17 @@ func (Platform) Diagnose(ctx context.Context, target spec.Target, env session.En
 	}
 	defer p.Close()
 	survey, err := p.survey(ctx, provider.Query{Pool: target.Pool})
+	if err == nil {
+		err = p.do(ctx, p.slowTimeout, func(c *conn) error { return p.surveyFeatures(c, survey.host, nil, true) })
+	}
 	if err != nil {
-		return provider.Problems(check, err)
+		return []provider.Finding{problem(check, err)}
 	}
 	findings := []provider.Finding{{Check: check, Level: provider.OK, Detail: survey.host.Version + " at " + target.URI}}
 	// With modular daemons, a separate daemon holds the records.
 	records, err := p.List(ctx)
 	if err != nil {
-		remedy := cmp.Or(fault.Remedy(err), "on the hypervisor, run `sudo systemctl enable --now virtsecretd.socket`")
-		return append(findings, provider.Finding{Check: "records", Level: provider.Problem, Detail: err.Error(), Remedy: remedy})
+		return append(findings, problem("records", err))
 	}
 	for _, rec := range records {
 		if err := rec.Unreadable; err != nil {
@@ -62,6 +64,18 @@ func (Platform) Diagnose(ctx context.Context, target spec.Target, env session.En
 		}
 	}
 	return append(findings, survey.host.Findings(target.Pool)...)
+}
+
+// daemonSocket matches the socket of one of libvirt's modular daemons, other than QEMU's.
+var daemonSocket = regexp.MustCompile(`/(virt(?:secret|storage|network)d)-sock`)
+
+// problem returns the finding for a call that failed. A run retries when a daemon is missing, so that error has no remedy of its own.
+func problem(check string, err error) provider.Finding {
+	remedy := fault.Remedy(err)
+	if daemon := daemonSocket.FindStringSubmatch(err.Error()); daemon != nil && remedy == "" {
+		remedy = "on the hypervisor, run `sudo systemctl enable --now " + daemon[1] + ".socket`"
+	}
+	return provider.Finding{Check: check, Level: provider.Problem, Detail: err.Error(), Remedy: remedy}
 }
 
 // EmptySurvey implements provider.Previewer.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -73,11 +74,15 @@ func (p *Provider) surveyStorage(c *conn, query provider.Query, survey hostSurve
 func checkPoolFolder(name, folder string, owned []record.Volume, survey hostSurvey) error {
 	inPool := slices.DeleteFunc(slices.Clone(owned), func(v record.Volume) bool { return v.Pool != name })
 	pool, exists := survey.host.Pools[name]
+	const undefined = "storage pool %q, which holds the stack's volumes, is not defined, so Drover cannot see or remove them"
 	switch {
 	case len(inPool) == 0:
+	case !exists && folder == "": // format 1 does not record it
+		return fault.Permanent(undefined, name).
+			Try("define it again, even if its files are gone. Replace FOLDER with the folder that it had: %s", survey.host.Virsh.DefinePool(name, "FOLDER"))
 	case !exists:
-		return fault.Permanent("storage pool %q, which holds the stack's volumes, is not defined, so Drover cannot see or remove them", name).
-			Try("define it again, even if its files are gone: %s", survey.host.Virsh.DefinePool(name, cmp.Or(folder, "FOLDER")))
+		return fault.Permanent(undefined, name).
+			Try("define it again, even if its files are gone: %s", survey.host.Virsh.DefinePool(name, folder))
 	case folder != "" && pool.Folder != folder && !slices.ContainsFunc(inPool, survey.Has):
 		return fault.Permanent("storage pool %q now points to %s, and the stack's volumes are in %s", name, pool.Folder, folder).
 			Try("move the stack's files to the new folder, or point the pool back at the old one with %s", survey.host.Virsh.Command("pool-edit", name))
@@ -107,9 +112,9 @@ func (p *Provider) findDetachedLayers(ctx context.Context, rec *record.Record, s
 		for _, volume := range detached {
 			if overlay := survey.Overlays[record.Volume{Pool: m.Pool, Name: volume}]; overlay != "" {
 				if domain.Layers == nil {
-					domain.Layers = map[string]string{}
+					domain.Layers = map[string]hostplan.Layer{}
 				}
-				domain.Layers[volume] = overlay
+				domain.Layers[volume] = hostplan.Layer{File: overlay}
 			}
 		}
 		survey.host.Domains[m.UUID] = domain

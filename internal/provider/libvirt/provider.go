@@ -3,6 +3,7 @@ package libvirt
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/drover-vm/drover/internal/provider"
@@ -23,8 +24,9 @@ type Provider struct {
 	// refreshMu allows one pool refresh at a time, because concurrent refreshes fail.
 	refreshMu sync.Mutex
 
+	// capsMu allows one call for the capabilities at a time.
 	capsMu sync.Mutex
-	caps   *capabilities
+	caps   atomic.Pointer[capabilities]
 }
 
 func open(target spec.Target, env session.Env) (*Provider, error) {

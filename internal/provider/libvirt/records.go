@@ -42,7 +42,7 @@ func (c *conn) recordAt(usage, stack string) (*record.Record, error) {
 	}
 	remedy := fault.Remedy(err)
 	if errors.Is(err, record.ErrDamaged) {
-		remedy = fmt.Sprintf("restore the record from a backup. Or, to forget the stack and keep its machines, run this on the hypervisor: `sudo virsh secret-undefine %s`", uuidText(secret.UUID))
+		remedy = fmt.Sprintf("restore the record from a backup. Or, to forget the stack and keep its machines, run %s", c.virsh.Command("secret-undefine", uuidText(secret.UUID)))
 	}
 	return nil, fault.Permanent("read the record of stack %s, in libvirt secret %s: %w", stack, secret.UsageID, err).Try("%s", remedy)
 }

@@ -34,9 +34,10 @@ func TestWhichErrorsAreRetried(t *testing.T) {
 		{answer(golibvirt.ErrRPC, "authentication required"), true, "SASL"},
 		{answer(golibvirt.ErrConfigUnsupported, "unsupported configuration"), true, ""},
 		{answer(golibvirt.ErrAuthUnavailable, "no polkit agent available"), true, "libvirt group"},
-		{answer(golibvirt.ErrInternalError, "internal error: Could not open '/pool/a': Permission denied"), true, "AppArmor"},
+		{answer(golibvirt.ErrAccessDenied, "access denied: 'QEMU' denied access"), true, "polkit rules"},
+		{answer(golibvirt.ErrInternalError, "internal error: Could not open '/pool/a': Permission denied"), true, "namei -l /pool/a"},
 	} {
-		if err := classify(c.err); fault.IsPermanent(err) != c.permanent || !strings.Contains(fault.Remedy(err), c.remedy) {
+		if err := new(Provider).classify(c.err); fault.IsPermanent(err) != c.permanent || !strings.Contains(fault.Remedy(err), c.remedy) {
 			t.Errorf("%v: permanent is %t, with the remedy %q", err, fault.IsPermanent(err), fault.Remedy(err))
 		}
 	}

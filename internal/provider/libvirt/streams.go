@@ -47,7 +47,7 @@ func (p *Provider) upload(c *conn, v record.Volume, content io.Reader, size int6
 	if err != nil {
 		return err
 	}
-	if err := c.StorageVolUpload(vol, content, 0, uint64(size), 0); err != nil {
+	if err := c.uploadSparse(vol, content, size); err != nil {
 		c.discard.Store(true) // the stream's state is unknown
 		return fmt.Errorf("upload volume %s: %w", v.Name, err)
 	}

@@ -126,7 +126,18 @@ func (p *Provider) surveyHost(c *conn, query provider.Query) (hostSurvey, error)
 		if err != nil {
 			return hostSurvey{}, err
 		}
-		survey.Orphaned = hostplan.Orphaned(orphans)
+		survey.Orphaned = hostplan.Orphaned(c.virsh, orphans)
+	}
+	if s := query.Stack; s != nil && len(s.Networks) > 0 { // a stack that has only a name has no networks, and needs nothing
+		var bridges []string
+		for _, network := range s.Networks {
+			if network.Bridge != "" {
+				bridges = append(bridges, network.Bridge)
+			}
+		}
+		if err := p.surveyFeatures(c, &host, bridges, hostplan.NeedsFeatures(s)); err != nil {
+			return hostSurvey{}, err
+		}
 	}
 	return survey, p.surveyStorage(c, query, survey)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/internal/shell"
 )
 
 func (c *conn) volume(v record.Volume) (golibvirt.StorageVol, error) {
@@ -107,7 +106,7 @@ func (p *Provider) refresh(c *conn, pool golibvirt.StoragePool) error {
 		return err
 	}
 	return fault.Permanent("libvirt could not read storage pool %q, and has stopped it: %v", pool.Name, failure).
-		Try("on the hypervisor, fix that error, and run `sudo virsh pool-start %s`", shell.Quote(pool.Name))
+		Try("fix that error on the hypervisor, and run %s", c.virsh.Command("pool-start", pool.Name))
 }
 
 func (c *conn) removeVolume(v record.Volume) error {

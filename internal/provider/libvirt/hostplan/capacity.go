@@ -58,7 +58,7 @@ func (p planner) checkCapacity() {
 	}
 }
 
-// Findings returns the host's part of `drover doctor`: KVM, free memory, and the pool.
+// Findings returns the host's part of `drover doctor`: KVM, the guests' features, free memory, the pool and the firewall.
 func (h *Host) Findings(pool string) []provider.Finding {
 	// With less free memory than this, even one ordinary guest may not fit.
 	const lowMemory = 1 << 30
@@ -68,7 +68,10 @@ func (h *Host) Findings(pool string) []provider.Finding {
 		kvm.Level, kvm.Detail, kvm.Remedy = provider.Warning, "not available, so guests are emulated and slow", enableKVM
 	}
 	findings := []provider.Finding{kvm, checkFree("memory", "", h.FreeMemory, lowMemory, "stop some guests")}
-	return append(findings, h.poolFindings(pool)...)
+	if h.Features != nil {
+		findings = slices.Insert(findings, 1, h.Features.findings()...)
+	}
+	return slices.Concat(findings, h.poolFindings(pool), h.dockerFindings())
 }
 
 func checkFree(check, subject string, free, low int64, remedy string) provider.Finding {

@@ -15,17 +15,32 @@ import (
 // Capabilities describe how the libvirt provider works.
 var Capabilities = provider.Capabilities{Pools: true, Overlays: true, ResolvesHostnames: true}
 
+// Security is the module that confines QEMU, by libvirt's name for it. It is empty if there is none.
+type Security string
+
+// The security modules.
+const (
+	SELinux  Security = "selinux"
+	AppArmor Security = "apparmor"
+)
+
 // Host holds the part of a survey that is specific to libvirt. It implements provider.Details.
 type Host struct {
 	Virsh   Virsh
 	Version string
 	// Accelerated says that guests run on KVM and are not emulated.
 	Accelerated bool
+	Security    Security
 	CPUs        int
 	Memory      int64
 	FreeMemory  int64
 	// Subnets maps each subnet that the host is on to the name of the host's interface.
 	Subnets map[netip.Prefix]string
+	// Features is nil unless the stack needs it: see NeedsFeatures.
+	Features *Features
+	// Interfaces has the bridges that the stack borrows, and DockerBridge if that could matter.
+	Interfaces map[string]Presence
+	Nftables   Nftables
 	// Pools holds the pools that the query asked for, by name. A pool that does not exist is left out.
 	Pools map[string]provider.Pool
 	// PoolFolders has every pool, by folder. It is set only if a pool that the query asked for does not exist.
@@ -39,10 +54,17 @@ type Domain struct {
 	// Drift describes the changes that were made by hand, and that a restart repairs.
 	Drift []string
 	// Layers maps a disk volume of the machine to a file that has newer data on top of it, as after an external snapshot.
-	Layers map[string]string
+	Layers map[string]Layer
 	// Screen is the address on which the running machine's VNC server listens. It is the zero address if the server
 	// has no TCP port, and nil if the address is not known.
 	Screen *netip.Addr
+}
+
+// Layer is a file on top of a volume.
+type Layer struct {
+	File string
+	// Target is the disk's name in the domain, such as "vda". It is empty if the domain does not have the disk.
+	Target string
 }
 
 // NewSurvey returns a survey of the host that lists nothing yet.
@@ -77,13 +99,16 @@ func EmptySurvey(s *spec.Stack) *provider.Survey {
 }
 
 // Orphaned returns the value for Survey.Orphaned, given the names of the remaining domains of a stack that has no record.
-func Orphaned(domains []string) error {
+func Orphaned(virsh Virsh, domains []string) error {
 	if len(domains) == 0 {
 		return nil
 	}
+	var commands [][]string
+	for _, name := range domains {
+		commands = append(commands, []string{"destroy", name}, []string{"undefine", "--nvram", "--managed-save", "--snapshots-metadata", name})
+	}
 	return fault.Permanent("the stack's record was deleted, so Drover cannot tell what it owns, but these domains of the stack still exist: %s", strings.Join(domains, ", ")).
-		Try("on the hypervisor, remove each with `sudo virsh destroy DOMAIN` and `sudo virsh undefine --nvram --snapshots-metadata DOMAIN`, " +
-			"and then remove the volumes and networks whose names start with the stack's name")
+		Try("remove them with %s, and then remove the volumes and networks whose names start with the stack's name", virsh.Script(commands...))
 }
 
 // planner implements provider.Planner.
@@ -102,6 +127,14 @@ func (p planner) Begin() {
 
 func (p planner) Finish() {
 	p.warnAboutLeases()
+	p.warnAboutDocker()
+	for i, want := range p.Stack.Machines {
+		m := &p.Next.Machines[i]
+		if seen, recorded := p.Survey.Machines[m.UUID]; !recorded || seen.Power == provider.Absent {
+			p.checkFeatures(m.Group, p.Stack.ProfileOf(want))
+			p.checkFolder(m)
+		}
+	}
 	if p.checkBorrowedImages(); !p.Refused() {
 		p.checkCapacity()
 	}

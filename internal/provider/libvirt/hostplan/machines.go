@@ -3,6 +3,7 @@ package hostplan
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -51,7 +52,7 @@ func (p planner) CheckMachine(old, next *record.Machine, profile *spec.Profile) 
 func (p planner) checkOverwritten(m *record.Machine) {
 	for _, volume := range p.Survey.Machines[m.UUID].Overwritten {
 		p.Refuse(fault.Permanent("%s: the disk in volume %s is lost: the volume was wiped or overwritten", m.Hostname, volume).
-			Try("restore the volume from a backup. Or, to continue without its data, run this on the hypervisor: `sudo virsh vol-delete --pool %s %s`", shell.Quote(m.Pool), shell.Quote(volume)))
+			Try("restore the volume from a backup. Or, to continue without its data, run %s", p.host.Virsh.Command("vol-delete", "--pool", m.Pool, volume)))
 	}
 }
 
@@ -59,9 +60,9 @@ func (p planner) checkOverwritten(m *record.Machine) {
 func (p planner) checkLayers(old, next *record.Machine, profile *spec.Profile) {
 	seen := p.Survey.Machines[old.UUID]
 	check := func(volume string, touched bool) {
-		if layer := p.host.Domains[old.UUID].Layers[volume]; layer != "" && (touched || seen.Power == provider.Absent) {
-			p.Refuse(fault.Permanent("%s: the newest data of volume %s is in %s, as after an external snapshot, and this change would lose that data", old.Hostname, volume, layer).
-				Try("on the hypervisor, merge the two (`virsh blockcommit --active --pivot`, or `qemu-img commit` if no guest uses them), and delete %s", layer))
+		if layer := p.host.Domains[old.UUID].Layers[volume]; layer.File != "" && (touched || seen.Power == provider.Absent) {
+			p.Refuse(fault.Permanent("%s: the newest data of volume %s is in %s, as after an external snapshot, and this change would lose that data", old.Hostname, volume, layer.File).
+				Try("merge the two with %s, and then delete %s", p.mergeCommand(old, volume, layer), layer.File))
 		}
 	}
 	replaced := next.UUID != old.UUID
@@ -73,10 +74,24 @@ func (p planner) checkLayers(old, next *record.Machine, profile *spec.Profile) {
 	}
 }
 
+// mergeCommand returns the command that writes a layer's data into the volume under it. It names that volume as the base:
+// by default, blockcommit would write into the image at the bottom of the chain, which other machines share.
+func (p planner) mergeCommand(m *record.Machine, volume string, layer Layer) string {
+	folder := p.host.Pools[m.Pool].Folder
+	if layer.Target == "" {
+		return "`sudo qemu-img commit " + shell.Quote(path.Join(folder, layer.File)) + "` on the hypervisor"
+	}
+	var commands [][]string
+	if power := p.Survey.Machines[m.UUID].Power; power != provider.Running && power != provider.Paused {
+		commands = append(commands, []string{"start", m.UUID}) // libvirt merges only the disks of a running domain
+	}
+	return p.host.Virsh.Script(append(commands, []string{"blockcommit", m.UUID, layer.Target, "--base", path.Join(folder, volume), "--active", "--pivot"})...)
+}
+
 func (p planner) RemoveMachine(old *record.Machine) {
 	layers := p.host.Domains[old.UUID].Layers
 	for _, volume := range slices.Sorted(maps.Keys(layers)) {
-		p.Warn("%s is kept, because Drover did not create it. It cannot be used without volume %s", layers[volume], volume)
+		p.Warn("%s is kept, because Drover did not create it. It cannot be used without volume %s", layers[volume].File, volume)
 	}
 }
 

@@ -22,21 +22,22 @@ func (p planner) Network(next *record.Network) {
 	seen := p.Survey.Networks[next.Name]
 	if seen.UUID == next.UUID && seen.Mode != "" && !next.Adopted && next.CIDR.IsValid() && (!slices.Contains(seen.Subnets, next.CIDR) || seen.Mode != string(next.Mode)) {
 		p.Refuse(fault.Permanent("network %s was changed by hand: it should be %s, %s, and is %s, %v", next.Name, next.Mode, next.CIDR, seen.Mode, seen.Subnets).
-			Try("on the hypervisor, run `sudo virsh 'net-undefine %[1]s; net-destroy %[1]s'`; `drover up` then recreates it", next.Name))
+			Try("run %s; `drover up` then recreates it", p.host.Virsh.Script([]string{"net-undefine", next.Name}, []string{"net-destroy", next.Name})))
 	}
 }
 
 func (p planner) checkBorrowed(n spec.Network) {
 	if n.Existing == "" {
+		p.checkBridge(n)
 		return
 	}
 	switch seen, ok := p.Survey.Networks[n.Existing]; {
 	case !ok:
 		p.Refuse(fault.Permanent("%s: the hypervisor has no network %q", record.NetworkPath(n.Key), n.Existing).
-			Try("on the hypervisor, `sudo virsh net-list --all` lists the networks"))
+			Try("%s lists the networks", p.host.Virsh.Command("net-list", "--all")))
 	case !seen.Active:
 		p.Refuse(fault.Permanent("%s: network %q is not running, and Drover never changes a borrowed network", record.NetworkPath(n.Key), n.Existing).
-			Try("on the hypervisor, run `sudo virsh net-start %s`", shell.Quote(n.Existing)))
+			Try("run %s", p.host.Virsh.Command("net-start", n.Existing)))
 	}
 }
 
@@ -54,7 +55,7 @@ func (p planner) interfaceSubnets() (used []provider.UsedSubnet) {
 		}
 		u := provider.UsedSubnet{Subnet: subnet, Owner: "the hypervisor's interface " + name}
 		if strings.HasPrefix(name, "virbr") {
-			u.Remedy = fmt.Sprintf("no running network has that bridge: if it was left behind when libvirtd was killed, remove it with `sudo ip link delete %s`", name)
+			u.Remedy = fmt.Sprintf("no running network has that bridge: if it was left behind when libvirtd was killed, run `sudo ip link delete %s` on the hypervisor", shell.Quote(name))
 		}
 		used = append(used, u)
 	}

@@ -3,10 +3,13 @@ package hostplan
 import (
 	"fmt"
 	"path"
+	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/shell"
+	"github.com/drover-vm/drover/stack"
 )
 
 const (
@@ -107,6 +110,26 @@ func (p planner) checkBorrowedImages() {
 			p.Refuse(fault.Permanent("image: pool %s has no volume %q", base.Volume.Pool, base.Volume.Name).
 				Try("%s lists the volumes", p.host.Virsh.Command("vol-list", base.Volume.Pool)))
 		}
+	}
+}
+
+// checkFolder refuses a new machine that could not start, because of a character in the path of its pool.
+func (p planner) checkFolder(m *record.Machine) {
+	folder := p.host.Pools[m.Pool].Folder
+	refuse := func(characters, who string) {
+		if i := strings.IndexAny(folder, characters); i >= 0 {
+			p.Refuse(fault.Permanent("the folder of storage pool %q, %s, has the character %c, which %s", m.Pool, folder, folder[i], who).
+				Try("set libvirt.pool to a pool whose path has none of these characters: %s", characters))
+		}
+	}
+	// For QEMU's -fw_cfg option, libvirt escapes the path as XML, and does not escape its commas. A path that is
+	// escaped in advance would not do, because libvirt also uses it to give QEMU access to the file.
+	if m.Guest == stack.Ignition {
+		refuse(`,'"&<>`, "libvirt cannot pass to QEMU in the path of an Ignition config")
+	}
+	// libvirt puts each path between quotes in the machine's AppArmor profile, where it counts as a pattern.
+	if p.host.Security == AppArmor {
+		refuse(`"[]{}\`, "libvirt cannot write in an AppArmor profile")
 	}
 }
 
