@@ -21,10 +21,11 @@ type Snapshot struct {
 	Alternate bool `json:"alternate,omitempty" since:"2"`
 }
 
-// Tag is the name under which each machine stores its part of the snapshot. A snapshot's name cannot contain a plus sign.
+// Tag is the name under which each machine stores its part of the snapshot. A snapshot's name cannot start with "_".
+// libvirt 10.9 and later put the tag in the ID of a QEMU job, which allows only letters, digits, "-", "." and "_".
 func (s Snapshot) Tag() string {
 	if s.Alternate {
-		return s.Name + "+"
+		return "_" + s.Name
 	}
 	return s.Name
 }

@@ -1,10 +1,12 @@
 package libvirt
 
 import (
+	"regexp"
 	"testing"
 
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/test/check"
 )
@@ -30,6 +32,14 @@ func TestUEFISnapshotsNeedANewLibvirtAndQcow2Variables(t *testing.T) {
 		} else {
 			check.PermanentWithRemedy(t, err, c.refusal)
 		}
+	}
+}
+
+func TestBothTagsOfASnapshotAreValidInAQEMUJobID(t *testing.T) {
+	jobID := regexp.MustCompile(`^[A-Za-z][A-Za-z0-9._-]*$`)
+	first, second := record.Snapshot{Name: "v1.0_a-b"}.Tag(), record.Snapshot{Name: "v1.0_a-b", Alternate: true}.Tag()
+	if first == second || !jobID.MatchString(snapshotPrefix+first) || !jobID.MatchString(snapshotPrefix+second) {
+		t.Errorf("the tags are %q and %q", first, second)
 	}
 }
 
