@@ -14,6 +14,8 @@ modify_profile() {
 # take_no_address MAC stops an interface from asking for a DHCP lease.
 take_no_address() {
   modify_profile "$(device_of "$1")" ipv4.method disabled ipv6.method link-local
+  # This unit has failed if it waited for that lease in vain.
+  systemctl reset-failed NetworkManager-wait-online 2>/dev/null || true
 }
 
 # take_only_address MAC makes an interface ignore the routes and name servers in its DHCP lease.

@@ -10,8 +10,9 @@ wire() {
   # NetworkManager would ask for a DHCP lease, and add the lease's routes.
   if systemctl is-active --quiet NetworkManager; then
     printf '%s\n' "[device-drover-$name]" "match-device=mac:$1" managed=0 >"/etc/NetworkManager/conf.d/drover-$name.conf"
+    # That file takes effect at the next boot. For this one, give up any lease first, or its name servers would stay.
+    nmcli device disconnect "$name" >/dev/null 2>&1 || true
     nmcli device set "$name" managed no
-    ip -4 address flush dev "$name" dynamic
   fi
   ip link set dev "$name" up
   [ $# -lt 2 ] || ip address replace "$2" dev "$name"

@@ -27,13 +27,13 @@ def render(module, distro):
     # Nothing is written, because a renderer may ignore the target and use this host's /etc.
     with tempfile.TemporaryDirectory() as target, mock.patch.object(util, "ensure_dir"), mock.patch.object(util, "write_file") as write:
         renderer.render_network_state(state, target=target)
-    return "\n".join(call.args[1] for call in write.call_args_list)
+    return "\n".join(call.kwargs.get("content") or call.args[1] for call in write.call_args_list)
 
 
 # The renderers must not look at this host's interfaces, run its programs, or need its users.
 with mock.patch.object(network_state, "get_interfaces_by_mac", lambda: names), \
         mock.patch.object(network_state, "find_interface_name_from_mac", names.get), \
-        mock.patch.object(netplan, "netplan_api_write_yaml_file", lambda *_: False, create=True), \
+        mock.patch.object(netplan, "netplan_api_write_yaml_file", return_value=False, create=True), \
         mock.patch.object(netplan.Renderer, "features", []), \
         mock.patch.object(util, "chownbyname"):
     files = {
