@@ -22,15 +22,18 @@ type checker struct {
 	// unaddressed maps a group to the hostname of one of its machines whose address is unknown until it boots.
 	// A group with no such machine has no entry.
 	unaddressed map[string]string
+	// summed has the lists of `cloud_init` entries that were already added up.
+	summed map[string]bool
 }
 
 func newChecker(l *loader, s *Stack, root *node, machineSets []machineSet) *checker {
-	c := &checker{loader: l, stack: s, root: root, machineSets: machineSets, groups: map[string][]Machine{}, unaddressed: map[string]string{}}
+	c := &checker{loader: l, stack: s, root: root, machineSets: machineSets, groups: map[string][]Machine{}, unaddressed: map[string]string{}, summed: map[string]bool{}}
 	for _, g := range s.Groups {
 		c.groups[g.Name] = g.Machines
 		c.groupNames = append(c.groupNames, g.Name)
 		for _, m := range g.Machines {
-			if s.Network.Borrowed() && !m.Address.IsValid() && m.AddressOffset == 0 && m.Addressing != Static {
+			configured := len(m.Configured) > 0 && m.Configured[0].Address.IsValid()
+			if s.Network.Borrowed() && !configured && !m.Address.IsValid() && m.AddressOffset == 0 && m.Addressing != Static {
 				c.unaddressed[g.Name] = m.Hostname
 			}
 		}
@@ -98,7 +101,9 @@ func (c *checker) checkGuest(ms machineSet) {
 	switch s.Guest {
 	case CloudInit:
 		c.refuseKeys(n, because("only Ignition reads it"), "ignition")
+		c.checkUserData(ms)
 	case Ignition:
+		c.checkIgnitionOverrides(ms)
 		c.refuseKeys(n, because("Ignition installs no packages"), "packages")
 		c.refuseKeys(n, because("only cloud-init reads it"), "cloud_init", "network_config")
 		for _, r := range ms.roles() {
@@ -216,6 +221,8 @@ func (c *checker) checkInventoryPath(n *node) {
 	extension := strings.ToLower(filepath.Ext(inventory.Path))
 	if info, err := os.Stat(inventory.Path); err == nil && info.IsDir() || strings.HasSuffix(n.text(), "/") {
 		c.problem(n, "is a folder: name a file in it")
+	} else if err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+		c.problem(n, "is a pipe: name a file")
 	} else if slices.Contains(c.stackFiles, inventory.Path) {
 		c.problem(n, "is the stack file, which the inventory would overwrite")
 	} else if extension == ".toml" || extension != "" && (inventory.Format == INI) != (formats[extension] == "") {

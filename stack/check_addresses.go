@@ -49,9 +49,15 @@ func (c *checker) checkInterfaces() {
 			}
 		}
 		for _, m := range ms.machines {
-			for i, nic := range append([]NIC{{Address: m.Address, AddressOffset: m.AddressOffset, MAC: m.MAC}}, m.NICs...) {
+			for i, nic := range m.interfaces() {
+				macAt, addressAt := nodes[i].at("mac"), nodes[i].at("address")
+				if len(m.Configured) > 0 {
+					file := ms.node.at("network_config")
+					nic.MAC, macAt = cmp.Or(nic.MAC, m.Configured[i].MAC), cmp.Or(macAt, file)
+					nic.Address, addressAt = cmp.Or(nic.Address, m.Configured[i].Address), cmp.Or(addressAt, file)
+				}
 				if holder, taken := macs[nic.MAC]; taken {
-					c.problem(nodes[i].at("mac"), "%s and %s would both have the MAC %s", holder, m.Hostname, nic.MAC)
+					c.problem(macAt, "%s and %s would both have the MAC %s", holder, m.Hostname, nic.MAC)
 				} else if nic.MAC != "" {
 					macs[nic.MAC] = m.Hostname
 				}
@@ -63,7 +69,7 @@ func (c *checker) checkInterfaces() {
 					c.problem(ms.node.at("addressing"), "static needs network.cidr, and usually its gateway and dns")
 					continue
 				}
-				c.checkAddress(m, nic, nodes[i], w)
+				c.checkAddress(m, nic, nodes[i], addressAt, w)
 			}
 		}
 	}
@@ -76,11 +82,11 @@ func (c *checker) checkInterfaces() {
 	}
 }
 
-func (c *checker) checkAddress(m Machine, nic NIC, n *node, w *networkUsage) {
+func (c *checker) checkAddress(m Machine, nic NIC, n, at *node, w *networkUsage) {
 	if !w.Borrowed() || m.Addressing == Static {
 		w.wanted++
 	}
-	subnet, address, at := w.subnet(), nic.Address, n.at("address")
+	subnet, address := w.subnet(), nic.Address
 	switch {
 	case address.IsValid():
 		if !address.Is4() {
@@ -115,6 +121,8 @@ func (c *checker) checkAddress(m Machine, nic NIC, n *node, w *networkUsage) {
 		c.problem(at, "%s: %s is the first or the broadcast address of the network %s", m.Hostname, shown, within)
 	case address == gateway:
 		c.problem(at, "%s: %s belongs to the gateway", m.Hostname, shown)
+	case holder != "" && at.name == "network_config":
+		c.problem(at, "%s and %s would both have %s: list the machines under `machines` with a file for each, or use `addressing: static`", holder, m.Hostname, shown)
 	case holder != "":
 		c.problem(at, "%s and %s would both have %s", holder, m.Hostname, shown)
 	default:

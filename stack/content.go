@@ -2,7 +2,6 @@ package stack
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -13,6 +12,8 @@ type content struct {
 	text string
 	// missing is a message that names the file or variable, if this host does not have it.
 	missing string
+	// document is set for a Document that has no error.
+	document *document
 }
 
 // loadOnce loads n's content, and caches it. For a group with no machines, missing content is not reported,
@@ -26,7 +27,11 @@ func (l *loader) loadOnce(n *node, load func() content) content {
 	if c.missing != "" {
 		l.reportMissing(n, c.missing)
 	}
-	l.countContent(n, c.text)
+	if c.document != nil {
+		l.countContent(n, c.text+c.document.Exact)
+	} else {
+		l.countContent(n, c.text)
+	}
 	return c
 }
 
@@ -80,7 +85,7 @@ func (l *loader) secret(n *node, f field) content {
 		var set bool
 		// An empty variable counts as not set, because CI systems set a secret that they don't have to the empty string.
 		if text, set = os.LookupEnv(name); !set || text == "" && !rules[f.is].freeForm {
-			return content{secretPlaceholder, fmt.Sprintf("the environment variable %s is not set", name)}
+			return content{text: secretPlaceholder, missing: fmt.Sprintf("the environment variable %s is not set", name)}
 		}
 	} else {
 		path, data, err := l.readLocalFile(n.at("file"))
@@ -90,7 +95,7 @@ func (l *loader) secret(n *node, f field) content {
 		}
 		switch {
 		case isNotExist(err):
-			return content{secretPlaceholder, "there is no file " + path}
+			return content{text: secretPlaceholder, missing: "there is no file " + path}
 		case err != nil:
 			l.problem(n, "%s: %v", path, err)
 			return content{}
@@ -117,48 +122,6 @@ func (l *loader) finishFile(f *File, n *node) {
 			return content{text: data}
 		}).text)
 	}
-}
-
-func (l *loader) document(n *node, f field) content {
-	if n.kind == mapping {
-		text, err := inlineDocument(n, f.is)
-		if err != nil {
-			l.problem(n, "%v", err)
-		}
-		return content{text: text}
-	}
-	if strings.HasPrefix(n.text(), "{") || strings.HasPrefix(n.text(), "#") {
-		l.problem(n, "must be a file's path, not its text")
-		return content{}
-	}
-	path, data, err := l.readLocalFile(n)
-	if isNotExist(err) && f.is == "ignition" {
-		return content{missing: "there is no file " + path}
-	}
-	// Cache the result, because many machines may name the same large file.
-	id := [2]string{f.is, path}
-	doc, ok := l.documents[id]
-	if !ok {
-		if doc.err = err; err == nil {
-			doc.text, doc.err = decodeText([]byte(data))
-		}
-		if doc.err == nil && strings.TrimSpace(doc.text) == "" {
-			doc.err = errors.New("the file is empty")
-		}
-		if doc.err == nil {
-			doc.err = documentChecks[f.is](doc.text)
-		}
-		l.documents[id] = doc
-	}
-	if doc.err != nil {
-		l.problem(n, "%s: %v", path, doc.err)
-	}
-	return content{text: doc.text}
-}
-
-type checkedDocument struct {
-	text string
-	err  error
 }
 
 // childOrSelf returns the node of key, or n if key is not set. Use it to choose where to report a problem.

@@ -73,6 +73,7 @@ func (l *loader) expandKeys(n *node, raw *yaml.Node, depth int) {
 			key = key.Alias
 		}
 		child := n.newChild(key.Value, raw.Content[i])
+		child.quotedName = key.Style != 0
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			l.reject(n, "has a key that is not text: there is no template language, so quote a value that starts with {{")

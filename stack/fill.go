@@ -99,7 +99,9 @@ func (l *loader) fillContent(to reflect.Value, n *node, f field) {
 	case *Secret:
 		*value = NewSecret(c.text)
 	case *Document:
-		value.Text = c.text
+		if value.Text = c.text; c.document != nil {
+			*value = c.document.Document
+		}
 	case *json.RawMessage:
 		*value = json.RawMessage(c.text)
 	}

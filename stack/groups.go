@@ -40,6 +40,9 @@ func (l *loader) groups(s *Stack, root *node, sshKey string) []machineSet {
 		}
 		group := Group{Name: own.name, Counted: own.has("count")}
 		for _, ms := range l.machineSets(s.Name, l.inherit(defaults, own), sshKey) {
+			for i := range ms.machines {
+				l.takeNetworkConfig(s, &ms.machines[i], ms.node.at("network_config"))
+			}
 			group.Machines = append(group.Machines, ms.machines...)
 			machineSets = append(machineSets, ms)
 		}

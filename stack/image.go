@@ -43,6 +43,8 @@ func (l *loader) imageSource(n *node, written, dir string, iso bool) string {
 	switch info, err := os.Stat(path); {
 	case err == nil && info.IsDir():
 		l.problem(n, "%s is a folder", path)
+	case err == nil && !info.Mode().IsRegular():
+		l.problem(n, "%s is not a regular file", path)
 	case err == nil:
 	case !iso && !fileLike.MatchString(written):
 		l.problem(n, "%q is neither a file nor in the catalog%s", truncate(written), suggest(written, image.CatalogNames()))

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -37,9 +38,10 @@ type loader struct {
 	// stackFiles are the absolute paths of the stack files.
 	stackFiles []string
 	values     int
+	sets       []machineSet
 
 	files     map[string]string
-	documents map[[2]string]checkedDocument
+	documents map[[2]string]*document
 	loaded    map[*node]content
 	// emptyGroup is true while a group with no machines is being decoded.
 	emptyGroup   bool
@@ -52,13 +54,17 @@ func newLoader() (*loader, error) {
 	dir, err := os.Getwd()
 	return &loader{
 		report: report{reported: map[problemID]bool{}}, workDir: dir,
-		files: map[string]string{}, documents: map[[2]string]checkedDocument{}, loaded: map[*node]content{},
+		files: map[string]string{}, documents: map[[2]string]*document{}, loaded: map[*node]content{},
 		countedNodes: map[*node]bool{}, countedTexts: map[string]bool{},
 	}, err
 }
 
 // Load reads, merges and checks a stack. If the files or the options are invalid, the error has the type Problems.
-func Load(o Options) (*Stack, error) {
+func Load(o Options) (*Stack, error) { return LoadAndCheck(o, nil) }
+
+// LoadAndCheck is Load with one more check, which runs if the stack is otherwise valid. The check returns a message for each hostname
+// that fails it. A message that starts with one of the machine's keys, as in "ignition: ...", is reported at that key's line.
+func LoadAndCheck(o Options, check func(*Stack) (map[string]string, error)) (*Stack, error) {
 	l, err := newLoader()
 	if err != nil {
 		return nil, err
@@ -81,11 +87,31 @@ func Load(o Options) (*Stack, error) {
 	if !l.halted {
 		s = l.stack(l.combine(layers))
 	}
+	if len(l.problems) == 0 && check != nil {
+		failures, err := check(s)
+		if err != nil {
+			return nil, err
+		}
+		l.reportByMachine(failures)
+	}
 	if len(l.problems) > 0 {
 		return nil, inOrder(l.problems, o.files())
 	}
-	s.Missing = inOrder(l.missing, o.files())
+	s.Missing, s.Warnings = inOrder(l.missing, o.files()), inOrder(l.warnings, o.files())
 	return s, nil
+}
+
+var leadingKey = regexp.MustCompile(`^[a-z_]*`)
+
+func (l *loader) reportByMachine(failures map[string]string) {
+	for _, ms := range l.sets {
+		for _, m := range ms.machines {
+			if message, failed := failures[m.Hostname]; failed {
+				key := leadingKey.FindString(message)
+				l.addMessage(&l.problems, childOrSelf(ms.node, key), message, m.Hostname+": "+strings.TrimPrefix(message, key+": "))
+			}
+		}
+	}
 }
 
 func (l *loader) stack(root *node) *Stack {
@@ -100,6 +126,7 @@ func (l *loader) stack(root *node) *Stack {
 	if l.halted {
 		return s
 	}
+	l.sets = machineSets
 	borrowPorts(s, root, machineSets)
 	c := newChecker(l, s, root, machineSets)
 	c.checkOpenStack()

@@ -173,7 +173,7 @@ func TestOnlyNullRemovesAKeyInTheSetFlag(t *testing.T) {
 
 func TestInlineUserDataIgnoresLayout(t *testing.T) {
 	workIn(t)
-	want := []Document{{"#cloud-config\nssh_pwauth: no\nbootcmd:\n  - \"yes\"\n"}}
+	want := []Document{{Text: "#cloud-config\nssh_pwauth: no\nbootcmd:\n  - \"yes\"\n"}}
 	for _, written := range []string{" [{ssh_pwauth: no, bootcmd: ['yes']}]", "\n      ssh_pwauth: no # why\n      bootcmd:\n      - \"yes\""} {
 		check.Equal(t, written, first(loadText(t, box+"    cloud_init:"+written)).CloudInit, want)
 	}

@@ -56,7 +56,7 @@ groups:
 	check.Equal(t, "a list that replaces", m.Boot, []BootDevice{BootDisk})
 	check.Equal(t, "a list that appends", m.Packages, []string{"curl", "vim", "-curl"})
 	check.Equal(t, "a list after a null", m.Run, []string{"three"})
-	check.Equal(t, "user-data", m.CloudInit, []Document{{"#cloud-config\na: 1\n"}, {"#cloud-config\nb: 2\n"}})
+	check.Equal(t, "user-data", m.CloudInit, []Document{{Text: "#cloud-config\na: 1\n"}, {Text: "#cloud-config\nb: 2\n"}})
 	check.Equal(t, "a map", m.Env, map[string]Secret{"A": NewSecret("a"), "C": NewSecret("c")})
 	check.Equal(t, "a short form", m.Disks["data"], Disk{Size: 2 << 30, Bus: SCSI})
 	check.Equal(t, "a removed role", m.Roles, Roles{})

@@ -34,9 +34,10 @@ type node struct {
 	line   int
 	parent *node
 	// name is the key, or the index in a list.
-	name     string
-	raw      *yaml.Node
-	children []*node
+	name       string
+	quotedName bool
+	raw        *yaml.Node
+	children   []*node
 
 	// value is the parsed scalar, in the Go type of its key.
 	value reflect.Value
@@ -144,7 +145,8 @@ func truncate(text string) string {
 
 // toYAML converts n back to YAML in a fixed layout, so that editing comments or indentation does not change the user-data.
 // An unquoted scalar stays unquoted, because its reader may follow YAML 1.1, where `no` is a boolean.
-func (n *node) toYAML() *yaml.Node {
+// A key keeps its quotes only if exact is true, because fingerprints are made from the layout without them.
+func (n *node) toYAML(exact bool) *yaml.Node {
 	out := &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}
 	switch n.kind {
 	case scalar:
@@ -157,13 +159,18 @@ func (n *node) toYAML() *yaml.Node {
 	case list:
 		out = &yaml.Node{Kind: yaml.SequenceNode}
 		for _, child := range n.children {
-			out.Content = append(out.Content, child.toYAML())
+			out.Content = append(out.Content, child.toYAML(exact))
 		}
 	case mapping:
 		out = &yaml.Node{Kind: yaml.MappingNode}
 		for _, child := range n.children {
-			out.Content = append(out.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: child.name}, child.toYAML())
+			key := &yaml.Node{Kind: yaml.ScalarNode, Value: child.name, Line: child.line}
+			if exact && child.quotedName {
+				key.Style = yaml.DoubleQuotedStyle
+			}
+			out.Content = append(out.Content, key, child.toYAML(exact))
 		}
 	}
+	out.Line = n.line
 	return out
 }

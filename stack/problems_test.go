@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,37 +21,41 @@ func TestProblems(t *testing.T) {
 	}
 	for _, path := range paths {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar"), func(t *testing.T) {
-			path, _ := filepath.Abs(path)
-			archive, err := txtar.ParseFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			dir := workIn(t)
-			var o Options
-			for _, f := range archive.Files {
-				write(t, f.Name, string(f.Data))
-				if strings.HasPrefix(f.Name, "stack") {
-					o.Files = append(o.Files, f.Name)
-				} else if f.Name == "set" {
-					o.Set = strings.Split(strings.TrimSpace(string(f.Data)), "\n")
-				}
-			}
-			if _, err = Load(o); err == nil {
-				t.Fatal("the stack loads")
-			}
-			got, want := strings.ReplaceAll(err.Error(), dir, "DIR")+"\n", &archive.Files[len(archive.Files)-1].Data
-			if strings.Contains(got, "hunter2") {
-				t.Errorf("a problem quotes a secret:\n%s", got)
-			}
-			if *update {
-				*want = []byte(got)
-				if err := os.WriteFile(path, txtar.Format(archive), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			} else if got != string(*want) {
-				t.Errorf("got:\n%swant:\n%s", got, *want)
-			}
+			checkArchive(t, path, func(_ *Stack, err error) string { return fmt.Sprint(err) })
 		})
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	checkArchive(t, "testdata/warnings.txtar", func(s *Stack, err error) string {
+		check.NoError(t, err)
+		return s.Warnings.Error()
+	})
+}
+
+// checkArchive loads the stack in an archive, and compares what messages returns with the archive's last file.
+func checkArchive(t *testing.T, path string, messages func(*Stack, error) string) {
+	path = check.Must(filepath.Abs(path))(t)
+	archive := check.Must(txtar.ParseFile(path))(t)
+	dir := workIn(t)
+	var o Options
+	for _, f := range archive.Files {
+		write(t, f.Name, string(f.Data))
+		if strings.HasPrefix(f.Name, "stack") {
+			o.Files = append(o.Files, f.Name)
+		} else if f.Name == "set" {
+			o.Set = strings.Split(strings.TrimSpace(string(f.Data)), "\n")
+		}
+	}
+	got, want := strings.ReplaceAll(messages(Load(o)), dir, "DIR")+"\n", &archive.Files[len(archive.Files)-1].Data
+	if strings.Contains(got, "hunter2") {
+		t.Errorf("a message quotes a secret:\n%s", got)
+	}
+	if *update {
+		*want = []byte(got)
+		check.NoError(t, os.WriteFile(path, txtar.Format(archive), 0o644))
+	} else if got != string(*want) {
+		t.Errorf("got:\n%swant:\n%s", got, *want)
 	}
 }
 

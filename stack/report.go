@@ -11,7 +11,7 @@ import (
 
 // report gathers problems.
 type report struct {
-	problems, missing Problems
+	problems, missing, warnings Problems
 	// reported prevents duplicates: a key that many machines inherit is reported only once.
 	reported map[problemID]bool
 	// halted is true if a file is unreadable or exceeds a limit. Checking then stops, because more errors would be misleading.
@@ -26,12 +26,17 @@ type problemID struct {
 }
 
 func (r *report) add(to *Problems, n *node, format string, args ...any) {
+	r.addMessage(to, n, format, fmt.Sprintf(format, args...))
+}
+
+// addMessage adds a message, unless one with the same format was already reported at n.
+func (r *report) addMessage(to *Problems, n *node, format, message string) {
 	c := problemID{n.source, n.line, n.key(), format}
 	if r.reported[c] {
 		return
 	}
 	r.reported[c] = true
-	*to = append(*to, Problem{File: n.source.name, Line: n.line, Key: c.key, Message: fmt.Sprintf(format, args...)})
+	*to = append(*to, Problem{File: n.source.name, Line: n.line, Key: c.key, Message: message})
 }
 
 // problem reports an error at n, unless n's value was already rejected.

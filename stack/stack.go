@@ -27,6 +27,8 @@ type Stack struct {
 	// a key or secret file, a local image, an ISO or an Ignition file. The stack file is valid, but `up` needs these things.
 	// A missing secret is replaced by a placeholder, so that the stack can still be rendered.
 	Missing Problems
+	// Warnings lists the lines of the user's cloud-init and Ignition files that will not work as they are written.
+	Warnings Problems
 }
 
 // Group is a set of machines with one purpose. It may be empty.
@@ -47,6 +49,13 @@ type Machine struct {
 	// Settings are the merged keys. If AddressOffset is inherited, Index has already been added to it.
 	// The machines of a group with `count` share the same maps, roles and lists in memory. Only NICs is copied.
 	Settings
+	// Configured has an entry for each interface, starting with the primary one, if the machine has a `network_config`.
+	Configured []ConfiguredNIC
+}
+
+// interfaces returns the primary interface, and then the extra ones.
+func (m Machine) interfaces() []NIC {
+	return append([]NIC{{Address: m.Address, AddressOffset: m.AddressOffset, MAC: m.MAC}}, m.NICs...)
 }
 
 // Libvirt names the hypervisor. For a stack on OpenStack, URI is empty.

@@ -42,7 +42,11 @@ func (s Secret) Format(f fmt.State, _ rune) { fmt.Fprint(f, s.String()) }
 // Document is a user's own configuration. The file gives a path or, for cloud-init, an inline map.
 type Document struct {
 	// Text is UTF-8 with LF line ends and no byte-order mark. An inline map under `cloud_init` becomes a #cloud-config.
+	// A change of Text makes a machine stale.
 	Text string
+	// Exact is set only under `cloud_init`, and only if Text has lost something: a carriage return in a file with
+	// Unix line ends, or the quotes of a key in an inline map. The guest then gets Exact.
+	Exact string
 }
 
 // Image is a disk image or an ISO. If the key is set, exactly one of Source, Existing and None is set.

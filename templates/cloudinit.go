@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -8,6 +9,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/drover-vm/drover/internal/cloudinit"
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/templates/render"
 	"github.com/drover-vm/drover/templates/role"
@@ -28,9 +31,9 @@ type metaData struct {
 
 // cloudConfig holds Drover's defaults, which the user's parts may override.
 type cloudConfig struct {
-	Hostname       render.Text `yaml:"hostname"`
+	Hostname       render.Text `yaml:"hostname,omitempty"`
 	FQDN           render.Text `yaml:"fqdn,omitempty"`
-	PreferFQDN     bool        `yaml:"prefer_fqdn_over_hostname"`
+	PreferFQDN     *bool       `yaml:"prefer_fqdn_over_hostname,omitempty"`
 	ManageEtcHosts string      `yaml:"manage_etc_hosts,omitempty"`
 	NoFingerprints bool        `yaml:"no_ssh_fingerprints"`
 	SSH            struct {
@@ -42,6 +45,7 @@ type cloudConfig struct {
 type cloudEssentials struct {
 	Users      []*yaml.Node  `yaml:"users"`
 	WriteFiles []cloudFile   `yaml:"write_files"`
+	BootCmd    []render.Text `yaml:"bootcmd,omitempty"`
 	RunCmd     []render.Text `yaml:"runcmd,omitempty"`
 }
 
@@ -82,60 +86,75 @@ func (m Machine) cloudInit() ([]provider.File, error) {
 }
 
 func (m Machine) userData() ([]byte, error) {
-	userConfig, opaque, err := m.userParts()
+	entries := m.Profile.FirstBoot.UserData(m.Texts)
+	inGuest := slices.ContainsFunc(entries, func(text string) bool { return cloudinit.TypeOf(text).BuildsConfigInGuest() })
+	userConfig, parts, err := userParts(entries, inGuest)
 	if err != nil {
 		return nil, err
 	}
-	essentials, err := m.essentials(userConfig, len(opaque) > 0)
+	essentials, err := m.essentials(userConfig, inGuest)
 	if err != nil {
 		return nil, err
 	}
 	var hostKey cloudHostKey
 	hostKey.Keys.Private, hostKey.Keys.Public = render.Text(m.HostKey.Private), render.Text(m.HostKey.Public)
+	cloudinit.Take(cloudinit.Get(userConfig, "ssh_keys"), "ed25519_certificate") // It is for another key.
 
-	config := nodeOf(m.cloudConfig())
+	// cloudmerge.py follows the same rules.
+	config := nodeOf(m.cloudConfig(userConfig))
 	for _, layer := range []*yaml.Node{nodeOf(essentials), userConfig, nodeOf(hostKey)} {
-		if err := add(config, layer, ""); err != nil {
-			return nil, fmt.Errorf("cloud_init: %w", err)
+		if err := cloudinit.Add(config, layer); err != nil {
+			return nil, fault.Permanent("cloud_init: %w", err)
 		}
 	}
-	body, err := render.YAML(config)
-	if err != nil {
-		return nil, err
+	body, err := writeCloudConfig(config)
+	if len(parts) == 0 && !m.Capabilities.MultipartUserData {
+		return []byte(body), err
 	}
-	body = append([]byte("#cloud-config\n"), body...)
-	if len(opaque) == 0 && !m.Capabilities.MultipartUserData {
-		return body, nil
-	}
-	// Drover's part is last, so that a configuration from a Jinja template or an #include cannot replace it.
-	return multipartMessage(append(opaque, newPart("text/cloud-config", "drover.yaml", "prepend", string(body))))
+	return multipartMessage(append(parts, ownPart(body))), err
 }
 
-// userParts returns the user's cloud-configs merged into one, and the parts that are not cloud-configs.
-func (m Machine) userParts() (*yaml.Node, []*mimePart, error) {
-	merged := &yaml.Node{Kind: yaml.MappingNode}
-	var opaque []*mimePart
-	for i, ref := range m.Profile.FirstBoot.CloudInit {
-		if part := opaquePart(i, m.Texts[ref]); part != nil {
-			opaque = append(opaque, part)
-			continue
+// userParts returns the user's cloud-configs merged into one, and the other entries as parts.
+// If inGuest is true, the cloud-configs are parts too, and the guest merges them.
+func userParts(entries []string, inGuest bool) (merged *yaml.Node, parts []mimePart, err error) {
+	if merged = emptyMap(); inGuest {
+		parts = append(parts, newPart(cloudinit.Handler, "drover-merge.py", mergeHandler))
+	}
+	for i, text := range entries {
+		kind := cmp.Or(cloudinit.TypeOf(text), cloudinit.Config)
+		if kind == cloudinit.Config {
+			config, err := parseCloudConfig(text)
+			if err == nil && inGuest {
+				text, err = writeCloudConfig(config)
+			} else if err == nil {
+				err = cloudinit.Add(merged, config)
+			}
+			if err != nil {
+				return nil, nil, fault.Permanent("cloud_init[%d]: %w", i, err)
+			}
+			if !inGuest {
+				continue
+			}
 		}
-		doc, err := parseCloudConfig(m.Texts[ref])
-		if err == nil {
-			err = add(merged, doc, "")
-		}
-		if err != nil {
-			return nil, nil, fmt.Errorf("cloud_init[%d]: %w", i, err)
+		if parts = append(parts, entryPart(i, kind, text)); inGuest {
+			parts = append(parts, endOfEntry)
 		}
 	}
-	return merged, opaque, nil
+	return merged, parts, nil
 }
 
-func (m Machine) cloudConfig() cloudConfig {
-	config := cloudConfig{Hostname: render.Text(m.Self.Hostname), NoFingerprints: true}
-	network := m.Record.Network("")
-	if network.Domain != "" {
-		config.FQDN = render.Text(m.Self.Hostname + "." + network.Domain)
+// cloudConfig returns Drover's defaults. It leaves out the names if the user gives one, because cloud-init derives each from the other.
+func (m Machine) cloudConfig(userConfig *yaml.Node) cloudConfig {
+	config, network := cloudConfig{NoFingerprints: true}, m.Record.Network("")
+	hostname, fqdn := cloudinit.Get(userConfig, "hostname"), cloudinit.Get(userConfig, "fqdn")
+	if cloudinit.IsNull(hostname) && cloudinit.IsNull(fqdn) {
+		config.Hostname = render.Text(m.Self.Hostname)
+		if network.Domain != "" {
+			config.FQDN = render.Text(m.Self.Hostname + "." + network.Domain)
+		}
+	}
+	if cloudinit.IsNull(fqdn) && (hostname == nil || !strings.Contains(hostname.Value, ".")) {
+		config.PreferFQDN = new(false)
 	}
 	if network.Borrowed() || !m.Capabilities.ResolvesHostnames {
 		config.ManageEtcHosts = "localhost" // sudo looks up the hostname, and the network's DNS may not know it.
@@ -144,7 +163,7 @@ func (m Machine) cloudConfig() cloudConfig {
 }
 
 // essentials also modifies userConfig, the user's configuration: it moves any entry for Drover's user into the result.
-func (m Machine) essentials(userConfig *yaml.Node, opaque bool) (*cloudEssentials, error) {
+func (m Machine) essentials(userConfig *yaml.Node, inGuest bool) (*cloudEssentials, error) {
 	boot, err := m.firstBoot()
 	if err != nil {
 		return nil, err
@@ -153,18 +172,18 @@ func (m Machine) essentials(userConfig *yaml.Node, opaque bool) (*cloudEssential
 	if err != nil {
 		return nil, err
 	}
-	out := &cloudEssentials{Users: users}
+	out := &cloudEssentials{Users: users, BootCmd: boot.early}
 	if len(m.Profile.FirstBoot.CloudInit) > 0 && m.Texts[m.Profile.FirstBoot.Password] != "" {
 		// If this is also the image's default user, cloud-init keeps the image's lock on the password.
 		var unlock phase
 		unlock.step("password", "usermod", "--unlock", "--", m.Self.User)
 		boot.setup = unlock.then(boot.setup)
 	}
-	if opaque || index(userConfig, "runcmd") >= 0 {
+	if inGuest || cloudinit.Get(userConfig, "runcmd") != nil {
 		out.RunCmd = []render.Text{render.Text(guestFiles.Script("firstboot/runcmd.sh"))}
 	}
 
-	files := []role.File{{Path: finishScriptPath, Mode: 0o700, Content: boot.finish.script()}}
+	files := m.finishFiles(boot.finish)
 	if len(boot.setup.lines) > 0 {
 		files = slices.Insert(files, 0, role.File{Path: setupScriptPath, Mode: 0o700, Content: boot.setup.script()})
 	}

@@ -24,10 +24,9 @@ type userData struct {
 		NTP                struct{ Servers []string }
 		Plain              json.RawMessage
 	}
-	Others []cloudPart
+	Scripts  map[string]string
+	Warnings []string
 }
-
-type cloudPart struct{ Name, Type, Body string }
 
 type cloudUser struct {
 	Name, Shell, Sudo string
@@ -93,17 +92,7 @@ plain: [yes, "yes", 0644, "0644", 12:30]
 	check.Equal(t, "packages", read[0].Config.Packages, []string{"a", "b"})
 	check.Equal(t, "packages, with two templates", read[1].Config.Packages, []string{"a", "b", "rendered", "rendered"})
 	check.Equal(t, "a template's file", rt.Contents(t, read[1].Config.Files)["/etc/c"], "c")
-	check.Equal(t, "scripts", read[1].Others, []cloudPart{{"cloud-init-002", "text/x-shellscript", script}})
-}
-
-func TestPartsThatCannotAddUpAreRefused(t *testing.T) {
-	t.Parallel()
-	for parts, want := range map[string]string{
-		`{packages: [a]}, {packages: b}`: "cloud_init[1]: packages is a single value, which cannot be added to a list",
-		`{write_files: {path: /a}}`:      "cloud_init: write_files is a map, which cannot be added to a list",
-	} {
-		check.Permanent(t, rt.RenderError(rt.First(t, rt.LoadBox(t, "cloud_init: ["+parts+"]"))), want)
-	}
+	check.Equal(t, "scripts", read[1].Scripts, map[string]string{"scripts/cloud-init-002": script})
 }
 
 func TestASecretInTheUsersOwnPartIsMasked(t *testing.T) {

@@ -1,10 +1,12 @@
 package templates
 
 import (
-	"fmt"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/drover-vm/drover/internal/cloudinit"
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/templates/render"
 )
 
@@ -25,8 +27,8 @@ type cloudAccount struct {
 	Lock  bool        `yaml:"lock_passwd"`
 	// Without PrimaryGroup, useradd would refuse a name that a group already has, such as admin.
 	// cloud-init creates that group only if Groups lists it.
-	PrimaryGroup render.Text   `yaml:"primary_group"`
-	Groups       []render.Text `yaml:"groups"`
+	PrimaryGroup render.Text   `yaml:"primary_group,omitempty"`
+	Groups       []render.Text `yaml:"groups,omitempty"`
 }
 
 // cloudUsers returns the first entries of `users`. If the user's configuration has an entry for Drover's account,
@@ -45,50 +47,47 @@ func (m Machine) cloudUsers(userConfig *yaml.Node) ([]*yaml.Node, error) {
 		login.Keys = append(login.Keys, render.Text(key))
 	}
 	user := nodeOf(login)
-	users := []*yaml.Node{user}
-
-	if at := index(userConfig, "users"); at >= 0 {
-		if err := m.mergeOwnEntries(user, userConfig.Content[at+1]); err != nil {
-			return nil, fmt.Errorf("cloud_init: %w", err)
-		}
-	} else if len(m.Profile.FirstBoot.CloudInit) > 0 {
-		// User-data that lists no users expects the image's default user to be created.
-		users = append(users, nodeOf("default"))
+	extra, err := m.takeOwnEntries(userConfig, cloudinit.Get(user, "ssh_authorized_keys"))
+	if err != nil {
+		return nil, fault.Permanent("cloud_init: users: %w", err)
 	}
-	fill(user, nodeOf(cloudAccount{Shell: "/bin/bash", Lock: true, PrimaryGroup: name, Groups: []render.Text{name}}))
-	return users, nil
+	for _, key := range cloudinit.BlocksLogin {
+		cloudinit.Take(extra, key)
+	}
+	if hash != "" {
+		for _, key := range cloudinit.PasswordKeys {
+			cloudinit.Take(extra, key)
+		}
+	}
+	if groups := cloudinit.Get(extra, "groups"); cloudinit.IsNull(groups) || groups.Value == "" && len(groups.Content) == 0 {
+		cloudinit.Take(extra, "groups")
+	}
+	account := cloudAccount{Shell: "/bin/bash", Lock: true}
+	if !cloudinit.IsFalse(cloudinit.Get(extra, "create_groups")) {
+		account.PrimaryGroup, account.Groups = name, []render.Text{name}
+	}
+	cloudinit.Fill(user, extra)
+	cloudinit.Fill(user, nodeOf(account))
+	if cloudinit.Get(userConfig, "users") == nil && len(m.Profile.FirstBoot.CloudInit) > 0 {
+		// User-data that lists no users expects the image's default user to be created.
+		return []*yaml.Node{user, nodeOf("default")}, nil
+	}
+	return []*yaml.Node{user}, nil
 }
 
-// mergeOwnEntries removes the entries for Drover's account from list, and merges them into user.
-func (m Machine) mergeOwnEntries(user, list *yaml.Node) error {
-	if list.Kind != yaml.SequenceNode {
-		return nil // This is reported later, when the lists are joined.
-	}
-	extra := &yaml.Node{Kind: yaml.MappingNode}
-	var others []*yaml.Node
-	for _, entry := range list.Content {
-		if at := index(entry, "name"); at < 0 || entry.Content[at+1].Value != m.Self.User {
-			others = append(others, entry)
-			continue
+// takeOwnEntries removes the entries for Drover's account from `users`. It appends their SSH keys to keys, and returns their other settings.
+func (m Machine) takeOwnEntries(userConfig, keys *yaml.Node) (*yaml.Node, error) {
+	extra := emptyMap()
+	for _, entry := range cloudinit.Entries(userConfig, m.Self.User) {
+		for own := cloudinit.Take(entry, "ssh_authorized_keys"); own != nil; own = cloudinit.Take(entry, "ssh_authorized_keys") {
+			keys.Content = append(keys.Content, cloudinit.Items(own)...)
 		}
-		for _, key := range []string{"ssh_authorized_keys", "ssh-authorized-keys"} {
-			keys, all := take(entry, key), user.Content[index(user, "ssh_authorized_keys")+1]
-			if keys != nil && keys.Kind == yaml.ScalarNode {
-				all.Content = append(all.Content, keys)
-			} else if keys != nil {
-				if err := add(all, keys, "users."+key); err != nil {
-					return err
-				}
-			}
-		}
-		// These keys would stop Drover from logging in.
-		take(entry, "ssh_redirect_user")
-		take(entry, "expiredate")
-		if err := add(extra, entry, "users"); err != nil {
-			return err
+		if err := cloudinit.Add(extra, entry); err != nil {
+			return nil, err
 		}
 	}
-	list.Content = others
-	fill(user, extra)
-	return nil
+	if users := cloudinit.Get(userConfig, "users"); users != nil {
+		users.Content = slices.DeleteFunc(users.Content, func(entry *yaml.Node) bool { return cloudinit.IsEntryOf(entry, m.Self.User) })
+	}
+	return extra, nil
 }

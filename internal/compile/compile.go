@@ -75,6 +75,9 @@ func (c *compiler) machine(group stack.Group, m stack.Machine) spec.Machine {
 		nic.MAC, nic.Offset = string(in.MAC), in.AddressOffset
 		out.NICs = append(out.NICs, nic)
 	}
+	for i, in := range m.Configured {
+		out.NICs[i].ConfiguredAddress, out.NICs[i].ConfiguredMAC = in.Address, string(in.MAC)
+	}
 	return out
 }
 

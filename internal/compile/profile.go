@@ -51,8 +51,11 @@ func (c *compiler) firstBoot(s stack.Settings) spec.FirstBoot {
 	out := field.Copy[spec.FirstBoot](s)
 	out.Password, out.OwnKeys = c.Secret(s.Password), s.AuthorizedKeys == nil
 	out.NetworkConfig, out.Ignition = c.Code(s.NetworkConfig.Text), c.Code(s.Ignition.Text)
-	for _, part := range s.CloudInit {
+	for i, part := range s.CloudInit {
 		out.CloudInit = append(out.CloudInit, c.Code(part.Text))
+		if part.Exact != "" {
+			out.ExactCloudInit = append(out.ExactCloudInit, spec.ExactText{Index: i, Text: c.Code(part.Exact)})
+		}
 	}
 	if len(s.Env) > 0 {
 		out.Env = map[string]seal.Ref{}

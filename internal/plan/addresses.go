@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"net"
@@ -19,11 +20,26 @@ type networkAddress struct {
 	address netip.Addr
 }
 
+// asConfigured returns an interface as a new machine gets it: with the address and the MAC that its network_config fixes.
+func asConfigured(nic spec.NIC) spec.NIC {
+	nic.Address, nic.MAC = cmp.Or(nic.Address, nic.ConfiguredAddress), cmp.Or(nic.MAC, nic.ConfiguredMAC)
+	return nic
+}
+
+// warnOfOtherAddress warns if a machine that stays has one address in the record, and another in the network_config that it booted with.
+func (p *planner) warnOfOtherAddress(want spec.Machine, old *record.Machine, stale []string) {
+	configured, recorded := want.NICs[0].ConfiguredAddress, old.NICs[0].Address
+	if configured.IsValid() && recorded.IsValid() && configured != recorded && !slices.Contains(stale, "network_config") {
+		p.warn("%s has the address %s in its network_config, but Drover looks for it at %s; `drover replace %[1]s` recreates it at %[2]s",
+			old.Hostname, configured, recorded)
+	}
+}
+
 func (p *planner) fixedAddresses() map[networkAddress]bool {
 	fixed := map[networkAddress]bool{}
 	for _, m := range p.Stack.Machines {
 		for _, nic := range m.NICs {
-			fixed[networkAddress{nic.Network, p.plan.Record.Network(nic.Network).FixedAddress(nic)}] = true
+			fixed[networkAddress{nic.Network, p.plan.Record.Network(nic.Network).FixedAddress(asConfigured(nic))}] = true
 		}
 	}
 	return fixed

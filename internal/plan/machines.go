@@ -87,6 +87,7 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 		p.plan.Stale = append(p.plan.Stale, Stale{Machine: old.Hostname, Keys: stale})
 	}
 	p.checkGrowth(want, old)
+	p.warnOfOtherAddress(want, old, stale)
 	p.warnOfRoleUpgrades(&kept, p.Stack.ProfileOf(want))
 	if !p.toReplace[old.ID] {
 		kept.Replaces = nil
@@ -153,7 +154,7 @@ func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[
 		m.Disks[disk.Name] = p.draft.ObjectName(want, "disk-"+disk.Name)
 	}
 	for i, nic := range want.NICs {
-		next := p.newNIC(nic)
+		next := p.newNIC(asConfigured(nic))
 		if old != nil && i < len(old.NICs) && old.NICs[i].Network == nic.Network {
 			was, network := old.NICs[i], p.plan.Record.Network(nic.Network)
 			inherits := network.CIDR.Contains(was.Address) && (!network.Borrowed() || profile.FirstBoot.Addressing == stack.Static)

@@ -80,6 +80,26 @@ type FirstBoot struct {
 	// Files are sorted by path.
 	Files []File     `json:"files,omitempty" cost:"first-boot" key:"files"`
 	Run   []seal.Ref `json:"run,omitempty" cost:"first-boot" key:"run"`
+	// ExactCloudInit holds the text for the guest where it differs from the entry of CloudInit. See stack.Document.
+	ExactCloudInit []ExactText `json:"exactCloudInit,omitempty" cost:"none"`
+}
+
+// ExactText replaces one entry of FirstBoot.CloudInit.
+type ExactText struct {
+	Index int      `json:"index"`
+	Text  seal.Ref `json:"text"`
+}
+
+// UserData returns the text of each entry of `cloud_init`, as the guest must get it.
+func (f FirstBoot) UserData(texts seal.Texts) []string {
+	var entries []string
+	for _, ref := range f.CloudInit {
+		entries = append(entries, texts[ref])
+	}
+	for _, exact := range f.ExactCloudInit {
+		entries[exact.Index] = texts[exact.Text]
+	}
+	return entries
 }
 
 // File is a file that first boot writes. Its content may be binary.

@@ -117,6 +117,9 @@ type NIC struct {
 	// Offset is the address as a host number in the network, or 0.
 	Offset int    `json:"offset,omitempty" cost:"replace"`
 	Model  string `json:"model,omitempty" cost:"replace"`
+	// ConfiguredAddress and ConfiguredMAC come from network_config. They apply only to a new machine, as that file does.
+	ConfiguredAddress netip.Addr `json:"configuredAddress,omitzero" cost:"none"`
+	ConfiguredMAC     string     `json:"configuredMAC,omitempty" cost:"none"`
 }
 
 // Inventory says where and how the Ansible inventory is written.

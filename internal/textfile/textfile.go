@@ -5,8 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"io/fs"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -16,17 +15,21 @@ import (
 
 // ReadBytes reads a file of up to limit MiB. Its errors do not contain the path, which the caller adds.
 func ReadBytes(path string, limit int) ([]byte, error) {
-	file, err := os.Open(path)
+	data, err := readUpTo(path, int64(limit)<<20+1)
 	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(limit)<<20+1))
-	if err != nil {
-		return nil, errors.Unwrap(err)
+		return nil, err
 	}
 	if len(data) > limit<<20 {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", limit)
+	}
+	return data, nil
+}
+
+// ReadSettings reads a file of settings or certificates. Its errors contain the path, as those of os.ReadFile do.
+func ReadSettings(path string) ([]byte, error) {
+	data, err := ReadBytes(path, 16)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	return data, nil
 }

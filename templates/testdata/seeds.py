@@ -2,6 +2,7 @@
 
   schema FILE...  runs `cloud-init schema` on each file
   read FILE...    takes user-data apart and merges it, as a guest does
+  compare FILE SEED...  lists what each seed means differently from the file before it
   network FILE... parses a network-config
 
 It prints a JSON list, with an entry for each file.
@@ -10,12 +11,13 @@ import contextlib
 import io
 import json
 import sys
-import tempfile
 
-from cloudinit import handlers, helpers, user_data, util
+from cloudinit import util
 from cloudinit.cmd import main
-from cloudinit.handlers import cloud_config, jinja_template
 from cloudinit.net import network_state
+
+sys.dont_write_bytecode = True
+import guest
 
 
 def schema(path):
@@ -29,25 +31,6 @@ def schema(path):
     return {"valid": not status, "said": said.getvalue()}
 
 
-def read(path):
-    with tempfile.TemporaryDirectory() as folder, open(path, "rb") as file:
-        paths = helpers.Paths({"cloud_dir": folder, "run_dir": folder})
-        merger, others = cloud_config.CloudConfigPartHandler(paths), []
-
-        def take(_, name, body, headers):
-            kind = headers["Content-Type"]
-            if kind == "text/jinja2":
-                body = jinja_template.render_jinja_payload(body, name, {"v1": {"local_hostname": "rendered"}})
-                kind = handlers.type_from_starts_with(body)
-            if kind == "text/cloud-config":
-                merger.handle_part(None, kind, name, body, None, headers)
-            else:
-                others.append({"name": name, "type": kind, "body": body})
-
-        handlers.walk(user_data.UserDataProcessor(paths).process(file.read()), take, None)
-        return {"config": merger.cloud_buf, "others": others}
-
-
 def network(path):
     with open(path, "rb") as file:
         config = util.load_yaml(file.read())
@@ -56,4 +39,8 @@ def network(path):
 
 
 verb, *files = sys.argv[1:]
-json.dump([{"schema": schema, "read": read, "network": network}[verb](file) for file in files], sys.stdout)
+if verb == "compare":
+    answers = [guest.differences(*pair) for pair in zip(files[::2], files[1::2])]
+else:
+    answers = [{"schema": schema, "read": guest.consume, "network": network}[verb](file) for file in files]
+json.dump(answers, sys.stdout)

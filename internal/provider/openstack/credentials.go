@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"maps"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/textfile"
 	"github.com/drover-vm/drover/stack"
 )
 
@@ -180,7 +180,7 @@ func readSettings(env session.Env, name, chosen string) (settingsFile, error) {
 	}
 	for _, path := range paths {
 		file := settingsFile{path: resolve(env, path)}
-		text, err := os.ReadFile(file.path)
+		text, err := textfile.ReadSettings(file.path)
 		if chosen == "" && errors.Is(err, fs.ErrNotExist) {
 			continue
 		}

@@ -63,6 +63,7 @@ func (a *app) apply(ctx context.Context, f *applyFlags, operation func(context.C
 	if err != nil {
 		return err
 	}
+	a.warnOf(s.Warnings)
 	result, err := operation(ctx, s, a.interactive(f.options))
 	switch run, detached := errors.AsType[ops.Detached](err); {
 	case detached:

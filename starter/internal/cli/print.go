@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/drover-vm/drover/stack"
@@ -27,12 +28,15 @@ func (a *app) printOutcome(outcome *ops.Outcome, asJSON bool, sentence string) e
 	return nil
 }
 
-// warnMissing warns about each secret or file that the stack names and this host lacks.
-func (a *app) warnMissing(s *stack.Stack) {
-	for _, problem := range s.Missing {
+// warnOf prints each problem as a warning.
+func (a *app) warnOf(lists ...stack.Problems) {
+	for _, problem := range slices.Concat(lists...) {
 		display.Warn(a.Err, problem.String())
 	}
 }
+
+// warnMissing warns about each secret or file that the stack names and this host lacks, and about the lines of the user's files.
+func (a *app) warnMissing(s *stack.Stack) { a.warnOf(s.Missing, s.Warnings) }
 
 func addressText(address netip.Addr) string {
 	if !address.IsValid() {

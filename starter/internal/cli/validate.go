@@ -13,7 +13,7 @@ import (
 type validation struct {
 	Valid    bool           `json:"valid"`
 	Problems stack.Problems `json:"problems"`
-	// Warnings name what this host lacks to bring the stack up.
+	// Warnings name what this host lacks to bring the stack up, and the lines of the user's files that will not work as they are written.
 	Warnings stack.Problems `json:"warnings"`
 	// Failures repeats the problems, in the form that every failed command prints.
 	Failures []reportedFailure `json:"failures,omitempty"`
@@ -23,7 +23,7 @@ func (a *app) validateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "validate", Short: "Check the stack file, without contacting a hypervisor", Args: cobra.NoArgs}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		s, err := ops.Load(*source)
+		s, err := ops.Validate(*source)
 		if problems, ok := errors.AsType[stack.Problems](err); ok && *asJSON {
 			return errors.Join(a.printJSON(validation{Problems: problems, Warnings: stack.Problems{}, Failures: failuresOfFile(problems)}), exitStatus(1))
 		}
@@ -31,7 +31,7 @@ func (a *app) validateCommand() *cobra.Command {
 			return err
 		}
 		if *asJSON {
-			return a.printJSON(validation{Valid: true, Problems: stack.Problems{}, Warnings: append(stack.Problems{}, s.Missing...)})
+			return a.printJSON(validation{Valid: true, Problems: stack.Problems{}, Warnings: append(append(stack.Problems{}, s.Missing...), s.Warnings...)})
 		}
 		a.warnMissing(s)
 		machines := 0
