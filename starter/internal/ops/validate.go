@@ -1,0 +1,66 @@
+package ops
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/registry"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates"
+)
+
+// Load is stack.Load. It also builds the files of each kind of machine, so that no run starts with a machine that cannot be built.
+func Load(source stack.Options) (*stack.Stack, error) {
+	return stack.LoadAndCheck(source, func(s *stack.Stack) (map[string]string, error) {
+		// If the stack cannot be planned offline, the real plan decides. It also knows the machines that exist.
+		failures, _ := checkMachines(s)
+		return failures, nil
+	})
+}
+
+// Validate is Load, but it also fails if the stack could not be planned on an empty hypervisor.
+func Validate(source stack.Options) (*stack.Stack, error) {
+	return stack.LoadAndCheck(source, checkMachines)
+}
+
+// checkMachines returns a message for each hostname whose files cannot be built, or are more than the platform accepts.
+func checkMachines(s *stack.Stack) (map[string]string, error) {
+	platform := registry.For(spec.Locate(s).Target)
+	offline, err := planOffline(s, platform)
+	if err != nil {
+		return nil, err
+	}
+	texts, redactor := offline.desired.Texts, offline.desired.Texts.Redactor()
+	failures, checked := map[string]string{}, map[*spec.Profile]bool{}
+	for i := range offline.Record.Machines {
+		m, want := offline.machine(i)
+		if checked[want.Profile] {
+			continue
+		}
+		checked[want.Profile] = true
+		if err := build(platform, offline.Stack, m, want); err != nil {
+			failures[m.Hostname] = redactor.Replace(strings.TrimSuffix(err.Error()+": "+fault.Remedy(err), ": "))
+		} else if password := want.Profile.FirstBoot.Password; password != "" {
+			texts[password] = seal.Mask // Hashing a password is slow, and once is enough.
+		}
+	}
+	return failures, nil
+}
+
+// build makes a machine's seed, services and definition as `up` would, and returns the first error.
+func build(platform provider.Platform, s *live.Stack, m *record.Machine, want live.Wanted) error {
+	source := s.ForGuest(m, want)
+	seed, err := templates.Boot(source)
+	if checker, hasLimits := platform.(provider.SeedChecker); err == nil && hasLimits {
+		err = checker.CheckSeed(seed)
+	}
+	_, servicesErr := templates.Services(source)
+	_, definitionErr := platform.MachineFiles(s.ForProvider(m, want), seed)
+	return cmp.Or(err, servicesErr, definitionErr)
+}
