@@ -36,6 +36,9 @@ type Link struct {
 	env      session.Env
 	// socketDir and pkiDir are the system's folders for libvirt's sockets and for certificates.
 	socketDir, pkiDir string
+	// selinuxMode is the hypervisor's file that holds 1 if SELinux is enforcing.
+	selinuxMode string
+	helper      helperChoice
 	// hypervisor is nil unless the URI is qemu+ssh. jump is nil if guests are dialled directly. Both may be the same tunnel.
 	hypervisor, jump *tunnel
 }
@@ -59,7 +62,7 @@ func ToGuests(target spec.Target, env session.Env) (*Link, error) {
 }
 
 func newLink(daemon endpoint, target spec.Target, env session.Env) (*Link, error) {
-	l := &Link{endpoint: daemon, env: env, socketDir: "/var/run/libvirt", pkiDir: "/etc/pki"}
+	l := &Link{endpoint: daemon, env: env, socketDir: "/var/run/libvirt", pkiDir: "/etc/pki", selinuxMode: "/sys/fs/selinux/enforce"}
 	if l.endpoint.scheme == schemeSSH {
 		l.hypervisor = newTunnel(hypervisorHop(l.endpoint), env)
 	}

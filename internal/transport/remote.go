@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync"
 
 	"golang.org/x/crypto/ssh"
 
@@ -32,7 +33,36 @@ const (
 	helperWorks
 )
 
-// dialRemoteSocket asks sshd to forward libvirt's socket. If sshd refuses, it runs virt-ssh-helper, as virsh does.
+// selinuxScript exits with helperWorks if SELinux is enforcing, and virt-ssh-helper works. $1 is the URI for the helper,
+// and $2 is the kernel's file that has SELinux's mode.
+const selinuxScript = `grep -qs 1 "$2" && virt-ssh-helper "$1" </dev/null && exit 73`
+
+// helperChoice remembers, for one SSH login, whether to use virt-ssh-helper without trying sshd's forwarding first.
+type helperChoice struct {
+	mu     sync.Mutex
+	login  *ssh.Client
+	chosen bool
+}
+
+// prefersHelper reports whether the hypervisor has SELinux and virt-ssh-helper. Debian's policy keeps sshd away from
+// libvirt's socket, so each attempt at forwarding would add a denial to the host's audit log.
+func (l *Link) prefersHelper(ctx context.Context, client *ssh.Client) (bool, error) {
+	if l.helperURI() == "" {
+		return false, nil
+	}
+	l.helper.mu.Lock()
+	defer l.helper.mu.Unlock()
+	if l.helper.login != client {
+		status, err := remoteStatus(ctx, client, shell.Join("sh", "-c", selinuxScript, "sh", l.helperURI(), l.selinuxMode))
+		if err != nil {
+			return false, err
+		}
+		l.helper.login, l.helper.chosen = client, status == helperWorks
+	}
+	return l.helper.chosen, nil
+}
+
+// dialRemoteSocket asks sshd to forward libvirt's socket. If sshd refuses, or the host has SELinux, it runs virt-ssh-helper, as virsh does.
 func (l *Link) dialRemoteSocket(ctx context.Context) (net.Conn, error) {
 	client, err := l.hypervisor.client(ctx)
 	if err != nil {
@@ -40,6 +70,13 @@ func (l *Link) dialRemoteSocket(ctx context.Context) (net.Conn, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 	defer cancel()
+	helper, err := l.prefersHelper(ctx, client)
+	if err != nil {
+		return nil, l.hypervisor.connectionError(ctx, err)
+	}
+	if helper {
+		return l.dialHelper(ctx, client)
+	}
 	sockets := l.endpoint.sockets(l.socketDir)
 	if l.endpoint.proxy != "native" || l.helperURI() == "" {
 		for _, socket := range sockets {
@@ -60,11 +97,7 @@ func (l *Link) dialRemoteSocket(ctx context.Context) (net.Conn, error) {
 	host, where := l.endpoint.host, strings.Join(sockets, " or ")
 	switch status {
 	case helperWorks:
-		conn, err := remoteStream(ctx, client, shell.Join("virt-ssh-helper", l.helperURI()))
-		if err != nil {
-			return nil, l.hypervisor.connectionError(ctx, err)
-		}
-		return conn, nil
+		return l.dialHelper(ctx, client)
 	case socketMissing:
 		return nil, fmt.Errorf("%s has no libvirt socket at %s: %s", host, where, checkDaemon)
 	case socketDenied:
@@ -74,6 +107,14 @@ func (l *Link) dialRemoteSocket(ctx context.Context) (net.Conn, error) {
 	}
 	return nil, fmt.Errorf("%s refused a connection to %s: %s, and that sshd has AllowStreamLocalForwarding and "+
 		"AllowTcpForwarding on or virt-ssh-helper is installed", host, where, checkDaemon)
+}
+
+func (l *Link) dialHelper(ctx context.Context, client *ssh.Client) (net.Conn, error) {
+	conn, err := remoteStream(ctx, client, shell.Join("virt-ssh-helper", l.helperURI()))
+	if err != nil {
+		return nil, l.hypervisor.connectionError(ctx, err)
+	}
+	return conn, nil
 }
 
 // helperURI returns the argument for virt-ssh-helper, or "" if the helper must not be used. The helper does not support a custom socket path.

@@ -73,6 +73,25 @@ func TestSSHWithoutForwardingUsesVirtSSHHelper(t *testing.T) {
 	check.PermanentWithRemedy(t, err, "AllowTcpForwarding")
 }
 
+func TestSSHDoesNotTryForwardingUnderSELinux(t *testing.T) {
+	t.Parallel()
+	server, env := hypervisor(t)
+	serveSocket(t, socketOn(server, "libvirt-sock"))
+	mode := filepath.Join(sshtest.Dir(t), "enforce")
+	forwards := func(enforce, query string) bool {
+		sshtest.Write(t, mode, enforce)
+		l := open(t, spec.Target{URI: kvm.URI + query}, env)
+		l.selinuxMode = mode
+		reaches(t, l, "libvirt-sock")
+		conn := check.Must(l.Libvirt(t.Context()))(t)
+		defer conn.Close()
+		return strings.HasSuffix(conn.RemoteAddr().String(), "libvirt-sock")
+	}
+	check.Equal(t, "permissive", forwards("0", ""), true)
+	check.Equal(t, "enforcing", forwards("1", ""), false)
+	check.Equal(t, "enforcing, and the URI forbids the helper", forwards("1", "?proxy=netcat"), true)
+}
+
 func TestSSHFollowsSSHConfig(t *testing.T) {
 	t.Parallel()
 	bastion, server := sshtest.Start(t), sshtest.Start(t)

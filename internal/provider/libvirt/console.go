@@ -146,7 +146,7 @@ func (c *conn) moveConsoleLog(domain golibvirt.Domain, m *record.Machine) error 
 // usesSELinux reports whether libvirt confines its guests with SELinux.
 func (c *conn) usesSELinux() (bool, error) {
 	model, _, err := c.NodeGetSecurityModel()
-	return slices.Equal(model, []int8{'s', 'e', 'l', 'i', 'n', 'u', 'x'}), err
+	return slices.Equal(model, []int8{'s', 'e', 'l', 'i', 'n', 'u', 'x', 0}), err // libvirt sends a C string
 }
 
 func consolePath(doc *libvirtxml.Domain) string {
