@@ -63,7 +63,7 @@ func (s *watchedSocket) Close() error {
 }
 
 // Dial hands the open socket to go-libvirt.
-func (s *watchedSocket) Dial() (net.Conn, error) { return s, nil }
+func (s *watchedSocket) Dial() (net.Conn, error) { return &replyFirst{Conn: s}, nil }
 
 type connPool struct {
 	link  *transport.Link

@@ -19,9 +19,14 @@ import (
 // A machine's console log is a volume in its pool, so that it can be read from any host.
 // But SELinux does not let virtlogd write in a pool. On such a host, the log is a file in logFolder.
 
-// logFolder is where every policy lets virtlogd write. Its subfolder qemu would be slower to list,
-// because that has a file for each domain that the host has ever run.
-const logFolder = "/var/log/libvirt"
+const (
+	// logFolder is the one folder where both Fedora's and Debian's policy let virtlogd write a file, and let libvirt delete it.
+	// libvirt 7.4 and later create the folder when they start. A reboot of the host empties it.
+	logFolder = "/run/libvirt/common"
+	// qemuLogFolder has the console log of a machine that Drover's first release started under SELinux.
+	// Debian's policy does not let libvirt delete a file there.
+	qemuLogFolder = "/var/log/libvirt/qemu"
+)
 
 // consoleBackups is how many rotated console logs virtlogd keeps by default. It rotates a log when it exceeds 2 MiB.
 const consoleBackups = 3
@@ -34,9 +39,9 @@ func (p *Provider) Console(ctx context.Context, m *record.Machine) ([]byte, erro
 	}
 	return withConn(ctx, p, p.quickTimeout, func(c *conn) ([]byte, error) {
 		var log bytes.Buffer
-		err := p.withConsoleLog(c, m, func(pool golibvirt.StoragePool, name string) error {
+		err := p.withConsoleLog(c, m, func(pool golibvirt.StoragePool, file string) error {
 			log.Reset()
-			vol, err := c.StorageVolLookupByName(pool, name)
+			vol, err := c.StorageVolLookupByName(pool, path.Base(file))
 			if err != nil {
 				return ignoreMissingVolume(err)
 			}
@@ -48,7 +53,8 @@ func (p *Provider) Console(ctx context.Context, m *record.Machine) ([]byte, erro
 
 // removeConsoleLog deletes a machine's console log and the rotated copies, except the files that keep names.
 func (p *Provider) removeConsoleLog(c *conn, m *record.Machine, keep map[string]bool) error {
-	return ignoreMissing(p.withConsoleLog(c, m, func(pool golibvirt.StoragePool, name string) error {
+	return ignoreMissing(p.withConsoleLog(c, m, func(pool golibvirt.StoragePool, file string) error {
+		name := path.Base(file)
 		if keep[name] {
 			return nil
 		}
@@ -61,6 +67,9 @@ func (p *Provider) removeConsoleLog(c *conn, m *record.Machine, keep map[string]
 			if err == nil {
 				err = c.StorageVolDelete(vol, 0)
 			}
+			if errorCode(err) == golibvirt.ErrSystemError && path.Dir(file) == qemuLogFolder {
+				return nil // a log that cannot be deleted must not keep the machine
+			}
 			if err := ignoreMissingVolume(err); err != nil {
 				return fmt.Errorf("delete console log %s: %w", name, err)
 			}
@@ -69,14 +78,14 @@ func (p *Provider) removeConsoleLog(c *conn, m *record.Machine, keep map[string]
 	}))
 }
 
-// withConsoleLog calls work with the pool and the name of a machine's console log.
-func (p *Provider) withConsoleLog(c *conn, m *record.Machine, work func(pool golibvirt.StoragePool, name string) error) error {
+// withConsoleLog calls work with a pool that has a machine's console log, and with the log's name or path.
+func (p *Provider) withConsoleLog(c *conn, m *record.Machine, work func(pool golibvirt.StoragePool, file string) error) error {
 	file, err := c.logOutsidePool(m)
 	if err != nil {
 		return err
 	}
 	if file != "" {
-		return p.withFolderPool(c, path.Dir(file), func(pool golibvirt.StoragePool) error { return work(pool, path.Base(file)) })
+		return p.withFolderPool(c, path.Dir(file), func(pool golibvirt.StoragePool) error { return work(pool, file) })
 	}
 	pool, err := c.StoragePoolLookupByName(m.Pool)
 	if err != nil {
@@ -98,7 +107,7 @@ func (c *conn) logOutsidePool(m *record.Machine) (string, error) {
 		return "", err
 	}
 	// A log with another name is not Drover's. For example, an imported machine can have one.
-	if file := consolePath(doc); strings.HasPrefix(file, logFolder+"/") && strings.HasPrefix(path.Base(file), m.Console) {
+	if file := consolePath(doc); file == path.Join(logFolder, m.Console) || file == path.Join(qemuLogFolder, m.Console+".log") {
 		return file, nil
 	}
 	return "", nil
@@ -131,7 +140,7 @@ func (c *conn) moveConsoleLog(domain golibvirt.Domain, m *record.Machine) error 
 	if err != nil {
 		return err
 	}
-	if folder, name := path.Split(consolePath(doc)); name != m.Console || folder == logFolder+"/" {
+	if file := consolePath(doc); path.Base(file) != m.Console || path.Dir(file) == logFolder {
 		return nil
 	}
 	return c.redefine(m, domain, func(doc *libvirtxml.Domain) {

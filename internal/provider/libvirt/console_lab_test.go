@@ -31,7 +31,7 @@ func (l lab) greeters() (first, second provider.Machine) {
 
 func (l lab) wantNoLogs() {
 	l.T.Helper()
-	check.Equal(l.T, "console logs", l.run("find", logFolder, "-name", "*console*"), "")
+	check.Equal(l.T, "console logs", l.run("find", logFolder, qemuLogFolder, "-name", "*console*"), "")
 	check.Equal(l.T, "pools", l.virsh("pool-list", "--all", "--name"), pt.Pool)
 }
 
@@ -54,7 +54,7 @@ func TestAConsoleLogThatCannotBeInThePool(t *testing.T) {
 			p := check.Must(open(spec.Target{URI: l.libvirt.uri, Pool: pt.Pool, Jump: "none"}, nil))(t)
 			readers.Go(func() {
 				defer p.Close()
-				for range 5 {
+				for range 20 {
 					if log, err := p.Console(t.Context(), first.Machine); string(log) != "hello\n" || err != nil {
 						t.Errorf("the log is %q, with error %v", log, err)
 					}
@@ -65,7 +65,7 @@ func TestAConsoleLogThatCannotBeInThePool(t *testing.T) {
 	})
 
 	l.Must(os.WriteFile(filepath.Join(logFolder, first.Console+".0"), []byte("rotated"), 0o600))
-	l.virsh("pool-create-as", "drover-var-log-libvirt", "dir", "--target", logFolder) // as after a crash
+	l.virsh("pool-create-as", "drover-run-libvirt-common", "dir", "--target", logFolder) // as after a crash
 	l.Must(l.Remove(t.Context(), first.Record, first.Machine))
 	l.awaitConsole(second, "hello\n")
 	l.Down("s")
@@ -75,7 +75,7 @@ func TestAConsoleLogThatCannotBeInThePool(t *testing.T) {
 func TestAConsoleLogIsWhereTheDefinitionSays(t *testing.T) {
 	l := openLab(t)
 	ours, theirs := l.greeters()
-	files := map[string]string{ours.UUID: logFolder + "/qemu/" + ours.Console + ".log", theirs.UUID: logFolder + "/qemu/serial.log"}
+	files := map[string]string{ours.UUID: qemuLogFolder + "/" + ours.Console + ".log", theirs.UUID: qemuLogFolder + "/serial.log"}
 	for _, m := range []provider.Machine{ours, theirs} {
 		l.Must(l.libvirt.do(t.Context(), l.libvirt.quickTimeout, func(c *conn) error {
 			domain, err := c.domain(m.Machine)
@@ -86,7 +86,7 @@ func TestAConsoleLogIsWhereTheDefinitionSays(t *testing.T) {
 		}))
 		l.Build(m)
 	}
-	l.virsh("pool-create-as", "logs", "dir", "--target", logFolder+"/qemu")
+	l.virsh("pool-create-as", "logs", "dir", "--target", qemuLogFolder)
 	l.awaitConsole(ours, "hello\n")
 	l.Down("s")
 	check.Equal(t, "a log that Drover did not name stays, and so does someone's pool", strings.Contains(l.virsh("vol-list", "logs"), "serial.log"), true)

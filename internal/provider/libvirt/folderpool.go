@@ -25,7 +25,7 @@ func (p *Provider) withFolderPool(c *conn, folder string, work func(golibvirt.St
 	defer p.refreshMu.Unlock()
 	for attempt := 1; ; attempt++ {
 		err := c.tryFolderPool(folder, work)
-		if errorCode(err) == 0 {
+		if code := errorCode(err); code == 0 || code == golibvirt.ErrSystemError {
 			return err
 		}
 		if attempt == folderPoolAttempts {
