@@ -82,7 +82,9 @@ func (d *document) readPart(part cloudinit.Part) error {
 	switch part.Type {
 	case cloudinit.Config:
 		root, warnings, err := parseForCloudInit(part.Body)
-		if err == nil && root != nil {
+		if root != nil && root.Kind != yaml.MappingNode && part.Body != d.Text { // cloud-init goes on to the other parts.
+			d.warn(inFile(part, &cloudinit.Finding{Line: root.Line, Message: "cloud-init ignores this part, because it is not a YAML map of keys"}))
+		} else if root != nil {
 			err = d.addConfig(root, part, warnings)
 		}
 		if err != nil {
