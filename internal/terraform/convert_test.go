@@ -232,7 +232,7 @@ func TestHoistingKeepsEachMachinesSettings(t *testing.T) {
 			k := machineKeys{
 				Image: rapid.SampledFrom([]imageKey{{Source: "debian-12"}, {Existing: "a"}}).Draw(t, "image"), CPUs: rapid.Int64Range(0, 2).Draw(t, "cpus"),
 				Packages: rapid.SampledFrom([][]string{nil, {"a"}, {"a"}, {"b"}}).Draw(t, "packages"),
-				Disks:    rapid.SampledFrom([]named[size]{{{"a", 1}}, {{"a", 1}}, {{"b", 1}}}).Draw(t, "disks"),
+				Disks:    rapid.SampledFrom([]named[diskKeys]{{{"a", diskKeys{Size: 1}}}, {{"a", diskKeys{Size: 1}}}, {{"b", diskKeys{Size: 1}}}}).Draw(t, "disks"),
 			}
 			k.Roles.SUSE.RMT = rapid.SampledFrom([]string{"a.test", "a.test", "b.test", ""}).Draw(t, "rmt")
 			k.Roles.SUSE.Repositories = rapid.SampledFrom([]named[secret]{nil, {{"a", secret{Text: "a:a"}}}, {{"b", secret{Text: "b:b"}}}}).Draw(t, "repositories")

@@ -14,6 +14,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/transport"
 	"github.com/drover-vm/drover/stack"
 )
 
@@ -43,8 +44,8 @@ type member struct {
 	*machine
 	keys  machineKeys
 	entry record.Machine
-	// base is the backing volume of the machine's root disk, or nil.
-	base *volume
+	// base is the backing volume of the machine's root disk, and cd the volume of its CD. Either may be nil.
+	base, cd *volume
 	// observedAddress is the machine's primary address, if Drover does not assign it.
 	observedAddress netip.Addr
 	// portable is true if every interface is on a network that the stack owns. Then nothing outside the stack depends on the MACs.
@@ -81,7 +82,10 @@ func (d *draft) describe(ctx context.Context, in *Import, pools map[string]provi
 			next.keys.Firmware = string(stack.UEFI)
 		}
 		d.list(Adopt, "domain", m.Name, m.from, "")
+		d.describeCD(next, transport.IsLocal(in.URI))
+		d.describeBoot(next)
 		d.describeDisks(next)
+		d.describeOtherDevices(next)
 		d.describeGuest(next, in.User)
 		if err := d.describeNICs(ctx, in.Driver, next); err != nil {
 			return err
@@ -126,8 +130,13 @@ func (d *draft) describeDisks(m *member) {
 	for _, disk := range disks {
 		switch v := d.volumes[disk.Path]; {
 		case !v.exclusive():
+			d.warn("domain %s keeps its disk %s, but a replacement for it would not have that: `disks` has only volumes that are in the state, and that nothing else uses", m.Name, disk.Target)
 		case v.Pool == cmp.Or(m.entry.Pool, v.Pool) && v.Format == "qcow2":
-			m.keys.Disks.add(disk.Target, sizeOf(v.Size))
+			keys := diskKeys{Size: sizeOf(v.Size)}
+			if m.onSCSI(disk.Path) {
+				keys.Bus = stack.SCSI
+			}
+			m.keys.Disks.add(disk.Target, keys)
 			m.entry.Pool, m.entry.Disks[disk.Target], named[v] = v.Pool, v.Name, true
 		default:
 			v.keepUntilDown = true
@@ -143,20 +152,29 @@ func (d *draft) describeDisks(m *member) {
 
 // imageOf returns the image from which to create a new machine like this one.
 func (d *draft) imageOf(m *member, root *volume) imageKey {
-	if origin := cmp.Or(m.base, root); origin.owned() && origin.from.Source != "" {
-		source, stripped := d.image(origin.from.Source)
-		if stripped {
-			d.warn("the source of volume %s is written to the stack file without its credentials and query string", origin.Name)
-		}
-		return imageKey{Source: source}
-	}
-	if m.base != nil {
-		return imageKey{Existing: m.base.Name}
+	if key := d.sourceOf(cmp.Or(m.base, root)); m.base != nil || key.Source != "" {
+		return key
 	}
 	if root.Backing != "" {
 		d.warn("volume %s is built on %s, which is in no running pool, so the stack file gives it `image: none`", root.Name, root.Backing)
 	}
 	return imageKey{Source: "none"}
+}
+
+// sourceOf returns the source that Terraform made a volume from, or else the volume itself.
+func (d *draft) sourceOf(v *volume) imageKey {
+	if v.owned() && v.from.Source != "" {
+		return d.sourceKey(v.from.Source, "volume "+v.Name)
+	}
+	return imageKey{Existing: v.Name}
+}
+
+func (d *draft) sourceKey(source, of string) imageKey {
+	source, stripped := d.image(source)
+	if stripped {
+		d.warn("the source of %s is written to the stack file without its credentials and query string", of)
+	}
+	return imageKey{Source: source}
 }
 
 func (d *draft) describeGuest(m *member, user string) {
@@ -326,6 +344,9 @@ func (d *draft) record(s *spec.Stack, inputs func(*spec.Profile) map[string]stri
 		}
 		if m.base != nil {
 			entry.Image = addBase(m.base, entry.Inputs["image"])
+		}
+		if m.cd != nil {
+			entry.CDROM = addBase(m.cd, entry.Inputs["cdrom"])
 		}
 		rec.Machines = append(rec.Machines, entry)
 	}

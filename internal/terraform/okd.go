@@ -91,7 +91,7 @@ func (o *okdStack) nodes(hosts *input) named[machineKeys] {
 		keys.Ignition, keys.Address = o.path(file), in.at("ip_address").required("")
 		disks := in.at("extra_disks")
 		for _, disk := range disks.names() {
-			keys.Disks.add(disk, sizeOf(disks.at(disk).integer(0)))
+			keys.Disks.add(disk, diskKeys{Size: sizeOf(disks.at(disk).integer(0))})
 		}
 		i := groupIndex(path.Base(file))
 		if i >= len(okdGroups) {

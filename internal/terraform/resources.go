@@ -37,8 +37,8 @@ type volume struct {
 	users int
 	// base is true if the volume is the backing file of another volume.
 	base bool
-	// keepUntilDown is true for an extra disk that a replacement machine could not take over. It must not be deleted with its
-	// machine.
+	// keepUntilDown is true for a CD, and for an extra disk that a replacement machine could not take over. It must not be deleted
+	// with its machine.
 	keepUntilDown bool
 }
 

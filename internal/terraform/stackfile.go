@@ -3,6 +3,8 @@ package terraform
 import (
 	"fmt"
 	"net/netip"
+
+	"github.com/drover-vm/drover/stack"
 )
 
 // The types below are the keys of a stack file that this package writes. A zero value is left out.
@@ -51,7 +53,9 @@ type machineKeys struct {
 	CPUs           int64              `yaml:"cpus,omitempty"`
 	Memory         size               `yaml:"memory,omitempty"`
 	Disk           size               `yaml:"disk,omitempty"`
-	Disks          named[size]        `yaml:"disks,omitempty"`
+	Disks          named[diskKeys]    `yaml:"disks,omitempty"`
+	CDROM          imageKey           `yaml:"cdrom,omitempty"`
+	Boot           []stack.BootDevice `yaml:"boot,omitempty"`
 	Firmware       string             `yaml:"firmware,omitempty"`
 	TPM            bool               `yaml:"tpm,omitempty"`
 	VNC            string             `yaml:"vnc,omitempty"`
@@ -70,6 +74,20 @@ type machineKeys struct {
 	After          []string           `yaml:"after,omitempty"`
 	Roles          roleKeys           `yaml:"roles,omitempty"`
 	Machines       named[machineKeys] `yaml:"machines,omitempty"`
+}
+
+type diskKeys struct {
+	Size size      `yaml:"size"`
+	Bus  stack.Bus `yaml:"bus"`
+}
+
+// MarshalYAML writes only the size if the bus is the default.
+func (d diskKeys) MarshalYAML() (any, error) {
+	type keys diskKeys
+	if d.Bus == "" {
+		return d.Size, nil
+	}
+	return keys(d), nil
 }
 
 type nicKeys struct {

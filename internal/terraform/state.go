@@ -61,9 +61,7 @@ type attributes struct {
 		Hostname  string   `json:"hostname"`
 		Addresses []string `json:"addresses"`
 	} `json:"network_interface"`
-	Disks []struct {
-		VolumeID string `json:"volume_id"`
-	} `json:"disk"`
+	devices
 }
 
 // resourceAddress returns the address without the instance's own index, such as module.a[0].libvirt_domain.vm.
@@ -157,7 +155,7 @@ func (i *instance) decode(stored json.RawMessage, schemaVersion int) error {
 		return json.Unmarshal(present["name"], &i.Name)
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(stored, &i.attributes)); ok {
-		return fmt.Errorf("its attribute %s has another type", wrong.Field)
+		return fmt.Errorf("its attribute %s has another type", strings.TrimPrefix(wrong.Field, "devices."))
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -93,6 +94,9 @@ type tfDomain struct {
 	// disks are POOL/NAME, and nics are NETWORK/MAC.
 	disks, nics    []string
 	seed, ignition string
+	// cds are paths. attributes are further attributes for the state.
+	cds        []string
+	attributes map[string]any
 }
 
 func (tf *fakeTerraform) domain(address string, d tfDomain) {
@@ -103,6 +107,9 @@ func (tf *fakeTerraform) domain(address string, d tfDomain) {
 	}
 	if d.seed != "" {
 		devices += fmt.Sprintf(`<disk type="file" device="cdrom"><source file=%q/><target dev="hdd" bus="ide"/><serial>cloudinit</serial></disk>`, d.seed)
+	}
+	for i, cd := range d.cds {
+		devices += fmt.Sprintf(`<disk type="file" device="cdrom"><source file=%q/><target dev="hd%c" bus="ide"/></disk>`, cd, 'a'+i)
 	}
 	nics := []map[string]any{}
 	for _, nic := range d.nics {
@@ -119,7 +126,46 @@ func (tf *fakeTerraform) domain(address string, d tfDomain) {
 	tf.define("define", fmt.Sprintf(`<domain type="qemu"><name>%s</name><uuid>%s</uuid><memory unit="MiB">64</memory><os><type>hvm</type></os><devices>%s</devices>%s</domain>`,
 		d.name, id, devices, commandLine))
 	tool(tf.t, "virsh", "start", d.name)
-	tf.addToState(address, map[string]any{"id": id, "name": d.name, "vcpu": 1, "memory": 64, "network_interface": nics})
+	attributes := map[string]any{"id": id, "name": d.name, "vcpu": 1, "memory": 64, "network_interface": nics}
+	maps.Copy(attributes, d.attributes)
+	tf.addToState(address, attributes)
+}
+
+func TestImportKeepsCDsAndTheBootOrder(t *testing.T) {
+	type blocks = []map[string]any
+	empty, tf, u := objects(t), &fakeTerraform{t: t}, newUser(t, "")
+	u.write("tools.iso", strings.Repeat("x", 2048))
+	tf.network("libvirt_network.net", "net", `<ip address="10.96.0.1" prefix="24"><dhcp><range start="10.96.0.2" end="10.96.0.9"/></dhcp></ip>`)
+	setup, local := tf.volume("libvirt_volume.setup", "default/setup.iso", "1M", ""), filepath.Join(u.dir, "tools.iso")
+	tf.volume("libvirt_volume.root", "default/root", "1G", "")
+	data := tf.volume("libvirt_volume.data", "default/data", "1G", "")
+	tf.domain("libvirt_domain.installed", tfDomain{
+		name: "installed", disks: []string{"default/root", "default/data"}, cds: []string{setup, local}, nics: []string{"net/52:54:00:00:02:01"},
+		attributes: map[string]any{
+			"disk": blocks{{"volume_id": data, "scsi": true}, {"file": setup}, {"file": local}}, "boot_device": blocks{{"dev": []string{"cdrom", "hd"}}},
+			"graphics": blocks{{"type": "vnc", "listen_type": "address"}}, "filesystem": blocks{{"source": "/srv"}}, "xml": blocks{{"xslt": "<x/>"}},
+		},
+	})
+	tf.domain("libvirt_domain.tooled", tfDomain{name: "tooled", cds: []string{local}, nics: []string{"net/52:54:00:00:02:02"}})
+	u.write("terraform.tfstate", tf.state())
+
+	u.run("import", "terraform.tfstate", "--name", "cds", "--yes", "--force").
+		expect(0, "domain installed keeps its CD tools.iso", "the shared folders and XSLT changes of libvirt_domain.installed")
+	for _, want := range []string{"cdrom: {existing: setup.iso}", "boot: [cdrom, disk]", "bus: scsi", "vnc: 127.0.0.1", "tools.iso", "boot: [disk]"} {
+		if file := u.read("stack.yaml"); !strings.Contains(file, want) {
+			t.Errorf("the stack file lacks %q:\n%s", want, file)
+		}
+	}
+	plan := u.run("plan", "--detailed-exitcode").expect(0, "No changes.")
+	check.Equal(t, "a machine is stale", strings.Contains(plan.stderr, "stale"), false)
+
+	u.must("replace", "installed", "tooled", "--yes", "--force", "--timeout=0")
+	replaced := tool(t, "virsh", "dumpxml", u.machines()["cds-installed"].Domain)
+	if !strings.Contains(replaced, setup) || !strings.Contains(replaced, "<boot dev='cdrom'/>\n    <boot dev='hd'/>") {
+		t.Errorf("the replacement lacks the CD or the boot order:\n%s", replaced)
+	}
+	u.must("down", "--yes")
+	wantObjects(t, empty)
 }
 
 func TestImport(t *testing.T) {
