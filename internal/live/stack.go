@@ -120,7 +120,8 @@ func (s *Stack) WithPublicAddresses(ctx context.Context) (*record.Record, error)
 // Connect logs in to a machine at that address. The connection ends with ctx.
 func (s *Stack) Connect(ctx context.Context, m *record.Machine, address netip.Addr) (*guest.Client, error) {
 	if m.Adopted != nil {
-		return nil, fault.Permanent("%s was imported, so Drover has no login there", m.Hostname).Try("probe a port instead of a command")
+		return nil, fault.Permanent("%s was imported, so Drover has no login there", m.Hostname).
+			Try("remove its command probes and pushed services, or recreate it with `drover replace %s`", m.Hostname)
 	}
 	if m.User == "" {
 		return nil, fault.Permanent("%s has `guest: none`, so Drover has no login there", m.Hostname)
@@ -149,7 +150,7 @@ func (s *Stack) FindAddress(ctx context.Context, m *record.Machine) (netip.Addr,
 		return netip.Addr{}, err
 	}
 	if state.Power != provider.Running {
-		return netip.Addr{}, fault.Permanent("%s is %s", m.Hostname, state.Power).Try("`drover up` starts it")
+		return netip.Addr{}, fault.Permanent("%s is %s", m.Hostname, state.Power).Try("`drover up` %s it", UpVerb(state.Power))
 	}
 	address := Address(m, state)
 	if !address.IsValid() {
@@ -158,7 +159,22 @@ func (s *Stack) FindAddress(ctx context.Context, m *record.Machine) (netip.Addr,
 		}
 	}
 	if !address.IsValid() {
-		return netip.Addr{}, fault.Permanent("%s has no known address", m.Hostname).Try("`drover logs %s` shows its console", m.Hostname)
+		err := fault.Permanent("%s has no known address", m.Hostname)
+		if m.Adopted != nil { // it has no console log
+			return netip.Addr{}, err.Try("look at its screen with `virt-viewer`, or wait until it has booted")
+		}
+		return netip.Addr{}, err.Try("`drover logs %s` shows its console", m.Hostname)
 	}
 	return address, nil
+}
+
+// UpVerb says what `up` does to a machine that is not running.
+func UpVerb(power provider.Power) string {
+	switch power {
+	case provider.Absent:
+		return "creates"
+	case provider.Paused:
+		return "resumes"
+	}
+	return "starts"
 }

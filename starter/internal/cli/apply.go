@@ -67,7 +67,7 @@ func (a *app) apply(ctx context.Context, f *applyFlags, operation func(context.C
 	result, err := operation(ctx, s, a.interactive(f.options))
 	switch run, detached := errors.AsType[ops.Detached](err); {
 	case detached:
-		fmt.Fprintln(a.Err, "The run continues in the background. Run the same command to follow it, or `drover cancel` to stop it.")
+		fmt.Fprintln(a.Err, a.aim("The run continues in the background. Run the same command to follow it, or `drover cancel` to stop it."))
 		if *f.asJSON {
 			return a.printJSON(detachedRun{Stack: s.Name, Workflow: run.WorkflowID, Detached: true})
 		}

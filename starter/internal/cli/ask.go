@@ -16,9 +16,13 @@ import (
 
 // interactive returns the options with callbacks that show progress and ask questions on the command's streams.
 func (a *app) interactive(options ops.Options) ops.Options {
-	options.Ask, options.Report = a.ask, display.Live(a.Err)
+	show := display.Live(a.Err)
 	if options.Detach {
-		options.Report = display.Lines(a.Err)
+		show = display.Lines(a.Err)
+	}
+	options.Ask, options.Report = a.ask, func(event ops.Event) {
+		event.Text, event.Err = a.aim(event.Text), a.aimError(event.Err)
+		show(event)
 	}
 	return options
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -30,8 +31,10 @@ func (a *app) cancelCommand() *cobra.Command {
 			return err
 		case cancelled == "":
 			fmt.Fprintf(a.Out, "Stack %s has no run in progress.\n", s.Name)
+		case cancelled == "replace" || strings.HasPrefix(cancelled, "snapshot"): // only the user knows their arguments
+			fmt.Fprintf(a.Out, "The run has stopped. Run the same %s command to continue it.\n", cancelled)
 		default:
-			fmt.Fprintf(a.Out, "The run has stopped. Run `drover %s` to continue it.\n", cancelled)
+			fmt.Fprintln(a.Out, a.aim("The run has stopped. Run `drover "+cancelled+"` to continue it."))
 		}
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/starter/internal/display"
 )
 
@@ -30,6 +31,9 @@ type Streams struct {
 type app struct {
 	Streams
 	serve func(ctx context.Context, home string) error
+	root  *cobra.Command
+	// source is how the user chose the stack. See aim.
+	source stack.Options
 }
 
 // exitStatus is the error of a command that has already printed everything, and only needs to set the exit status.
@@ -41,6 +45,8 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 func Run(ctx context.Context, args []string, streams Streams, serve func(ctx context.Context, home string) error) int {
 	a := &app{Streams: streams, serve: serve}
 	root := a.rootCommand()
+	a.root = root
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) { a.source = chosenStack(cmd) }
 	args = withTwoDashes(args)
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
 	cmd, err := root.ExecuteContextC(ctx)
@@ -54,6 +60,7 @@ func Run(ctx context.Context, args []string, streams Streams, serve func(ctx con
 	if ctx.Err() != nil {
 		status, err = interrupted, fault.Permanent("the command was interrupted").Try("run it again")
 	} else {
+		err = a.aimError(err)
 		display.Error(a.Err, err)
 	}
 	if wantsJSON(cmd, args) {

@@ -37,9 +37,10 @@ func (a *app) convertCommand() *cobra.Command {
 		if err := out.write(a.Out, converted.Text); err != nil {
 			return err
 		}
-		display.Warn(a.Err, converted.Warnings...)
+		a.aimAtFile(out.path)
+		display.Warn(a.Err, a.aimAll(converted.Warnings)...)
 		if out.path != standardOutput {
-			fmt.Fprintf(a.Err, "Wrote %s, from the variables of the %s system. Read it, then run `drover plan`.\n", out.path, converted.System)
+			fmt.Fprintf(a.Err, "Wrote %s, from the variables of the %s system. Read it, then run %s.\n", out.path, converted.System, a.aim("`drover plan`"))
 		}
 		return nil
 	}

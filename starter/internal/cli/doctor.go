@@ -21,6 +21,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		findings := ops.Doctor(cmd.Context(), *source)
+		for i, f := range findings {
+			findings[i].Detail, findings[i].Remedy = a.aim(f.Detail), a.aim(f.Remedy)
+		}
 		if *asJSON {
 			err = a.printJSON(findings)
 		} else {

@@ -62,6 +62,7 @@ func (a *app) adopt(ctx context.Context, in *terraform.Import, out *outputFlags,
 	if err := out.write(a.Out, proposal.Text); err != nil {
 		return err
 	}
+	a.aimAtFile(out.path)
 	results := a.Out
 	if out.path == standardOutput {
 		results = a.Err
@@ -75,7 +76,7 @@ func (a *app) adopt(ctx context.Context, in *terraform.Import, out *outputFlags,
 		}
 	}
 	display.Table(results, rows)
-	display.Warn(a.Err, proposal.Warnings...)
+	display.Warn(a.Err, a.aimAll(proposal.Warnings)...)
 
 	if proposal.Done {
 		fmt.Fprintf(results, "\nStack %s has these machines already.\n", in.Name)
@@ -88,7 +89,7 @@ func (a *app) adopt(ctx context.Context, in *terraform.Import, out *outputFlags,
 		if err := in.Adopt(ctx, proposal); err != nil {
 			return err
 		}
-		fmt.Fprintf(results, "\nStack %s now owns %s. Nothing was restarted. `drover up` writes its inventory.\n", in.Name, ops.Count(adopted, "object"))
+		fmt.Fprintf(results, "\nStack %s now owns %s. Nothing was restarted. %s writes its inventory.\n", in.Name, ops.Count(adopted, "object"), a.aim("`drover up`"))
 	}
 	var addresses []string
 	for _, address := range in.State.Addresses() {

@@ -48,7 +48,8 @@ func (a *app) initCommand() *cobra.Command {
 		if err := createFile(filepath.Join(filepath.Dir(*path), schemaFile), stack.Schema()); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		fmt.Fprintf(a.Err, "Wrote %s. Edit it, then run `drover up`.\n", *path)
+		a.aimAtFile(*path)
+		fmt.Fprintf(a.Err, "Wrote %s. Edit it, then run %s.\n", *path, a.aim("`drover up`"))
 		return nil
 	}
 	return cmd

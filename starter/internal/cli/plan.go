@@ -34,7 +34,7 @@ func (a *app) planCommand() *cobra.Command {
 		} else {
 			a.warnMissing(s)
 			display.Plan(a.Out, p)
-			display.Warn(a.Err, ops.Warnings(p)...)
+			display.Warn(a.Err, a.aimAll(ops.Warnings(p))...)
 		}
 		if err == nil && *detailed && len(p.Changes) > 0 {
 			return exitStatus(2)

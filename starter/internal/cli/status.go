@@ -63,7 +63,7 @@ func (a *app) printStatus(status ops.StackStatus) {
 		fmt.Fprintf(a.Out, "\nOwner: %s.\n", status.Owner)
 	}
 	if status.Restoring != "" && status.LockedBy == "" {
-		fmt.Fprintf(a.Out, "\nThe restore of snapshot %s did not finish. Restore a snapshot, or run `drover up` to start the machines as they are.\n", status.Restoring)
+		fmt.Fprintf(a.Out, "\nThe restore of snapshot %s did not finish. Restore a snapshot, or run %s to start the machines as they are.\n", status.Restoring, a.aim("`drover up`"))
 	}
 	if status.LockedBy != "" {
 		fmt.Fprintf(a.Out, "\nIn progress: %s.\n", status.LockedBy)
@@ -73,6 +73,6 @@ func (a *app) printStatus(status ops.StackStatus) {
 	case time.Now().Before(status.Expires):
 		fmt.Fprintf(a.Out, "\nIts ttl has %s left, until %s.\n", timeLeft(status.Expires), status.Expires.Local().Format(time.DateTime))
 	default:
-		fmt.Fprintln(a.Out, "\nIts ttl has run out. The stack is removed as soon as the engine that last ran `drover up` starts, unless `drover up` renews the ttl first.")
+		fmt.Fprintln(a.Out, "\nIts ttl has run out. The stack is removed as soon as the engine that last ran `drover up` starts, unless", a.aim("`drover up`"), "renews the ttl first.")
 	}
 }

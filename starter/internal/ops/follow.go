@@ -94,7 +94,7 @@ func (o *operation) watchEngine(ctx context.Context, giveUp context.CancelCauseF
 		if o.home.Running() {
 			seen = time.Now()
 		} else if time.Since(seen) > timeout {
-			giveUp(fault.Permanent("the engine has stopped").Try("`drover %s` restarts the engine, and continues the run", o.command))
+			giveUp(fault.Permanent("the engine has stopped").Try("the same command restarts the engine, and continues the run"))
 		}
 	}
 }

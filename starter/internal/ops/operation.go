@@ -101,7 +101,7 @@ func (o *operation) run(ctx context.Context) (*workflows.Result, error) {
 		case joined && (temporal.IsCanceledError(err) || workflows.IsType(err, activities.LockLost)):
 			o.notice("That run could not continue. Starting a new one.")
 		case temporal.IsCanceledError(err) || temporal.IsTerminatedError(err):
-			return nil, fault.Permanent("the run was cancelled").Try("`drover %s` continues from where it stopped", o.command)
+			return nil, fault.Permanent("the run was cancelled").Try("the same command continues from where it stopped")
 		case app == nil:
 			return nil, err
 		default:
