@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/guest"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -48,7 +47,7 @@ func (a *Activities) WaitForAddress(ctx context.Context, in WaitStep) (WaitResul
 func (w *waiter) answers(ctx context.Context, address netip.Addr) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	conn, err := w.provider.Dialer.Dial(ctx, netip.AddrPortFrom(address, 22))
+	conn, err := w.provider.Dialer.Dial(ctx, netip.AddrPortFrom(address, guest.SSHPort))
 	if err == nil {
 		conn.Close()
 	}
@@ -66,37 +65,6 @@ func (a *Activities) WaitForSSH(ctx context.Context, in WaitStep) (WaitResult, e
 			return w.mark(ctx, state, func(p *record.Progress) { p.Answered = true })
 		})
 	})
-}
-
-// WaitForFirstBoot waits until cloud-init or Ignition has finished, and records whether it succeeded.
-func (a *Activities) WaitForFirstBoot(ctx context.Context, in WaitStep) (WaitResult, error) {
-	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
-		return w.withSSH(ctx, func(client *guest.Client, state provider.State) error {
-			if state.Progress.Failed != "" {
-				return w.firstBootFailed(state.Progress.Failed)
-			}
-			w.report(Status{Doing: string(w.self.Guest) + " is running"})
-			if err := client.AwaitBoot(w.self.Guest, w.until); err != nil || state.Progress.Provisioned {
-				return err
-			}
-			result, err := client.BootResult(w.self.Guest)
-			if err != nil {
-				return err
-			}
-			failure := w.redactor.Replace(result.Failure)
-			if err := w.mark(ctx, state, func(p *record.Progress) { p.Provisioned, p.Failed = failure == "", failure }); err != nil {
-				return err
-			}
-			if w.warning = result.Warning; failure != "" {
-				return w.firstBootFailed(failure)
-			}
-			return nil
-		})
-	})
-}
-
-func (m *machine) firstBootFailed(why string) error {
-	return fault.Permanent("%s", why).Try("investigate with `drover ssh %s`, fix the stack file, and run `drover up` to recreate the machine", m.self.Hostname)
 }
 
 // Reboot restarts the guest exactly once. It records the current boot ID first, so that a retry does not reboot the guest again.

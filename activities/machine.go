@@ -162,8 +162,14 @@ func (m *machine) running(ctx context.Context) (provider.State, error) {
 	if state.Why != "" {
 		condition += " " + state.Why
 	}
-	return state, fault.Permanent("the machine is %s", condition).Try("`drover up` starts it again")
+	cause := fmt.Errorf("the machine is %s", condition)
+	if state.Power == provider.Stopped && state.Why == "" {
+		cause = errStopped
+	}
+	return state, fault.Permanent("%w", cause).Try("`drover up` %s it again", live.UpVerb(state.Power))
 }
+
+var errStopped = errors.New("the machine is stopped")
 
 // mark applies edit to the machine's progress, and saves the result if it differs.
 func (m *machine) mark(ctx context.Context, state provider.State, edit func(*record.Progress)) error {

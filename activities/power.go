@@ -83,7 +83,7 @@ func (m *machine) tellToStop(ctx context.Context, state provider.State) (err err
 			return err
 		}
 	}
-	client, err := m.live.Connect(ctx, m.self, address)
+	client, err := m.login(ctx, address)
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,7 @@ type runState struct {
 	wanted   map[spec.ID]spec.Machine
 	env      session.Env
 	provider *provider.Provider
+	contacts *contacts
 	planner  *live.Planner
 
 	// beforeRun is the stack before this run changed its record. claimed is the stack after the run has written its final record.
@@ -119,9 +120,12 @@ func (a *Activities) load(ctx context.Context, run Run, env session.Env) (*runSt
 	for _, m := range request.Stack.Machines {
 		state.wanted[m.ID()] = m
 	}
-	if state.provider, err = a.open(request.Stack.Target, env); err != nil {
+	opened, err := a.open(request.Stack.Target, env)
+	if err != nil {
 		return nil, err
 	}
+	state.provider, state.contacts = new(*opened), newContacts(opened.Dialer)
+	state.provider.Dialer = state.contacts
 	state.planner = &live.Planner{Env: env, Images: state.provider.Driver}
 	return state, nil
 }

@@ -84,8 +84,15 @@ func (m *machine) probe(ctx context.Context, state provider.State, probe spec.Pr
 	if probe.Command != "" {
 		return m.withSSH(ctx, func(client *guest.Client, _ provider.State) error { return client.Probe(m.texts[probe.Command]) })
 	}
+	address := live.Address(m.self, state)
+	if probe.Port == guest.SSHPort { // While another probe fails, this one is repeated too. Leave room for a login.
+		if err := m.contacts.awaitRoom(ctx, address, connectPenalty+loginPenalty); err != nil {
+			return err
+		}
+		m.contacts.penalise(address, connectPenalty)
+	}
 	return guest.Prober{
-		Dial: m.provider.Dialer.Dial, Address: live.Address(m.self, state), CAFile: m.env["SSL_CERT_FILE"], Texts: m.texts,
+		Dial: m.provider.Dialer.Dial, Address: address, CAFile: m.env["SSL_CERT_FILE"], Texts: m.texts,
 		Names: []string{m.self.Hostname, m.self.Hostname + "." + m.live.Record.Networks[0].Domain},
 	}.Probe(ctx, probe)
 }

@@ -2,6 +2,8 @@ package activities
 
 import (
 	"context"
+	"errors"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -43,11 +45,23 @@ func (m *machine) connect(ctx context.Context, state provider.State) (sshConn, e
 	}
 	connCtx, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, disconnect)()
-	client, err := m.live.Connect(connCtx, m.self, live.Address(m.self, state))
+	client, err := m.login(connCtx, live.Address(m.self, state))
 	if err != nil {
 		disconnect()
 	}
 	return sshConn{client, disconnect}, err
+}
+
+// login logs in to the machine. After failed logins it first waits, so that sshd does not lock this host out.
+func (m *machine) login(ctx context.Context, address netip.Addr) (*guest.Client, error) {
+	if err := m.contacts.awaitRoom(ctx, address, loginPenalty); err != nil {
+		return nil, err
+	}
+	client, err := m.live.Connect(ctx, m.self, address)
+	if errors.Is(err, guest.ErrLogin) {
+		m.contacts.penalise(address, loginPenalty)
+	}
+	return client, err
 }
 
 // admit lets this worker through the stack's own security group.

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -172,7 +173,7 @@ func (m *machine) within(timeout time.Duration, name string, activity waitActivi
 		m.Warnings = append(m.Warnings, m.Task.Machine+": "+waited.Warning)
 	}
 	if !waited.Done && m.err == nil {
-		return s.overdue(timeout, waited, remedy)
+		return s.overdue(timeout, waited, cmp.Or(waited.Remedy, remedy))
 	}
 	return nil
 }

@@ -14,7 +14,8 @@ const (
 	// An attempt's budget is how long it polls. It is an eighth of the time waited so far, within these limits,
 	// so that a wait of several days adds only a few hundred events to the history.
 	minBudget, maxBudget = 30 * time.Second, 12 * time.Hour
-	lastBudget           = 10 * time.Second
+	// The last attempt polls for as long as the timeout, but at most lastBudget. A check that is then running gets twice as long again.
+	lastBudget = 10 * time.Second
 )
 
 type waitActivity = func(context.Context, activities.WaitStep) (activities.WaitResult, error)
@@ -31,11 +32,14 @@ func await(ctx workflow.Context, s step, timeout time.Duration, activity waitAct
 	})
 
 	for began := workflow.Now(ctx); !waited.Done && err == nil && inTime.Err() == nil; {
-		in.Budget = min(max(workflow.Now(ctx).Sub(began)/8, minBudget), maxBudget)
+		elapsed := workflow.Now(ctx).Sub(began)
+		// A cancellation reaches an attempt only with its next heartbeat, so the attempt also ends by itself at the deadline.
+		in.Budget, in.Limit = min(max(elapsed/8, minBudget), maxBudget), max(timeout-elapsed, time.Second)
 		waited, err = get(inTime, s, activity, in)
 	}
 	if !waited.Done && inTime.Err() != nil && (err == nil || endsRun(err)) {
 		s.attempts, in.Budget, in.Last = fewAttempts, min(lastBudget, timeout), true
+		in.Limit = 3 * max(in.Budget, time.Second)
 		waited, err = get(ctx, s, activity, in)
 	}
 	return waited, err

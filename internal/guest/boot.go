@@ -85,10 +85,15 @@ func (c *Client) Reboot(bootID string) error {
 	if result, err := c.sudo(rebootScript, bootID); err == nil && result.status != 0 {
 		return fmt.Errorf("the guest refused to reboot: %s", lastLines(result.stderr))
 	}
+	c.AwaitDisconnect()
+	return nil
+}
+
+// AwaitDisconnect returns once a guest that is going down has closed the connection.
+func (c *Client) AwaitDisconnect() {
 	defer time.AfterFunc(disconnectTimeout, func() { c.ssh.Close() }).Stop()
 	_ = c.ssh.Wait()
 	c.lost = true
-	return nil
 }
 
 // Shutdown starts a clean shutdown, and does not wait for it. It may return an error even if it worked, because the shutdown can

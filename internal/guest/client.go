@@ -19,6 +19,12 @@ import (
 
 const dialTimeout = 5 * time.Second
 
+// SSHPort is where Drover logs in to a guest.
+const SSHPort = 22
+
+// ErrNoAnswer means that no SSH server accepted the connection.
+var ErrNoAnswer = errors.New("no answer on SSH")
+
 // ErrLogin means that an SSH server answered, but the handshake failed: for example, its host key was wrong, or it rejected the
 // login key.
 var ErrLogin = errors.New("SSH login failed")
@@ -45,10 +51,10 @@ type Client struct {
 
 // Connect logs in. The connection, and every call on it, ends with ctx.
 func Connect(ctx context.Context, dial Dialer, login Login) (*Client, error) {
-	address := netip.AddrPortFrom(login.Address, 22)
+	address := netip.AddrPortFrom(login.Address, SSHPort)
 	conn, err := dial.withTimeout(ctx, address)
 	if err != nil {
-		return nil, fmt.Errorf("no answer on SSH: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrNoAnswer, err)
 	}
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	session, channels, requests, err := ssh.NewClientConn(conn, address.String(), &ssh.ClientConfig{

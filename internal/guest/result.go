@@ -22,7 +22,9 @@ const cloudInitStatus = "/run/cloud-init/status.json"
 type BootResult struct {
 	// Failure says what went wrong. It is empty if the boot succeeded.
 	Failure string
-	Warning string
+	// Interrupted is true if no step or module has failed, but the boot did not get to its end.
+	Interrupted bool
+	Warning     string
 }
 
 // BootResult reads the result of a first boot that has finished.
@@ -41,15 +43,16 @@ func (c *Client) BootResult(kind stack.Guest) (BootResult, error) {
 // parseBootResult parses the output of scripts/result.sh.
 func parseBootResult(kind stack.Guest, report string) (result BootResult) {
 	finished, rest, _ := strings.Cut(report, "\n")
-	failure, status, _ := strings.Cut(rest, "\n")
+	failure, rest, _ := strings.Cut(rest, "\n")
 	if failure != "" {
 		return BootResult{Failure: failure}
 	}
 	if kind == stack.CloudInit {
-		result = parseCloudInitStatus(status)
+		modules, status, _ := strings.Cut(rest, "\n")
+		result = parseCloudInitStatus(status, strings.Fields(modules))
 	}
 	if result.Failure == "" && finished != "finished" {
-		return BootResult{Failure: "first boot ended before its last step"}
+		return BootResult{Failure: "first boot ended before its last step", Interrupted: true}
 	}
 	return result
 }
@@ -66,7 +69,8 @@ type stage struct {
 // moduleError matches how cloud-init records a module's exception: as a Python tuple that starts with its name.
 var moduleError = regexp.MustCompile(`^\('([\w.-]+)'`)
 
-func parseCloudInitStatus(status string) (result BootResult) {
+// parseCloudInitStatus judges the current boot by its status. logged are the modules that have failed in any boot.
+func parseCloudInitStatus(status string, logged []string) (result BootResult) {
 	var doc struct {
 		V1 struct {
 			Local   stage `json:"init-local"`
@@ -76,33 +80,40 @@ func parseCloudInitStatus(status string) (result BootResult) {
 		} `json:"v1"`
 	}
 	if json.Unmarshal([]byte(status), &doc) != nil || doc.V1.Final.Finished == nil {
-		return BootResult{Failure: cloudInitStatus + " does not say that cloud-init finished"}
+		return BootResult{Failure: cloudInitStatus + " does not say that cloud-init finished", Interrupted: true}
 	}
 	stages := []struct {
 		name string
 		stage
 	}{{"init-local", doc.V1.Local}, {"init", doc.V1.Network}, {"modules-config", doc.V1.Config}, {"modules-final", doc.V1.Final}}
 	var failed []string
+	add := func(where string) {
+		if !slices.Contains(failed, where) { // some versions list an error under every stage
+			failed = append(failed, where)
+		}
+	}
+	for _, module := range logged {
+		add("module " + module)
+	}
 	for _, s := range stages {
 		if s.Start != nil && s.Finished == nil { // it was killed
-			failed = append(failed, "stage "+s.name)
+			add("stage " + s.name)
 		}
 		for _, text := range s.Errors {
 			where := "stage " + s.name
 			if match := moduleError.FindStringSubmatch(text); match != nil {
 				where = "module " + match[1]
 			}
-			// Some versions list an error under every stage.
-			if !slices.Contains(failed, where) {
-				failed = append(failed, where)
-			}
+			add(where)
 		}
 		if len(s.Recoverable) > 0 {
 			result.Warning = "cloud-init finished with recoverable errors; `cloud-init status --long` in the guest lists them"
 		}
 	}
 	if len(failed) > 0 {
-		return BootResult{Failure: "cloud-init failed in " + strings.Join(failed, ", ")}
+		// A reboot's signal makes some versions record an error for the stage.
+		inModule := slices.ContainsFunc(failed, func(where string) bool { return strings.HasPrefix(where, "module ") })
+		return BootResult{Failure: "cloud-init failed in " + strings.Join(failed, ", "), Interrupted: !inModule}
 	}
 	return result
 }

@@ -6,7 +6,7 @@ import "net/netip"
 type Progress struct {
 	// Address is the primary address, if it had to be discovered after boot.
 	Address netip.Addr `json:"address,omitzero"`
-	// Answered is true once Drover has logged in. It is set only if Drover waits for SSH and not for first boot.
+	// Answered is true once Drover has logged in. An older Drover set it only if it waited for SSH and not for first boot.
 	Answered bool `json:"answered,omitempty"`
 	// Provisioned is true if first boot succeeded. Failed says why it failed. Neither changes once it is set.
 	Provisioned bool   `json:"provisioned,omitempty"`

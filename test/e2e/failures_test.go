@@ -17,8 +17,9 @@ groups:
 
 func TestAGuestThatNeverBootsFailsAtItsDeadline(t *testing.T) {
 	u := newUser(t, neverBoots)
-	u.run("up", "--set", "groups.box.timeout=2s").
-		expect(1, "drover: mute-box: wait for cloud-init: not done after 2s: no answer on SSH", "did not boot, or a firewall", "raise `timeout`")
+	u.run("up", "--set", "groups.box.timeout=2s").expect(1,
+		"drover: mute-box: wait for cloud-init: not done after 2s: no answer on SSH", "did not boot, or a firewall",
+		"next: `drover up --set groups.box.timeout=2s` waits again; raise `timeout`")
 	recordHistories(u, "mute", "deadline")
 	check.Equal(t, "the inventory exists", u.exists("mute.inventory.ini"), false)
 	check.Equal(t, "power", u.machines()["mute-box"].Power, "running")

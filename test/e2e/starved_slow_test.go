@@ -65,14 +65,14 @@ func (d *slowDownload) awaitRequest(n int32) {
 
 func TestSlowAStarvedEngine(t *testing.T) {
 	t.Run("finishes its steps", func(t *testing.T) {
-		d := startSlowDownload(t, 20*time.Second)
+		d := startSlowDownload(t, 45*time.Second)
 		feed := starve(t, d.engine().PID)
-		eventually(t, 4*time.Minute, "the run ends", func() bool { return !d.up.running() || d.requests.Load() > 3 })
+		eventually(t, 4*time.Minute, "the run ends", func() bool { return !d.up.running() || d.requests.Load() > 2 })
 		feed()
 		up := d.up.wait()
 		t.Log(up)
-		if requests := d.requests.Load(); requests > 3 || strings.Contains(up.stderr, "failed") {
-			t.Errorf("the download started %d times", requests)
+		if requests := d.requests.Load(); requests > 2 || strings.Contains(up.stderr, "try 3") || strings.Contains(up.stderr, "failed") {
+			t.Errorf("a step was cut off more than once; the download started %d times", requests)
 		}
 		up.expect(0, "try 2, last error: its worker stopped answering", "Stack starved is ready")
 		recordHistories(d.user, "starved", "starved")
