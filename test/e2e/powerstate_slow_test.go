@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"fmt"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -10,47 +12,60 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// rebootsFourTimes reboots in bootcmd, after its packages, in runcmd, and for its power_state.
-const rebootsFourTimes = `
+const rebootsItself = `
 name: again
 groups:
   box:
-    image: $LAB_IMAGES/$IMAGE
+    image: $LAB_IMAGES/%s
     memory: 768MiB
     timeout: 30m
     run: ["echo run >>/var/log/order"]
     cloud_init:
-      - bootcmd:
-          - cat /proc/sys/kernel/random/boot_id >>/var/log/boots
+      - bootcmd: ["cat /proc/sys/kernel/random/boot_id >>/var/log/boots"]
+      - %s
+`
+
+// These images have cloud-init 22.4, and 25.1. Since 24.3, one process runs all its stages.
+const oldCloudInit, newCloudInit = "cloud.qcow2", "debian13/netplan.qcow2"
+
+func wantOrder(u *user, want ...string) {
+	u.t.Helper()
+	check.Equal(u.t, "what ran", strings.Fields(u.ssh("box", "cat /var/log/order")), want)
+}
+
+func TestSlowRebootsDuringFirstBoot(t *testing.T) {
+	const config = `bootcmd:
           - test -e /var/log/order || { echo bootcmd >/var/log/order; reboot; sleep 600; }
           - touch /run/reboot-required
         packages: [haproxy]
         package_reboot_if_required: true
-        runcmd: ["echo runcmd >>/var/log/order", reboot]
-        power_state: {mode: reboot, delay: $DELAY, condition: "sleep 5; echo condition >>/var/log/order"}
-`
-
-func upWithReboots(t *testing.T, image, delay string) *user {
-	t.Helper()
-	u := newUser(t, strings.NewReplacer("$IMAGE", image, "$DELAY", delay).Replace(rebootsFourTimes))
-	up := u.start("up")
-	for up.await("again-box: wait for cloud-init"); up.running() && !strings.Contains(up.stderr.String(), "will reboot"); {
-		time.Sleep(time.Second)
+        runcmd: ["echo runcmd >>/var/log/order", reboot]`
+	for _, image := range []string{oldCloudInit, newCloudInit} {
+		t.Run(path.Base(image), func(t *testing.T) {
+			u := newUser(t, fmt.Sprintf(rebootsItself, image, config))
+			t.Log(u.run("up").expect(0))
+			wantBoots(u, "box", 4)
+			wantOrder(u, "bootcmd", "runcmd", "run")
+		})
 	}
-	if up.running() { // The retry finds a guest that refuses logins until it has rebooted.
-		killEngine(u)
-	}
-	eventually(t, 30*time.Minute, "the run ends", func() bool { return !up.running() })
-	t.Log(up.wait().expect(0))
-	wantBoots(u, "box", 5)
-	check.Equal(t, "what ran", strings.Fields(u.ssh("box", "cat /var/log/order")), []string{"bootcmd", "runcmd", "run", "condition"})
-	return u
 }
 
-func TestSlowAGuestThatRebootsItself(t *testing.T) {
-	t.Run("cloud-init 22.4", func(t *testing.T) { upWithReboots(t, "cloud.qcow2", "1") })
-	t.Run("cloud-init 25.1", func(t *testing.T) {
-		u := upWithReboots(t, "debian13/netplan.qcow2", "now")
+func TestSlowPowerStateReboot(t *testing.T) {
+	const config = `power_state: {mode: reboot, condition: "sleep 10; echo condition >>/var/log/order", delay: `
+	t.Run("after a delay, with an engine that is killed", func(t *testing.T) {
+		u := newUser(t, fmt.Sprintf(rebootsItself, oldCloudInit, config+"1}"))
+		up := u.start("up")
+		up.await("the guest will reboot in 1 min")
+		killEngine(u) // the retry finds a guest that refuses logins until it has rebooted
+		t.Log(up.wait().expect(0))
+		wantBoots(u, "box", 2)
+		wantOrder(u, "run", "condition")
+	})
+	t.Run("at once", func(t *testing.T) {
+		u := newUser(t, fmt.Sprintf(rebootsItself, newCloudInit, config+"now}"))
+		t.Log(u.run("up").expect(0))
+		wantBoots(u, "box", 2)
+		wantOrder(u, "run", "condition")
 		t.Run("failed logins and probes do not trip sshd's penalties", func(t *testing.T) { wantNoPenalty(u.in(t)) })
 	})
 }
