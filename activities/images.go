@@ -44,14 +44,14 @@ func (a *Activities) FetchImage(ctx context.Context, in ImageStep) (FetchResult,
 		if err := in.Image.Limit.Check(in.Image.Label, file.VirtualSize); err != nil {
 			return FetchResult{}, err
 		}
-		return FetchResult{Warning: t.redactor.Replace(file.Warning)}, t.checkSpace(ctx, file)
+		return FetchResult{Warning: t.redactor.Replace(file.Warning)}, t.checkSpace(ctx, t.Stack.Target.Pool, file)
 	})
 }
 
 // checkSpace fails if an image does not fit in the pool. Holes take no space there, but finding them means reading the whole file.
 // So checkSpace looks for them only if the file's full length does not fit.
-func (t *attempt) checkSpace(ctx context.Context, file image.File) error {
-	err := t.provider.Driver.CheckSpace(ctx, t.Stack.Target.Pool, file.Bytes)
+func (t *attempt) checkSpace(ctx context.Context, pool string, file image.File) error {
+	err := t.provider.Driver.CheckSpace(ctx, pool, file.Bytes)
 	if !fault.IsPermanent(err) {
 		return err
 	}
@@ -65,7 +65,7 @@ func (t *attempt) checkSpace(ctx context.Context, file image.File) error {
 	if err != nil {
 		return err
 	}
-	return t.provider.Driver.CheckSpace(ctx, t.Stack.Target.Pool, size)
+	return t.provider.Driver.CheckSpace(ctx, pool, size)
 }
 
 // fetch contacts the server only once in a run, so that the upload uses the same file that FetchImage checked.
@@ -101,6 +101,9 @@ func (a *Activities) UploadImage(ctx context.Context, in ImageStep) error {
 		if err != nil || base.Complete {
 			return err
 		}
+		if err := t.makeRoom(ctx, base, file); err != nil {
+			return err
+		}
 		content, err := os.Open(file.Path)
 		if err != nil {
 			return err
@@ -126,6 +129,18 @@ func (a *Activities) UploadImage(ctx context.Context, in ImageStep) error {
 		}
 		return err
 	})
+}
+
+// makeRoom removes what an earlier attempt left in the pool, and checks again that the image fits: other images may have taken the space.
+// libvirt 11.3 crashes when an upload fills a pool. That looks like a lost connection, so without this check each retry would crash it again.
+func (t *attempt) makeRoom(ctx context.Context, base *record.Base, file image.File) error {
+	if !t.provider.Capabilities.Pools {
+		return nil
+	}
+	if err := t.provider.Driver.RemoveImage(ctx, *base); err != nil {
+		return err
+	}
+	return t.checkSpace(ctx, base.Volume.Pool, file)
 }
 
 // checkUnchanged fails the attempt if a local file was modified during its upload.

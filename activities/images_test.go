@@ -8,8 +8,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider/memory"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/test/check"
@@ -42,4 +44,32 @@ func TestAFileThatIsRebuiltDuringItsUploadIsUploadedAgain(t *testing.T) {
 	}
 	check.Equal(t, "uploads", uploads, 2)
 	check.Equal(t, "the recorded content", s.record().Bases[0].Edition, fmt.Sprintf("sha256:%x", sha256.Sum256(rebuilt)))
+}
+
+// crashingPool loses its connection in each upload, and is full from the first one on.
+type crashingPool struct {
+	*memory.Provider
+	uploads int
+}
+
+func (p *crashingPool) Upload(context.Context, record.Volume, io.Reader, int64) error {
+	p.uploads++
+	return io.ErrUnexpectedEOF
+}
+
+func (p *crashingPool) CheckSpace(context.Context, string, int64) error {
+	if p.uploads > 0 {
+		return fault.Permanent("the pool is too full")
+	}
+	return nil
+}
+
+func TestAnUploadIsNotRetriedIntoAFullPool(t *testing.T) {
+	s := newFixture(t)
+	host, path := &crashingPool{Provider: s.host}, filepath.Join(s.Dir, "disk.raw")
+	engine := harness.New(t, withDriver(s.host, host))
+	if _, err := engine.Run(workflows.UpName, engine.Compile(trio, "groups.web.image="+path)); !strings.Contains(fmt.Sprint(err), "too full") {
+		t.Errorf("got %v", err)
+	}
+	check.Equal(t, "uploads", host.uploads, 1)
 }

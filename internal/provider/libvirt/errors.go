@@ -29,7 +29,7 @@ var accessCodes = []golibvirt.ErrorNumber{golibvirt.ErrAuthFailed, golibvirt.Err
 // transientMessages identify the other transient errors, which have the same codes as permanent ones.
 var transientMessages = []string{
 	"is already running", "is already active", "is not running", "is not active", "is still in use", "is still being allocated",
-	"asynchronous jobs", "already exists", "Failed to connect socket", "Broken pipe", "Connection reset", "End of file", "client socket is closed",
+	"is starting up", "asynchronous jobs", "already exists", "Failed to connect socket", "Broken pipe", "Connection reset", "End of file", "client socket is closed",
 	"/run/libvirt/virt", // the path of a daemon's socket, which is the same in every language
 }
 

@@ -85,7 +85,7 @@ func hostModel(doc *libvirtxml.DomainCaps) *libvirtxml.DomainCPU {
 		if mode.Name == "host-model" && len(mode.Models) > 0 {
 			cpu := &libvirtxml.DomainCPU{Mode: "custom", Model: &libvirtxml.DomainCPUModel{Value: mode.Models[0].Name}, Vendor: mode.Vendor}
 			for _, flag := range mode.Features {
-				cpu.Features = append(cpu.Features, libvirtxml.DomainCPUFeature{Policy: flag.Policy, Name: flag.Name})
+				cpu.Features = append(cpu.Features, libvirtxml.DomainCPUFeature(flag))
 			}
 			return cpu
 		}

@@ -96,6 +96,7 @@ func TestAPoolWhoseDiskIsNotMountedStaysStopped(t *testing.T) {
 	check.Permanent(t, l.libvirt.EnsurePool(t.Context(), name, rec), "has none of the stack's volumes")
 	_, err = l.Survey(t.Context(), provider.Query{Record: rec})
 	check.Permanent(t, err, "is not running")
+	check.Permanent(t, l.CheckSpace(t.Context(), name, 1), "is not running")
 
 	l.run("mv", "--no-target-directory", away, folder)
 	l.paste(err)

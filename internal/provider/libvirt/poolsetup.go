@@ -84,11 +84,8 @@ func (c *conn) startPool(pool golibvirt.StoragePool, isNew bool) error {
 	if active, err := c.StoragePoolIsActive(pool); err != nil || active == 1 {
 		return err
 	}
-	if errorCode(failure) == golibvirt.ErrOperationInvalid {
-		return fmt.Errorf("start storage pool %q: %v", pool.Name, failure)
-	}
-	if slices.Contains(accessCodes, errorCode(failure)) {
-		return failure
+	if code := errorCode(failure); code == golibvirt.ErrOperationInvalid || slices.Contains(accessCodes, code) {
+		return fmt.Errorf("start storage pool %q: %w", pool.Name, failure)
 	}
 	return fault.Permanent("storage pool %q is stopped, and does not start: %v", pool.Name, failure).
 		Try("on the hypervisor, mount or create the pool's folder, and run the command again; %s shows the pool's settings", c.virsh.Command("pool-dumpxml", pool.Name))

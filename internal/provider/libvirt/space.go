@@ -44,5 +44,8 @@ func (p *Provider) CheckSpace(ctx context.Context, name string, size int64) erro
 	if err != nil {
 		return err
 	}
+	if pool.Type != "" && !pool.Active {
+		return fault.Permanent("%w", provider.StoppedPools{name}).Try("run the command again: it starts the pool")
+	}
 	return hostplan.CheckSpace(name, pool, size)
 }
