@@ -147,7 +147,7 @@ func encodeInline(header string, root *yaml.Node) (string, error) {
 
 // parseForCloudInit returns a YAML document as cloud-init reads it, or nil if it is empty.
 func parseForCloudInit(text string) (*yaml.Node, []*cloudinit.Finding, error) {
-	root, err := parseYAML(text)
+	root, err := cloudinit.Parse(text, parseYAML)
 	if err != nil || root == nil {
 		return nil, nil, err
 	}

@@ -42,6 +42,9 @@ func (d *document) readUserData(data string) (err error) {
 	whole := cloudinit.Part{Type: cloudinit.TypeOf(d.Text), Body: d.Text, Line: 1}
 	switch whole.Type {
 	case "":
+		if line := lineOf(d.Text, func(s string) bool { return cloudinit.TypeOf(s) == cloudinit.Config }); line > 0 {
+			return &syntaxError{line, "cloud-init would ignore the file, because this header is not its first line: remove what is above it"}
+		}
 		return errors.New("cloud-init would ignore it: start it with #cloud-config, #! and an interpreter, or another of cloud-init's headers")
 	case cloudinit.Message:
 		parts, err := cloudinit.MessageParts(d.Text)

@@ -45,10 +45,10 @@ func withSafeStrings(n *yaml.Node) *yaml.Node {
 
 // parseCloudConfig returns one of the user's cloud-configs as a map.
 func parseCloudConfig(source string) (*yaml.Node, error) {
-	doc, err := parseYAML(source)
+	doc, err := cloudinit.Parse(source, parseYAML)
 	if err != nil {
 		// A masked secret starts with *, which YAML reads as an alias at the start of a value.
-		if masked, again := parseYAML(strings.ReplaceAll(source, seal.Mask, "MASKED")); again == nil {
+		if masked, again := cloudinit.Parse(strings.ReplaceAll(source, seal.Mask, "MASKED"), parseYAML); again == nil {
 			doc, err = masked, nil
 		}
 	}

@@ -54,6 +54,9 @@ func (r *resolver) value(n *yaml.Node) *yaml.Node {
 		out.Content = r.pairs(n)
 	case yaml.SequenceNode:
 		for _, item := range n.Content {
+			if key, ok := colonKey(n, item); ok {
+				item = &yaml.Node{Kind: yaml.MappingNode, Line: item.Line, Content: []*yaml.Node{key, {Kind: yaml.ScalarNode, Value: "null"}}}
+			}
 			out.Content = append(out.Content, r.value(item))
 		}
 	default:
@@ -64,6 +67,7 @@ func (r *resolver) value(n *yaml.Node) *yaml.Node {
 
 var (
 	dateLike  = regexp.MustCompile(`^[0-9]{4}-[0-9]{2}-[0-9]{2}$`)
+	timeLike  = regexp.MustCompile(`^([0-9]{4}-[0-9]{1,2}-[0-9]{1,2})(?:[Tt]|[ \t]+)([0-9]{1,2}:[0-9]{2}:[0-9]{2})(\.[0-9]*)?([ \t]*(Z|[-+][0-9]{1,2}(:[0-9]{2})?))?$`)
 	notBase64 = regexp.MustCompile(`[^A-Za-z0-9+/=]`)
 )
 
@@ -81,6 +85,10 @@ func (r *resolver) checkScalar(n *yaml.Node) {
 	case dateLike.MatchString(n.Value):
 		if _, err := time.Parse(time.DateOnly, n.Value); err != nil {
 			r.fail(n, "YAML 1.1 reads this value as a date, and there is no such day, so quote it")
+		}
+	case timeLike.MatchString(n.Value):
+		if _, err := time.Parse("2006-1-2 15:04:05", timeLike.ReplaceAllString(n.Value, "$1 $2")); err != nil {
+			r.fail(n, "YAML 1.1 reads this value as a time, and there is no such time, so quote it")
 		}
 	}
 }
@@ -103,6 +111,9 @@ func (r *resolver) pairs(n *yaml.Node) []*yaml.Node {
 	at := map[keyID]int{}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key, value := pair[0], r.value(pair[1])
+		if bare, ok := colonKey(n, key); ok && value.Value == "" && IsNull(value) {
+			key = bare
+		}
 		if key.Value == "<<" && key.Style == 0 {
 			if value.Kind == yaml.SequenceNode {
 				sources = slices.Concat(value.Content, sources)
