@@ -10,14 +10,14 @@ SLOW := -tags lab,slow -p 1 -count=1 -timeout 3h -exec "'$(CURDIR)/test/lab/run'
 # These packages start goroutines, or are called from several at once.
 RACE_PACKAGES := ./activities/... ./workflows/... ./worker/... ./starter/... ./internal/...
 
-# RUN=PATTERN selects tests in test-unit, test-lab, test-slow and test-race, and parts in bench.
+# RUN=PATTERN selects tests in test-unit, test-lab, test-slow, test-stock and test-race, and parts in bench.
 # It is passed in the environment, so it may contain $ and |.
 override RUN := $(value RUN)
 export RUN
 
 .NOTPARALLEL:
-.PHONY: build dist lint test test-unit test-lab test-slow test-race bench histories demo demo-shell demo-clean clean
-.PHONY: packages-demo packages-test packages-race packages-slow
+.PHONY: build dist lint test test-unit test-lab test-slow test-stock temporal test-race bench histories demo demo-shell demo-clean clean
+.PHONY: packages-demo packages-test packages-race packages-slow packages-stock
 
 build:
 	$(GO) build -ldflags="-s -w" -o bin/drover .
@@ -41,14 +41,26 @@ test-lab: packages-test build
 	LAB_ACCEL=tcg $(TEST) $(QUICK) -run "$$RUN" ./internal/provider/libvirt/...
 	$(TEST) $(QUICK) -run "$$RUN" ./test/e2e/...
 
-test-slow: packages-slow build
-	$(GO) build -o bin/temporal-server go.temporal.io/server/cmd/server
-	$(GO) build -o bin/temporal-sql-tool go.temporal.io/server/cmd/tools/sql
+test-slow: packages-slow build temporal
 	scripts/dist linux/amd64
 	scripts/build-commit c87202d
-	test/lab/images containers releases
+	test/lab/images containers releases debian13
 	test/openstack/cloud prepare
 	$(TEST) $(SLOW) -run "$${RUN:-^TestSlow}" ./internal/provider/... ./test/e2e/...
+
+# MODULES=selinux tests only that security module.
+MODULES := apparmor selinux
+test-stock: packages-stock build temporal
+	scripts/dist linux/amd64
+	test/lab/images stock
+	for module in $(MODULES); do \
+	  $(TEST) -tags lab,slow -count=1 -timeout 3h -v -exec "'$(CURDIR)/test/lab/run' '$(CURDIR)/test/lab/stock' $$module" \
+	    -run "$${RUN:-^TestStock}" ./test/e2e || exit; \
+	done
+
+temporal:
+	$(GO) build -o bin/temporal-server go.temporal.io/server/cmd/server
+	$(GO) build -o bin/temporal-sql-tool go.temporal.io/server/cmd/tools/sql
 
 # Some tests run their own binary as a child process. halt_on_error makes a race in the child fail the test.
 test-race: packages-race
@@ -78,5 +90,5 @@ demo-clean:
 clean:
 	rm -rf bin dist
 
-packages-demo packages-test packages-race packages-slow:
+packages-demo packages-test packages-race packages-slow packages-stock:
 	@scripts/install-packages $(@:packages-%=%)

@@ -12,8 +12,8 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
-	"github.com/drover-vm/drover/internal/shell"
 )
 
 // A machine's console log is a volume in its pool, so that it can be read from any host.
@@ -35,7 +35,7 @@ const consoleBackups = 3
 func (p *Provider) Console(ctx context.Context, m *record.Machine) ([]byte, error) {
 	if m.Adopted != nil {
 		return nil, fault.Permanent("%s was imported, so its console has no log", m.Hostname).
-			Try("on the hypervisor, `sudo virsh console %s` shows the console itself", shell.Quote(m.Domain))
+			Try("`%s` shows the console itself", hostplan.Virsh(p.uri).Command("console", m.Domain))
 	}
 	return withConn(ctx, p, p.quickTimeout, func(c *conn) ([]byte, error) {
 		var log bytes.Buffer

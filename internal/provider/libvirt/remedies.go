@@ -26,7 +26,11 @@ var (
 	// unreachableFile matches libvirt's own check, which it makes as QEMU's user before QEMU starts.
 	unreachableFile = regexp.MustCompile(`Cannot access (?:storage|backing) file '(/.*?)' (?:of storage file '.*' )?\(as uid:(\d+), gid:\d+\): ` + denied)
 	// unopenedFile matches QEMU's error for a disk that it may not open.
-	unopenedFile  = regexp.MustCompile(`Could not (?:re)?open '(/.*)': ` + denied)
+	unopenedFile = regexp.MustCompile(`Could not (?:re)?open '(/.*)': ` + denied)
+	// unlabelledFile matches libvirt's error for a file that SELinux does not let it label for QEMU.
+	unlabelledFile = regexp.MustCompile(`unable to set security context '.*?' on '(/.*)': ` + denied)
+	// busyNamespace matches the error when SELinux does not let libvirt unmount what it has mounted for QEMU's private /dev.
+	busyNamespace = regexp.MustCompile(`Cannot delete directory '/run/libvirt/qemu/.*': Device or resource busy`)
 	missingBridge = regexp.MustCompile(`Cannot get interface MTU on '(.*)': No such device`)
 	missingUEFI   = regexp.MustCompile(`Unable to find (any firmware to satisfy 'efi'|'efi' firmware)`)
 	missingTPM    = regexp.MustCompile(`Unable to find 'swtpm\w*' binary|TPM version '2.0' is not supported|does not support TPM backend type emulator`)
@@ -44,10 +48,16 @@ func remedyFor(text string, security hostplan.Security) string {
 	if m := unopenedFile.FindStringSubmatch(text); m != nil {
 		return diskRemedy(m[1], security)
 	}
+	if m := unlabelledFile.FindStringSubmatch(text); m != nil {
+		return diskRemedy(m[1], hostplan.SELinux)
+	}
 	if m := missingBridge.FindStringSubmatch(text); m != nil {
 		return hostplan.BridgeRemedy(m[1])
 	}
 	switch {
+	case busyNamespace.MatchString(text) && security == hostplan.SELinux:
+		return "Debian's SELinux policy does not let any domain start in a mount namespace of its own: on the hypervisor, run " +
+			"`echo 'namespaces = [ ]' | sudo tee -a /etc/libvirt/qemu.conf && sudo systemctl restart libvirtd`"
 	case missingUEFI.MatchString(text):
 		return hostplan.InstallUEFI
 	case missingTPM.MatchString(text):
@@ -79,7 +89,7 @@ func screenRemedy(address string, port int, reason string, security hostplan.Sec
 	return "remove vnc from the stack file"
 }
 
-// diskRemedy is for a file that QEMU may not open, although libvirt has found that QEMU's user can reach it.
+// diskRemedy is for a file that QEMU may not use, although libvirt has found that QEMU's user can reach it.
 func diskRemedy(file string, security hostplan.Security) string {
 	folder := path.Dir(file)
 	switch security {

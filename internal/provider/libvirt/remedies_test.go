@@ -21,6 +21,8 @@ func TestARemedyFitsItsCause(t *testing.T) {
 		{qemu + "-vnc [fd00::1]:0: Failed to bind socket: Cannot assign requested address", hostplan.SELinux, "does not have the address fd00::1:"},
 		{disk, hostplan.SELinux, `virt_image_t '/srv/ann'\''s vms(/.*)?' && sudo restorecon -R '/srv/ann'\''s vms'`},
 		{disk, hostplan.AppArmor, `echo '"/srv/ann'\''s vms/*" rwk,' | sudo tee`},
+		{"unable to set security context 'system_u:object_r:svirt_image_t:s0:c1,c2' on '/srv/vms/a': Permission denied", hostplan.SELinux, "restorecon -R /srv/vms`"},
+		{"libvirt:  error : Cannot delete directory '/run/libvirt/qemu/2-a.shm': Device or resource busy", hostplan.SELinux, "namespaces = [ ]"},
 		{"Cannot access storage file '/home/ann/vms/a' (as uid:107, gid:107): Permission denied", hostplan.SELinux, "setfacl -m u:107:x /home /home/ann /home/ann/vms`"},
 		{"Cannot access backing file '/a/base' of storage file '/b/top' (as uid:107, gid:107): Permission denied", "", "u:107:x /a`"},
 		{qemu + "Could not access KVM kernel module: Permission denied", hostplan.SELinux, "/dev/kvm"},

@@ -1,0 +1,157 @@
+//go:build lab && slow
+
+package e2e
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/test/check"
+)
+
+// TestStockHost runs under test/lab/stock, once for each security module: see `make test-stock`.
+// Its parts share one hypervisor, and the first two boot a real guest under the hypervisor's KVM.
+func TestStockHost(t *testing.T) {
+	if os.Getenv("LAB_STOCK") == "" {
+		t.Fatal("this test needs the stock hypervisor: use `make test-stock`")
+	}
+	h := stockHost{t}
+	if hasSELinux() {
+		check.Equal(t, "SELinux", h.root("getenforce"), "Enforcing")
+		t.Run("Debian's policy stops every domain, until the remedy is pasted", testStockNamespaces)
+	}
+	h.root("mkdir /vms")
+	h.copy("/root", "../../dist/drover_*_amd64.deb")
+	h.root("dpkg --install drover_*.deb; systemctl is-active auditd; : >/var/log/audit/audit.log")
+	h.root(testdata(t, "stock/control.sh"))
+	usual := h.denials()
+
+	t.Run("the README's first commands, from the package", testStockLocal)
+	t.Run("over SSH: Ignition, UEFI with a TPM, and a pool in another folder", testStockRemote)
+	t.Run("the worker's unit", testStockWorker)
+	check.Equal(t, "denials that a plain domain does not cause", h.denialsBesides(usual), "")
+
+	t.Run("a denial is noticed, and its remedy works", func(t *testing.T) { testStockDenials(t, usual) })
+}
+
+const stockBlank = `
+name: blank
+libvirt: {uri: "` + stockURI + `"}
+groups:
+  box: {image: $LAB_HTTP/blank.qcow2, memory: 64MiB, wait: started}
+`
+
+func testStockNamespaces(t *testing.T) {
+	h, u := stockHost{t}, newUser(t, stockBlank)
+	h.pasteRemedy(u.run("up").expect(1, "Device or resource busy"))
+	u.run("up").expect(0, "Stack blank is ready")
+	u.must("down", "--yes")
+	h.root("virsh 'pool-destroy default; pool-undefine default'")
+}
+
+func testStockLocal(t *testing.T) {
+	h := stockHost{t}
+	t.Cleanup(func() { h.member("drover down --yes; drover engine stop") })
+	check.Equal(t, "the pools of a new host", h.root("virsh pool-list --all --name"), "")
+
+	// The lab has no route to the catalog, and one small CPU is the quickest under nested emulation.
+	h.member(`drover init
+		sed -i 's|debian-12|` + os.Getenv("LAB_HTTP") + `/cloud.qcow2|; s/cpus: 2/cpus: 1/; s/2GiB/512MiB/' stack.yaml
+		drover doctor`).expect(0)
+	t.Log(h.member("drover up").expect(0, "in /var/lib/libvirt/images", "Stack dev is ready"))
+	h.wantConfinedUnderKVM("dev-box-domain")
+	h.member("drover ssh box -- 'echo before >note; hostname'; drover logs box").expect(0, "dev-box\n", "Cloud-init")
+
+	h.member("drover snapshot save one; drover ssh box -- 'echo after >note'; drover snapshot restore one --yes").expect(0)
+	check.Equal(t, "the restored file", h.member("drover ssh box -- cat note").expect(0).stdout, "before\n")
+
+	h.member("drover up --set groups.box.probes.closed.port=9 --set groups.box.timeout=1m").expect(1, "dev-box: probes", "console", "Cloud-init")
+	h.member("drover down --yes").expect(0, "Stack dev is gone")
+	h.wantNothingLeft()
+}
+
+// qcow2Template finds the manual's commands that let a UEFI machine on Debian have snapshots.
+var qcow2Template = regexp.MustCompile("```sh\n([^`]*OVMF_VARS[^`]*)```")
+
+func testStockRemote(t *testing.T) {
+	h := stockHost{t}
+	h.root("virsh 'pool-define-as other dir --target /vms; pool-autostart other'")
+	if hasSELinux() {
+		h.root("chcon --type virt_image_t /vms")
+	}
+	u := newUser(t, stockBlank)
+	u.run("up", "--set", "libvirt.pool=other", "--set", "groups.box.firmware=uefi").expect(0, "start", "Stack blank is ready")
+	u.run("snapshot", "save", "one").expect(1, "its UEFI variables are in a raw file")
+	u.must("down", "--yes")
+	h.root(qcow2Template.FindStringSubmatch(string(check.Must(os.ReadFile("../../docs/day-two.md"))(t)))[1])
+
+	u.write("stack.yaml", `
+name: far
+libvirt: {uri: "`+stockURI+`", pool: other}
+groups:
+  core: {image: $LAB_IMAGES/ignition.qcow2, guest: ignition, firmware: uefi, tpm: true, memory: 512MiB, run: [touch /etc/ignited]}
+`)
+	t.Log(u.run("up").expect(0, "far-core: wait for ignition", "Stack far is ready"))
+	h.wantConfinedUnderKVM("far-core-domain")
+	h.run("root", "virsh domblklist far-core-domain").expect(0, "/vms/far-core-volume")
+	check.Equal(t, "the guest", u.ssh("core", "echo before >note; ls -d /etc/ignited /sys/firmware/efi /sys/firmware/acpi/tables/TPM2 | wc -l"), "3")
+	u.run("logs", "core").expect(0, "far-core login:")
+
+	u.must("snapshot", "save", "one")
+	u.must("snapshot", "save", "one", "--yes")
+	u.ssh("core", "echo after >note")
+	u.must("snapshot", "restore", "one", "--yes")
+	check.Equal(t, "the restored file", u.ssh("core", "cat note"), "before")
+	u.must("down", "--yes")
+	h.wantNothingLeft()
+}
+
+func testStockWorker(t *testing.T) {
+	h, pki := stockHost{t}, startTemporal(t)
+	settings := []string{"DROVER_SEAL_KEY=" + seal.NewKey().Encode(), "DROVER_TASK_QUEUE=stock"}
+	inside := strings.NewReplacer(pki+"/users/member", "/etc/drover", pki, "/etc/drover", "127.0.0.1", "10.0.2.2")
+	h.root("mkdir /etc/drover")
+	h.copy("/etc/drover", pki+"/ca.pem")
+	h.copy("/etc/drover", pki+"/users/member/*.pem")
+	h.root(`chown member /etc/drover/*; umask 077
+		cat >/etc/drover/worker.env <<END` + "\n" + inside.Replace(strings.Join(slices.Concat(clientEnv(pki, "member"), settings), "\n")) + `
+END
+		systemctl enable --now drover-worker@member`)
+
+	// Only the worker can reach this URI: the lab's own libvirt has the same one.
+	u := sharedSetup{env: slices.Concat(clientEnv(pki, "member"), settings)}.newMember(t, strings.Replace(stockBlank, stockURI, "qemu:///system", 1))
+	t.Log(u.run("up").expect(0, "Stack blank is ready"))
+	h.wantConfinedUnderKVM("blank-box-domain")
+	u.must("down", "--yes")
+	h.wantNothingLeft()
+	check.Equal(t, "the unit, after a stop", h.root("systemctl stop drover-worker@member; systemctl show --value -p NRestarts,Result drover-worker@member"), "success\n0")
+}
+
+// testStockDenials also proves that the check for denials can fail.
+func testStockDenials(t *testing.T, usual map[string]string) {
+	h, u := stockHost{t}, newUser(t, stockBlank)
+	refused := func(cause, inAuditLog string, settings ...string) {
+		up := []string{"up", "--yes"}
+		for _, setting := range settings {
+			up = append(up, "--set", setting)
+		}
+		h.pasteRemedy(u.run(up...).expect(1, cause))
+		check.Equal(t, "the denial is noticed", strings.Contains(h.denialsBesides(usual), inAuditLog), true)
+		u.run(up...).expect(0, "Stack blank is ready")
+		u.must("down", "--yes")
+	}
+	h.root("mkdir /srv/plain")
+	if !hasSELinux() {
+		h.root("truncate --size 1M /srv/plain/extra; chmod 666 /srv/plain/extra")
+		refused("Could not open", "/srv/plain/extra", "groups.box.xml=<qemu:commandline><qemu:arg value='-drive'/>"+
+			"<qemu:arg value='file=/srv/plain/extra,format=raw,if=none'/></qemu:commandline>")
+		return
+	}
+	h.root("virsh pool-define-as plain dir --target /srv/plain")
+	refused("unable to set security context", "blank-box-volume", "libvirt.pool=plain")
+	refused("Failed to bind socket", "name_bind", "groups.box.count=2", "groups.box.vnc=127.0.0.1")
+}
