@@ -219,13 +219,14 @@ func (c *checker) checkInventory() {
 func (c *checker) checkInventoryPath(n *node) {
 	inventory := c.stack.Inventory
 	extension := strings.ToLower(filepath.Ext(inventory.Path))
-	if info, err := os.Stat(inventory.Path); err == nil && info.IsDir() || strings.HasSuffix(n.text(), "/") {
+	switch info, err := os.Stat(inventory.Path); {
+	case err == nil && info.IsDir() || strings.HasSuffix(n.text(), "/"):
 		c.problem(n, "is a folder: name a file in it")
-	} else if err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+	case err == nil && info.Mode()&os.ModeNamedPipe != 0:
 		c.problem(n, "is a pipe: name a file")
-	} else if slices.Contains(c.stackFiles, inventory.Path) {
+	case slices.Contains(c.stackFiles, inventory.Path):
 		c.problem(n, "is the stack file, which the inventory would overwrite")
-	} else if extension == ".toml" || extension != "" && (inventory.Format == INI) != (formats[extension] == "") {
+	case extension == ".toml" || extension != "" && (inventory.Format == INI) != (formats[extension] == ""):
 		c.problem(n, "Ansible does not read %s from a %s file: end the name in .%[1]s", inventory.Format, extension)
 	}
 }

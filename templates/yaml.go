@@ -58,7 +58,7 @@ func parseCloudConfig(source string) (*yaml.Node, error) {
 	if err != nil {
 		return nil, fault.Permanent("%w", err)
 	}
-	cloudinit.TakeMergeRules(doc) // The loader has warned of any rule that makes a difference.
+	_ = cloudinit.TakeMergeRules(doc) // The loader has warned of any rule that makes a difference.
 	return doc, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/textfile"
 	"github.com/drover-vm/drover/stack"
 )
 
@@ -42,7 +43,7 @@ func (f *outputFlags) write(stdout io.Writer, text []byte) error {
 	if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if old, _ := os.ReadFile(f.path); bytes.Equal(old, text) {
+	if old, _ := textfile.ReadSettings(f.path); bytes.Equal(old, text) {
 		return nil
 	}
 	return fault.Permanent("%s already exists", f.path).Try("name another file with -o, or overwrite this one with --force")

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/spec/field"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/templates"
 )
@@ -37,13 +38,14 @@ func checkMachines(s *stack.Stack) (map[string]string, error) {
 		return nil, err
 	}
 	texts, redactor := offline.desired.Texts, offline.desired.Texts.Redactor()
-	failures, checked := map[string]string{}, map[*spec.Profile]bool{}
+	failures, checked := map[string]string{}, map[string]bool{}
 	for i := range offline.Record.Machines {
 		m, want := offline.machine(i)
-		if checked[want.Profile] {
+		kind := kindOf(*want.Profile, platform)
+		if checked[kind] {
 			continue
 		}
-		checked[want.Profile] = true
+		checked[kind] = true
 		if err := build(platform, offline.Stack, m, want); err != nil {
 			failures[m.Hostname] = redactor.Replace(strings.TrimSuffix(err.Error()+": "+fault.Remedy(err), ": "))
 		} else if password := want.Profile.FirstBoot.Password; password != "" {
@@ -51,6 +53,15 @@ func checkMachines(s *stack.Stack) (map[string]string, error) {
 		}
 	}
 	return failures, nil
+}
+
+// kindOf returns the settings that can make a build fail. Leaving out the others keeps the check quick for many named machines.
+func kindOf(profile spec.Profile, platform provider.Platform) string {
+	profile.Size, profile.Readiness = spec.Size{}, spec.Readiness{}
+	if _, hasLimits := platform.(provider.SeedChecker); !hasLimits {
+		profile.FirstBoot.Env, profile.FirstBoot.Run = nil, nil
+	}
+	return string(field.JSON(profile))
 }
 
 // build makes a machine's seed, services and definition as `up` would, and returns the first error.
