@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 	"net/http/httptest"
@@ -47,8 +46,9 @@ type slowDownload struct {
 func startSlowDownload(t *testing.T, takes time.Duration) *slowDownload {
 	d := &slowDownload{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if d.requests.Add(1); clock.Sleep(r.Context(), takes) == nil {
-			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(make([]byte, 1<<20)))
+		d.requests.Add(1)
+		for left := takes; left > 0 && clock.Sleep(r.Context(), time.Second) == nil; left -= time.Second {
+			_, _ = w.Write(make([]byte, 64<<10))
 		}
 	}))
 	t.Cleanup(server.Close)
@@ -69,12 +69,10 @@ func TestSlowAStarvedEngine(t *testing.T) {
 		feed := starve(t, d.engine().PID)
 		eventually(t, 4*time.Minute, "the run ends", func() bool { return !d.up.running() || d.requests.Load() > 2 })
 		feed()
-		up := d.up.wait()
-		t.Log(up)
-		if requests := d.requests.Load(); requests > 2 || strings.Contains(up.stderr, "try 3") || strings.Contains(up.stderr, "failed") {
-			t.Errorf("a step was cut off more than once; the download started %d times", requests)
+		if shown := d.up.stderr.String(); d.requests.Load() > 2 || strings.Contains(shown, "try 3") || strings.Contains(shown, "failed") {
+			t.Fatalf("a step was cut off more than once:\n%s", shown)
 		}
-		up.expect(0, "try 2, last error: its worker stopped answering", "Stack starved is ready")
+		t.Log(d.up.wait().expect(0, "try 2, last error: its worker stopped answering", "Stack starved is ready"))
 		recordHistories(d.user, "starved", "starved")
 	})
 
