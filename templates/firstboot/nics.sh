@@ -34,7 +34,8 @@ take_only_address() {
   if [ -d $hooks ] && grep -rqs "^iface $device inet dhcp" /etc/network/interfaces*; then
     lease='new_routers new_rfc3442_classless_static_routes new_domain_name_servers new_domain_name new_domain_search'
     echo "[ \"\$interface\" != $device ] || unset $lease" >"$hooks/drover-$device"
+    ifdown "$device"
     # The interface is optional, so first boot goes on if it gets no lease.
-    ifdown "$device" && ifup "$device" || true
+    ifup "$device" || true
   fi
 }
