@@ -21,7 +21,7 @@ func (a *app) interactive(options ops.Options) ops.Options {
 		show = display.Lines(a.Err)
 	}
 	options.Ask, options.Report = a.ask, func(event ops.Event) {
-		event.Text, event.Err = a.aim(event.Text), a.aimError(event.Err)
+		event.Text, event.Err, event.Plan = a.aim(event.Text), a.aimError(event.Err), a.aimPlan(event.Plan)
 		show(event)
 	}
 	return options

@@ -56,6 +56,9 @@ func Run(ctx context.Context, args []string, streams Streams, serve func(ctx con
 	if err == nil {
 		return 0
 	}
+	if cmd.Flags().Lookup("set") != nil { // a wrong argument fails before PersistentPreRun
+		a.source = chosenStack(cmd)
+	}
 	status := 1
 	if ctx.Err() != nil {
 		status, err = interrupted, fault.Permanent("the command was interrupted").Try("run it again")

@@ -33,7 +33,7 @@ func (a *app) planCommand() *cobra.Command {
 			err = a.printJSON(p)
 		} else {
 			a.warnMissing(s)
-			display.Plan(a.Out, p)
+			display.Plan(a.Out, a.aimPlan(p))
 			display.Warn(a.Err, a.aimAll(ops.Warnings(p))...)
 		}
 		if err == nil && *detailed && len(p.Changes) > 0 {

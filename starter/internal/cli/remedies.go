@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/starter/internal/ops"
@@ -88,6 +89,19 @@ func (a *app) aimAll(texts []string) []string {
 		aimed[i] = a.aim(text)
 	}
 	return aimed
+}
+
+// aimPlan returns a copy of a plan, in which the reasons are aimed.
+func (a *app) aimPlan(p *plan.Plan) *plan.Plan {
+	if p == nil {
+		return nil
+	}
+	aimed := *p
+	aimed.Changes = slices.Clone(p.Changes)
+	for i, change := range p.Changes {
+		aimed.Changes[i].Reasons = a.aimAll(change.Reasons)
+	}
+	return &aimed
 }
 
 // aimError returns an error whose remedies are aimed.

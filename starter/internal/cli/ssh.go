@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/guest"
 	"github.com/drover-vm/drover/starter/internal/ops"
 )
@@ -54,7 +55,7 @@ func (a *app) sshCommand() *cobra.Command {
 func needsMachine(check cobra.PositionalArgs) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
-			return fmt.Errorf("`%s` needs a machine; `drover status` lists them", cmd.CommandPath())
+			return fault.Permanent("`%s` needs a machine", cmd.CommandPath()).Try("`drover status` lists them")
 		}
 		return check(cmd, args)
 	}
