@@ -8,13 +8,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/test/check"
 )
 
 // TestStockHost runs under test/lab/stock, once for each security module: see `make test-stock`.
-// Its parts share one hypervisor, and the first two boot a real guest under the hypervisor's KVM.
+// Its parts share one hypervisor.
 func TestStockHost(t *testing.T) {
 	if os.Getenv("LAB_STOCK") == "" {
 		t.Fatal("this test needs the stock hypervisor: use `make test-stock`")
@@ -31,7 +32,7 @@ func TestStockHost(t *testing.T) {
 	usual := h.denials()
 
 	t.Run("the README's first commands, from the package", testStockLocal)
-	t.Run("over SSH: Ignition, UEFI with a TPM, and a pool in another folder", testStockRemote)
+	t.Run("over SSH: cloud-init, Ignition, UEFI with a TPM, and a pool in another folder", testStockGuests)
 	t.Run("the worker's unit", testStockWorker)
 	check.Equal(t, "denials that a plain domain does not cause", h.denialsBesides(usual), "")
 
@@ -53,59 +54,68 @@ func testStockNamespaces(t *testing.T) {
 	h.root("virsh 'pool-destroy default; pool-undefine default'")
 }
 
+// testStockLocal runs the engine on the hypervisor. That takes most of its emulated CPU, so the machine has no operating system.
 func testStockLocal(t *testing.T) {
 	h := stockHost{t}
-	t.Cleanup(func() { h.member("drover down --yes; drover engine stop") })
-	check.Equal(t, "the pools of a new host", h.root("virsh pool-list --all --name"), "")
+	t.Cleanup(func() { h.member("drover engine stop; rm stack.yaml") })
+	check.Equal(t, "the pools of a new host", h.root("virsh -q pool-list --all --name"), "")
 
-	// The lab has no route to the catalog, and one small CPU is the quickest under nested emulation.
 	h.member(`drover init
-		sed -i 's|debian-12|` + os.Getenv("LAB_HTTP") + `/cloud.qcow2|; s/cpus: 2/cpus: 1/; s/2GiB/512MiB/' stack.yaml
+		sed -i 's|debian-12|` + os.Getenv("LAB_HTTP") + `/blank.qcow2|; s/2GiB/64MiB/; $a \    wait: started' stack.yaml
 		drover doctor`).expect(0)
 	t.Log(h.member("drover up").expect(0, "in /var/lib/libvirt/images", "Stack dev is ready"))
 	h.wantConfinedUnderKVM("dev-box-domain")
-	h.member("drover ssh box -- 'echo before >note; hostname'; drover logs box").expect(0, "dev-box\n", "Cloud-init")
-
-	h.member("drover snapshot save one; drover ssh box -- 'echo after >note'; drover snapshot restore one --yes").expect(0)
-	check.Equal(t, "the restored file", h.member("drover ssh box -- cat note").expect(0).stdout, "before\n")
-
-	h.member("drover up --set groups.box.probes.closed.port=9 --set groups.box.timeout=1m").expect(1, "dev-box: probes", "console", "Cloud-init")
-	h.member("drover down --yes").expect(0, "Stack dev is gone")
+	h.member("drover snapshot save one; drover snapshot restore one --yes; drover down --yes").expect(0, "Stack dev is gone")
 	h.wantNothingLeft()
 }
 
 // qcow2Template finds the manual's commands that let a UEFI machine on Debian have snapshots.
 var qcow2Template = regexp.MustCompile("```sh\n([^`]*OVMF_VARS[^`]*)```")
 
-func testStockRemote(t *testing.T) {
+const stockGuests = `
+name: far
+libvirt: {uri: "` + stockURI + `", pool: other}
+defaults: {memory: 512MiB, timeout: 45m, run: [touch /etc/provisioned]}
+groups:
+  cloud: {image: $LAB_IMAGES/cloud.qcow2}
+  core: {image: $LAB_IMAGES/ignition.qcow2, guest: ignition, firmware: uefi, tpm: true}
+`
+
+func testStockGuests(t *testing.T) {
 	h := stockHost{t}
 	h.root("virsh 'pool-define-as other dir --target /vms; pool-autostart other'")
 	if hasSELinux() {
 		h.root("chcon --type virt_image_t /vms")
 	}
 	u := newUser(t, stockBlank)
-	u.run("up", "--set", "libvirt.pool=other", "--set", "groups.box.firmware=uefi").expect(0, "start", "Stack blank is ready")
+	u.run("up", "--set", "libvirt.pool=other", "--set", "groups.box.firmware=uefi").expect(0, "Stack blank is ready")
 	u.run("snapshot", "save", "one").expect(1, "its UEFI variables are in a raw file")
 	u.must("down", "--yes")
 	h.root(qcow2Template.FindStringSubmatch(string(check.Must(os.ReadFile("../../docs/day-two.md"))(t)))[1])
 
-	u.write("stack.yaml", `
-name: far
-libvirt: {uri: "`+stockURI+`", pool: other}
-groups:
-  core: {image: $LAB_IMAGES/ignition.qcow2, guest: ignition, firmware: uefi, tpm: true, memory: 512MiB, run: [touch /etc/ignited]}
-`)
-	t.Log(u.run("up").expect(0, "far-core: wait for ignition", "Stack far is ready"))
-	h.wantConfinedUnderKVM("far-core-domain")
-	h.run("root", "virsh domblklist far-core-domain").expect(0, "/vms/far-core-volume")
-	check.Equal(t, "the guest", u.ssh("core", "echo before >note; ls -d /etc/ignited /sys/firmware/efi /sys/firmware/acpi/tables/TPM2 | wc -l"), "3")
-	u.run("logs", "core").expect(0, "far-core login:")
+	u.write("stack.yaml", stockGuests)
+	t.Log(u.start("up").waitFor(time.Hour).expect(0, "far-cloud: wait for cloud-init", "far-core: wait for ignition"))
+	check.Equal(t, "UEFI and a TPM", u.ssh("core", "ls -d /sys/firmware/efi /sys/firmware/acpi/tables/TPM2 | wc -l"), "2")
+	guests := []string{"cloud", "core"}
+	for _, name := range guests {
+		h.wantConfinedUnderKVM("far-" + name + "-domain")
+		h.run("root", "virsh domblklist far-"+name+"-domain").expect(0, "/vms/far-"+name+"-volume")
+		u.ssh(name, "test -e /etc/provisioned && echo before >note")
+		u.run("logs", name).expect(0, "far-"+name+" login:")
+	}
+	h.member("drover ssh --name far cloud -- cat note; drover logs --name far cloud").expect(0, "before\n", "Cloud-init")
 
 	u.must("snapshot", "save", "one")
 	u.must("snapshot", "save", "one", "--yes")
-	u.ssh("core", "echo after >note")
+	for _, name := range guests {
+		u.ssh(name, "echo after >note")
+	}
 	u.must("snapshot", "restore", "one", "--yes")
-	check.Equal(t, "the restored file", u.ssh("core", "cat note"), "before")
+	for _, name := range guests {
+		check.Equal(t, name+"'s restored file", u.ssh(name, "cat note"), "before")
+	}
+
+	u.run("up", "--set", "groups.cloud.probes.closed.port=9", "--set", "groups.cloud.timeout=30s").expect(1, "far-cloud: probes", "far-cloud login:")
 	u.must("down", "--yes")
 	h.wantNothingLeft()
 }

@@ -175,9 +175,14 @@ func (r result) String() string {
 
 func (p *process) wait() result {
 	p.t.Helper()
+	return p.waitFor(15 * time.Minute)
+}
+
+func (p *process) waitFor(limit time.Duration) result {
+	p.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(15 * time.Minute):
+	case <-time.After(limit):
 		p.t.Fatalf("%q hangs:\n%s", p.cmd.Args, &p.stderr)
 	}
 	return result{p.t, p.cmd.Args[1:], p.cmd.ProcessState.ExitCode(), p.stdout.String(), p.stderr.String()}
