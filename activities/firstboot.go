@@ -29,13 +29,31 @@ func (a *Activities) WaitForFirstBoot(ctx context.Context, in WaitStep) (WaitRes
 		err := w.withSSH(ctx, func(client *guest.Client, state provider.State) error { return w.checkFirstBoot(ctx, client, state) })
 		// The guest may have gone down before Drover could ask it. A halted guest still counts as running, so look once in each attempt.
 		if errors.Is(err, errStopped) || errors.Is(err, guest.ErrNoAnswer) && time.Now().After(w.until) {
-			console, _ := w.provider.Driver.Console(ctx, w.self) // without a log, err stands
-			if mode := guest.LastPowerChange(console); mode == guest.Halt || mode == guest.PowerOff && errors.Is(err, errStopped) {
-				return w.turnsItselfOff(mode, map[guest.PowerMode]string{guest.Halt: "has halted", guest.PowerOff: "has powered off"}[mode])
-			}
+			return w.explainSilence(ctx, err)
 		}
 		return err
 	})
+}
+
+// explainSilence returns a better error than err if the console shows that the guest has halted or powered off.
+func (w *waiter) explainSilence(ctx context.Context, err error) error {
+	console, _ := w.provider.Driver.Console(ctx, w.self) // without a log, err stands
+	mode := guest.LastPowerChange(console)
+	if mode == "" {
+		return err
+	}
+	state, inspectErr := w.provider.Driver.Inspect(ctx, w.self)
+	firstBoot := !state.Progress.Provisioned // a `power_state` acts only once
+	switch {
+	case inspectErr != nil:
+	case mode == guest.Halt && firstBoot:
+		return w.turnsItselfOff(mode, "has halted")
+	case mode == guest.Halt && state.Power == provider.Running:
+		return fault.Permanent("the guest has halted").Try("`drover stop --force` turns the stack's machines off, and `drover up` starts them again")
+	case mode == guest.PowerOff && firstBoot && state.Power == provider.Stopped:
+		return w.turnsItselfOff(mode, "has powered off")
+	}
+	return err
 }
 
 func (w *waiter) checkFirstBoot(ctx context.Context, client *guest.Client, state provider.State) error {

@@ -5,10 +5,10 @@ import (
 	"net"
 	"net/netip"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/memory"
 	"github.com/drover-vm/drover/internal/record"
@@ -22,7 +22,44 @@ import (
 // silentGuest is a guest whose address the hypervisor does not know. If it accepts connections, it never answers on them.
 type silentGuest struct {
 	provider.Driver
-	accepts atomic.Bool
+	accepts bool
+	console string
+	// state replaces the power and the progress of a machine that exists, if it is set.
+	state *provider.State
+}
+
+func (g *silentGuest) Console(context.Context, *record.Machine) ([]byte, error) {
+	return []byte(g.console), nil
+}
+
+func (g *silentGuest) Inspect(ctx context.Context, m *record.Machine) (provider.State, error) {
+	state, err := g.Driver.Inspect(ctx, m)
+	if g.state != nil && state.Power != provider.Absent {
+		state.Power, state.Progress = g.state.Power, g.state.Progress
+	}
+	return state, err
+}
+
+// up brings up a machine that has this guest, and a timeout of one second. It returns the failure.
+func (g *silentGuest) up(t *testing.T, set ...string) activities.Failure {
+	parts := memory.New().Parts()
+	g.Driver = parts.Driver
+	parts.Driver, parts.Dialer = g, g
+	h := harness.New(t, func(spec.Target, session.Env) (*provider.Provider, error) { return parts, nil })
+	_, err := h.Run(workflows.UpName, h.Compile("name: mute\nlibvirt: {uri: 'qemu:///system'}\ngroups:\n  box: {image: none, guest: cloud-init, timeout: 1s}\n", set...))
+	if err == nil {
+		t.Fatal("the machine became ready")
+	}
+	return workflows.Failures(err)[0]
+}
+
+func TestAGuestThatHasHaltedGetsTheRemedyForItsCase(t *testing.T) {
+	for remedy, provisioned := range map[string]bool{"`drover replace mute-box`": false, "`drover stop --force`": true} {
+		guest := &silentGuest{console: "reboot: System halted\n", state: &provider.State{Power: provider.Running, Progress: record.Progress{Provisioned: provisioned}}}
+		if got := guest.up(t); !strings.Contains(got.Cause, "the guest has halted") || !strings.Contains(got.Remedy, remedy) {
+			t.Errorf("got %#v, and want the remedy %s", got, remedy)
+		}
+	}
 }
 
 func (*silentGuest) FindAddress(context.Context, *record.Machine) (netip.Addr, error) {
@@ -30,7 +67,7 @@ func (*silentGuest) FindAddress(context.Context, *record.Machine) (netip.Addr, e
 }
 
 func (g *silentGuest) Dial(ctx context.Context, _ netip.AddrPort) (net.Conn, error) {
-	if g.accepts.Load() {
+	if g.accepts {
 		conn, _ := net.Pipe()
 		return conn, nil
 	}
@@ -51,19 +88,11 @@ func TestAShortDeadlineEndsSoonWithATrueReason(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			parts := memory.New().Parts()
-			guest := &silentGuest{Driver: parts.Driver}
-			guest.accepts.Store(c.accepts)
-			parts.Driver, parts.Dialer = guest, guest
-			h := harness.New(t, func(spec.Target, session.Env) (*provider.Provider, error) { return parts, nil })
-			s := h.Compile("name: mute\nlibvirt: {uri: 'qemu:///system'}\ngroups:\n  box: {image: none, guest: cloud-init, timeout: 1s}\n", c.set...)
-			began := time.Now()
-			_, err := h.Run(workflows.UpName, s)
-			// A login that hung took over 20 seconds, and a probe over 10.
-			if took := time.Since(began); err == nil || took > 9*time.Second {
-				t.Fatalf("after %s, got %v", took, err)
+			guest, began := &silentGuest{accepts: c.accepts}, time.Now()
+			cause := guest.up(t, c.set...).Cause
+			if took := time.Since(began); took > 9*time.Second { // an HTTP request's own limit is 10 seconds
+				t.Errorf("it took %s", took)
 			}
-			cause := workflows.Failures(err)[0].Cause
 			check.Equal(t, cause+" blames the boot", strings.Contains(cause, "did not boot"), c.hint != "")
 			if !strings.Contains(cause, "not done after 1s") || !strings.Contains(cause, c.hint) {
 				t.Errorf("got %q", cause)
