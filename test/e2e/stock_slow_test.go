@@ -32,6 +32,7 @@ func TestStockHost(t *testing.T) {
 	usual := h.denials()
 
 	t.Run("the README's first commands, from the package", testStockLocal)
+	t.Run("over SSH: a failure shows the end of the console's log", testStockFirmware)
 	t.Run("over SSH: cloud-init, Ignition, UEFI with a TPM, and a pool in another folder", testStockGuests)
 	t.Run("the worker's unit", testStockWorker)
 	check.Equal(t, "denials that a plain domain does not cause", h.denialsBesides(usual), "")
@@ -69,6 +70,18 @@ func testStockLocal(t *testing.T) {
 	h.wantNothingLeft()
 }
 
+// testStockFirmware starts UEFI firmware that has nothing to boot, and says so on the console.
+func testStockFirmware(t *testing.T) {
+	const complaint = "BdsDxe"
+	u := newUser(t, strings.Replace(stockBlank, "memory: 64MiB", "memory: 256MiB, firmware: uefi", 1))
+	u.run("up").expect(0, "Stack blank is ready")
+	u.run("snapshot", "save", "one").expect(1, "its UEFI variables are in a raw file")
+	eventually(t, 10*time.Minute, "the firmware writes to the console", func() bool { return strings.Contains(u.must("logs", "box"), complaint) })
+	u.run("up", "--set", "groups.box.wait=provisioned", "--set", "groups.box.timeout=1s").expect(1, "not done after 1s", complaint)
+	u.must("down", "--yes")
+	stockHost{t}.wantNothingLeft()
+}
+
 // qcow2Template finds the manual's commands that let a UEFI machine on Debian have snapshots.
 var qcow2Template = regexp.MustCompile("```sh\n([^`]*OVMF_VARS[^`]*)```")
 
@@ -87,13 +100,9 @@ func testStockGuests(t *testing.T) {
 	if hasSELinux() {
 		h.root("chcon --type virt_image_t /vms")
 	}
-	u := newUser(t, stockBlank)
-	u.run("up", "--set", "libvirt.pool=other", "--set", "groups.box.firmware=uefi").expect(0, "Stack blank is ready")
-	u.run("snapshot", "save", "one").expect(1, "its UEFI variables are in a raw file")
-	u.must("down", "--yes")
 	h.root(qcow2Template.FindStringSubmatch(string(check.Must(os.ReadFile("../../docs/day-two.md"))(t)))[1])
 
-	u.write("stack.yaml", stockGuests)
+	u := newUser(t, stockGuests)
 	t.Log(u.start("up").waitFor(time.Hour).expect(0, "far-cloud: wait for cloud-init", "far-core: wait for ignition"))
 	check.Equal(t, "UEFI and a TPM", u.ssh("core", "ls -d /sys/firmware/efi /sys/firmware/acpi/tables/TPM2 | wc -l"), "2")
 	guests := []string{"cloud", "core"}
@@ -115,7 +124,6 @@ func testStockGuests(t *testing.T) {
 		check.Equal(t, name+"'s restored file", u.ssh(name, "cat note"), "before")
 	}
 
-	u.run("up", "--set", "groups.cloud.probes.closed.port=9", "--set", "groups.cloud.timeout=30s").expect(1, "far-cloud: probes", "far-cloud login:")
 	u.must("down", "--yes")
 	h.wantNothingLeft()
 }
