@@ -171,5 +171,5 @@ func testStockDenials(t *testing.T, usual map[string]string) {
 	}
 	h.root("virsh pool-define-as plain dir --target /srv/plain")
 	refused("unable to set security context", "blank-box-volume", "libvirt.pool=plain")
-	refused("Failed to bind socket", "name_bind", "groups.box.count=2", "groups.box.vnc=127.0.0.1")
+	refused("port 5901", "name_bind", "groups.box.count=2", "groups.box.vnc=127.0.0.1")
 }

@@ -23,6 +23,8 @@ const (
 var (
 	// vncBind matches QEMU's error for a screen, which it names by its address and its display number.
 	vncBind = regexp.MustCompile(`-vnc (\S+):(\d+)\S*: Failed to bind socket: (.*)`)
+	// portSearch matches libvirt's own error, from when it looks for a free port for a screen.
+	portSearch = regexp.MustCompile(`Unable to bind to port (\d+): ` + denied)
 	// unreachableFile matches libvirt's own check, which it makes as QEMU's user before QEMU starts.
 	unreachableFile = regexp.MustCompile(`Cannot access (?:storage|backing) file '(/.*?)' (?:of storage file '.*' )?\(as uid:(\d+), gid:\d+\): ` + denied)
 	// unopenedFile matches QEMU's error for a disk that it may not open.
@@ -41,6 +43,10 @@ func remedyFor(text string, security hostplan.Security) string {
 	if m := vncBind.FindStringSubmatch(text); m != nil {
 		display, _ := strconv.Atoi(m[2])
 		return screenRemedy(strings.Trim(m[1], "[]"), firstVNCPort+display, m[3], security)
+	}
+	if m := portSearch.FindStringSubmatch(text); m != nil {
+		port, _ := strconv.Atoi(m[1])
+		return screenRemedy("", port, denied, security)
 	}
 	if m := unreachableFile.FindStringSubmatch(text); m != nil {
 		return "let QEMU's user enter each folder above that file: on the hypervisor, run `sudo setfacl -m u:" + m[2] + ":x " + shell.JoinArgs(foldersAbove(m[1])...) + "`"
@@ -81,10 +87,10 @@ func screenRemedy(address string, port int, reason string, security hostplan.Sec
 	case strings.Contains(reason, "Address already in use"):
 		return fmt.Sprintf("another program took port %d first: run the command again", port)
 	case strings.Contains(reason, denied) && security == hostplan.SELinux:
-		return fmt.Sprintf("SELinux does not let QEMU listen on port %d: remove vnc from the stack file, "+
+		return fmt.Sprintf("SELinux does not let a screen listen on port %d: remove vnc from the stack file, "+
 			"or on the hypervisor, run `sudo semanage port -a -t vnc_port_t -p tcp %[1]d`", port)
 	case strings.Contains(reason, denied):
-		return fmt.Sprintf("QEMU may not listen on port %d: remove vnc from the stack file; %s", port, showDenials)
+		return fmt.Sprintf("a screen may not listen on port %d: remove vnc from the stack file; %s", port, showDenials)
 	}
 	return "remove vnc from the stack file"
 }

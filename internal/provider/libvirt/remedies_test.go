@@ -17,6 +17,7 @@ func TestARemedyFitsItsCause(t *testing.T) {
 		want     string
 	}{
 		{qemu + "-vnc 127.0.0.1:1,audiodev=audio1: Failed to bind socket: Permission denied", hostplan.SELinux, "`sudo semanage port -a -t vnc_port_t -p tcp 5901`"},
+		{"Unable to bind to port 5902: Permission denied", hostplan.SELinux, "-p tcp 5902`"},
 		{qemu + "-vnc [::1]:2: Failed to bind socket: Permission denied", "", "may not listen on port 5902"},
 		{qemu + "-vnc [fd00::1]:0: Failed to bind socket: Cannot assign requested address", hostplan.SELinux, "does not have the address fd00::1:"},
 		{disk, hostplan.SELinux, `virt_image_t '/srv/ann'\''s vms(/.*)?' && sudo restorecon -R '/srv/ann'\''s vms'`},

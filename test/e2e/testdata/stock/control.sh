@@ -6,7 +6,7 @@ disk=/var/lib/libvirt/images/control.qcow2
 
 qemu-img create -q -f qcow2 $disk 1G
 virsh net-start default
-virsh create --paused /dev/stdin <<END
+virsh create /dev/stdin <<END
 <domain type='kvm'>
   <name>control</name>
   <memory unit='MiB'>64</memory>
@@ -18,6 +18,8 @@ virsh create --paused /dev/stdin <<END
   </devices>
 </domain>
 END
+# The firmware has set up the TPM by the time that it reads the disk.
+until virsh domblkstat control vda | grep -q 'rd_req [1-9]'; do sleep 1; done
 virsh destroy control
 virsh net-destroy default
 rm $disk
