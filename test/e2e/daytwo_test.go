@@ -44,7 +44,7 @@ func TestDayTwo(t *testing.T) {
 	recordHistories(u, "tiers", "stop")
 	check.Equal(t, "what runs", strings.TrimSpace(tool(t, "virsh", "list", "--name")), "")
 	u.run("snapshot", "save").expect(1, "tiers-db is not ready")
-	u.run("start", "--set", "groups.web.count=3").expect(1, "asks to create machine tiers-web-2", "`drover up` does both")
+	u.run("start", "--set", "groups.web.count=3").expect(1, "asks to create machine tiers-web-2", "`drover up --set groups.web.count=3` does both")
 	u.run("start").expect(0).wantInOrder("tiers-db: ready", "tiers-web-0: volumes")
 	recordHistories(u, "tiers", "start")
 
