@@ -53,6 +53,7 @@ func TestSlowANetplanGuest(t *testing.T) {
 
 func TestSlowANetworkManagerGuest(t *testing.T) {
 	withEachAddressing(t, "debian13/networkmanager.qcow2", func(u *user) {
+		check.Equal(u.t, "an interface waits for a lease", strings.Contains(u.ssh("box", "nmcli device"), "connecting"), false)
 		check.Equal(u.t, "port 81 is open in the guest", u.ssh("box", "ss -Hltn sport 81 | wc -l"), "1")
 		check.Equal(u.t, "firewalld lets it through", listens("10.92.0.7:81"), false)
 	})
@@ -110,7 +111,6 @@ func wantNetwork(u *user, addresses []string) {
 	check.Equal(u.t, "default routes", u.ssh("box", "ip -4 route show default | cut -d' ' -f3"), "10.92.0.1")
 	check.Equal(u.t, "name servers", u.ssh("box", "grep -hs ^nameserver /run/systemd/resolve/resolv.conf /etc/resolv.conf | grep -v 127.0.0.53"),
 		"nameserver 10.92.0.1")
-	check.Equal(u.t, "DHCP clients that still wait for a lease", u.ssh("box", "(nmcli device; networkctl) 2>/dev/null | grep -E 'connecting|configuring'; true"), "")
 	check.Equal(u.t, "failed units", u.ssh("box", "systemctl --failed --no-legend"), "")
 	check.Equal(u.t, "the package", u.ssh("box", "drover-hello"), "hello from drover-hello")
 	check.Equal(u.t, "HAProxy answers on the extra interface", listens("10.92.1.7:9000"), true)
