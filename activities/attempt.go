@@ -43,12 +43,6 @@ func try[T any](ctx context.Context, a *Activities, run Run, object string, work
 	}
 	defer release()
 	t.runState = state
-	// A cancelled workflow does not wait for an attempt that has timed out. The stack must stay locked until that attempt has stopped.
-	if activity.IsActivity(ctx) && activity.GetInfo(ctx).ActivityType.Name == "Unlock" {
-		if err := a.busy.awaitFree(ctx, run.Workflow+" "); err != nil {
-			return result, err
-		}
-	}
 	unlock, err := a.busy.lock(ctx, run.Workflow+" "+object)
 	if err != nil {
 		return result, err

@@ -30,12 +30,12 @@ func (l *keyedLock) lock(ctx context.Context, key string) (unlock func(), err er
 	}
 }
 
-// awaitFree returns once no key with the prefix is locked.
-func (l *keyedLock) awaitFree(ctx context.Context, prefix string) error {
+// awaitOthers returns once no key with the prefix is locked, except the caller's own: prefix+own.
+func (l *keyedLock) awaitOthers(ctx context.Context, prefix, own string) error {
 	for waited := true; waited; {
 		waited = false
 		for key, released := range l.held.Range {
-			if !strings.HasPrefix(key.(string), prefix) {
+			if rest, ok := strings.CutPrefix(key.(string), prefix); !ok || rest == own {
 				continue
 			}
 			select {

@@ -66,6 +66,10 @@ func (a *Activities) KeepLock(ctx context.Context, in WaitStep) error {
 // Unlock releases the lock, if the run holds it.
 func (a *Activities) Unlock(ctx context.Context, in Step) error {
 	_, err := try(ctx, a, in.Run, "lock", func(t *attempt) (struct{}, error) {
+		// A cancelled workflow does not wait for an attempt that has timed out. The stack must stay locked until that attempt has stopped.
+		if err := a.busy.awaitOthers(ctx, in.Run.Workflow+" ", "lock"); err != nil {
+			return struct{}{}, err
+		}
 		// A cancelled attempt may still hold the host's lock, so release that too.
 		return struct{}{}, errors.Join(t.hostLock().Release(ctx), t.stackLock().Release(ctx))
 	})
