@@ -35,7 +35,9 @@ func TestStockHost(t *testing.T) {
 	t.Run("over SSH: a failure shows the end of the console's log", testStockFirmware)
 	t.Run("over SSH: cloud-init, Ignition, UEFI with a TPM, and a pool in another folder", testStockGuests)
 	t.Run("the worker's unit", testStockWorker)
-	check.Equal(t, "denials that a plain domain does not cause", h.denialsBesides(usual), "")
+	if ours := h.denialsBesides(usual); ours != "" {
+		t.Errorf("a plain domain does not cause these denials:\n%s", ours)
+	}
 
 	t.Run("a denial is noticed, and its remedy works", func(t *testing.T) { testStockDenials(t, usual) })
 }

@@ -64,6 +64,10 @@ func disks(m provider.Machine, at HostInfo) []libvirtxml.DomainDisk {
 			Source: fileSource(at.Path(v)),
 			Target: &libvirtxml.DomainDiskTarget{Dev: prefix + diskLetters(used[prefix]), Bus: string(bus)},
 		}
+		if format == "raw" {
+			// Say that it has no backing image. Otherwise AppArmor's helper opens the file to look, which it may do only in a few folders.
+			d.BackingStore = &libvirtxml.DomainDiskBackingStore{}
+		}
 		if bus == stack.SCSI {
 			// Without an address, libvirt puts the eighth disk on a second controller, of a model that cloud kernels have no driver for.
 			d.Address = &libvirtxml.DomainAddress{Drive: &libvirtxml.DomainAddressDrive{Unit: new(uint(used[prefix] - 1))}}

@@ -103,8 +103,8 @@ func diskRemedy(file string, security hostplan.Security) string {
 		return fmt.Sprintf("label the folder for SELinux: on the hypervisor, run `sudo semanage fcontext -a -t virt_image_t %s && sudo restorecon -R %s`",
 			shell.Quote(regexp.QuoteMeta(folder)+"(/.*)?"), shell.Quote(folder))
 	case hostplan.AppArmor:
-		return fmt.Sprintf("allow the folder in AppArmor: on the hypervisor, run `echo %s | sudo tee -a /etc/apparmor.d/local/abstractions/libvirt-qemu`",
-			shell.Quote(`"`+folder+`/*" rwk,`))
+		return fmt.Sprintf("allow the folder in AppArmor: on the hypervisor, run `sudo mkdir -p %s && echo %s | sudo tee -a %[1]s/libvirt-qemu`",
+			"/etc/apparmor.d/local/abstractions", shell.Quote(`"`+folder+`/*" rwk,`))
 	}
 	return "QEMU's user must be able to read and write that file: on the hypervisor, `sudo namei -l " + shell.Quote(file) + "` shows its permissions"
 }
