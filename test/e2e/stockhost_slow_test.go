@@ -76,6 +76,9 @@ var (
 	serials = regexp.MustCompile(`[0-9a-f-]{36}|\b\d+\b`)
 )
 
+// swtpmDenial comes from any TPM, but only once a guest uses its cryptography, which the plain domain does not. swtpm works without the file.
+const swtpmDenial = `comm="swtpm" name="openssl.cnf"`
+
 // denials returns the audit log's denials so far. The key is the kind of denial, and the value is one line of that kind.
 func (h stockHost) denials() map[string]string {
 	h.t.Helper()
@@ -96,7 +99,7 @@ func (h stockHost) denials() map[string]string {
 func (h stockHost) denialsBesides(known map[string]string) string {
 	h.t.Helper()
 	found := h.denials()
-	maps.DeleteFunc(found, func(kind, _ string) bool { return known[kind] != "" })
+	maps.DeleteFunc(found, func(kind, line string) bool { return known[kind] != "" || strings.Contains(line, swtpmDenial) })
 	return strings.Join(slices.Sorted(maps.Values(found)), "")
 }
 
