@@ -53,6 +53,9 @@ func parseCloudConfig(source string) (*yaml.Node, error) {
 		}
 	}
 	if err == nil {
+		doc, _, err = cloudinit.Resolve(doc)
+	}
+	if err == nil {
 		err = cloudinit.Normalize(doc)
 	}
 	if err != nil {
@@ -71,8 +74,7 @@ func parseYAML(source string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF) && found == nil:
 			return emptyMap(), nil
 		case errors.Is(err, io.EOF):
-			resolved, _, err := cloudinit.Resolve(found)
-			return resolved, err
+			return found, nil
 		case err != nil:
 			return nil, err
 		case cloudinit.IsNull(doc.Content[0]):

@@ -21,7 +21,14 @@ var (
 )
 
 // Parse calls a YAML parser. If that fails on syntax that cloud-init accepts, it tries again with that syntax hidden.
-func Parse(text string, parse func(string) (*yaml.Node, error)) (*yaml.Node, error) {
+func Parse(text string, parser func(string) (*yaml.Node, error)) (*yaml.Node, error) {
+	parse := func(text string) (*yaml.Node, error) {
+		root, err := parser(text)
+		if root != nil && bareTag.MatchString(text) {
+			unquoteAfterBareTag(root, strings.Split(text, "\n"))
+		}
+		return root, err
+	}
 	root, err := parse(text)
 	if err == nil || strings.ContainsAny(text, hiddenSlash+hiddenTab) {
 		return root, err
@@ -36,6 +43,21 @@ func Parse(text string, parse func(string) (*yaml.Node, error)) (*yaml.Node, err
 		return nil, err
 	}
 	return root, nil
+}
+
+var bareTag = regexp.MustCompile(`(&\S+\s+)?!\s+(&\S+\s+)?["']`)
+
+// unquoteAfterBareTag makes a value such as `! "123"` plain. PyYAML then ignores the quotes and reads a number, but Go's parser drops the `!`.
+func unquoteAfterBareTag(n *yaml.Node, lines []string) {
+	if n.Kind == yaml.ScalarNode && n.Style != 0 && n.Value != "" && notText.MatchString(n.Value) && n.Line <= len(lines) {
+		line := []rune(lines[n.Line-1])
+		if at := bareTag.FindStringIndex(string(line[min(n.Column-1, len(line)):])); at != nil && at[0] == 0 {
+			n.Tag, n.Style = "", 0
+		}
+	}
+	for _, child := range n.Content {
+		unquoteAfterBareTag(child, lines)
+	}
 }
 
 // unhide puts the hidden characters back. It returns false if a hidden tab was not in a `|` block.

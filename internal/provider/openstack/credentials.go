@@ -1,7 +1,6 @@
 package openstack
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"crypto/tls"
@@ -69,21 +68,10 @@ func findCredentials(target stack.OpenStack, env session.Env) (credentials, erro
 	if address, err := url.Parse(c.AuthInfo.AuthURL); err == nil {
 		out.cloud = cmp.Or(out.cloud, address.Hostname())
 	}
-	c.Profile = ""
-	for _, path := range []*string{&c.CACertFile, &c.ClientCertFile, &c.ClientKeyFile} {
-		*path = resolve(env, *path)
-	}
-	const name = "merged"
-	text, err := yaml.Marshal(clouds.Clouds{Clouds: map[string]clouds.Cloud{name: c}})
-	if err != nil {
-		return credentials{}, err
-	}
-	out.auth, out.endpoints, out.tls, err = clouds.Parse(clouds.WithCloudsYAML(bytes.NewReader(text)), clouds.WithCloudName(name),
-		clouds.WithRegion(c.RegionName), clouds.WithEndpointType(cmp.Or(c.EndpointType, c.Interface)), clouds.WithCACertPath(c.CACertFile))
-	if err != nil {
+	out.auth, out.endpoints = authOptions(c.AuthInfo), endpointOptions(c)
+	if out.tls, err = tlsSettings(c, env); err != nil {
 		return out, fault.Permanent("OpenStack's settings: %w", err).Try(checkCredentials)
 	}
-	out.auth.AllowReauth = out.auth.TokenID == ""
 	return out, nil
 }
 
@@ -100,6 +88,7 @@ func settings(target stack.OpenStack, env session.Env) (clouds.Cloud, error) {
 		c.RegionName = c.Regions[0].Name
 	}
 	c.CACertFile = cmp.Or(c.CACertFile, env["OS_CACERT"], env["SSL_CERT_FILE"])
+	c.ClientCertFile, c.ClientKeyFile = cmp.Or(c.ClientCertFile, env["OS_CERT"]), cmp.Or(c.ClientKeyFile, env["OS_KEY"])
 	return c, err
 }
 

@@ -1,9 +1,13 @@
 package openstack
 
 import (
+	"crypto/x509"
+	"encoding/pem"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -101,6 +105,28 @@ func TestFaultySettingsNameTheCause(t *testing.T) {
 			t.Errorf("the error quotes a password: %v", err)
 		}
 	}
+}
+
+func TestCertificateFilesAreReadAsUsersSaveThem(t *testing.T) {
+	server := httptest.NewTLSServer(nil)
+	server.Close()
+	key := check.Must(x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey))(t)
+	certText := "\ufeff" + string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	env := homeWith(t, map[string]string{
+		"work/clouds.yaml": cloudsYAML + "    cacert: ca.pem\n    cert: ~/both.pem\n    interface: internalURL",
+		"work/ca.pem":      certText,
+		"both.pem":         certText + string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
+	})
+	t.Setenv("OS_CERT", "/a/file/of/another/shell")
+	got := check.Must(findCredentials(stack.OpenStack{Cloud: "lab"}, env))(t)
+	check.Must(server.Certificate().Verify(x509.VerifyOptions{Roots: got.tls.RootCAs}))(t)
+	check.Equal(t, "client certificates", len(got.tls.Certificates), 1)
+	check.Equal(t, "the interface", got.endpoints.Availability, gophercloud.AvailabilityInternal)
+
+	env["OS_KEY"] = filepath.Join(t.TempDir(), "pipe")
+	check.NoError(t, syscall.Mkfifo(env["OS_KEY"], 0o600))
+	_, err := findCredentials(stack.OpenStack{Cloud: "lab"}, env)
+	check.Permanent(t, err, "no program writes to it")
 }
 
 // If two projects had the same label, `up` in one shell would join the run of another shell, and give it the wrong project's credentials.
