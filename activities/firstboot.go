@@ -45,7 +45,7 @@ func (w *waiter) explainSilence(ctx context.Context, err error) error {
 	state, inspectErr := w.provider.Driver.Inspect(ctx, w.self)
 	firstBoot := !state.Progress.Provisioned // a `power_state` acts only once
 	switch {
-	case inspectErr != nil:
+	case inspectErr != nil, len(console) == state.Progress.OldHalt: // The present boot has printed nothing yet.
 	case mode == guest.Halt && firstBoot:
 		return w.turnsItselfOff(mode, "has halted")
 	case mode == guest.Halt && state.Power == provider.Running:
@@ -54,6 +54,19 @@ func (w *waiter) explainSilence(ctx context.Context, err error) error {
 		return w.turnsItselfOff(mode, "has powered off")
 	}
 	return err
+}
+
+// noteOldHalt is for a machine that is about to start. Its console log goes on from the last boot, so a halt there must not count again.
+func (m *machine) noteOldHalt(ctx context.Context) error {
+	state, _ := m.provider.Driver.Inspect(ctx, m.self) // the start itself reports what is wrong
+	if state.Power != provider.Stopped {
+		return nil
+	}
+	console, _ := m.provider.Driver.Console(ctx, m.self) // without a log, no halt can be seen later
+	if guest.LastPowerChange(console) != guest.Halt {
+		console = nil
+	}
+	return m.mark(ctx, state, func(p *record.Progress) { p.OldHalt = len(console) })
 }
 
 func (w *waiter) checkFirstBoot(ctx context.Context, client *guest.Client, state provider.State) error {

@@ -111,6 +111,9 @@ func (a *Activities) EnsureSeed(ctx context.Context, in Step) error {
 // EnsureDomain defines a machine and starts it.
 func (a *Activities) EnsureDomain(ctx context.Context, in Step) error {
 	return a.changeMachine(ctx, in, func(m *machine) error {
+		if err := m.noteOldHalt(ctx); err != nil {
+			return err
+		}
 		return m.provider.Driver.EnsureDomain(ctx, m.live.ForProvider(m.self, m.want))
 	})
 }

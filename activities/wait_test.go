@@ -53,6 +53,12 @@ func (g *silentGuest) up(t *testing.T, set ...string) activities.Failure {
 	return workflows.Failures(err)[0]
 }
 
+func TestAHaltInAnEarlierBootIsNotReported(t *testing.T) {
+	const console = "reboot: System halted\n"
+	guest := &silentGuest{console: console, state: &provider.State{Power: provider.Running, Progress: record.Progress{OldHalt: len(console)}}}
+	check.Equal(t, "the cause is the timeout", strings.HasPrefix(guest.up(t).Cause, "not done after 1s"), true)
+}
+
 func TestAGuestThatHasHaltedGetsTheRemedyForItsCase(t *testing.T) {
 	for remedy, provisioned := range map[string]bool{"`drover replace mute-box`": false, "`drover stop --force`": true} {
 		guest := &silentGuest{console: "reboot: System halted\n", state: &provider.State{Power: provider.Running, Progress: record.Progress{Provisioned: provisioned}}}

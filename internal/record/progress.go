@@ -14,6 +14,8 @@ type Progress struct {
 	// RebootFrom is the guest's boot ID before its reboot. A different boot ID shows that the reboot has happened.
 	RebootFrom string `json:"rebootFrom,omitempty"`
 	Rebooted   bool   `json:"rebooted,omitempty"`
+	// OldHalt is the length of the console log, if that ended with a halt when Drover last started the machine.
+	OldHalt int `json:"oldHalt,omitempty" since:"2"`
 	// Pushed is the fingerprint of the inputs of the last configuration that was pushed to the services.
 	Pushed string `json:"pushed,omitempty"`
 	// Draining is true if this machine is a load balancer that has been told to leave out some backends.
