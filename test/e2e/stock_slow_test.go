@@ -87,13 +87,14 @@ func testStockFirmware(t *testing.T) {
 // qcow2Template finds the manual's commands that let a UEFI machine on Debian have snapshots.
 var qcow2Template = regexp.MustCompile("```sh\n([^`]*OVMF_VARS[^`]*)```")
 
+// stockGuests boot one after the other. Side by side on one emulated CPU, they are so slow that their systemd units time out.
 const stockGuests = `
 name: far
 libvirt: {uri: "` + stockURI + `", pool: other}
 defaults: {memory: 512MiB, timeout: 45m, run: [touch /etc/provisioned]}
 groups:
   cloud: {image: $LAB_IMAGES/cloud.qcow2}
-  core: {image: $LAB_IMAGES/ignition.qcow2, guest: ignition, firmware: uefi, tpm: true}
+  core: {image: $LAB_IMAGES/ignition.qcow2, guest: ignition, firmware: uefi, tpm: true, after: [cloud]}
 `
 
 func testStockGuests(t *testing.T) {
