@@ -6,6 +6,8 @@ package activities
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"sync"
 
 	"github.com/drover-vm/drover/internal/plan"
@@ -33,13 +35,18 @@ type Run struct {
 	ID       string `json:"id"`
 }
 
+// Token identifies the run in a guest.
+func (r Run) Token() string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(r.Workflow+r.ID))) }
+
 // Step is the input of most activities.
 type Step struct {
 	// Machine is the hostname, if the step works on one machine.
 	Machine string `json:"machine,omitempty"`
 	// Leaving is true if the step runs before the removals. It then works on the machine that existed when the run started.
 	Leaving bool `json:"leaving,omitempty"`
-	Run     Run  `json:"run"`
+	// Streams is the machine's plan.Task.Streams.
+	Streams string `json:"streams,omitempty"`
+	Run     Run    `json:"run"`
 }
 
 // Engine is what the activities need from the Temporal server that runs them.

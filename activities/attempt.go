@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +24,8 @@ type Status struct {
 type attempt struct {
 	*runState
 	status atomic.Pointer[Status]
+	// redactor masks the run's secrets, and the deferred secrets that this attempt has resolved.
+	redactor *strings.Replacer
 }
 
 func (t *attempt) report(status Status) {
@@ -42,14 +45,14 @@ func try[T any](ctx context.Context, a *Activities, run Run, object string, work
 		return result, activityError(ctx, err, nil)
 	}
 	defer release()
-	t.runState = state
+	t.runState, t.redactor = state, state.redactor
 	unlock, err := a.busy.lock(ctx, run.Workflow+" "+object)
 	if err != nil {
 		return result, err
 	}
 	defer unlock()
 	result, err = work(t)
-	return result, activityError(ctx, err, state.redactor)
+	return result, activityError(ctx, err, t.redactor)
 }
 
 // change is like try, for work that modifies the stack. It first checks that the run still holds the stack's lock.

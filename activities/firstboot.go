@@ -12,6 +12,7 @@ import (
 	"github.com/drover-vm/drover/internal/guest"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/templates"
 )
 
 const (
@@ -24,15 +25,27 @@ const (
 
 // WaitForFirstBoot waits until cloud-init or Ignition has finished, and records whether it succeeded.
 // If the guest reboots itself during or just after its first boot, the wait lasts until the next boot has finished too.
+// The wait also ends when first boot stops at a gate. Provisioning then waits for the rest of it.
 func (a *Activities) WaitForFirstBoot(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
-		err := w.withSSH(ctx, func(client *guest.Client, state provider.State) error { return w.checkFirstBoot(ctx, client, state) })
-		// The guest may have gone down before Drover could ask it. A halted guest still counts as running, so look once in each attempt.
-		if errors.Is(err, errStopped) || errors.Is(err, guest.ErrNoAnswer) && time.Now().After(w.until) {
-			return w.explainSilence(ctx, err)
-		}
-		return err
+		return w.explainFirstBoot(ctx, w.withSSH(ctx, func(client *guest.Client, state provider.State) error {
+			if w.self.BareSeed && state.Progress.Provisioned && state.Progress.Applied != nil { // Provisioning may follow, and would start it anyway.
+				if err := client.UseSFTP(); err != nil {
+					return err
+				}
+			}
+			return w.checkFirstBoot(ctx, client, state, templates.BeforeUserScripts, templates.BeforeEnd)
+		}))
 	})
+}
+
+// explainFirstBoot improves the error of a look at first boot. The guest may have gone down before Drover could ask it.
+func (w *waiter) explainFirstBoot(ctx context.Context, err error) error {
+	// A halted guest still counts as running, so look once in each attempt.
+	if errors.Is(err, errStopped) || errors.Is(err, guest.ErrNoAnswer) && time.Now().After(w.until) {
+		return w.explainSilence(ctx, err)
+	}
+	return err
 }
 
 // explainSilence returns a better error than err if the console shows that the guest has halted or powered off.
@@ -69,7 +82,8 @@ func (m *machine) noteOldHalt(ctx context.Context) error {
 	return m.mark(ctx, state, func(p *record.Progress) { p.OldHalt = len(console) })
 }
 
-func (w *waiter) checkFirstBoot(ctx context.Context, client *guest.Client, state provider.State) error {
+// checkFirstBoot returns nil if first boot has succeeded, or waits at one of the gates.
+func (w *waiter) checkFirstBoot(ctx context.Context, client *guest.Client, state provider.State, gates ...templates.Gate) error {
 	if state.Progress.Failed != "" {
 		return w.firstBootFailed(state.Progress.Failed)
 	}
@@ -82,7 +96,9 @@ func (w *waiter) checkFirstBoot(ctx context.Context, client *guest.Client, state
 	if !w.bootOver {
 		w.report(Status{Doing: string(w.self.Guest) + " is running"})
 	}
-	if err := client.AwaitBoot(w.self.Guest, w.until); err != nil || state.Progress.Provisioned {
+	if err := client.AwaitBoot(w.self.Guest, w.until, gates...); errors.Is(err, guest.ErrAtGate) {
+		return nil
+	} else if err != nil || state.Progress.Provisioned {
 		return err
 	}
 	result, err := client.BootResult(w.self.Guest)
@@ -100,6 +116,17 @@ func (w *waiter) checkFirstBoot(ctx context.Context, client *guest.Client, state
 		return err
 	}
 	return w.firstBootFailed(failure)
+}
+
+// awaitSteadyBoot returns nil once the guest has finished booting, and no command has left it about to go down.
+func (w *waiter) awaitSteadyBoot(ctx context.Context, client *guest.Client) error {
+	if err := client.AwaitBoot(w.self.Guest, w.until); err != nil {
+		return err
+	}
+	if asked, err := client.JobMayHaveAskedForPowerChange(); !asked {
+		return err
+	}
+	return w.awaitPowerChange(ctx, client)
 }
 
 // awaitPowerChange returns nil if the guest stays up. Otherwise it waits a little, and returns what the guest is about to do.

@@ -6,7 +6,7 @@ import (
 	"github.com/drover-vm/drover/internal/live"
 )
 
-// WriteInventory returns the stack's machines. If the worker runs on the user's host, it also writes the inventory.
+// WriteInventory returns the stack's machines and saved outputs. If the worker runs on the user's host, it also writes their files.
 // Otherwise the command that is waiting for the run writes the inventory from this result.
 func (a *Activities) WriteInventory(ctx context.Context, in Step) (*live.MachineList, error) {
 	return try(ctx, a, in.Run, "inventory", func(t *attempt) (*live.MachineList, error) {
@@ -16,6 +16,9 @@ func (a *Activities) WriteInventory(ctx context.Context, in Step) (*live.Machine
 		}
 		key := a.engine.SealKey()
 		machines, err := s.ListMachines(ctx, key)
+		if err == nil {
+			err = s.AddSavedOutputs(ctx, machines, t.Stack, key)
+		}
 		if dir := a.engine.StackDir(in.Run.Workflow); err == nil && dir != "" {
 			err = machines.WriteInventory(t.Stack, key, dir)
 		}

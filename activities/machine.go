@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/templates"
@@ -75,6 +76,16 @@ func (t *attempt) machineIn(s *live.Stack, hostname string) (*machine, error) {
 	return &machine{attempt: t, live: s, self: self, want: want}, nil
 }
 
+// resolve adds the values of the machine's deferred secrets to m.want. Call it before anything is rendered from the profile.
+func (m *machine) resolve(ctx context.Context) error {
+	if m.want.Profile == nil || len(m.want.Profile.Deferred) == 0 {
+		return nil
+	}
+	err := m.live.Resolve(ctx, &m.want)
+	m.redactor = m.want.Texts.Redactor()
+	return err
+}
+
 // changeMachine is like change, for a step that works on one machine.
 func (a *Activities) changeMachine(ctx context.Context, in Step, work func(*machine) error) error {
 	return a.changeMachineWith(ctx, in, (*attempt).machine, work)
@@ -100,6 +111,9 @@ func (a *Activities) EnsureVolumes(ctx context.Context, in Step) error {
 // EnsureSeed renders what the guest reads at first boot, and stores it: a cloud-init disk, or Ignition's config.
 func (a *Activities) EnsureSeed(ctx context.Context, in Step) error {
 	return a.changeMachine(ctx, in, func(m *machine) error {
+		if err := m.resolve(ctx); err != nil {
+			return err
+		}
 		files, err := templates.Boot(m.live.ForGuest(m.self, m.want))
 		if err != nil {
 			return asPermanent(err)
@@ -114,6 +128,9 @@ func (a *Activities) EnsureDomain(ctx context.Context, in Step) error {
 		if err := m.noteOldHalt(ctx); err != nil {
 			return err
 		}
+		if err := m.resolve(ctx); err != nil { // Some providers render the seed now.
+			return err
+		}
 		return m.provider.Driver.EnsureDomain(ctx, m.live.ForProvider(m.self, m.want))
 	})
 }
@@ -125,8 +142,26 @@ func (a *Activities) MarkReady(ctx context.Context, in Step) error {
 		if err != nil {
 			return err
 		}
-		return m.mark(ctx, state, func(p *record.Progress) { p.Finished, p.Ready, p.Unready = true, true, "" })
+		applied, err := m.appliedBySeed(ctx, state.Progress)
+		if err != nil {
+			return err
+		}
+		return m.mark(ctx, state, func(p *record.Progress) { p.Finished, p.Ready, p.Unready, p.Applied = true, true, "", applied })
 	})
+}
+
+// appliedBySeed returns what a machine has been given. For a new machine whose seed had everything, it notes what the record does not say:
+// whether it has the user's own keys, and the values of the outputs that it uses.
+func (m *machine) appliedBySeed(ctx context.Context, progress record.Progress) (*record.Applied, error) {
+	if progress.Applied != nil || progress.Finished || m.want.Profile == nil ||
+		len(m.want.Profile.UsedOutputs()) == 0 && !plan.Provisions(m.want.Profile) {
+		return progress.Applied, nil
+	}
+	p, err := m.provisioner(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	return new(p.wanted.Applied(m.self, progress)), nil
 }
 
 // FailedStep is the input of MarkUnready.
@@ -177,7 +212,7 @@ var errStopped = errors.New("the machine is stopped")
 // mark applies edit to the machine's progress, and saves the result if it differs.
 func (m *machine) mark(ctx context.Context, state provider.State, edit func(*record.Progress)) error {
 	progress := state.Progress
-	if edit(&progress); progress == state.Progress {
+	if edit(&progress); progress.Equal(state.Progress) {
 		return nil
 	}
 	return m.provider.Driver.Mark(ctx, m.self, progress)

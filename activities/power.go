@@ -83,7 +83,7 @@ func (m *machine) tellToStop(ctx context.Context, state provider.State) (err err
 			return err
 		}
 	}
-	client, err := m.login(ctx, address)
+	client, err := m.login(ctx, address, state.Progress)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net/netip"
@@ -11,6 +12,8 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec/field"
 	"github.com/drover-vm/drover/templates"
 	"github.com/drover-vm/drover/templates/roles"
 )
@@ -24,8 +27,16 @@ func (a *Activities) Balance(ctx context.Context, in WaitStep) (WaitResult, erro
 		}
 		profile := *w.want.Profile
 		profile.Roles = roles.Balancers(profile.Roles)
+		// The machine's other secrets may come from a machine that is down now.
+		profile.Deferred = slices.DeleteFunc(slices.Clone(profile.Deferred), func(ref seal.Ref) bool {
+			return !bytes.Contains(field.JSON(profile.Roles), []byte(ref))
+		})
+		w.want.Profile = &profile
+		if err := w.resolve(ctx); err != nil {
+			return err
+		}
 		source := w.live.ForGuest(w.self, w.want)
-		source.Record, source.Profile = rec, &profile
+		source.Record = rec
 		served := roles.Served(profile.Roles)
 		draining := slices.ContainsFunc(rec.Machines, func(m record.Machine) bool {
 			return slices.Contains(in.Without, m.Hostname) && slices.Contains(served, m.Group)

@@ -25,11 +25,14 @@ func (a *Activities) Push(ctx context.Context, in WaitStep) (WaitResult, error) 
 	return a.poll(ctx, in, func(w *waiter, _ context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 		defer cancel()
+		if err := w.resolve(ctx); err != nil {
+			return err
+		}
 		rec, err := w.live.WithAddresses(ctx)
 		if err != nil {
 			return err
 		}
-		stored := w.want.Profile.Roles
+		stored := roles.Installed(w.want.Profile.Roles, w.self)
 		served := roles.Served(stored)
 		for _, peer := range rec.Machines {
 			if !peer.NICs[0].Address.IsValid() && slices.Contains(served, peer.Group) {

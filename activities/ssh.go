@@ -12,6 +12,7 @@ import (
 	"github.com/drover-vm/drover/internal/guest"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
 )
 
 const (
@@ -45,7 +46,7 @@ func (m *machine) connect(ctx context.Context, state provider.State) (sshConn, e
 	}
 	connCtx, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, disconnect)()
-	client, err := m.login(connCtx, live.Address(m.self, state))
+	client, err := m.login(connCtx, live.Address(m.self, state), state.Progress)
 	if err != nil {
 		disconnect()
 	}
@@ -53,11 +54,11 @@ func (m *machine) connect(ctx context.Context, state provider.State) (sshConn, e
 }
 
 // login logs in to the machine. After failed logins it first waits, so that sshd does not lock this host out.
-func (m *machine) login(ctx context.Context, address netip.Addr) (*guest.Client, error) {
+func (m *machine) login(ctx context.Context, address netip.Addr, progress record.Progress) (*guest.Client, error) {
 	if err := m.contacts.awaitRoom(ctx, address, loginPenalty); err != nil {
 		return nil, err
 	}
-	client, err := m.live.Connect(ctx, m.self, address)
+	client, err := m.live.Connect(ctx, m.self, address, progress)
 	if errors.Is(err, guest.ErrLogin) {
 		m.contacts.penalise(address, loginPenalty)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-vm/drover/internal/guest"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates"
 )
 
 const (
@@ -30,6 +31,8 @@ type WaitStep struct {
 	Last bool `json:"last,omitempty"`
 	// Without names the machines that a balancer leaves out.
 	Without []string `json:"without,omitempty"`
+	// Provisioning is the step that the activity Provision does.
+	Provisioning templates.Step `json:"provisioning,omitzero"`
 	Step
 }
 

@@ -1,5 +1,4 @@
-# A k3s server and two agents. The agents get the server's address from /etc/drover/env, which Drover writes.
-# First run `export K3S_TOKEN=$(openssl rand -hex 16)`. Save that value, because later runs need the same one.
+# A k3s server and two agents. After `drover up`, run: kubectl --kubeconfig kubeconfig get nodes
 name: k3s
 
 defaults:
@@ -8,7 +7,6 @@ defaults:
   memory: 2GiB
   packages: [curl]
   env:
-    K3S_TOKEN: {env: K3S_TOKEN}
     INSTALL_K3S_CHANNEL: stable
   run:  # these commands run before each group's own
     - curl -fsSL -o /root/install-k3s.sh https://get.k3s.io
@@ -19,9 +17,15 @@ groups:
       - sh /root/install-k3s.sh server --node-ip "$DROVER_ADDRESS"
     probes:
       api: {command: k3s kubectl get --raw /readyz}
+    outputs:
+      token: {file: /var/lib/rancher/k3s/server/token}
+      kubeconfig:  # k3s writes it for use on the server itself
+        command: sed "s|//127.0.0.1:|//$DROVER_ADDRESS:|" /etc/rancher/k3s/k3s.yaml
+        save: kubeconfig
   agent:
     count: 2
-    after: [server]
+    env:
+      K3S_TOKEN: {output: server.token}  # so the agents start after the server is ready
     run:
       - K3S_URL="https://$DROVER_ADDRESSES_SERVER:6443" sh /root/install-k3s.sh agent
     probes:

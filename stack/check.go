@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -77,16 +76,8 @@ func (c *checker) checkSettings(ms machineSet) {
 			c.problem(item, "%s has no cdrom to boot from", ms.describe())
 		}
 	}
-	for _, file := range n.at("files").entries() {
-		if file.name == "/etc/drover/env" {
-			c.problem(file, "is written by Drover: use `env` to add variables to it")
-		}
-		for dir := path.Dir(file.name); len(dir) > 1; dir = path.Dir(dir) {
-			if _, ok := s.Files[dir]; ok {
-				c.problem(file, "is inside %s, which is a file too", dir)
-			}
-		}
-	}
+	c.checkFiles(ms)
+	c.checkProvisioning(ms)
 	for _, probe := range n.at("probes").entries() {
 		c.checkProbe(ms, probe)
 	}
@@ -114,7 +105,7 @@ func (c *checker) checkGuest(ms machineSet) {
 	case NoGuest:
 		// `user` and `authorized_keys` are allowed. They may come from defaults that other groups need, and they request no action.
 		why := because("Drover does not configure it")
-		c.refuseKeys(n, why, "password", "packages", "cloud_init", "network_config", "ignition", "env", "files", "run")
+		c.refuseKeys(n, why, "password", "packages", "cloud_init", "network_config", "ignition", "env", "files", "run", "outputs")
 		for _, role := range n.at("roles").entries() {
 			c.problem(role, "%s", why)
 		}

@@ -75,6 +75,11 @@ func (c *checker) checkOrder() {
 		for _, item := range ms.node.at("after").entries() {
 			waits.link(ms.group, item.text(), item)
 		}
+		for _, use := range ms.uses {
+			if producerOf(use) != ms.group && len(ms.machines) > 0 { // checkOutputs explains a use of the group's own output
+				waits.link(ms.group, producerOf(use), use)
+			}
+		}
 		// A machine that gets its address from a DHCP server in the stack starts after that server.
 		for _, r := range ms.roles() {
 			for _, item := range r.dhcp {

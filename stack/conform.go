@@ -10,7 +10,7 @@ import (
 // It also parses scalars, expands short forms such as `data: 20GiB`, and marks how each value merges.
 func (l *loader) conform(n *node, t reflect.Type, f field) {
 	if n.blank() && t == secretType {
-		l.reject(n, "is empty: give text, {env: NAME} or {file: PATH}, and quote text that starts with #")
+		l.reject(n, "is empty: give %s, and quote text that starts with #", secretForms)
 	}
 	if n.kind == null || n.bad {
 		return
@@ -19,6 +19,8 @@ func (l *loader) conform(n *node, t reflect.Type, f field) {
 	case t == jsonType:
 	case t == secretType:
 		l.conformSecret(n, f)
+	case t == commandType:
+		l.conformCommand(n, f)
 	case t == documentType:
 		if n.replaces = true; n.kind != mapping || f.is == "ignition" {
 			l.conformScalar(n, reflect.TypeFor[string](), field{is: "line"})
@@ -50,26 +52,6 @@ func (l *loader) conformScalar(n *node, t reflect.Type, f field) {
 		} else {
 			n.value = value
 		}
-	}
-}
-
-func isReference(n *node) bool {
-	return n.kind == mapping && len(n.children) == 1 && (n.has("env") || n.has("file"))
-}
-
-func (l *loader) conformSecret(n *node, f field) {
-	n.replaces = true
-	switch {
-	case n.kind == scalar:
-		if err := rules[f.is].check(n.text()); err != nil {
-			l.reject(n, "%v", err)
-		}
-	case !isReference(n) || n.children[0].kind != scalar:
-		l.reject(n, "must be text, {env: NAME} or {file: PATH}: quote text that starts with a bracket")
-	case n.has("env") && rules["variable"].check(n.children[0].text()) != nil:
-		l.reject(n, "env must be a variable's name, with no $")
-	case rules["line"].check(n.children[0].text()) != nil:
-		l.reject(n, "file must be a path, on one line")
 	}
 }
 

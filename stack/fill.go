@@ -30,7 +30,7 @@ func (l *loader) fill(to reflect.Value, n *node, f field) {
 			panic("the default of " + f.key + " " + err.Error())
 		}
 		to.Set(value)
-	case t == secretType || t == documentType || t == jsonType:
+	case t == secretType || t == commandType || t == documentType || t == jsonType:
 		if n.valid() {
 			l.fillContent(to, n, f)
 		}
@@ -77,15 +77,19 @@ func (l *loader) fillStruct(to reflect.Value, n *node, outer field) {
 		l.finishImage(value, n, outer.key == "cdrom")
 	case *File:
 		l.finishFile(value, n)
+	case *Output:
+		l.finishOutput(value, n)
 	}
 }
 
-// fillContent fills a secret, a document or an Ansible variable. It reads each node once, even if many machines inherit it.
+// fillContent fills a secret, a command, a document or an Ansible variable. It reads each node once, even if many machines inherit it.
 func (l *loader) fillContent(to reflect.Value, n *node, f field) {
 	c := l.loadOnce(n, func() content {
 		switch to.Type() {
 		case secretType:
 			return l.secret(n, f)
+		case commandType:
+			return l.command(n)
 		case documentType:
 			return l.document(n, f)
 		}
@@ -97,7 +101,11 @@ func (l *loader) fillContent(to reflect.Value, n *node, f field) {
 	})
 	switch value := to.Addr().Interface().(type) {
 	case *Secret:
-		*value = NewSecret(c.text)
+		if *value = (Secret{c.text, c.later}); c.later.Kind == FromOutput {
+			l.uses = append(l.uses, n)
+		}
+	case *Command:
+		*value = Command{Text: c.text, Streamed: c.streamed, Origin: origin(n)}
 	case *Document:
 		if value.Text = c.text; c.document != nil {
 			*value = c.document.Document

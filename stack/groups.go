@@ -16,6 +16,8 @@ type machineSet struct {
 	settings Settings
 	// machines is empty for a group with no machines. The keys of such a group are still checked.
 	machines []Machine
+	// uses has each {output: GROUP.NAME} among the keys.
+	uses []*node
 }
 
 // describe returns "group NAME" or "machine NAME". A message about an inherited key uses it to say who is affected.
@@ -125,9 +127,15 @@ func withOwnOffsets(s Settings, index int, own *node) Settings {
 
 // machineSet decodes merged keys, and fills in the defaults that depend on other keys.
 func (l *loader) machineSet(group string, n *node, emptyGroup bool, sshKey string) machineSet {
-	l.emptyGroup = emptyGroup
+	l.emptyGroup, l.uses = emptyGroup, nil
 	s := decode[Settings](l, n)
+	l.takeLocalPackages(&s, n.at("packages"))
 	l.emptyGroup = false
+	for _, use := range l.uses {
+		if producer := producerOf(use); !slices.Contains(s.After, producer) {
+			s.After = append(s.After, producer)
+		}
+	}
 
 	user, wait := "drover", WaitProvisioned
 	if n.has("ignition") {
@@ -155,7 +163,7 @@ func (l *loader) machineSet(group string, n *node, emptyGroup bool, sshKey strin
 			s.Address = netip.Addr{}
 		}
 	}
-	ms := machineSet{group: group, node: n, settings: s}
+	ms := machineSet{group: group, node: n, settings: s, uses: l.uses}
 	ms.setRoleDefaults()
 	return ms
 }

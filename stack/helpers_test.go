@@ -57,3 +57,10 @@ func loadError(t *testing.T, text string) string {
 }
 
 func first(s *Stack) Machine { return s.Groups[0].Machines[0] }
+
+func textsOf(commands []Command) (texts []string) {
+	for _, command := range commands {
+		texts = append(texts, command.Text)
+	}
+	return texts
+}

@@ -3,6 +3,9 @@ package stack
 // MaxMachines is the most machines that a stack may have.
 const MaxMachines = 2000
 
+// MaxOutputSize is the most bytes that an output may have.
+const MaxOutputSize = 64 << 10
+
 // The other limits on a stack. docs/stack-file.md lists them.
 const (
 	maxFileSize = 1 << 20
@@ -16,6 +19,10 @@ const (
 	maxSettings = 1_000_000
 	// maxContent keeps a sealed stack within Temporal's limit on a payload.
 	maxContent = 1 << 20
+	// maxEntries limits a machine's files, packages and commands. Its progress has a fingerprint of each, and must fit in Nova's metadata.
+	maxEntries = 1000
+	// maxOutputs limits a stack's outputs. maxSaved keeps those that a run returns within Temporal's limit on a payload.
+	maxOutputs, maxSaved = 256, 16
 	// maxLine limits the length of a name, a path or a URL.
 	maxLine = 16 << 10
 	// maxLabel limits the length of a hostname.

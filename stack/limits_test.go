@@ -41,7 +41,7 @@ func TestLimitsAreRefusedQuickly(t *testing.T) {
 
 	for name, c := range map[string]struct{ text, want string }{
 		"file size":            {box + strings.Repeat("#", 1<<20), "stack.yaml: the file is larger than the limit of 1 MiB"},
-		"a named file's size":  {box + "    files: {/a: {file: large}}", "large: the file is larger than the limit of 1 MiB"},
+		"a named file's size":  {box + "    password: {file: large}", "large: the file is larger than the limit of 1 MiB"},
 		"nesting":              {nested(65), "stack.yaml:5: values nest deeper than the limit of 64 levels"},
 		"far deeper nesting":   {nested(400_000), "stack.yaml:5: values nest deeper than the limit of 64 levels"},
 		"an alias in itself":   {box + "x-a: &a [*a]", "an alias refers to itself"},
@@ -54,7 +54,11 @@ func TestLimitsAreRefusedQuickly(t *testing.T) {
 		"groups":               {box + repeat(2000, "  g%d: {count: 0}\n"), "exceed the limit of 2000 machines or groups"},
 		"networks":             {box + "networks:\n" + repeat(257, "  n%d: {}\n"), "exceed the limit of 256 extra networks"},
 		"inherited values":     {box + "    count: 2000\n    env:\n" + repeat(500, "      V%d: a\n"), "exceed the limit of 1000000 values"},
-		"content":              {box + "    files: {/a: {file: a}, /b: {file: b}}", "exceed the limit of 1 MiB of distinct content"},
+		"content":              {box + "    env: {A: {file: a}, B: {file: b}}", "exceed the limit of 1 MiB of distinct content"},
+		"files in a seed":      {box + "    wait: started\n    files: {/a: {file: a}, /b: {file: b}}", "exceed the limit of 1 MiB of distinct content"},
+		"commands":             {box + "    run:\n" + repeat(1001, "      - a%d\n"), "exceeds the limit of 1000 entries"},
+		"outputs":              {box + "    outputs:\n" + repeat(257, "      o%d: {file: /a}\n"), "exceed the limit of 256 outputs"},
+		"saved outputs":        {box + "    outputs:\n" + repeat(17, "      o%[1]d: {file: /a, save: o%[1]d}\n"), "exceed the limit of 16 saved outputs"},
 		"a URI":                {box + "libvirt: {uri: qemu:///" + strings.Repeat("a", 16<<10) + "}", "libvirt.uri: must be a libvirt URI"},
 		"a line":               {box + "    password: " + strings.Repeat("a", 16<<10+1), "longer than the limit of 16384 bytes"},
 	} {

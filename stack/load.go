@@ -44,7 +44,9 @@ type loader struct {
 	documents map[[2]string]*document
 	loaded    map[*node]content
 	// emptyGroup is true while a group with no machines is being decoded.
-	emptyGroup   bool
+	emptyGroup bool
+	// uses collects each {output: GROUP.NAME} of the machine set that is being decoded.
+	uses         []*node
 	countedNodes map[*node]bool
 	countedTexts map[string]bool
 	contentSize  int
@@ -123,7 +125,7 @@ func (l *loader) stack(root *node) *Stack {
 	s.OwnKeys = withKey(userPublicKeys(), key)
 	l.networks(s, root)
 	machineSets := l.groups(s, root, key)
-	if l.halted {
+	if l.embedSmallFiles(machineSets); l.halted {
 		return s
 	}
 	l.sets = machineSets
@@ -136,6 +138,7 @@ func (l *loader) stack(root *node) *Stack {
 	}
 	c.checkNames()
 	c.checkInterfaces()
+	c.checkOutputs()
 	c.checkOrder()
 	c.checkInventory()
 	return s

@@ -26,7 +26,7 @@ func TestDefaults(t *testing.T) {
 	check.Equal(t, "groups", s.Groups, []Group{{Name: "box", Machines: []Machine{{Hostname: "dev-box", Settings: Settings{
 		Image: Image{Source: "debian-12", Written: "debian-12"}, CPUs: 1, Memory: 1 << 30, Firmware: BIOS,
 		Addressing: DHCP, Guest: CloudInit, User: "drover",
-		Wait: WaitProvisioned, Timeout: 15 * time.Minute, OnChange: Keep, OpenStack: Server{ConfigDrive: true},
+		Wait: WaitProvisioned, Timeout: 15 * time.Minute, OnChange: Provision, OpenStack: Server{ConfigDrive: true},
 	}}}}})
 
 	t.Setenv("LIBVIRT_DEFAULT_URI", "qemu+ssh://kvm1/system")

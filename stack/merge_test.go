@@ -55,7 +55,7 @@ groups:
 	check.Equal(t, "a secret", m.Password.Reveal(), "password")
 	check.Equal(t, "a list that replaces", m.Boot, []BootDevice{BootDisk})
 	check.Equal(t, "a list that appends", m.Packages, []string{"curl", "vim", "-curl"})
-	check.Equal(t, "a list after a null", m.Run, []string{"three"})
+	check.Equal(t, "a list after a null", textsOf(m.Run), []string{"three"})
 	check.Equal(t, "user-data", m.CloudInit, []Document{{Text: "#cloud-config\na: 1\n"}, {Text: "#cloud-config\nb: 2\n"}})
 	check.Equal(t, "a map", m.Env, map[string]Secret{"A": NewSecret("a"), "C": NewSecret("c")})
 	check.Equal(t, "a short form", m.Disks["data"], Disk{Size: 2 << 30, Bus: SCSI})
@@ -99,7 +99,7 @@ func TestFlags(t *testing.T) {
 	check.Equal(t, "the last wins", m.Memory, 2<<30)
 	check.Equal(t, "null", m.User, "drover")
 	check.Equal(t, "a list", m.Packages, []string{"curl", "vim", "git"})
-	check.Equal(t, "plain text", m.Run, []string{"echo a: b # c=d"})
+	check.Equal(t, "plain text", textsOf(m.Run), []string{"echo a: b # c=d"})
 	check.Equal(t, "quoted and empty text", m.Env, map[string]Secret{"EMPTY": NewSecret(""), "WORD": NewSecret("null")})
 	check.Equal(t, "a quoted key", m.Files["/etc/a.conf"].Content.Reveal(), "a")
 }

@@ -37,6 +37,7 @@ func (*Dnsmasq) check(c *checker, ms machineSet, n *node) {
 
 func (*Dnsmasq) traits(n *node) roleTraits {
 	return roleTraits{
+		pushed:          true,
 		hasLog:          true,
 		ports:           []portClaim{{fixedPort, 53, "dnsmasq", n}},
 		addressesNeeded: n.at("records").entries(),

@@ -40,7 +40,7 @@ func (f *FluentBit) check(c *checker, ms machineSet, n *node) {
 }
 
 func (f *FluentBit) traits(n *node) roleTraits {
-	t := roleTraits{needsCloudInit: true}
+	t := roleTraits{needsCloudInit: true, pushed: true}
 	if metrics := n.at("metrics"); metrics.valid() {
 		t.ports = []portClaim{{usualPort, f.Metrics.Port, "Fluent Bit's metrics", metrics}}
 	}

@@ -82,7 +82,7 @@ func (*HAProxy) check(c *checker, ms machineSet, n *node) {
 }
 
 func (h *HAProxy) traits(n *node) roleTraits {
-	t := roleTraits{hasLog: true}
+	t := roleTraits{pushed: true, hasLog: true}
 	for _, listener := range n.at("listeners").entries() {
 		t.ports = append(t.ports, portClaim{freePort, h.Listeners[listener.name].Port, "listener " + listener.name, listener})
 		t.addressesNeeded = slices.Concat(t.addressesNeeded, listener.at("backends").entries(), listener.at("fallback").entries())

@@ -58,7 +58,7 @@ func (v *Vault) check(c *checker, _ machineSet, n *node) {
 }
 
 func (*Vault) traits(n *node) roleTraits {
-	return roleTraits{needsCloudInit: true, hasLog: true, ports: []portClaim{{fixedPort, 8200, "Vault", n}, {fixedPort, 8201, "Vault", n}}}
+	return roleTraits{needsCloudInit: true, pushed: true, hasLog: true, ports: []portClaim{{fixedPort, 8200, "Vault", n}, {fixedPort, 8201, "Vault", n}}}
 }
 
 // checkKeyPair refuses a key that does not match its certificate. An invalid key or certificate has already been reported.

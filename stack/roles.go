@@ -30,6 +30,8 @@ type roleWithDefaults interface{ setDefaults() }
 type roleTraits struct {
 	// needsCloudInit is true if the role does not work on an Ignition guest.
 	needsCloudInit bool
+	// pushed is true if `up` sends the role's configuration by SSH.
+	pushed bool
 	// hasLog is true if the role runs a service whose log can be forwarded.
 	hasLog bool
 	ports  []portClaim
@@ -83,7 +85,7 @@ type Registry struct {
 	Insecure bool `yaml:"insecure"`
 }
 
-// Release says which version of a role's program the guest downloads at first boot, and from where.
+// Release says which version of a role's program the guest downloads, and from where.
 type Release struct {
 	// Install is false for an image that already has the program.
 	Install bool `yaml:"install" default:"true"`

@@ -25,14 +25,16 @@ type rule struct {
 }
 
 const (
-	label    = `[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?`
-	dnsLabel = `[A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9])?`
-	dnsName  = dnsLabel + `(\.` + dnsLabel + `)*`
-	hostPort = `(` + dnsName + `|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?`
-	account  = `[A-Za-z0-9_][A-Za-z0-9_.-]{0,31}`
-	oneLine  = `[^\x00-\x1f\x7f-\x9f]+`
-	noSpace  = `[^\x00-\x20\x7f-\xa0]`
-	variable = `[A-Za-z_][A-Za-z0-9_]*`
+	label       = `[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?`
+	dnsLabel    = `[A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9])?`
+	dnsName     = dnsLabel + `(\.` + dnsLabel + `)*`
+	hostPort    = `(` + dnsName + `|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?`
+	account     = `[A-Za-z0-9_][A-Za-z0-9_.-]{0,31}`
+	oneLine     = `[^\x00-\x1f\x7f-\x9f]+`
+	noSpace     = `[^\x00-\x20\x7f-\xa0]`
+	word        = `[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}`
+	packageFile = `[^\x00-\x20\x7f-\x9f-][^\x00-\x1f\x7f-\x9f]*\.(deb|rpm|DEB|RPM)`
+	variable    = `[A-Za-z_][A-Za-z0-9_]*`
 )
 
 func match(pattern, want string) rule {
@@ -44,7 +46,7 @@ func (r rule) and(extraCheck func(string) error) rule { r.extraCheck = extraChec
 
 var rules = map[string]rule{
 	"name":       match(label, "up to 63 lower-case letters, digits and inner hyphens, as in a hostname"),
-	"word":       match(`[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}`, "up to 63 letters, digits, dots, hyphens and underscores"),
+	"word":       match(word, "up to 63 letters, digits, dots, hyphens and underscores"),
 	"serial":     match(`[A-Za-z0-9][A-Za-z0-9_-]{0,19}`, "up to 20 letters, digits, hyphens and underscores, as in a disk's serial"),
 	"object":     match(`[^\x00-\x1f\x7f-\x9f/]{1,255}`, "a libvirt name, with no slash or control character"),
 	"interface":  match(`[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}`, "an interface's name of up to 15 characters"),
@@ -56,7 +58,8 @@ var rules = map[string]rule{
 	"user":       match(`[A-Za-z_][A-Za-z0-9_.-]{0,31}`, "a user's name of up to 32 letters, digits, dots, hyphens and underscores").hidden(),
 	"owner":      match(account+`(:`+account+`)?`, "USER or USER:GROUP"),
 	"login":      match(`[^\x00-\x20\x7f-\xa0:]+`, "a name with no space or colon").hidden(),
-	"package":    match(`-?[A-Za-z0-9_][A-Za-z0-9_.+:~=<>()/@*-]*`, "one package's name, with a leading - to remove it"),
+	"package":    match(`-?[A-Za-z0-9_][A-Za-z0-9_.+:~=<>()/@*-]*|`+packageFile, "one package's name, with a leading - to remove it, or the path of a .deb or .rpm file"),
+	"output":     match(label+`\.`+word, "a group and one of its outputs, such as server.token"),
 	"container":  match(`[A-Za-z0-9][A-Za-z0-9_.:/-]*(@sha256:[0-9a-f]{64})?`, "an image's name, such as docker.io/library/haproxy:3.0").hidden(),
 	"option":     match(`[A-Za-z0-9][A-Za-z0-9_. -]*`, "one of chrony's options, such as iburst"),
 	"variable":   match(variable, "letters, digits and underscores, not starting with a digit"),

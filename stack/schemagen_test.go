@@ -63,9 +63,13 @@ func (g generator) of(t reflect.Type, f field) *schema {
 		return &schema{}
 	case t == secretType:
 		s := orNull("string", "number", "boolean", "object")
-		s.Properties = map[string]*schema{"env": orNull("string"), "file": orNull("string")}
+		s.Properties = map[string]*schema{"env": orNull("string"), "file": orNull("string"), Generated: orNull("string"), FromOutput: orNull("string")}
 		s.Additional, s.MinProperties, s.MaxProperties = new(false), 1, 1
 		return g.define("Secret", s)
+	case t == commandType:
+		s := orNull("string", "number", "object")
+		s.Properties, s.Additional, s.MinProperties = map[string]*schema{"file": orNull("string")}, new(false), 1
+		return g.define("Command", s)
 	case t == documentType && f.is == "ignition":
 		return orNull("string")
 	case t == documentType:

@@ -34,24 +34,28 @@ type Settings struct {
 	// SSHPassword makes Password work for SSH logins. Without it, the password works only on the console.
 	SSHPassword bool `yaml:"ssh_password"`
 	// AuthorizedKeys is nil when the file sets none, and empty when it says `[]`.
-	AuthorizedKeys []string          `yaml:"authorized_keys" is:"public key" merge:"append"`
-	Packages       []string          `yaml:"packages" is:"package" merge:"append"`
-	CloudInit      []Document        `yaml:"cloud_init" is:"user-data" merge:"append"`
-	NetworkConfig  Document          `yaml:"network_config" is:"network-config"`
-	Ignition       Document          `yaml:"ignition" is:"ignition"`
-	Env            map[string]Secret `yaml:"env" keys:"env" is:"text"`
-	Files          map[string]File   `yaml:"files" keys:"path"`
-	Run            []string          `yaml:"run" is:"text" merge:"append"`
-	Roles          Roles             `yaml:"roles"`
+	AuthorizedKeys []string `yaml:"authorized_keys" is:"public key" merge:"append"`
+	Packages       []string `yaml:"packages" is:"package" merge:"append"`
+	// LocalPackages has the absolute paths of the entries of `packages` that are local files. Packages has the other entries.
+	LocalPackages []string          `yaml:"-"`
+	CloudInit     []Document        `yaml:"cloud_init" is:"user-data" merge:"append"`
+	NetworkConfig Document          `yaml:"network_config" is:"network-config"`
+	Ignition      Document          `yaml:"ignition" is:"ignition"`
+	Env           map[string]Secret `yaml:"env" keys:"env" is:"text"`
+	Files         map[string]File   `yaml:"files" keys:"path"`
+	Run           []Command         `yaml:"run" is:"text" merge:"append"`
+	Roles         Roles             `yaml:"roles"`
 
-	Wait     Wait             `yaml:"wait" oneof:"started address ssh provisioned"`
-	Timeout  time.Duration    `yaml:"timeout" is:"positive" default:"15m"`
-	Settle   time.Duration    `yaml:"settle"`
-	Reboot   bool             `yaml:"reboot"`
-	Probes   map[string]Probe `yaml:"probes" keys:"word"`
-	After    []string         `yaml:"after" is:"line"`
-	OnChange OnChange         `yaml:"on_change" oneof:"keep replace" default:"keep"`
-	Vars     Vars             `yaml:"vars" keys:"variable"`
+	Wait    Wait              `yaml:"wait" oneof:"started address ssh provisioned"`
+	Timeout time.Duration     `yaml:"timeout" is:"positive" default:"15m"`
+	Settle  time.Duration     `yaml:"settle"`
+	Reboot  bool              `yaml:"reboot"`
+	Probes  map[string]Probe  `yaml:"probes" keys:"word"`
+	Outputs map[string]Output `yaml:"outputs" keys:"word"`
+	// After also has the groups whose outputs the machine uses.
+	After    []string `yaml:"after" is:"line"`
+	OnChange OnChange `yaml:"on_change" oneof:"provision keep replace" default:"provision"`
+	Vars     Vars     `yaml:"vars" keys:"variable"`
 }
 
 // Disk is an extra blank disk. As a short form, the file may give only the size.
@@ -68,16 +72,6 @@ type NIC struct {
 	AddressOffset int        `yaml:"address_offset" range:"1 16777214"`
 	MAC           MAC        `yaml:"mac"`
 	Model         string     `yaml:"model" is:"word"`
-}
-
-// File is a file that is written in the guest at first boot.
-type File struct {
-	// Source is the path of a local file. Load copies that file's bytes into Content, unchanged.
-	Source  string   `yaml:"file" is:"line"`
-	Content Secret   `yaml:"content" is:"bytes"`
-	Mode    FileMode `yaml:"mode" default:"0644"`
-	// Owner is USER or USER:GROUP.
-	Owner string `yaml:"owner" is:"owner"`
 }
 
 // Probe is a check that a machine must pass to be ready: a command, an HTTP request or an open port.
@@ -150,11 +144,12 @@ const (
 	WaitProvisioned Wait = "provisioned"
 )
 
-// OnChange says what happens to a machine whose first-boot settings have changed.
+// OnChange says what happens to a machine whose settings in the guest have changed, such as its `files` or its `image`.
 type OnChange string
 
 // The values of OnChange.
 const (
-	Keep    OnChange = "keep"
-	Replace OnChange = "replace"
+	Provision OnChange = "provision"
+	Keep      OnChange = "keep"
+	Replace   OnChange = "replace"
 )

@@ -54,6 +54,7 @@ var (
 	settingsType = reflect.TypeFor[Settings]()
 	networkType  = reflect.TypeFor[Network]()
 	secretType   = reflect.TypeFor[Secret]()
+	commandType  = reflect.TypeFor[Command]()
 	documentType = reflect.TypeFor[Document]()
 	imageType    = reflect.TypeFor[Image]()
 	jsonType     = reflect.TypeFor[json.RawMessage]()
@@ -68,7 +69,7 @@ func fieldsOf(t reflect.Type) []field {
 	var fields []field
 	for _, f := range reflect.VisibleFields(t) {
 		tag := f.Tag.Get
-		if f.Anonymous || tag("yaml") == "-" {
+		if f.Anonymous || !f.IsExported() || tag("yaml") == "-" {
 			continue
 		}
 		out := field{

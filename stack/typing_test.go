@@ -16,7 +16,7 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	const userData = "#cloud-config\nfinal_message: schön\n"
 	write(t, "user-data", userData)
 	want := loadText(t, clean)
-	check.Equal(t, "the clean file", []string{first(want).Run[0], first(want).CloudInit[0].Text}, []string{"one\ntwo\n", userData})
+	check.Equal(t, "the clean file", []string{first(want).Run[0].Text, first(want).CloudInit[0].Text}, []string{"one\ntwo\n", userData})
 
 	utf16 := func(order unicode.Endianness) func(string) string {
 		return func(text string) string {
@@ -39,7 +39,9 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"a closing separator": clean + "---\n",
 		"a tab after a colon": strings.ReplaceAll(clean, ": ", ":\t"),
 	} {
-		check.Equal(t, name, loadText(t, text), want)
+		got := loadText(t, text)
+		first(got).Run[0].Origin = first(want).Run[0].Origin // a marker is one more line
+		check.Equal(t, name, got, want)
 	}
 }
 

@@ -1,7 +1,6 @@
 package stack
 
 import (
-	"fmt"
 	"net/netip"
 )
 
@@ -21,23 +20,6 @@ type AddressOrSubnet struct{ Subnet netip.Prefix }
 type AddressRange struct {
 	First, Last netip.Addr
 }
-
-// Secret is text that Drover never shows. The file gives a string, {env: NAME} or {file: PATH}.
-type Secret struct {
-	value string
-}
-
-// NewSecret wraps text.
-func NewSecret(text string) Secret { return Secret{value: text} }
-
-// Reveal returns the text.
-func (s Secret) Reveal() string { return s.value }
-
-// String hides the text from fmt.
-func (s Secret) String() string { return "(secret)" }
-
-// Format hides the text from the fmt verbs that do not call String, such as %#v.
-func (s Secret) Format(f fmt.State, _ rune) { fmt.Fprint(f, s.String()) }
 
 // Document is a user's own configuration. The file gives a path or, for cloud-init, an inline map.
 type Document struct {

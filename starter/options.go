@@ -17,9 +17,10 @@ var ErrNoConsent = errors.New("the plan needs consent that the options do not gi
 
 // Options say how a Go program runs an operation. The environment chooses the Temporal server, as it does for a command.
 type Options struct {
-	// AllowRestart gives consent to restarts. AllowDataLoss is --yes: it also gives consent to data loss, and to changing someone else's stack.
-	AllowRestart, AllowDataLoss bool
-	// Consent is called if the plan needs more consent than those two give. It returns true to go ahead.
+	// AllowRestart gives consent to restarts, and AllowRun to commands on machines that are in service.
+	// AllowDataLoss is --yes: it gives consent to both, to data loss, and to changing someone else's stack.
+	AllowRestart, AllowRun, AllowDataLoss bool
+	// Consent is called if the plan needs more consent than those give. It returns true to go ahead.
 	// If it is nil or returns false, the operation fails with [ErrNoConsent].
 	Consent func(ctx context.Context, plan *Preview) bool
 	// Force powers off a guest that has not shut down within two minutes. Without it, such a guest fails the run.
@@ -37,6 +38,7 @@ func (options Options) internal() ops.Options {
 	return ops.Options{
 		Options:      plan.Options{Grace: plan.DefaultGrace, Force: options.Force},
 		AllowRestart: options.AllowRestart,
+		AllowRun:     options.AllowRun,
 		AllowAll:     options.AllowDataLoss,
 		Drover:       cmp.Or(options.Drover, "drover"),
 		Ask:          options.ask,

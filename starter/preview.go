@@ -18,7 +18,7 @@ type Preview struct {
 
 // Change is one line of a plan.
 type Change struct {
-	// Action is create, start, finish, update, restart, replace, remove, stop, restore or abandon.
+	// Action is create, start, finish, update, provision, restart, replace, remove, stop, restore or abandon.
 	Action string `json:"action"`
 	// Kind is machine, network, image, pool, snapshot, security-group or stack.
 	Kind string `json:"kind"`
@@ -35,11 +35,12 @@ type Cost string
 // The costs. Live needs no consent.
 const (
 	Live         = Cost(plan.Live)
+	RunsCommands = Cost(plan.RunsCommands)
 	NeedsRestart = Cost(plan.NeedsRestart)
 	LosesData    = Cost(plan.LosesData)
 )
 
-// Stale is a machine whose first boot used settings that have changed since.
+// Stale is a machine that is kept although it no longer matches the stack file.
 type Stale struct {
 	Machine string `json:"machine"`
 	// Keys are the keys of the stack file that changed.

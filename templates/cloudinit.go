@@ -189,7 +189,7 @@ func (m Machine) essentials(userConfig *yaml.Node, inGuest bool) (*cloudEssentia
 	}
 	files = append(boot.files, files...)
 	for _, f := range m.Profile.FirstBoot.Files {
-		files = append(files, role.File{Path: f.Path, Mode: f.Mode & 0o777, Content: m.Texts[f.Content]})
+		files = append(files, role.File{Path: f.Path, Mode: f.Permissions() & 0o777, Content: m.Texts[f.Content]})
 	}
 	for _, f := range files {
 		// A file in a home folder is deferred until the users exist. Otherwise root would own that home folder.

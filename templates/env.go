@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/shell"
+	"github.com/drover-vm/drover/templates/role"
 )
 
 const envPath = "/etc/drover/env"
@@ -18,8 +19,8 @@ var (
 	notInName    = regexp.MustCompile(`[^A-Z0-9]`)
 )
 
-// env returns the machine's variables, for a shell to source.
-func (m Machine) env() (string, error) {
+// EnvFile returns the file with the machine's variables, for a shell to source.
+func (m Machine) EnvFile() (role.File, error) {
 	var out strings.Builder
 	set := func(name string, values ...string) {
 		out.WriteString(name + "=" + shell.Quote(strings.Join(values, " ")) + "\n")
@@ -27,10 +28,10 @@ func (m Machine) env() (string, error) {
 	for _, name := range slices.Sorted(maps.Keys(m.Profile.FirstBoot.Env)) {
 		value := m.Texts[m.Profile.FirstBoot.Env[name]]
 		if !variableName.MatchString(name) {
-			return "", fault.Permanent("env: %q is not a valid variable name", name).Try("use only letters, digits and underscores")
+			return role.File{}, fault.Permanent("env: %q is not a valid variable name", name).Try("use only letters, digits and underscores")
 		}
 		if strings.Contains(value, "\x00") {
-			return "", fault.Permanent("env.%s contains a NUL byte, which is not allowed in a variable", name).Try("pass binary data with `files`")
+			return role.File{}, fault.Permanent("env.%s contains a NUL byte, which is not allowed in a variable", name).Try("pass binary data with `files`")
 		}
 		set(name, value)
 	}
@@ -54,5 +55,5 @@ func (m Machine) env() (string, error) {
 		set("DROVER_ADDRESSES_"+suffix, addresses...)
 		set("DROVER_HOSTS_"+suffix, hosts...)
 	}
-	return out.String(), nil
+	return role.File{Path: envPath, Mode: 0o600, Content: out.String()}, nil
 }

@@ -54,10 +54,15 @@ func (p phase) then(next phase) phase {
 }
 
 func (p phase) script() string {
+	return p.join(guestFiles.Script("firstboot/steps.sh")) + ": >$state/step\n"
+}
+
+// join returns the phase as a script. start must define the function `step`.
+func (p phase) join(start string) string {
 	// The linter cannot see that step calls the functions that it is given.
-	parts := []string{"#!/bin/sh\n# shellcheck disable=SC2317,SC2329\n" + guestFiles.Script("firstboot/steps.sh")}
+	parts := []string{"#!/bin/sh\n# shellcheck disable=SC2317,SC2329\n" + start}
 	parts = append(parts, distinct(p.libraries)...)
-	return strings.Join(parts, "\n") + "\n" + strings.Join(p.lines, "\n") + "\n: >$state/step\n"
+	return strings.Join(parts, "\n") + "\n" + strings.Join(p.lines, "\n") + "\n"
 }
 
 // spareCloudInit stops needrestart from restarting cloud-init after apt has replaced a library. That would end first boot.
@@ -69,13 +74,18 @@ func (m Machine) firstBoot() (*firstBoot, error) {
 	if _, err := render.Word(m.Self.User); err != nil {
 		return nil, fmt.Errorf("user: %w", err)
 	}
-	env, err := m.env()
+	env, err := m.EnvFile()
 	if err != nil {
 		return nil, err
 	}
-	b := &firstBoot{files: []role.File{{Path: envPath, Mode: 0o600, Content: env}}}
-	m.setSSHPassword(b)
+	b := &firstBoot{files: []role.File{env, m.seededKeys()}}
+	if m.Texts[m.Profile.FirstBoot.Password] != "" {
+		m.setSSHPassword(b)
+	}
 	if m.Profile.FirstBoot.Guest == stack.CloudInit {
+		if m.hasSecretsInMetadata() {
+			b.early = append(b.early, render.Text(guestFiles.Script("firstboot/metadata.sh")))
+		}
 		b.files = append(b.files, spareCloudInit)
 		if err := m.completeNetwork(b); err != nil {
 			return nil, err
@@ -89,14 +99,26 @@ func (m Machine) firstBoot() (*firstBoot, error) {
 	if err != nil {
 		return nil, err
 	}
-	var needed []role.Package
 	for _, s := range setups {
-		b.files, b.folders, needed = append(b.files, s.Files...), append(b.folders, s.Folders...), append(needed, s.Packages...)
 		b.lines = append(b.lines, s.Lines...)
+	}
+	if m.Self.BareSeed {
+		m.addGates(b)
+	} else {
+		err = m.addEverything(b, setups)
+	}
+	b.finish.lines = append(b.finish.lines, ": >"+DonePath)
+	return b, err
+}
+
+// addEverything adds the roles, packages and commands of a machine that Drover does not provision over SSH.
+func (m Machine) addEverything(b *firstBoot, setups []roleSetup) error {
+	for _, s := range setups {
+		b.files, b.folders = append(b.files, s.Files...), append(b.folders, s.Folders...)
 		b.setup.add(s.BeforePackages)
 	}
-	if err := b.changePackages(needed, m.Profile.FirstBoot.Packages); err != nil {
-		return nil, err
+	if err := b.changePackages(neededPackages(setups), m.Profile.FirstBoot.Packages); err != nil {
+		return err
 	}
 	for _, s := range setups {
 		b.setup.add(s.AfterPackages)
@@ -117,33 +139,39 @@ func (m Machine) firstBoot() (*firstBoot, error) {
 	for _, s := range setups {
 		b.finish.add(s.AfterRun)
 	}
-	b.finish.lines = append(b.finish.lines, ": >"+DonePath)
-	return b, nil
+	return nil
 }
 
-// changePackages adds the step that installs and removes packages. If the user lists a package twice, the last entry wins.
-func (b *firstBoot) changePackages(needed []role.Package, wanted []string) error {
-	var names []string
-	signs := map[string]string{}
-	for i, item := range wanted {
-		name, remove := strings.CutPrefix(strings.TrimSpace(item), "-")
-		if strings.HasPrefix(name, "-") {
-			return fault.Permanent("packages[%d]: %q is an option, not a package", i, item)
-		}
-		if name == "" {
-			continue
-		}
-		names, signs[name] = append(names, name), "+"
-		if remove {
-			signs[name] = "-"
+// EffectivePackages returns the places of the entries of `packages` that count, in the order in which their packages first appear.
+// If the user lists a package twice, the last entry wins.
+func EffectivePackages(entries []string) (indexes []int) {
+	places := map[string]int{}
+	for i, entry := range entries {
+		name := strings.TrimPrefix(strings.TrimSpace(entry), "-")
+		if place, seen := places[name]; seen {
+			indexes[place] = i
+		} else if name != "" {
+			places[name], indexes = len(indexes), append(indexes, i)
 		}
 	}
+	return indexes
+}
+
+// changePackages adds the step that installs and removes packages.
+func (b *firstBoot) changePackages(needed []role.Package, wanted []string) error {
 	var items []string
 	for _, p := range distinct(needed) {
 		items = append(items, p.Program+":"+p.Deb+":"+p.RPM)
 	}
-	for _, name := range distinct(names) {
-		items = append(items, signs[name]+name)
+	for _, i := range EffectivePackages(wanted) {
+		switch entry := strings.TrimSpace(wanted[i]); {
+		case strings.HasPrefix(entry, "--"):
+			return fault.Permanent("packages[%d]: %q is an option, not a package", i, wanted[i])
+		case strings.HasPrefix(entry, "-"):
+			items = append(items, entry)
+		default:
+			items = append(items, "+"+entry)
+		}
 	}
 	if len(items) > 0 {
 		b.setup.use(role.PackagesScript)
@@ -154,14 +182,10 @@ func (b *firstBoot) changePackages(needed []role.Package, wanted []string) error
 
 // run adds one of the user's commands. It is written to a file, because it may be long, and `ps` shows arguments to everyone.
 func (b *firstBoot) run(index int, command string) {
-	file := role.File{Path: "/etc/drover/run/" + strconv.Itoa(index), Mode: 0o700, Content: command}
+	file := role.File{Path: SeededCommandsFolder + "/" + strconv.Itoa(index), Mode: 0o700, Content: command}
 	b.files = append(b.files, file)
-	words := []string{"with_env", "/bin/sh", "-e", file.Path}
-	if strings.HasPrefix(command, "#!") {
-		words = []string{"with_env", file.Path}
-	}
 	b.finish.use(guestFiles.Script("firstboot/run.sh"))
-	b.finish.step(fmt.Sprintf("run[%d]", index), words...)
+	b.finish.step(fmt.Sprintf("run[%d]", index), "run_script", file.Path)
 }
 
 // ownerCommands returns a command for each file that has an owner, or a special mode bit such as setuid.
@@ -175,15 +199,20 @@ func ownerCommands(files []spec.File) [][]string {
 			}
 			owner = "root"
 		}
-		command := []string{"give", strconv.Itoa(i), owner, fmt.Sprintf("%04o", f.Mode), f.Path}
-		// The user gets the parent folders too. If root owned a folder such as ~/.config, the user could not write to it.
-		user, _, _ := strings.Cut(owner, ":")
-		for folder := path.Dir(f.Path); strings.HasPrefix(folder, "/home/"+user+"/"); folder = path.Dir(folder) {
-			command = append(command, folder)
-		}
-		commands = append(commands, command)
+		command := []string{"give", strconv.Itoa(i), owner, fmt.Sprintf("%04o", f.Permissions()), f.Path}
+		commands = append(commands, append(command, HomeFolders(f.Path, owner)...))
 	}
 	return commands
+}
+
+// HomeFolders lists the folders between a file and its owner's home folder. The owner gets them too:
+// if root owned a folder such as ~/.config, the user could not write to it.
+func HomeFolders(file, owner string) (folders []string) {
+	user, _, _ := strings.Cut(owner, ":")
+	for folder := path.Dir(file); strings.HasPrefix(folder, "/home/"+user+"/"); folder = path.Dir(folder) {
+		folders = append(folders, folder)
+	}
+	return folders
 }
 
 // trySetOwners sets the owner of each file whose owner exists by now. It ignores failures.

@@ -54,7 +54,7 @@ func (m Machine) ignitionConfig() (types.Config, error) {
 		config.Storage.Files = append(config.Storage.Files, ignitionFile(f))
 	}
 	for _, f := range m.Profile.FirstBoot.Files {
-		file := ignitionFile(role.File{Path: f.Path, Mode: f.Mode & 0o777, Content: m.Texts[f.Content]})
+		file := ignitionFile(role.File{Path: f.Path, Mode: f.Permissions() & 0o777, Content: m.Texts[f.Content]})
 		// Ignition fails the boot if an owner does not exist. So the first-boot script sets every owner except Drover's user.
 		if user, _, _ := strings.Cut(f.Owner, ":"); user == m.Self.User {
 			file.User.Name = &user
@@ -83,20 +83,33 @@ func (m Machine) ignitionConfig() (types.Config, error) {
 	}
 	config.Passwd.Users = []types.PasswdUser{user}
 
-	unit, err := guestFiles.Execute("firstboot/"+firstBootUnit, firstBootScriptPath)
-	config.Systemd.Units = []types.Unit{{Name: firstBootUnit, Enabled: new(true), Contents: &unit}}
+	err = addUnit(&config, firstBootUnit, firstBootScriptPath)
+	if err == nil && m.hasSecretsInMetadata() {
+		script := role.File{Path: "/etc/drover/metadata", Mode: 0o700, Content: guestFiles.Script("firstboot/metadata.sh")}
+		config.Storage.Files = append(config.Storage.Files, ignitionFile(script))
+		err = addUnit(&config, "drover-metadata.service", script.Path)
+	}
 	return config, err
 }
 
+func addUnit(config *types.Config, name, scriptPath string) error {
+	unit, err := guestFiles.Execute("firstboot/"+name, scriptPath)
+	config.Systemd.Units = append(config.Systemd.Units, types.Unit{Name: name, Enabled: new(true), Contents: &unit})
+	return err
+}
+
+func hostKeyFiles(key KeyPair) []role.File {
+	const path = "/etc/ssh/ssh_host_ed25519_key"
+	return []role.File{{Path: path, Mode: 0o600, Content: key.Private}, {Path: path + ".pub", Mode: 0o644, Content: key.Public + "\n"}}
+}
+
 func (m Machine) ignitionFiles(boot *firstBoot) ([]role.File, error) {
-	files := append([]role.File{
+	files := slices.Concat(hostKeyFiles(m.HostKey), []role.File{
 		{Path: "/etc/hostname", Mode: 0o644, Content: m.Self.Hostname + "\n"},
-		{Path: "/etc/ssh/ssh_host_ed25519_key", Mode: 0o600, Content: m.HostKey.Private},
-		{Path: "/etc/ssh/ssh_host_ed25519_key.pub", Mode: 0o644, Content: m.HostKey.Public + "\n"},
 		// Adding the user to a sudo group instead would remove an existing user from its other groups.
 		{Path: "/etc/sudoers.d/zz-drover", Mode: 0o440, Content: `"` + m.Self.User + `" ` + sudoRule + "\n"},
 		{Path: firstBootScriptPath, Mode: 0o700, Content: boot.setup.then(boot.finish).script()},
-	}, boot.files...)
+	}, boot.files)
 
 	links, err := m.links()
 	// A single DHCP interface is left alone. The user's own Ignition file, such as an installer's, may set it up differently.

@@ -35,9 +35,6 @@ const sshdFile = "/etc/ssh/sshd_config.d/00-drover.conf"
 // An earlier file in sshd_config.d overrides it. And cloud-init applies it only after sshd has started.
 func (m Machine) setSSHPassword(b *firstBoot) {
 	boot := m.Profile.FirstBoot
-	if m.Texts[boot.Password] == "" {
-		return
-	}
 	settings := []string{"PasswordAuthentication no", "KbdInteractiveAuthentication no"}
 	if boot.SSHPassword {
 		// AuthenticationMethods stays as it is: sshd refuses every login if one line says "any" and another does not.

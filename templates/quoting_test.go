@@ -83,7 +83,7 @@ func TestHostileTextStaysTextInScriptsAndVariables(t *testing.T) {
 		want = append(want, shell.Join("chown", "-h", "--", text, "/etc/"+name+text),
 			"zypper --non-interactive --quiet addrepo --refresh --no-gpgcheck -- "+shell.Join(text, name+text))
 	}
-	box.Packages, box.Run = packages, []string{"mine " + strings.Join(variables, " ")}
+	box.Packages, box.Run = packages, []stack.Command{{Text: "mine " + strings.Join(variables, " ")}}
 	want = append(want, "zypper --non-interactive refresh", rt.ZypperInstall+shell.Join(packages...), "mine "+shell.Join(texts...))
 
 	g := rt.NewGuest(t, "zypper", "chown", "mine")

@@ -11,7 +11,7 @@ type Service = role.Service
 
 // ForRoles returns what the machine's roles are rendered from. Pass it to a role's Setup or Service.
 func (m Machine) ForRoles() role.Machine {
-	out := role.Machine{Record: m.Record, Self: m.Self, Texts: m.Texts, Ignition: m.Profile.FirstBoot.Guest == stack.Ignition}
+	out := role.Machine{Record: m.Record, Self: m.Self, Texts: m.Texts, Ignition: m.Self.Guest == stack.Ignition}
 	for _, r := range roles.Of(m.Profile.Roles) {
 		if unit := r.Traits().Unit; unit.Name != "" && r.InstalledOn(m.Self) {
 			out.Units = append(out.Units, unit)
@@ -21,7 +21,7 @@ func (m Machine) ForRoles() role.Machine {
 }
 
 // Services returns the machine's pushed configurations. They leave out any peer whose address is unknown.
-// A role that was added after the machine was created is left out too. It only makes the machine stale.
+// A role that the machine does not have is left out too, as happens with `on_change: keep`.
 func Services(m Machine) ([]Service, error) {
 	enabled, err := roles.Decode(m.Profile.Roles)
 	if err != nil {
@@ -41,13 +41,26 @@ func Services(m Machine) ([]Service, error) {
 	return services, nil
 }
 
-// roleSetups returns what first boot does for each of the machine's roles.
-func (m Machine) roleSetups() ([]role.Setup, error) {
+// roleSetup is a role, with what installs it.
+type roleSetup struct {
+	roles.Enabled
+	role.Setup
+}
+
+func neededPackages(setups []roleSetup) (needed []role.Package) {
+	for _, s := range setups {
+		needed = append(needed, s.Packages...)
+	}
+	return needed
+}
+
+// roleSetups returns the setup of each of the machine's roles.
+func (m Machine) roleSetups() ([]roleSetup, error) {
 	enabled, err := roles.Decode(m.Profile.Roles)
 	if err != nil {
 		return nil, err
 	}
-	var setups []role.Setup
+	var setups []roleSetup
 	source := m.ForRoles()
 	for _, r := range enabled {
 		if r.AlwaysInSeed || r.InstalledOn(m.Self) {
@@ -55,7 +68,7 @@ func (m Machine) roleSetups() ([]role.Setup, error) {
 			if err != nil {
 				return nil, err
 			}
-			setups = append(setups, setup)
+			setups = append(setups, roleSetup{r, setup})
 		}
 	}
 	return setups, nil

@@ -1,7 +1,7 @@
-// Package templates renders what a guest is given: the seed that it reads at first boot, and the
+// Package templates renders what a guest is given: the seed that it reads at first boot, the steps that provision it over SSH, and the
 // configuration of the services that Drover keeps up to date.
 //
-// Nothing here does I/O. The folders firstboot and nics hold the guest's scripts and templates. The roles are in the folder roles.
+// Nothing here does I/O. The folders firstboot, provision and nics hold the guest's scripts and templates. The roles are in the folder roles.
 package templates
 
 import (
@@ -16,12 +16,18 @@ import (
 	"github.com/drover-vm/drover/templates/render"
 )
 
+// StateFolder is where a guest keeps the marks of first boot and of provisioning.
+const StateFolder = "/var/lib/drover"
+
+// SeededCommandsFolder has a file for each entry of `run` in the seed, named by its index.
+const SeededCommandsFolder = "/etc/drover/run"
+
 // First boot ends by writing one of these files, which everyone on the guest can read.
 const (
 	// FailedPath holds one line with the failed step and its exit status. It never holds any of the user's text.
-	FailedPath = "/var/lib/drover/failed"
+	FailedPath = StateFolder + "/failed"
 	// DonePath is an empty file that means success.
-	DonePath = "/var/lib/drover/done"
+	DonePath = StateFolder + "/done"
 )
 
 // Machine is everything that a guest's files are rendered from.
@@ -36,7 +42,8 @@ type Machine struct {
 	Texts seal.Texts
 	// LoginKey is Drover's public key, as a line of authorized_keys.
 	LoginKey string
-	HostKey  KeyPair
+	// HostKey goes into the seed. LastingHostKey replaces it, if it is only a temporary one.
+	HostKey, LastingHostKey KeyPair
 }
 
 // KeyPair is an Ed25519 key as OpenSSH stores it. Private may be seal.Mask.
@@ -45,7 +52,7 @@ type KeyPair struct{ Private, Public string }
 // Boot returns the files of the machine's seed: user-data, meta-data and perhaps network-config
 // for cloud-init, config.ign for Ignition, and none for any other guest.
 func Boot(m Machine) ([]provider.File, error) {
-	switch m.Profile.FirstBoot.Guest {
+	switch m = m.forSeed(); m.Profile.FirstBoot.Guest {
 	case stack.CloudInit:
 		return m.cloudInit()
 	case stack.Ignition:
@@ -79,7 +86,7 @@ func distinct[T comparable](list []T) []T {
 	return out
 }
 
-//go:embed firstboot nics
+//go:embed firstboot provision nics
 var embedded embed.FS
 
 var guestFiles = render.Files{FS: embedded}

@@ -20,6 +20,8 @@ type group struct {
 	failed     bool
 	// down counts the group's machines that are not in service now, but will be.
 	down int
+	// busy counts the machines with Task.Queues that are taking their turn.
+	busy int
 }
 
 // fleet runs a child workflow for each machine. They run in parallel, except where `after` orders them.
@@ -67,7 +69,7 @@ func (f *fleet) launch(ctx workflow.Context, pending []plan.Task) error {
 		task := pending[next]
 		pending = slices.Delete(pending, next, next+1)
 		// A machine that waits for its turn joins no wave. Otherwise it could block the wave of the machine that it is waiting for.
-		if !task.Rolling {
+		if !task.Rolling && !task.Queues {
 			f.waves.enter(task.Machine)
 		}
 		running.Go(ctx, func(ctx workflow.Context) {
@@ -122,19 +124,16 @@ func (f *fleet) run(ctx workflow.Context, task plan.Task) error {
 		}
 		return skipped(task, "not started, since group "+name+" is not ready")
 	}
-	if task.Rolling {
-		g := f.group(task.Group)
-		f.table.set(task.Machine, "waiting for its turn")
-		if err := workflow.Await(ctx, func() bool { return g.failed || g.down < f.maxDown }); err != nil {
+	switch g := f.group(task.Group); {
+	case task.Queues:
+		if err := f.takeTurn(ctx, task, &g.busy); err != nil {
 			return err
 		}
-		if g.failed {
-			return skipped(task, "left as it is, since another machine of its group is not ready")
-		}
-		if err := checkLength(ctx, task); err != nil {
+		defer func() { g.busy-- }()
+	case task.Rolling:
+		if err := f.takeTurn(ctx, task, &g.down); err != nil {
 			return err
 		}
-		g.down++
 		f.table.set(task.Machine, "draining")
 		if err := f.balancers.drain(ctx, plan.Drain{Machines: []string{task.Machine}, Balancers: task.Balancers}); err != nil {
 			return err
@@ -144,6 +143,23 @@ func (f *fleet) run(ctx workflow.Context, task plan.Task) error {
 		return err
 	}
 	return f.balancers.admit(ctx, task)
+}
+
+// takeTurn waits until fewer machines than the limit are counted in taken, and then counts this one.
+func (f *fleet) takeTurn(ctx workflow.Context, task plan.Task, taken *int) error {
+	g := f.group(task.Group)
+	f.table.set(task.Machine, "waiting for its turn")
+	if err := workflow.Await(ctx, func() bool { return g.failed || *taken < f.maxDown }); err != nil {
+		return err
+	}
+	if g.failed {
+		return skipped(task, "left as it is, since another machine of its group is not ready")
+	}
+	if err := checkLength(ctx, task); err != nil {
+		return err
+	}
+	*taken++
+	return nil
 }
 
 func (f *fleet) child(ctx workflow.Context, task plan.Task) error {

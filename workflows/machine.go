@@ -10,6 +10,7 @@ import (
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates"
 )
 
 // SettleStep is the name of the timer for `settle`.
@@ -38,6 +39,8 @@ type machine struct {
 	err error
 	// leaving is set when the stack's own workflow stops a machine before the removals.
 	leaving bool
+	// provisioning is the step of provisioning that is running, if any.
+	provisioning templates.Step
 }
 
 // Machine takes one machine through the steps of its task. A machine that fails is left as it is, so that the user can inspect it.
@@ -77,6 +80,9 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	if task.ConfigureNICs {
 		m.wait("configure interfaces", steps.WireNICs)
 	}
+	if task.Provision {
+		m.provision()
+	}
 	if task.Reboot {
 		m.wait("reboot", steps.Reboot)
 	}
@@ -88,6 +94,9 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	}
 	if task.Probe {
 		m.wait("probes", steps.Probe)
+	}
+	if task.Outputs {
+		m.wait(templates.OutputsStepName, steps.ReadOutputs)
 	}
 
 	if !task.WasReady {
@@ -111,7 +120,7 @@ func (m *machine) markUnready() {
 }
 
 func (m *machine) input() activities.Step {
-	return activities.Step{Machine: m.Task.Machine, Leaving: m.leaving, Run: m.Run}
+	return activities.Step{Machine: m.Task.Machine, Leaving: m.leaving, Streams: m.Task.Streams, Run: m.Run}
 }
 
 // begin shows a step in the web UI, and reports whether it should run.
@@ -168,7 +177,7 @@ func (m *machine) within(timeout time.Duration, name string, activity waitActivi
 	}
 	s := step{machine: m.Task.Machine, name: name}
 	var waited activities.WaitResult
-	waited, m.err = await(m.ctx, s, timeout, activity, activities.WaitStep{Step: m.input()})
+	waited, m.err = await(m.ctx, s, timeout, activity, activities.WaitStep{Provisioning: m.provisioning, Step: m.input()})
 	if waited.Warning != "" {
 		m.Warnings = append(m.Warnings, m.Task.Machine+": "+waited.Warning)
 	}

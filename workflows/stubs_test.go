@@ -20,6 +20,7 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates"
 	"github.com/drover-vm/drover/workflows"
 )
 
@@ -30,6 +31,8 @@ type scene struct {
 	changes []plan.Change
 	outline activities.Outline
 	work    activities.Work
+	// provisioning has the steps that each guest needs.
+	provisioning []templates.Step
 	// fail decides the error of each attempt at a call.
 	fail func(call string, attempt int) error
 	// waited decides how an attempt at a wait ends. By default it is done.
@@ -58,11 +61,11 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 	workflows.Register(s.env)
 
 	for _, name := range strings.Fields(`Lock RenewLock KeepLock Unlock FetchImage UploadImage EnsureNetwork EnsureSecurityGroup Remove Forget
-		EnsureVolumes EnsureSeed EnsureDomain MarkReady MarkUnready Retire EndRoll PowerOff RenewTTL ExtendTTL RecordDisks BeginRestore EndRestore
+		EnsureVolumes EnsureSeed EnsureDomain MarkReady MarkUnready Retire EndRoll PowerOff RenewTTL ExtendTTL RecordDisks BeginRestore EndRestore SendFiles
 		OpenSnapshot CloseSnapshot ForgetSnapshot Pause Resume TakeSnapshot Revert DropSnapshot`) {
 		stub(s, name, func(string, subject) struct{} { return struct{}{} })
 	}
-	for _, name := range strings.Fields("ShutDown WaitForAddress WaitForSSH WaitForFirstBoot Reboot Push Probe Balance Drain SetClock WireNICs") {
+	for _, name := range strings.Fields("ShutDown WaitForAddress WaitForSSH WaitForFirstBoot Reboot Push Probe Balance Drain SetClock WireNICs Provision ReadOutputs") {
 		stub(s, name, func(call string, in subject) activities.WaitResult {
 			if s.waited == nil {
 				return activities.WaitResult{Done: true}
@@ -77,6 +80,7 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 			return outline
 		})
 	}
+	stub(s, "BeginProvisioning", func(string, subject) []templates.Step { return s.provisioning })
 	stub(s, "Claim", func(string, subject) activities.Work { return s.work })
 	stub(s, "WriteInventory", func(string, subject) *live.MachineList { return &live.MachineList{Groups: []string{"listed"}} })
 	return s
@@ -86,6 +90,7 @@ func stub[Out any](s *scene, name string, answer func(string, subject) Out) {
 	s.env.RegisterActivityWithOptions(func(ctx context.Context, in subject) (out Out, err error) {
 		call := strings.TrimSpace(name + " " + in.Machine + in.Network + in.Image.Label + in.Change.Name)
 		call = strings.Join(append([]string{call}, in.Others...), " ")
+		call = strings.TrimSpace(call + " " + in.Provisioning.Name)
 		if len(in.Without) > 0 {
 			call += " without " + strings.Join(in.Without, " ")
 		}

@@ -29,8 +29,11 @@ func Stack(s *stack.Stack, key seal.Key) *spec.Stack {
 	}
 	for _, group := range s.Groups {
 		out.Groups = append(out.Groups, group.Name)
+		taken := map[string]bool{}
 		for _, m := range group.Machines {
-			out.Machines = append(out.Machines, c.machine(group, m))
+			machine := c.machine(group, m)
+			machine.Outputs = c.outputs(m.Outputs, taken)
+			out.Machines = append(out.Machines, machine)
 		}
 	}
 	out.Inventory = field.Copy[spec.Inventory](s.Inventory)
@@ -79,6 +82,18 @@ func (c *compiler) machine(group stack.Group, m stack.Machine) spec.Machine {
 		out.NICs[i].ConfiguredAddress, out.NICs[i].ConfiguredMAC = in.Address, string(in.MAC)
 	}
 	return out
+}
+
+// outputs returns those of a machine's outputs that no earlier machine of its group has, and adds their names to taken.
+func (c *compiler) outputs(in map[string]stack.Output, taken map[string]bool) (outputs []spec.Output) {
+	for _, name := range sortedKeys(in) {
+		if !taken[name] {
+			output := field.Copy[spec.Output](in[name])
+			output.Name, output.Command, taken[name] = name, c.Code(in[name].Command), true
+			outputs = append(outputs, output)
+		}
+	}
+	return outputs
 }
 
 // addProfile returns the index of a profile. It adds the profile only if the spec has no equal one.

@@ -37,7 +37,7 @@ func planted() (*stack.Stack, int) {
 	}
 	s := pt.Stack("s", pt.One("box", func(s *stack.Settings) {
 		s.Image, s.CDROM, s.XML, s.Vars = image("image"), image("cdrom"), text("xml"), vars("vars")
-		s.Password, s.Run = secret("password"), []string{text("run")}
+		s.Password, s.Run = secret("password"), []stack.Command{{Text: text("run")}}
 		s.CloudInit = []stack.Document{{Text: text("cloudinit")}}
 		s.NetworkConfig.Text, s.Ignition.Text = text("network"), text("ignition")
 		s.Env = map[string]stack.Secret{"A": secret("enva"), "B": secret("envb")}

@@ -18,7 +18,10 @@ func TestEveryPlainKeyReachesTheSpec(t *testing.T) {
 	source.OpenStack = &stack.OpenStack{} // The keys under `openstack` are compiled only for a cloud.
 	source.Groups[0].Machines[0].Roles.SUSE.RMT = &stack.RMT{}
 	// These keys are used only by the loader, or only together with other values than this stack has.
-	unused := []string{"Image.None", "Image.Written", "CDROM.None", "Files.Source", "NetworkConfig.Exact", "Ignition.Exact", "Roles.HAProxy.Listeners.Fallback"}
+	unused := []string{
+		"Image.None", "Image.Written", "CDROM.None", "Files.Source", "Files.Folder", "Run.Origin",
+		"NetworkConfig.Exact", "Ignition.Exact", "Roles.HAProxy.Listeners.Fallback",
+	}
 
 	digest := func() string { return compile.Stack(source, seal.Key{}).Digest() }
 	before := digest()

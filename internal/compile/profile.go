@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"net/url"
 	"path/filepath"
 
@@ -17,6 +18,7 @@ func (c *compiler) profile(s stack.Settings) spec.Profile {
 	out.Size = spec.Size{CPUs: s.CPUs, Memory: int64(s.Memory), Disk: int64(s.Disk)}
 	out.Hardware, out.FirstBoot, out.Readiness = hardware(s), c.firstBoot(s), c.readiness(s)
 	out.Roles = roles.Compile(c.Compiler, s.Roles)
+	out.Deferred = c.TakeDeferred()
 	if c.Stack.OpenStack != nil {
 		addServer(&out, s.OpenStack)
 	}
@@ -61,16 +63,23 @@ func (c *compiler) firstBoot(s stack.Settings) spec.FirstBoot {
 		out.Env = map[string]seal.Ref{}
 	}
 	for name, value := range s.Env {
-		out.Env[name] = c.Content(value.Reveal())
+		out.Env[name] = c.SecretContent(value)
 	}
 	for _, path := range sortedKeys(s.Files) {
 		in := s.Files[path]
 		file := field.Copy[spec.File](in)
-		file.Path, file.Content, file.Mode = path, c.Content(in.Content.Reveal()), uint32(in.Mode)
+		file.Path, file.Content, file.Mode = path, c.SecretContent(in.Content), uint32(in.Mode)
+		if in.Streamed {
+			file.Content = c.Local(in.Source)
+		}
 		out.Files = append(out.Files, file)
 	}
 	for _, command := range s.Run {
-		out.Run = append(out.Run, c.Code(command))
+		out.Run = append(out.Run, cmp.Or(c.Local(command.Streamed), c.Code(command.Text)))
+		out.RunOrigins = append(out.RunOrigins, command.Origin)
+	}
+	for _, path := range s.LocalPackages {
+		out.LocalPackages = append(out.LocalPackages, c.Local(path))
 	}
 	return out
 }

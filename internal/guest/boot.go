@@ -11,6 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/templates/role"
 )
 
 var (
@@ -32,21 +33,43 @@ const cloudInitResult = "/run/cloud-init/result.json"
 // ErrBooting means that the guest has not finished booting.
 var ErrBooting = errors.New("still booting")
 
-// AwaitBoot waits for the current boot to finish. It returns ErrBooting if the boot has not finished by until.
-func (c *Client) AwaitBoot(kind stack.Guest, until time.Time) error {
+// ErrAtGate means that the guest's first boot waits for provisioning.
+var ErrAtGate = errors.New("first boot waits for provisioning")
+
+// AwaitBoot waits for the current boot to finish. It returns ErrBooting if the boot has not finished by until,
+// and ErrAtGate if the boot stops at one of the gates.
+func (c *Client) AwaitBoot(kind stack.Guest, until time.Time, gates ...templates.Gate) error {
 	markerFiles := []string{templates.DonePath, templates.FailedPath}
 	if kind == stack.CloudInit {
 		markerFiles = []string{cloudInitResult}
 	}
-	return c.awaitFile(until, markerFiles...)
+	if c.files != nil { // It saves the session of awaitFile, if the boot has finished.
+		var finished bool
+		err := c.withFiles(func(f *rootFiles) (err error) {
+			finished, err = f.anyExists(markerFiles...)
+			return err
+		})
+		if finished || err != nil {
+			return err
+		}
+	}
+	return c.awaitFile(until, gates, markerFiles...)
+}
+
+// OpenGate lets the guest's first boot go on.
+func (c *Client) OpenGate(gate templates.Gate) error {
+	return c.Put(role.File{Path: gate.OpenPath(), Mode: 0o644})
 }
 
 // awaitFile waits until one of the paths exists. It opens one shell, and sends it a `test` command at intervals. A loop inside the
 // guest would start a `sleep` process each time, which slows down a busy guest.
-func (c *Client) awaitFile(until time.Time, paths ...string) error {
+func (c *Client) awaitFile(until time.Time, gates []templates.Gate, paths ...string) error {
 	var test strings.Builder
-	for _, path := range paths {
-		test.WriteString(shell.Join("test", "-e", path) + " && exit\n")
+	for _, name := range paths {
+		test.WriteString(shell.Join("test", "-e", name) + " && exit\n")
+	}
+	for _, gate := range gates {
+		test.WriteString(shell.Join("test", "-e", gate.WaitingPath()) + " && exit 76\n")
 	}
 	input, writer := io.Pipe()
 	defer input.Close()
@@ -65,8 +88,11 @@ func (c *Client) awaitFile(until time.Time, paths ...string) error {
 	}()
 	// Run as root, because on Rocky Linux other users cannot read cloud-init's folder.
 	result, err := c.runWithStdin(c.rootShell(), input)
-	if result.status == 75 {
+	switch result.status {
+	case 75:
 		return ErrBooting
+	case 76:
+		return ErrAtGate
 	}
 	_, err = requireSuccess(result, err)
 	return err

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/drover-vm/drover/internal/shell"
+	"github.com/drover-vm/drover/templates"
 )
 
 const dialTimeout = 5 * time.Second
@@ -38,6 +39,8 @@ type Login struct {
 	User    string
 	Key     ssh.Signer
 	HostKey ssh.PublicKey
+	// BootHostKey is accepted too, if it is set.
+	BootHostKey ssh.PublicKey
 }
 
 // Client is an SSH connection.
@@ -45,6 +48,9 @@ type Client struct {
 	ssh  *ssh.Client
 	root bool
 	stop func() bool
+	// state is the guest's templates.StateFolder. files is nil until it is needed.
+	state string
+	files *rootFiles
 	// lost is true after an SSH session has failed. A command that only exits with an error does not set it.
 	lost bool
 }
@@ -60,7 +66,7 @@ func Connect(ctx context.Context, dial Dialer, login Login) (*Client, error) {
 	session, channels, requests, err := ssh.NewClientConn(conn, address.String(), &ssh.ClientConfig{
 		User:              login.User,
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(login.Key)},
-		HostKeyCallback:   ssh.FixedHostKey(login.HostKey),
+		HostKeyCallback:   login.checkHostKey,
 		HostKeyAlgorithms: []string{login.HostKey.Type()},
 	})
 	if err != nil {
@@ -68,7 +74,14 @@ func Connect(ctx context.Context, dial Dialer, login Login) (*Client, error) {
 		conn.Close()
 		return nil, fmt.Errorf("%w as %s at %s: %s", ErrLogin, login.User, login.Address, strings.TrimPrefix(err.Error(), "ssh: handshake failed: ssh: "))
 	}
-	return &Client{ssh: ssh.NewClient(session, channels, requests), root: login.User == "root", stop: stop}, nil
+	return &Client{ssh: ssh.NewClient(session, channels, requests), root: login.User == "root", stop: stop, state: templates.StateFolder}, nil
+}
+
+func (login Login) checkHostKey(host string, remote net.Addr, key ssh.PublicKey) error {
+	if login.BootHostKey != nil && ssh.FixedHostKey(login.BootHostKey)(host, remote, key) == nil {
+		return nil
+	}
+	return ssh.FixedHostKey(login.HostKey)(host, remote, key)
 }
 
 func (dial Dialer) withTimeout(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
@@ -105,18 +118,24 @@ func (c *Client) sudo(script string, args ...string) (commandResult, error) {
 
 const userShell = "sh -s --"
 
-func (c *Client) rootShell() string {
+func (c *Client) rootShell() string { return c.asRoot(userShell) }
+
+func (c *Client) asRoot(command string) string {
 	if c.root {
-		return userShell
+		return command
 	}
-	return "sudo -n " + userShell
+	return "sudo -n " + command
 }
 
-// exec sends the script and its arguments on stdin, which keeps them out of the guest's process list and sudo's log.
 func (c *Client) exec(command, script string, args []string) (commandResult, error) {
+	return c.runWithStdin(command, scriptInput(script, args))
+}
+
+// scriptInput returns a shell's input for a script and its arguments. On stdin, they stay out of the guest's process list and sudo's log.
+func scriptInput(script string, args []string) io.Reader {
 	set := shell.Join(append([]string{"set", "--"}, args...)...)
 	// The braces make the shell read the whole script before it runs any of it.
-	return c.runWithStdin(command, strings.NewReader(set+"\n{\n"+script+"\n} </dev/null\n"))
+	return strings.NewReader(set + "\n{\n" + script + "\n} </dev/null\n")
 }
 
 func (c *Client) runWithStdin(command string, input io.Reader) (commandResult, error) {

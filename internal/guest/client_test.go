@@ -74,11 +74,11 @@ func TestAnUploadIsPrivate(t *testing.T) {
 
 func TestAWaitForAFileNeedsOneLoginAndEndsAtOnce(t *testing.T) {
 	client, path := connect(t.Context(), t), filepath.Join(t.TempDir(), "it's here")
-	if err := client.awaitFile(time.Now().Add(300*time.Millisecond), path); !errors.Is(err, ErrBooting) || client.Lost() {
+	if err := client.awaitFile(time.Now().Add(300*time.Millisecond), nil, path); !errors.Is(err, ErrBooting) || client.Lost() {
 		t.Fatalf("got %v, and the connection is lost: %t", err, client.Lost())
 	}
 	time.AfterFunc(300*time.Millisecond, func() { _ = os.WriteFile(path, nil, 0o600) })
-	check.NoError(t, client.awaitFile(time.Now().Add(time.Hour), path+".other", path))
+	check.NoError(t, client.awaitFile(time.Now().Add(time.Hour), nil, path+".other", path))
 	client.Close()
 	if _, err := client.BootID(); err == nil || !client.Lost() {
 		t.Errorf("got %v on a closed connection", err)

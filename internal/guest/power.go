@@ -40,6 +40,15 @@ func (c *Client) PendingPowerChange() (PowerChange, error) {
 	return parsePowerChange(report), err
 }
 
+// JobMayHaveAskedForPowerChange reports whether a job has begun or scheduled a shutdown. It is much quicker than PendingPowerChange.
+func (c *Client) JobMayHaveAskedForPowerChange() (asked bool, err error) {
+	err = c.withFiles(func(f *rootFiles) error {
+		asked, err = f.anyExists("/run/drover-going-down", "/run/systemd/shutdown/scheduled") // scripts/runner.sh writes the first.
+		return err
+	})
+	return asked, err
+}
+
 // parsePowerChange parses the output of scripts/pending.sh.
 func parsePowerChange(report string) PowerChange {
 	var mode PowerMode

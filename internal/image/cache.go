@@ -42,7 +42,8 @@ type manifest struct {
 	Edition string `json:"edition,omitempty"`
 }
 
-func cacheDir(env session.Env) (string, error) {
+// CacheDir returns the folder in which Drover caches images and the hashes of files.
+func CacheDir(env session.Env) (string, error) {
 	switch {
 	case filepath.IsAbs(env["DROVER_CACHE"]):
 		return env["DROVER_CACHE"], nil
@@ -59,7 +60,7 @@ func cacheDir(env session.Env) (string, error) {
 // lock waits until it can lock the source's cache entry. Each call opens the lock file again, so the lock works between goroutines
 // as well as between processes.
 func (f *fetcher) lock(ctx context.Context, source string) (*entry, error) {
-	root, err := cacheDir(f.env)
+	root, err := CacheDir(f.env)
 	if err != nil {
 		return nil, err
 	}

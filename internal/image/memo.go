@@ -40,7 +40,7 @@ type memoContent struct {
 }
 
 func openMemo(env session.Env, key string) memo {
-	root, err := cacheDir(env)
+	root, err := CacheDir(env)
 	if err != nil {
 		return memo{}
 	}

@@ -28,7 +28,9 @@ type MachineList struct {
 	Hosts  []Host   `json:"hosts"`
 	// LoginKey names the stack's private login key in Sealed.
 	LoginKey seal.Ref `json:"loginKey"`
-	Sealed   seal.Box `json:"sealed"`
+	// Outputs names the value of each saved output in Sealed, by GROUP.NAME.
+	Outputs map[string]seal.Ref `json:"outputs,omitempty"`
+	Sealed  seal.Box            `json:"sealed"`
 }
 
 // Host is one machine of a MachineList.
@@ -127,7 +129,7 @@ func (l *MachineList) inventory(want *spec.Stack, key seal.Key) (inventory.Inven
 	return inv, nil
 }
 
-// WriteInventory writes the inventory to the path that want gives.
+// WriteInventory writes the inventory to the path that want gives, and the outputs that want saves.
 func (l *MachineList) WriteInventory(want *spec.Stack, key seal.Key, dir string) error {
 	text, err := l.Inventory(want, key, dir)
 	if err != nil {
@@ -137,7 +139,7 @@ func (l *MachineList) WriteInventory(want *spec.Stack, key seal.Key, dir string)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), replaceFile(path, text)); err != nil {
 		return fault.Permanent("write the inventory: %w", err).Try("set inventory.path to a place that you can write")
 	}
-	return nil
+	return l.saveOutputs(want, key, dir)
 }
 
 // RemoveInventory deletes the files that WriteInventory wrote. gone lists the hostnames of the removed machines.
@@ -149,6 +151,9 @@ func RemoveInventory(path, dir string, gone []string) error {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+	}
+	if err := removeSavedOutputs(dir); err != nil {
+		return err
 	}
 	return os.RemoveAll(dir)
 }

@@ -12,11 +12,13 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/tree"
 )
 
-// Planner plans a stack using the current content of its images. Package plan cannot do that, because it does no I/O.
+// Planner plans a stack using the current content of its images and local files. Package plan cannot do that, because it does no I/O.
 // A Planner checks each image only once, so that all the plans of one run agree.
 type Planner struct {
 	Env session.Env
@@ -25,10 +27,18 @@ type Planner struct {
 
 	mu    sync.Mutex
 	known map[spec.Image]image.Edition
+
+	scanning sync.Mutex
+	trees    map[seal.Ref]*tree.Tree
 }
 
-// Up is like plan.Up, but first finds the current content version of the images. report may be nil.
+// Up is like plan.Up, but first finds the current content version of the images and local files. report may be nil.
 func (p *Planner) Up(ctx context.Context, desired plan.Desired, actual plan.Actual, report func(image.Progress)) (*plan.Plan, error) {
+	trees, err := p.Trees(ctx, desired.Stack, desired.Texts, desired.Stack.Profiles...)
+	if err != nil {
+		return nil, err
+	}
+	desired.Digests = Digests(trees)
 	result, err := p.withContentVersions(ctx, desired, actual, report)
 	if err != nil {
 		return nil, err

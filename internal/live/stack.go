@@ -18,6 +18,8 @@ type Stack struct {
 	Provider *provider.Provider
 	Record   *record.Record
 	Secret   record.Secret
+
+	outputs outputCache
 }
 
 // Load reads a stack that must exist. Its record lists the machines that exist now: see provider.CurrentRecord.
@@ -118,7 +120,7 @@ func (s *Stack) WithPublicAddresses(ctx context.Context) (*record.Record, error)
 }
 
 // Connect logs in to a machine at that address. The connection ends with ctx.
-func (s *Stack) Connect(ctx context.Context, m *record.Machine, address netip.Addr) (*guest.Client, error) {
+func (s *Stack) Connect(ctx context.Context, m *record.Machine, address netip.Addr, progress record.Progress) (*guest.Client, error) {
 	if m.Adopted != nil {
 		return nil, fault.Permanent("%s was imported, so Drover has no login there", m.Hostname).
 			Try("remove its command probes and pushed services, or recreate it with `drover replace %s`", m.Hostname)
@@ -129,18 +131,24 @@ func (s *Stack) Connect(ctx context.Context, m *record.Machine, address netip.Ad
 	if s.Secret.Lost() {
 		return nil, s.Provider.Store.KeyLost(s.Record)
 	}
-	return guest.Connect(ctx, s.Provider.Dialer.Dial, guest.Login{
-		Address: address, User: m.User, Key: s.Secret.LoginKey().Signer(), HostKey: s.Secret.HostKey(m).Signer().PublicKey(),
-	})
+	login := guest.Login{Address: address, User: m.User, Key: s.Secret.LoginKey().Signer(), HostKey: s.Secret.HostKey(m).Signer().PublicKey()}
+	if m.BootHostKey && !progress.HostKeyReplaced {
+		login.BootHostKey = s.Secret.SeedHostKey(m).Signer().PublicKey()
+	}
+	return guest.Connect(ctx, s.Provider.Dialer.Dial, login)
 }
 
 // Login logs in to a machine that should be running.
 func (s *Stack) Login(ctx context.Context, m *record.Machine) (*guest.Client, error) {
-	address, err := s.FindAddress(ctx, m)
+	state, err := s.Provider.Driver.Inspect(ctx, m)
 	if err != nil {
 		return nil, err
 	}
-	return s.Connect(ctx, m, address)
+	address, err := s.addressOf(ctx, m, state)
+	if err != nil {
+		return nil, err
+	}
+	return s.Connect(ctx, m, address, state.Progress)
 }
 
 // FindAddress returns the address of a machine that should be running.
@@ -149,6 +157,10 @@ func (s *Stack) FindAddress(ctx context.Context, m *record.Machine) (netip.Addr,
 	if err != nil {
 		return netip.Addr{}, err
 	}
+	return s.addressOf(ctx, m, state)
+}
+
+func (s *Stack) addressOf(ctx context.Context, m *record.Machine, state provider.State) (_ netip.Addr, err error) {
 	if state.Power != provider.Running {
 		return netip.Addr{}, fault.Permanent("%s is %s", m.Hostname, state.Power).Try("`drover up` %s it", UpVerb(state.Power))
 	}

@@ -13,6 +13,8 @@ type Wanted struct {
 	Stack   *spec.Stack
 	Profile *spec.Profile
 	Texts   seal.Texts
+	// Outputs has the fingerprint of each output that the profile uses. Stack.Resolve sets it.
+	Outputs map[string]string
 }
 
 // Offline returns a stack that is not on any hypervisor. Only its methods ForGuest and ForProvider can be used.
@@ -22,11 +24,14 @@ func Offline(rec *record.Record, capabilities provider.Capabilities) *Stack {
 
 // ForGuest returns the input for rendering the machine's guest files.
 func (s *Stack) ForGuest(m *record.Machine, want Wanted) templates.Machine {
-	hostKey := s.Secret.HostKey(m)
 	return templates.Machine{
 		Stack: want.Stack, Record: s.Record, Self: m, Profile: want.Profile, Texts: want.Texts, Capabilities: s.Provider.Capabilities,
-		LoginKey: s.Secret.LoginKey().Public(), HostKey: templates.KeyPair{Private: hostKey.Private(), Public: hostKey.Public()},
+		LoginKey: s.Secret.LoginKey().Public(), HostKey: textOf(s.Secret.SeedHostKey(m)), LastingHostKey: textOf(s.Secret.HostKey(m)),
 	}
+}
+
+func textOf(key record.KeyPair) templates.KeyPair {
+	return templates.KeyPair{Private: key.Private(), Public: key.Public()}
 }
 
 // ForProvider returns the input that a driver needs to create the machine.

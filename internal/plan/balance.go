@@ -33,7 +33,7 @@ func (p *planner) balance() {
 		if balancer == nil || !p.inService(balancer) || removed[balancer.UUID] || balancer.User == "" {
 			continue
 		}
-		groups, ok := balancedGroups(balancer, profile)
+		groups, ok := balancedGroups(balancer, profile, p.guests[balancer.UUID].applied)
 		if !ok {
 			continue
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/spec/field"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates"
 	"github.com/drover-vm/drover/templates/role"
 	"github.com/drover-vm/drover/templates/roles"
 	"github.com/drover-vm/drover/test/check"
@@ -92,6 +93,10 @@ func isStackFileKey(key string) bool {
 	return true
 }
 
+func isFingerprinted(l leaf) bool {
+	return field.CostOf(l.declared) == field.FirstBoot || field.CostOf(l.declared) == field.Provision
+}
+
 func TestEveryFieldDeclaresItsCost(t *testing.T) {
 	expect := func(all []leaf, costs ...field.Cost) {
 		for _, l := range all {
@@ -101,9 +106,9 @@ func TestEveryFieldDeclaresItsCost(t *testing.T) {
 		}
 	}
 	profile := leavesOf("Profile", &spec.Profile{})
-	expect(profile, field.None, field.Live, field.Restart, field.FirstBoot)
+	expect(profile, field.None, field.Live, field.Restart, field.FirstBoot, field.Provision)
 	for _, l := range profile {
-		if key := l.declared.Tag.Get("key"); field.CostOf(l.declared) == field.FirstBoot && key != "-" && !isStackFileKey(key) {
+		if key := l.declared.Tag.Get("key"); isFingerprinted(l) && key != "-" && key != templates.LocalPackagesKey && !isStackFileKey(key) {
 			t.Errorf("%s needs a `key` tag with its key in the stack file, and has %q", l.path, key)
 		}
 	}
@@ -142,12 +147,14 @@ func TestOnlyAFirstBootFieldChangesAFingerprint(t *testing.T) {
 		l := leavesOf("Profile", &profile)[i]
 		profile.Hardware.Disks[0].Name = "data"
 		var want []string
-		if field.CostOf(l.declared) == field.FirstBoot {
+		if isFingerprinted(l) {
 			want = []string{strings.Replace(l.declared.Tag.Get("key"), "{Name}", "data", 1)}
 		}
 		switch l.path {
 		case "Profile.Size.Disk":
 			profile.Size.Disk = 2 // On OpenStack, a change from 0 would add a boot volume.
+		case "Profile.FirstBoot.Files.Executable":
+			want = nil // It would change the fingerprint of a machine that the first release made.
 		case "Profile.Hardware.Disks.Name":
 			profile.Hardware.Disks[0].Bus, want = stack.Virtio, []string{"disks.x", "disks.data"}
 		}

@@ -21,6 +21,7 @@ type fingerprinter struct {
 	secret record.Secret
 	texts  seal.Texts
 	// digests is a cache, so that a large file that many machines share is hashed only once.
+	// For a streamed file, it holds the hash of the content. So a file has the same fingerprint whether it is streamed or not.
 	digests map[seal.Ref]string
 }
 
@@ -68,10 +69,14 @@ func Inputs(secret record.Secret, texts seal.Texts, profile *spec.Profile) map[s
 	return newFingerprinter(secret, texts).inputs(profile)
 }
 
-// inputs returns a fingerprint for each role and for each field that is tagged cost:"first-boot" and set, by stack-file key.
+// inputs returns a fingerprint for each role and for each field that is tagged cost:"first-boot" or cost:"provision" and set, by stack-file key.
 func (p fingerprinter) inputs(profile *spec.Profile) map[string]string {
 	shared := *profile
 	shared.Image, shared.CDROM = withoutLocalPath(shared.Image), withoutLocalPath(shared.CDROM)
+	shared.FirstBoot.Files = slices.Clone(shared.FirstBoot.Files)
+	for i := range shared.FirstBoot.Files {
+		shared.FirstBoot.Files[i].Executable = false
+	}
 	if shared.Server != nil && shared.Size.Disk > 0 {
 		// The size of the stack's own boot volume can change with a restart, but only a new server can gain or lose the volume.
 		shared.Server = new(*shared.Server)

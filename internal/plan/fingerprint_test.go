@@ -48,6 +48,11 @@ func fingerprintsOfFile(t *testing.T, path string) storedFingerprints {
 	}
 	compiled := compile.Stack(source, key)
 	compiled.Version = 2 // The digest covers the version, which a later release may raise.
+	for i := range compiled.Profiles {
+		if profile := &compiled.Profiles[i]; profile.OnChange == stack.Provision {
+			profile.OnChange = stack.Keep // The digest covers it too, and the default was keep.
+		}
+	}
 	texts := check.Must(compiled.Sealed.Open(key))(t)
 	rec := &record.Record{}
 	for i, m := range compiled.Machines {

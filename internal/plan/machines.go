@@ -23,8 +23,11 @@ func (p *planner) machines() {
 	}
 	inputs := make([]map[string]string, len(p.Stack.Profiles))
 	fingerprinter := newFingerprinter(p.Secret, p.Texts)
+	maps.Copy(fingerprinter.digests, p.Digests)
+	outputs := OutputFingerprints(p.old, p.Survey)
 	for i := range p.Stack.Profiles {
 		inputs[i] = fingerprinter.inputs(&p.Stack.Profiles[i])
+		p.wanted = append(p.wanted, fingerprinter.want(&p.Stack.Profiles[i], inputs[i], outputs))
 	}
 
 	p.fixed, p.dhcpServers = p.fixedAddresses(), findDHCPServers(p.Stack)
@@ -50,6 +53,7 @@ func (p *planner) machines() {
 		return
 	}
 
+	p.findChangingOutputs(changes)
 	// The rest of this function needs every machine's address.
 	for i, want := range p.Stack.Machines {
 		m, profile, change := &rec.Machines[i], p.Stack.ProfileOf(want), changes[i]
@@ -57,13 +61,14 @@ func (p *planner) machines() {
 		case Create:
 			change.Reasons = append(change.Reasons, p.describe(m, profile.Size))
 		case "":
-			change = p.liveChange(m, profile)
+			change = p.liveChange(m, want)
 		}
 		if change.Action != "" {
 			change.Kind, change.Name = Machine, m.Hostname
 			p.change(change)
 		}
 		task := p.task(m, profile, change)
+		p.provision(&task, m, want)
 		m.After = task.After
 		p.plan.Tasks = append(p.plan.Tasks, task)
 	}
@@ -79,13 +84,21 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	}
 	seen := p.Survey.Machines[old.UUID]
 	kept, resized := p.keepMachine(want, old, inputs)
-	stale := union(changedKeys(kept.Inputs, inputs), p.rebuiltImages(want, old)...)
+	guest := p.compareGuest(want, old)
+	stale := append(slices.DeleteFunc(changedKeys(kept.Inputs, inputs), isProvisioned), guest.staleKeys()...)
+	slices.Sort(stale)
+	stale = union(stale, p.rebuiltImages(want, old)...)
 	if reason := p.replaceReason(want, old, stale); reason != "" {
 		return p.replace(want, old, inputs, reason)
 	}
-	if len(stale) > 0 {
-		p.plan.Stale = append(p.plan.Stale, Stale{Machine: old.Hostname, Keys: stale})
+	if onChange := p.Stack.ProfileOf(want).OnChange; len(stale) > 0 {
+		p.plan.Stale = append(p.plan.Stale, Stale{
+			Machine: old.Hostname, Keys: stale, Accepted: onChange == stack.Keep,
+			NeedsLogin: onChange == stack.Provision && old.User != "" && len(stale) == len(guest.staleKeys()),
+		})
 	}
+	p.guests[old.UUID] = guest
+	guest.noteAddedRoles(&kept)
 	p.checkGrowth(want, old)
 	p.warnOfOtherAddress(want, old, stale)
 	p.warnOfRoleUpgrades(&kept, p.Stack.ProfileOf(want))
@@ -115,8 +128,8 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 }
 
 // liveChange returns the update that can be applied to a ready machine while it runs, or the zero Change if there is none.
-func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
-	seen := p.Survey.Machines[m.UUID]
+func (p *planner) liveChange(m *record.Machine, want spec.Machine) Change {
+	seen, profile := p.Survey.Machines[m.UUID], p.Stack.ProfileOf(want)
 	reasons := p.live[m.UUID]
 	if seen.Autostart != profile.Hardware.Autostart {
 		reasons = append(reasons, fmt.Sprintf("autostart: %t -> %t", seen.Autostart, profile.Hardware.Autostart))
@@ -126,11 +139,14 @@ func (p *planner) liveChange(m *record.Machine, profile *spec.Profile) Change {
 			reasons = append(reasons, "its volume "+volume+" was deleted, and is recreated")
 		}
 	}
-	if pushes(m, profile) && seen.Progress.Pushed != p.pushedFor(profile) {
+	if pushes(m, profile) && seen.Progress.Pushed != p.pushedFor(m, profile) {
 		reasons = append(reasons, "its services get a new configuration")
 	}
 	if pushes(m, profile) && seen.Progress.Draining {
 		reasons = append(reasons, "some backends are still drained after an unfinished roll")
+	}
+	if p.outputsRedefined(m, want) {
+		reasons = append(reasons, "its outputs are defined differently, and are read again")
 	}
 	if reasons == nil {
 		return Change{}
@@ -167,6 +183,7 @@ func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[
 		}
 		m.NICs = append(m.NICs, next)
 	}
+	p.chooseSeed(&m, profile)
 	p.hooks.NewMachine(&m, old, want)
 	return m
 }

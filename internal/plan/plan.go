@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/drover-vm/drover/internal/provider"
@@ -18,13 +19,15 @@ const (
 	Create Action = "create"
 	Start  Action = "start"
 	// Finish runs the waits that a running machine has not passed yet.
-	Finish  Action = "finish"
-	Update  Action = "update"
-	Restart Action = "restart"
-	Replace Action = "replace"
-	Remove  Action = "remove"
-	Stop    Action = "stop"
-	Restore Action = "restore"
+	Finish Action = "finish"
+	Update Action = "update"
+	// Provision changes files, packages or settings in a guest, or runs commands there. A machine can have it beside another action.
+	Provision Action = "provision"
+	Restart   Action = "restart"
+	Replace   Action = "replace"
+	Remove    Action = "remove"
+	Stop      Action = "stop"
+	Restore   Action = "restore"
 	// Abandon lets machines run after a restore that did not finish.
 	Abandon Action = "abandon"
 )
@@ -35,6 +38,7 @@ type Cost string
 // The costs. All but Live need consent.
 const (
 	Live         Cost = "live"
+	RunsCommands Cost = "run"
 	NeedsRestart Cost = "restart"
 	LosesData    Cost = "data"
 )
@@ -85,10 +89,19 @@ func (c Change) Target(m *record.Machine) *record.Machine {
 	return m
 }
 
-// Stale is a machine that is kept although its first-boot settings have changed in the stack file. Keys lists those settings.
+// Stale is a machine that is kept although it no longer matches the stack file. Keys lists the settings that differ.
 type Stale struct {
 	Machine string   `json:"machine"`
 	Keys    []string `json:"keys"`
+	// Accepted is true if the stack file asks to keep the machine, with `on_change: keep`.
+	Accepted bool `json:"accepted,omitempty"`
+	// NeedsLogin is true if Drover could apply the keys if the machine had `wait: provisioned`.
+	NeedsLogin bool `json:"needs_login,omitempty"`
+}
+
+// Matches reports whether the stack is as its file says: there is no change, and no stale machine that the file does not accept.
+func (p *Plan) Matches() bool {
+	return len(p.Changes) == 0 && !slices.ContainsFunc(p.Stale, func(s Stale) bool { return !s.Accepted })
 }
 
 // Plan lists the changes that turn the actual state into the desired state.
@@ -141,6 +154,8 @@ type Desired struct {
 	Nonce string
 	// Editions has each image's current content version, by ImageKey. An image that is not listed counts as unchanged.
 	Editions map[string]string
+	// Digests has the digest of each streamed file and folder.
+	Digests map[seal.Ref]string
 	Options
 }
 

@@ -61,7 +61,7 @@ func balancer(groups ...string) pt.Edit {
 
 // everything sets every kind of first-boot input.
 func everything(s *settings) {
-	s.Password, s.Packages, s.Run = stack.NewSecret("planted password"), []string{"jq"}, []string{"true"}
+	s.Password, s.Packages, s.Run = stack.NewSecret("planted password"), []string{"jq"}, []stack.Command{{Text: "true"}}
 	s.CloudInit, s.NetworkConfig = []stack.Document{{Text: "#cloud-config"}}, stack.Document{Text: "version: 2"}
 	s.Env = map[string]stack.Secret{"TOKEN": stack.NewSecret("planted token")}
 	s.Files = map[string]stack.File{"/etc/key": {Content: stack.NewSecret("planted file")}}
@@ -128,7 +128,7 @@ func TestFirstBootInputIsStaleOrReplaced(t *testing.T) {
 		"ignition":        func(s *settings) { s.Ignition.Text = "{}" },
 		"env":             func(s *settings) { s.Env["TOKEN"] = stack.NewSecret("new") },
 		"files":           func(s *settings) { s.Files["/etc/key"] = stack.File{Content: stack.NewSecret("new")} },
-		"run":             func(s *settings) { s.Run = []string{"false"} },
+		"run":             func(s *settings) { s.Run = []stack.Command{{Text: "false"}} },
 		"roles.suse":      func(s *settings) { s.Roles.SUSE.RegistrationCode = stack.NewSecret("new") },
 		"roles.chrony":    func(s *settings) { s.Roles.Chrony = &stack.Chrony{} },
 	} {
@@ -137,7 +137,7 @@ func TestFirstBootInputIsStaleOrReplaced(t *testing.T) {
 			old := runner.Up(box(everything))
 			kept := runner.Plan(box(everything, edit))
 			runner.WantChanges(kept)
-			check.Equal(t, "stale machines", kept.Stale, []plan.Stale{{Machine: "s-box", Keys: []string{key}}})
+			check.Equal(t, "stale machines", kept.Stale, []plan.Stale{{Machine: "s-box", Keys: []string{key}, Accepted: true}})
 			check.Equal(t, "the record", kept.Record, old.Record)
 
 			replaced := runner.Up(box(everything, edit, func(s *settings) { s.OnChange = stack.Replace }))
@@ -188,7 +188,7 @@ func TestAnExtraDiskNeverShrinksAndGoesOnlyWithItsMachine(t *testing.T) {
 	runner.Up(box(data(2 << 30)))
 	refuses(runner, box(data(1<<30)), "s-box: disks.data is 1GiB, and its disk of 2GiB cannot shrink")
 	refuses(runner, box(data(1<<30), replace), "cannot shrink")
-	check.Equal(t, "stale machines", runner.Plan(box()).Stale, []plan.Stale{{Machine: "s-box", Keys: []string{"disks.data"}}})
+	check.Equal(t, "stale machines", runner.Plan(box()).Stale, []plan.Stale{{Machine: "s-box", Keys: []string{"disks.data"}, Accepted: true}})
 	check.Equal(t, "the plan", summary(runner.Plan(box(replace))), "replace (data): disks.data, user changed; removes disks.data")
 	check.Equal(t, "the plan", summary(runner.Plan(box(data(2<<30), replace))), "replace (data): user changed; keeps disks.data")
 }
@@ -290,7 +290,7 @@ func TestTasks(t *testing.T) {
 	check.Equal(t, "tasks", runner.Plan(source).Tasks, []plan.Task{
 		{
 			Machine: "s-util", Group: "util", Address: ip("192.0.2.9"), NeedsAddressesOf: []string{"node"},
-			Build: true, Guest: stack.CloudInit, Wait: stack.WaitProvisioned, Push: true, Timeout: time.Minute,
+			Build: true, Guest: stack.CloudInit, Wait: stack.WaitProvisioned, Provision: true, Push: true, Timeout: time.Minute,
 		},
 		{
 			Machine: "s-node", Group: "node", After: []string{"util"},

@@ -25,8 +25,13 @@ type planner struct {
 	fixed map[networkAddress]bool
 	// dhcpServers is the result of findDHCPServers.
 	dhcpServers map[string][]string
-	// pushed caches the Pushed fingerprint of each profile.
-	pushed map[*spec.Profile]string
+	// pushed caches the Pushed fingerprint of each set of roles.
+	pushed map[string]string
+	// wanted has the items of each profile. guests has the result of compareGuest for each machine that is kept, by UUID.
+	wanted []*Wanted
+	guests map[string]provisioning
+	// outputsMayChange is the result of findChangingOutputs.
+	outputsMayChange map[string]bool
 	// live has the provider's Differences.Live for each machine that is kept, by UUID.
 	live map[string][]string
 	// toReplace has the machines that Options.Replace names.
@@ -38,7 +43,7 @@ type planner struct {
 // Up plans the changes that bring a stack to the desired state. If that is not possible, the error joins all the reasons.
 func Up(desired Desired, actual Actual) (*Plan, error) {
 	p := newPlanner(actual)
-	p.Desired, p.pushed, p.live = desired, map[*spec.Profile]string{}, map[string][]string{}
+	p.Desired, p.pushed, p.live, p.guests = desired, map[string]string{}, map[string][]string{}, map[string]provisioning{}
 	p.draft.Stack, p.draft.Nonce, p.draft.ImageLimits = p.Stack, p.Nonce, map[spec.Image]provider.ImageLimit{}
 	p.plan.Record = &record.Record{
 		Stack: p.Stack.Name, ID: cmp.Or(p.old.ID, p.draft.NewUUID("stack", "")), Owner: cmp.Or(p.old.Owner, p.Stack.Owner), Created: p.old.Created,

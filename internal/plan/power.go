@@ -90,7 +90,7 @@ func (p *planner) checkOnlyStart() {
 			p.refuse(fault.Permanent("%s needs a restart (%s), and `start` only starts existing machines", c.Name, strings.Join(c.Reasons, "; ")).Try("`drover up` does both"))
 			return
 		}
-		if !slices.Contains([]Action{Start, Finish, Update, Abandon}, c.Action) && c.Kind != SecurityGroup {
+		if !slices.Contains([]Action{Start, Finish, Update, Provision, Abandon}, c.Action) && c.Kind != SecurityGroup {
 			p.refuse(fault.Permanent("the stack file also asks to %s %s %s, and `start` only starts existing machines", c.Action, c.Kind, c.Name).
 				Try("`drover up` does both"))
 			return

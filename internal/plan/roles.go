@@ -5,6 +5,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/spec/field"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/templates/roles"
 )
@@ -15,7 +16,7 @@ func HasPushedRoles(profile *spec.Profile) bool {
 }
 
 func pushes(m *record.Machine, profile *spec.Profile) bool {
-	return HasPushedRoles(profile) && m.Guest != stack.NoGuest
+	return m.Guest != stack.NoGuest && slices.ContainsFunc(roles.Of(profile.Roles), func(r roles.Enabled) bool { return r.IsPushed() && r.InstalledOn(m) })
 }
 
 // servedGroups lists the groups whose addresses the profile's roles need.
@@ -37,10 +38,10 @@ func findDHCPServers(s *spec.Stack) map[string][]string {
 }
 
 // balancedGroups lists the groups to which a machine sends requests as a load balancer.
-// It reports false if the profile has no balancer role, or if the machine was created without that role.
-func balancedGroups(m *record.Machine, profile *spec.Profile) (groups []string, ok bool) {
+// It reports false if the profile has no balancer role, or if the machine does not have that role yet.
+func balancedGroups(m *record.Machine, profile *spec.Profile, applied record.Applied) (groups []string, ok bool) {
 	for _, r := range roles.Of(profile.Roles) {
-		if traits := r.Traits(); traits.Balancer && r.InstalledOn(m) {
+		if traits := r.Traits(); traits.Balancer && r.InstalledOn(m) && !slices.Contains([]string{"", changing}, applied.Inputs[r.InputKey()]) {
 			groups, ok = union(groups, traits.Served...), true
 		}
 	}
@@ -59,10 +60,12 @@ func (p *planner) warnOfRoleUpgrades(m *record.Machine, profile *spec.Profile) {
 	}
 }
 
-// pushedFor returns Pushed for a profile, from a cache.
-func (p *planner) pushedFor(profile *spec.Profile) string {
-	if p.pushed[profile] == "" {
-		p.pushed[profile] = Pushed(p.Secret, p.Texts, p.plan.Record, profile.Roles)
+// pushedFor returns Pushed for a machine, from a cache.
+func (p *planner) pushedFor(m *record.Machine, profile *spec.Profile) string {
+	installed := roles.Installed(profile.Roles, m)
+	key := string(field.JSON(installed))
+	if p.pushed[key] == "" {
+		p.pushed[key] = Pushed(p.Secret, p.Texts, p.plan.Record, installed)
 	}
-	return p.pushed[profile]
+	return p.pushed[key]
 }

@@ -60,6 +60,7 @@ func readyJob(t testing.TB, machines int) pt.Job {
 	}
 	for i, m := range job.Record.Machines {
 		progress := record.Progress{Finished: true, Ready: true, Pushed: pushed[job.Desired.Stack.Machines[i].Profile]}
+		job.Record.Machines[i].BareSeed = false // So its record says what it has.
 		for _, v := range m.Volumes() {
 			survey.Volumes[pt.Pool][v.Name] = true
 		}

@@ -24,6 +24,8 @@ type Task struct {
 	// While it is down, it is removed from the load balancers in Balancers.
 	Rolling   bool     `json:"inTurn,omitempty"`
 	Balancers []string `json:"balancers,omitempty"`
+	// Queues is true if the machine is not in service, but gets commands that must go through its group one machine at a time.
+	Queues bool `json:"queues,omitempty"`
 	// Joins is true if the machine is added to its load balancers only once it is ready.
 	Joins bool `json:"joins,omitempty"`
 
@@ -37,9 +39,14 @@ type Task struct {
 	RemoveOld bool `json:"retire,omitempty"`
 	Build     bool `json:"build,omitempty"`
 	// Guest is the program that configures the guest, such as cloud-init. It decides which seed is built, and what to wait for.
-	Guest  stack.Guest `json:"guest"`
-	Wait   stack.Wait  `json:"wait"`
-	Reboot bool        `json:"reboot,omitempty"`
+	Guest stack.Guest `json:"guest"`
+	Wait  stack.Wait  `json:"wait"`
+	// Provision brings the guest up to date over SSH. Outputs reads the machine's outputs.
+	Provision bool `json:"provision,omitempty"`
+	Outputs   bool `json:"outputs,omitempty"`
+	// Streams is Wanted.Streams. Provisioning fails if it differs later, so that all machines get what the plan showed.
+	Streams string `json:"streams,omitempty"`
+	Reboot  bool   `json:"reboot,omitempty"`
 	// ConfigureNICs configures the interfaces that were added after first boot. SetClock sets the guest's clock.
 	ConfigureNICs bool          `json:"wire,omitempty"`
 	SetClock      bool          `json:"clock,omitempty"`

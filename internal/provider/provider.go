@@ -52,6 +52,8 @@ type Capabilities struct {
 	ConfiguresGuestNetwork bool
 	// ResolvesHostnames says that the DNS server of a stack's own network knows the machines' names.
 	ResolvesHostnames bool
+	// MetadataService says that any process in a guest can fetch the guest's seed over the network.
+	MetadataService bool
 	// MultipartUserData says that cloud-init's user-data must always be a MIME multipart message.
 	MultipartUserData bool
 }

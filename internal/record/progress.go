@@ -1,6 +1,10 @@
 package record
 
-import "net/netip"
+import (
+	"maps"
+	"net/netip"
+	"slices"
+)
 
 // Progress is how far a machine got. It is stored with the machine, and only that machine's steps write it.
 type Progress struct {
@@ -25,4 +29,31 @@ type Progress struct {
 	Ready    bool `json:"ready,omitempty"`
 	// Unready says at which step the machine last failed, and why. It is cleared when the machine becomes ready.
 	Unready string `json:"unready,omitempty" since:"2"`
+	// Applied is nil until Drover has provisioned the machine over SSH.
+	Applied *Applied `json:"applied,omitempty" since:"2"`
+	// Outputs has the fingerprint of each output's value, by name. The values themselves stay in the guest.
+	Outputs map[string]string `json:"outputs,omitempty" since:"2"`
+	// OutputDefinitions is a fingerprint of the files and commands that they were read from.
+	OutputDefinitions string `json:"outputDefinitions,omitempty" since:"2"`
+	// HostKeyReplaced is true once a machine with a BootHostKey has its lasting host key.
+	HostKeyReplaced bool `json:"hostKeyReplaced,omitempty" since:"2"`
+}
+
+// Equal reports whether both would be stored as the same text.
+func (p Progress) Equal(other Progress) bool { return Encode(&p) == Encode(&other) }
+
+// Applied is what provisioning has put into a guest, as fingerprints.
+type Applied struct {
+	// Inputs has a fingerprint of each provisioned key, such as `files`. It takes the place of that key in Machine.Inputs.
+	Inputs map[string]string `json:"inputs,omitempty" since:"2"`
+	// Ran has a fingerprint of each command that has succeeded. Items has one of each file, package, role and other setting.
+	Ran   []string `json:"ran,omitempty" since:"2"`
+	Items []string `json:"items,omitempty" since:"2"`
+}
+
+// Clone returns a copy that shares no memory with a. Its Inputs is never nil.
+func (a Applied) Clone() Applied {
+	inputs := map[string]string{}
+	maps.Copy(inputs, a.Inputs)
+	return Applied{Inputs: inputs, Ran: slices.Clone(a.Ran), Items: slices.Clone(a.Items)}
 }

@@ -167,8 +167,12 @@ type Machine struct {
 	// Image and CDROM are keys of bases.
 	Image string `json:"image,omitempty"`
 	CDROM string `json:"cdrom,omitempty"`
-	// Inputs has a fingerprint of each setting that can change only by replacing the machine, by stack-file key.
+	// Inputs has a fingerprint of each setting that the machine was created with, by stack-file key. See also Progress.Applied.
 	Inputs map[string]string `json:"inputs,omitempty"`
+	// BareSeed is true if the seed has only what Drover needs to log in. Provisioning then sends the files, secrets and commands over SSH.
+	BareSeed bool `json:"bareSeed,omitempty" since:"2"`
+	// BootHostKey is true if the seed has a temporary host key, because every process in the guest can read the seed.
+	BootHostKey bool `json:"bootHostKey,omitempty" since:"2"`
 	// Adopted is nil for a machine that Drover created.
 	Adopted *Adoption `json:"adopted,omitempty"`
 	// Server is set on OpenStack. A machine there has no Seed or Console, and has a Root only if it boots from its own volume.

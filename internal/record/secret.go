@@ -34,10 +34,26 @@ func (s Secret) LoginKey() KeyPair { return s.keyPair("login", "") }
 // HostKey is a machine's SSH host key. It depends on the UUID, so a replacement gets a new key.
 func (s Secret) HostKey(m *Machine) KeyPair { return s.keyPair("host", m.UUID) }
 
+// SeedHostKey is the host key in a machine's seed.
+func (s Secret) SeedHostKey(m *Machine) KeyPair {
+	if m.BootHostKey {
+		return s.keyPair("boot host", m.UUID)
+	}
+	return s.HostKey(m)
+}
+
+// Generate returns the value of {generate: NAME}: 128 bits, as 32 hexadecimal digits.
+func (s Secret) Generate(name string) string {
+	return hex.EncodeToString(seal.Key(s).Derive("generate", name)[:16])
+}
+
 // Fingerprint returns a keyed hash of text. Without the secret, nobody can use it to guess the text.
 func (s Secret) Fingerprint(text string) string {
 	return hex.EncodeToString(seal.Key(s).Derive("fingerprint", text)[:8])
 }
+
+// OutputFingerprint returns the fingerprint of an output's value.
+func (s Secret) OutputFingerprint(value string) string { return s.Fingerprint("output " + value) }
 
 func (s Secret) keyPair(purpose, of string) KeyPair {
 	return KeyPair{ed25519.NewKeyFromSeed(seal.Key(s).Derive(purpose, of))}

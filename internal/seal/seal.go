@@ -64,6 +64,8 @@ const (
 	Content Class = "content"
 	// Code is the user's own commands and configuration, which `render` shows.
 	Code Class = "code"
+	// Local is the absolute path of a file or a folder. It stands for that file's content, which a run reads while it sends it.
+	Local Class = "local"
 )
 
 // Ref names a text in a Box. The empty Ref stands for the empty text.

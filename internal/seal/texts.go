@@ -22,7 +22,7 @@ func (t Texts) Masked() Texts {
 	redact, masked := t.Redactor(), Texts{}
 	for ref, text := range t {
 		masked[ref] = Mask
-		if ref.Class() == Code {
+		if ref.Class() == Code || ref.Class() == Local {
 			masked[ref] = redact.Replace(text)
 		}
 	}
@@ -33,7 +33,7 @@ func (t Texts) Masked() Texts {
 func (t Texts) Redactor() *strings.Replacer {
 	var hidden []string
 	for ref, text := range t {
-		if ref.Class() == Code {
+		if ref.Class() == Code || ref.Class() == Local {
 			continue
 		}
 		for piece := range strings.Lines(text) {

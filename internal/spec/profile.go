@@ -1,7 +1,10 @@
 package spec
 
 import (
+	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/drover-vm/drover/internal/seal"
@@ -20,6 +23,8 @@ type Profile struct {
 	// XML is the user's addition to libvirt's domain XML.
 	XML      seal.Ref       `json:"xml,omitempty" cost:"first-boot" key:"xml"`
 	OnChange stack.OnChange `json:"onChange" cost:"none"`
+	// Deferred lists the profile's secrets that are known only during a run. See DeferredRef.
+	Deferred []seal.Ref `json:"deferred,omitempty" cost:"none"`
 	// Server is set on OpenStack.
 	Server *Server `json:"server,omitempty"`
 }
@@ -62,24 +67,27 @@ type Disk struct {
 	Bus  stack.Bus `json:"bus" cost:"first-boot" key:"disks.{Name}"`
 }
 
-// FirstBoot is the settings that cloud-init or Ignition applies when the guest first boots.
+// FirstBoot is the settings of the guest. Its seed or provisioning applies them when it first boots.
 type FirstBoot struct {
 	Guest          stack.Guest      `json:"guest" cost:"first-boot" key:"guest"`
 	Addressing     stack.Addressing `json:"addressing" cost:"first-boot" key:"addressing"`
 	User           string           `json:"user,omitempty" cost:"first-boot" key:"user"`
-	Password       seal.Ref         `json:"password,omitempty" cost:"first-boot" key:"password"`
-	SSHPassword    bool             `json:"sshPassword,omitempty" cost:"first-boot" key:"ssh_password"`
-	AuthorizedKeys []string         `json:"authorizedKeys,omitempty" cost:"first-boot" key:"authorized_keys"`
+	Password       seal.Ref         `json:"password,omitempty" cost:"provision" key:"password"`
+	SSHPassword    bool             `json:"sshPassword,omitempty" cost:"provision" key:"ssh_password"`
+	AuthorizedKeys []string         `json:"authorizedKeys,omitempty" cost:"provision" key:"authorized_keys"`
 	// OwnKeys also authorises Stack.OwnKeys. It is not fingerprinted, because those keys differ between users.
 	OwnKeys       bool                `json:"ownKeys,omitempty" cost:"none"`
-	Packages      []string            `json:"packages,omitempty" cost:"first-boot" key:"packages"`
+	Packages      []string            `json:"packages,omitempty" cost:"provision" key:"packages"`
+	LocalPackages []seal.Ref          `json:"localPackages,omitempty" cost:"provision" key:"local packages"`
 	CloudInit     []seal.Ref          `json:"cloudInit,omitempty" cost:"first-boot" key:"cloud_init"`
 	NetworkConfig seal.Ref            `json:"networkConfig,omitempty" cost:"first-boot" key:"network_config"`
 	Ignition      seal.Ref            `json:"ignition,omitempty" cost:"first-boot" key:"ignition"`
-	Env           map[string]seal.Ref `json:"env,omitempty" cost:"first-boot" key:"env"`
+	Env           map[string]seal.Ref `json:"env,omitempty" cost:"provision" key:"env"`
 	// Files are sorted by path.
-	Files []File     `json:"files,omitempty" cost:"first-boot" key:"files"`
-	Run   []seal.Ref `json:"run,omitempty" cost:"first-boot" key:"run"`
+	Files []File     `json:"files,omitempty" cost:"provision" key:"files"`
+	Run   []seal.Ref `json:"run,omitempty" cost:"provision" key:"run"`
+	// RunOrigins says where each entry of Run is written, such as "stack.yaml:14". It is not in format 1.
+	RunOrigins []string `json:"runOrigins,omitempty" cost:"none"`
 	// ExactCloudInit holds the text for the guest where it differs from the entry of CloudInit. See stack.Document.
 	ExactCloudInit []ExactText `json:"exactCloudInit,omitempty" cost:"none"`
 }
@@ -102,12 +110,49 @@ func (f FirstBoot) UserData(texts seal.Texts) []string {
 	return entries
 }
 
-// File is a file that first boot writes. Its content may be binary.
+// CommandName names an entry of Run for the user, such as "run[2] (stack.yaml:14)".
+func (f FirstBoot) CommandName(index int) string {
+	if index < len(f.RunOrigins) {
+		return fmt.Sprintf("run[%d] (%s)", index, f.RunOrigins[index])
+	}
+	return fmt.Sprintf("run[%d]", index)
+}
+
+// FilesInside returns the paths of the entries of Files that are inside a folder.
+func (f FirstBoot) FilesInside(folder File) (paths []string) {
+	for _, other := range f.Files {
+		if strings.HasPrefix(other.Path, folder.Path+"/") {
+			paths = append(paths, other.Path)
+		}
+	}
+	return paths
+}
+
+// Streamed lists the local files and folders that a run reads while it sends them.
+func (f FirstBoot) Streamed() []seal.Ref {
+	refs := slices.Concat(f.LocalPackages, f.Run)
+	for _, file := range f.Files {
+		refs = append(refs, file.Content)
+	}
+	return slices.DeleteFunc(refs, func(ref seal.Ref) bool { return ref.Class() != seal.Local })
+}
+
+// File is a file or a folder in the guest. Its content may be binary.
 type File struct {
 	Path    string   `json:"path"`
 	Content seal.Ref `json:"content,omitempty"`
 	Mode    uint32   `json:"mode"`
 	Owner   string   `json:"owner,omitempty"`
+	// Executable adds the execute bits to Mode. It is not in the fingerprint of the key `files`, which format 1 defines.
+	Executable bool `json:"executable,omitempty"`
+}
+
+// Permissions returns the mode that a single file gets.
+func (f File) Permissions() uint32 {
+	if f.Executable {
+		return f.Mode | 0o111
+	}
+	return f.Mode
 }
 
 // Readiness says when a machine may start, and when it counts as ready.

@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"net/netip"
+	"slices"
 	"strconv"
 	"time"
 
@@ -98,6 +99,8 @@ type Machine struct {
 	NICs []NIC `json:"nics"`
 	// Vars is a JSON object of Ansible variables.
 	Vars seal.Ref `json:"vars,omitempty" cost:"none"`
+	// Outputs are sorted by name. Only one machine of a group has each name.
+	Outputs []Output `json:"outputs,omitempty" cost:"none"`
 }
 
 // ID returns the machine's identity.
@@ -150,6 +153,10 @@ func Locate(s *stack.Stack) *Stack {
 func (s *Stack) Digest() string {
 	shared := *s
 	shared.OwnKeys, shared.Inventory.Path, shared.Target.JumpKey = nil, "", ""
+	shared.Profiles = slices.Clone(s.Profiles)
+	for i := range shared.Profiles {
+		shared.Profiles[i].FirstBoot.RunOrigins = nil // A new comment in the stack file changes them.
+	}
 	shared.Sealed = seal.Box{} // Each Ref is already derived from its text.
 	sum := sha256.Sum256(field.JSON(shared))
 	return hex.EncodeToString(sum[:12])

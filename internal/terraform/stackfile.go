@@ -72,6 +72,7 @@ type machineKeys struct {
 	Timeout        string             `yaml:"timeout,omitempty"`
 	Reboot         bool               `yaml:"reboot,omitempty"`
 	After          []string           `yaml:"after,omitempty"`
+	OnChange       stack.OnChange     `yaml:"on_change,omitempty"`
 	Roles          roleKeys           `yaml:"roles,omitempty"`
 	Machines       named[machineKeys] `yaml:"machines,omitempty"`
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/drover-vm/drover/stack"
 )
 
 type serverKeys struct {
@@ -83,6 +85,7 @@ func vault(c *converter) *stackFile {
 		Flavor: vars.at("flavor_id").required(""), Keypair: vars.at("keypair_name").required(""),
 		Port: idOf(vars.at("network_port")), ServerGroup: idOf(vars.at("server_group")),
 	}}
+	keys.OnChange = stack.Keep // the original has ignore_changes for its user-data
 	source := vars.at("image_source")
 	if keys.OpenStack.BootVolume = source.at("volume_id").text(""); keys.OpenStack.BootVolume == "" {
 		keys.Image.Existing = source.at("image_id").required("")

@@ -18,6 +18,7 @@ apply_sshd_file() {
   # The file is replaced, not edited, because it may be a link into a read-only /usr.
   config=/etc/ssh/sshd_config
   cp -p $config $config.new
+  sed '/^# Written by Drover, for ssh_password/,/^Match all$/d' $config >$config.new
   # "Match all" ends the block, so lines that are added later apply to everyone.
   { echo && cat "$1" && echo 'Match all'; } >>$config.new
   mv $config.new $config
@@ -25,6 +26,18 @@ apply_sshd_file() {
     echo "sshd does not apply these settings to $2. Look for an earlier Match block in $config." >&2
     return 1
   fi
-  pid_file=$(sshd_settings "$2" | sed -n 's/^pidfile //Ip')
+  reload_sshd "$2"
+}
+
+# use_host_key FILE makes sshd present a host key that has been replaced.
+use_host_key() {
+  ! command -v restorecon >/dev/null || restorecon "$1" "$1.pub"
+  mkdir -p /var/run/sshd
+  reload_sshd root
+}
+
+# reload_sshd USER makes sshd read its files again. An sshd that is started for each connection has no pid file, and needs no reload.
+reload_sshd() {
+  pid_file=$(sshd_settings "$1" | sed -n 's/^pidfile //Ip')
   [ ! -s "$pid_file" ] || kill -HUP "$(cat "$pid_file")"
 }

@@ -24,7 +24,7 @@ type Release struct {
 func (c *Compiler) Release(in stack.Release) Release {
 	out := field.Copy[Release](in)
 	out.Preinstalled, out.Version = !in.Install, strings.TrimPrefix(in.Version, "v")
-	out.Mirror = c.Content(strings.TrimRight(in.Mirror.Reveal(), "/"))
+	out.Mirror = c.secret(in.Mirror, seal.Content, strings.TrimRight(in.Mirror.Reveal(), "/"))
 	return out
 }
 

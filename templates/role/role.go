@@ -17,9 +17,9 @@ import (
 )
 
 // Config is a role's stored configuration, as a pointer to a struct. Its JSON is part of a run's request, so it holds secrets only as seal.Ref.
-// Each field has a `cost` tag, which package field explains: "first-boot", or "live" if Service applies it.
+// Each field has a `cost` tag, which package field explains: "first-boot" if Setup applies it, or "live" if Service applies it.
 type Config interface {
-	// Setup returns what first boot does for the role.
+	// Setup returns what installs the role. It must be safe to run again, since `up` does that when the role changes.
 	Setup(m Machine) (Setup, error)
 	Traits() Traits
 }
@@ -49,6 +49,8 @@ type Traits struct {
 	// NameServer is true if the role answers DNS queries. The machine itself then uses Machine.Upstream(Forward).
 	NameServer bool
 	Forward    []netip.Addr
+	// RestartedByUser is true if a restart needs the user's help. Provisioning then does not restart the service for a new version.
+	RestartedByUser bool
 	// UpgradeWarning says what the first push changes on a machine that was recorded in format 1. It may be empty.
 	UpgradeWarning string
 }

@@ -22,7 +22,7 @@ var (
 // UnitFolder is where the guest's systemd units are written.
 const UnitFolder = "/etc/systemd/system/"
 
-// Setup is what first boot does for a role. It is only data, so the caller chooses how and when to run it.
+// Setup is what installs a role. It is only data, so the caller chooses how and when to run it.
 type Setup struct {
 	// Files are written before any step runs.
 	Files []File

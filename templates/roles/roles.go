@@ -21,7 +21,7 @@ type Enabled struct {
 // InputKey is the key of the role's fingerprint in record.Machine.Inputs.
 func (e Enabled) InputKey() string { return "roles." + e.Name }
 
-// InstalledOn reports whether a machine was created with the role. If the role was added later, the guest lacks its program.
+// InstalledOn reports whether a machine was created with the role, or provisioning adds it. Otherwise the guest lacks its program.
 func (e Enabled) InstalledOn(m *record.Machine) bool { return m.Inputs[e.InputKey()] != "" }
 
 // IsPushed reports whether `up` keeps the role up to date on a running machine.
@@ -99,5 +99,12 @@ func DHCPGroups(stored spec.Roles) []string {
 func Balancers(stored spec.Roles) spec.Roles {
 	return slices.DeleteFunc(slices.Clone(stored), func(r spec.Role) bool {
 		return !slices.ContainsFunc(Of(spec.Roles{r}), func(e Enabled) bool { return e.Traits().Balancer })
+	})
+}
+
+// Installed returns only the roles that a machine has.
+func Installed(stored spec.Roles, m *record.Machine) spec.Roles {
+	return slices.DeleteFunc(slices.Clone(stored), func(r spec.Role) bool {
+		return !slices.ContainsFunc(Table, func(d *role.Definition) bool { return d.StoredKey == r.Key && Enabled{Definition: d}.InstalledOn(m) })
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates"
 )
 
 // Runner calls a provider in the same way as the workflows, but without an engine and without waiting for guests.
@@ -138,7 +139,7 @@ func (s Runner) Up(source *stack.Stack) Job {
 	s.T.Helper()
 	job := s.Prepare(source)
 	for i, task := range job.Tasks {
-		if !task.Build {
+		if !task.Build && !task.Provision {
 			continue
 		}
 		m := job.Machine(i)
@@ -152,6 +153,9 @@ func (s Runner) Up(source *stack.Stack) Job {
 			Provisioned: true, Finished: true, Ready: true,
 			Pushed: plan.Pushed(job.Actual.Secret, job.Desired.Texts, job.Record, m.Profile.Roles),
 		}
+		if progress.Applied = job.Actual.Survey.Machines[m.UUID].Progress.Applied; task.Provision {
+			progress.Applied = job.provisioned(m)
+		}
 		s.Twice(func(ctx context.Context) error { return s.Mark(ctx, m.Machine, progress) })
 	}
 	if s.Observe(job.Record).RecordIDs(job.Record) {
@@ -163,6 +167,20 @@ func (s Runner) Up(source *stack.Stack) Job {
 		}
 	}
 	return job
+}
+
+// provisioned returns what a machine's progress says once provisioning has finished.
+func (j Job) provisioned(m provider.Machine) *record.Applied {
+	sources := plan.Sources{Secret: j.Actual.Secret, Texts: j.Desired.Texts, Outputs: plan.OutputFingerprints(j.Record, j.Actual.Survey)}
+	wanted := plan.Want(sources, m.Profile)
+	applied := wanted.Begin(wanted.Applied(m.Machine, j.Actual.Survey.Machines[m.UUID].Progress))
+	for _, item := range wanted.Pending(applied) {
+		if item.Key == templates.RunKey {
+			applied = wanted.BeforeCommand(applied)
+		}
+		item.AddTo(&applied)
+	}
+	return new(wanted.Finish(applied))
 }
 
 // Down removes a stack, and returns the changes that it made.

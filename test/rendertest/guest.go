@@ -34,7 +34,7 @@ func NewGuest(t testing.TB, programs ...string) *Guest {
 	g.Paths = strings.NewReplacer(pairs...)
 	Write(t, g.Root+"/calls", "")
 	check.NoError(t, os.Mkdir(g.Root+"/bin", 0o755))
-	for _, tool := range []string{"cat", "chmod", "grep", "install", "mkdir", "mv", "printenv", "sha256sum"} {
+	for _, tool := range []string{"cat", "chmod", "cut", "grep", "install", "mkdir", "mv", "printenv", "sha256sum"} {
 		path, err := exec.LookPath(tool)
 		check.NoError(t, err)
 		check.NoError(t, os.Symlink(path, g.Root+"/bin/"+tool))
@@ -48,6 +48,7 @@ func NewGuest(t testing.TB, programs ...string) *Guest {
 // Fake adds a program that records its arguments, and then runs some shell commands.
 func (g *Guest) Fake(program, then string) {
 	note := "printf '%s\\0' " + program + ` "$@" END >>` + shell.Quote(g.Root+"/calls")
+	_ = os.Remove(g.Root + "/bin/" + program) // It may be a link to the real program.
 	// Another process writes the file. If this process forked while it had the file open, running the file would fail.
 	cmd := exec.Command("install", "/dev/stdin", g.Root+"/bin/"+program)
 	cmd.Stdin = strings.NewReader("#!/bin/sh\n" + note + "\n" + g.Paths.Replace(then) + "\n")
@@ -70,6 +71,22 @@ func (g *Guest) Boot(m templates.Machine) string {
 		}
 	}
 	return strings.ReplaceAll(console.String(), g.Root, "")
+}
+
+// RunStep runs the job of one step of provisioning, which must succeed.
+func (g *Guest) RunStep(m templates.Machine, todo templates.Todo, step templates.Step) {
+	g.t.Helper()
+	job, _, err := templates.JobOf(m, todo, step)
+	check.NoError(g.t, err)
+	dir := g.Root + templates.StateFolder + "/steps/" + job.ID
+	for _, f := range job.Files {
+		Write(g.t, filepath.Join(dir, f.Path), f.Content)
+	}
+	cmd := exec.Command("/bin/sh", Write(g.t, dir+"/script", g.Paths.Replace(job.Script)))
+	cmd.Env = []string{"PATH=" + g.Root + "/bin"}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		g.t.Fatalf("%s: %v\n%s", step.Name, err, out)
+	}
 }
 
 // Read returns a guest's file, or "" if there is none.

@@ -60,13 +60,24 @@ func LoadBox(t testing.TB, keys string, beside ...string) *stack.Stack {
 // Settings returns the first machine's settings. A test can change them without going through the loader's checks.
 func Settings(s *stack.Stack) *stack.Settings { return &s.Groups[0].Machines[0].Settings }
 
-// Machines plans a stack, and returns what each of its machines is rendered from.
+// Machines is like Planned, but each machine gets everything in its seed, as if Drover never logged in to it.
 func Machines(t testing.TB, s *stack.Stack) []templates.Machine {
+	t.Helper()
+	all := Planned(t, s)
+	for _, m := range all {
+		m.Self.BareSeed = false
+	}
+	return all
+}
+
+// Planned plans a stack, and returns what each of its machines is rendered from.
+func Planned(t testing.TB, s *stack.Stack) []templates.Machine {
 	t.Helper()
 	key := seal.NewKey()
 	compiled := compile.Stack(s, key)
 	texts, err := compiled.Sealed.Open(key)
 	check.NoError(t, err)
+	texts = compiled.WithPlaceholders(texts)
 	empty := registry.For(compiled.Target).EmptySurvey(compiled)
 	rec, err := plan.Offline(plan.Desired{Stack: compiled, Texts: texts}, empty)
 	check.NoError(t, err)

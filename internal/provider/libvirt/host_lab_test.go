@@ -148,7 +148,7 @@ func TestVolumesAreCreatedConcurrentlyWithSurveys(t *testing.T) {
 func TestTheRecordOfTheLargestStackFits(t *testing.T) {
 	l := openLab(t)
 	source := pt.Stack(strings.Repeat("s", 25), pt.Many(strings.Repeat("g", 25), 2000, func(s *stack.Settings) {
-		s.Password, s.Packages, s.Run, s.AuthorizedKeys = stack.NewSecret("p"), []string{"a"}, []string{"b"}, []string{"c"}
+		s.Password, s.Packages, s.Run, s.AuthorizedKeys = stack.NewSecret("p"), []string{"a"}, []stack.Command{{Text: "b"}}, []string{"c"}
 		s.CloudInit, s.Env = []stack.Document{{Text: "d"}}, map[string]stack.Secret{"E": stack.NewSecret("e")}
 		s.Roles, s.Disks = stack.Roles{SUSE: &stack.SUSE{}, Chrony: &stack.Chrony{}}, map[string]stack.Disk{}
 		for i := range 8 {

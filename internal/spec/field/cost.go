@@ -4,7 +4,7 @@
 // A struct whose fields have different costs has no tag, and each of its fields has one:
 //
 //	CPUs     int      `json:"cpus" cost:"restart"`
-//	Packages []string `json:"packages,omitempty" cost:"first-boot" key:"packages"`
+//	Packages []string `json:"packages,omitempty" cost:"provision" key:"packages"`
 //
 // A new field must not change the fingerprints of existing machines. So it is tagged omitzero, and it is zero while its key
 // has the default. If the default is not the zero value, make the field a pointer: Copy leaves it nil at the default.
@@ -28,6 +28,8 @@ const (
 	Restart Cost = "restart"
 	// FirstBoot means that only a new machine can take the change. The field is fingerprinted, and the machine becomes stale.
 	FirstBoot Cost = "first-boot"
+	// Provision means that `up` applies the change in the guest, over SSH. The field is fingerprinted, as for FirstBoot.
+	Provision Cost = "provision"
 	// Replace means that `up` replaces the machine, whatever `on_change` says. The planner compares the field with the record.
 	Replace Cost = "replace"
 )
@@ -39,7 +41,7 @@ func CostOf(f reflect.StructField) Cost {
 	return Cost(strings.TrimSuffix(f.Tag.Get("cost"), inlineOption))
 }
 
-// Inputs returns the JSON of each first-boot field that is set in a struct, by its `key` tag. That is the stack-file key that plans show.
+// Inputs returns the JSON of each fingerprinted field that is set in a struct, by its `key` tag. That is the stack-file key that plans show.
 //
 // Fields may share a key if at most one of them is set. In a key, {Name} stands for the field Name of the same struct,
 // as in "disks.{Name}". A field with the key "-" has no fingerprint of its own.
@@ -47,6 +49,16 @@ func Inputs[T any](value T) map[string][]byte {
 	inputs := map[string][]byte{}
 	addInputs(inputs, reflect.ValueOf(value))
 	return inputs
+}
+
+// ProvisionedKeys returns the `key` tag of each field of a struct that has the cost Provision.
+func ProvisionedKeys[T any]() (keys []string) {
+	for f := range reflect.TypeFor[T]().Fields() {
+		if CostOf(f) == Provision {
+			keys = append(keys, f.Tag.Get("key"))
+		}
+	}
+	return keys
 }
 
 func addInputs(inputs map[string][]byte, v reflect.Value) {
@@ -60,7 +72,7 @@ func addInputs(inputs map[string][]byte, v reflect.Value) {
 			switch cost, key := CostOf(f), f.Tag.Get("key"); {
 			case cost == "":
 				addInputs(inputs, value)
-			case cost == FirstBoot && key != "-" && isSet(value):
+			case (cost == FirstBoot || cost == Provision) && key != "-" && isSet(value):
 				key = strings.Replace(key, "{Name}", v.FieldByName("Name").String(), 1)
 				inputs[key] = JSON(value.Interface())
 			}

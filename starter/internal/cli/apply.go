@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,31 +19,37 @@ import (
 type applyFlags struct {
 	source  *stack.Options
 	asJSON  *bool
-	verbose bool
-	allow   string
+	allow   []string
 	options ops.Options
 }
 
 func addApplyFlags(cmd *cobra.Command) *applyFlags {
 	f := &applyFlags{source: addStackFlags(cmd), asJSON: addJSONFlag(cmd)}
 	cmd.Flags().BoolVar(&f.options.Detach, "detach", false, "return as soon as the run has made its plan, and leave it running")
-	cmd.Flags().BoolVar(&f.verbose, "verbose", false, "also print how long the run and its longest steps took")
+	cmd.Flags().BoolVar(&f.options.ShowOutput, "verbose", false, "also print what the guests' commands print, and how long the longest steps took")
 	return f
 }
 
 // addChangeFlags adds the flags of a command that may restart or replace machines.
 func (f *applyFlags) addChangeFlags(cmd *cobra.Command) {
 	addShutdownFlags(cmd, &f.options.Options, plan.DefaultGrace)
-	cmd.Flags().StringVar(&f.allow, "allow", "", "with the value `restart`, agree to restarts but not to data loss")
-	cmd.Flags().BoolVarP(&f.options.AllowAll, "yes", "y", false, "agree to restarts, to data loss, and to changing someone else's stack")
+	cmd.Flags().StringSliceVar(&f.allow, "allow", nil, "agree to `WHAT`: restart, run (commands on machines in service), or restart,run")
+	cmd.Flags().BoolVarP(&f.options.AllowAll, "yes", "y", false, "agree to restarts, to commands, to data loss, and to changing someone else's stack")
 	addAutoApprove(cmd, &f.options.AllowAll)
-	cmd.Flags().IntVar(&f.options.MaxUnavailable, "max-unavailable", ops.DefaultMaxUnavailable, "restart or replace at most `N` machines of a group at a time")
+	cmd.Flags().IntVar(&f.options.MaxUnavailable, "max-unavailable", ops.DefaultMaxUnavailable, "restart, replace or run commands on at most `N` machines of a group at a time")
 }
 
 // parseChangeFlags checks the values of the flags that addChangeFlags added.
 func (f *applyFlags) parseChangeFlags() error {
-	if f.options.AllowRestart = f.allow == "restart"; !f.options.AllowRestart && f.allow != "" {
-		return fault.Permanent("--allow takes restart, not %q", f.allow).Try("use --yes to also agree to data loss")
+	for _, word := range f.allow {
+		switch strings.TrimSpace(word) {
+		case "restart":
+			f.options.AllowRestart = true
+		case "run":
+			f.options.AllowRun = true
+		default:
+			return fault.Permanent("--allow takes restart, run or restart,run, not %q", word).Try("use --yes to also agree to data loss")
+		}
 	}
 	if f.options.MaxUnavailable < 1 {
 		return fault.Permanent("--max-unavailable must be 1 or more")
@@ -83,7 +90,7 @@ func (a *app) apply(ctx context.Context, f *applyFlags, operation func(context.C
 	}
 	display.Table(a.Out, rows)
 	fmt.Fprintln(a.Out)
-	if f.verbose {
+	if f.options.ShowOutput {
 		fmt.Fprintln(a.Out, result.Time)
 	}
 	fmt.Fprintf(a.Out, "Stack %s is ready. Its inventory is %s\n", result.Stack, result.Inventory)

@@ -30,8 +30,8 @@ func (a *app) interactive(options ops.Options) ops.Options {
 // ask asks the user for consent, and returns nil for yes. With no terminal, the answer is no.
 func (a *app) ask(ctx context.Context, question ops.Question) error {
 	effect, flag := question.Effect, "--yes"
-	if question.OnlyRestarts {
-		flag = "--allow restart"
+	if question.Allow != "" {
+		flag = "--allow " + question.Allow
 	}
 	if !term.IsTerminal(int(a.In.Fd())) {
 		return fault.Permanent("%s, and there is no terminal to ask on; nothing was changed", effect).Try("add %s to agree", flag)

@@ -26,7 +26,7 @@ func TestCommandsWriteToTheStreamsThatTheyAreGiven(t *testing.T) {
 		{"validate", 0, "is valid: 1 machine in 1 group.", ""},
 		{"render", 0, "/user-data <==", ""},
 		{"up --help", 0, "--verbose", ""},
-		{"up --allow all -json", 1, `"cause": "--allow takes restart, not \"all\""`, "--allow takes restart"},
+		{"up --allow all -json", 1, `"cause": "--allow takes restart, run or restart,run, not \"all\""`, "--allow takes restart"},
 		{"replace box --max-unavailable 0", 1, "", "--max-unavailable must be 1 or more"},
 	} {
 		var out, err strings.Builder
@@ -39,7 +39,7 @@ func TestCommandsWriteToTheStreamsThatTheyAreGiven(t *testing.T) {
 }
 
 func TestAQuestionNeedsAYesOnATerminal(t *testing.T) {
-	question := ops.Question{Effect: "this restarts 1 machine", OnlyRestarts: true}
+	question := ops.Question{Effect: "this restarts 1 machine", Allow: "restart"}
 	var prompt strings.Builder
 	a := &app{Streams: Streams{Err: &prompt}}
 	check.Permanent(t, a.ask(t.Context(), question), "add --allow restart to agree")

@@ -14,7 +14,7 @@ func (a *app) downCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "down",
 		Short: "Remove the stack and everything that it owns",
-		Long: "Remove the stack's machines, disks, networks and inventory, and check that they are gone.\n" +
+		Long: "Remove the stack's machines, disks, networks, inventory and saved outputs, and check that they are gone.\n" +
 			"It shows the plan and asks before it destroys data. With --name, it needs no stack file.",
 		Example: "  drover down\n  drover down --name shop --yes",
 		Args:    cobra.NoArgs,
@@ -27,6 +27,9 @@ func (a *app) downCommand() *cobra.Command {
 		s, err := stack.Locate(*source)
 		if err != nil {
 			return err
+		}
+		if whole, err := stack.Load(*source); err == nil { // It also names the saved outputs.
+			s = whole
 		}
 		outcome, err := ops.Down(cmd.Context(), s, a.interactive(options))
 		if err != nil {

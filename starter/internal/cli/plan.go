@@ -12,12 +12,12 @@ func (a *app) planCommand() *cobra.Command {
 		Use:   "plan",
 		Short: "Show what `up` would change",
 		Long: "Compare the stack file with the hypervisor, and show what `drover up` would change. Nothing is changed.\n" +
-			"The COST column says whether a change is applied live, needs a restart, or loses data.",
+			"The COST column says whether a change is applied live, runs commands, needs a restart, or loses data.",
 		Example: "  drover plan\n  drover plan --set groups.web.count=5\n  drover plan --replace web",
 		Args:    cobra.NoArgs,
 	}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
-	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with status 2 if there are changes")
+	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with status 2 if there are changes, or stale machines without on_change: keep")
 	replace := cmd.Flags().StringArray("replace", nil, "show what replacing this `MACHINE` or group would change")
 	_ = cmd.RegisterFlagCompletionFunc("replace", completeMachinesAndGroups(source)) // it fails only for an unknown flag
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -36,7 +36,7 @@ func (a *app) planCommand() *cobra.Command {
 			display.Plan(a.Out, a.aimPlan(p))
 			display.Warn(a.Err, a.aimAll(ops.Warnings(p))...)
 		}
-		if err == nil && *detailed && len(p.Changes) > 0 {
+		if err == nil && *detailed && !p.Matches() {
 			return exitStatus(2)
 		}
 		return err

@@ -42,6 +42,8 @@ func printer(w io.Writer, newRows func() rows) func(ops.Event) {
 			Plan(text, event.Plan)
 		case ops.Notice:
 			fmt.Fprintln(text, event.Text)
+		case ops.Printed:
+			fmt.Fprintf(text, "%s %s | %s\n", event.Step.Name, event.Step.Step, event.Text)
 		case ops.Warning:
 			Warn(text, event.Text)
 		case ops.CancelFailed:

@@ -17,8 +17,12 @@ func Plan(w io.Writer, p *plan.Plan) {
 	if p.OwnedBy != "" {
 		fmt.Fprintf(w, "This stack belongs to %s, and you are %s. For a stack of your own, choose another name. To share it in a team, set the same DROVER_OWNER.\n", p.OwnedBy, ops.Owner())
 	}
-	if len(p.Changes) == 0 {
+	if p.Matches() {
 		fmt.Fprintln(w, "No changes.")
+		return
+	}
+	if len(p.Changes) == 0 {
+		fmt.Fprintln(w, "Nothing to apply, but stale machines differ from the stack file.")
 		return
 	}
 	rows := [][]string{{"ACTION", "KIND", "NAME", "COST", "DETAILS"}}
@@ -28,14 +32,16 @@ func Plan(w io.Writer, p *plan.Plan) {
 	Table(w, rows)
 }
 
-// cost says what a change costs the user. "live" means that something is updated while it keeps running, so only an update can be live.
+// cost says what a change costs the user. "live" means that something is updated while it keeps running, so a new object is not live.
 func cost(c plan.Change) string {
 	switch {
 	case c.Cost == plan.NeedsRestart:
 		return "needs a restart"
 	case c.Cost == plan.LosesData:
 		return "loses data"
-	case c.Action == plan.Update:
+	case c.Cost == plan.RunsCommands:
+		return "runs commands"
+	case c.Action == plan.Update || c.Action == plan.Provision:
 		return "live"
 	}
 	return "-"

@@ -13,22 +13,22 @@ import (
 type Question struct {
 	// Effect says what the user would agree to, such as "on qemu:///system, this restarts 2 machines".
 	Effect string
-	// OnlyRestarts is true if Options.AllowRestart would have been enough.
-	OnlyRestarts bool
+	// Allow is the value of --allow that would have been enough, such as "restart,run". It is empty if only --yes is enough.
+	Allow string
 	// Plan is nil for Cancel and Unlock, which have no plan.
 	Plan *plan.Plan
 }
 
 // consent returns the consent that the plan needs. If the options do not already give all of it, it asks the user first.
 func (o *operation) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, error) {
-	effects, onlyRestarts := o.options.effects(p)
+	effects, allow := o.options.effects(p)
 	if len(effects) == 0 {
 		return p.Consents(), nil
 	}
 	o.emit(Event{Kind: Planned, Plan: p})
 	o.planShown = true
 	effect := fmt.Sprintf("on %s, this %s", place(o.stack.Target, p), strings.Join(effects, " and "))
-	return p.Consents(), o.options.Ask(ctx, Question{Effect: effect, OnlyRestarts: onlyRestarts, Plan: p})
+	return p.Consents(), o.options.Ask(ctx, Question{Effect: effect, Allow: allow, Plan: p})
 }
 
 // place tells the user where a plan applies.
@@ -39,12 +39,12 @@ func place(target spec.Target, p *plan.Plan) string {
 	return hypervisor(target)
 }
 
-// effects describes what the plan does that the options do not allow, and reports whether that is only restarts.
-func (options Options) effects(p *plan.Plan) (effects []string, onlyRestarts bool) {
+// effects describes what the plan does that the options do not allow. allow is the value for Question.Allow.
+func (options Options) effects(p *plan.Plan) (effects []string, allow string) {
 	if options.AllowAll {
-		return nil, false
+		return nil, ""
 	}
-	var restarts, losses, blanks, snapshots, volumes int
+	var restarts, runs, losses, blanks, snapshots, volumes int
 	for _, c := range p.Unconsented(nil) {
 		switch {
 		case c.Action == plan.Abandon:
@@ -57,7 +57,9 @@ func (options Options) effects(p *plan.Plan) (effects []string, onlyRestarts boo
 			blanks += len(c.Lost)
 		case c.Cost == plan.LosesData:
 			losses++
-		case !options.AllowRestart:
+		case c.Cost == plan.RunsCommands:
+			runs++
+		default:
 			restarts++
 		}
 	}
@@ -73,7 +75,20 @@ func (options Options) effects(p *plan.Plan) (effects []string, onlyRestarts boo
 	if p.OwnedBy != "" {
 		effects = append(effects, "acts on a stack that belongs to "+p.OwnedBy)
 	}
-	onlyRestarts = len(effects) == 0
-	note(restarts, "restarts %s", "machine")
-	return effects, onlyRestarts
+	switch {
+	case len(effects) > 0:
+	case restarts > 0 && runs > 0:
+		allow = "restart,run"
+	case restarts > 0:
+		allow = "restart"
+	default:
+		allow = "run"
+	}
+	if !options.AllowRestart {
+		note(restarts, "restarts %s", "machine")
+	}
+	if !options.AllowRun {
+		note(runs, "runs commands on %s in service", "machine")
+	}
+	return effects, allow
 }

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/drover-vm/drover/internal/live"
@@ -19,14 +20,16 @@ type Outcome struct {
 	Place string `json:"-"`
 }
 
-// Down removes everything that a stack owns, and its inventory.
+// Down removes everything that a stack owns, its inventory and its saved outputs.
 func Down(ctx context.Context, s *stack.Stack, options Options) (*Outcome, error) {
 	o := newOperation(workflows.DownName, "down", options)
+	var saved []string
 	outcome, err := o.runLocated(ctx, s, func(ctx context.Context) (*plan.Plan, error) {
 		actual, err := observe(ctx, o.stack)
 		if err != nil {
 			return nil, err
 		}
+		saved = live.FilesWithOutputs(s, actual)
 		return plan.Down(options.Options, actual)
 	})
 	if err != nil {
@@ -38,7 +41,7 @@ func Down(ctx context.Context, s *stack.Stack, options Options) (*Outcome, error
 			gone = append(gone, c.Name)
 		}
 	}
-	return outcome, live.RemoveInventory(s.Inventory.Path, o.home.StackDir(stackID(s.Name, o.stack.Target)), gone)
+	return outcome, cmp.Or(live.RemoveFiles(saved), live.RemoveInventory(s.Inventory.Path, o.home.StackDir(stackID(s.Name, o.stack.Target)), gone))
 }
 
 // Stop shuts a stack's machines down.

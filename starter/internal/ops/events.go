@@ -25,6 +25,8 @@ const (
 	StepChanged
 	// CancelFailed has an Err: the reason why a cancelled run did not stop cleanly.
 	CancelFailed
+	// Printed has one line that a step has printed in a guest, as its Text. Step names the machine and the step.
+	Printed
 )
 
 // Event is something that happened during an operation. Its Kind says which of the other fields is set.

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/starter/internal/progress"
@@ -48,11 +49,16 @@ func (o *operation) followRun(ctx context.Context, runID string) (*workflows.Res
 	})
 	defer keepRunning()
 
+	o.token = activities.Run{Workflow: id, ID: runID}.Token()
+	output := o.newStreams(ctx)
 	var shown []string
 	var err error
 	o.timing, err = progress.Follow(watching, progress.Run{
 		Client: o.Client, Stack: o.stack.Name, WorkflowID: id, RunID: runID,
-		Show: func(row progress.Row) { o.emit(Event{Kind: StepChanged, Step: row}) },
+		Show: func(row progress.Row) {
+			o.emit(Event{Kind: StepChanged, Step: row})
+			output.follow(row)
+		},
 		Planned: func(p *plan.Plan) {
 			if shown = p.Warnings; !o.planShown {
 				o.emit(Event{Kind: Planned, Plan: p})
@@ -63,6 +69,7 @@ func (o *operation) followRun(ctx context.Context, runID string) (*workflows.Res
 			}
 		},
 	})
+	output.close()
 	o.emit(Event{Kind: RunEnded})
 	if watching.Err() != nil {
 		return nil, context.Cause(watching)

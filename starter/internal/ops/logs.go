@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/drover-vm/drover/internal/clock"
+	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/stack"
 )
@@ -14,12 +16,12 @@ import (
 // Logs passes the log of a machine's serial console to show, with the stack file's secrets masked.
 // With follow, it keeps passing new lines until ctx ends.
 func Logs(ctx context.Context, source stack.Options, machine string, follow bool, show func(text string)) error {
-	redactor := redactorOf(source)
 	return WithExisting(ctx, source, func(s Existing) error {
 		m, err := s.Machine(machine)
 		if err != nil {
 			return err
 		}
+		redactor := s.redactor(ctx, m, source)
 		var shown []byte
 		for {
 			log, err := s.Provider.Driver.Console(ctx, m)
@@ -41,12 +43,14 @@ func Logs(ctx context.Context, source stack.Options, machine string, follow bool
 	})
 }
 
-// redactorOf masks the stack file's secrets, if there is a file that loads.
-func redactorOf(source stack.Options) *strings.Replacer {
-	var texts seal.Texts
-	if s, err := stack.Load(source); err == nil {
-		desired, _ := desiredState(s, seal.NewKey())
-		texts = desired.Texts
+// redactor masks a machine's outputs, and the stack file's secrets if there is a file that loads.
+func (s Existing) redactor(ctx context.Context, m *record.Machine, source stack.Options) *strings.Replacer {
+	var want live.Wanted
+	if loaded, err := stack.Load(source); err == nil {
+		desired, _ := desiredState(loaded, seal.NewKey())
+		want.Stack, want.Texts = desired.Stack, desired.Texts
 	}
-	return texts.Redactor()
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	defer cancel()
+	return s.Redactor(ctx, m, want)
 }

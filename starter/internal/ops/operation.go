@@ -36,6 +36,8 @@ type operation struct {
 	planShown bool
 	// timing belongs to the last run that was followed.
 	timing progress.Timing
+	// token identifies that run in the guests.
+	token string
 	// renews is true if the operation applies the stack file, which renews the stack's ttl.
 	renews bool
 	// ttlIsSafe is true if the operation was refused, but then renewed the ttl or found that the stack has none.
@@ -114,7 +116,8 @@ func (o *operation) run(ctx context.Context) (*workflows.Result, error) {
 type followed struct {
 	id     string
 	joined bool
-	// unverified is true if the run's request is in format 1. Its digest then cannot show whether it came from the same stack file.
+	// unverified is true if the run's request is in format 1, or names local files that it streams.
+	// Its digest then cannot show whether it came from the same files.
 	unverified bool
 }
 
@@ -151,7 +154,8 @@ func (o *operation) begin(ctx context.Context, p *plan.Plan) (followed, error) {
 		}
 		if latest.open {
 			o.notice("Joining %s.", latest)
-			return followed{id: latest.id, joined: true, unverified: unverified && o.renews}, nil
+			streams := slices.ContainsFunc(o.stack.Profiles, func(p spec.Profile) bool { return len(p.FirstBoot.Streamed()) > 0 })
+			return followed{id: latest.id, joined: true, unverified: (unverified || streams) && o.renews}, nil
 		}
 
 		// A shared server's workers may reach a hypervisor that this host cannot.

@@ -9,20 +9,23 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 )
 
-// DefaultMaxUnavailable is how many machines of a group are restarted or replaced at a time, unless the user says otherwise.
+// DefaultMaxUnavailable is how many machines of a group are restarted, replaced or given commands at a time, unless the user says otherwise.
 const DefaultMaxUnavailable = 1
 
 // Options say how to run an operation.
 type Options struct {
 	// Options go into the run's request.
 	plan.Options
-	// AllowRestart gives consent to restarts. AllowAll also gives consent to data loss, and to changing someone else's stack.
-	AllowRestart, AllowAll bool
-	// Ask is called when the operation needs more consent than those two give. It returns nil for yes.
+	// AllowRestart gives consent to restarts, and AllowRun to commands on machines that are in service.
+	// AllowAll gives consent to both, to data loss, and to changing someone else's stack.
+	AllowRestart, AllowRun, AllowAll bool
+	// Ask is called when the operation needs more consent than those give. It returns nil for yes.
 	// Any error stops the operation before it has changed anything.
 	Ask func(context.Context, Question) error
 	// Report receives the operation's events. Calls never overlap, and none is made after the operation returns.
 	Report func(Event)
+	// ShowOutput asks for [Printed] events.
+	ShowOutput bool
 	// Detach makes the operation return a [Detached] error as soon as the run has made its plan.
 	Detach bool
 	// Drover is the program to start as the embedded engine. The default is this program.

@@ -32,7 +32,11 @@ func Plan(ctx context.Context, s *stack.Stack, replace []string) (*plan.Plan, er
 func Warnings(p *plan.Plan) []string {
 	var warnings []string
 	for _, stale := range p.Stale {
-		warnings = append(warnings, fmt.Sprintf("%s is stale: %s changed since its first boot; `drover replace %[1]s` recreates it", stale.Machine, english.WordSeries(stale.Keys, "and")))
+		warning := fmt.Sprintf("%s is stale: %s changed since its first boot; `drover replace %[1]s` recreates it", stale.Machine, english.WordSeries(stale.Keys, "and"))
+		if stale.NeedsLogin {
+			warning += ", or set `wait: provisioned` to let Drover log in and apply that"
+		}
+		warnings = append(warnings, warning)
 	}
 	return append(warnings, p.Warnings...)
 }

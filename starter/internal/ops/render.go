@@ -1,9 +1,11 @@
 package ops
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
@@ -14,6 +16,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/templates/role"
 )
 
 // File is one file that a machine or a network is made from.
@@ -34,6 +37,7 @@ func planOffline(s *stack.Stack, previewer provider.Previewer) (offlineStack, er
 	if err != nil {
 		return offlineStack{}, err
 	}
+	desired.Texts = desired.Stack.WithPlaceholders(desired.Texts)
 	empty := previewer.EmptySurvey(desired.Stack)
 	rec, err := plan.Offline(desired, empty)
 	return offlineStack{live.Offline(rec, empty.Capabilities), desired}, err
@@ -92,11 +96,28 @@ func renderMachine(previewer provider.Previewer, s *live.Stack, m *record.Machin
 	services, servicesErr := templates.Services(source)
 	own, domainErr := previewer.MachineFiles(s.ForProvider(m, want), seed)
 	files := filesIn(m.Hostname, own)
+	sent, sentErr := provisioning(source)
+	for _, f := range sent {
+		files = append(files, File{Path: path.Join(m.Hostname, "provision", f.Path), Content: f.Content})
+	}
 	for _, service := range services {
 		if service.Parts == nil {
 			files = append(files, File{Path: path.Join(m.Hostname, service.Name+path.Ext(service.Path)), Content: string(service.Content)})
 		}
 		files = append(files, filesIn(path.Join(m.Hostname, service.Name), service.Parts)...)
 	}
-	return files, errors.Join(seedErr, servicesErr, domainErr)
+	return files, errors.Join(cmp.Or(seedErr, sentErr), servicesErr, domainErr)
+}
+
+// provisioning returns what a new machine gets over SSH.
+func provisioning(m templates.Machine) ([]role.File, error) {
+	if !m.Self.BareSeed {
+		return nil, nil
+	}
+	wanted := plan.Want(plan.Sources{Texts: m.Texts}, m.Profile)
+	var items []templates.Item
+	for _, item := range wanted.Pending(record.Applied{}) {
+		items = append(items, item.Item)
+	}
+	return templates.Provisioning(m, slices.DeleteFunc(items, func(item templates.Item) bool { return item.Key == templates.KeysKey }))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 	"go.temporal.io/sdk/client"
@@ -85,7 +86,7 @@ func (r Request) checkSize() error {
 	encoded, err := json.Marshal(r.Input)
 	if err == nil && len(encoded) > maxRequestSize {
 		return fault.Permanent("the compiled stack is %s, and the limit for a run is 2 MiB", humanize.IBytes(uint64(len(encoded)))).
-			Try("split it into several stacks, or let the guests download the larger files")
+			Try("split it into several stacks, or put the larger files in a folder, and list that under `files`")
 	}
 	return err
 }
@@ -100,7 +101,12 @@ func checkPortable(s *spec.Stack, taskQueue string) error {
 		return fault.Permanent("%s names no host, so each worker of the shared Temporal would use its own host", s.Target.URI).
 			Try("give libvirt.uri a host or set openstack.cloud, %s", remedy)
 	}
-	for _, profile := range s.Profiles {
+	for i, profile := range s.Profiles {
+		if len(profile.FirstBoot.Streamed()) > 0 {
+			m := s.Machines[slices.IndexFunc(s.Machines, func(m spec.Machine) bool { return m.Profile == i })]
+			return fault.Permanent("%s needs a local folder, package or large file, which the workers of the shared Temporal may not have", m.Hostname).
+				Try("let the guest download it, %s", remedy)
+		}
 		for _, image := range []spec.Image{profile.Image, profile.CDROM} {
 			if image.Local {
 				return fault.Permanent("%s is a local file, which the workers of the shared Temporal may not have", image.Label).

@@ -57,7 +57,8 @@ func checkMachines(s *stack.Stack) (map[string]string, error) {
 
 // kindOf returns the settings that can make a build fail. Leaving out the others keeps the check quick for many named machines.
 func kindOf(profile spec.Profile, platform provider.Platform) string {
-	profile.Size, profile.Readiness = spec.Size{}, spec.Readiness{}
+	profile.Size, profile.FirstBoot.RunOrigins = spec.Size{}, nil
+	profile.Readiness = spec.Readiness{Wait: profile.Readiness.Wait, Reboot: profile.Readiness.Reboot} // These two decide what the seed has.
 	if _, hasLimits := platform.(provider.SeedChecker); !hasLimits {
 		profile.FirstBoot.Env, profile.FirstBoot.Run = nil, nil
 	}
@@ -71,7 +72,8 @@ func build(platform provider.Platform, s *live.Stack, m *record.Machine, want li
 	if checker, hasLimits := platform.(provider.SeedChecker); err == nil && hasLimits {
 		err = checker.CheckSeed(seed)
 	}
+	_, sentErr := provisioning(source)
 	_, servicesErr := templates.Services(source)
 	_, definitionErr := platform.MachineFiles(s.ForProvider(m, want), seed)
-	return cmp.Or(err, servicesErr, definitionErr)
+	return cmp.Or(err, sentErr, servicesErr, definitionErr)
 }

@@ -183,7 +183,7 @@ func (f *follower) expect(tasks []plan.Task) {
 			switch {
 			case task.Idle():
 				r.State, r.Step = Succeeded, task.Outcome()
-			case task.Rolling:
+			case task.Rolling || task.Queues:
 				r.Detail = "for its turn"
 			case len(task.After) > 0:
 				r.Detail = "for " + strings.Join(task.After, ", ")

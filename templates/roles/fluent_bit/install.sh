@@ -16,6 +16,7 @@ install_fluent_bit() {
   case $1 in *@*) mode=600 ;; esac
   printf 'deb [signed-by=/etc/apt/keyrings/fluent-bit.asc] %s/%s main\n' "$1" "$suite" |
     install -D -m $mode /dev/stdin /etc/apt/sources.list.d/fluent-bit.list
+  [ ! -e /opt/fluent-bit ] || apt-mark unhold fluent-bit
   packages "+fluent-bit=$2"
   apt-mark hold fluent-bit
 }

@@ -46,7 +46,7 @@ func compile(c *role.Compiler, in *stack.SUSE) *Config {
 	for _, name := range slices.Sorted(maps.Keys(in.Repositories)) {
 		r := in.Repositories[name]
 		repository := field.Copy[Repository](r)
-		repository.Name, repository.URL, repository.Key = name, c.Content(r.URL.Reveal()), c.Content(r.Key)
+		repository.Name, repository.URL, repository.Key = name, c.SecretContent(r.URL), c.Content(r.Key)
 		out.Repositories = append(out.Repositories, repository)
 	}
 	return &out

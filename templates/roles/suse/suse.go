@@ -62,7 +62,7 @@ func (c *Config) Setup(m role.Machine) (role.Setup, error) {
 		if key := m.Texts[repository.Key]; key != "" {
 			steps.Add("suse: importing the key of "+name, "hiding", key, "rpm", "--import", "--", key)
 		}
-		steps.Add("suse: adding "+name, "hiding", url, "zypper", "--non-interactive", "--quiet", "addrepo", "--refresh", check, "--", url, repository.Name)
+		steps.Add("suse: adding "+name, "hiding", url, "add_repository", check, url, repository.Name)
 	}
 	if len(c.Repositories) > 0 {
 		steps.Add("suse: refreshing the repositories", "zypper", "--non-interactive", "refresh")

@@ -16,6 +16,12 @@ hiding() {
   return $status
 }
 
+# add_repository OPTION URL NAME replaces any repository of that name.
+add_repository() {
+  [ ! -e "/etc/zypp/repos.d/$3.repo" ] || zypper --non-interactive --quiet removerepo -- "$3" || return
+  zypper --non-interactive --quiet addrepo --refresh "$1" -- "$2" "$3"
+}
+
 # trust_rmt URL [SHA256] makes the guest trust the certificate at a URL, unless SHA256 is given and does not match.
 trust_rmt() {
   certificate=/etc/drover/rmt.crt

@@ -5,9 +5,10 @@ serving() {
     [ "$(timeout 10 openssl s_client -connect 127.0.0.1:8200 </dev/null 2>/dev/null | openssl x509 2>/dev/null)" = "$wanted" ]
 }
 
-# stale succeeds if the settings on disk have changed since Vault started.
+# stale succeeds if the settings or the program on disk have changed since Vault started.
 stale() {
-  [ "$(cat /run/vault/settings.id 2>/dev/null)" != "$(cat /opt/vault/settings.id)" ]
+  [ "$(cat /run/vault/settings.id 2>/dev/null)" != "$(cat /opt/vault/settings.id)" ] ||
+    readlink "/proc/$(systemctl show --property MainPID --value vault)/exe" | grep -q ' (deleted)$'
 }
 
 # restarts succeeds if Vault needs a restart, and a restart is safe because Vault is already sealed or refuses connections.

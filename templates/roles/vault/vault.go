@@ -29,7 +29,7 @@ var program = role.Program{
 	Commands:   []string{"vault", "curl", "openssl"}, InstallTools: []string{"python3"},
 }
 
-const staleWarning = "Vault needs a restart: Drover wrote its new settings, but Vault reads them only when it starts, and a restart seals it. " +
+const staleWarning = "Vault needs a restart: Drover wrote its new settings or program, but Vault reads them only when it starts, and a restart seals it. " +
 	"Run `systemctl restart vault` and unseal it, one server at a time"
 
 // templateData is the data for vault.hcl.tmpl.
@@ -39,7 +39,9 @@ type templateData struct {
 }
 
 // Traits implements role.Config.
-func (*Config) Traits() role.Traits { return role.Traits{Unit: role.Unit{Name: program.Unit}} }
+func (*Config) Traits() role.Traits {
+	return role.Traits{Unit: role.Unit{Name: program.Unit}, RestartedByUser: true}
+}
 
 // Setup installs Vault. It starts with the first push.
 func (c *Config) Setup(m role.Machine) (role.Setup, error) { return program.Setup(m, c.Release, c) }

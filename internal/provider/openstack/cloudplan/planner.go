@@ -10,7 +10,9 @@ import (
 )
 
 // Capabilities describes what the OpenStack provider can do.
-var Capabilities = provider.Capabilities{SeparateNetworks: true, AssignsMACs: true, AssignsIDs: true, ConfiguresGuestNetwork: true, MultipartUserData: true}
+var Capabilities = provider.Capabilities{
+	SeparateNetworks: true, AssignsMACs: true, AssignsIDs: true, ConfiguresGuestNetwork: true, MetadataService: true, MultipartUserData: true,
+}
 
 // planner implements provider.Planner.
 type planner struct {
