@@ -44,7 +44,7 @@ test-lab: packages-test build
 test-slow: packages-slow build temporal
 	scripts/dist linux/amd64
 	scripts/build-commit c87202d
-	test/lab/images containers releases debian13
+	test/lab/images containers releases debian13 etcd
 	test/openstack/cloud prepare
 	$(TEST) $(SLOW) -run "$${RUN:-^TestSlow}" ./internal/provider/... ./test/e2e/...
 
@@ -75,7 +75,7 @@ bench: packages-test build
 histories:
 	mkdir -p bin/histories
 	DROVER_RECORD="$(CURDIR)/bin/histories" $(MAKE) test-lab
-	DROVER_RECORD="$(CURDIR)/bin/histories" $(TEST) $(SLOW) -run '^TestSlowAFailedFirstBoot' ./test/e2e
+	DROVER_RECORD="$(CURDIR)/bin/histories" $(TEST) $(SLOW) -run '^TestSlow(AFailedFirstBoot|AnEtcdCluster)' ./test/e2e
 	cp --no-clobber bin/histories/*.json test/histories
 
 demo: packages-demo build

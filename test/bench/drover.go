@@ -53,6 +53,11 @@ func (d *drover) time(args ...string) float64 {
 	if args[0] == "up" {
 		args = append(args, "--verbose") // for the line that says where the time went
 	}
+	return d.timeQuietly(args...)
+}
+
+// timeQuietly does not add --verbose, with which the command logs in to each guest that it provisions.
+func (d *drover) timeQuietly(args ...string) float64 {
 	cmd := d.command(d.binary, args...)
 	var output []byte
 	var err error

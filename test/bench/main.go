@@ -44,7 +44,10 @@ func main() {
 	parts := []struct {
 		name    string
 		measure func() []row
-	}{{"blank", b.blank}, {"guests", b.guests}, {"scale", b.scale}, {"memory", b.thousand}, {"image", b.image}, {"wait", b.longWait}}
+	}{
+		{"blank", b.blank}, {"guests", b.guests}, {"provision", b.provision},
+		{"scale", b.scale}, {"memory", b.thousand}, {"image", b.image}, {"wait", b.longWait},
+	}
 
 	var rows []row
 	for _, part := range parts {

@@ -88,6 +88,7 @@ func TestGuestCluster(t *testing.T) {
 		wantServers(t, "http://"+balancer, "farm-app")
 		check.Equal(t, "the machines", u.machines(), machines)
 	})
+	step("a file, a key, an output and a mended command reach the same machine", testProvisioningInPlace)
 	step("Drover's own folder is not needed", func(t *testing.T, u *user) {
 		u.must("up")
 		u.must("engine", "stop")
@@ -104,6 +105,7 @@ func TestGuestCluster(t *testing.T) {
 		recordHistories(u, "farm", "cluster-down")
 		wantObjects(t, before)
 		check.Equal(t, "the inventory exists", u.exists("farm.inventory.ini"), false)
+		check.Equal(t, "the saved output exists", u.exists("saved"), false)
 	})
 }
 

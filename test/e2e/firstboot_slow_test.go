@@ -25,19 +25,19 @@ func TestSlowAFailedFirstBootExplainsItself(t *testing.T) {
 	u := newUser(t, brokenGuests)
 	u.env = append(u.env, "SAD_TOKEN="+secretMarker)
 	up := u.run("up").expect(1,
-		"drover: sad-command: wait for cloud-init: run[1] exited with status 7", "the end of its cloud-init log", "refusing ********",
-		"drover: sad-module: wait for cloud-init: cloud-init failed in module bootcmd", "the module speaks",
+		"drover: sad-command: run[1]: the command at stack.yaml:7 exited with status 7: echo refusing $TOKEN; exit 7", "refusing ********",
+		"drover: sad-module: wait for cloud-init: cloud-init failed in module bootcmd", "the end of its cloud-init log", "the module speaks",
 		"drover: sad-later: not started, since group command is not ready",
-		"next: investigate with `drover ssh sad-command`")
+		"next: investigate with `drover ssh sad-module`")
 	t.Log(up)
 	recordHistories(u, "sad", "failed")
 	check.Equal(t, "the inventory exists", u.exists("sad.inventory.ini"), false)
 
 	// The machine stays, for inspection.
 	check.Equal(t, "what ran after the failure", u.ssh("command", "ls /srv"), "")
-	check.Equal(t, "status", u.machines()["sad-command"].Failure, "run[1] exited with status 7")
+	check.Equal(t, "status", u.machines()["sad-command"].Failure, "run[1]: the command at stack.yaml:7 exited with status 7")
 	check.Equal(t, "the dependent machine", u.machines()["sad-later"].Power, "absent")
-	u.run("up").expect(1, "its first boot failed", "destroys the data of 2 machines", "--yes")
+	u.run("up").expect(1, "its first boot failed", "destroys the data of 1 machine", "--yes")
 
 	wantNoSecret(t, "the output", up.stdout+up.stderr+u.must("logs", "command")+u.must("status", "--json"))
 	wantNoSecretAtRest(u, "sad")

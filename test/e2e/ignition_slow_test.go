@@ -7,10 +7,12 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/drover-vm/drover/test/check"
+	"github.com/drover-vm/drover/test/sshtest"
 )
 
 // bootstrapConfig returns an Ignition file of 300 KB that does not compress, and the SHA-256 of what it writes.
@@ -60,12 +62,25 @@ func TestSlowAnIgnitionGuest(t *testing.T) {
 		wantDisksAndNICs(u, "node", "10.98.0.1", "10.98.1.7")
 		check.Equal(t, "firmware", u.ssh("node", "ls -d /sys/firmware/efi /sys/firmware/acpi/tables/TPM2 | wc -l"), "2")
 	})
+	t.Run("a file, a key and a command are applied in place", func(t *testing.T) {
+		u := u.in(t)
+		was, key := u.identity("ign-node"), sshtest.NewKey(t, filepath.Join(u.dir, "key"))
+		u.edit("content: noted", "content: changed")
+		u.write("stack.yaml", u.read("stack.yaml")+"      - cat /home/core/.config/note >>/var/log/greeting\n")
+		const showKeys = "cat .ssh/authorized_keys .ssh/authorized_keys.d/* 2>/dev/null; true"
+		u.must("up", "--allow", "run", "--set", "groups.node.authorized_keys="+key)
+		check.Equal(t, "the added key", strings.Contains(u.ssh("node", showKeys), key), true)
+		u.must("up")
+		check.Equal(t, "the removed key", strings.Contains(u.ssh("node", showKeys), key), false)
+		check.Equal(t, "what has run", u.ssh("node", "cat /var/log/greeting"), "it's $HOME; `id` %nchanged")
+		check.Equal(t, "the UUID and the boot ID", u.identity("ign-node"), was)
+	})
 	t.Run("a regenerated file makes the machine stale", func(t *testing.T) {
 		u := u.in(t)
 		u.run("plan", "--detailed-exitcode").expect(0, "No changes.")
 		regenerated, _ := bootstrapConfig(2)
 		u.write("bootstrap.ign", regenerated)
-		u.run("plan").expect(0, "stale", "ignition")
+		u.run("plan", "--detailed-exitcode").expect(2, "stale", "ignition")
 	})
 	t.Run("another host key is refused", func(t *testing.T) {
 		u := u.in(t)

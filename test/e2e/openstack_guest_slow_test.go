@@ -26,7 +26,8 @@ groups:
     image: guest.qcow2
     timeout: 30m
     openstack: {flavor: small, keypair: ops}
-    env: {TOKEN: hunter2-secret}
+    env: {TOKEN: ` + secretMarker + `}
+    password: ` + secretMarker + `
     files: {/etc/from-drover: {content: "it's $HOME"}}
     cloud_init:
       - {write_files: [{path: /etc/from-map, content: map}]}
@@ -52,17 +53,39 @@ func TestSlowOpenStackGuest(t *testing.T) {
 
 	u.must("up")
 	check.Equal(t, "what first boot left", u.ssh("box", "cloud-id; cd /etc; cat from-drover from-map from-script from-run"),
-		"configdrive\nit's $HOMEmapscript\nreal-box "+u.machines()["real-box"].Address+" hunter2-secret")
+		"configdrive\nit's $HOMEmapscript\nreal-box "+u.machines()["real-box"].Address+" "+secretMarker)
 	check.Equal(t, "the user-data", u.ssh("box", "sudo zcat /var/lib/cloud/instance/user-data.txt | head -c 29"), "Content-Type: multipart/mixed")
 	check.Equal(t, "the keypair is authorised", strings.Contains(u.ssh("box", "cat .ssh/authorized_keys"), strings.Fields(pair.PublicKey)[1]), true)
+	wantNoSecretInUserData(u)
 	u.run("logs", "box").expect(0, "Cloud-init")
 	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
 	client := strings.Fields(u.ssh("box", "echo $SSH_CLIENT"))[0]
 	check.Equal(t, "the group admits the address that the guest sees", u.Ingress(t, "drover-real"),
 		"IPv4 all from members\nIPv4 tcp 22-22 from "+client+"/32\nIPv6 all from members")
 	slowShutdowns(u)
+	wantClosedMetadata(u)
 	u.must("down", "--yes")
 	u.wantProject(before...)
+}
+
+// wantNoSecretInUserData reads the user-data as Nova has given it to the guest.
+func wantNoSecretInUserData(u tenant) {
+	userData := u.ssh("box", "sudo zcat /var/lib/cloud/instance/user-data.txt")
+	wantNoSecret(u.t, "the user-data", userData)
+	hostKey := strings.Fields(u.ssh("box", "sudo ssh-keygen -y -f /etc/ssh/ssh_host_ed25519_key"))[1]
+	for _, text := range []string{hostKey, "hashed_passwd", "from-drover"} {
+		check.Equal(u.t, "the user-data has "+text, strings.Contains(userData, text), false)
+	}
+	check.Equal(u.t, "the user-data has a temporary host key", strings.Contains(userData, "ed25519_private"), true)
+	wantPings(u.user, "real.inventory.ini", 1)
+}
+
+// wantClosedMetadata replaces the machine with one that gets everything in its seed.
+func wantClosedMetadata(u tenant) {
+	u.must(forced("replace", "box", "--set", "groups.box.wait=ssh", "--set", "groups.box.openstack.flavor=large")...)
+	check.Equal(u.t, "the seed has the secret", holdsSecret(u.ssh("box", "sudo zcat /var/lib/cloud/instance/user-data.txt")), true)
+	u.run("ssh", "box", "--", "sudo ip route get 169.254.169.254").expect(0)
+	u.run("ssh", "box", "--", "ip route get 169.254.169.254").expect(2, "Permission denied")
 }
 
 // slowShutdowns gives the guest a service that takes longer to stop than the lab's Nova waits, which is 10 seconds.

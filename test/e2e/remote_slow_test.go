@@ -40,6 +40,9 @@ func TestSlowAClusterBehindARemoteHypervisor(t *testing.T) {
 	wantPings(u, "far.inventory.ini", 2)
 	check.Equal(t, "drover ssh", u.ssh("app", "hostname"), "far-app")
 	check.Equal(t, "drover logs has the console", strings.Contains(u.must("logs", "lb"), "Cloud-init"), true)
+	u.write("large", strings.Repeat("x", 20<<20))
+	u.run("up", "--allow", "run", "--verbose", "--set", "groups.app.files./srv/large.file=large", "--set", "groups.app.run=wc -c /srv/large").
+		expect(0, "far-app run[1] | 20971520 /srv/large")
 	u.must("down", "--yes")
 	wantObjects(t, before)
 }

@@ -19,14 +19,16 @@ const secretMarker = "hunter2hunter2hunter2"
 
 var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{24,}`)
 
-// holdsSecret looks for secretMarker in the text. It also decodes any base64 there, at any alignment and to any depth.
-func holdsSecret(text string) bool {
-	if strings.Contains(text, secretMarker) {
+func holdsSecret(text string) bool { return holds(text, secretMarker) }
+
+// holds looks for a secret in the text. It also decodes any base64 there, at any alignment and to any depth.
+func holds(text, secret string) bool {
+	if strings.Contains(text, secret) {
 		return true
 	}
 	for _, run := range base64Run.FindAllString(text, -1) {
 		for shift := range 4 {
-			if decoded, _ := base64.RawStdEncoding.DecodeString(run[shift:]); holdsSecret(string(decoded)) {
+			if decoded, _ := base64.RawStdEncoding.DecodeString(run[shift:]); holds(string(decoded), secret) {
 				return true
 			}
 		}
