@@ -16,8 +16,8 @@ import (
 const diskKey = "disks."
 
 // keepMachine returns the entry of a machine that is kept, with any disks and interfaces that the stack file adds.
-// reasons lists the differences that can be applied only while the machine is stopped.
-func (p *planner) keepMachine(want spec.Machine, old *record.Machine, inputs map[string]string) (kept record.Machine, reasons []string) {
+// reasons lists the differences that can be applied only while the machine is stopped. refusal is the provider's, if it has one.
+func (p *planner) keepMachine(want spec.Machine, old *record.Machine, inputs map[string]string) (kept record.Machine, reasons []string, refusal error) {
 	profile, seen := p.Stack.ProfileOf(want), p.Survey.Machines[old.UUID]
 	kept = *old
 	kept.NICs, kept.Disks, kept.Inputs = slices.Clone(old.NICs), maps.Clone(old.Disks), maps.Clone(old.Inputs)
@@ -58,7 +58,7 @@ func (p *planner) keepMachine(want spec.Machine, old *record.Machine, inputs map
 			note("interface %d: added on %s", i, record.NetworkPath(nic.Network))
 		}
 	}
-	return kept, reasons
+	return kept, reasons, differences.Refusal
 }
 
 // checkGrowth refuses to shrink a disk that is kept. It warns if a root disk grows and the guest may not use the new space by itself.

@@ -83,7 +83,7 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 		return p.newMachineWithDisks(want, old, inputs), Change{Action: Create, Reasons: []string{noRootDiskReason}}
 	}
 	seen := p.Survey.Machines[old.UUID]
-	kept, resized := p.keepMachine(want, old, inputs)
+	kept, resized, refusal := p.keepMachine(want, old, inputs)
 	guest := p.compareGuest(want, old)
 	stale := append(slices.DeleteFunc(changedKeys(kept.Inputs, inputs), isProvisioned), guest.staleKeys()...)
 	slices.Sort(stale)
@@ -99,6 +99,7 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	}
 	p.guests[old.UUID] = guest
 	guest.noteAddedRoles(&kept)
+	p.refuse(refusal)
 	p.checkGrowth(want, old)
 	p.warnOfOtherAddress(want, old, stale)
 	p.warnOfRoleUpgrades(&kept, p.Stack.ProfileOf(want))

@@ -40,6 +40,8 @@ type Planner interface {
 type Differences struct {
 	// Restart has the changes that need a restart, and Live those that a running machine can take.
 	Restart, Live []string
+	// Refusal says why the machine cannot take these changes. It does not count if the machine is replaced.
+	Refusal error
 }
 
 // FloatingIPKeeper is a Planner whose machines can have a floating IP.

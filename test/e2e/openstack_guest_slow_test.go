@@ -82,7 +82,7 @@ func wantNoSecretInUserData(u tenant) {
 
 // wantClosedMetadata replaces the machine with one that gets everything in its seed.
 func wantClosedMetadata(u tenant) {
-	u.must(forced("replace", "box", "--set", "groups.box.wait=ssh", "--set", "groups.box.openstack.flavor=large")...)
+	u.must(forced("replace", "box", "--set", "groups.box.wait=ssh")...)
 	check.Equal(u.t, "the seed has the secret", holdsSecret(u.ssh("box", "sudo zcat /var/lib/cloud/instance/user-data.txt")), true)
 	u.run("ssh", "box", "--", "sudo ip route get 169.254.169.254").expect(0)
 	u.run("ssh", "box", "--", "ip route get 169.254.169.254").expect(2, "Permission denied")

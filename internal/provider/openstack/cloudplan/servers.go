@@ -95,6 +95,7 @@ func (p planner) KeepMachine(m *record.Machine, profile *spec.Profile) provider.
 	}
 	m.Server, s.IDs = &s, server.IDs
 	var reasons []string
+	var refusal error
 	if asked := flavorFor(profile); asked != s.FlavorFor {
 		s.Flavor, s.FlavorFor = p.flavor(profile), asked
 	}
@@ -102,14 +103,14 @@ func (p planner) KeepMachine(m *record.Machine, profile *spec.Profile) provider.
 	if s.Flavor.ID != "" && s.Flavor.Name != server.Flavor {
 		reasons = append(reasons, fmt.Sprintf("flavor: %s -> %s", server.Flavor, s.Flavor.Name))
 		if m.Root+s.BootVolume == "" && s.Flavor.Disk < seen.Disk {
-			p.Refuse(fault.Permanent("%s: flavor %s has a disk of %s, and its disk of %s cannot shrink", m.Hostname, s.Flavor.Name, provider.FormatSize(s.Flavor.Disk), provider.FormatSize(seen.Disk)).
-				Try("choose a flavor whose disk is at least as large"))
+			refusal = fault.Permanent("%s: flavor %s has a disk of %s, and its disk of %s cannot shrink", m.Hostname, s.Flavor.Name, provider.FormatSize(s.Flavor.Disk), provider.FormatSize(seen.Disk)).
+				Try("choose a flavor whose disk is at least as large, or run `drover replace %s`", m.Hostname)
 		}
 	}
 	if m.Root != "" && profile.Size.Disk > seen.Disk {
 		reasons = append(reasons, fmt.Sprintf("boot_volume: %s -> %s", provider.FormatSize(seen.Disk), provider.FormatSize(profile.Size.Disk)))
 	}
-	return provider.Differences{Restart: reasons, Live: p.liveChanges(m)}
+	return provider.Differences{Restart: reasons, Live: p.liveChanges(m), Refusal: refusal}
 }
 
 // liveChanges lists the changes that a server can take while it runs.

@@ -94,6 +94,15 @@ func TestNewFlavorsImagesAndNetworksChangeNoServer(t *testing.T) {
 	check.Equal(t, "the changes", p.must().Changes, []plan.Change{})
 }
 
+func TestAReplacementMayHaveASmallerFlavor(t *testing.T) {
+	p := newProject(t)
+	p.up(func(s *stack.Settings) { s.OpenStack.Flavor = "large" })
+	changes := p.must(func(s *stack.Settings) {
+		s.OpenStack.Flavor, s.OpenStack.ServerGroup, s.OnChange = "small", "affinity", stack.Replace
+	}).Changes
+	check.Equal(t, "the action", changes[len(changes)-1].Action, plan.Replace)
+}
+
 func TestWhatAChangeToAServerCosts(t *testing.T) {
 	p := newProject(t)
 	p.up()
