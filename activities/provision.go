@@ -229,7 +229,7 @@ func (p *provisioner) runJob(ctx context.Context, w *waiter, client *guest.Clien
 
 // awaitJob runs a job in the guest. subject names the job in the error, if it fails.
 func (w *waiter) awaitJob(client *guest.Client, job templates.Job, subject string, obsolete func(id string) bool) error {
-	err := client.RunJob(job, guest.Watch{Token: w.Run.Token(), Until: w.until, Obsolete: obsolete})
+	err := client.RunJob(job, guest.Watch{Token: w.Token(), Until: w.until, Obsolete: obsolete})
 	if _, exited := errors.AsType[guest.ExitError](err); exited || errors.Is(err, guest.ErrCutShort) {
 		return fault.Permanent("%s %w", subject, err).
 			Try("fix the cause and run `drover up`, which goes on from this step; `drover ssh %s` lets you look first", w.self.Hostname)
