@@ -26,7 +26,7 @@ func TestSlowAFailedFirstBootExplainsItself(t *testing.T) {
 	u.env = append(u.env, "SAD_TOKEN="+secretMarker)
 	up := u.run("up").expect(1,
 		"drover: sad-command: run[1]: the command at stack.yaml:7 exited with status 7: echo refusing $TOKEN; exit 7", "refusing ********",
-		"drover: sad-module: wait for cloud-init: cloud-init failed in module bootcmd", "the end of its cloud-init log", "the module speaks",
+		"drover: sad-module: finish provisioning: cloud-init failed in module bootcmd", "the end of its cloud-init log", "the module speaks",
 		"drover: sad-later: not started, since group command is not ready",
 		"next: investigate with `drover ssh sad-module`")
 	t.Log(up)
