@@ -84,6 +84,7 @@ func wantNoSecretInUserData(u tenant) {
 func wantClosedMetadata(u tenant) {
 	u.must(forced("replace", "box", "--set", "groups.box.wait=ssh")...)
 	check.Equal(u.t, "the seed has the secret", holdsSecret(u.ssh("box", "sudo zcat /var/lib/cloud/instance/user-data.txt")), true)
+	u.ssh("box", "sudo ip route replace 169.254.169.254 via 10.6.0.1") // In a cloud, DHCP gives this route.
 	u.run("ssh", "box", "--", "sudo ip route get 169.254.169.254").expect(0)
 	u.run("ssh", "box", "--", "ip route get 169.254.169.254").expect(2, "Permission denied")
 }
