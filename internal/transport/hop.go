@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/shell"
@@ -18,6 +19,8 @@ type hop struct {
 	program string
 	// options are lines of ssh_config.
 	options []string
+	// aliveInterval replaces the default of that name, unless it is zero.
+	aliveInterval time.Duration
 }
 
 func hypervisorHop(e endpoint) hop {

@@ -1,7 +1,9 @@
 package transport
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -20,6 +22,10 @@ import (
 // loginTimeout is long enough for a chain of jump hosts, or for the user to touch a hardware key.
 const loginTimeout = time.Minute
 
+// aliveInterval is how often ssh asks a quiet host for a sign of life. ssh gives up after 12 intervals, which is a minute.
+// A shorter limit drops hosts that are only busy: sshd does not answer at all while PAM and systemd open the user's session.
+const aliveInterval = 5 * time.Second
+
 // superviseScript runs a command ($2...) until standard input closes. The kernel closes it when Drover exits, even after a crash.
 // The script then removes a folder ($1) and kills its own process group, which has ssh and any ProxyCommand.
 const superviseScript = `exec 3<&0 </dev/null
@@ -33,7 +39,7 @@ var masterOptions = []string{
 	"-N", "-T", "-a", "-x",
 	"-o", "BatchMode=yes", "-o", "ControlMaster=yes", "-o", "ControlPersist=no", "-o", "ClearAllForwardings=yes",
 	"-o", "RemoteCommand=none", "-o", "PermitLocalCommand=no", "-o", "LogLevel=INFO",
-	"-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=3", "-o", "ServerAliveCountMax=4",
+	"-o", "ConnectTimeout=15", "-o", "ServerAliveCountMax=11",
 }
 
 // master is one ssh process that runs as a control master (see ControlMaster in ssh_config).
@@ -74,7 +80,8 @@ func (m *master) run(h hop, env session.Env) error {
 	defer os.RemoveAll(dir)
 	control := filepath.Join(dir, "control")
 
-	args := slices.Concat([]string{"-c", superviseScript, "sh", dir, h.program, "-S", control}, masterOptions, h.login())
+	alive := fmt.Sprintf("ServerAliveInterval=%.0f", cmp.Or(h.aliveInterval, aliveInterval).Seconds())
+	args := slices.Concat([]string{"-c", superviseScript, "sh", dir, h.program, "-S", control, "-o", alive}, masterOptions, h.login())
 	cmd := exec.CommandContext(m.alive, "/bin/sh", args...)
 	output := &tail{}
 	cmd.Env, cmd.Stderr, cmd.WaitDelay = env.List(), output, 200*time.Millisecond
@@ -137,7 +144,14 @@ func dialControl(ctx context.Context, control string) (*ssh.Client, error) {
 		socket.Close()
 		return nil, fmt.Errorf("attach to ssh: %w", err)
 	}
-	return ssh.NewClient(conn, channels, requests), nil
+	client := ssh.NewClient(conn, channels, requests)
+	// The login is complete only when sshd answers a request. It refuses this one, and so starts nothing.
+	_, _, err = client.OpenChannel("ping@drover", nil)
+	if _, refused := errors.AsType[*ssh.OpenChannelError](err); err != nil && !refused {
+		client.Close()
+		return nil, fmt.Errorf("wait for sshd: %w", err)
+	}
+	return client, nil
 }
 
 // tail keeps the last few kilobytes written to it.

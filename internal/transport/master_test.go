@@ -77,6 +77,7 @@ func TestLostLinkIsNoticedAndRedialled(t *testing.T) {
 			server, env := hypervisor(t)
 			serveSocket(t, socketOn(server, "libvirt-sock"))
 			l := open(t, kvm, env)
+			l.hypervisor.hop.aliveInterval = time.Second
 			conn := reaches(t, l, "libvirt-sock")
 			check.NoError(t, conn.SetDeadline(time.Now().Add(30*time.Second)))
 			lose(server)
@@ -87,6 +88,15 @@ func TestLostLinkIsNoticedAndRedialled(t *testing.T) {
 			reaches(t, l, "libvirt-sock")
 		})
 	}
+}
+
+// A busy host accepts the key, and then says nothing until it has opened the user's session.
+func TestALoginMayBeSlow(t *testing.T) {
+	t.Parallel()
+	server, env := hypervisor(t)
+	server.DelayLogin(dialTimeout + 3*time.Second)
+	reachesGuest(t, open(t, kvm, env))
+	check.Equal(t, "logins", server.Connections.Load(), 1)
 }
 
 func TestUnreachableHostIsATransientError(t *testing.T) {

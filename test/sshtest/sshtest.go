@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -36,13 +37,28 @@ type Server struct {
 	// Connections counts the connections accepted so far. Open counts those that are still open.
 	Connections, Open atomic.Int32
 
-	mu    sync.Mutex
-	links []*link
+	mu         sync.Mutex
+	links      []*link
+	loginDelay time.Duration
 }
 
 type link struct {
 	net.Conn
 	muted atomic.Bool
+	// log is the path of sshd's log. Once that shows a login, the next read is late by loginDelay.
+	log        string
+	loginDelay time.Duration
+}
+
+func (l *link) Read(p []byte) (int, error) {
+	n, err := l.Conn.Read(p)
+	if l.loginDelay > 0 {
+		if text, _ := os.ReadFile(l.log); strings.Contains(string(text), "Accepted publickey") {
+			time.Sleep(l.loginDelay)
+			l.loginDelay = 0
+		}
+	}
+	return n, err
 }
 
 func (l *link) Write(p []byte) (int, error) {
@@ -80,10 +96,10 @@ func Start(t *testing.T, settings ...string) *Server {
 			if err != nil {
 				return
 			}
-			l := &link{Conn: conn}
 			s.Connections.Add(1)
 			s.Open.Add(1)
 			s.mu.Lock()
+			l := &link{Conn: conn, log: log, loginDelay: s.loginDelay}
 			s.links = append(s.links, l)
 			s.mu.Unlock()
 			serving.Go(func() { s.serve(t, l, exec.Command("unshare", args...)) })
@@ -125,6 +141,13 @@ func (s *Server) Cut() { s.each(func(l *link) { l.Close() }) }
 
 // Mute keeps the current connections open, but drops everything that the server sends on them.
 func (s *Server) Mute() { s.each(func(l *link) { l.muted.Store(true) }) }
+
+// DelayLogin makes the server's first login slow: it accepts the key, and then answers nothing for a while.
+func (s *Server) DelayLogin(delay time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.loginDelay = delay
+}
 
 func (s *Server) each(do func(*link)) {
 	s.mu.Lock()
