@@ -52,7 +52,9 @@ func (h *Hypervisor) Register(env *testsuite.TestWorkflowEnvironment, options sd
 
 // RegisterActivities implements worker.Hypervisor. A test does not need to call it.
 func (h *Hypervisor) RegisterActivities(r sdkworker.ActivityRegistry, engine activities.Engine) {
-	r.RegisterActivity(activities.New(offlineEngine{engine, h}, h.provider.Open))
+	steps := activities.New(offlineEngine{engine, h}, h.provider.Open)
+	r.RegisterActivity(steps)
+	r.RegisterActivityWithOptions(&activities.WithoutGuests{Activities: steps}, activity.RegisterOptions{DisableAlreadyRegisteredCheck: true})
 	succeed := func(context.Context, activities.WaitStep) (activities.WaitResult, error) {
 		return activities.WaitResult{Done: true}, nil
 	}

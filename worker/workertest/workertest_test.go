@@ -107,6 +107,23 @@ func TestUpReplaceAndDownRunInTheTestsuite(t *testing.T) {
 	check.Equal(t, "the machines after Down", hypervisor.Hostnames(), nil)
 }
 
+func TestProvisioningAndOutputsNeedNoGuest(t *testing.T) {
+	hypervisor := workertest.New(t)
+	changes := func(version string) (list []string) {
+		s := load(t, "groups.lb.roles=null", "groups.lb.outputs={token: {file: /etc/token}}", "groups.web.count=1", "groups.web.on_change=provision",
+			"groups.web.run=[hostname]", "groups.web.env.TOKEN={output: lb.token}", "groups.web.env.VERSION="+version)
+		up := check.Must(starter.UpRequest(s, starter.RequestOptions{TaskQueue: "test", SealKey: hypervisor.SealKey()}))(t)
+		for _, c := range check.Must(run(hypervisor, up))(t).Changes {
+			list = append(list, string(c.Action)+" "+c.Name)
+		}
+		return list
+	}
+	changes("a")
+	check.Equal(t, "the changes of a second run", changes("a"), nil)
+	check.Equal(t, "the changes for a new variable", changes("b"), []string{"provision shop-web-0"})
+	check.Equal(t, "the changes after that", changes("b"), nil)
+}
+
 func TestARequestIsChecked(t *testing.T) {
 	if _, err := starter.UpRequest(load(t), starter.RequestOptions{TaskQueue: "test"}); err == nil || !strings.Contains(err.Error(), "SealKey") {
 		t.Errorf("with no key, got %v", err)
