@@ -49,7 +49,7 @@ func TestARebuiltLocalImageMakesItsMachinesStale(t *testing.T) {
 	check.Equal(t, "stale machines, after the same content was written again", stale(), 0)
 
 	build(2)
-	u.run("up").expect(0, "No changes.", "art-m-0 is stale: image changed")
+	u.run("up").expect(0, "Nothing to apply", "art-m-0 is stale: image changed")
 	u.must("replace", "m-0", "--yes")
 	wantContent(t, "art-m-volume-0", 2)
 	wantContent(t, "art-m-volume-1", 1)

@@ -81,7 +81,7 @@ func TestNoSecretIsInTheClear(t *testing.T) {
 		u.run("plan", "--json").expect(0),
 		u.run("up", "--set", "defaults.image=http://me:"+secretMarker+"@"+os.Getenv("LAB_ADDRESS")+"/none.qcow2?key="+secretMarker).expect(1, "404"),
 		u.run("up").expect(1, "not done after 1s"),
-		u.run("plan", "--set", "groups.cloud.password="+secretMarker+"-new").expect(0, "password changed"),
+		u.run("plan", "--set", "groups.cloud.password="+secretMarker+"-new").expect(0, "provision", "; password; "),
 		u.run("status", "--json").expect(0),
 		u.run("doctor").expect(0),
 	} {
