@@ -163,6 +163,8 @@ type Desired struct {
 type Options struct {
 	// Replace names the machines and groups to recreate.
 	Replace []string `json:"replace,omitempty"`
+	// Machines names the machines and groups to stop, start or restart. If it is empty, the command acts on all.
+	Machines []string `json:"machines,omitempty"`
 	// MaxUnavailable is how many machines of a group may be down at the same time during a roll. 0 means 1.
 	MaxUnavailable int `json:"maxUnavailable,omitempty"`
 	// OnlyStart refuses a plan that does more than start existing objects.

@@ -33,6 +33,8 @@ type Record struct {
 	Networks []Network `json:"networks"`
 	Bases    []Base    `json:"bases"`
 	Machines []Machine `json:"machines"`
+	// Checks says when each machine counts as ready. Commands that have no stack file use it.
+	Checks Checks `json:"checks,omitzero" since:"2"`
 	// SecurityGroup is nil until a machine on OpenStack needs it. It is then kept until the stack is removed.
 	SecurityGroup *SecurityGroup `json:"securityGroup,omitempty" since:"2"`
 	// Folders maps each pool that holds the stack's volumes to its path on the hypervisor.

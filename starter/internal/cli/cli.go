@@ -94,8 +94,9 @@ func (a *app) rootCommand() *cobra.Command {
 	}{
 		{"Write a stack file:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.renderCommand(), a.schemaCommand()}},
 		{"Create, change and remove a stack:", []*cobra.Command{a.planCommand(), a.upCommand(), a.downCommand(), a.cancelCommand(), a.unlockCommand()}},
-		{"Manage its machines:", []*cobra.Command{a.stopCommand(), a.startCommand(), a.replaceCommand(), a.snapshotCommand()}},
-		{"Inspect and use a stack:", []*cobra.Command{a.statusCommand(), a.listCommand(), a.sshCommand(), a.logsCommand(), a.inventoryCommand(), a.outputCommand()}},
+		{"Manage its machines:", append(a.powerCommands(), a.replaceCommand(), a.snapshotCommand())},
+		{"Reach its machines:", a.reachCommands()},
+		{"Inspect a stack:", append(a.inspectCommands(), a.inventoryCommand(), a.outputCommand())},
 		{"Migrate from Terraform:", []*cobra.Command{a.convertCommand(), a.importCommand()}},
 		{"Manage Drover itself:", []*cobra.Command{a.uiCommand(), a.engineCommand(), a.workerCommand(), a.doctorCommand(), a.versionCommand(), manCommand()}},
 	} {

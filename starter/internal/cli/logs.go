@@ -8,6 +8,10 @@ import (
 	"github.com/drover-vm/drover/starter/internal/ops"
 )
 
+func (a *app) inspectCommands() []*cobra.Command {
+	return []*cobra.Command{a.statusCommand(), a.listCommand(), a.logsCommand()}
+}
+
 func (a *app) logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs MACHINE",

@@ -11,6 +11,10 @@ import (
 	"github.com/drover-vm/drover/starter/internal/ops"
 )
 
+func (a *app) reachCommands() []*cobra.Command {
+	return []*cobra.Command{a.sshCommand()}
+}
+
 func (a *app) sshCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ssh MACHINE [-- COMMAND...]",

@@ -10,6 +10,10 @@ import (
 	"github.com/drover-vm/drover/starter/internal/ops"
 )
 
+func (a *app) powerCommands() []*cobra.Command {
+	return []*cobra.Command{a.stopCommand(), a.startCommand()}
+}
+
 func (a *app) stopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stop",
