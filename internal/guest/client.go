@@ -74,7 +74,14 @@ func Connect(ctx context.Context, dial Dialer, login Login) (*Client, error) {
 		conn.Close()
 		return nil, fmt.Errorf("%w as %s at %s: %s", ErrLogin, login.User, login.Address, strings.TrimPrefix(err.Error(), "ssh: handshake failed: ssh: "))
 	}
-	return &Client{ssh: ssh.NewClient(session, channels, requests), root: login.User == "root", stop: stop, state: templates.StateFolder}, nil
+	client := Over(ssh.NewClient(session, channels, requests), login.User)
+	client.stop = stop
+	return client, nil
+}
+
+// Over returns a client for a connection that is already logged in as the given user.
+func Over(conn *ssh.Client, user string) *Client {
+	return &Client{ssh: conn, root: user == "root", stop: func() bool { return false }, state: templates.StateFolder}
 }
 
 func (login Login) checkHostKey(host string, remote net.Addr, key ssh.PublicKey) error {
@@ -94,6 +101,22 @@ func (dial Dialer) withTimeout(ctx context.Context, address netip.AddrPort) (net
 func (c *Client) Close() error {
 	c.stop()
 	return c.ssh.Close()
+}
+
+// Wait returns when the connection has ended.
+func (c *Client) Wait() { _ = c.ssh.Wait() }
+
+// KeepAlive asks the guest for a sign of life at each interval, and closes the connection if an answer takes longer than limit.
+// Without it, a connection through a jump host never notices that the guest has lost its power.
+func (c *Client) KeepAlive(interval, limit time.Duration) {
+	go func() {
+		for err := error(nil); err == nil; {
+			time.Sleep(interval)
+			silence := time.AfterFunc(limit, func() { c.ssh.Close() })
+			_, _, err = c.ssh.SendRequest("keepalive@openssh.com", true, nil)
+			silence.Stop()
+		}
+	}()
 }
 
 // Lost reports whether the connection is broken, so that the caller must connect again.

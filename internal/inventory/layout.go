@@ -184,5 +184,5 @@ func (inv Inventory) check() error {
 			return err
 		}
 	}
-	return inv.checkLogin()
+	return checkSSHValues(inv.KeyFile, inv.KnownHostsFile, inv.ProxyCommand)
 }

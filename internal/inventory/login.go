@@ -70,9 +70,9 @@ func (l logins) vars(who login) []field {
 // escapeJinja escapes s, so that Ansible does not expand it as a Jinja template.
 func escapeJinja(s string) string { return strings.ReplaceAll(s, "{", "{{ '{' }}") }
 
-// checkLogin refuses values that cannot be passed in an ssh option, however they are quoted.
-func (inv Inventory) checkLogin() error {
-	for _, s := range []string{inv.KeyFile, inv.KnownHostsFile, inv.ProxyCommand} {
+// checkSSHValues refuses values that cannot be passed in an ssh option, however they are quoted.
+func checkSSHValues(values ...string) error {
+	for _, s := range values {
 		if strings.Contains(s, "${") || strings.ContainsFunc(s, unicode.IsControl) || !utf8.ValidString(s) {
 			return fault.Permanent("%q cannot be used in an ssh option", s).Try("use a path in UTF-8, without control characters or ${")
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// useRemoteClient makes the test run drover, ansible and socat as if on another computer. They run in a network
+// useRemoteClient makes the test run drover, ssh and other clients as if on another computer. They run in a network
 // namespace that reaches the hypervisor's SSH server, but has no route to any guest and no libvirt socket.
 func useRemoteClient(t *testing.T) {
 	t.Helper()
@@ -29,14 +29,15 @@ func useRemoteClient(t *testing.T) {
 	t.Cleanup(func() { tool(t, "ip", "link", "delete", "client") })
 
 	bin := scratch(t)
-	for name, program := range map[string]string{"drover": os.Getenv("DROVER_BIN"), "ansible": "ansible", "socat": "socat"} {
+	t.Setenv("PATH", serveSSH(t, "198.18.1.1"))
+	for _, program := range []string{os.Getenv("DROVER_BIN"), "ansible", "socat", "ssh", "scp", "rsync", "curl"} {
 		path, err := exec.LookPath(program)
 		check.NoError(t, err)
 		script := fmt.Sprintf("#!/bin/sh\nexec nsenter --target %s --net --mount --wd=. %s \"$@\"\n", pid, shell.Quote(path))
-		check.NoError(t, os.WriteFile(filepath.Join(bin, name), []byte(script), 0o755))
+		check.NoError(t, os.WriteFile(filepath.Join(bin, filepath.Base(program)), []byte(script), 0o755))
 	}
-	t.Setenv("PATH", bin+":"+serveSSH(t, "198.18.1.1"))
-	t.Setenv("DROVER_BIN", filepath.Join(bin, "drover"))
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	t.Setenv("DROVER_BIN", filepath.Join(bin, filepath.Base(os.Getenv("DROVER_BIN"))))
 }
 
 func TestAHypervisorInAnotherNetwork(t *testing.T) {
@@ -52,6 +53,8 @@ groups:
 	u.run("up").expect(0, "Stack far is ready")
 	check.Equal(t, "the state in libvirt", tool(t, "virsh", "domstate", "far-box-domain-1"), "running\n\n")
 	u.run("up").expect(0, "No changes.")
+	u.run("ssh-config").expect(0, "ProxyCommand ssh -o BatchMode=yes -W '[%h]:%p' kvm1\n")
+	testEachEndOfAConsole(t, u, "box-0", "far-box-domain-0")
 	u.run("down", "--yes").expect(0, "Stack far is gone")
 	wantObjects(t, before)
 }

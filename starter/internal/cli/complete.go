@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -53,6 +54,43 @@ func completeMachinesAndGroups(source *stack.Options) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		machines, groups := names(cmd.Context(), *source)
 		return offer(slices.Concat(groups, machines), args, typed)
+	}
+}
+
+// completeExec completes the names before `--`. It offers nothing for the command after it.
+func completeExec(source *stack.Options) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		// Cobra has also parsed the line with a `--` at its end, so only an earlier one can be the user's.
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 && dash < len(args) {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		machines, groups := names(cmd.Context(), *source)
+		return offer(slices.Concat([]string{ops.AllMachines}, groups, machines), args, typed)
+	}
+}
+
+// completeLocation completes "MACHINE:" and local paths.
+func completeLocation(source *stack.Options) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if ops.ParseLocation(typed).Machine != "" {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		machines, _ := names(cmd.Context(), *source)
+		offered, _ := offer(machines, nil, typed)
+		if len(offered) == 0 {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
+		for i := range offered {
+			offered[i] += ":"
+		}
+		// A shell adds no files to a list that is not empty.
+		entries, _ := os.ReadDir(".")
+		for _, entry := range entries {
+			if name := entry.Name(); strings.HasPrefix(name, typed) && !strings.HasPrefix(name, ".") {
+				offered = append(offered, name)
+			}
+		}
+		return offered, cobra.ShellCompDirectiveNoSpace
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // openSSH logs in to an imported machine. Drover has no keys for it, so the user's own ssh and known_hosts decide whom to trust.
-func (a *app) openSSH(ctx context.Context, s ops.Existing, m *record.Machine, command []string, terminal bool) error {
+func (a *app) openSSH(ctx context.Context, s ops.Existing, m *record.Machine, user string, command []string, terminal bool) error {
 	address, err := s.FindAddress(ctx, m)
 	if err != nil {
 		return err
@@ -27,7 +27,7 @@ func (a *app) openSSH(ctx context.Context, s ops.Existing, m *record.Machine, co
 	if key := s.Target.JumpKey; key != "" {
 		args = append(args, "-o", transport.PathOption("IdentityFile", key))
 	}
-	if user := m.Adopted.User; user != "" {
+	if user != "" {
 		args = append(args, "-l", user)
 	}
 	if terminal {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -12,37 +13,52 @@ import (
 )
 
 func (a *app) reachCommands() []*cobra.Command {
-	return []*cobra.Command{a.sshCommand()}
+	return []*cobra.Command{a.sshCommand(), a.execCommand(), a.cpCommand(), a.forwardCommand(), a.consoleCommand(), a.sshConfigCommand()}
 }
 
 func (a *app) sshCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "ssh MACHINE [-- COMMAND...]",
+		Use:   "ssh [flags] MACHINE [COMMAND...]",
 		Short: "Log in to a machine, or run a command on it",
 		Long: "Log in to a machine, or run a command on it and exit with that command's status. The machine's host key is verified.\n" +
 			"MACHINE is a hostname, with or without the stack's name in front.\n" +
+			"Drover's flags must come before COMMAND. Everything from its first word on goes to the guest.\n" +
 			"As with ssh, the command's words are joined with spaces, and the guest's shell interprets the result.",
-		Example: "  drover ssh web-0\n  drover ssh web-0 -- systemctl status nginx",
+		Example: "  drover ssh web-0\n  drover ssh web-0 ls -la\n  rsync -a -e 'drover ssh' site/ web-0:site/",
 		Args:    needsMachine(cobra.MinimumNArgs(1)),
 	}
 	source := addStackFlags(cmd)
 	cmd.ValidArgsFunction = completeMachine(source)
 	terminal := cmd.Flags().BoolP("tty", "t", false, "give the command a terminal")
+	user := cmd.Flags().StringP("login", "l", "", "log in as this `USER`, who must accept the stack's key (default: the machine's user)")
+	cmd.Flags().SetInterspersed(false)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		// Parsing has stopped at the machine. No command starts with a dash, so flags that follow the machine directly are Drover's too.
+		if err := cmd.ParseFlags(args[1:]); err != nil {
+			return cmd.FlagErrorFunc()(cmd, err)
+		}
+		if help, _ := cmd.Flags().GetBool("help"); help {
+			return cmd.Help()
+		}
+		words := cmd.Flags().Args()
 		return ops.WithExisting(cmd.Context(), *source, func(s ops.Existing) error {
 			m, err := s.Machine(args[0])
 			if err != nil {
 				return err
 			}
 			if m.Adopted != nil {
-				return a.openSSH(cmd.Context(), s, m, args[1:], *terminal)
+				return a.openSSH(cmd.Context(), s, m, cmp.Or(*user, m.Adopted.User), words, *terminal)
 			}
-			client, err := s.Login(cmd.Context(), m)
+			login := *m
+			if m.User != "" {
+				login.User = cmp.Or(*user, m.User)
+			}
+			client, err := s.Login(cmd.Context(), &login)
 			if err != nil {
 				return err
 			}
 			defer client.Close()
-			command := strings.Join(args[1:], " ")
+			command := strings.Join(words, " ")
 			status, err := client.Attach(guest.Session{
 				Command: command, Stdin: a.In, Stdout: a.Out, Stderr: a.Err, Terminal: *terminal || command == "",
 			})

@@ -2,8 +2,12 @@ package ops
 
 import (
 	"context"
+	"slices"
+	"strings"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 )
@@ -39,4 +43,32 @@ func WithExisting(ctx context.Context, source stack.Options, work func(Existing)
 		defer s.Provider.Close()
 	}
 	return work(Existing{Stack: s, Target: target})
+}
+
+// AllMachines is the name that selects every machine of a stack. No group can have it.
+const AllMachines = "all"
+
+// machinesNamed returns the machines that the names select, in the stack's order. A name is a machine, a group or AllMachines.
+func (s Existing) machinesNamed(names []string) ([]*record.Machine, error) {
+	named := map[*record.Machine]bool{}
+	var groups []string
+	for _, name := range names {
+		if name == AllMachines || slices.Contains(s.Record.Groups, name) {
+			groups = append(groups, name)
+			continue
+		}
+		m, err := s.Machine(name)
+		if err != nil {
+			return nil, fault.Permanent("stack %s has no machine or group %q", s.Record.Stack, name).
+				Try("its groups are: %s; %s", strings.Join(s.Record.Groups, ", "), fault.Remedy(err))
+		}
+		named[m] = true
+	}
+	var machines []*record.Machine
+	for i := range s.Record.Machines {
+		if m := &s.Record.Machines[i]; named[m] || slices.Contains(groups, m.Group) || slices.Contains(groups, AllMachines) {
+			machines = append(machines, m)
+		}
+	}
+	return machines, nil
 }
