@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -63,7 +64,28 @@ func (t *attempt) remove(ctx context.Context, rec *record.Record, m *record.Mach
 			}
 		}
 	}
+	if err := t.updateSavedLog(ctx, rec, m, c); err != nil {
+		return err
+	}
 	return t.provider.Driver.Remove(ctx, rec, c.Target(m))
+}
+
+// savedLogAttempts is how many attempts of a removal may fail because of the saved console log.
+const savedLogAttempts = 3
+
+// updateSavedLog saves the console log of a failed machine that is replaced, and removes an older one.
+// A log must not block the removal, for example in a full pool. Forget removes any log that is left.
+func (t *attempt) updateSavedLog(ctx context.Context, rec *record.Record, m *record.Machine, c plan.Change) (err error) {
+	if c.Action == plan.Replace {
+		err = (&live.Stack{Provider: t.provider, Record: rec}).SavePrevious(ctx, m)
+	} else if logs, ok := t.provider.Driver.(provider.SavedLogs); ok {
+		err = logs.RemoveSavedLog(ctx, rec, m)
+	}
+	if err == nil || !fault.IsPermanent(err) && activity.GetInfo(ctx).Attempt <= savedLogAttempts {
+		return err
+	}
+	activity.GetLogger(ctx).Warn("the saved console log was not updated", "machine", m.Hostname, "error", err)
+	return nil
 }
 
 // Forget checks that nothing of the stack is left, and only then deletes its record.
@@ -79,6 +101,11 @@ func (a *Activities) Forget(ctx context.Context, in Step) error {
 		}
 		if left := p.Changes; len(left) > 0 {
 			return fault.Permanent("%s %s is still there", left[0].Kind, left[0].Name).Try("run `drover down` again")
+		}
+		if logs, ok := t.provider.Driver.(provider.SavedLogs); ok && actual.Record != nil {
+			if err := logs.RemoveSavedLogs(ctx, actual.Record); err != nil {
+				return err
+			}
 		}
 		if err := a.endExpiry(ctx, t, actual.Record); err != nil {
 			return err
