@@ -139,6 +139,12 @@ func (c *Connection) UI(workflowID, runID string, tab Tab) string {
 	return c.UIAt(login.URL(), login.Token, workflowID, runID, tab)
 }
 
+// Link is like UI, but the address has no login token, so it is safe to share.
+func (c *Connection) Link(workflowID, runID string, tab Tab) string {
+	address, _, _ := strings.Cut(c.UI(workflowID, runID, tab), "?token=")
+	return address
+}
+
 // UIAt is like UI, for a web UI that the caller serves at base.
 func (c *Connection) UIAt(base, token, workflowID, runID string, tab Tab) string {
 	if base == "" {

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -45,19 +46,25 @@ func (f *rootFiles) addToJournal(entry JournalEntry) error {
 	return err
 }
 
+// journal lists the jobs of all runs, oldest first.
+func (f *rootFiles) journal() (entries []JournalEntry, err error) {
+	text, _, err := f.tail(f.journalPath(), journalTail)
+	for line := range strings.Lines(text) {
+		line, complete := strings.CutSuffix(line, "\n")
+		if fields := strings.SplitN(line, " ", 3); complete && len(fields) == 3 {
+			entries = append(entries, JournalEntry{fields[0], fields[1], fields[2]})
+		}
+	}
+	return entries, err
+}
+
 // Journal lists the jobs of one run of Drover, in order.
 func (c *Client) Journal(token string) (entries []JournalEntry, err error) {
 	err = c.withFiles(func(f *rootFiles) error {
-		text, _, err := f.tail(f.journalPath(), journalTail)
-		for line := range strings.Lines(text) {
-			line, complete := strings.CutSuffix(line, "\n")
-			if fields := strings.SplitN(line, " ", 3); complete && len(fields) == 3 && fields[0] == token {
-				entries = append(entries, JournalEntry{fields[0], fields[1], fields[2]})
-			}
-		}
+		entries, err = f.journal()
 		return err
 	})
-	return entries, err
+	return slices.DeleteFunc(entries, func(entry JournalEntry) bool { return entry.Token != token }), err
 }
 
 // JobLog returns what a job has printed, from an offset on. It returns at most limit bytes. The log may hold secrets.

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,9 +23,9 @@ func (a *app) listCommand() *cobra.Command {
 		if *asJSON {
 			return a.printJSON(stacks)
 		}
-		rows := [][]string{{"STACK", "MACHINES", "RUNNING", "READY", "TTL", "OWNER", "IN PROGRESS"}}
+		rows := [][]string{{"STACK", "MACHINES", "RUNNING", "READY", "TTL", "OWNER", "AGE", "IN PROGRESS"}}
 		for _, s := range stacks {
-			row := []string{s.Stack, strconv.Itoa(s.Machines), strconv.Itoa(s.Running), strconv.Itoa(s.Ready), timeLeft(s.Expires), cmp.Or(s.Owner, "-"), s.LockedBy}
+			row := []string{s.Stack, strconv.Itoa(s.Machines), strconv.Itoa(s.Running), strconv.Itoa(s.Ready), timeLeft(s.Expires), cmp.Or(s.Owner, "-"), age(s.Created), s.LockedBy}
 			if s.Error != "" {
 				copy(row[1:], []string{"?", "?", "?"})
 			}
@@ -33,4 +35,21 @@ func (a *app) listCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+// age says how long ago a stack was created, in one unit, such as "90m" or "3d". A stack of the first release has no such time.
+func age(created time.Time) string {
+	const day = 24 * time.Hour
+	switch d := max(0, time.Since(created)); { // another host's clock may be ahead
+	case created.IsZero():
+		return "-"
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 2*day:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	default:
+		return fmt.Sprintf("%dd", d/day)
+	}
 }

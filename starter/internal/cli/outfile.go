@@ -50,8 +50,10 @@ func (f *outputFlags) write(stdout io.Writer, text []byte) error {
 }
 
 // createFile writes a file that must not exist.
-func createFile(path string, text []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+func createFile(path string, text []byte) error { return createWithMode(path, text, 0o644) }
+
+func createWithMode(path string, text []byte, mode fs.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}

@@ -168,12 +168,17 @@ func (o *operation) jobLog(ctx context.Context, s *live.Stack, m *record.Machine
 	return log
 }
 
-// cleanLog masks the secrets in a guest's output, and removes the control characters that the user's terminal would act on.
+// cleanLog masks the secrets in a guest's output, and makes it plain text.
 func cleanLog(text string, redactor *strings.Replacer) string {
-	return redactor.Replace(strings.Map(func(r rune) rune {
+	return redactor.Replace(plainText(text))
+}
+
+// plainText removes the escape sequences and control characters that the user's terminal would act on.
+func plainText(text string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return -1
 		}
 		return r
-	}, stripansi.Strip(text)))
+	}, stripansi.Strip(text))
 }

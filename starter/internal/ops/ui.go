@@ -13,8 +13,8 @@ import (
 )
 
 // UI calls show with the address of the stack's latest run in Temporal's web UI, or of the list of runs if the stack has none.
-// If a shared server has no web UI of its own, UI serves one until ctx ends.
-func UI(ctx context.Context, source stack.Options, report func(Event), show func(address string) error) error {
+// A runID that is not empty selects that run. If a shared server has no web UI of its own, UI serves one until ctx ends.
+func UI(ctx context.Context, source stack.Options, runID string, report func(Event), show func(address string) error) error {
 	s, err := locateHypervisor(source)
 	if err != nil {
 		return err
@@ -29,13 +29,16 @@ func UI(ctx context.Context, source stack.Options, report func(Event), show func
 	if err != nil {
 		return err
 	}
+	if runID != "" && runID != run.id {
+		if _, err := c.Client.DescribeWorkflowExecution(ctx, id, runID); err != nil {
+			return fault.Permanent("find the run %q of %s: %v", runID, id, err).Try("`drover history` lists the runs")
+		}
+		run = latestRun{id: runID}
+	}
 	if run.id == "" {
 		id = ""
 	}
-	tab := engine.Timeline
-	if run.open {
-		tab = engine.Details
-	}
+	tab := tabFor(run.open)
 	if address := c.UI(id, run.id, tab); address != "" {
 		return show(address)
 	}
@@ -43,6 +46,14 @@ func UI(ctx context.Context, source stack.Options, report func(Event), show func
 		return fault.Permanent("the engine has not published its web UI's address").Try("run `drover engine stop`, and then this command again")
 	}
 	return c.serveUI(ctx, func(base, token string) error { return show(c.UIAt(base, token, id, run.id, tab)) })
+}
+
+// tabFor returns the most useful page of a run.
+func tabFor(open bool) engine.Tab {
+	if open {
+		return engine.Details
+	}
+	return engine.Timeline
 }
 
 // serveUI serves a web UI for the shared server, with this user's credentials, until ctx ends.

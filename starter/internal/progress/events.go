@@ -192,12 +192,12 @@ func (f *follower) expect(tasks []plan.Task) {
 	}
 }
 
-func (f *follower) machineOf(child *common.WorkflowExecution) string {
-	return strings.TrimPrefix(child.GetWorkflowId(), workflows.MachineID(f.WorkflowID, ""))
+func machineOf(stackID string, child *common.WorkflowExecution) string {
+	return strings.TrimPrefix(child.GetWorkflowId(), workflows.MachineID(stackID, ""))
 }
 
 func (f *follower) childStarted(ctx context.Context, child *common.WorkflowExecution, at time.Time) {
-	s := &source{workflowID: child.GetWorkflowId(), runID: child.GetRunId(), machine: f.machineOf(child)}
+	s := &source{workflowID: child.GetWorkflowId(), runID: child.GetRunId(), machine: machineOf(f.WorkflowID, child)}
 	select {
 	case f.slots <- struct{}{}:
 		read := make(chan struct{})
@@ -214,7 +214,7 @@ func (f *follower) childStarted(ctx context.Context, child *common.WorkflowExecu
 
 // childEnded waits until the machine's own history has been read, so that its lines come before those of the machines that waited for it.
 func (f *follower) childEnded(child *common.WorkflowExecution, state State, at time.Time) {
-	name := f.machineOf(child)
+	name := machineOf(f.WorkflowID, child)
 	read, followed := f.followed[name]
 	if !followed {
 		f.finish(name, state, f.tasks[name].Outcome(), at)

@@ -1,0 +1,320 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/guest"
+	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/textfile"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/templates/roles"
+)
+
+// A report may show a machine's logs only if it can mask the machine's secrets. The hypervisor has only their fingerprints.
+// So knownSecrets collects the values from the stack file and from past runs, and then compares them with those fingerprints.
+
+// secretKeys are the keys of the stack file that can put a secret into a guest, apart from the roles.
+var secretKeys = []string{"password", templates.EnvKey, templates.FilesKey, "cloud_init", "network_config", "ignition"}
+
+// knownSecrets is what a report knows of a stack's secrets.
+type knownSecrets struct {
+	versions []*version
+	// values has the generated secrets and the outputs.
+	values []string
+}
+
+// version is the stack file as it is now, or as a past run had it.
+type version struct {
+	*spec.Stack
+	texts seal.Texts
+	// run is nil for the stack file.
+	run *PastRun
+	// inputs caches plan.Inputs for each profile.
+	inputs map[*spec.Profile]map[string]string
+}
+
+// addFile adds the stack file, if there is one that loads.
+func (k *knownSecrets) addFile(source stack.Options) {
+	if loaded, err := stack.Load(source); err == nil {
+		if desired, err := desiredState(loaded, seal.NewKey()); err == nil {
+			k.versions = append(k.versions, &version{Stack: desired.Stack, texts: desired.Texts})
+		}
+	}
+}
+
+// addRuns adds the requests of past runs, and the outputs that they saved. It skips what was sealed with another key.
+func (k *knownSecrets) addRuns(runs []PastRun, key seal.Key) {
+	for i, run := range runs {
+		if texts, err := run.stack.Sealed.Open(key); err == nil {
+			k.versions = append(k.versions, &version{Stack: run.stack, texts: texts, run: &runs[i]})
+		}
+		if saved, err := run.saved.Open(key); err == nil {
+			k.values = slices.AppendSeq(k.values, maps.Values(saved))
+		}
+	}
+}
+
+// profileOf returns nil if the version has no such machine.
+func (v *version) profileOf(m *record.Machine) *spec.Profile {
+	if i := slices.IndexFunc(v.Machines, func(w spec.Machine) bool { return w.ID() == m.ID }); i >= 0 {
+		return v.ProfileOf(v.Machines[i])
+	}
+	return nil
+}
+
+// addDeferred adds the generated secrets and the outputs.
+func (k *knownSecrets) addDeferred(ctx context.Context, s Existing, machines []*evidence) {
+	for _, v := range k.versions {
+		for _, profile := range v.Profiles {
+			for _, ref := range profile.Deferred {
+				if d := spec.DeferredOf(ref); d.Kind == stack.Generated {
+					k.values = append(k.values, s.Secret.Generate(d.Name))
+				}
+			}
+		}
+		for file := range v.SavedOutputs() {
+			if value, err := textfile.ReadBytes(file, 1); err == nil {
+				k.values = append(k.values, string(value))
+			}
+		}
+	}
+	forEachMachine(machines, func(e *evidence) {
+		if files := k.unreadOutputs(e); len(files) > 0 && e.loggedIn {
+			e.check(ctx, "outputs", s.withGuest(ctx, e.Machine, func(client *guest.Client) {
+				for _, file := range files {
+					e.readOutput(client, file)
+				}
+			}))
+		}
+	})
+	for _, e := range machines {
+		k.values = append(k.values, e.outputs...)
+	}
+	k.findLostOutputs(s.Secret, machines)
+}
+
+// unreadOutputs lists the files of the outputs that no `up` has read yet, for example because a step before that has failed.
+func (k *knownSecrets) unreadOutputs(e *evidence) (files []string) {
+	for _, v := range k.versions {
+		for _, m := range v.Machines {
+			for _, output := range m.Outputs {
+				if m.ID() == e.ID && output.File != "" && (e.progress == nil || e.progress.Outputs[output.Name] == "") {
+					files = append(files, output.File)
+				}
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(files)))
+}
+
+// findLostOutputs looks for the outputs of machines that do not answer. It tries each word of the other machines' variables,
+// and of the console logs, against the outputs' fingerprints.
+func (k *knownSecrets) findLostOutputs(secret record.Secret, machines []*evidence) {
+	lost := map[string]bool{}
+	var texts []string
+	for _, e := range machines {
+		texts = append(texts, e.env)
+		if i := slices.IndexFunc(e.logs, func(log File) bool { return log.Path == consoleFile }); i >= 0 {
+			texts = append(texts, e.logs[i].Content)
+		}
+		for _, had := range e.incarnations() {
+			for _, fingerprint := range had.Progress.Outputs {
+				lost[fingerprint] = true
+			}
+			texts = append(texts, string(had.Console))
+		}
+	}
+	for _, value := range k.values {
+		delete(lost, secret.OutputFingerprint(value))
+	}
+	for _, text := range texts {
+		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n'\"", r) }) {
+			if len(lost) == 0 {
+				return
+			}
+			_, assigned, _ := strings.Cut(word, "=")
+			for _, value := range []string{word, word + "\n", assigned, assigned + "\n"} {
+				if fingerprint := secret.OutputFingerprint(value); lost[fingerprint] {
+					k.values = append(k.values, value)
+					delete(lost, fingerprint)
+				}
+			}
+		}
+	}
+}
+
+// incarnations returns the fingerprints of the machine, and those of the failed machine that it has replaced, as far as they are known.
+func (e *evidence) incarnations() (all []live.Previous) {
+	if e.progress != nil {
+		all = append(all, live.Previous{Inputs: e.Inputs, Progress: *e.progress})
+	}
+	if e.previous != nil {
+		all = append(all, *e.previous)
+	}
+	return all
+}
+
+func (k *knownSecrets) scrubber() *seal.Scrubber {
+	values := seal.Texts{}
+	for i, value := range k.values {
+		values[seal.Ref(fmt.Sprint(seal.Content, ":", i))] = value
+	}
+	boxes := []seal.Texts{values}
+	for _, v := range k.versions {
+		boxes = append(boxes, v.texts)
+	}
+	return seal.NewScrubber(boxes...)
+}
+
+// secretCheck compares the known secrets with the fingerprints on the hypervisor.
+type secretCheck struct {
+	*knownSecrets
+	Existing
+	// outputs has the fingerprint of each output, by GROUP.NAME. knownValues has the fingerprint of each known value.
+	outputs     map[string]string
+	knownValues map[string]bool
+}
+
+func (k *knownSecrets) checkAgainst(s Existing, machines []*evidence) secretCheck {
+	c := secretCheck{knownSecrets: k, Existing: s, outputs: map[string]string{}, knownValues: map[string]bool{}}
+	for _, value := range k.values {
+		c.knownValues[s.Secret.OutputFingerprint(value)] = true
+	}
+	for _, e := range machines {
+		if e.progress != nil {
+			for name, fingerprint := range e.progress.Outputs {
+				c.outputs[e.Group+"."+name] = fingerprint
+			}
+		}
+	}
+	return c
+}
+
+// unmaskedRemedy ends the remedy for a log that is left out.
+const unmaskedRemedy = "add --include-unmasked, and read the report before you share it"
+
+// verify returns an error if a machine with these fingerprints may have a secret that is not known.
+func (c secretCheck) verify(m *record.Machine, inputs map[string]string, progress record.Progress) error {
+	switch keys := c.unknownKeys(m, inputs, progress); {
+	case len(keys) > 0 && c.Secret.Lost():
+		return fault.Permanent("Drover cannot mask its secrets, because the stack's key is lost").Try(unmaskedRemedy)
+	case len(keys) > 0:
+		return fault.Permanent("Drover cannot mask its %s: neither the stack file nor Temporal's history has the values", strings.Join(keys, ", ")).
+			Try("use the stack file, --set and variables that `up` had; or " + unmaskedRemedy)
+	}
+	if names := c.unknownOutputs(m, progress); len(names) > 0 {
+		return fault.Permanent("Drover cannot mask the output %s, because it could not read the value", strings.Join(names, ", ")).
+			Try("start the machine that has the output; or " + unmaskedRemedy)
+	}
+	return nil
+}
+
+// unknownKeys lists the keys that can hold a secret, and whose values no version has.
+func (c secretCheck) unknownKeys(m *record.Machine, created map[string]string, progress record.Progress) (keys []string) {
+	check := func(inputs map[string]string) {
+		for key, fingerprint := range inputs {
+			if (slices.Contains(secretKeys, key) || strings.HasPrefix(key, templates.RolePrefix)) &&
+				!slices.ContainsFunc(c.versions, func(v *version) bool { return c.has(v, m, progress, key, fingerprint) }) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	// A role that was added later has no fingerprint in the record, but has one in the progress.
+	created = maps.Clone(created)
+	maps.DeleteFunc(created, func(_, fingerprint string) bool { return !isFingerprint(fingerprint) })
+	if check(created); progress.Applied != nil {
+		check(progress.Applied.Inputs)
+	}
+	if progress.Pushed != "" && !slices.ContainsFunc(c.versions, func(v *version) bool { return c.hasPushed(v, m, progress.Pushed) }) {
+		keys = append(keys, "roles")
+	}
+	return slices.Compact(slices.Sorted(slices.Values(keys)))
+}
+
+// isFingerprint is false for the word that a key has in place of its fingerprint while it changes.
+func isFingerprint(text string) bool { return strings.Trim(text, "0123456789abcdef") == "" }
+
+// has reports whether a version has the value of a machine's key.
+func (c secretCheck) has(v *version, m *record.Machine, progress record.Progress, key, fingerprint string) bool {
+	// The machine may have been renamed since, so any profile counts.
+	for i := range v.Profiles {
+		if c.inputsOf(v, &v.Profiles[i])[key] == fingerprint {
+			return true
+		}
+	}
+	profile := v.profileOf(m)
+	if profile == nil {
+		return false
+	}
+	if !isFingerprint(fingerprint) {
+		return c.mayHaveApplied(v)
+	}
+	// The fingerprint of `files` also covers folders and large files. Those are not masked, so only the other files must match.
+	files := profile.FirstBoot.Files
+	if key != templates.FilesKey || !slices.ContainsFunc(files, isStreamed) {
+		return false
+	}
+	items := plan.Want(plan.Sources{Secret: c.Secret, Texts: v.texts, Outputs: c.outputs}, profile).Items
+	return c.mayHaveApplied(v) || progress.Applied != nil && !slices.ContainsFunc(items, func(item plan.Item) bool {
+		return item.Key == key && !isStreamed(files[item.Index]) && !slices.Contains(progress.Applied.Items, item.Fingerprint)
+	})
+}
+
+func isStreamed(file spec.File) bool { return file.Content.Class() == seal.Local }
+
+// hasPushed reports whether a version has the settings of a machine's pushed services.
+func (c secretCheck) hasPushed(v *version, m *record.Machine, fingerprint string) bool {
+	profile := v.profileOf(m)
+	return profile != nil && (c.mayHaveApplied(v) || plan.Pushed(c.Secret, v.texts, c.Record, roles.Installed(profile.Roles, m)) == fingerprint)
+}
+
+// mayHaveApplied reports whether a version belongs to a run on this stack, and not on an earlier stack of the same name.
+// It decides where no fingerprint can be compared.
+func (c secretCheck) mayHaveApplied(v *version) bool {
+	const clockSkew = time.Minute
+	return v.run != nil && !v.run.OnlyRenewed && (v.run.Ended.IsZero() || v.run.Ended.Add(clockSkew).After(c.Record.Created))
+}
+
+func (c secretCheck) inputsOf(v *version, profile *spec.Profile) map[string]string {
+	if v.inputs == nil {
+		v.inputs = map[*spec.Profile]map[string]string{}
+	}
+	if v.inputs[profile] == nil {
+		v.inputs[profile] = plan.Inputs(c.Secret, v.texts, profile)
+	}
+	return v.inputs[profile]
+}
+
+// unknownOutputs lists the outputs that a machine has or uses, and whose values are not known.
+func (c secretCheck) unknownOutputs(m *record.Machine, progress record.Progress) (names []string) {
+	for name, fingerprint := range progress.Outputs {
+		if !c.knownValues[fingerprint] {
+			names = append(names, m.Group+"."+name)
+		}
+	}
+	for _, v := range c.versions {
+		profile := v.profileOf(m)
+		if profile == nil || v.run != nil && !c.mayHaveApplied(v) {
+			continue
+		}
+		// If no machine has an output now, a machine that has been given its settings can still have an earlier value.
+		hasSettings := progress.Applied != nil || !m.BareSeed
+		for _, name := range profile.UsedOutputs() {
+			if fingerprint := c.outputs[name]; !c.knownValues[fingerprint] && (fingerprint != "" || hasSettings) {
+				names = append(names, name)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
