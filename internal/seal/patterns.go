@@ -49,11 +49,19 @@ func (p pattern) find(line, lowerCase string) (spans [][2]int) {
 func maskPatterns(line string) string {
 	lowerCase := strings.ToLower(line)
 	for _, p := range patterns {
-		for _, span := range slices.Backward(p.find(line, lowerCase)) {
-			line = line[:span[0]] + Mask + line[span[1]:]
-		}
+		line = maskSpans(line, p.find(line, lowerCase))
 	}
 	return line
+}
+
+// maskSpans masks parts of a line. They must be in order, and must not overlap.
+func maskSpans(line string, spans [][2]int) string {
+	var kept []string
+	from := 0
+	for _, span := range spans {
+		kept, from = append(kept, line[from:span[0]]), span[1]
+	}
+	return strings.Join(append(kept, line[from:]), Mask)
 }
 
 var (
@@ -102,10 +110,12 @@ func maskBlocks(text string) string {
 // A checksum in hex stays, because it has only one case.
 func maskBase64(line string) string {
 	const upper, lower, digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz", "0123456789"
-	for run := range strings.FieldsFuncSeq(line, func(r rune) bool { return !strings.ContainsRune(lower+upper+digits+"+/", r) }) {
-		if len(run) >= keyLineLength && strings.ContainsAny(run, upper) && strings.ContainsAny(run, lower) && strings.ContainsAny(run, digits) {
-			line = strings.Replace(line, run, Mask, 1)
+	var spans [][2]int
+	for start, end := 0, 0; start < len(line); start = end + 1 {
+		end = len(line) - len(strings.TrimLeft(line[start:], lower+upper+digits+"+/"))
+		if run := line[start:end]; len(run) >= keyLineLength && strings.ContainsAny(run, upper) && strings.ContainsAny(run, lower) && strings.ContainsAny(run, digits) {
+			spans = append(spans, [2]int{start, end})
 		}
 	}
-	return line
+	return maskSpans(line, spans)
 }

@@ -47,3 +47,10 @@ func TestAScrubberMasksOtherFormsOfKnownSecrets(t *testing.T) {
 		check.Equal(t, form, s.Scrub("("+form+")"), "("+Mask+")")
 	}
 }
+
+// A guest can print megabytes in one line. A search that starts again for each secret would take minutes.
+func TestAScrubberMasksEverySecretOfALongLine(t *testing.T) {
+	const secrets = 20000
+	line := strings.Repeat("token=x "+strings.Repeat("Ab3+", 16)+" ", secrets)
+	check.Equal(t, "the masks", strings.Count(NewScrubber().Scrub(line), Mask), 2*secrets)
+}
