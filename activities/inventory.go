@@ -19,6 +19,9 @@ func (a *Activities) WriteInventory(ctx context.Context, in Step) (*live.Machine
 		if err == nil {
 			err = s.AddSavedOutputs(ctx, machines, t.Stack, key)
 		}
+		if err == nil && t.Options.OnlyStart {
+			machines.Recorded = t.Stack
+		}
 		if dir := a.engine.StackDir(in.Run.Workflow); err == nil && dir != "" {
 			err = machines.WriteInventory(t.Stack, key, dir)
 		}

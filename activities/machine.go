@@ -125,7 +125,7 @@ func (a *Activities) EnsureSeed(ctx context.Context, in Step) error {
 // EnsureDomain defines a machine and starts it.
 func (a *Activities) EnsureDomain(ctx context.Context, in Step) error {
 	return a.changeMachine(ctx, in, func(m *machine) error {
-		if err := m.noteOldHalt(ctx); err != nil {
+		if err := m.prepareStart(ctx); err != nil {
 			return err
 		}
 		if err := m.resolve(ctx); err != nil { // Some providers render the seed now.
@@ -146,7 +146,9 @@ func (a *Activities) MarkReady(ctx context.Context, in Step) error {
 		if err != nil {
 			return err
 		}
-		return m.mark(ctx, state, func(p *record.Progress) { p.Finished, p.Ready, p.Unready, p.Applied = true, true, "", applied })
+		return m.mark(ctx, state, func(p *record.Progress) {
+			p.Finished, p.Ready, p.Unready, p.Stopped, p.Applied = true, true, "", "", applied
+		})
 	})
 }
 

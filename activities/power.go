@@ -11,6 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
 )
 
 // PlanStop lists the machines to stop.
@@ -103,6 +104,21 @@ func (a *Activities) PowerOff(ctx context.Context, in Step) error {
 			return err
 		}
 		return m.provider.Driver.PowerOff(ctx, m.self)
+	})
+}
+
+// MarkStopped records on the hypervisor that a machine is off because the user wants it to be.
+func (a *Activities) MarkStopped(ctx context.Context, in Step) error {
+	return a.changeMachineWith(ctx, in, (*attempt).currentMachine, func(m *machine) error {
+		state, err := m.provider.Driver.Inspect(ctx, m.self)
+		if err != nil {
+			return err
+		}
+		run, err := live.LastRun(ctx, m.provider.Driver, m.self, state)
+		if run == "" || err != nil {
+			return err
+		}
+		return m.mark(ctx, state, func(p *record.Progress) { p.Stopped = run })
 	})
 }
 

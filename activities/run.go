@@ -112,22 +112,52 @@ func (a *Activities) load(ctx context.Context, run Run, env session.Env) (*runSt
 			return nil, err
 		}
 	}
+	opened, err := a.open(request.Stack.Target, env)
+	if err != nil {
+		return nil, err
+	}
+	if len(request.Stack.Profiles) == 0 || request.Options.OnlyStart {
+		if request, opened, err = a.completeFromRecord(ctx, *request, opened, env); err != nil {
+			return nil, err
+		}
+	}
 	state := &runState{Run: run, Request: request, env: env, wanted: map[spec.ID]spec.Machine{}}
 	if state.texts, err = request.Stack.Sealed.Open(a.engine.SealKey()); err != nil {
+		opened.Close()
 		return nil, err
 	}
 	state.redactor = state.texts.Redactor()
 	for _, m := range request.Stack.Machines {
 		state.wanted[m.ID()] = m
 	}
-	opened, err := a.open(request.Stack.Target, env)
-	if err != nil {
-		return nil, err
-	}
 	state.provider, state.contacts = new(*opened), newContacts(opened.Dialer)
 	state.provider.Dialer = state.contacts
 	state.planner = &live.Planner{Env: env, Images: state.provider.Driver}
 	return state, nil
+}
+
+// completeFromRecord adds to a request that has no stack file what the record knows: the jump host and, for `start` and `restart`,
+// the machines' settings. It returns the provider to use in place of opened. After an error, none is open.
+func (a *Activities) completeFromRecord(ctx context.Context, request Request, opened *provider.Provider, env session.Env) (*Request, *provider.Provider, error) {
+	s, err := live.LoadStored(ctx, opened, request.Stack.Name)
+	if fault.IsPermanent(err) { // The plan reports it, if it matters.
+		return &request, opened, nil
+	}
+	// The request has settings only if the command found that the record has none.
+	if err == nil && request.Options.OnlyStart && len(request.Stack.Profiles) == 0 {
+		request.Stack, err = s.WithRecordedSettings(request.Stack, a.engine.SealKey())
+	}
+	if err != nil {
+		opened.Close()
+		return nil, nil, err
+	}
+	if target := live.WithRecordedJump(request.Stack.Target, s.Record); target != request.Stack.Target {
+		opened.Close()
+		request.Stack = new(*request.Stack)
+		request.Stack.Target = target
+		opened, err = a.open(target, env)
+	}
+	return &request, opened, err
 }
 
 // observe reads everything that is needed to plan the run's stack.
@@ -150,7 +180,11 @@ func (c *cachedStack) get(ctx context.Context, r *runState) (*live.Stack, error)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var err error
-	if c.stack == nil {
+	switch {
+	case c.stack != nil:
+	case r.Options.OnlyStart: // After an unfinished roll, it starts the old machines that still exist.
+		c.stack, err = live.Load(ctx, r.provider, r.Stack.Name)
+	default:
 		c.stack, err = r.stack(ctx)
 	}
 	return c.stack, err

@@ -94,8 +94,5 @@ func (m *machine) probe(ctx context.Context, state provider.State, probe spec.Pr
 		}
 		m.contacts.penalise(address, connectPenalty)
 	}
-	return guest.Prober{
-		Dial: m.provider.Dialer.Dial, Address: address, CAFile: m.env["SSL_CERT_FILE"], Texts: m.texts,
-		Names: []string{m.self.Hostname, m.self.Hostname + "." + m.live.Record.Networks[0].Domain},
-	}.Probe(ctx, probe)
+	return m.live.Prober(m.self, address, m.texts, m.env).Probe(ctx, probe)
 }

@@ -26,7 +26,7 @@ func Down(ctx workflow.Context, _ activities.Request) (*Result, error) {
 	})
 }
 
-// stopLeaving shuts down the machines that are about to be removed but keep some of their data. If one fails to stop, nothing has been removed yet.
+// stopLeaving shuts machines down from the stack's own workflow, before they are removed or restarted. After a failure, it stops no more of them.
 func stopLeaving(ctx workflow.Context, tasks []plan.Task) error {
 	var jobs []func(workflow.Context) error
 	anyFailed := false

@@ -37,7 +37,7 @@ type machine struct {
 	MachineResult
 	ctx workflow.Context
 	err error
-	// leaving is set when the stack's own workflow stops a machine before the removals.
+	// leaving is set when the stack's own workflow stops a machine, before the removals or for a restart.
 	leaving bool
 	// provisioning is the step of provisioning that is running, if any.
 	provisioning templates.Step
@@ -48,6 +48,9 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	m, task := &machine{MachineInput: in, ctx: ctx}, in.Task
 	if task.Stop {
 		m.stop()
+	}
+	if task.MarkStopped {
+		m.do("mark as stopped", steps.MarkStopped)
 	}
 	if task.StayStopped || m.err != nil { // a guest that did not shut down is unchanged, so it is not marked as failed
 		return m.MachineResult, m.err
@@ -64,6 +67,9 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 			m.do("Ignition config", steps.EnsureSeed)
 		}
 		m.do("domain", steps.EnsureDomain)
+	}
+	if task.PowerOn {
+		m.do("power on", steps.PowerOn)
 	}
 	if task.Wait != stack.WaitStarted {
 		m.wait("address", steps.WaitForAddress)
@@ -151,7 +157,11 @@ func (m *machine) do(name string, activity func(context.Context, activities.Step
 }
 
 func (m *machine) wait(name string, activity waitActivity) {
-	if overdue := m.within(m.Task.Timeout, name, activity, "`drover up` waits again; raise `timeout` if the guest is only slow"); overdue != nil {
+	remedy := "`drover up` waits again; raise `timeout` if the guest is only slow"
+	if m.Task.PowerOn {
+		remedy = "`drover start " + m.Task.Machine + "` waits again; if the guest is only slow, raise `timeout` and run `drover up`"
+	}
+	if overdue := m.within(m.Task.Timeout, name, activity, remedy); overdue != nil {
 		m.err = overdue
 	}
 }

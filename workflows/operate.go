@@ -10,8 +10,11 @@ import (
 
 type planActivity = func(context.Context, activities.Step) (activities.Outline, error)
 
+// workFunc carries out a plan.
+type workFunc = func(workflow.Context, activities.Outline, *Result) error
+
 // operate has the steps that every operation on a stack shares: lock the stack, plan, carry out the plan, and unlock.
-func operate(ctx workflow.Context, operation string, plan planActivity, work func(workflow.Context, activities.Outline, *Result) error) (*Result, error) {
+func operate(ctx workflow.Context, operation string, plan planActivity, work workFunc) (*Result, error) {
 	result := &Result{}
 	err := withLock(ctx, operation, func(ctx workflow.Context) error {
 		outline, err := get(ctx, step{name: PlanStep}, plan, thisRun(ctx))
@@ -22,6 +25,24 @@ func operate(ctx workflow.Context, operation string, plan planActivity, work fun
 		return work(ctx, outline, result)
 	})
 	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// operateWithInventory is operate, for an operation that makes machines ready. It ends with the inventory, unless it only renewed the ttl.
+func operateWithInventory(ctx workflow.Context, operation string, plan planActivity, work workFunc) (*Result, error) {
+	onlyRenewed := false
+	result, err := operate(ctx, operation, plan, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
+		if onlyRenewed = outline.NothingToDo; onlyRenewed {
+			return nil
+		}
+		return work(ctx, outline, result)
+	})
+	if err != nil || onlyRenewed {
+		return result, err
+	}
+	if result.MachineList, err = get(ctx, step{name: "inventory"}, steps.WriteInventory, thisRun(ctx)); err != nil {
 		return nil, err
 	}
 	return result, nil

@@ -61,7 +61,7 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 	workflows.Register(s.env)
 
 	for _, name := range strings.Fields(`Lock RenewLock KeepLock Unlock FetchImage UploadImage EnsureNetwork EnsureSecurityGroup Remove Forget
-		EnsureVolumes EnsureSeed EnsureDomain MarkReady MarkUnready Retire EndRoll PowerOff RenewTTL ExtendTTL RecordDisks BeginRestore EndRestore SendFiles
+		EnsureVolumes EnsureSeed EnsureDomain MarkReady MarkUnready Retire EndRoll PowerOn PowerOff MarkStopped RenewTTL ExtendTTL RecordDisks BeginRestore EndRestore SendFiles
 		OpenSnapshot CloseSnapshot ForgetSnapshot Pause Resume TakeSnapshot Revert DropSnapshot`) {
 		stub(s, name, func(string, subject) struct{} { return struct{}{} })
 	}
@@ -73,7 +73,7 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 			return s.waited(call, in.WaitStep)
 		})
 	}
-	for _, name := range []string{"PlanUp", "PlanDown", "PlanStop", "PlanSave", "PlanRestore", "PlanDiscard"} {
+	for _, name := range []string{"PlanUp", "PlanDown", "PlanStop", "PlanStart", "PlanRestart", "PlanSave", "PlanRestore", "PlanDiscard"} {
 		stub(s, name, func(string, subject) activities.Outline {
 			outline := s.outline
 			outline.Plan, outline.Images, outline.Tasks = &plan.Plan{Changes: s.changes}, s.work.Images, s.work.Tasks

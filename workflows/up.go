@@ -13,7 +13,7 @@ import (
 // Result is what a stack's workflow returns.
 type Result struct {
 	plan.Plan
-	// MachineList is the inventory. Up, Replace and Start have one.
+	// MachineList is the inventory. Up, Replace, Start and Restart have one.
 	MachineList *live.MachineList `json:"roster,omitempty"`
 	// Expires is set if a ttl's timer started the Down, and the ttl had been renewed. It is the new time of expiry.
 	Expires time.Time `json:"expires,omitzero"`
@@ -29,34 +29,17 @@ func Replace(ctx workflow.Context, _ activities.Request) (*Result, error) {
 	return apply(ctx, "replace")
 }
 
-// Start is Up, for a request that only allows starting the machines that exist.
-func Start(ctx workflow.Context, _ activities.Request) (*Result, error) {
-	return apply(ctx, "start")
-}
-
 func apply(ctx workflow.Context, operation string) (*Result, error) {
-	in := thisRun(ctx)
-	onlyRenewed := false
-	result, err := operate(ctx, operation, steps.PlanUp, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
-		if onlyRenewed = outline.NothingToDo; onlyRenewed {
-			return nil
-		}
+	return operateWithInventory(ctx, operation, steps.PlanUp, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
 		work, err := claim(ctx, outline, result)
 		if err != nil {
 			if outline.HasTTL && !endsRun(err) {
-				_ = do(ctx, step{name: "renew the ttl", attempts: fewAttempts}, steps.ExtendTTL, in) // the plan step has extended it once
+				_ = do(ctx, step{name: "renew the ttl", attempts: fewAttempts}, steps.ExtendTTL, thisRun(ctx)) // the plan step has extended it once
 			}
 			return err
 		}
 		return withTTL(ctx, work, func() error { return build(ctx, outline, work, result) })
 	})
-	if err != nil || onlyRenewed {
-		return result, err
-	}
-	if result.MachineList, err = get(ctx, step{name: "inventory"}, steps.WriteInventory, in); err != nil {
-		return nil, err
-	}
-	return result, nil
 }
 
 // claim removes what the plan removes, and then records everything that the stack will own.

@@ -11,6 +11,7 @@ const (
 	restoreAllOrNone revision = "resume only after a whole restore"
 	recordFailure    revision = "record each machine's failure"
 	renewInOneStep   revision = "renew a long run's lock in one step"
+	startFromRecord  revision = "start without the stack file"
 )
 
 func (r revision) applies(ctx workflow.Context) bool {

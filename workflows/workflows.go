@@ -19,6 +19,7 @@ const (
 	ReplaceName = "Replace"
 	StartName   = "Start"
 	StopName    = "Stop"
+	RestartName = "Restart"
 	SaveName    = "SaveSnapshot"
 	RestoreName = "RestoreSnapshot"
 	DiscardName = "DeleteSnapshot"
@@ -45,6 +46,7 @@ func Register(r worker.WorkflowRegistry) {
 	r.RegisterWorkflowWithOptions(Replace, workflow.RegisterOptions{Name: ReplaceName})
 	r.RegisterWorkflowWithOptions(Start, workflow.RegisterOptions{Name: StartName})
 	r.RegisterWorkflowWithOptions(Stop, workflow.RegisterOptions{Name: StopName})
+	r.RegisterWorkflowWithOptions(Restart, workflow.RegisterOptions{Name: RestartName})
 	r.RegisterWorkflowWithOptions(SaveSnapshot, workflow.RegisterOptions{Name: SaveName})
 	r.RegisterWorkflowWithOptions(RestoreSnapshot, workflow.RegisterOptions{Name: RestoreName})
 	r.RegisterWorkflowWithOptions(DeleteSnapshot, workflow.RegisterOptions{Name: DiscardName})

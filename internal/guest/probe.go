@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -64,6 +65,10 @@ func (p Prober) Probe(ctx context.Context, probe spec.Probe) error {
 	}
 	response, err := client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
+		// These errors quote the response, which may repeat the path.
+		if text := failed.Err.Error(); strings.Contains(text, "malformed") || strings.Contains(text, "Location header") {
+			return errors.New("the response is not valid HTTP")
+		}
 		return failed.Err
 	}
 	defer response.Body.Close()
@@ -94,9 +99,25 @@ func (p Prober) verify(state tls.ConnectionState) error {
 	return err
 }
 
+// loadEnv gives a probe's command the stack file's `env`.
+const loadEnv = `set -a; [ ! -e /etc/drover/env ] || . /etc/drover/env; `
+
 // Probe runs a user's command as root, as `run` would. Its output is dropped, since it can hold secrets.
 func (c *Client) Probe(command string) error {
-	result, err := c.sudo(`set -a; [ ! -e /etc/drover/env ] || . /etc/drover/env; sh -c "$1" >/dev/null 2>&1`, command)
+	return probeError(c.sudo(loadEnv+`sh -c "$1" >/dev/null 2>&1`, command))
+}
+
+// ProbeWithin is like Probe, but the guest kills the command after limit. Otherwise each check would leave a hung command behind.
+func (c *Client) ProbeWithin(command string, limit time.Duration) error {
+	began := time.Now()
+	result, err := c.sudo(loadEnv+`timeout -s KILL "$2" sh -c "$1" >/dev/null 2>&1; exit $?`, command, fmt.Sprint(limit.Seconds()))
+	if err == nil && result.status != 0 && time.Since(began) >= limit {
+		return fmt.Errorf("its command did not finish within %s", limit)
+	}
+	return probeError(result, err)
+}
+
+func probeError(result commandResult, err error) error {
 	if err == nil && result.status != 0 {
 		return fmt.Errorf("its command exited with status %d", result.status)
 	}

@@ -31,6 +31,8 @@ type MachineList struct {
 	// Outputs names the value of each saved output in Sealed, by GROUP.NAME.
 	Outputs map[string]seal.Ref `json:"outputs,omitempty"`
 	Sealed  seal.Box            `json:"sealed"`
+	// Recorded is set by `start` and `restart`, whose commands have no stack file. It has the inventory's settings from the record.
+	Recorded *spec.Stack `json:"recorded,omitempty"`
 }
 
 // Host is one machine of a MachineList.
@@ -130,7 +132,11 @@ func (l *MachineList) inventory(want *spec.Stack, key seal.Key) (inventory.Inven
 }
 
 // WriteInventory writes the inventory to the path that want gives, and the outputs that want saves.
+// It writes nothing if want has no path or no format, as can happen for a command that has no stack file.
 func (l *MachineList) WriteInventory(want *spec.Stack, key seal.Key, dir string) error {
+	if want.Inventory.Path == "" || want.Inventory.Format == "" {
+		return nil
+	}
 	text, err := l.Inventory(want, key, dir)
 	if err != nil {
 		return err
@@ -139,7 +145,22 @@ func (l *MachineList) WriteInventory(want *spec.Stack, key seal.Key, dir string)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), replaceFile(path, text)); err != nil {
 		return fault.Permanent("write the inventory: %w", err).Try("set inventory.path to a place that you can write")
 	}
+	if err := replaceFile(filepath.Join(dir, lastPathFile), []byte(path)); err != nil {
+		return fault.Permanent("note the inventory's path: %w", err).Try("set DROVER_HOME to a folder that you can write")
+	}
 	return l.saveOutputs(want, key, dir)
+}
+
+// lastPathFile holds the path to which this user last wrote the inventory. The record does not, because a path differs between users.
+const lastPathFile = "inventory-path"
+
+// LastInventory returns the path of the inventory that WriteInventory last wrote with this dir, or "" if that file is gone.
+func LastInventory(dir string) string {
+	path, _ := os.ReadFile(filepath.Join(dir, lastPathFile))
+	if _, err := os.Stat(string(path)); err != nil {
+		return ""
+	}
+	return string(path)
 }
 
 // RemoveInventory deletes the files that WriteInventory wrote. gone lists the hostnames of the removed machines.

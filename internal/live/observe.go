@@ -32,7 +32,7 @@ func Observe(ctx context.Context, records provider.Records, driver provider.Driv
 	query := provider.QueryFor(s, rec)
 	// A stack whose record cannot be read may be built on one of this stack's images. Only its volumes can show that.
 	query.Overlays = slices.ContainsFunc(actual.Others, func(r *record.Record) bool { return r.Unreadable != nil })
-	actual.Survey, err = driver.Survey(ctx, query)
+	actual.Survey, err = Survey(ctx, driver, query)
 	return actual, err
 }
 

@@ -53,7 +53,7 @@ func Up(desired Desired, actual Actual) (*Plan, error) {
 	// Stop at the first stage with errors: later ones would repeat them.
 	for _, stage := range []func(){
 		p.hooks.Begin, p.pools, p.networks, p.selectReplacements, p.checkKey, p.machines, p.balance, p.checkIdentities, p.bases,
-		p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.securityGroup, p.warnOfUnreadable,
+		p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.securityGroup, p.recordSettings, p.warnOfUnreadable,
 	} {
 		if stage(); p.draft.Refused() {
 			break

@@ -1,13 +1,14 @@
 package plan
 
 import (
+	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
 )
 
 // DefaultGrace is how long a guest gets to shut down for a restart, a replacement or a removal.
@@ -44,26 +45,64 @@ func (p *planner) hasGuest(m *record.Machine) bool {
 	return power == provider.Running || power == provider.Paused
 }
 
-// StopMachines plans the stop of every machine, in the reverse order of `after`.
-func StopMachines(name string, options Options, actual Actual) (*Plan, error) {
+// newPowerPlanner returns a planner for `stop`, `start` or `restart`, and the machines that options name, in the order of the record.
+func newPowerPlanner(name string, options Options, actual Actual) (p *planner, chosen []*record.Machine, err error) {
 	if actual.Record == nil {
-		return nil, provider.NoStack(name)
+		return nil, nil, provider.NoStack(name)
 	}
-	p := newPlanner(actual)
-	// A paused guest must run in order to shut down.
-	if p.Options = options; options.Grace > 0 {
-		p.abandonRestore()
-	}
-	dependants := map[string][]string{}
-	for _, m := range p.old.Machines {
-		for _, group := range m.After {
-			dependants[group] = union(dependants[group], m.Group)
+	p = newPlanner(actual)
+	p.Options = options
+	named := map[spec.ID]bool{}
+	for _, word := range options.Machines {
+		if !p.addNamed(named, word) && !slices.Contains(p.old.Groups, word) {
+			err = errors.Join(err, noSuchName(name, word))
 		}
 	}
-	for _, m := range p.old.Machines {
-		// A machine that is already stopped gets a task too, so that the groups that start before it still stop in order.
-		task := Task{Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address, After: dependants[m.Group], StayStopped: true}
-		if p.hasGuest(&m) {
+	for i := range p.old.Machines {
+		if m := &p.old.Machines[i]; named[m.ID] || len(options.Machines) == 0 {
+			chosen = append(chosen, m)
+		}
+	}
+	return p, chosen, err
+}
+
+// startOrder lists, for each group of the chosen machines, the others of those groups that start before it and after it.
+// A group that is not chosen still passes the order on: if web comes after app, and app after db, then web comes after db.
+func startOrder(rec *record.Record, chosen []*record.Machine) (before, after map[string][]string) {
+	direct := map[string][]string{}
+	for _, m := range rec.Machines {
+		direct[m.Group] = union(direct[m.Group], m.After...)
+	}
+	var groups []string
+	for _, m := range chosen {
+		groups = union(groups, m.Group)
+	}
+	before, after = map[string][]string{}, map[string][]string{}
+	for _, late := range groups {
+		for _, early := range groups {
+			if late != early && reaches(direct, late, early) {
+				before[late], after[early] = append(before[late], early), append(after[early], late)
+			}
+		}
+	}
+	return before, after
+}
+
+// StopMachines plans the stop of the machines that options name, in the reverse order of `after`.
+func StopMachines(name string, options Options, actual Actual) (*Plan, error) {
+	p, chosen, err := newPowerPlanner(name, options, actual)
+	if err != nil {
+		return nil, err
+	}
+	// A paused guest must run in order to shut down.
+	if options.Grace > 0 {
+		p.abandonRestore()
+	}
+	_, after := startOrder(p.old, chosen)
+	for _, m := range chosen {
+		// A machine that is already off gets a task too, which marks it: the user now wants it to stay off.
+		task := Task{Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address, After: after[m.Group], StayStopped: true, MarkStopped: true}
+		if p.hasGuest(m) {
 			p.shutDown(&task)
 			p.change(Change{Action: Stop, Kind: Machine, Name: m.Hostname, ID: m.UUID})
 		}
@@ -72,25 +111,13 @@ func StopMachines(name string, options Options, actual Actual) (*Plan, error) {
 	return p.result()
 }
 
+// checkOnlyStart is for a `start` that the first release began and did not finish. Such a run plans from the stack file.
 func (p *planner) checkOnlyStart() {
 	if !p.OnlyStart {
 		return
 	}
-	if p.Record == nil {
-		p.refuse(provider.NoStack(p.Stack.Name))
-		return
-	}
 	for _, c := range p.plan.Changes {
-		if len(c.Lost) > 0 {
-			p.refuse(fault.Permanent("%s has lost the data of %s%s, since its volume was deleted", c.Name, diskKey, c.Lost[0]).
-				Try("put the volume back, or run `drover up` to continue with a blank disk"))
-			return
-		}
-		if c.Action == Restart {
-			p.refuse(fault.Permanent("%s needs a restart (%s), and `start` only starts existing machines", c.Name, strings.Join(c.Reasons, "; ")).Try("`drover up` does both"))
-			return
-		}
-		if !slices.Contains([]Action{Start, Finish, Update, Provision, Abandon}, c.Action) && c.Kind != SecurityGroup {
+		if len(c.Lost) > 0 || !slices.Contains([]Action{Start, Finish, Update, Provision, Abandon}, c.Action) && c.Kind != SecurityGroup {
 			p.refuse(fault.Permanent("the stack file also asks to %s %s %s, and `start` only starts existing machines", c.Action, c.Kind, c.Name).
 				Try("`drover up` does both"))
 			return

@@ -17,16 +17,29 @@ import (
 func (p *planner) selectReplacements() {
 	p.toReplace = map[spec.ID]bool{}
 	for _, name := range p.Replace {
-		found := slices.Contains(p.Stack.Groups, name)
-		for _, m := range p.old.Machines {
-			if m.Group == name || m.Hostname == name || m.Hostname == p.Stack.Name+"-"+name {
-				p.toReplace[m.ID], found = true, true
-			}
-		}
-		if !found {
-			p.refuse(fault.Permanent("stack %s has no machine or group %q", p.Stack.Name, name).Try("`drover status` lists them"))
+		if !p.addNamed(p.toReplace, name) && !slices.Contains(p.Stack.Groups, name) {
+			p.refuse(noSuchName(p.Stack.Name, name))
 		}
 	}
+}
+
+// Names reports whether a command's argument names a machine: by its group, or by its hostname with or without the stack's name in front.
+func Names(argument, stackName, group, hostname string) bool {
+	return argument == group || argument == hostname || stackName+"-"+argument == hostname
+}
+
+// addNamed adds the machines that a name means to a set, and reports whether there are any.
+func (p *planner) addNamed(set map[spec.ID]bool, name string) (found bool) {
+	for _, m := range p.old.Machines {
+		if Names(name, p.old.Stack, m.Group, m.Hostname) {
+			set[m.ID], found = true, true
+		}
+	}
+	return found
+}
+
+func noSuchName(stackName, name string) error {
+	return fault.Permanent("stack %s has no machine or group %q", stackName, name).Try("`drover status` lists them")
 }
 
 // replaceReason says why a machine must be recreated, or returns "".

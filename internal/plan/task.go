@@ -35,6 +35,9 @@ type Task struct {
 	Grace       time.Duration `json:"grace,omitempty"`
 	Force       bool          `json:"force,omitempty"`
 	StayStopped bool          `json:"halt,omitempty"`
+	// MarkStopped records that the machine is stopped on purpose. PowerOn starts the machine as it is.
+	MarkStopped bool `json:"markStopped,omitempty"`
+	PowerOn     bool `json:"powerOn,omitempty"`
 	// RemoveOld removes the old machine that this one replaces. Build creates or updates the machine, and starts it.
 	RemoveOld bool `json:"retire,omitempty"`
 	Build     bool `json:"build,omitempty"`
@@ -85,7 +88,7 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 	}
 	if !t.WasReady {
 		t.Settle = want.Settle
-		t.ConfigureNICs = m.User != "" && slices.ContainsFunc(m.NICs, func(nic record.NIC) bool { return nic.Added })
+		t.ConfigureNICs = hasAddedNICs(m)
 	}
 	switch {
 	case action == Restart:
@@ -97,12 +100,7 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 			p.shutDown(&t)
 		}
 	}
-	switch {
-	case t.Reboot || t.Push || t.ConfigureNICs:
-		t.Wait = stack.WaitProvisioned
-	case t.Wait == stack.WaitStarted && t.Probe, t.Wait != stack.WaitStarted && m.Guest == stack.NoGuest:
-		t.Wait = stack.WaitAddress
-	}
+	t.adjustWait()
 	if t.Push {
 		served := servedGroups(profile)
 		for _, peer := range p.plan.Record.Machines {
@@ -118,6 +116,21 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 		}
 	}
 	return t
+}
+
+// adjustWait changes the wait that the stack file asks for to what the task's other steps need, and what its guest can do.
+func (t *Task) adjustWait() {
+	switch {
+	case t.Reboot || t.Push || t.ConfigureNICs:
+		t.Wait = stack.WaitProvisioned
+	case t.Wait == stack.WaitStarted && t.Probe, t.Wait != stack.WaitStarted && t.Guest == stack.NoGuest:
+		t.Wait = stack.WaitAddress
+	}
+}
+
+// hasAddedNICs reports whether Drover must log in to configure an interface that was added after first boot.
+func hasAddedNICs(m *record.Machine) bool {
+	return m.User != "" && slices.ContainsFunc(m.NICs, func(nic record.NIC) bool { return nic.Added })
 }
 
 // connectsTo reports whether `up` must connect to the machines of a profile.

@@ -29,6 +29,9 @@ type Progress struct {
 	Ready    bool `json:"ready,omitempty"`
 	// Unready says at which step the machine last failed, and why. It is cleared when the machine becomes ready.
 	Unready string `json:"unready,omitempty" since:"2"`
+	// Stopped is set by `drover stop`, to the provider's LastRun. The machine is stopped on purpose for as long as that stays the same.
+	// So a start by hand ends the mark too. See live.StoppedOnPurpose.
+	Stopped string `json:"stopped,omitempty" since:"2"`
 	// Applied is nil until Drover has provisioned the machine over SSH.
 	Applied *Applied `json:"applied,omitempty" since:"2"`
 	// Outputs has the fingerprint of each output's value, by name. The values themselves stay in the guest.

@@ -18,6 +18,11 @@ func TestSlowCrashesOnDayTwo(t *testing.T) {
 	wantRecovery(t, embeddedRecovery, newCrashTest(t).runRounds(t, 5, everyOperation))
 }
 
+func TestSlowCrashesDuringARestart(t *testing.T) {
+	commands := [][]string{{"up"}, {"restart", "--force", "--timeout", "0"}, {"stop", "first-1", "--force", "--timeout", "0"}, {"start", "first-1"}, {"down", "--yes"}}
+	wantRecovery(t, embeddedRecovery, newCrashTest(t).runRounds(t, 5, commands))
+}
+
 func TestSlowCrashesDuringAnExpiry(t *testing.T) {
 	r := newCrashTest(t)
 	empty := hostState(t)

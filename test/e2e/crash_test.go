@@ -91,7 +91,8 @@ var (
 	upAndDown      = [][]string{{"up"}, {"down", "--yes"}}
 	everyOperation = [][]string{
 		{"up"}, {"snapshot", "save", "--yes"}, {"stop", "--force", "--timeout", "0"}, {"snapshot", "restore", "--yes"}, {"snapshot", "delete", "--yes"},
-		{"stop", "--force", "--timeout", "0"}, {"start"}, {"replace", "second", "--yes"}, {"down", "--yes"},
+		{"stop", "--force", "--timeout", "0"}, {"start"}, {"restart", "--force", "--timeout", "0"},
+		{"replace", "second", "--yes"}, {"down", "--yes"},
 	}
 )
 
@@ -163,8 +164,8 @@ func TestCrashes(t *testing.T) {
 	r.runRounds(t, len(r.faults), upAndDown)
 }
 
-// randomValues matches the values that differ between two correct runs, such as UUIDs and MACs.
-var randomValues = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|([0-9a-f]{2}:){5}[0-9a-f]{2}|10\.213\.\d+|virbr\d+|vnet\d+| connections='\d+'`)
+// randomValues matches the values that differ between two correct runs, such as UUIDs, MACs and the time in the mark of a stopped machine.
+var randomValues = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|([0-9a-f]{2}:){5}[0-9a-f]{2}|10\.213\.\d+|virbr\d+|vnet\d+| connections='\d+'|"stopped":"[\d.]+"`)
 
 // hostState describes every object, definition, process and interface that a stack can leave.
 func hostState(t *testing.T) string {
@@ -172,6 +173,7 @@ func hostState(t *testing.T) string {
 	details := tool(t, "sh", "-c", `
 		for domain in $(virsh list --all --name | sort); do virsh dumpxml --inactive "$domain"; done
 		for network in $(virsh net-list --all --name | sort); do virsh "net-dumpxml $network; net-dumpxml --inactive $network"; done
+		echo running: $(virsh list --name | sort)
 		cd /var/lib/libvirt/images
 		for file in $(ls); do
 			case $file in

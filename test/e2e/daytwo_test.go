@@ -41,12 +41,12 @@ func TestDayTwo(t *testing.T) {
 
 	u.run("stop", "--timeout", "1s").expect(1, "tiers-web-0: shut down: not done after 1s", "tiers-db: not stopped", "the same command with --force")
 	u.run("stop", "--timeout", "0", "--force").expect(0, "Stack tiers is stopped").wantInOrder("tiers-web-1: stopped", "tiers-db: cut the power")
-	recordHistories(u, "tiers", "stop")
+	recordHistories(u, "tiers", "stop-marked")
 	check.Equal(t, "what runs", strings.TrimSpace(tool(t, "virsh", "list", "--name")), "")
 	u.run("snapshot", "save").expect(1, "tiers-db is not ready")
-	u.run("start", "--set", "groups.web.count=3").expect(1, "asks to create machine tiers-web-2", "`drover up --set groups.web.count=3` does both")
-	u.run("start").expect(0).wantInOrder("tiers-db: ready", "tiers-web-0: volumes")
-	recordHistories(u, "tiers", "start")
+	u.run("start", "--set", "groups.web.count=3").expect(0).wantInOrder("tiers-db: ready", "tiers-web-0: power on")
+	recordHistories(u, "tiers", "start-from-record")
+	wantObjects(t, made)
 
 	// A disk that is detached by hand is drift.
 	tool(t, "virsh", "destroy tiers-db-domain; detach-disk tiers-db-domain vdb --config")

@@ -15,7 +15,7 @@ import (
 	"github.com/drover-vm/drover/starter/internal/ops"
 )
 
-// applyFlags are the flags of the commands that apply the stack file: up, replace and start.
+// applyFlags are the flags of the commands that make machines ready: up, replace, start and restart.
 type applyFlags struct {
 	source  *stack.Options
 	asJSON  *bool
@@ -72,11 +72,16 @@ func (a *app) apply(ctx context.Context, f *applyFlags, operation func(context.C
 	}
 	a.warnOf(s.Warnings)
 	result, err := operation(ctx, s, a.interactive(f.options))
+	return a.printReady(f, s.Name, result, err, "Stack "+s.Name+" is ready.")
+}
+
+// printReady prints the result of an operation that makes machines ready, or returns its error. sentence says what is ready.
+func (a *app) printReady(f *applyFlags, stackName string, result *ops.UpResult, err error, sentence string) error {
 	switch run, detached := errors.AsType[ops.Detached](err); {
 	case detached:
 		fmt.Fprintln(a.Err, a.aim("The run continues in the background. Run the same command to follow it, or `drover cancel` to stop it."))
 		if *f.asJSON {
-			return a.printJSON(detachedRun{Stack: s.Name, Workflow: run.WorkflowID, Detached: true})
+			return a.printJSON(detachedRun{Stack: stackName, Workflow: run.WorkflowID, Detached: true})
 		}
 		return nil
 	case err != nil:
@@ -93,6 +98,9 @@ func (a *app) apply(ctx context.Context, f *applyFlags, operation func(context.C
 	if f.options.ShowOutput {
 		fmt.Fprintln(a.Out, result.Time)
 	}
-	fmt.Fprintf(a.Out, "Stack %s is ready. Its inventory is %s\n", result.Stack, result.Inventory)
+	if result.Inventory != "" && len(f.options.Machines) == 0 {
+		sentence += " Its inventory is " + result.Inventory
+	}
+	fmt.Fprintln(a.Out, sentence)
 	return nil
 }

@@ -17,14 +17,19 @@ import (
 
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "status",
-		Short:   "Show each machine's address, size and state",
-		Long:    "Show each machine's address, size and state, as the hypervisor reports them. With --name, it needs no stack file.",
-		Example: "  drover status\n  drover status --name shop --json",
+		Use:   "status",
+		Short: "Show each machine's address, size and state",
+		Long: "Show each machine's address, size and state, as the hypervisor reports them. With --name, it needs no stack file.\n\n" +
+			"A machine is \"ready\" if it passed its probes when it was started. --check runs the probes now.",
+		Example: "  drover status\n  drover status --check\n  drover status --name shop --json",
 		Args:    cobra.NoArgs,
 	}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
+	check := cmd.Flags().Bool("check", false, "run the probes now, and exit with 1 if one fails or a machine that should run does not")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *check {
+			return a.checkStatus(cmd.Context(), *source, *asJSON)
+		}
 		s, err := stack.Locate(*source)
 		if err != nil {
 			return err
@@ -46,6 +51,9 @@ func (a *app) printStatus(status ops.StackStatus) {
 	rows := [][]string{{"MACHINE", "GROUP", "ADDRESS", "CPUS", "MEMORY", "DISK", "STATE"}}
 	for _, m := range status.Machines {
 		state := string(m.Power)
+		if m.StoppedOnPurpose {
+			state = "stopped on purpose"
+		}
 		switch {
 		case m.Ready:
 			state = "ready"

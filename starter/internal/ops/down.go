@@ -44,18 +44,6 @@ func Down(ctx context.Context, s *stack.Stack, options Options) (*Outcome, error
 	return outcome, cmp.Or(live.RemoveFiles(saved), live.RemoveInventory(s.Inventory.Path, o.home.StackDir(stackID(s.Name, o.stack.Target)), gone))
 }
 
-// Stop shuts a stack's machines down.
-func Stop(ctx context.Context, s *stack.Stack, options Options) (*Outcome, error) {
-	o := newOperation(workflows.StopName, "stop", options)
-	return o.runLocated(ctx, s, func(ctx context.Context) (*plan.Plan, error) {
-		actual, err := observe(ctx, o.stack)
-		if err != nil {
-			return nil, err
-		}
-		return plan.StopMachines(s.Name, options.Options, actual)
-	})
-}
-
 // runLocated runs an operation that needs only the stack's name and hypervisor, as stack.Locate returns them.
 func (o *operation) runLocated(ctx context.Context, s *stack.Stack, preview func(context.Context) (*plan.Plan, error)) (*Outcome, error) {
 	defer o.stopReporting()

@@ -38,8 +38,9 @@ type operation struct {
 	timing progress.Timing
 	// token identifies that run in the guests.
 	token string
-	// renews is true if the operation applies the stack file, which renews the stack's ttl.
+	// renews is true if the operation makes machines ready, which renews the stack's ttl. ttl is its length, if that is known.
 	renews bool
+	ttl    time.Duration
 	// ttlIsSafe is true if the operation was refused, but then renewed the ttl or found that the stack has none.
 	ttlIsSafe bool
 	// hadRun is true once the operation has started or joined a run.
@@ -144,7 +145,8 @@ func (o *operation) begin(ctx context.Context, p *plan.Plan) (followed, error) {
 			if err != nil {
 				return followed{}, err
 			}
-			unverified = slices.Equal(theirs.Options.Replace, o.options.Replace) && theirs.Options.Snapshot == o.options.Snapshot
+			unverified = slices.Equal(theirs.Options.Replace, o.options.Replace) && slices.Equal(theirs.Options.Machines, o.options.Machines) &&
+				theirs.Options.Snapshot == o.options.Snapshot
 		}
 		if latest.open && !unverified && (latest.Operation != memo.Operation || latest.Digest != memo.Digest || latest.Owner != memo.Owner) {
 			return followed{}, busy(o.stack.Name, latest, memo)

@@ -41,6 +41,8 @@ type MachineStatus struct {
 	MAC      string         `json:"mac"`
 	Power    provider.Power `json:"power"`
 	Ready    bool           `json:"ready"`
+	// StoppedOnPurpose is true if `drover stop` has stopped the machine, and it has not run since.
+	StoppedOnPurpose bool `json:"stopped_on_purpose"`
 	// Failure says why it is not ready: a failed first boot, the step that failed at the last `up`, or a problem that has appeared since.
 	Failure string `json:"failure"`
 	CPUs    int    `json:"cpus"`
@@ -64,7 +66,7 @@ func Status(ctx context.Context, s *stack.Stack) (StackStatus, error) {
 
 func statusOf(ctx context.Context, p *provider.Provider, rec *record.Record) (StackStatus, error) {
 	status := StackStatus{Stack: rec.Stack, Owner: rec.Owner, Created: rec.Created, Restoring: rec.Restoring, Expires: rec.Expires, Machines: []MachineStatus{}}
-	survey, err := p.Driver.Survey(ctx, provider.Query{Record: rec})
+	survey, err := live.Survey(ctx, p.Driver, provider.Query{Record: rec})
 	if err != nil {
 		return status, err
 	}
@@ -87,7 +89,7 @@ func statusOf(ctx context.Context, p *provider.Provider, rec *record.Record) (St
 		status.Machines = append(status.Machines, MachineStatus{
 			Hostname: m.Hostname, Group: m.Group, Index: m.Index, Domain: cmp.Or(seen.Renamed, m.Domain), UUID: m.UUID, Address: address, MAC: m.NICs[0].MAC,
 			Power: seen.Power, Ready: seen.Progress.Ready && seen.Power == provider.Running && failure == "", Failure: failure,
-			CPUs: seen.CPUs, Memory: seen.Memory, Disk: seen.Disk,
+			StoppedOnPurpose: seen.Progress.Stopped != "", CPUs: seen.CPUs, Memory: seen.Memory, Disk: seen.Disk,
 		})
 	}
 	return status, nil

@@ -16,7 +16,7 @@ import (
 // Ready is a stack whose machines have all passed their waits.
 type Ready struct {
 	Stack string `json:"stack"`
-	// Inventory is the path of its Ansible inventory.
+	// Inventory is the path of its Ansible inventory. It is empty if Start or Restart found none on this host.
 	Inventory string    `json:"inventory"`
 	Machines  []Machine `json:"machines"`
 }
@@ -29,7 +29,7 @@ type Machine struct {
 	Address  netip.Addr `json:"address"`
 }
 
-// UpResult is what Up, Replace and Start return.
+// UpResult is what Up, Replace, Start and Restart return.
 type UpResult struct {
 	Ready
 	Time progress.Timing `json:"time"`
@@ -46,48 +46,54 @@ func Replace(ctx context.Context, s *stack.Stack, options Options) (*UpResult, e
 	return newOperation(workflows.ReplaceName, "replace", options).apply(ctx, s)
 }
 
-// Start is Up, but it refuses to do more than start the machines that exist.
-func Start(ctx context.Context, s *stack.Stack, options Options) (*UpResult, error) {
-	options.OnlyStart = true
-	return newOperation(workflows.StartName, "start", options).apply(ctx, s)
-}
-
 // apply runs an operation that applies the stack file.
-func (o *operation) apply(ctx context.Context, s *stack.Stack) (_ *UpResult, err error) {
-	defer o.stopReporting()
+func (o *operation) apply(ctx context.Context, s *stack.Stack) (*UpResult, error) {
 	if err := checkComplete(s); err != nil {
 		return nil, err
 	}
+	return o.makeReady(ctx, s, func() error {
+		desired, err := desiredState(s, o.SealKey)
+		o.stack, o.texts = desired.Stack, desired.Texts
+		o.preview = func(ctx context.Context) (*plan.Plan, error) {
+			desired.Options = o.options.Options
+			return planUp(ctx, desired)
+		}
+		return err
+	})
+}
+
+// makeReady runs an operation that renews the stack's ttl and writes its inventory. Once it has connected, it calls prepare,
+// which must set the operation's stack and preview.
+func (o *operation) makeReady(ctx context.Context, s *stack.Stack, prepare func() error) (_ *UpResult, err error) {
+	defer o.stopReporting()
 	renewal, err := announceRenewal(s)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { o.endRenewal(renewal, s.TTL, err) }()
-	o.renews = true
+	o.renews, o.ttl = true, s.TTL
+	defer func() { o.endRenewal(renewal, o.ttl, err) }()
 	if err := o.connect(ctx); err != nil {
 		return nil, err
 	}
 	defer o.Close()
-	desired, err := desiredState(s, o.SealKey)
-	if err != nil {
+	if err := prepare(); err != nil {
 		return nil, err
 	}
-	o.stack, o.texts = desired.Stack, desired.Texts
-	o.preview = func(ctx context.Context) (*plan.Plan, error) {
-		desired.Options = o.options.Options
-		return planUp(ctx, desired)
-	}
-
 	result, err := o.run(ctx)
 	if err != nil {
 		return nil, err
 	}
-	out := &UpResult{Ready: Ready{Stack: s.Name, Inventory: s.Inventory.Path, Machines: Machines(result)}, Time: o.timing, Plan: result.Plan}
+	want := o.stack
+	if recorded := result.MachineList.Recorded; recorded != nil {
+		want = recorded
+		want.Inventory.Path, want.Target.JumpKey = o.stack.Inventory.Path, o.stack.Target.JumpKey // the run may have come from another host
+	}
+	out := &UpResult{Ready: Ready{Stack: s.Name, Inventory: want.Inventory.Path, Machines: Machines(result)}, Time: o.timing, Plan: result.Plan}
 	// Write the inventory here too: the worker may be on another host, or another command may have started the run.
-	return out, WriteInventory(o.stack, result, o.SealKey, o.home)
+	return out, WriteInventory(want, result, o.SealKey, o.home)
 }
 
-// Machines lists the machines in a run's result. Only the results of Up, Replace and Start have any.
+// Machines lists the machines in a run's result. Only the results of Up, Replace, Start and Restart have any.
 func Machines(result *workflows.Result) []Machine {
 	machines := []Machine{}
 	if result.MachineList != nil {

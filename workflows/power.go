@@ -1,0 +1,85 @@
+package workflows
+
+import (
+	"maps"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/plan"
+)
+
+// Stop shuts machines down, in the reverse order of `after`, and marks each as stopped on purpose.
+func Stop(ctx workflow.Context, _ activities.Request) (*Result, error) {
+	return operate(ctx, "stop", steps.PlanStop, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
+		return runMachines(ctx, outline.Tasks, 0, result)
+	})
+}
+
+// Start starts machines as they are, in the order of `after`. It succeeds only when they are ready and the inventory is made.
+func Start(ctx workflow.Context, _ activities.Request) (*Result, error) {
+	if !startFromRecord.applies(ctx) {
+		return apply(ctx, "start")
+	}
+	return powerOn(ctx, "start", steps.PlanStart)
+}
+
+// Restart shuts machines down, in the reverse order of `after`, and then starts them as Start does.
+func Restart(ctx workflow.Context, _ activities.Request) (*Result, error) {
+	return powerOn(ctx, "restart", steps.PlanRestart)
+}
+
+func powerOn(ctx workflow.Context, operation string, plan planActivity) (*Result, error) {
+	return operateWithInventory(ctx, operation, plan, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
+		if err := createShared(ctx, activities.Work{Networks: networksToStart(outline.Changes)}); err != nil {
+			return err
+		}
+		stopErr := stopInOrder(ctx, outline.Stopping)
+		if endsRun(stopErr) {
+			return stopErr
+		}
+		// Go on even if a guest has not shut down, so that the machines which have are not left off.
+		err := join([]error{stopErr, runMachines(ctx, withoutFailed(outline.Tasks, stopErr), 0, result)})
+		if !outline.HasTTL || endsRun(err) {
+			return err
+		}
+		return join([]error{err, do(ctx, step{name: "renew the ttl"}, steps.ExtendTTL, thisRun(ctx))})
+	})
+}
+
+func networksToStart(changes []plan.Change) (names []string) {
+	for _, c := range changes {
+		if c.Kind == plan.Network {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+// stopInOrder shuts machines down in rounds, and ends after the first round with a failure.
+// Each task's After lists every group that stops before it, so a task with a longer list belongs to a later round.
+func stopInOrder(ctx workflow.Context, tasks []plan.Task) error {
+	rounds := map[int][]plan.Task{}
+	for _, task := range tasks {
+		rounds[len(task.After)] = append(rounds[len(task.After)], task)
+	}
+	//workflowcheck:ignore (the keys are sorted)
+	for _, round := range slices.Sorted(maps.Keys(rounds)) {
+		if err := stopLeaving(ctx, rounds[round]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withoutFailed returns the tasks of the machines that err does not name.
+func withoutFailed(tasks []plan.Task, err error) []plan.Task {
+	if err == nil {
+		return tasks
+	}
+	failures := Failures(err)
+	return slices.DeleteFunc(slices.Clone(tasks), func(task plan.Task) bool {
+		return slices.ContainsFunc(failures, func(f activities.Failure) bool { return f.Machine == task.Machine })
+	})
+}
