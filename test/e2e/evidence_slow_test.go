@@ -79,7 +79,7 @@ func TestSlowHistoryHasTheRunsOfTheLastRelease(t *testing.T) {
 func TestSlowHistoryOnASharedTemporal(t *testing.T) {
 	shared := sharedSetup{pki: startTemporal(t), workerPath: os.Getenv("PATH")}
 	shared.env = append(clientEnv(shared.pki, "member"), "DROVER_SEAL_KEY="+seal.NewKey().Encode())
-	queue := `DROVER_TASK_QUEUE=Zoë's "desk"`
+	queue := `DROVER_TASK_QUEUE=Ann's "desk"`
 	shared.startWorker(t, queue)
 	ann := shared.newMember(t, "name: ours\ngroups: {box: {image: $LAB_IMAGES/blank.qcow2, memory: 64MiB, wait: started, password: "+secretMarker+"}}", queue)
 	ann.must("up")
