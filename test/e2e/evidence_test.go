@@ -289,9 +289,7 @@ func testReport(t *testing.T, u *user) {
 	// The value of an output is only in its machine. This user has no history and no saved copy, so only the console log can show the value.
 	tool(t, "virsh", "suspend", "farm-app-domain")
 	defer tool(t, "virsh", "resume", "farm-app-domain")
-	other := stranger(t)
-	other.env = append(other.env, "FARM_PASSWORD=correct-horse")
-	r = other.report("--name", "farm", "--include-unmasked")
+	r = stranger(t).report("--name", "farm", "--include-unmasked")
 	wantIn(t, "the gaps", r.gaps("farm-app"), "logs in the guest: farm-app is paused")
 	wantIn(t, "the console log", r.content["machines/farm-app/console.log"], "Cloud-init")
 	wantNoSecret(t, "the report of a paused machine", r.text())

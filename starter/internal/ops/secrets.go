@@ -279,11 +279,14 @@ func (c secretCheck) hasPushed(v *version, m *record.Machine, fingerprint string
 	return profile != nil && (c.mayHaveApplied(v) || plan.Pushed(c.Secret, v.texts, c.Record, roles.Installed(profile.Roles, m)) == fingerprint)
 }
 
-// mayHaveApplied reports whether a version belongs to a run on this stack, and not on an earlier stack of the same name.
-// It decides where no fingerprint can be compared.
+// mayHaveApplied reports whether a version comes from a run that applied a stack file to this stack, and not to an earlier
+// stack of the same name. It decides where no fingerprint can be compared.
 func (c secretCheck) mayHaveApplied(v *version) bool {
 	const clockSkew = time.Minute
-	return v.run != nil && !v.run.OnlyRenewed && (v.run.Ended.IsZero() || v.run.Ended.Add(clockSkew).After(c.Record.Created))
+	if v.run == nil || v.run.OnlyRenewed || v.run.Command != "up" && v.run.Command != "replace" {
+		return false
+	}
+	return v.run.Ended.IsZero() || v.run.Ended.Add(clockSkew).After(c.Record.Created)
 }
 
 func (c secretCheck) inputsOf(v *version, profile *spec.Profile) map[string]string {

@@ -92,7 +92,7 @@ func TestAnUnfinishedChangeNeedsARunOfThisStack(t *testing.T) {
 	*applied = (&plan.Wanted{}).Begin(*applied)
 	k := s.known(t)
 	check.Permanent(t, s.verify(k, 0), "cannot mask its password")
-	k.versions[0].run = &PastRun{Ended: s.Record.Created.Add(-time.Hour)}
+	k.versions[0].run = &PastRun{Command: "up", Ended: s.Record.Created.Add(-time.Hour)}
 	check.Permanent(t, s.verify(k, 0), "cannot mask its password")
 	k.versions[0].run.Ended = time.Now()
 	check.NoError(t, s.verify(k, 0))
