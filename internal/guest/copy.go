@@ -210,7 +210,7 @@ func (c *copier) setModeAndTime(name string, mode fs.FileMode, e copyEntry) erro
 
 func (c *copier) inTheWay(e copyEntry, old fs.FileInfo) error {
 	return fault.Permanent("cannot replace the %s %q with the %s %q", kindOf(old), c.target.child(e.to), kindOf(e.info), e.from).
-		Try("remove it first, or choose another target")
+		Try("choose another target")
 }
 
 func kindOf(info fs.FileInfo) string {

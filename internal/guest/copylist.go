@@ -125,7 +125,7 @@ func findTarget(target Location, top []copyEntry) (Location, error) {
 	}
 	// Following the link could write anywhere, and replacing it would destroy a link such as /dev/stdout.
 	if info, err := target.Files.Lstat(target.Path); err == nil && info.Mode().Type() == fs.ModeSymlink {
-		return target, fault.Permanent("%q is a link", target).Try("name the file that it points to, or remove the link first")
+		return target, fault.Permanent("%q is a link", target).Try("name the file that it points to")
 	}
 	folder, name := path.Split(target.Path)
 	if top[0].to, target.Path = name, folder; folder == "" {

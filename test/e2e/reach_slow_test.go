@@ -58,7 +58,7 @@ func TestSlowReachingAGuestBehindARemoteHypervisor(t *testing.T) {
 	})
 
 	u.write("ssh.conf", u.must("ssh-config"))
-	forward, url := forwardTo(u, "8080")
+	forward, url := forwardTo(u, "app", "8080")
 	for i, outage := range []struct {
 		name  string
 		cause func(*user)

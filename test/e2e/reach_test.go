@@ -92,15 +92,16 @@ func testCopy(t *testing.T, u *user) {
 
 	u.write("note", "for root")
 	u.run("cp", "note", "app:/root/").expect(1, "permission denied", "--sudo")
-	u.must("cp", "--sudo", "note", "app:/root/")
+	onTerminal, _ := u.onTerminal("cp", "--sudo", "note", "app:/root/")
+	onTerminal.wait().expect(0, "✓ app:/root/")
 	u.must("cp", "--sudo", "app:/root/no*", "notes/")
 	check.Equal(t, "with --sudo", u.read("notes/note"), "for root")
 }
 
-// forwardTo starts `drover forward` to a port of app, and returns the URL of its local end.
-func forwardTo(u *user, port string) (*process, string) {
+// forwardTo starts `drover forward` to a port of a machine, and returns the URL of its local end.
+func forwardTo(u *user, name, port string) (*process, string) {
 	u.t.Helper()
-	forward := u.start("forward", "app", "0:"+port, "--json")
+	forward := u.start("forward", name, "0:"+port, "--json")
 	forward.await("Ctrl-C")
 	var ports []struct{ Local netip.AddrPort }
 	eventually(u.t, time.Minute, "the list of ports", func() bool { return json.Unmarshal([]byte(forward.stdout.String()), &ports) == nil })
@@ -114,7 +115,7 @@ func (u *user) serves(url, text string) bool {
 }
 
 func testForward(t *testing.T, u *user) {
-	forward, url := forwardTo(u, "7000")
+	forward, url := forwardTo(u, "app", "7000")
 	check.Equal(t, "an answer before the service has started", u.serves(url, ""), true)
 	forward.await("nothing listens on port 7000")
 

@@ -36,6 +36,9 @@ func (a *app) cpCommand() *cobra.Command {
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM) // to delete the temporary files
 		defer stop()
 		copied, err := ops.Copy(ctx, *source, args, *asRoot, display.Live(a.Err))
+		if err != nil && ctx.Err() != nil {
+			return fault.Permanent("the copy was interrupted").Try("run it again")
+		}
 		if err != nil {
 			return err
 		}
