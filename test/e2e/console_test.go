@@ -70,5 +70,5 @@ func testEachEndOfAConsole(t *testing.T, u *user, name, domain string) {
 		console.waitFor(time.Minute).expect(0, ending.says)
 		check.Equal(t, "the terminal is restored", mode() == normal, true)
 	}
-	u.run("console", name).expect(1, "is stopped")
+	u.run("console", name).expect(1, "is stopped", "`drover start ")
 }

@@ -20,8 +20,12 @@ func (s Existing) Console(ctx context.Context, m *record.Machine, session provid
 		return err
 	}
 	if state.Power != provider.Running {
+		command := "up"
+		if state.Power == provider.Stopped {
+			command = "start " + m.Hostname
+		}
 		return fault.Permanent("%s is %s, so its console is closed", m.Hostname, state.Power).
-			Try("`drover up` %s it, and `drover logs %s` shows what it last printed", live.UpVerb(state.Power), m.Hostname)
+			Try("`drover %s` %s it, and `drover logs %s` shows what it last printed", command, live.UpVerb(state.Power), m.Hostname)
 	}
 	return consoles.AttachConsole(ctx, m, session)
 }

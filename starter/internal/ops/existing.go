@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
@@ -50,24 +51,19 @@ const AllMachines = "all"
 
 // machinesNamed returns the machines that the names select, in the stack's order. A name is a machine, a group or AllMachines.
 func (s Existing) machinesNamed(names []string) ([]*record.Machine, error) {
-	named := map[*record.Machine]bool{}
-	var groups []string
+	selects := func(name string, m record.Machine) bool {
+		return name == AllMachines || plan.Names(name, s.Record.Stack, m.Group, m.Hostname)
+	}
 	for _, name := range names {
-		if name == AllMachines || slices.Contains(s.Record.Groups, name) {
-			groups = append(groups, name)
-			continue
-		}
-		m, err := s.Machine(name)
-		if err != nil {
+		if _, err := s.Machine(name); err != nil && name != AllMachines && !slices.Contains(s.Record.Groups, name) {
 			return nil, fault.Permanent("stack %s has no machine or group %q", s.Record.Stack, name).
 				Try("its groups are: %s; %s", strings.Join(s.Record.Groups, ", "), fault.Remedy(err))
 		}
-		named[m] = true
 	}
 	var machines []*record.Machine
-	for i := range s.Record.Machines {
-		if m := &s.Record.Machines[i]; named[m] || slices.Contains(groups, m.Group) || slices.Contains(groups, AllMachines) {
-			machines = append(machines, m)
+	for i, m := range s.Record.Machines {
+		if slices.ContainsFunc(names, func(name string) bool { return selects(name, m) }) {
+			machines = append(machines, &s.Record.Machines[i])
 		}
 	}
 	return machines, nil
