@@ -122,6 +122,22 @@ func (a *Activities) MarkStopped(ctx context.Context, in Step) error {
 	})
 }
 
+// FindStopped returns the hostnames of the machines that are stopped on purpose.
+func (a *Activities) FindStopped(ctx context.Context, in Step) ([]string, error) {
+	return try(ctx, a, in.Run, "record", func(t *attempt) (names []string, err error) {
+		actual, err := t.observe(ctx)
+		if err != nil || actual.Record == nil {
+			return nil, err
+		}
+		for _, m := range actual.Record.Machines {
+			if actual.Survey.Machines[m.UUID].Progress.Stopped != "" {
+				names = append(names, m.Hostname)
+			}
+		}
+		return names, nil
+	})
+}
+
 // SetClock waits until a resumed guest accepts a login, and sets its clock.
 func (a *Activities) SetClock(ctx context.Context, in WaitStep) (WaitResult, error) {
 	return a.pollWith(ctx, in, (*attempt).currentMachine, func(w *waiter, ctx context.Context) error {

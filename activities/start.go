@@ -51,7 +51,10 @@ func (a *Activities) planPower(ctx context.Context, in Step, makePlan plan.Power
 
 // observeWithPoolsStarted starts the stack's pools if they are stopped, and then observes the stack. It also returns those changes.
 func (t *attempt) observeWithPoolsStarted(ctx context.Context) (plan.Actual, []plan.Change, error) {
-	actual, err := t.observe(ctx)
+	observe := func() (plan.Actual, error) {
+		return live.ObserveExisting(ctx, t.provider.Store, t.provider.Driver, t.Stack)
+	}
+	actual, err := observe()
 	pools, ok := t.provider.Driver.(provider.Pools)
 	if _, stopped := errors.AsType[provider.StoppedPools](err); !stopped || !ok {
 		return actual, nil, err
@@ -68,7 +71,7 @@ func (t *attempt) observeWithPoolsStarted(ctx context.Context) (plan.Actual, []p
 			return actual, nil, err
 		}
 	}
-	actual, err = t.observe(ctx)
+	actual, err = observe()
 	return actual, p.Changes, err
 }
 

@@ -50,7 +50,7 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 		m.stop()
 	}
 	if task.MarkStopped {
-		m.do("mark as stopped", steps.MarkStopped)
+		m.do(markStoppedStep, steps.MarkStopped)
 	}
 	if task.StayStopped || m.err != nil { // a guest that did not shut down is unchanged, so it is not marked as failed
 		return m.MachineResult, m.err

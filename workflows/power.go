@@ -10,6 +10,8 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 )
 
+const markStoppedStep = "mark as stopped"
+
 // Stop shuts machines down, in the reverse order of `after`, and marks each as stopped on purpose.
 func Stop(ctx workflow.Context, _ activities.Request) (*Result, error) {
 	return operate(ctx, "stop", steps.PlanStop, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
@@ -71,6 +73,28 @@ func stopInOrder(ctx workflow.Context, tasks []plan.Task) error {
 		}
 	}
 	return nil
+}
+
+// keepingStopMarks calls work, which writes to the disks of stopped machines. Such a write looks like a start by hand,
+// so the machines that were stopped on purpose are marked again afterwards.
+func keepingStopMarks(ctx workflow.Context, work func() error) error {
+	if !keepStopMarks.applies(ctx) {
+		return work()
+	}
+	stopped, err := get(ctx, step{name: "find the stopped machines"}, steps.FindStopped, thisRun(ctx))
+	if err != nil {
+		return err
+	}
+	if err = work(); endsRun(err) {
+		return err
+	}
+	var jobs []func(workflow.Context) error
+	for _, name := range stopped {
+		jobs = append(jobs, func(ctx workflow.Context) error {
+			return do(ctx, step{machine: name, name: markStoppedStep}, steps.MarkStopped, activities.Step{Machine: name, Run: thisRun(ctx).Run})
+		})
+	}
+	return join([]error{err, inParallel(ctx, snapshotsAtOnce, jobs)})
 }
 
 // withoutFailed returns the tasks of the machines that err does not name.

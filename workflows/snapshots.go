@@ -109,7 +109,8 @@ func DeleteSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error)
 		if err := do(ctx, step{name: "begin the deletion"}, steps.OpenSnapshot, activities.OpenStep{Step: thisRun(ctx)}); err != nil {
 			return err
 		}
-		if err := onEachMachine(ctx, outline.Tasks, "delete snapshot", steps.DropSnapshot); err != nil {
+		drop := func() error { return onEachMachine(ctx, outline.Tasks, "delete snapshot", steps.DropSnapshot) }
+		if err := keepingStopMarks(ctx, drop); err != nil {
 			return err
 		}
 		return do(ctx, step{name: "end the deletion"}, steps.ForgetSnapshot, thisRun(ctx))

@@ -81,6 +81,7 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 		})
 	}
 	stub(s, "BeginProvisioning", func(string, subject) []templates.Step { return s.provisioning })
+	stub(s, "FindStopped", func(string, subject) []string { return nil })
 	stub(s, "Claim", func(string, subject) activities.Work { return s.work })
 	stub(s, "WriteInventory", func(string, subject) *live.MachineList { return &live.MachineList{Groups: []string{"listed"}} })
 	return s

@@ -12,6 +12,7 @@ const (
 	recordFailure    revision = "record each machine's failure"
 	renewInOneStep   revision = "renew a long run's lock in one step"
 	startFromRecord  revision = "start without the stack file"
+	keepStopMarks    revision = "keep the marks of stopped machines"
 )
 
 func (r revision) applies(ctx workflow.Context) bool {

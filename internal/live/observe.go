@@ -36,6 +36,11 @@ func Observe(ctx context.Context, records provider.Records, driver provider.Driv
 	return actual, err
 }
 
+// ObserveExisting is Observe for an operation that creates nothing. It ignores the machines of s, which may lack most of their settings.
+func ObserveExisting(ctx context.Context, records provider.Records, driver provider.Driver, s *spec.Stack) (plan.Actual, error) {
+	return Observe(ctx, records, driver, &spec.Stack{Name: s.Name, Target: s.Target, Owner: s.Owner})
+}
+
 // ObserveSnapshots is like Observe, but it fails if the stack does not exist. It also lists the snapshots of each machine.
 func ObserveSnapshots(ctx context.Context, records provider.Records, driver provider.Driver, s *spec.Stack) (plan.SnapshotState, error) {
 	snapshots, err := provider.SnapshotsOf(driver)

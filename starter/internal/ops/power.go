@@ -63,13 +63,18 @@ func (o *operation) powerOn(ctx context.Context, s *stack.Stack, source stack.Op
 }
 
 func (o *operation) previewPowerOn(ctx context.Context, makePlan plan.PowerOnFunc) (*plan.Plan, error) {
-	actual, err := observe(ctx, o.stack)
+	p, err := open(o.stack.Target)
+	if err != nil {
+		return nil, err
+	}
+	defer p.Close()
+	actual, err := live.ObserveExisting(ctx, p.Store, p.Driver, o.stack)
 	if err != nil {
 		return plan.StartPoolsFirst(actual, err)
 	}
 	want := o.stack
 	if len(want.Profiles) == 0 && actual.Record != nil && !actual.KeyLost {
-		existing := live.Stack{Record: actual.Record, Secret: actual.Secret}
+		existing := live.Stack{Provider: p, Record: actual.Record, Secret: actual.Secret}
 		if want, err = existing.WithRecordedSettings(want, o.SealKey); err != nil {
 			return nil, err
 		}
