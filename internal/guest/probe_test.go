@@ -17,6 +17,17 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
+func TestAProbesErrorDoesNotRepeatItsPath(t *testing.T) {
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		fmt.Fprintf(conn, "unknown %s\r\n\r\n", r.URL)
+		conn.Close()
+	}))
+	defer echo.Close()
+	prober := Prober{Dial: dialOnly(echo.Listener.Addr().String()), Address: netip.MustParseAddr("192.0.2.1"), Texts: seal.Texts{"path": "/?token=open-sesame"}}
+	check.Equal(t, "the error", fmt.Sprint(prober.Probe(t.Context(), spec.Probe{Port: 80, Path: "path"})), "the response is not valid HTTP")
+}
+
 func TestProbes(t *testing.T) {
 	answer := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Location", "/500")

@@ -74,7 +74,10 @@ func TestPower(t *testing.T) {
 		check.Equal(t, "ready", u.machines()["chain-db"].Ready, true)
 	})
 	step("only a machine that `stop` stopped is marked, and only until it runs again", func(t *testing.T, u *user) {
+		u.must("snapshot", "save")
 		u.must(cutPower("stop", "web")...)
+		u.must("snapshot", "delete", "--yes") // this writes to the stopped machines' disks
+		recordHistories(u, "chain", "delete-snapshot-stopped")
 		tool(t, "virsh", "destroy", "chain-app-domain")
 		libvirtd(t, "kill")
 		libvirtd(t, "start")
