@@ -63,6 +63,17 @@ type Work struct {
 // PlanUp compares the request with the hypervisor, and checks that the changes are possible and allowed.
 // It first extends the stack's ttl, so that the stack does not expire because the plan failed. It also creates or starts the pool.
 func (a *Activities) PlanUp(ctx context.Context, in Step) (Outline, error) {
+	return a.renewAndPlan(ctx, in, func(t *attempt) (Outline, error) {
+		p, actual, err := t.planUp(ctx)
+		if err != nil {
+			return Outline{}, err
+		}
+		return Outline{Plan: p, Images: t.images(p), Leaving: p.Leaving, Stopping: p.Stopping}, t.recordIDs(ctx, actual)
+	})
+}
+
+// renewAndPlan extends the stack's ttl, and then calls makePlan, unless the run only renews the ttl.
+func (a *Activities) renewAndPlan(ctx context.Context, in Step, makePlan func(*attempt) (Outline, error)) (Outline, error) {
 	return try(ctx, a, in.Run, "record", func(t *attempt) (Outline, error) {
 		hasTTL, err := a.extendTTL(ctx, t)
 		if err != nil {
@@ -71,11 +82,9 @@ func (a *Activities) PlanUp(ctx context.Context, in Step) (Outline, error) {
 		if t.Options.OnlyRenew {
 			return Outline{Plan: &plan.Plan{}, NothingToDo: true}, nil
 		}
-		p, actual, err := t.planUp(ctx)
-		if err != nil {
-			return Outline{}, err
-		}
-		return Outline{Plan: p, Images: t.images(p), Leaving: p.Leaving, Stopping: p.Stopping, HasTTL: hasTTL}, t.recordIDs(ctx, actual)
+		outline, err := makePlan(t)
+		outline.HasTTL = hasTTL
+		return outline, err
 	})
 }
 

@@ -22,14 +22,7 @@ func (a *Activities) PlanRestart(ctx context.Context, in Step) (Outline, error) 
 }
 
 func (a *Activities) planPower(ctx context.Context, in Step, makePlan plan.PowerOnFunc) (Outline, error) {
-	return try(ctx, a, in.Run, "record", func(t *attempt) (Outline, error) {
-		hasTTL, err := a.extendTTL(ctx, t)
-		if err != nil {
-			return Outline{}, err
-		}
-		if t.Options.OnlyRenew {
-			return Outline{Plan: &plan.Plan{}, NothingToDo: true}, nil
-		}
+	return a.renewAndPlan(ctx, in, func(t *attempt) (Outline, error) {
 		actual, pools, err := t.observeWithPoolsStarted(ctx)
 		if err != nil {
 			return Outline{}, err
@@ -45,7 +38,7 @@ func (a *Activities) planPower(ctx context.Context, in Step, makePlan plan.Power
 				return nil
 			})
 		}
-		return Outline{Plan: p, Stopping: p.Stopping, Tasks: p.Tasks, HasTTL: hasTTL}, err
+		return Outline{Plan: p, Stopping: p.Stopping, Tasks: p.Tasks}, err
 	})
 }
 
