@@ -77,6 +77,7 @@ func (c *checker) checkSettings(ms machineSet) {
 		}
 	}
 	c.checkFiles(ms)
+	c.checkMounts(ms)
 	c.checkProvisioning(ms)
 	for _, probe := range n.at("probes").entries() {
 		c.checkProbe(ms, probe)
@@ -105,7 +106,7 @@ func (c *checker) checkGuest(ms machineSet) {
 	case NoGuest:
 		// `user` and `authorized_keys` are allowed. They may come from defaults that other groups need, and they request no action.
 		why := because("Drover does not configure it")
-		c.refuseKeys(n, why, "password", "packages", "cloud_init", "network_config", "ignition", "env", "files", "run", "outputs")
+		c.refuseKeys(n, why, "password", "packages", "cloud_init", "network_config", "ignition", "env", "files", "run", "outputs", "mounts")
 		for _, role := range n.at("roles").entries() {
 			c.problem(role, "%s", why)
 		}

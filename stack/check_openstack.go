@@ -73,7 +73,7 @@ func (c *checker) checkServer(ms machineSet) {
 		return fmt.Sprintf("does not apply to %s, %s; if the key is inherited, set it to null", ms.describe(), why)
 	}
 	onCloud := because("which is on OpenStack")
-	c.refuseKeys(n, onCloud, "cdrom", "boot", "firmware", "tpm", "vnc", "autostart", "xml", "network_config")
+	c.refuseKeys(n, onCloud, "cdrom", "boot", "firmware", "tpm", "vnc", "autostart", "xml", "network_config", "mounts")
 	c.refuseKeys(n.at("roles", "dnsmasq"), onCloud, "dhcp")
 	for _, nic := range n.at("nics").entries() {
 		c.refuseKeys(nic, onCloud, "model")

@@ -35,6 +35,9 @@ func (c *checker) checkProvisioning(ms machineSet) {
 			refuse(item, "a local package")
 		}
 	}
+	for _, mount := range n.at("mounts").entries() {
+		refuse(mount, "a mount")
+	}
 	for _, output := range n.at("outputs").entries() {
 		refuse(output, "an output")
 	}

@@ -137,6 +137,7 @@ func (l *loader) stack(root *node) *Stack {
 		c.checkRoles(ms)
 	}
 	c.checkNames()
+	c.checkMoved()
 	c.checkInterfaces()
 	c.checkOutputs()
 	c.checkOrder()

@@ -11,16 +11,17 @@ type Settings struct {
 	CPUs   int   `yaml:"cpus" range:"1 1024" default:"1"`
 	Memory Size  `yaml:"memory" default:"1GiB"`
 	// Disk is 0 if it is not set. The root disk then has the image's size, but at least 10GiB.
-	Disk      Size            `yaml:"disk"`
-	Disks     map[string]Disk `yaml:"disks" keys:"serial"`
-	CDROM     Image           `yaml:"cdrom"`
-	Boot      []BootDevice    `yaml:"boot" oneof:"disk cdrom network"`
-	Firmware  Firmware        `yaml:"firmware" oneof:"bios uefi" default:"bios"`
-	TPM       bool            `yaml:"tpm"`
-	VNC       netip.Addr      `yaml:"vnc"`
-	Autostart bool            `yaml:"autostart"`
-	XML       string          `yaml:"xml" is:"xml"`
-	OpenStack Server          `yaml:"openstack"`
+	Disk      Size             `yaml:"disk"`
+	Disks     map[string]Disk  `yaml:"disks" keys:"serial"`
+	CDROM     Image            `yaml:"cdrom"`
+	Boot      []BootDevice     `yaml:"boot" oneof:"disk cdrom network"`
+	Firmware  Firmware         `yaml:"firmware" oneof:"bios uefi" default:"bios"`
+	TPM       bool             `yaml:"tpm"`
+	VNC       netip.Addr       `yaml:"vnc"`
+	Autostart bool             `yaml:"autostart"`
+	XML       string           `yaml:"xml" is:"xml"`
+	OpenStack Server           `yaml:"openstack"`
+	Mounts    map[string]Mount `yaml:"mounts" keys:"mount point"`
 
 	MAC           MAC        `yaml:"mac"`
 	Address       netip.Addr `yaml:"address"`

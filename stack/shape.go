@@ -20,6 +20,7 @@ type file struct {
 	SSH       SSH                      `yaml:"ssh"`
 	Defaults  Settings                 `yaml:"defaults"`
 	Groups    map[string]groupSettings `yaml:"groups" keys:"name"`
+	Moved     map[string]string        `yaml:"moved" keys:"former name" is:"former name"`
 	Inventory Inventory                `yaml:"inventory"`
 	TTL       time.Duration            `yaml:"ttl" is:"positive"`
 }

@@ -19,6 +19,8 @@ type Stack struct {
 	// Groups are in the order of the file.
 	Groups    []Group
 	Inventory Inventory
+	// Moved lists the former names of groups and machines, in the order of the file.
+	Moved []Move
 	// TTL is the time after the last `up` at which the stack is removed. It is 0 if the stack never expires.
 	TTL time.Duration
 	// OwnKeys are the user's public keys, including the public key of SSH.Key. Machines that do not set authorized_keys get these.

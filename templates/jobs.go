@@ -45,6 +45,8 @@ func JobOf(m Machine, todo Todo, step Step) (job Job, ok bool, err error) {
 		err = m.installPackages(b, todo)
 	case BeforePackagesStep, AfterPackagesStep, AfterRunStep:
 		err = m.setUpRole(b, todo, step)
+	case MountsStep:
+		err = m.setMounts(b)
 	case RunStep:
 		m.runCommand(b, m.Profile.FirstBoot.Run[step.Item.Index])
 	default:

@@ -12,7 +12,7 @@ const nicsPath = "/etc/drover/nics.sh"
 // AddedNICs returns the service that configures, at each boot, the interfaces that were added after the first boot.
 // It uses `ip`, since each distribution's network manager needs a different kind of file.
 func AddedNICs(m Machine) (Service, error) {
-	content := "set -e\n" + guestFiles.Script("nics/wire.sh")
+	content := "set -e\n" + guestFiles.Script("devices/wire.sh")
 	for _, nic := range m.Self.NICs {
 		if !nic.Added {
 			continue
@@ -23,7 +23,7 @@ func AddedNICs(m Machine) (Service, error) {
 		}
 		content += shell.Join(words...) + "\n"
 	}
-	unit, err := guestFiles.Execute("nics/drover-nics.service", nicsPath)
+	unit, err := guestFiles.Execute("devices/drover-nics.service", nicsPath)
 	return Service{
 		Name: "drover-nics", Path: nicsPath, Mode: 0o644, Content: []byte(content),
 		Check: "sh -n " + nicsPath + ".new",

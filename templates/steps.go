@@ -18,6 +18,7 @@ const (
 	PasswordKey      = "password"
 	PackagesKey      = "packages"
 	LocalPackagesKey = "local packages"
+	MountsKey        = "mounts"
 	RunKey           = "run"
 	RolePrefix       = "roles."
 )
@@ -64,6 +65,7 @@ const (
 	BeforePackagesStep StepKind = "role, before packages"
 	PackagesStep       StepKind = "packages"
 	AfterPackagesStep  StepKind = "role"
+	MountsStep         StepKind = "mounts"
 	// UserScriptsStep lets cloud-init run the scripts of the user's own cloud_init, and waits for them.
 	UserScriptsStep StepKind = "user scripts"
 	RunStep         StepKind = "run"
@@ -89,7 +91,7 @@ type Step struct {
 
 // IsJobStep reports whether the step with that name runs a job in the guest, and so has a log there.
 func IsJobStep(name string) bool {
-	return slices.Contains([]string{KeysKey, PasswordKey, PackagesKey, OutputsStepName}, name) ||
+	return slices.Contains([]string{KeysKey, PasswordKey, PackagesKey, MountsKey, OutputsStepName}, name) ||
 		strings.HasPrefix(name, RunKey+"[") || strings.HasPrefix(name, RolePrefix)
 }
 
@@ -139,6 +141,7 @@ func Steps(m Machine, todo Todo) ([]Step, error) {
 	addRoles(BeforePackagesStep, "")
 	add(todo.has(PackagesKey) || todo.has(LocalPackagesKey) || len(neededPackages(setups)) > 0, Step{Kind: PackagesStep, Name: PackagesKey})
 	addRoles(AfterPackagesStep, "")
+	add(todo.has(MountsKey), Step{Kind: MountsStep, Name: MountsKey, Item: Item{Key: MountsKey}})
 	add(todo.InFirstBoot && m.Self.Guest == stack.CloudInit, Step{Kind: UserScriptsStep, Name: "cloud_init scripts"})
 	for _, i := range commands {
 		add(true, Step{Kind: RunStep, Name: fmt.Sprintf("run[%d]", i), Item: Item{RunKey, i}})

@@ -1,7 +1,7 @@
 // Package templates renders what a guest is given: the seed that it reads at first boot, the steps that provision it over SSH, and the
 // configuration of the services that Drover keeps up to date.
 //
-// Nothing here does I/O. The folders firstboot, provision and nics hold the guest's scripts and templates. The roles are in the folder roles.
+// Nothing here does I/O. The folders firstboot, provision and devices hold the guest's scripts and templates. The roles are in the folder roles.
 package templates
 
 import (
@@ -86,7 +86,7 @@ func distinct[T comparable](list []T) []T {
 	return out
 }
 
-//go:embed firstboot provision nics
+//go:embed firstboot provision devices
 var embedded embed.FS
 
 var guestFiles = render.Files{FS: embedded}

@@ -23,6 +23,9 @@ func Stack(s *stack.Stack, key seal.Key) *spec.Stack {
 	for _, from := range s.SSH.From {
 		out.SSHFrom = append(out.SSHFrom, from.Subnet)
 	}
+	for _, move := range s.Moved {
+		out.Moved = append(out.Moved, spec.Move(move))
+	}
 	out.Networks = append(out.Networks, network("", s.Network))
 	for _, name := range sortedKeys(s.Networks) {
 		out.Networks = append(out.Networks, network(name, s.Networks[name]))

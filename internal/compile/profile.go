@@ -43,6 +43,11 @@ func hardware(s stack.Settings) spec.Hardware {
 		disk.Name, disk.Size = name, int64(s.Disks[name].Size)
 		out.Disks = append(out.Disks, disk)
 	}
+	for _, path := range sortedKeys(s.Mounts) {
+		share := field.Copy[spec.Share](s.Mounts[path])
+		share.Path = path
+		out.Shares = append(out.Shares, share)
+	}
 	return out
 }
 
@@ -73,6 +78,11 @@ func (c *compiler) firstBoot(s stack.Settings) spec.FirstBoot {
 			file.Content = c.Local(in.Source)
 		}
 		out.Files = append(out.Files, file)
+	}
+	for _, path := range sortedKeys(s.Mounts) {
+		mount := field.Copy[spec.Mount](s.Mounts[path])
+		mount.Path = path
+		out.Mounts = append(out.Mounts, mount)
 	}
 	for _, command := range s.Run {
 		out.Run = append(out.Run, cmp.Or(c.Local(command.Streamed), c.Code(command.Text)))

@@ -103,6 +103,7 @@ func (p fingerprinter) want(profile *spec.Profile, inputs, outputs map[string]st
 	for _, r := range roles.Of(profile.Roles) {
 		add(r.InputKey(), 0, r.InputKey(), field.FirstBootJSON(r.Config))
 	}
+	add(templates.MountsKey, 0, templates.MountsKey, field.JSON(boot.Mounts)).unset = len(boot.Mounts) == 0
 	for i, fingerprint := range p.commands(boot.Run) {
 		w.Items = append(w.Items, Item{Item: templates.Item{Key: templates.RunKey, Index: i}, Name: boot.CommandName(i), Fingerprint: fingerprint})
 	}

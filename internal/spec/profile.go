@@ -58,9 +58,11 @@ type Hardware struct {
 	TPM       bool               `json:"tpm,omitempty" cost:"first-boot" key:"tpm"`
 	VNC       netip.Addr         `json:"vnc,omitzero" cost:"restart"`
 	Autostart bool               `json:"autostart,omitempty" cost:"live"`
+	// Shares has the hypervisor's part of each of FirstBoot.Mounts.
+	Shares []Share `json:"shares,omitempty" cost:"restart"`
 }
 
-// Disk is an extra blank disk. Adding one needs only a restart, because the planner then adds its fingerprint to the record.
+// Disk is an extra blank disk. Adding one does not make a machine stale, because the planner then adds its fingerprint to the record.
 type Disk struct {
 	Name string    `json:"name" cost:"first-boot" key:"-"`
 	Size int64     `json:"size" cost:"restart"`
@@ -86,6 +88,8 @@ type FirstBoot struct {
 	// Files are sorted by path.
 	Files []File     `json:"files,omitempty" cost:"provision" key:"files"`
 	Run   []seal.Ref `json:"run,omitempty" cost:"provision" key:"run"`
+	// Mounts are sorted by path, so a mount comes before the mounts inside it.
+	Mounts []Mount `json:"mounts,omitempty" cost:"provision" key:"mounts"`
 	// RunOrigins says where each entry of Run is written, such as "stack.yaml:14". It is not in format 1.
 	RunOrigins []string `json:"runOrigins,omitempty" cost:"none"`
 	// ExactCloudInit holds the text for the guest where it differs from the entry of CloudInit. See stack.Document.

@@ -37,6 +37,8 @@ type Stack struct {
 	Profiles  []Profile     `json:"profiles,omitempty"`
 	Inventory Inventory     `json:"inventory,omitzero"`
 	TTL       time.Duration `json:"ttl,omitempty"`
+	// Moved lists the former names of groups and machines. It is not in format 1.
+	Moved []Move `json:"moved,omitempty"`
 	// SSHFrom is ssh.from. It is not in format 1.
 	SSHFrom []netip.Prefix `json:"sshFrom,omitempty"`
 	// OwnKeys are the public keys of the user who started the run. A profile uses them if its FirstBoot.OwnKeys is true.
@@ -86,6 +88,13 @@ type ID struct {
 	Key   string `json:"key"`
 }
 
+// Move is a stack.Move.
+type Move struct {
+	From     string `json:"from"`
+	Group    string `json:"group,omitempty"`
+	Hostname string `json:"hostname,omitempty"`
+}
+
 // Machine is the settings that differ between the machines of one profile. Package field explains the tag `cost`.
 type Machine struct {
 	Hostname string `json:"hostname" cost:"replace"`
@@ -95,7 +104,7 @@ type Machine struct {
 	Suffix string `json:"suffix,omitempty" cost:"replace"`
 	// Profile is an index into Stack.Profiles. The profile's own fields say what a change costs.
 	Profile int `json:"profile" cost:"none"`
-	// NICs starts with the primary interface. Adding one at the end needs only a restart.
+	// NICs starts with the primary interface. The others can be added, changed and removed while the machine is kept.
 	NICs []NIC `json:"nics"`
 	// Vars is a JSON object of Ansible variables.
 	Vars seal.Ref `json:"vars,omitempty" cost:"none"`

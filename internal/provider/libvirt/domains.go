@@ -100,8 +100,12 @@ func (p *Provider) define(c *conn, m provider.Machine) (golibvirt.Domain, error)
 	if err != nil {
 		return golibvirt.Domain{}, err
 	}
+	sharing, err := c.sharingFor(m.Profile)
+	if err != nil {
+		return golibvirt.Domain{}, err
+	}
 	var lookup error
-	text, err := DomainXML(m, HostInfo{Accelerated: caps.accelerated, Path: c.paths(&lookup)})
+	text, err := DomainXML(m, HostInfo{Accelerated: caps.accelerated, Sharing: sharing, Path: c.paths(&lookup)})
 	if err := errors.Join(lookup, err); err != nil {
 		return golibvirt.Domain{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/stack"
 )
@@ -16,6 +17,7 @@ var ignitionKeys = []string{"opt/com.coreos/config", "opt/org.flatcar-linux/conf
 // HostInfo holds the facts about the host that a domain's definition depends on.
 type HostInfo struct {
 	Accelerated bool
+	Sharing     hostplan.Sharing
 	// Path returns the path of a volume's file. The definition names disks by path, because AppArmor's helper cannot resolve volume names.
 	Path func(record.Volume) string
 }
@@ -70,6 +72,7 @@ func domainDoc(m provider.Machine, at HostInfo) (*libvirtxml.Domain, error) {
 		doc.SysInfo = []libvirtxml.DomainSysInfo{{FWCfg: config}}
 	}
 	applyFragment(doc, fragment)
+	setShares(doc, m.Profile.Hardware.Shares, at.Sharing)
 	return doc, nil
 }
 

@@ -23,7 +23,7 @@ func (c *conn) observeDomain(seen *observed, domain golibvirt.Domain, defined *l
 	if defined.Name != m.Domain {
 		seen.Renamed = defined.Name
 	}
-	seen.Layers = layers(defined, m)
+	seen.Layers, seen.Shares = layers(defined, m), sharesOf(defined)
 	docs := []*libvirtxml.Domain{defined}
 	if isLive(domain) {
 		running, err := c.describeDomain(domain, 0)
@@ -34,7 +34,7 @@ func (c *conn) observeDomain(seen *observed, domain golibvirt.Domain, defined *l
 		if seen.Unplugged, err = c.unplugged(running, rec, m); err != nil {
 			return err
 		}
-		seen.OtherDisks, seen.Screen = otherDisks(running, m), screenAddress(running, m)
+		seen.OtherDisks, seen.Screen, seen.Shares = otherDisks(running, m), screenAddress(running, m), sharesOf(running)
 		if cpus, memory := sizeOf(running, m); (cpus != seen.CPUs || memory != seen.Memory) && m.Adopted == nil {
 			seen.Drift = append(seen.Drift, "it runs with other CPUs or memory than its definition has")
 		}
@@ -183,7 +183,7 @@ func otherDisks(doc *libvirtxml.Domain, m *record.Machine) (names []string) {
 		}
 	}
 	for _, folder := range doc.Devices.Filesystems {
-		if folder.ReadOnly == nil {
+		if folder.ReadOnly == nil && !isReadOnlyShare(folder) {
 			names = append(names, "a shared folder")
 		}
 	}

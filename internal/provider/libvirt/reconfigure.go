@@ -23,11 +23,14 @@ func volumeName(disk libvirtxml.DomainDisk) string {
 	return ""
 }
 
-// reconfigure sets a stopped domain's CPUs, memory and screen, and restores its missing or disconnected devices.
+// reconfigure sets a stopped domain's CPUs, memory, screen and shared folders, and restores its missing or disconnected devices.
 // Existing devices keep their addresses.
 func (c *conn) reconfigure(domain golibvirt.Domain, state provider.State, m provider.Machine) error {
 	doc, err := c.describeDomain(domain, golibvirt.DomainXMLInactive)
 	if err != nil {
+		return err
+	}
+	if err := c.updateShares(domain, doc, m); err != nil {
 		return err
 	}
 	lostDisks, lostNICs := lostDevices(doc, m.Machine)

@@ -33,6 +33,9 @@ var (
 	unlabelledFile = regexp.MustCompile(`unable to set security context '.*?' on '(/.*)': ` + denied)
 	// busyNamespace matches the error when SELinux does not let libvirt unmount what it has mounted for QEMU's private /dev.
 	busyNamespace = regexp.MustCompile(`Cannot delete directory '/run/libvirt/qemu/.*': Device or resource busy`)
+	// unopenedShare matches QEMU's error for a folder that it shares by 9p, and missingShare matches libvirt's error for virtiofs.
+	unopenedShare = regexp.MustCompile(`cannot initialize fsdev '.*?': failed to open '(/.*)': (.*)`)
+	missingShare  = regexp.MustCompile(`the virtiofs export directory '(/.*)' does not exist`)
 	missingBridge = regexp.MustCompile(`Cannot get interface MTU on '(.*)': No such device`)
 	missingUEFI   = regexp.MustCompile(`Unable to find (any firmware to satisfy 'efi'|'efi' firmware)`)
 	missingTPM    = regexp.MustCompile(`Unable to find 'swtpm\w*' binary|TPM version '2.0' is not supported|does not support TPM backend type emulator`)
@@ -56,6 +59,14 @@ func remedyFor(text string, security hostplan.Security) string {
 	}
 	if m := unlabelledFile.FindStringSubmatch(text); m != nil {
 		return diskRemedy(m[1], hostplan.SELinux)
+	}
+	if m := unopenedShare.FindStringSubmatch(text); m != nil && strings.Contains(m[2], denied) {
+		return "without virtiofsd, QEMU's own user must be able to read the shared folder: " + hostplan.InstallVirtiofsd
+	}
+	for _, pattern := range []*regexp.Regexp{unopenedShare, missingShare} {
+		if m := pattern.FindStringSubmatch(text); m != nil {
+			return "on the hypervisor, run `mkdir -p " + shell.Quote(m[1]) + "`, or name another folder under `mounts`"
+		}
 	}
 	if m := missingBridge.FindStringSubmatch(text); m != nil {
 		return hostplan.BridgeRemedy(m[1])

@@ -16,6 +16,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
 )
 
 // hostSurvey is a survey together with its Details.
@@ -137,6 +138,11 @@ func (p *Provider) surveyHost(c *conn, query provider.Query) (hostSurvey, error)
 		}
 		if err := p.surveyFeatures(c, &host, bridges, hostplan.NeedsFeatures(s)); err != nil {
 			return hostSurvey{}, err
+		}
+		if i := slices.IndexFunc(s.Profiles, func(p spec.Profile) bool { return len(p.Hardware.Shares) > 0 }); i >= 0 {
+			if host.Sharing, err = c.sharingFor(&s.Profiles[i]); err != nil {
+				return hostSurvey{}, err
+			}
 		}
 	}
 	return survey, p.surveyStorage(c, query, survey)

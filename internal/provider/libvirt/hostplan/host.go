@@ -38,6 +38,8 @@ type Host struct {
 	Subnets map[netip.Prefix]string
 	// Features is nil unless the stack needs it: see NeedsFeatures.
 	Features *Features
+	// Sharing is known only if the stack has mounts.
+	Sharing Sharing
 	// Interfaces has the bridges that the stack borrows, and DockerBridge if that could matter.
 	Interfaces map[string]Presence
 	Nftables   Nftables
@@ -58,6 +60,8 @@ type Domain struct {
 	// Screen is the address on which the running machine's VNC server listens. It is the zero address if the server
 	// has no TCP port, and nil if the address is not known.
 	Screen *netip.Addr
+	// Shares has the folders that Drover has shared with the machine, by tag.
+	Shares map[string]SharedFolder
 }
 
 // Layer is a file on top of a volume.
@@ -134,6 +138,7 @@ func (p planner) Finish() {
 			p.checkFeatures(m.Group, p.Stack.ProfileOf(want))
 			p.checkFolder(m)
 		}
+		p.checkShares(m, p.Stack.ProfileOf(want).Hardware.Shares)
 	}
 	if p.checkBorrowedImages(); !p.Refused() {
 		p.checkCapacity()

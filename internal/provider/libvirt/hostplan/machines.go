@@ -26,7 +26,8 @@ func (p planner) NewMachine(next, _ *record.Machine, want spec.Machine) {
 
 func (p planner) KeepMachine(next *record.Machine, profile *spec.Profile) provider.Differences {
 	return provider.Differences{
-		Restart: slices.Concat(sizeChanges(profile.Size, p.Survey.Machines[next.UUID]), p.host.Domains[next.UUID].Drift, p.screenChange(next, profile.Hardware.VNC)),
+		Restart: slices.Concat(sizeChanges(profile.Size, p.Survey.Machines[next.UUID]), p.host.Domains[next.UUID].Drift, p.screenChange(next, profile.Hardware.VNC),
+			p.shareChanges(next, profile.Hardware.Shares)),
 	}
 }
 
