@@ -111,14 +111,3 @@ func (a *Activities) EndRoll(ctx context.Context, in Step) error {
 		return nil
 	})
 }
-
-// WireNICs configures, in the guest, the interfaces that were added after its first boot.
-func (a *Activities) WireNICs(ctx context.Context, in WaitStep) (WaitResult, error) {
-	return a.poll(ctx, in, func(w *waiter, ctx context.Context) error {
-		service, err := templates.AddedNICs(w.live.ForGuest(w.self, w.want))
-		if err != nil {
-			return asPermanent(err)
-		}
-		return w.withSSH(ctx, func(client *guest.Client, _ provider.State) error { return client.Push(service) })
-	})
-}

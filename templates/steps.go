@@ -91,7 +91,7 @@ type Step struct {
 
 // IsJobStep reports whether the step with that name runs a job in the guest, and so has a log there.
 func IsJobStep(name string) bool {
-	return slices.Contains([]string{KeysKey, PasswordKey, PackagesKey, MountsKey, OutputsStepName}, name) ||
+	return slices.Contains([]string{KeysKey, PasswordKey, PackagesKey, MountsKey, OutputsStepName, DevicesStepName, RenameStepName}, name) ||
 		strings.HasPrefix(name, RunKey+"[") || strings.HasPrefix(name, RolePrefix)
 }
 

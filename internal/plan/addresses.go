@@ -131,7 +131,7 @@ func (p *planner) assignAddresses() {
 				nic.Address = address
 			}
 			if nic.MAC == "" && !p.caps.AssignsMACs {
-				nic.MAC = macFor(rec, m, j)
+				nic.MAC = p.macFor(m, j)
 			}
 		}
 	}
@@ -139,11 +139,25 @@ func (p *planner) assignAddresses() {
 
 // macFor chooses a locally administered MAC. On a network that the stack owns, the MAC is derived from the address.
 // The next machine that gets the address then inherits its DHCP lease, and does not have to wait for the lease to expire.
-func macFor(rec *record.Record, m *record.Machine, index int) string {
-	nic := m.NICs[index]
+func (p *planner) macFor(m *record.Machine, index int) string {
+	rec, nic := p.plan.Record, m.NICs[index]
 	if nic.Address.IsValid() && !rec.Network(nic.Network).Borrowed() {
 		return net.HardwareAddr(append([]byte{0x52, 0x54}, nic.Address.AsSlice()...)).String()
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%s/%d", rec.ID, m.Group, m.Key, index))
-	return net.HardwareAddr(append([]byte{0x52}, sum[:5]...)).String()
+	if p.macs == nil {
+		p.macs = map[string]bool{}
+		for _, old := range p.old.Machines {
+			for _, nic := range old.NICs {
+				p.macs[nic.MAC] = true
+			}
+		}
+	}
+	// An existing interface may have had this machine's name or this index when it got its MAC.
+	for ; ; index++ {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%s/%d", rec.ID, m.Group, m.Key, index))
+		if mac := net.HardwareAddr(append([]byte{0x52}, sum[:5]...)).String(); !p.macs[mac] {
+			p.macs[mac] = true
+			return mac
+		}
+	}
 }

@@ -15,50 +15,89 @@ import (
 // diskKey is the prefix of an extra disk's key in a machine's inputs, as in "disks.data".
 const diskKey = "disks."
 
-// keepMachine returns the entry of a machine that is kept, with any disks and interfaces that the stack file adds.
-// reasons lists the differences that can be applied only while the machine is stopped. refusal is the provider's, if it has one.
-func (p *planner) keepMachine(want spec.Machine, old *record.Machine, inputs map[string]string) (kept record.Machine, reasons []string, refusal error) {
+// hardware is how the devices and the size of a machine that is kept must change.
+type hardware struct {
+	// reasons describes each difference. They are applied together: all while the machine runs, or all while it is stopped.
+	reasons      []string
+	needsRestart bool
+	provider.Additions
+	// removedNICs has the indexes, in the old record, of the interfaces that go. Removing one never needs a restart.
+	removedNICs []int
+	// refusal is the provider's, if it has one.
+	refusal error
+}
+
+func (h *hardware) note(format string, args ...any) {
+	h.reasons = append(h.reasons, fmt.Sprintf(format, args...))
+}
+
+// keepMachine returns the entry of a machine that is kept, with the disks and interfaces that the stack file now gives it.
+func (p *planner) keepMachine(want spec.Machine, old *record.Machine, inputs map[string]string) (record.Machine, hardware) {
 	profile, seen := p.Stack.ProfileOf(want), p.Survey.Machines[old.UUID]
-	kept = *old
+	kept := *old
 	kept.NICs, kept.Disks, kept.Inputs = slices.Clone(old.NICs), maps.Clone(old.Disks), maps.Clone(old.Inputs)
-	note := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
 
 	differences := p.hooks.KeepMachine(&kept, profile)
-	reasons, p.live[old.UUID] = differences.Restart, differences.Live
-	if seen.RootDetached {
-		note("root disk: detached -> attached")
+	p.live[old.UUID] = differences.Live
+	h := hardware{reasons: slices.Concat(differences.Restart, differences.GrowRoot), needsRestart: len(differences.Restart) > 0, refusal: differences.Refusal}
+	// If Drover does not log in, only a restart makes cloud-init grow the file system.
+	if len(differences.GrowRoot) > 0 && old.Guest == stack.CloudInit && !Provisions(profile) {
+		h.needsRestart = true
 	}
-	for _, disk := range profile.Hardware.Disks {
-		key, has := diskKey+disk.Name, seen.Disks[disk.Name]
+	if seen.RootDetached {
+		h.needsRestart = true
+		h.note("root disk: detached -> attached")
+	}
+	p.keepDisks(&h, &kept, want, old, inputs)
+	p.keepNICs(&h, &kept, want, old)
+	// A guest that is still booting may miss a new device.
+	if seen.Power != provider.Running || !seen.Progress.Finished || seen.Transient || !p.hooks.CanPlug(old, h.Additions) {
+		h.needsRestart = len(h.reasons) > 0
+	}
+	return kept, h
+}
+
+func (p *planner) keepDisks(h *hardware, kept *record.Machine, want spec.Machine, old *record.Machine, inputs map[string]string) {
+	seen := p.Survey.Machines[old.UUID]
+	for _, disk := range p.Stack.ProfileOf(want).Hardware.Disks {
+		key, has, attached := diskKey+disk.Name, seen.Disks[disk.Name], !slices.Contains(seen.LostDisks, disk.Name)
 		if _, recorded := old.Disks[disk.Name]; !recorded {
 			if kept.Disks == nil {
 				kept.Disks = map[string]string{}
 			}
-			kept.Disks[disk.Name], kept.Inputs[key] = p.draft.ObjectName(want, "disk-"+disk.Name), inputs[key]
+			kept.Disks[disk.Name], kept.Inputs[key], attached = p.draft.ObjectName(want, "disk-"+disk.Name), inputs[key], false
 		}
 		switch {
 		case has == 0:
-			note("%s: none -> %s", key, provider.FormatSize(disk.Size))
+			h.note("%s: none -> %s", key, provider.FormatSize(disk.Size))
 		case has < disk.Size:
-			note("%s: %s -> %s", key, provider.FormatSize(has), provider.FormatSize(disk.Size))
-		case slices.Contains(seen.LostDisks, disk.Name):
-			note("%s: detached -> attached", key)
+			h.GrownDisks = append(h.GrownDisks, disk)
+			h.note("%s: %s -> %s", key, provider.FormatSize(has), provider.FormatSize(disk.Size))
+		case !attached:
+			h.note("%s: detached -> attached", key)
+		}
+		switch {
+		// The guest may have mounted a disk that someone has since detached or deleted. A restart mounts it again.
+		case diskLost(old, seen, disk.Name), !attached && slices.Contains(old.MadeDisks, disk.Name):
+			h.needsRestart = true
+		case !attached:
+			h.NewDisks = append(h.NewDisks, disk)
 		}
 	}
-	for i, nic := range want.NICs {
-		if i >= len(old.NICs) {
-			added := p.newNIC(nic)
-			added.Added = true
-			kept.NICs = append(kept.NICs, added)
-			if p.caps.AssignsMACs && added.MAC == "" { // The guest must be told the MAC before the interface exists.
-				kept.NICs[i].MAC = macFor(p.plan.Record, &kept, i)
-			}
-		}
-		if i >= len(old.NICs) || slices.Contains(seen.LostNICs, old.NICs[i].MAC) {
-			note("interface %d: added on %s", i, record.NetworkPath(nic.Network))
-		}
+}
+
+// changeDevices completes the task of a machine that is kept, if its devices change while it runs, or have changed without its guest being told.
+func (p *planner) changeDevices(t *Task, m *record.Machine, profile *spec.Profile) {
+	h := p.hardware[m.UUID]
+	t.Plug = len(h.reasons) > 0 && !h.needsRestart
+	if configuresDevices(m, profile) && (t.Plug || len(h.removedNICs) > 0 || p.Survey.Machines[m.UUID].Progress.DevicesChanged) {
+		t.ConfigureDevices, t.ConfigureNICs, t.Wait = true, false, stack.WaitProvisioned
 	}
-	return kept, reasons, differences.Refusal
+}
+
+// configuresDevices reports whether Drover logs in to a machine after its devices have changed.
+func configuresDevices(m *record.Machine, profile *spec.Profile) bool {
+	return m.User != "" && (Provisions(profile) || slices.ContainsFunc(m.NICs, func(nic record.NIC) bool { return nic.Added }))
 }
 
 // checkGrowth refuses to shrink a disk that is kept. It warns if a root disk grows and the guest may not use the new space by itself.

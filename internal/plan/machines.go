@@ -17,6 +17,8 @@ const noRootDiskReason = "it has no root disk, so it is recreated from its image
 
 func (p *planner) machines() {
 	rec := p.plan.Record
+	var created []int
+	var removed []*record.Machine
 	previous := make(map[spec.ID]*record.Machine, len(p.old.Machines))
 	for i := range p.old.Machines {
 		previous[p.old.Machines[i].ID] = &p.old.Machines[i]
@@ -39,6 +41,8 @@ func (p *planner) machines() {
 			p.hooks.CheckMachine(old, &next, p.Stack.ProfileOf(want))
 			p.noteLostDisks(&changes[i], want, old)
 			next.MadeDisks = MadeDisks(&next, p.Survey.Machines[old.UUID].Disks)
+		} else {
+			created = append(created, i)
 		}
 		next.Index, next.PeerDHCP = want.Index, len(p.dhcpServers[want.Group]) > 0
 		rec.Machines = append(rec.Machines, next)
@@ -47,7 +51,11 @@ func (p *planner) machines() {
 	for i := range p.old.Machines {
 		if previous[p.old.Machines[i].ID] != nil {
 			p.removeMachine(&p.old.Machines[i])
+			removed = append(removed, &p.old.Machines[i])
 		}
+	}
+	if len(removed) > 0 {
+		p.suggestMoves(removed, created)
 	}
 	if p.assignAddresses(); p.draft.Refused() {
 		return
@@ -68,6 +76,8 @@ func (p *planner) machines() {
 			p.change(change)
 		}
 		task := p.task(m, profile, change)
+		p.changeDevices(&task, m, profile)
+		p.renameGuest(&task, m, profile)
 		p.provision(&task, m, want)
 		m.After = task.After
 		p.plan.Tasks = append(p.plan.Tasks, task)
@@ -83,7 +93,7 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 		return p.newMachineWithDisks(want, old, inputs), Change{Action: Create, Reasons: []string{noRootDiskReason}}
 	}
 	seen := p.Survey.Machines[old.UUID]
-	kept, resized, refusal := p.keepMachine(want, old, inputs)
+	kept, devices := p.keepMachine(want, old, inputs)
 	guest := p.compareGuest(want, old)
 	stale := append(slices.DeleteFunc(changedKeys(kept.Inputs, inputs), isProvisioned), guest.staleKeys()...)
 	slices.Sort(stale)
@@ -97,9 +107,10 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 			NeedsLogin: onChange == stack.Provision && old.User != "" && len(stale) == len(guest.staleKeys()),
 		})
 	}
-	p.guests[old.UUID] = guest
+	p.guests[old.UUID], p.hardware[old.UUID] = guest, devices
+	p.removeNICs(old, devices.removedNICs)
 	guest.noteAddedRoles(&kept)
-	p.refuse(refusal)
+	p.refuse(devices.refusal)
 	p.checkGrowth(want, old)
 	p.warnOfOtherAddress(want, old, stale)
 	p.warnOfRoleUpgrades(&kept, p.Stack.ProfileOf(want))
@@ -115,15 +126,15 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	case seen.Power == provider.Absent:
 		return kept, Change{Action: Create, Reasons: []string{"on the volumes that it already has"}}
 	case seen.Power == provider.Stopped || seen.Power == provider.Crashed:
-		return kept, Change{Action: Start, ID: old.UUID, Reasons: append([]string{"it is " + string(seen.Power)}, resized...)}
-	case len(resized) > 0:
-		return kept, Change{Action: Restart, ID: old.UUID, Cost: NeedsRestart, Reasons: resized}
+		return kept, Change{Action: Start, ID: old.UUID, Reasons: append([]string{"it is " + string(seen.Power)}, devices.reasons...)}
+	case devices.needsRestart:
+		return kept, Change{Action: Restart, ID: old.UUID, Cost: NeedsRestart, Reasons: devices.reasons}
 	case seen.Power == provider.Paused:
 		return kept, Change{Action: Start, ID: old.UUID, Reasons: []string{strings.TrimSpace("it is paused " + seen.Why)}}
 	case seen.Transient:
 		return kept, Change{Action: Finish, ID: old.UUID, Reasons: []string{"its domain was undefined, and is defined again"}}
 	case !seen.Progress.Ready:
-		return kept, Change{Action: Finish, ID: old.UUID, Reasons: []string{"it is not ready"}}
+		return kept, Change{Action: Finish, ID: old.UUID, Reasons: append([]string{"it is not ready"}, devices.reasons...)}
 	}
 	return kept, Change{}
 }
@@ -131,7 +142,17 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 // liveChange returns the update that can be applied to a ready machine while it runs, or the zero Change if there is none.
 func (p *planner) liveChange(m *record.Machine, want spec.Machine) Change {
 	seen, profile := p.Survey.Machines[m.UUID], p.Stack.ProfileOf(want)
-	reasons := p.live[m.UUID]
+	devices := p.hardware[m.UUID]
+	reasons := slices.Concat(devices.reasons, p.live[m.UUID])
+	switch {
+	case len(devices.removedNICs) > 0:
+		reasons = append(reasons, fmt.Sprintf("interfaces: %d -> %d", len(m.NICs)-len(devices.NICs)+len(devices.removedNICs), len(m.NICs)))
+	case len(devices.reasons) == 0 && seen.Progress.DevicesChanged && configuresDevices(m, profile):
+		reasons = append(reasons, "its guest is not configured for its new devices yet")
+	}
+	if p.renamesGuest(m, profile) {
+		reasons = append(reasons, "its guest gets the new name")
+	}
 	if seen.Autostart != profile.Hardware.Autostart {
 		reasons = append(reasons, fmt.Sprintf("autostart: %t -> %t", seen.Autostart, profile.Hardware.Autostart))
 	}

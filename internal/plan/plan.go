@@ -26,8 +26,10 @@ const (
 	Restart   Action = "restart"
 	Replace   Action = "replace"
 	Remove    Action = "remove"
-	Stop      Action = "stop"
-	Restore   Action = "restore"
+	// Rename gives a machine the name that `moved` asks for. A machine can have it beside another action.
+	Rename  Action = "rename"
+	Stop    Action = "stop"
+	Restore Action = "restore"
 	// Abandon lets machines run after a restore that did not finish.
 	Abandon Action = "abandon"
 )
@@ -48,7 +50,9 @@ type Kind string
 
 // The kinds.
 const (
-	Machine       Kind = "machine"
+	Machine Kind = "machine"
+	// Interface is a network interface of a machine that is kept. Its name is the hostname and its index, as in "shop-db/1".
+	Interface     Kind = "interface"
 	Network       Kind = "network"
 	Image         Kind = "image"
 	Pool          Kind = "pool"

@@ -45,6 +45,8 @@ type Draft struct {
 	warnings []string
 	// reported has the text of each problem and warning.
 	reported map[string]bool
+	// holders maps the name of each domain and volume in Old to its machine.
+	holders map[string]spec.ID
 }
 
 // NeededPool is a storage pool that is not running.
@@ -117,7 +119,26 @@ func (d *Draft) NewUUID(kind, key string) string {
 
 // ObjectName returns the name of one of a machine's objects, such as "shop-web-volume-0" for the kind "volume".
 func (d *Draft) ObjectName(m spec.Machine, kind string) string {
-	return strings.TrimSuffix(strings.Join([]string{d.Stack.Name, m.Group, kind, m.Suffix}, "-"), "-")
+	return d.FreeName(m, strings.TrimSuffix(strings.Join([]string{d.Stack.Name, m.Group, kind, m.Suffix}, "-"), "-"))
+}
+
+// FreeName returns a name for one of a machine's objects. It adds a suffix if another machine of the stack has an object
+// with that name, as one may after `moved`.
+func (d *Draft) FreeName(m spec.Machine, name string) string {
+	if d.holders == nil {
+		d.holders = map[string]spec.ID{}
+		for _, old := range d.Old.Machines {
+			d.holders[old.Domain] = old.ID
+			for _, volume := range old.Volumes() {
+				d.holders[volume.Name] = old.ID
+			}
+		}
+	}
+	for free, n := name, 2; ; free, n = fmt.Sprintf("%s-v%d", name, n), n+1 {
+		if holder, taken := d.holders[free]; !taken || holder == m.ID() {
+			return free
+		}
+	}
 }
 
 // NetworkInUse reports whether an existing machine has an interface on the network with that key.

@@ -16,6 +16,7 @@ type Driver interface {
 	Networks
 	Images
 	Machines
+	Devices
 	Inspector
 }
 

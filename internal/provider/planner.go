@@ -26,6 +26,8 @@ type Planner interface {
 	// KeepMachine updates a copy of the entry of a recorded machine, and says how the machine differs from the profile.
 	// Extra disks, interfaces and autostart are left to package plan.
 	KeepMachine(next *record.Machine, profile *spec.Profile) Differences
+	// CanPlug reports whether a running machine can take these devices without a restart.
+	CanPlug(m *record.Machine, add Additions) bool
 	// CheckMachine refuses a change from old to next that would fail or lose data. If their UUIDs are equal, the machine is kept.
 	CheckMachine(old, next *record.Machine, profile *spec.Profile)
 	// RemoveMachine warns of what the removal of a machine leaves behind.
@@ -40,6 +42,8 @@ type Planner interface {
 type Differences struct {
 	// Restart has the changes that need a restart, and Live those that a running machine can take.
 	Restart, Live []string
+	// GrowRoot has the growth of the root disk, if Devices.Plug can do that.
+	GrowRoot []string
 	// Refusal says why the machine cannot take these changes. It does not count if the machine is replaced.
 	Refusal error
 }

@@ -63,6 +63,8 @@ type Observed struct {
 	// LostDisks names the recorded extra disks that are not attached to the machine, sorted.
 	// LostNICs has the MACs of the interfaces that are not attached. Both are empty for a machine that is Absent.
 	LostDisks, LostNICs []string
+	// RemovedNICs has the indexes of the extra interfaces for which Devices.RemoveNIC has nothing left to do.
+	RemovedNICs []int
 	// Unplugged describes each interface of the running machine that carries no traffic.
 	Unplugged []string
 }

@@ -145,8 +145,10 @@ type Machine struct {
 	spec.ID
 	Index    int    `json:"index"`
 	Hostname string `json:"hostname"`
-	UUID     string `json:"uuid"`
-	Domain   string `json:"domain"`
+	// FirstHostname is the hostname that the machine was created with. It is set only if `moved` has renamed the machine.
+	FirstHostname string `json:"firstHostname,omitempty" since:"2"`
+	UUID          string `json:"uuid"`
+	Domain        string `json:"domain"`
 	// Guest is the program that configured it.
 	Guest stack.Guest `json:"guest"`
 	// User is the account that Drover logs in to. It is empty if Drover did not configure the guest.
@@ -227,6 +229,23 @@ func (m *Machine) WithoutDisks(disks []string) *Machine {
 		delete(rest.Disks, name)
 	}
 	return &rest
+}
+
+// KeepNICs reorders the machine's interfaces: the i-th becomes the one that had the index from[i]. An index of -1 leaves room for a new one.
+func (m *Machine) KeepNICs(from []int) {
+	nics, ports := make([]NIC, len(from)), make([]string, len(from))
+	for i, old := range from {
+		if old >= 0 {
+			nics[i] = m.NICs[old]
+		}
+		if old >= 0 && m.Server != nil {
+			ports[i] = m.Server.IDs.Port(old)
+		}
+	}
+	if m.NICs = nics; m.Server != nil && len(m.Server.IDs.Ports) > 0 {
+		m.Server = new(*m.Server)
+		m.Server.IDs.Ports = ports
+	}
 }
 
 // OwnVolumes lists every volume that is removed with the stack.

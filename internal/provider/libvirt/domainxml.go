@@ -73,6 +73,9 @@ func domainDoc(m provider.Machine, at HostInfo) (*libvirtxml.Domain, error) {
 	}
 	applyFragment(doc, fragment)
 	setShares(doc, m.Profile.Hardware.Shares, at.Sharing)
+	if doc.OS.Type != nil && doc.OS.Type.Machine == "q35" && m.XML == "" { // The user's `xml` may have its own PCI controllers.
+		addRootPorts(doc.Devices)
+	}
 	return doc, nil
 }
 

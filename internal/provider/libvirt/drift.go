@@ -25,9 +25,14 @@ func (c *conn) observeDomain(seen *observed, domain golibvirt.Domain, defined *l
 	}
 	seen.Layers, seen.Shares = layers(defined, m), sharesOf(defined)
 	docs := []*libvirtxml.Domain{defined}
+	seen.RemovedNICs = removedNICs(defined, nil, m)
 	if isLive(domain) {
 		running, err := c.describeDomain(domain, 0)
 		if err != nil {
+			return err
+		}
+		seen.RemovedNICs = removedNICs(defined, running, m)
+		if seen.Sockets, err = socketsOf(running, defined); err != nil {
 			return err
 		}
 		docs = append(docs, running)

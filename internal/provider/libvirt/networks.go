@@ -1,6 +1,7 @@
 package libvirt
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -272,8 +273,12 @@ func (c *conn) checkUnused(network golibvirt.Network) error {
 		if err := doc.Unmarshal(text); err != nil {
 			return err
 		}
-		if doc.Owner != nil && slices.ContainsFunc(running, func(d golibvirt.Domain) bool { return uuidText(d.UUID) == doc.Owner.UUID }) {
-			return provider.NetworkInUse(network.Name, doc.Owner.Name)
+		i := slices.IndexFunc(running, func(d golibvirt.Domain) bool { return doc.Owner != nil && uuidText(d.UUID) == doc.Owner.UUID })
+		if i < 0 {
+			continue
+		}
+		if removed, err := c.wasRemoved(running[i], doc.MAC.Address); !removed {
+			return cmp.Or(err, provider.NetworkInUse(network.Name, doc.Owner.Name))
 		}
 	}
 	return nil

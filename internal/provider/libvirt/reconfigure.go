@@ -34,17 +34,15 @@ func (c *conn) reconfigure(domain golibvirt.Domain, state provider.State, m prov
 		return err
 	}
 	lostDisks, lostNICs := lostDevices(doc, m.Machine)
-	var root, added []libvirtxml.DomainDisk
-	if detached := rootDetached(doc, m.Machine); detached || len(lostDisks) > 0 {
-		var lookup error
-		all := disks(m, HostInfo{Path: c.paths(&lookup)})
-		if lookup != nil {
-			return lookup
-		}
-		if detached {
-			root = all[:1]
-		}
-		added = slices.DeleteFunc(all[1:], func(d libvirtxml.DomainDisk) bool { return !slices.Contains(lostDisks, d.Serial) })
+	var lookup error
+	var root []libvirtxml.DomainDisk
+	at := HostInfo{Path: c.paths(&lookup)}
+	if rootDetached(doc, m.Machine) {
+		root = disks(m, at)[:1]
+	}
+	added := extraDisks(m, lostDisks, at)
+	if lookup != nil {
+		return lookup
 	}
 	size := m.Profile.Size
 	resized := size.CPUs != state.CPUs || size.Memory != state.Memory
@@ -68,6 +66,14 @@ func (c *conn) reconfigure(domain golibvirt.Domain, state provider.State, m prov
 			}
 		}
 	})
+}
+
+// extraDisks returns the machine's extra disks with those names.
+func extraDisks(m provider.Machine, names []string, at HostInfo) []libvirtxml.DomainDisk {
+	if len(names) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(disks(m, at), func(d libvirtxml.DomainDisk) bool { return !slices.Contains(names, d.Serial) })
 }
 
 // reconnect puts each interface back on its network, with its link up. It reports whether that changed the definition.

@@ -77,6 +77,9 @@ func (c *conn) observe(rec *record.Record, m *record.Machine) (observed, error) 
 	if err := ignoreMissing(err); err != nil {
 		return seen, err
 	}
+	for i := 1; i < len(m.NICs) && seen.Power == provider.Absent; i++ {
+		seen.RemovedNICs = append(seen.RemovedNICs, i)
+	}
 	root, foreign, err := c.rootVolume(rec, m, seen.Power != provider.Absent)
 	if err != nil {
 		return seen, err

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/netip"
+	"slices"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
@@ -48,6 +49,7 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 		if query.Record != nil {
 			for _, m := range query.Record.Machines {
 				survey.Machines[m.UUID] = p.observe(query.Record, &m)
+				host.Domains[m.UUID] = hostplan.Domain{Sockets: hostplan.Sockets{Free: 16}}
 			}
 		}
 		return nil
@@ -83,7 +85,7 @@ func (p *Provider) RemoveNetwork(ctx context.Context, n *record.Network) error {
 			return nil
 		}
 		for _, d := range p.domains {
-			if d.networks[n.Name] && d.live() {
+			if d.live() && slices.ContainsFunc(d.nics, func(nic networkInterface) bool { return nic.network == n.Name }) {
 				return provider.NetworkInUse(n.Name, d.name)
 			}
 		}

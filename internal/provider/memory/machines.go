@@ -17,11 +17,13 @@ type domain struct {
 	provider.State
 	generation int
 	name       string
-	networks   map[string]bool
 	volumes    []record.Volume
-	macs       []string
+	nics       []networkInterface
 	snapshots  map[string]provider.State
 }
+
+// networkInterface is a domain's interface. network is empty for a bridge.
+type networkInterface struct{ mac, network string }
 
 func (d *domain) live() bool { return d.Power == provider.Running || d.Power == provider.Paused }
 
@@ -60,9 +62,15 @@ func (p *Provider) observe(rec *record.Record, m *record.Machine) provider.Obser
 			seen.LostDisks = append(seen.LostDisks, name)
 		}
 	}
-	for _, nic := range m.NICs {
-		if d != nil && !slices.Contains(d.macs, nic.MAC) {
+	for i, nic := range m.NICs {
+		if d != nil && slices.ContainsFunc(d.nics, func(has networkInterface) bool { return has.mac == nic.MAC }) {
+			continue
+		}
+		if d != nil {
 			seen.LostNICs = append(seen.LostNICs, nic.MAC)
+		}
+		if i > 0 {
+			seen.RemovedNICs = append(seen.RemovedNICs, i)
 		}
 	}
 	return seen
@@ -177,9 +185,9 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 			d.generation = p.generation
 			d.attachDevices(m)
 		}
-		for name := range d.networks {
-			if !p.networks[name].Active {
-				return fault.Permanent("start domain %s: network %s does not exist", d.name, name)
+		for _, nic := range d.nics {
+			if nic.network != "" && !p.networks[nic.network].Active {
+				return fault.Permanent("start domain %s: network %s does not exist", d.name, nic.network)
 			}
 		}
 		d.Power = provider.Running
@@ -196,19 +204,17 @@ func (p *Provider) define(m provider.Machine) error {
 			return provider.VolumeGone(v)
 		}
 	}
-	d := &domain{name: m.Domain, networks: map[string]bool{}, snapshots: map[string]provider.State{}}
+	d := &domain{name: m.Domain, snapshots: map[string]provider.State{}}
 	d.Power = provider.Stopped
 	p.domains[m.UUID] = d
 	return nil
 }
 
 func (d *domain) attachDevices(m provider.Machine) {
-	d.volumes, d.macs = m.Volumes(), nil
+	d.volumes, d.nics = m.Volumes(), nil
 	for _, nic := range m.NICs {
-		d.macs = append(d.macs, nic.MAC)
-		if n := m.Record.Network(nic.Network); n.Bridge == "" {
-			d.networks[cmp.Or(n.Existing, n.Name)] = true
-		}
+		n := m.Record.Network(nic.Network)
+		d.nics = append(d.nics, networkInterface{nic.MAC, cmp.Or(n.Existing, n.Name)})
 	}
 }
 

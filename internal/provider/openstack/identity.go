@@ -106,7 +106,8 @@ func isPortOf(m *record.Machine, nic int, port neutronPort) bool {
 	case recorded != "":
 		return port.ID == recorded && port.Description == mark(m.Server.SlotID)
 	}
-	return port.Name == portName(m, nic) && port.Description == mark(m.Server.SlotID)
+	// The port of another interface may have this name, if an interface before it was removed.
+	return port.Name == portName(m, nic) && port.Description == mark(m.Server.SlotID) && !slices.Contains(m.Server.IDs.Ports, port.ID)
 }
 
 // isOwnPort reports whether a port is one that Drover removes with the machine. Until the IDs of all the machine's ports are

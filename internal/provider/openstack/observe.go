@@ -149,6 +149,9 @@ func (res *resources) observePorts(m *record.Machine, s *server, seen *observed)
 		found := filter(res.ports, func(port neutronPort) bool { return isPortOf(m, i, port) })
 		seen.Addresses = append(seen.Addresses, addressesOf(found)...)
 		seen.IDs.Ports = append(seen.IDs.Ports, soleID(found, func(port neutronPort) string { return port.ID }))
+		if i > 0 && len(found) == 0 {
+			seen.RemovedNICs = append(seen.RemovedNICs, i)
+		}
 		if s != nil && !slices.ContainsFunc(found, func(port neutronPort) bool { return port.DeviceID == s.ID }) {
 			seen.LostNICs = append(seen.LostNICs, nic.MAC)
 		}

@@ -36,7 +36,7 @@ func (c *cloud) ports(ctx context.Context, opts ports.ListOpts) ([]neutronPort, 
 	})
 }
 
-func portName(m *record.Machine, nic int) string { return fmt.Sprintf("%s-port-%d", m.Hostname, nic) }
+func portName(m *record.Machine, nic int) string { return fmt.Sprintf("%s-port-%d", m.Domain, nic) }
 
 // ownPorts lists a machine's own ports, those in use first.
 func (c *cloud) ownPorts(ctx context.Context, m *record.Machine) ([]neutronPort, error) {

@@ -62,6 +62,8 @@ type Domain struct {
 	Screen *netip.Addr
 	// Shares has the folders that Drover has shared with the machine, by tag.
 	Shares map[string]SharedFolder
+	// Sockets is known only for a machine that is running or paused.
+	Sockets Sockets
 }
 
 // Layer is a file on top of a volume.

@@ -25,10 +25,19 @@ func (p planner) NewMachine(next, _ *record.Machine, want spec.Machine) {
 }
 
 func (p planner) KeepMachine(next *record.Machine, profile *spec.Profile) provider.Differences {
-	return provider.Differences{
-		Restart: slices.Concat(sizeChanges(profile.Size, p.Survey.Machines[next.UUID]), p.host.Domains[next.UUID].Drift, p.screenChange(next, profile.Hardware.VNC),
-			p.shareChanges(next, profile.Hardware.Shares)),
+	seen := p.Survey.Machines[next.UUID]
+	differences := provider.Differences{Restart: slices.Concat(
+		sizeChanges(profile.Size, seen), p.host.Domains[next.UUID].Drift, p.screenChange(next, profile.Hardware.VNC), p.shareChanges(next, profile.Hardware.Shares),
+	)}
+	if profile.Size.Disk > seen.Disk {
+		growth := fmt.Sprintf("disk: %s -> %s", provider.FormatSize(seen.Disk), provider.FormatSize(profile.Size.Disk))
+		if next.Adopted == nil {
+			differences.GrowRoot = []string{growth}
+		} else { // It may be on a bus that cannot tell the guest.
+			differences.Restart = append(differences.Restart, growth)
+		}
 	}
+	return differences
 }
 
 func sizeChanges(want spec.Size, seen provider.Observed) (reasons []string) {
@@ -37,9 +46,6 @@ func sizeChanges(want spec.Size, seen provider.Observed) (reasons []string) {
 	}
 	if want.Memory != seen.Memory {
 		reasons = append(reasons, fmt.Sprintf("memory: %s -> %s", provider.FormatSize(seen.Memory), provider.FormatSize(want.Memory)))
-	}
-	if want.Disk > seen.Disk {
-		reasons = append(reasons, fmt.Sprintf("disk: %s -> %s", provider.FormatSize(seen.Disk), provider.FormatSize(want.Disk)))
 	}
 	return reasons
 }

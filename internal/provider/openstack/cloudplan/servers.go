@@ -1,6 +1,7 @@
 package cloudplan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,7 +17,11 @@ import (
 // NewMachine plans a server. It has a root volume only if the stack file asks for one, and never a seed or console volume.
 func (p planner) NewMachine(m, old *record.Machine, want spec.Machine) {
 	profile := p.Stack.ProfileOf(want)
-	m.Domain = m.Hostname
+	m.Domain = p.FreeName(want, m.Hostname)
+	// A replacement keeps the names that `moved` has left behind, because they tell which ports and servers belong to the slot.
+	if old != nil && (old.FirstHostname != "" || old.Domain != old.Hostname) {
+		m.Domain = old.Domain
+	}
 	if profile.Size.Disk > 0 {
 		m.Root = p.ObjectName(want, "volume")
 	}
@@ -41,7 +46,7 @@ func (p planner) resolve(m *record.Machine, before record.Server, profile *spec.
 	keypair, port := borrow(p, "keypair", want.Keypair, cloud.Keypairs), borrow(p, "port", want.Port, cloud.Ports)
 	volume, image := borrow(p, "volume", want.BootVolume, cloud.Volumes), borrow(p, "image", profile.Image.Existing, cloud.Images)
 	s := &record.Server{
-		SlotID: uuid.NewSHA1(uuid.Nil, []byte(p.Next.ID+"/"+m.Group+"/"+m.Key)).String(),
+		SlotID: cmp.Or(before.SlotID, p.newSlotID(m)),
 		Flavor: p.flavor(profile), FlavorFor: flavorFor(profile), Image: image.ID,
 		Keypair: keypair.Name, PublicKey: keypair.PublicKey, Port: port.ID, BootVolume: volume.ID,
 		ServerGroup: borrow(p, "server group", want.Group, cloud.ServerGroups).ID, Policy: want.Policy,
@@ -49,7 +54,7 @@ func (p planner) resolve(m *record.Machine, before record.Server, profile *spec.
 	}
 	p.chooseGroups(s, profile, before.SecurityGroups)
 	if s.Policy != "" {
-		s.OwnServerGroup = strings.Join([]string{p.Stack.Name, m.Group, s.Policy, p.Next.ID}, "-")
+		s.OwnServerGroup = p.serverGroupName(m.Group, s.Policy)
 	}
 	p.checkFit(image, s.Flavor, profile)
 	p.checkFree(m.Hostname, "port", want.Port, port.Resource)
@@ -71,10 +76,37 @@ func (p planner) resolve(m *record.Machine, before record.Server, profile *spec.
 	m.Server = s
 }
 
+// newSlotID returns the SlotID for a new machine. A machine that had the same name before `moved` still has its own.
+func (p planner) newSlotID(m *record.Machine) string {
+	for text := p.Next.ID + "/" + m.Group + "/" + m.Key; ; text += "/" {
+		id := uuid.NewSHA1(uuid.Nil, []byte(text)).String()
+		if !slices.ContainsFunc(p.Old.Machines, func(old record.Machine) bool { return old.Server.SlotID == id }) {
+			return id
+		}
+	}
+}
+
+// serverGroupName returns the name of the stack's own server group for a group of machines. A group that was renamed keeps its server group.
+func (p planner) serverGroupName(group, policy string) string {
+	name := strings.Join([]string{p.Stack.Name, group, policy, p.Next.ID}, "-")
+	existing := ""
+	for _, old := range p.Old.Machines {
+		if old.Group == group && old.Server.Policy == policy && existing != name {
+			existing = old.Server.OwnServerGroup
+		}
+	}
+	return cmp.Or(existing, name)
+}
+
+// CanPlug implements provider.Planner. Nova attaches volumes and ports to a running server, but see Provider.Plug for growth.
+func (planner) CanPlug(_ *record.Machine, add provider.Additions) bool {
+	return len(add.GrownDisks) == 0
+}
+
 // checkAddedPorts refuses an interface whose MAC Neutron would not let Drover choose.
 func (p planner) checkAddedPorts(old, next *record.Machine) {
-	for i, nic := range next.NICs {
-		if i < len(old.NICs) || !nic.Added {
+	for _, nic := range next.NICs {
+		if !nic.Added || slices.Contains(old.NICs, nic) {
 			continue
 		}
 		network := p.Next.Network(nic.Network)
