@@ -8,7 +8,7 @@ import (
 	"github.com/drover-vm/drover/templates"
 )
 
-// WithoutGuests has stand-ins for two activities, for tests in which no guest runs. They store the same progress as the real
+// WithoutGuests has stand-ins for some activities, for tests in which no guest runs. They store the same progress as the real
 // ones, so that the next plan is right.
 type WithoutGuests struct{ Activities *Activities }
 
@@ -48,5 +48,25 @@ func (g WithoutGuests) ReadOutputs(ctx context.Context, in WaitStep) (WaitResult
 		return m.mark(ctx, state, func(p *record.Progress) {
 			p.Outputs, p.OutputDefinitions = fingerprints, plan.OutputDefinitions(m.live.Secret, m.texts, outputs)
 		})
+	})
+}
+
+// ConfigureDevices stores that the guest is configured for its devices.
+func (g WithoutGuests) ConfigureDevices(ctx context.Context, in WaitStep) (WaitResult, error) {
+	return g.mark(ctx, in, func(_ *machine, p *record.Progress) { p.DevicesChanged = false })
+}
+
+// RenameGuest stores that the guest knows its new name.
+func (g WithoutGuests) RenameGuest(ctx context.Context, in WaitStep) (WaitResult, error) {
+	return g.mark(ctx, in, func(m *machine, p *record.Progress) { p.Name = m.self.Name().String() })
+}
+
+func (g WithoutGuests) mark(ctx context.Context, in WaitStep, edit func(*machine, *record.Progress)) (WaitResult, error) {
+	return WaitResult{Done: true}, g.Activities.changeMachine(ctx, in.Step, func(m *machine) error {
+		state, err := m.running(ctx)
+		if err != nil {
+			return err
+		}
+		return m.mark(ctx, state, func(p *record.Progress) { edit(m, p) })
 	})
 }

@@ -46,17 +46,21 @@ func stopLeaving(ctx workflow.Context, tasks []plan.Task) error {
 	return inParallel(ctx, stopsAtOnce, jobs)
 }
 
-// remove carries out the changes that due selects. It removes the machines first, and then the networks and images that they used.
+// remove carries out the changes that due selects. It removes the machines and interfaces first, and then the networks and images that they used.
 func remove(ctx workflow.Context, changes []plan.Change, due func(plan.Change) bool) error {
 	var machines, shared []func(workflow.Context) error
 	for _, c := range changes {
 		in := activities.RemovalStep{Change: c, Step: thisRun(ctx)}
+		activity := steps.Remove
+		if c.Kind == plan.Interface {
+			activity = steps.RemoveNIC
+		}
 		job := func(ctx workflow.Context) error {
-			return do(ctx, step{name: "remove " + string(c.Kind) + " " + c.Name}, steps.Remove, in)
+			return do(ctx, step{name: "remove " + string(c.Kind) + " " + c.Name}, activity, in)
 		}
 		switch {
 		case !due(c):
-		case c.Kind == plan.Machine:
+		case c.Kind == plan.Machine || c.Kind == plan.Interface:
 			machines = append(machines, job)
 		default:
 			shared = append(shared, job)

@@ -58,6 +58,9 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	if task.RemoveOld {
 		m.do("remove the old machine", steps.Retire)
 	}
+	if task.Plug {
+		m.do("plug devices", steps.Plug)
+	}
 	if task.Build {
 		m.do("volumes", steps.EnsureVolumes)
 		switch task.Guest {
@@ -85,6 +88,12 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	}
 	if task.ConfigureNICs {
 		m.wait("configure interfaces", steps.WireNICs)
+	}
+	if task.ConfigureDevices {
+		m.wait(templates.DevicesStepName, steps.ConfigureDevices)
+	}
+	if task.Rename {
+		m.wait(templates.RenameStepName, steps.RenameGuest)
 	}
 	if task.Provision {
 		m.provision()

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -47,6 +48,11 @@ func claim(ctx workflow.Context, outline activities.Outline, result *Result) (ac
 	// A bad image must stop the run before any machine has been removed for it.
 	if err := fetchImages(ctx, outline.Images, result); err != nil {
 		return activities.Work{}, err
+	}
+	if slices.ContainsFunc(outline.Changes, func(c plan.Change) bool { return c.Action == plan.Rename }) {
+		if err := do(ctx, step{name: "rename machines"}, steps.Rename, thisRun(ctx)); err != nil {
+			return activities.Work{}, err
+		}
 	}
 	if err := newBalancers(ctx).drain(ctx, outline.Leaving); err != nil {
 		return activities.Work{}, err

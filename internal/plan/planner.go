@@ -34,6 +34,11 @@ type planner struct {
 	outputsMayChange map[string]bool
 	// live has the provider's Differences.Live for each machine that is kept, by UUID.
 	live map[string][]string
+	// hardware has the result of keepMachine for each machine that is kept, and renamed has the machines that this plan renames, by UUID.
+	hardware map[string]hardware
+	renamed  map[string]bool
+	// macs has the MACs that macFor must avoid.
+	macs map[string]bool
 	// toReplace has the machines that Options.Replace names.
 	toReplace map[spec.ID]bool
 	// nextBase is the next number to try for the name of a new base volume.
@@ -44,6 +49,7 @@ type planner struct {
 func Up(desired Desired, actual Actual) (*Plan, error) {
 	p := newPlanner(actual)
 	p.Desired, p.pushed, p.live, p.guests = desired, map[string]string{}, map[string][]string{}, map[string]provisioning{}
+	p.hardware = map[string]hardware{}
 	p.draft.Stack, p.draft.Nonce, p.draft.ImageLimits = p.Stack, p.Nonce, map[spec.Image]provider.ImageLimit{}
 	p.plan.Record = &record.Record{
 		Stack: p.Stack.Name, ID: cmp.Or(p.old.ID, p.draft.NewUUID("stack", "")), Owner: cmp.Or(p.old.Owner, p.Stack.Owner), Created: p.old.Created,
@@ -52,14 +58,14 @@ func Up(desired Desired, actual Actual) (*Plan, error) {
 	p.draft.Next, p.plan.ImageLimits = p.plan.Record, p.draft.ImageLimits
 	// Stop at the first stage with errors: later ones would repeat them.
 	for _, stage := range []func(){
-		p.hooks.Begin, p.pools, p.networks, p.selectReplacements, p.checkKey, p.machines, p.balance, p.checkIdentities, p.bases,
+		p.rename, p.hooks.Begin, p.pools, p.networks, p.selectReplacements, p.checkKey, p.machines, p.balance, p.checkIdentities, p.bases,
 		p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.securityGroup, p.recordSettings, p.warnOfUnreadable,
 	} {
 		if stage(); p.draft.Refused() {
 			break
 		}
 	}
-	order := map[Kind]int{Pool: 0, Snapshot: 1, Network: 2, SecurityGroup: 3, Image: 4, Machine: 5, WholeStack: 6}
+	order := map[Kind]int{Pool: 0, Snapshot: 1, Network: 2, SecurityGroup: 3, Image: 4, Interface: 5, Machine: 6, WholeStack: 7}
 	slices.SortStableFunc(p.plan.Changes, func(a, b Change) int { return order[a.Kind] - order[b.Kind] })
 	return p.result()
 }

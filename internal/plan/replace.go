@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -61,29 +60,7 @@ func (p *planner) replaceReason(want spec.Machine, old *record.Machine, stale []
 	case p.toReplace[old.ID] && old.Replaces == nil: // If Replaces is set, the roll that this run resumes has already replaced it.
 		return "you asked to replace it"
 	}
-	return p.nicConflict(want, old)
-}
-
-// nicConflict says why a machine cannot keep its network interfaces, or returns "".
-func (p *planner) nicConflict(want spec.Machine, old *record.Machine) string {
-	if len(want.NICs) < len(old.NICs) {
-		return fmt.Sprintf("interfaces: %d -> %d", len(old.NICs), len(want.NICs))
-	}
-	for i, was := range old.NICs {
-		switch nic := p.newNIC(want.NICs[i]); {
-		case nic.Network != was.Network:
-			return fmt.Sprintf("interface %d: on %s -> on %s", i, record.NetworkPath(was.Network), record.NetworkPath(nic.Network))
-		case nic.Model != was.Model:
-			return fmt.Sprintf("interface %d: model %q -> %q", i, was.Model, nic.Model)
-		case nic.MAC != "" && nic.MAC != was.MAC:
-			return fmt.Sprintf("mac: %s -> %s", was.MAC, nic.MAC)
-		case nic.Address.IsValid() && !was.Address.IsValid():
-			return "address: not fixed -> " + nic.Address.String()
-		case nic.Address.IsValid() && nic.Address != was.Address:
-			return fmt.Sprintf("address: %s -> %s", was.Address, nic.Address)
-		}
-	}
-	return ""
+	return p.nicDifference(want.NICs[0], old.NICs[0])
 }
 
 // replace plans the replacement of a machine.

@@ -41,6 +41,11 @@ type Task struct {
 	// RemoveOld removes the old machine that this one replaces. Build creates or updates the machine, and starts it.
 	RemoveOld bool `json:"retire,omitempty"`
 	Build     bool `json:"build,omitempty"`
+	// Plug gives a running machine its new disks and interfaces. ConfigureDevices then configures them in the guest, as ConfigureNICs does too.
+	Plug             bool `json:"plug,omitempty"`
+	ConfigureDevices bool `json:"configureDevices,omitempty"`
+	// Rename tells the guest the name that `moved` has given the machine.
+	Rename bool `json:"rename,omitempty"`
 	// Guest is the program that configures the guest, such as cloud-init. It decides which seed is built, and what to wait for.
 	Guest stack.Guest `json:"guest"`
 	Wait  stack.Wait  `json:"wait"`

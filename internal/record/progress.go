@@ -38,6 +38,10 @@ type Progress struct {
 	Outputs map[string]string `json:"outputs,omitempty" since:"2"`
 	// OutputDefinitions is a fingerprint of the files and commands that they were read from.
 	OutputDefinitions string `json:"outputDefinitions,omitempty" since:"2"`
+	// DevicesChanged is true from a change of the machine's disks or interfaces until the guest is configured for it.
+	DevicesChanged bool `json:"devicesChanged,omitempty" since:"2"`
+	// Name is the last Name that the guest was told. It is empty unless `moved` has renamed the machine.
+	Name string `json:"name,omitempty" since:"2"`
 	// HostKeyReplaced is true once a machine with a BootHostKey has its lasting host key.
 	HostKeyReplaced bool `json:"hostKeyReplaced,omitempty" since:"2"`
 }

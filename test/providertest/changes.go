@@ -12,7 +12,7 @@ func (s suite) addDevices() {
 	first := s.Up(Stack("s", One("box", withData))).Machine(0)
 	larger := Stack("s", One("box", func(s *stack.Settings) {
 		s.Disks = map[string]stack.Disk{"a": {Size: 1 << 30, Bus: stack.SCSI}, "b": {Size: 1 << 30, Bus: stack.Virtio}, "data": {Size: 2 << 30, Bus: stack.Virtio}}
-		s.NICs = []stack.NIC{{Network: "back"}}
+		s.NICs, s.CPUs, s.Memory = []stack.NIC{{Network: "back"}}, 2, 48<<20
 	}))
 	larger.Networks = map[string]stack.Network{"back": {Mode: stack.Isolated}}
 	job := s.Prepare(larger)

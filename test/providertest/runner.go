@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/uuid"
@@ -17,6 +18,7 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/test/check"
 )
 
 // Runner calls a provider in the same way as the workflows, but without an engine and without waiting for guests.
@@ -97,7 +99,11 @@ func (s Runner) Prepare(source *stack.Stack) Job {
 	s.T.Helper()
 	job := s.Plan(source)
 	s.T.Cleanup(func() { s.Down(source.Name) })
-	s.remove(job.Actual.Record, job.Changes)
+	old := job.Actual.Record
+	if old != nil {
+		old = old.Renamed(check.Must(plan.NewNames(job.Desired.Stack, old))(s.T))
+	}
+	s.remove(old, job.Changes)
 	rec := job.Record
 	for i := range rec.Bases {
 		if base := &rec.Bases[i]; !base.Complete {
@@ -148,10 +154,17 @@ func (s Runner) Up(source *stack.Stack) Job {
 				return s.Remove(ctx, job.Record, plan.RemoveReplaced(m.Machine).Target(m.Replaces))
 			})
 		}
+		if task.Plug {
+			s.Twice(func(ctx context.Context) error { return s.EnsureVolumes(ctx, m) })
+			s.Twice(func(ctx context.Context) error { return s.Plug(ctx, m) })
+		}
 		s.Build(m)
 		progress := record.Progress{
 			Provisioned: true, Finished: true, Ready: true,
 			Pushed: plan.Pushed(job.Actual.Secret, job.Desired.Texts, job.Record, m.Profile.Roles),
+		}
+		if m.FirstHostname != "" {
+			progress.Name = m.Name().String()
 		}
 		if progress.Applied = job.Actual.Survey.Machines[m.UUID].Progress.Applied; task.Provision {
 			progress.Applied = job.provisioned(m)
@@ -198,7 +211,7 @@ func (s Runner) Down(name string) []plan.Change {
 
 func (s Runner) remove(old *record.Record, changes []plan.Change) {
 	s.T.Helper()
-	for _, kind := range []plan.Kind{plan.Machine, plan.Network, plan.SecurityGroup, plan.Image} {
+	for _, kind := range []plan.Kind{plan.Machine, plan.Interface, plan.Network, plan.SecurityGroup, plan.Image} {
 		for _, c := range changes {
 			if c.Kind != kind || !c.Removes() {
 				continue
@@ -208,6 +221,10 @@ func (s Runner) remove(old *record.Record, changes []plan.Change) {
 				case plan.Machine:
 					i := slices.IndexFunc(old.Machines, func(m record.Machine) bool { return m.UUID == c.ID })
 					return s.Remove(ctx, old, c.Target(&old.Machines[i]))
+				case plan.Interface:
+					hostname, _, _ := strings.Cut(c.Name, "/")
+					index, _ := c.NIC(old.Machine(hostname))
+					return s.RemoveNIC(ctx, old, old.Machine(hostname), index)
 				case plan.Network:
 					i := slices.IndexFunc(old.Networks, func(n record.Network) bool { return n.UUID == c.ID })
 					return s.RemoveNetwork(ctx, &old.Networks[i])
