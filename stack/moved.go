@@ -47,7 +47,7 @@ func (c *checker) checkMoved() {
 		switch {
 		case !entry.valid():
 		case !inUse(to):
-			c.problem(entry, "there is no group or machine %q: write `OLD: NEW`, or remove the entry if it is no longer needed%s", truncate(to), suggest(to, choices))
+			c.problem(entry, "must give a present name, but there is no group or machine %q%s", truncate(to), suggest(to, choices))
 		case inUse(move.From) && !keepsHostname:
 			c.problem(entry, "%s is still the name of a group or a machine: write `OLD: NEW`; to use an old name again, run `drover up`, and then remove this entry", move.From)
 		default:

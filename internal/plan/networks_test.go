@@ -97,7 +97,7 @@ func TestAnExistingMachinesAddressOrMACCannotBeGivenToAnother(t *testing.T) {
 func TestAnOldLeaseIsWarnedOf(t *testing.T) {
 	runner, _ := newRunner(t)
 	runner.Up(box())
-	check.Equal(t, "warnings for a machine that inherits the MAC", runner.Plan(pt.Stack("s", pt.One("next"))).Warnings, []string{})
+	check.Equal(t, "warnings for a machine that inherits the MAC", runner.Plan(pt.Stack("s", pt.One("next", func(s *settings) { s.TPM = true }))).Warnings, []string{})
 	warnings := runner.Plan(box(func(s *settings) { s.MAC = "02:00:00:00:00:01" })).Warnings
 	if len(warnings) != 1 || !strings.Contains(warnings[0], "10.213.0.2 may stay leased to the MAC 52:54:0a:d5:00:02") {
 		t.Errorf("got the warnings %q", warnings)

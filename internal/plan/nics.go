@@ -36,7 +36,8 @@ func (p *planner) matchNICs(want spec.Machine, old *record.Machine) []int {
 			if fixed != (nic.MAC != "" || nic.Address.IsValid() || nic.Offset > 0) {
 				continue
 			}
-			for j := 1; j < len(old.NICs) && matches[i] < 0; j++ {
+			for n := 0; n < len(old.NICs) && matches[i] < 0; n++ {
+				j := (i + n) % len(old.NICs) // The search starts at the entry's own place.
 				if !slices.Contains(matches, j) && p.nicDifference(nic, old.NICs[j]) == "" {
 					matches[i] = j
 				}

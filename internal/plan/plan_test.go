@@ -158,8 +158,8 @@ func TestChangesToAReadyMachine(t *testing.T) {
 		"restart (restart): disk: 10GiB -> 20GiB":                     func(s *settings) { s.Disk = 20 << 30 },
 		"replace (data): mac: 52:54:0a:d5:00:02 -> 02:00:00:00:00:01": func(s *settings) { s.MAC = "02:00:00:00:00:01" },
 		"replace (data): address: 10.213.0.2 -> 10.213.0.9":           func(s *settings) { s.AddressOffset = 9 },
-		"restart (restart): disks.d: none -> 1GiB":                    func(s *settings) { s.Disks = map[string]stack.Disk{"d": {Size: 1 << 30}} },
-		"restart (restart): interface 1: added on networks.wire":      func(s *settings) { s.NICs = []stack.NIC{{Network: "wire"}} },
+		"update (live): disks.d: none -> 1GiB":                        func(s *settings) { s.Disks = map[string]stack.Disk{"d": {Size: 1 << 30}} },
+		"update (live): interface 1: added on networks.wire":          func(s *settings) { s.NICs = []stack.NIC{{Network: "wire"}} },
 	} {
 		runner, _ := newRunner(t)
 		runner.Up(box())

@@ -151,7 +151,7 @@ func TestNoInterfaceIsAddedOnAnotherProjectsNetwork(t *testing.T) {
 	p.cloud.Networks = append(p.cloud.Networks, cloudplan.Network{Resource: cloudplan.Resource{ID: "o", Name: "office"}})
 	p.up()
 	wired := func(s *stack.Settings) { s.NICs = []stack.NIC{{Network: "office"}} }
-	check.Equal(t, "on the project's own", p.must(wired).Changes[0].Action, plan.Restart)
+	check.Equal(t, "on the project's own", p.must(wired).Changes[0].Action, plan.Update)
 	p.cloud.Networks[1].Foreign = true
 	_, err := p.plan(wired)
 	check.Permanent(t, err, "s-web-0: only a new server can get an interface on office")
