@@ -23,6 +23,8 @@ type hardware struct {
 	provider.Additions
 	// removedNICs has the indexes, in the old record, of the interfaces that go. Removing one never needs a restart.
 	removedNICs []int
+	// losesAddedNIC is true if Drover has configured one of them in the guest.
+	losesAddedNIC bool
 	// refusal is the provider's, if it has one.
 	refusal error
 }
@@ -90,14 +92,15 @@ func (p *planner) keepDisks(h *hardware, kept *record.Machine, want spec.Machine
 func (p *planner) changeDevices(t *Task, m *record.Machine, profile *spec.Profile) {
 	h := p.hardware[m.UUID]
 	t.Plug = len(h.reasons) > 0 && !h.needsRestart
-	if configuresDevices(m, profile) && (t.Plug || len(h.removedNICs) > 0 || p.Survey.Machines[m.UUID].Progress.DevicesChanged) {
+	changed := t.Plug || len(h.removedNICs) > 0 || p.Survey.Machines[m.UUID].Progress.DevicesChanged
+	if changed && configuresDevices(m, profile) || h.losesAddedNIC && m.User != "" {
 		t.ConfigureDevices, t.ConfigureNICs, t.Wait = true, false, stack.WaitProvisioned
 	}
 }
 
 // configuresDevices reports whether Drover logs in to a machine after its devices have changed.
 func configuresDevices(m *record.Machine, profile *spec.Profile) bool {
-	return m.User != "" && (Provisions(profile) || slices.ContainsFunc(m.NICs, func(nic record.NIC) bool { return nic.Added }))
+	return m.User != "" && Provisions(profile) || hasAddedNICs(m)
 }
 
 // checkGrowth refuses to shrink a disk that is kept. It warns if a root disk grows and the guest may not use the new space by itself.

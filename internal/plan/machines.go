@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -126,11 +125,11 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	case seen.Power == provider.Absent:
 		return kept, Change{Action: Create, Reasons: []string{"on the volumes that it already has"}}
 	case seen.Power == provider.Stopped || seen.Power == provider.Crashed:
-		return kept, Change{Action: Start, ID: old.UUID, Reasons: append([]string{"it is " + string(seen.Power)}, devices.reasons...)}
+		return kept, Change{Action: Start, ID: old.UUID, Reasons: append([]string{whyOff(seen.State)}, devices.reasons...)}
 	case devices.needsRestart:
 		return kept, Change{Action: Restart, ID: old.UUID, Cost: NeedsRestart, Reasons: devices.reasons}
 	case seen.Power == provider.Paused:
-		return kept, Change{Action: Start, ID: old.UUID, Reasons: []string{strings.TrimSpace("it is paused " + seen.Why)}}
+		return kept, Change{Action: Start, ID: old.UUID, Reasons: []string{whyOff(seen.State)}}
 	case seen.Transient:
 		return kept, Change{Action: Finish, ID: old.UUID, Reasons: []string{"its domain was undefined, and is defined again"}}
 	case !seen.Progress.Ready:
@@ -144,10 +143,10 @@ func (p *planner) liveChange(m *record.Machine, want spec.Machine) Change {
 	seen, profile := p.Survey.Machines[m.UUID], p.Stack.ProfileOf(want)
 	devices := p.hardware[m.UUID]
 	reasons := slices.Concat(devices.reasons, p.live[m.UUID])
-	switch {
-	case len(devices.removedNICs) > 0:
-		reasons = append(reasons, fmt.Sprintf("interfaces: %d -> %d", len(m.NICs)-len(devices.NICs)+len(devices.removedNICs), len(m.NICs)))
-	case len(devices.reasons) == 0 && seen.Progress.DevicesChanged && configuresDevices(m, profile):
+	for _, i := range devices.removedNICs {
+		reasons = append(reasons, fmt.Sprintf("interface %d: removed", i))
+	}
+	if len(devices.reasons)+len(devices.removedNICs) == 0 && seen.Progress.DevicesChanged && configuresDevices(m, profile) {
 		reasons = append(reasons, "its guest is not configured for its new devices yet")
 	}
 	if p.renamesGuest(m, profile) {

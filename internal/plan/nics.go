@@ -67,7 +67,7 @@ func (p *planner) keepNICs(h *hardware, kept *record.Machine, want spec.Machine,
 	}
 	for j := range old.NICs {
 		if !slices.Contains(matches, j) {
-			h.removedNICs = append(h.removedNICs, j)
+			h.removedNICs, h.losesAddedNIC = append(h.removedNICs, j), h.losesAddedNIC || old.NICs[j].Added
 		}
 	}
 }

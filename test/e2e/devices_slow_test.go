@@ -108,8 +108,7 @@ func TestSlowAGuestInDailyUse(t *testing.T) {
 	})
 	t.Run("all of it survives a restart", func(t *testing.T) {
 		u := u.in(t)
-		u.must("stop")
-		u.must(both("start")...)
+		u.must("restart", "dev", "--yes")
 		check.Equal(t, "the guest", u.ssh("dev", "hostname; systemctl is-system-running --wait || systemctl --failed"), "bench-dev\nrunning")
 		wantMounts(t, "dev")
 		wantDevices(t, "dev")

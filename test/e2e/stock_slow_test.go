@@ -34,6 +34,7 @@ func TestStockHost(t *testing.T) {
 	t.Run("the README's first commands, from the package", testStockLocal)
 	t.Run("over SSH: a failure shows the end of the console's log", testStockFirmware)
 	t.Run("over SSH: cloud-init, Ignition, UEFI with a TPM, and a pool in another folder", testStockGuests)
+	t.Run("over SSH: a member's folders, shared with a guest", testStockMounts)
 	t.Run("the worker's unit", testStockWorker)
 	if ours := h.denialsBesides(usual); ours != "" {
 		t.Errorf("a plain domain does not cause these denials:\n%s", ours)
@@ -127,6 +128,35 @@ func testStockGuests(t *testing.T) {
 		check.Equal(t, name+"'s restored file", u.ssh(name, "cat note"), "before")
 	}
 
+	u.must("down", "--yes")
+	h.wantNothingLeft()
+}
+
+const stockMounts = `
+name: share
+libvirt: {uri: "` + stockURI + `"}
+groups:
+  box:
+    image: $LAB_IMAGES/cloud.qcow2
+    memory: 512MiB
+    timeout: 45m
+    mounts:
+      /src: {folder: /home/member/my project, keep_owners: true}
+      /ref: {folder: /home/member/ref, readonly: true}
+`
+
+// testStockMounts uses keep_owners, because this guest cannot reach the lab's packages. Only the guest differs without it.
+func testStockMounts(t *testing.T) {
+	h, u := stockHost{t}, newUser(t, stockMounts)
+	h.member("mkdir -m 700 'my project' ref; echo read me >ref/note").expect(0)
+	t.Log(u.start("up").waitFor(time.Hour).expect(0, "share-box: mounts"))
+	h.wantConfinedUnderKVM("share-box-domain")
+	u.ssh("box", "cp /ref/note /src/copy")
+	check.Equal(t, "the guest's file", h.root("cd /home/member/my*; stat -c %U copy; cat copy"), "member\nread me")
+	u.run("ssh", "box", "--", "sudo sh -c 'mount -o remount,rw /ref; touch /ref/new'").expect(1, "Read-only file system")
+
+	u.must("up", "--set", "groups.box.disk=11GiB", "--set", "groups.box.disks.data=1GiB")
+	check.Equal(t, "a disk that was plugged in", u.ssh("box", "ls /dev/disk/by-id/virtio-data"), "/dev/disk/by-id/virtio-data")
 	u.must("down", "--yes")
 	h.wantNothingLeft()
 }

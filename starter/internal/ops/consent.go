@@ -27,8 +27,22 @@ func (o *operation) consent(ctx context.Context, p *plan.Plan) ([]plan.Consent, 
 	}
 	o.emit(Event{Kind: Planned, Plan: p})
 	o.planShown = true
+	o.warnOnce(Warnings(p)...) // A warning may be the reason to say no.
 	effect := fmt.Sprintf("on %s, this %s", place(o.stack.Target, p), strings.Join(effects, " and "))
 	return p.Consents(), o.options.Ask(ctx, Question{Effect: effect, Allow: allow, Plan: p})
+}
+
+// warnOnce reports the warnings that the operation has not reported yet.
+func (o *operation) warnOnce(warnings ...string) {
+	if o.warned == nil {
+		o.warned = map[string]bool{}
+	}
+	for _, warning := range warnings {
+		if !o.warned[warning] {
+			o.warned[warning] = true
+			o.warn(warning)
+		}
+	}
 }
 
 // place tells the user where a plan applies.

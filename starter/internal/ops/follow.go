@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -51,7 +50,6 @@ func (o *operation) followRun(ctx context.Context, runID string) (*workflows.Res
 
 	o.token = activities.Run{Workflow: id, ID: runID}.Token()
 	output := o.newStreams(ctx)
-	var shown []string
 	var err error
 	o.timing, err = progress.Follow(watching, progress.Run{
 		Client: o.Client, Stack: o.stack.Name, WorkflowID: id, RunID: runID,
@@ -60,10 +58,10 @@ func (o *operation) followRun(ctx context.Context, runID string) (*workflows.Res
 			output.follow(row)
 		},
 		Planned: func(p *plan.Plan) {
-			if shown = p.Warnings; !o.planShown {
+			if !o.planShown {
 				o.emit(Event{Kind: Planned, Plan: p})
 			}
-			o.warn(Warnings(p)...)
+			o.warnOnce(Warnings(p)...)
 			if o.options.Detach {
 				stop(Detached{WorkflowID: id})
 			}
@@ -81,7 +79,7 @@ func (o *operation) followRun(ctx context.Context, runID string) (*workflows.Res
 	if err := o.Client.GetWorkflow(watching, id, runID).Get(watching, result); err != nil {
 		return nil, err
 	}
-	o.warn(slices.DeleteFunc(slices.Clone(result.Warnings), func(w string) bool { return slices.Contains(shown, w) })...)
+	o.warnOnce(result.Warnings...)
 	return result, nil
 }
 

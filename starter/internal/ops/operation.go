@@ -34,6 +34,8 @@ type operation struct {
 	preview func(context.Context) (*plan.Plan, error)
 	// planShown is true once the plan has been reported in order to ask for consent.
 	planShown bool
+	// warned has the warnings that warnOnce has reported.
+	warned map[string]bool
 	// timing belongs to the last run that was followed.
 	timing progress.Timing
 	// token identifies that run in the guests.
