@@ -75,16 +75,8 @@ func (l *MachineList) Inventory(want *spec.Stack, key seal.Key, dir string) ([]b
 	if err != nil {
 		return nil, err
 	}
-	keys, err := l.Sealed.Open(key)
-	if err != nil {
+	if err := l.writeKeys(&inv, key, dir); err != nil {
 		return nil, err
-	}
-	inv.KeyFile, inv.KnownHostsFile = filepath.Join(dir, "id_ed25519"), filepath.Join(dir, "known_hosts")
-	err = errors.Join(
-		os.MkdirAll(dir, 0o700), replaceFile(inv.KeyFile, []byte(keys[l.LoginKey])), replaceFile(inv.KnownHostsFile, inv.KnownHosts()),
-	)
-	if err != nil {
-		return nil, fault.Permanent("write the inventory's keys: %w", err).Try("set DROVER_HOME to a folder that you can write")
 	}
 	return inv.Render(want.Inventory.Format)
 }

@@ -63,6 +63,12 @@ func TestGuestCluster(t *testing.T) {
 	step("Ansible takes the inventory as it is", func(_ *testing.T, u *user) {
 		wantPings(u, "farm.inventory.ini", 2)
 	})
+	step("ssh, scp and rsync work from ssh-config", testOpenSSHTools)
+	step("Drover's flags end at the guest's command", testFlagsEndAtTheCommand)
+	step("exec labels each line, and fails if one machine fails", testExec)
+	step("cp copies in both directions", testCopy)
+	step("forward reaches the guest's loopback", testForward)
+	step("the console takes a login", testConsole)
 	step("a second up changes nothing", func(t *testing.T, u *user) {
 		fingerprint := func() string {
 			inventory, err := os.Stat(filepath.Join(u.dir, "farm.inventory.ini"))
@@ -89,6 +95,7 @@ func TestGuestCluster(t *testing.T) {
 		check.Equal(t, "the machines", u.machines(), machines)
 	})
 	step("a file, a key, an output and a mended command reach the same machine", testProvisioningInPlace)
+	step("a report has every log and no secret", testReport)
 	step("Drover's own folder is not needed", func(t *testing.T, u *user) {
 		u.must("up")
 		u.must("engine", "stop")

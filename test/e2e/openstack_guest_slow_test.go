@@ -57,6 +57,7 @@ func TestSlowOpenStackGuest(t *testing.T) {
 	check.Equal(t, "the user-data", u.ssh("box", "sudo zcat /var/lib/cloud/instance/user-data.txt | head -c 29"), "Content-Type: multipart/mixed")
 	check.Equal(t, "the keypair is authorised", strings.Contains(u.ssh("box", "cat .ssh/authorized_keys"), strings.Fields(pair.PublicKey)[1]), true)
 	wantNoSecretInUserData(u)
+	wantReachOnOpenStack(u)
 	u.run("logs", "box").expect(0, "Cloud-init")
 	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
 	client := strings.Fields(u.ssh("box", "echo $SSH_CLIENT"))[0]

@@ -88,23 +88,24 @@ func (a *app) rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	cobra.EnableCommandSorting = false
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Write a stack file:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.renderCommand(), a.schemaCommand()}},
-		{"Create, change and remove a stack:", []*cobra.Command{a.planCommand(), a.upCommand(), a.downCommand(), a.cancelCommand(), a.unlockCommand()}},
-		{"Manage its machines:", append(a.powerCommands(), a.replaceCommand(), a.snapshotCommand())},
-		{"Reach its machines:", a.reachCommands()},
-		{"Inspect a stack:", append(a.inspectCommands(), a.inventoryCommand(), a.outputCommand())},
-		{"Migrate from Terraform:", []*cobra.Command{a.convertCommand(), a.importCommand()}},
-		{"Manage Drover itself:", []*cobra.Command{a.uiCommand(), a.engineCommand(), a.workerCommand(), a.doctorCommand(), a.versionCommand(), manCommand()}},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, cmd := range group.commands {
-			cmd.GroupID = group.title
-			root.AddCommand(cmd)
+	root.AddCommand(manCommand())
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"}) // The line above has added it.
+	groups := a.commandGroups(completion)
+	for _, group := range groups {
+		for _, entry := range group.entries {
+			if entry.command != completion {
+				root.AddCommand(entry.command)
+			}
 		}
 	}
+	commandHelp := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if cmd == root {
+			printOverview(cmd.OutOrStdout(), root, groups)
+		} else {
+			commandHelp(cmd, args)
+		}
+	})
 	return root
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,6 +37,28 @@ func TestCommandsWriteToTheStreamsThatTheyAreGiven(t *testing.T) {
 			t.Errorf("drover %s: status %d\nstdout: %s\nstderr: %s", c.command, status, &out, &err)
 		}
 	}
+}
+
+func TestTheHelpFitsOnOneScreenAndNamesEveryCommand(t *testing.T) {
+	var out strings.Builder
+	check.Equal(t, "the exit status", Run(t.Context(), []string{"--help"}, Streams{Out: &out}, nil), 0)
+	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
+	if len(lines) > 24 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > 80 }) {
+		t.Errorf("the help is larger than 80 by 24:\n%s", &out)
+	}
+	for _, cmd := range new(app).rootCommand().Commands() {
+		check.Equal(t, "it names "+cmd.Name(), slices.Contains(strings.Fields(out.String()), cmd.Name()), !cmd.Hidden)
+	}
+}
+
+func TestAGuestsCommandHasNoFlagOfDrovers(t *testing.T) {
+	for _, command := range []string{"ssh web terraform output -json", "exec all -- tool -json --json"} {
+		check.Equal(t, "the arguments", withTwoDashes(strings.Fields(command)), strings.Fields(command))
+	}
+	t.Chdir(t.TempDir())
+	var out, err strings.Builder
+	check.Equal(t, "the exit status", Run(t.Context(), strings.Fields("exec all -- tool --json"), Streams{Out: &out, Err: &err}, nil), 1)
+	check.Equal(t, "stdout", out.String(), "")
 }
 
 func TestAQuestionNeedsAYesOnATerminal(t *testing.T) {

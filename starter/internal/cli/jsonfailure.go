@@ -26,7 +26,7 @@ type reportedFailure struct {
 // wantsJSON reports whether the user gave --json. It also searches args, because cobra stops parsing at the first wrong flag.
 func wantsJSON(cmd *cobra.Command, args []string) bool {
 	asJSON, err := cmd.Flags().GetBool("json")
-	return err == nil && (asJSON || slices.Contains(args, "--json"))
+	return err == nil && (asJSON || slices.Contains(ownArguments(args), "--json"))
 }
 
 func failureReport(err error) failedCommand {

@@ -9,10 +9,6 @@ import (
 	"github.com/drover-vm/drover/starter/internal/ops"
 )
 
-func (a *app) inspectCommands() []*cobra.Command {
-	return []*cobra.Command{a.statusCommand(), a.listCommand(), a.logsCommand(), a.historyCommand(), a.reportCommand()}
-}
-
 func (a *app) logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs MACHINE",

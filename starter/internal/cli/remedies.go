@@ -29,7 +29,7 @@ var plainSetting = regexp.MustCompile(`^(name|ttl|(libvirt|openstack|ssh|network
 var credentials = regexp.MustCompile(`://[^/]*:[^/]*@|https?://[^/]*@|https?://.*\?`)
 
 // locatingCommands only find a stack, so the settings of its machines do not matter to them.
-var locatingCommands = []string{"ssh", "logs", "cancel", "unlock", "down", "list", "ui"}
+var locatingCommands = []string{"ssh", "exec", "cp", "forward", "console", "ssh-config", "logs", "history", "cancel", "unlock", "down", "list", "ui"}
 
 // chosenStack returns the flags with which a command was told its stack.
 func chosenStack(cmd *cobra.Command) (source stack.Options) {

@@ -12,10 +12,6 @@ import (
 	"github.com/drover-vm/drover/starter/internal/ops"
 )
 
-func (a *app) reachCommands() []*cobra.Command {
-	return []*cobra.Command{a.sshCommand(), a.execCommand(), a.cpCommand(), a.forwardCommand(), a.consoleCommand(), a.sshConfigCommand()}
-}
-
 func (a *app) sshCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ssh [flags] MACHINE [COMMAND...]",

@@ -11,10 +11,6 @@ import (
 	"github.com/drover-vm/drover/starter/internal/ops"
 )
 
-func (a *app) powerCommands() []*cobra.Command {
-	return []*cobra.Command{a.stopCommand(), a.startCommand(), a.restartCommand()}
-}
-
 // stopTimeout is how long `stop` and `restart` wait for each guest to shut down, by default.
 const stopTimeout = 5 * time.Minute
 
