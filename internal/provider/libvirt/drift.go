@@ -36,7 +36,7 @@ func (c *conn) observeDomain(seen *observed, domain golibvirt.Domain, defined *l
 			return err
 		}
 		docs = append(docs, running)
-		if seen.Unplugged, err = c.unplugged(running, rec, m); err != nil {
+		if seen.Unplugged, err = c.unplugged(running, defined, rec, m); err != nil {
 			return err
 		}
 		seen.OtherDisks, seen.Screen, seen.Shares = otherDisks(running, m), screenAddress(running, m), sharesOf(running)
@@ -142,9 +142,12 @@ func connectionProblem(device *libvirtxml.DomainInterface, rec *record.Record, m
 }
 
 // unplugged describes each interface of a running domain that carries no traffic.
-func (c *conn) unplugged(running *libvirtxml.Domain, rec *record.Record, m *record.Machine) (found []string, err error) {
+func (c *conn) unplugged(running, defined *libvirtxml.Domain, rec *record.Record, m *record.Machine) (found []string, err error) {
 	for i, nic := range m.NICs {
 		device := interfaceOf(running, nic)
+		if device != nil && lingers(device, defined) {
+			continue
+		}
 		why := connectionProblem(device, rec, m, nic)
 		if why == "" && device != nil && device.Source != nil && device.Source.Network != nil {
 			if why, err = c.lostPort(device.Source.Network); err != nil {

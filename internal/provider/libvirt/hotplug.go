@@ -112,19 +112,23 @@ func (p *Provider) RemoveNIC(ctx context.Context, _ *record.Record, m *record.Ma
 		if err == nil && state.Why == savedToDisk { // the saved state has the interface, and could not start without its network
 			err = c.resume(domain, state)
 		}
-		if err == nil && (isLive(domain) || state.Why == savedToDisk) {
-			err = c.unplug(domain, m.NICs[index])
+		// The definition comes first: a link that is down would otherwise look like a change made by hand.
+		if defined := interfaceOf(doc, m.NICs[index]); err == nil && defined != nil && !state.Transient {
+			err = c.detach(domain, defined, golibvirt.DomainDeviceModifyConfig)
 		}
-		defined := interfaceOf(doc, m.NICs[index])
-		if err != nil || defined == nil || state.Transient {
+		if err != nil || !isLive(domain) && state.Why != savedToDisk {
 			return err
 		}
-		text, err := defined.Marshal()
-		if err != nil {
-			return err
-		}
-		return c.DomainDetachDeviceFlags(domain, text, uint32(golibvirt.DomainDeviceModifyConfig))
+		return c.unplug(domain, m.NICs[index])
 	})
+}
+
+func (c *conn) detach(domain golibvirt.Domain, d device, which golibvirt.DomainDeviceModifyFlags) error {
+	text, err := d.Marshal()
+	if err != nil {
+		return err
+	}
+	return c.DomainDetachDeviceFlags(domain, text, uint32(which))
 }
 
 // unplug takes an interface from a running guest. Only the guest can release a device, and it may never do that. So the link goes down first.
@@ -145,7 +149,7 @@ func (c *conn) unplug(domain golibvirt.Domain, nic record.NIC) error {
 	if err := c.DomainUpdateDeviceFlags(domain, text, golibvirt.DomainDeviceModifyLive); err != nil {
 		return fmt.Errorf("set the link of interface %s down: %w", nic.MAC, err)
 	}
-	return ignoreAnswer(c.DomainDetachDeviceFlags(domain, text, uint32(golibvirt.DomainDeviceModifyLive)))
+	return ignoreAnswer(c.detach(domain, plugged, golibvirt.DomainDeviceModifyLive))
 }
 
 // lingers reports whether an interface of a running domain was removed, and only waits for the guest to release it.
