@@ -43,6 +43,7 @@ func TestGuestCluster(t *testing.T) {
 	step("a package is installed", func(t *testing.T, u *user) {
 		check.Equal(t, "drover-hello", u.ssh("app", "drover-hello"), "hello from drover-hello")
 	})
+	step("status --check runs the probes now, and start needs no file", testStatusCheck)
 	step("only the machine that asks is rebooted, and once", func(_ *testing.T, u *user) {
 		wantBoots(u, "app", 2)
 		wantBoots(u, "lb", 1)

@@ -40,8 +40,8 @@ func TestAStackOfVersion1(t *testing.T) {
 		t.Helper()
 		now := u.must(append(args, "--json")...)
 		lost := formats.Lost([]byte(fixture("json/"+name+".json")), []byte(now), values)
-		if usesKVM() {
-			// The only warning in the fixtures says that there is no KVM.
+		if usesKVM() || name == "start" {
+			// The only warning in the fixtures says that there is no KVM. `start` does not check the host.
 			lost = slices.DeleteFunc(lost, func(path string) bool { return path == ".warnings" })
 		}
 		if len(lost) > 0 {

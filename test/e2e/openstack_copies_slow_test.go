@@ -165,6 +165,7 @@ func takeover(t *testing.T, cloud *lab.Cloud) {
 		"{update old-web-1 live [it joins security group drover-old]} "+
 		"{update old-db live [it joins security group drover-old]}] []}")
 	u.must("start")
+	u.must("up")
 	u.run("plan", "--detailed-exitcode").expect(0, "No changes")
 	u.must("up")
 	check.Equal(t, "the servers and volumes", state(), before)

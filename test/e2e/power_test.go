@@ -82,6 +82,7 @@ func TestPower(t *testing.T) {
 		libvirtd(t, "kill")
 		libvirtd(t, "start")
 		check.Equal(t, "after a restart of libvirtd", u.stoppedOnPurpose(), []string{"chain-web-0", "chain-web-1"})
+		u.run("plan").expect(0, "it was stopped on purpose", "it is stopped")
 		failed := u.run("status", "--check").expect(1, "chain-app: power: it is stopped", "`drover start chain-app`")
 		check.Equal(t, "a machine that is off on purpose fails the check", strings.Contains(failed.stderr, "chain-web"), false)
 		tool(t, "virsh", "start", "chain-web-domain-0")

@@ -99,6 +99,7 @@ func TestASecondUserIsToldWhoseStackItIs(t *testing.T) {
 	teammate.run(held...).expect(1, "is busy", "for the owner one")
 	teammate.run("cancel").expect(1, "for the owner one", "--yes")
 	teammate.must("cancel", "--yes")
+	one.must("up") // otherwise `start` would wait for the probe that the cancelled run has recorded
 
 	two.run("stop", "--force", "--timeout=0", "--yes").expect(0, "belongs to one")
 	two.run("start", "--yes").expect(0, "belongs to one")

@@ -175,7 +175,7 @@ func TestSlowUpgradeFromTheRelease(t *testing.T) {
 		check.Equal(t, "ports before", len(strings.Fields(screenListeners(t))), 2)
 		tool(t, "virsh", "destroy", "kept-blank-domain") // it has no operating system that could shut down
 		u.must("stop")
-		u.must("start")
+		u.must("up")
 		check.Equal(t, "ports after", screenListeners(t), "")
 		check.Equal(t, "the data", u.ssh("guest", readMarks), "againagain")
 		u.wantEmptyPlan()

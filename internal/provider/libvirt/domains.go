@@ -67,28 +67,7 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 		if state.Power == provider.Running {
 			return nil
 		}
-		if state.Progress.Ready {
-			state.Progress.Ready = false
-			if err := c.saveProgress(domain, m.Machine, state.Progress); err != nil {
-				return err
-			}
-		}
-		if state.Power == provider.Paused {
-			return c.resume(domain, state)
-		}
-		if state.Power == provider.Crashed { // its QEMU process may still exist
-			if err := ignoreStopped(c.DomainDestroy(domain)); err != nil {
-				return err
-			}
-		}
-		// The remedy for a failed start depends on the host's security module, which is among its capabilities.
-		if _, err := p.capabilities(c); err != nil {
-			return err
-		}
-		if err := c.reconfigure(domain, state, m); err != nil {
-			return err
-		}
-		return c.start(domain, m.Machine)
+		return p.powerOn(c, domain, m.Machine, state, func() error { return c.reconfigure(domain, state, m) })
 	})
 }
 

@@ -21,11 +21,12 @@ func (p *Provider) PowerOn(ctx context.Context, m *record.Machine, _ time.Durati
 		if err != nil || state.Power == provider.Running {
 			return err
 		}
-		return p.powerOn(c, domain, m, state)
+		return p.powerOn(c, domain, m, state, func() error { return nil })
 	})
 }
 
-func (p *Provider) powerOn(c *conn, domain golibvirt.Domain, m *record.Machine, state provider.State) error {
+// powerOn resumes or starts a machine that is not running. Before a start, it calls prepare.
+func (p *Provider) powerOn(c *conn, domain golibvirt.Domain, m *record.Machine, state provider.State, prepare func() error) error {
 	if state.Progress.Ready {
 		state.Progress.Ready = false
 		if err := c.saveProgress(domain, m, state.Progress); err != nil {
@@ -42,6 +43,9 @@ func (p *Provider) powerOn(c *conn, domain golibvirt.Domain, m *record.Machine, 
 	}
 	// The remedy for a failed start depends on the host's security module, which is among its capabilities.
 	if _, err := p.capabilities(c); err != nil {
+		return err
+	}
+	if err := prepare(); err != nil {
 		return err
 	}
 	return c.start(domain, m)

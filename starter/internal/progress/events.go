@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -165,7 +166,7 @@ func (f *follower) completed(step pendingStep, result *common.Payloads, at time.
 		outline := decode[activities.Outline](result.GetPayloads()...)
 		f.Planned(outline.Plan)
 		f.begin(f.stackRow(), "running", at)
-		if step.activity == "PlanStop" {
+		if slices.Contains([]string{"PlanStop", "PlanStart", "PlanRestart"}, step.activity) {
 			f.expect(outline.Tasks)
 		}
 	case step.activity == "Claim":

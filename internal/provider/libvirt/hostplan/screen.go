@@ -8,7 +8,7 @@ import (
 )
 
 // openScreens is the warning for machines that were created with record format 1, which gave every machine a VNC port.
-const openScreens = "some machines have a VNC port on 127.0.0.1, which every account on the hypervisor can use: `drover stop` and `drover start` close it"
+const openScreens = "some machines have a VNC port on 127.0.0.1, which every account on the hypervisor can use: `drover stop` and `drover up` close it"
 
 // screenChange says why a running machine must restart to get the screen that `vnc` asks for. m is the machine's entry in the next record.
 func (p planner) screenChange(m *record.Machine, want netip.Addr) []string {
