@@ -60,12 +60,12 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 	s.env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute})
 	workflows.Register(s.env)
 
-	for _, name := range strings.Fields(`Lock RenewLock KeepLock Unlock FetchImage UploadImage EnsureNetwork EnsureSecurityGroup Remove Forget
+	for _, name := range strings.Fields(`Lock RenewLock KeepLock Unlock FetchImage UploadImage EnsureNetwork EnsureSecurityGroup Remove RemoveNIC Rename Plug Forget
 		EnsureVolumes EnsureSeed EnsureDomain MarkReady MarkUnready Retire EndRoll PowerOn PowerOff MarkStopped RenewTTL ExtendTTL RecordDisks BeginRestore EndRestore SendFiles
 		OpenSnapshot CloseSnapshot ForgetSnapshot Pause Resume TakeSnapshot Revert DropSnapshot`) {
 		stub(s, name, func(string, subject) struct{} { return struct{}{} })
 	}
-	for _, name := range strings.Fields("ShutDown WaitForAddress WaitForSSH WaitForFirstBoot Reboot Push Probe Balance Drain SetClock WireNICs Provision ReadOutputs") {
+	for _, name := range strings.Fields("ShutDown WaitForAddress WaitForSSH WaitForFirstBoot Reboot Push Probe Balance Drain SetClock WireNICs ConfigureDevices RenameGuest Provision ReadOutputs") {
 		stub(s, name, func(call string, in subject) activities.WaitResult {
 			if s.waited == nil {
 				return activities.WaitResult{Done: true}

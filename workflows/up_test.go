@@ -46,6 +46,17 @@ func TestUpRunsItsStepsInOrderAndTheInventoryLast(t *testing.T) {
 	}
 }
 
+func TestNamesComeFirstAndAnInterfaceGoesBeforeItsNetwork(t *testing.T) {
+	task := blank("a", "web")
+	task.Plug, task.ConfigureDevices, task.Rename, task.Provision = true, true, true, true
+	s := newScene(t, task)
+	s.changes = []plan.Change{
+		{Action: plan.Remove, Kind: plan.Network, Name: "net"}, {Action: plan.Remove, Kind: plan.Interface, Name: "a/1"}, {Action: plan.Rename, Kind: plan.Machine, Name: "a"},
+	}
+	s.mustRun(workflows.UpName)
+	s.wantOrder("Rename", "RemoveNIC a/1", "Remove net", "Claim", "Plug a", "EnsureDomain a", "ConfigureDevices a", "RenameGuest a", "BeginProvisioning a")
+}
+
 func TestAPermanentFailureAtAnyStepIsNamedAndEndsTheRun(t *testing.T) {
 	for i, step := range upSteps {
 		t.Run(step[0], func(t *testing.T) {

@@ -65,8 +65,8 @@ func TestSlowAnIfupdownGuest(t *testing.T) {
 	})
 }
 
-// withEachAddressing boots an image with a static address, and then with DHCP. It checks the network after first boot, and
-// again after a restart that adds an interface. It also runs the image's own checks at both times.
+// withEachAddressing boots an image with a static address, and then with DHCP. It checks the network after first boot,
+// after one interface has been added and another removed, and after a restart. It also runs the image's own checks each time.
 func withEachAddressing(t *testing.T, image string, ownChecks func(*user)) {
 	var firstNames string
 	for _, addressing := range []string{"static", "dhcp"} {
@@ -83,12 +83,12 @@ func withEachAddressing(t *testing.T, image string, ownChecks func(*user)) {
 			wantGuest := func(up result) {
 				t.Log(up.expect(0))
 				check.Equal(t, "a warning", strings.Contains(up.stdout+up.stderr, "recoverable"), false)
-				names := u.ssh("box", "ip -o link | awk '/link.ether/ && NR <= 5 { print $2 }'")
+				names := u.ssh("box", "ip -o link | awk '/link.ether/ && NR <= 4 { print $2 }'")
 				if firstNames == "" {
 					firstNames = names
 				}
-				check.Equal(t, "the first four interfaces", names, firstNames)
-				check.Equal(t, "interfaces with udev's names", strings.Count(names, "en"), 4)
+				check.Equal(t, "the first three interfaces", names, firstNames)
+				check.Equal(t, "interfaces with udev's names", strings.Count(names, "en"), 3)
 				wantNetwork(u, addresses)
 				ownChecks(u)
 			}
@@ -96,10 +96,11 @@ func withEachAddressing(t *testing.T, image string, ownChecks func(*user)) {
 
 			const bootID = "cat /proc/sys/kernel/random/boot_id"
 			boot := u.ssh("box", bootID)
-			u.write("stack.yaml", strings.Replace(stackFile, "lan, wire]", "lan, wire, {network: later, address: 10.92.2.7}]", 1))
+			u.write("stack.yaml", strings.Replace(stackFile, "lan, wire]", "lan, {network: later, address: 10.92.2.7}]", 1))
 			addresses = append(addresses, "10.92.2.7/24")
-			wantGuest(u.run("up", "--allow", "restart"))
-			check.Equal(t, "the guest has restarted", u.ssh("box", bootID) != boot, true)
+			wantGuest(u.run("up"))
+			check.Equal(t, "the boot", u.ssh("box", bootID), boot)
+			wantGuest(u.run("restart", "--yes"))
 		})
 	}
 }
