@@ -10,12 +10,30 @@ import (
 	"github.com/drover-vm/drover/templates"
 )
 
-// Rename stores the names that `moved` gives to existing machines.
+// Rename stores the names that `moved` gives to existing machines. The record must then be whole, because the run may fail before Claim.
 func (a *Activities) Rename(ctx context.Context, in Step) error {
 	return a.editRecord(ctx, in, func(t *attempt, rec *record.Record) error {
 		names, err := plan.NewNames(t.Stack, rec)
-		*rec = *rec.Renamed(names)
-		return err
+		if err != nil {
+			return err
+		}
+		s, err := t.stack(ctx)
+		if err != nil {
+			return err
+		}
+		next := rec.Renamed(names)
+		// Settings that are damaged stay as they are. Claim replaces them.
+		if settings, err := rec.Checks.Open(s.Secret); err == nil && rec.Checks.Recorded() {
+			settings.Rename(rec, names)
+			next.Checks, _ = settings.Seal(s.Secret)
+		}
+		for i := range rec.Machines {
+			if err := s.MovePrevious(ctx, &rec.Machines[i], &next.Machines[i]); err != nil {
+				return err
+			}
+		}
+		*rec = *next
+		return nil
 	})
 }
 

@@ -44,6 +44,8 @@ func (c *checker) checkMounts(ms machineSet) {
 		for _, file := range ms.node.at("files").entries() {
 			if within(file.name, entry.name) {
 				c.problem(file, "is inside the mount %s: put the file into the shared folder instead", entry.name)
+			} else if within(entry.name, file.name) {
+				c.problem(entry, "is inside %s of `files`, so `up` could overwrite your shared files: choose a path outside it", file.name)
 			}
 		}
 		if s.Guest == Ignition && !mount.ReadOnly && !mount.KeepOwners {

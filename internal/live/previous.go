@@ -67,6 +67,22 @@ func (s *Stack) SavePrevious(ctx context.Context, m *record.Machine) error {
 	return logs.RemoveSavedLog(ctx, s.Record, m)
 }
 
+// MovePrevious keeps a machine's saved log when the machine gets a new hostname. It is safe to repeat.
+func (s *Stack) MovePrevious(ctx context.Context, from, to *record.Machine) error {
+	logs, supported := s.Provider.Driver.(provider.SavedLogs)
+	if !supported || from.Hostname == to.Hostname {
+		return nil
+	}
+	content, err := logs.SavedLog(ctx, s.Record, from)
+	if len(content) == 0 || err != nil {
+		return err
+	}
+	if err := logs.SaveLog(ctx, s.Record, to, content); err != nil {
+		return err
+	}
+	return logs.RemoveSavedLog(ctx, s.Record, from)
+}
+
 // hasFailed reports whether a machine has crashed, has failed a step, or was never ready.
 func hasFailed(state provider.State) bool {
 	p := state.Progress

@@ -152,12 +152,16 @@ func (p *planner) macFor(m *record.Machine, index int) string {
 			}
 		}
 	}
-	// An existing interface may have had this machine's name or this index when it got its MAC.
+	// Another machine may have had this machine's name before `moved`.
 	for ; ; index++ {
-		sum := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%s/%d", rec.ID, m.Group, m.Key, index))
-		if mac := net.HardwareAddr(append([]byte{0x52}, sum[:5]...)).String(); !p.macs[mac] {
+		if mac := hashedMAC(rec.ID, m.Group+"/"+m.Key, index); !p.macs[mac] {
 			p.macs[mac] = true
 			return mac
 		}
 	}
+}
+
+func hashedMAC(scope, machine string, index int) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", scope, machine, index))
+	return net.HardwareAddr(append([]byte{0x52}, sum[:5]...)).String()
 }

@@ -75,6 +75,20 @@ func TestAChangedInterfaceIsRemovedAndAddedAgain(t *testing.T) {
 	check.Equal(t, "changes that need consent", len(changed.Unconsented(nil)), 0)
 }
 
+func TestAnInterfaceThatChangesGetsANewMACOrANewMachine(t *testing.T) {
+	with := func(nic stack.NIC) *stack.Stack {
+		source := pt.OnNetworks([]string{"a"})
+		source.Groups[0].Machines[0].NICs = []stack.NIC{nic}
+		return source
+	}
+	runner, _ := newRunner(t)
+	was := runner.Up(with(stack.NIC{Network: "a"})).Machine(0).NICs[1]
+	is := runner.Plan(with(stack.NIC{Network: "a", Model: "e1000"})).Machine(0).NICs[1]
+	check.Equal(t, "the same address, and the same MAC", []bool{is.Address == was.Address, is.MAC == was.MAC}, []bool{true, false})
+	check.Equal(t, "with a fixed MAC", summary(runner.Plan(with(stack.NIC{Network: "a", MAC: stack.MAC(was.MAC), AddressOffset: 9}))),
+		"replace (data): interface 1 keeps its mac, but not its address: 10.99.97.2 -> 10.99.97.9")
+}
+
 func TestAnAddedInterfaceNeverGetsTheMACOfOneThatMovedUp(t *testing.T) {
 	runner, _ := newRunner(t)
 	wires := func(keys ...string) *stack.Stack {

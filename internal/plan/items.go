@@ -216,15 +216,23 @@ func (w *Wanted) Pending(applied record.Applied) []Item {
 	})
 }
 
-// changing is the fingerprint of a key while provisioning changes it, and of a role that was added to an existing machine.
-const changing = "changing"
+// changing comes before a key's new fingerprint while provisioning changes the key.
+// In the record, it stands alone for a role that was added to an existing machine.
+const changing = "changing:"
+
+// CutChanging returns the fingerprint of a key's latest value, and whether the guest may not have all of that value yet.
+func CutChanging(stored string) (fingerprint string, unfinished bool) {
+	return strings.CutPrefix(stored, changing)
+}
+
+func isChanging(stored string) bool { return strings.HasPrefix(stored, changing) }
 
 // Begin returns what to store before the first change to a guest. It forgets each item that is about to be overwritten.
 // Otherwise, if the run were interrupted and the stack file changed back, the machine would seem to be up to date.
 func (w *Wanted) Begin(applied record.Applied) record.Applied {
 	next := applied.Clone()
 	for _, key := range changedKeys(applied.Inputs, w.Inputs) {
-		next.Inputs[key] = changing
+		next.Inputs[key] = changing + w.Inputs[key]
 	}
 	next.Items = w.onlyWanted(next.Items)
 	return next

@@ -36,6 +36,10 @@ func NewNames(s *spec.Stack, rec *record.Record) (map[spec.ID]record.Name, error
 		ofMachine, ofGroup := cmp.Or(moves[m.Hostname], moves[strings.TrimPrefix(m.Hostname, s.Name+"-")]), moves[m.Group]
 		// A machine's own entry comes before its group's. One entry fits both if the machine is the only one of its group.
 		name := byID[spec.ID{Group: ofGroup.Group, Key: m.Key}]
+		// The machine may have been renamed again since its group was, as in {web: app, app-0: ann}.
+		if suffix, ok := strings.CutPrefix(m.Hostname, s.Name+"-"+m.Group); ok && name.Hostname == "" && ofMachine.From == "" && ofGroup.Group != "" {
+			ofMachine = cmp.Or(moves[s.Name+"-"+ofGroup.Group+suffix], moves[ofGroup.Group+suffix])
+		}
 		switch own := byHostname[ofMachine.Hostname]; {
 		case own.Hostname != "" && (ofMachine != ofGroup || name.Hostname == ""):
 			name = own
@@ -53,7 +57,31 @@ func NewNames(s *spec.Stack, rec *record.Record) (map[spec.ID]record.Name, error
 			names[m.ID] = name
 		}
 	}
-	return names, nil
+	return names, checkGroupsMove(s, rec, names)
+}
+
+// checkGroupsMove refuses the entry of a group if it would keep none of the group's machines, although the new group has machines.
+func checkGroupsMove(s *spec.Stack, rec *record.Record, names map[spec.ID]record.Name) error {
+	example, moving, hasNew := map[string]string{}, map[string]bool{}, map[string]string{}
+	recorded := map[spec.ID]bool{}
+	for _, m := range rec.Machines {
+		example[m.Group], recorded[m.ID] = cmp.Or(example[m.Group], m.Hostname), true
+	}
+	for id := range names {
+		moving[id.Group] = true
+	}
+	for _, m := range s.Machines {
+		if !recorded[m.ID()] {
+			hasNew[m.Group] = cmp.Or(hasNew[m.Group], m.Hostname)
+		}
+	}
+	for _, move := range s.Moved {
+		if example[move.From] != "" && hasNew[move.Group] != "" && !moving[move.From] && !slices.Contains(s.Groups, move.From) {
+			return fault.Permanent("moved: no machine of group %s has the name or the index of a machine of group %s", move.From, move.Group).
+				Try("give each machine an entry, as in `%s: %s`", example[move.From], hasNew[move.Group])
+		}
+	}
+	return nil
 }
 
 // rename makes the rest of the plan see the machines under their new names. The run stores those names before any other change.

@@ -68,6 +68,8 @@ func TestMovesTogetherWithOtherChanges(t *testing.T) {
 
 	runner.WantChanges(planned("app: {count: 1}, solo: {}, db: {}", "web: old, old: app, web-2: solo"),
 		"rename s-app-0", "rename s-solo", "remove s-web-1", "update s-app-0", "update s-solo")
+	runner.WantChanges(planned("app: {machines: {ann: {}}}, db: {}", "web: app, app-1: ann"), "rename ann", "remove s-web-0", "remove s-web-2", "update ann")
+	refuses(runner, loaded(t, "app: {machines: {ann: {}}}, db: {}", "web: app"), "no machine of group web has the name or the index")
 	refuses(runner, loaded(t, "web: {count: 2}, db: {}", "web-2: web-0"), "s-web-0 and s-web-2 both exist")
 	refuses(runner, loaded(t, "db: {machines: {ann: {}}}", "web: ann"), "web is a group, and ann is a machine")
 	refuses(runner, loaded(t, "app: {count: 2}, db: {}", "web-0: app"), "web-0 is a machine, and app is a group")

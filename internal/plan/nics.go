@@ -3,6 +3,7 @@ package plan
 // This file plans the network interfaces of a machine that is kept.
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,9 +15,9 @@ import (
 func (p *planner) nicDifference(want spec.NIC, was record.NIC) string {
 	switch nic := p.newNIC(want); {
 	case nic.Network != was.Network:
-		return fmt.Sprintf("on %s -> on %s", record.NetworkPath(was.Network), record.NetworkPath(nic.Network))
+		return fmt.Sprintf("network: %s -> %s", record.NetworkPath(was.Network), record.NetworkPath(nic.Network))
 	case nic.Model != was.Model:
-		return fmt.Sprintf("model %q -> %q", was.Model, nic.Model)
+		return fmt.Sprintf("model: %q -> %q", was.Model, nic.Model)
 	case nic.MAC != "" && nic.MAC != was.MAC:
 		return fmt.Sprintf("mac: %s -> %s", was.MAC, nic.MAC)
 	case nic.Address.IsValid() && !was.Address.IsValid():
@@ -25,6 +26,19 @@ func (p *planner) nicDifference(want spec.NIC, was record.NIC) string {
 		return fmt.Sprintf("address: %s -> %s", was.Address, nic.Address)
 	}
 	return ""
+}
+
+// nicConflict says why a machine cannot keep its interfaces, or returns "". The guest knows an interface by its MAC,
+// so an interface cannot be removed and added again with the same one.
+func (p *planner) nicConflict(want spec.Machine, old *record.Machine) string {
+	for i, nic := range want.NICs[1:] {
+		if j := slices.IndexFunc(old.NICs, func(was record.NIC) bool { return was.MAC == nic.MAC }); nic.MAC != "" && j >= 0 {
+			if difference := p.nicDifference(nic, old.NICs[j]); difference != "" {
+				return fmt.Sprintf("interface %d keeps its mac, but not its %s", i+1, difference)
+			}
+		}
+	}
+	return p.nicDifference(want.NICs[0], old.NICs[0])
 }
 
 // matchNICs returns, for each wanted interface, the index of the old interface that it is, or -1 if it is new.
@@ -55,9 +69,8 @@ func (p *planner) keepNICs(h *hardware, kept *record.Machine, want spec.Machine,
 		nic := &kept.NICs[i]
 		if j < 0 {
 			*nic = p.newNIC(want.NICs[i])
-			if nic.Added = true; p.caps.AssignsMACs && nic.MAC == "" { // The guest must be told the MAC before the interface exists.
-				nic.MAC = p.macFor(kept, i)
-			}
+			// The MAC is new, even if the address is not. The guest may still have a device, settings or a snapshot with an earlier MAC.
+			nic.Added, nic.MAC = true, cmp.Or(nic.MAC, hashedMAC(p.Nonce, old.UUID, i))
 		}
 		if j < 0 || slices.Contains(seen.LostNICs, old.NICs[j].MAC) {
 			h.note("interface %d: added on %s", i, record.NetworkPath(nic.Network))

@@ -193,7 +193,7 @@ func (d provisioning) describe(limit int) (reasons []string) {
 		case names[key] != nil:
 		case key == templates.RunKey:
 			rest[key] = "run: no command to run"
-		case d.applied.Inputs[input] == changing:
+		case isChanging(d.applied.Inputs[input]):
 			rest[key] = key + ": nothing left to send"
 		default:
 			rest[key] = key + ": what you removed stays in the guest"

@@ -60,7 +60,7 @@ func (p *planner) replaceReason(want spec.Machine, old *record.Machine, stale []
 	case p.toReplace[old.ID] && old.Replaces == nil: // If Replaces is set, the roll that this run resumes has already replaced it.
 		return "you asked to replace it"
 	}
-	return p.nicDifference(want.NICs[0], old.NICs[0])
+	return p.nicConflict(want, old)
 }
 
 // replace plans the replacement of a machine.

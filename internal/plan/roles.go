@@ -41,7 +41,7 @@ func findDHCPServers(s *spec.Stack) map[string][]string {
 // It reports false if the profile has no balancer role, or if the machine does not have that role yet.
 func balancedGroups(m *record.Machine, profile *spec.Profile, applied record.Applied) (groups []string, ok bool) {
 	for _, r := range roles.Of(profile.Roles) {
-		if traits := r.Traits(); traits.Balancer && r.InstalledOn(m) && !slices.Contains([]string{"", changing}, applied.Inputs[r.InputKey()]) {
+		if traits := r.Traits(); traits.Balancer && r.InstalledOn(m) && applied.Inputs[r.InputKey()] != "" && !isChanging(applied.Inputs[r.InputKey()]) {
 			groups, ok = union(groups, traits.Served...), true
 		}
 	}

@@ -130,7 +130,7 @@ func (p *planner) startTask(m *record.Machine, want spec.Readiness, stops bool) 
 		p.change(change)
 		t.PowerOn, t.Settle, t.ConfigureNICs = true, want.Settle, hasAddedNICs(m)
 	}
-	if applied := seen.Progress.Applied; applied != nil && slices.Contains(slices.Collect(maps.Values(applied.Inputs)), changing) {
+	if applied := seen.Progress.Applied; applied != nil && slices.ContainsFunc(slices.Collect(maps.Values(applied.Inputs)), isChanging) {
 		p.warn("the last provisioning of %s did not finish; `drover up` finishes it", m.Hostname)
 	}
 	t.adjustWait()

@@ -41,6 +41,21 @@ func (r *Record) Renamed(names map[spec.ID]Name) *Record {
 			}
 		}
 	}
+	// A machine that came after a group also comes after the groups that its machines have moved to.
+	newGroups := map[string][]string{}
+	for id, name := range names {
+		if !slices.Contains(newGroups[id.Group], name.Group) {
+			newGroups[id.Group] = append(newGroups[id.Group], name.Group)
+		}
+	}
+	for i, m := range next.Machines {
+		after := slices.Clone(m.After)
+		for _, group := range m.After {
+			after = append(after, newGroups[group]...)
+		}
+		slices.Sort(after)
+		next.Machines[i].After = slices.DeleteFunc(slices.Compact(after), func(group string) bool { return group == m.Group })
+	}
 	next.Snapshots = slices.Clone(r.Snapshots)
 	for i := range next.Snapshots {
 		shapes := slices.Clone(next.Snapshots[i].Machines)
@@ -50,4 +65,24 @@ func (r *Record) Renamed(names map[spec.ID]Name) *Record {
 		next.Snapshots[i].Machines = shapes
 	}
 	return &next
+}
+
+// Rename gives the renamed machines of a record the same settings under their new names.
+func (s *Settings) Rename(old *Record, names map[spec.ID]Name) {
+	var added []MachineSettings
+	members := map[string]string{}
+	for _, m := range old.Machines {
+		name, renamed := names[m.ID]
+		if own := s.Of(m.ID); renamed && own != nil {
+			moved := *own
+			moved.Group, moved.Keys = name.Group, []string{name.Key}
+			added, members[m.Hostname] = append(added, moved), name.Hostname
+		}
+	}
+	s.Machines = append(added, s.Machines...)
+	for _, list := range s.Inventory.Groups {
+		for i, member := range list {
+			list[i] = cmp.Or(members[member], member)
+		}
+	}
 }

@@ -3,11 +3,14 @@ package seal
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"html"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -97,8 +100,38 @@ func escapedForms(text string) []string {
 	inJSON := strings.TrimSuffix(strings.TrimPrefix(quoted.String(), `"`), "\"\n")
 	return []string{
 		text, value, strings.ReplaceAll(text, "'", `'\''`), strings.ReplaceAll(text, "'", `'"'"'`), inJSON,
+		doubleQuoteEscaper.Replace(text), inASCIIJSON(inJSON), inANSIQuotes(text),
 		xmlEscaper.Replace(text), html.EscapeString(text), url.QueryEscape(value), url.PathEscape(value),
 	}
+}
+
+// doubleQuoteEscaper writes a value as `export -p` does.
+var doubleQuoteEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
+
+// inASCIIJSON escapes each character of a JSON string that is not ASCII, as Python does.
+func inASCIIJSON(text string) string {
+	var out strings.Builder
+	for _, unit := range utf16.Encode([]rune(text)) {
+		if unit < utf8.RuneSelf {
+			out.WriteByte(byte(unit))
+		} else {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}
+
+// inANSIQuotes writes a value as bash does between $' and ', in the C locale.
+func inANSIQuotes(text string) string {
+	var out strings.Builder
+	for _, b := range []byte(strings.NewReplacer(`\`, `\\`, "'", `\'`, "\n", `\n`, "\t", `\t`, "\r", `\r`).Replace(text)) {
+		if b < utf8.RuneSelf {
+			out.WriteByte(b)
+		} else {
+			fmt.Fprintf(&out, `\%03o`, b)
+		}
+	}
+	return out.String()
 }
 
 // namedSecrets returns the values in a command or a configuration that look like secrets, such as VALUE in `--token VALUE`.

@@ -34,7 +34,7 @@ func TestAScrubberKeepsOrdinaryText(t *testing.T) {
 
 func TestAScrubberMasksOtherFormsOfKnownSecrets(t *testing.T) {
 	s := NewScrubber(
-		Texts{"secret:1": `it's "a" <secret>`, "content:1": "k9x2", "content:2": "user = me\ndb_password = from-a-file\n"},
+		Texts{"secret:1": `it's "a" <secret>`, "secret:2": "pä$sword's", "content:1": "k9x2", "content:2": "user = me\ndb_password = from-a-file\n"},
 		Texts{
 			"code:1": "curl --api-key from-a-command https://me:from-a-url@host.test",
 			"code:2": "#cloud-config\nchpasswd: {list: ['root:from-a-list']}\nwrite_files: [{content: ZnJvbS1iYXNlNjQ=}]",
@@ -42,6 +42,7 @@ func TestAScrubberMasksOtherFormsOfKnownSecrets(t *testing.T) {
 		})
 	for _, form := range []string{
 		`it'\''s "a" <secret>`, `it's \"a\" <secret>`, "it&apos;s &quot;a&quot; &lt;secret&gt;", "it%27s+%22a%22+%3Csecret%3E",
+		`pä\$sword's`, `p\u00e4$sword's`, `p\303\244$sword\'s`,
 		"k9x2", "from-a-file", "from-a-command", "from-a-url", "from-a-list", "from-base64", "from ignition",
 	} {
 		check.Equal(t, form, s.Scrub("("+form+")"), "("+Mask+")")

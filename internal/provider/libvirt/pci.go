@@ -68,6 +68,10 @@ func socketsOf(running, defined *libvirtxml.Domain) (sockets hostplan.Sockets, e
 			sockets.Free++
 		}
 	}
-	sockets.LingeringNIC = slices.ContainsFunc(running.Devices.Interfaces, func(i libvirtxml.DomainInterface) bool { return lingers(&i, defined) })
+	for _, plugged := range running.Devices.Interfaces {
+		if lingers(&plugged, defined) {
+			sockets.LingeringMACs = append(sockets.LingeringMACs, plugged.MAC.Address)
+		}
+	}
 	return sockets, nil
 }

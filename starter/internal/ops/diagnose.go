@@ -125,6 +125,7 @@ func (o *operation) logTail(ctx context.Context, s *live.Stack, m *record.Machin
 	}
 	var text string
 	switch progress := state.Progress; {
+	case o.options.OnlyStart && mayHaveSecrets(m, progress): // Without the stack file, they cannot be masked.
 	case progress.Failed == "" && templates.IsJobStep(step):
 		source, text = "output", o.jobLog(ctx, s, m, step)
 	case progress.Provisioned:

@@ -50,7 +50,6 @@ func (o *operation) powerOn(ctx context.Context, s *stack.Stack, source stack.Op
 				o.stack = cmp.Or(withFileSettings(o.stack, rec, source, o.SealKey), o.stack)
 			}
 		}
-		o.texts = textsToMask(source)
 		o.preview = func(ctx context.Context) (*plan.Plan, error) { return o.previewPowerOn(ctx, makePlan) }
 		return nil
 	})
@@ -130,14 +129,4 @@ func withFileSettings(located *spec.Stack, rec *record.Record, source stack.Opti
 	want := plan.WithSettings(located, rec, plan.SettingsOf(desired.Stack, desired.Texts, rec), key)
 	want.TTL = cmp.Or(want.TTL, s.TTL) // Format 1 does not store the ttl's length.
 	return want
-}
-
-// textsToMask returns the stack file's secrets, so that a guest's log is shown without them. It returns none if the file cannot be read.
-func textsToMask(source stack.Options) seal.Texts {
-	s, err := stack.Load(source)
-	if err != nil {
-		return nil
-	}
-	desired, _ := desiredState(s, seal.NewKey())
-	return desired.Texts
 }

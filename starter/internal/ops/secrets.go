@@ -224,15 +224,13 @@ func (c secretCheck) verify(m *record.Machine, inputs map[string]string, progres
 func (c secretCheck) unknownKeys(m *record.Machine, created map[string]string, progress record.Progress) (keys []string) {
 	check := func(inputs map[string]string) {
 		for key, fingerprint := range inputs {
-			if (slices.Contains(secretKeys, key) || strings.HasPrefix(key, templates.RolePrefix)) &&
+			fingerprint, _ = plan.CutChanging(fingerprint)
+			if fingerprint != "" && (slices.Contains(secretKeys, key) || strings.HasPrefix(key, templates.RolePrefix)) &&
 				!slices.ContainsFunc(c.versions, func(v *version) bool { return c.has(v, m, progress, key, fingerprint) }) {
 				keys = append(keys, key)
 			}
 		}
 	}
-	// A role that was added later has no fingerprint in the record, but has one in the progress.
-	created = maps.Clone(created)
-	maps.DeleteFunc(created, func(_, fingerprint string) bool { return !isFingerprint(fingerprint) })
 	if check(created); progress.Applied != nil {
 		check(progress.Applied.Inputs)
 	}
@@ -242,8 +240,10 @@ func (c secretCheck) unknownKeys(m *record.Machine, created map[string]string, p
 	return slices.Compact(slices.Sorted(slices.Values(keys)))
 }
 
-// isFingerprint is false for the word that a key has in place of its fingerprint while it changes.
-func isFingerprint(text string) bool { return strings.Trim(text, "0123456789abcdef") == "" }
+// mayHaveSecrets reports whether a machine was given anything that can hold a secret.
+func mayHaveSecrets(m *record.Machine, progress record.Progress) bool {
+	return len(secretCheck{knownSecrets: &knownSecrets{}}.unknownKeys(m, m.Inputs, progress))+len(progress.Outputs) > 0
+}
 
 // has reports whether a version has the value of a machine's key.
 func (c secretCheck) has(v *version, m *record.Machine, progress record.Progress, key, fingerprint string) bool {
@@ -256,9 +256,6 @@ func (c secretCheck) has(v *version, m *record.Machine, progress record.Progress
 	profile := v.profileOf(m)
 	if profile == nil {
 		return false
-	}
-	if !isFingerprint(fingerprint) {
-		return c.mayHaveApplied(v)
 	}
 	// The fingerprint of `files` also covers folders and large files. Those are not masked, so only the other files must match.
 	files := profile.FirstBoot.Files

@@ -86,14 +86,24 @@ func TestAFileBesideAFolderMustStillMatch(t *testing.T) {
 	check.Permanent(t, s.verify(s.known(t), 0), "cannot mask its files")
 }
 
-func TestAnUnfinishedChangeNeedsARunOfThisStack(t *testing.T) {
-	s := provisioned(t, "  box: {password: something}")
+func TestAnUnfinishedChangeNeedsItsNewValue(t *testing.T) {
+	t.Setenv("PASSWORD", "the first value")
+	s := provisioned(t, "  box: {password: {env: PASSWORD}}")
+	mine := s.known(t)
+	mine.versions[0].run = &PastRun{Command: "up", Ended: time.Now()}
+
+	t.Setenv("PASSWORD", "a colleague's value")
+	theirs := s.known(t).versions[0]
 	applied := s.machines[0].progress.Applied
-	*applied = (&plan.Wanted{}).Begin(*applied)
-	k := s.known(t)
-	check.Permanent(t, s.verify(k, 0), "cannot mask its password")
-	k.versions[0].run = &PastRun{Command: "up", Ended: s.Record.Created.Add(-time.Hour)}
-	check.Permanent(t, s.verify(k, 0), "cannot mask its password")
-	k.versions[0].run.Ended = time.Now()
-	check.NoError(t, s.verify(k, 0))
+	*applied = plan.Want(plan.Sources{Secret: s.Secret, Texts: theirs.texts}, &theirs.Profiles[0]).Begin(*applied)
+	check.Permanent(t, s.verify(mine, 0), "cannot mask its password")
+	mine.versions = append(mine.versions, theirs)
+	check.NoError(t, s.verify(mine, 0))
+}
+
+func TestOnlyAMachineWithNoSecretsHasALogThatNeedsNoMasking(t *testing.T) {
+	s := provisioned(t, "  plain: {packages: [jq]}\n  secret: {env: {DB: {generate: db}}}")
+	for i, want := range []bool{false, true} {
+		check.Equal(t, s.machines[i].Group, mayHaveSecrets(s.machines[i].Machine, *s.machines[i].progress), want)
+	}
 }

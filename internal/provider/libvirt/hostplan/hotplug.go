@@ -16,8 +16,8 @@ type Sockets struct {
 	Express bool
 	// SCSI is true if the domain has a SCSI controller.
 	SCSI bool
-	// LingeringNIC is true if the guest has not released an interface that was removed. A new interface may have the same MAC.
-	LingeringNIC bool
+	// LingeringMACs belong to interfaces that were removed, and that the guest has not released.
+	LingeringMACs []string
 }
 
 // CanPlug implements provider.Planner.
@@ -28,7 +28,7 @@ func (p planner) CanPlug(m *record.Machine, add provider.Additions) bool {
 		return false
 	}
 	for _, nic := range add.NICs {
-		if sockets.LingeringNIC || sockets.Express && !slices.Contains([]string{"", "virtio", "e1000e", "igb"}, nic.Model) {
+		if slices.Contains(sockets.LingeringMACs, nic.MAC) || sockets.Express && !slices.Contains([]string{"", "virtio", "e1000e", "igb"}, nic.Model) {
 			return false
 		}
 	}
