@@ -129,9 +129,12 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 // domains maps each server name to the UUID of its machine, or else to the server's ID. If several servers have the same name,
 // the one in the record wins.
 func (res *resources) domains(rec *record.Record) map[string]string {
-	names := map[string]string{}
+	names, machines := map[string]string{}, map[string]*record.Machine{}
+	for i, m := range rec.Machines {
+		machines[m.Domain] = &rec.Machines[i]
+	}
 	for _, s := range res.servers {
-		switch m := rec.Machine(s.Name); {
+		switch m := machines[s.Name]; {
 		case m == nil:
 			names[s.Name] = cmp.Or(s.machine(), s.ID)
 		case isServerOf(m, s):
