@@ -48,7 +48,9 @@ func (c *checker) isGroup(name string) bool {
 // checkGroups checks that each name in a list is a group of the stack.
 func (c *checker) checkGroups(names *node) {
 	for _, n := range names.entries() {
-		if !n.bad && !c.isGroup(n.text()) {
+		if now := c.root.at("moved", n.text()).text(); !n.bad && !c.isGroup(n.text()) && c.isGroup(now) {
+			c.reject(n, "the group %s is now named %s: change it here too", n.text(), now)
+		} else if !n.bad && !c.isGroup(n.text()) {
 			c.reject(n, "there is no group %q%s", truncate(n.text()), suggest(n.text(), c.groupNames))
 		}
 	}

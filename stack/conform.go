@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -68,9 +69,12 @@ func (l *loader) conformList(n *node, t reflect.Type, f field) {
 	}
 }
 
+// mapEntries shows which side is which, for the maps in which that is easy to mix up.
+var mapEntries = map[string]string{"mounts": "/path/in/guest: folder", "moved": "old-name: new-name"}
+
 func (l *loader) conformMap(n *node, t reflect.Type, f field) {
 	if n.kind != mapping {
-		l.reject(n, "must be a map, with a `name: value` line for each entry")
+		l.reject(n, "must be a map, with a `%s` line for each entry", cmp.Or(mapEntries[f.key], "name: value"))
 		return
 	}
 	for _, child := range n.children {
@@ -122,7 +126,7 @@ func (l *loader) conformStruct(n *node, t reflect.Type) {
 var keysOfOtherTools = map[string]string{
 	"vcpu": "cpus", "vcpus": "cpus", "ram": "memory", "ip": "address", "ip_address": "address", "username": "user",
 	"runcmd": "run", "write_files": "files", "user_data": "cloud_init", "depends_on": "after", "extra_disks": "disks",
-	"ssh_authorized_keys": "authorized_keys", "ssh_keys": "authorized_keys", "permissions": "mode",
+	"ssh_authorized_keys": "authorized_keys", "ssh_keys": "authorized_keys", "permissions": "mode", "networks": "nics", "synced_folders": "mounts",
 }
 
 func (l *loader) unknownKey(n *node, t reflect.Type) {

@@ -51,7 +51,7 @@ func Locate(o Options) (*Stack, error) {
 	case len(problems) > 0:
 		return nil, inOrder(problems, o.files())
 	case s.Name == "":
-		return s, fmt.Errorf("%w: pass --name, or run `drover init` to write a stack file", ErrNoName)
+		return s, fmt.Errorf("%w: pass --name, or run `drover init` to write a stack file; `drover list` shows the existing stacks", ErrNoName)
 	}
 	return s, nil
 }

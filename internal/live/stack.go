@@ -54,12 +54,18 @@ func (s *Stack) Machine(name string) (*record.Machine, error) {
 		}
 	}
 	const most = 12
+	isGroup := slices.ContainsFunc(s.Record.Machines, func(m record.Machine) bool { return m.Group == name })
 	var names []string
-	for _, m := range s.Record.Machines[:min(most, len(s.Record.Machines))] {
-		names = append(names, m.Hostname)
+	for _, m := range s.Record.Machines {
+		if m.Group == name || !isGroup {
+			names = append(names, m.Hostname)
+		}
 	}
-	if len(s.Record.Machines) > most {
-		names = append(names, "...")
+	if len(names) > most {
+		names = append(names[:most], "...")
+	}
+	if isGroup {
+		return nil, fault.Permanent("%s is a group, and this command needs one machine", name).Try("choose from: %s", strings.Join(names, ", "))
 	}
 	return nil, fault.Permanent("stack %s has no machine %q", s.Record.Stack, name).Try("its machines are: %s", strings.Join(names, ", "))
 }
@@ -162,7 +168,7 @@ func (s *Stack) FindAddress(ctx context.Context, m *record.Machine) (netip.Addr,
 
 func (s *Stack) addressOf(ctx context.Context, m *record.Machine, state provider.State) (_ netip.Addr, err error) {
 	if state.Power != provider.Running {
-		return netip.Addr{}, fault.Permanent("%s is %s", m.Hostname, state.Power).Try("`drover up` %s it", UpVerb(state.Power))
+		return netip.Addr{}, fault.Permanent("%s is %s", m.Hostname, state.Power).Try("%s", StartRemedy(m, state))
 	}
 	address := Address(m, state)
 	if !address.IsValid() {
@@ -178,6 +184,15 @@ func (s *Stack) addressOf(ctx context.Context, m *record.Machine, state provider
 		return netip.Addr{}, err.Try("`drover logs %s` shows its console", m.Hostname)
 	}
 	return address, nil
+}
+
+// StartRemedy says how to get a machine running. It prefers `start`, which needs no stack file and changes no other machine.
+func StartRemedy(m *record.Machine, state provider.State) string {
+	command := "up"
+	if state.Power != provider.Absent && state.Progress.Finished {
+		command = "start " + m.Hostname
+	}
+	return "`drover " + command + "` " + UpVerb(state.Power) + " it"
 }
 
 // UpVerb says what `up` does to a machine that is not running.

@@ -16,7 +16,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		Short: "Cancel the stack's current run",
 		Long: "Cancel the stack's current run, and wait until it has stopped. Nothing is undone.\n" +
 			"To continue later, run the cancelled command again. If the run belongs to another owner, this command asks first.",
-		Args: cobra.NoArgs,
+		Args: noArguments,
 	}
 	source, options := addStackFlags(cmd), ops.Options{}
 	addYesFlag(cmd, &options.AllowAll)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/starter/internal/display"
 	"github.com/drover-vm/drover/starter/internal/ops"
@@ -24,7 +25,7 @@ func (a *app) checkStatus(ctx context.Context, source stack.Options, asJSON bool
 	report := checkedStatus{CheckedStatus: status, Failures: []reportedFailure{}}
 	if !asJSON {
 		a.printStatus(status.StackStatus)
-		a.printProbes(status.Probes)
+		a.printProbes(status)
 	}
 	if len(status.Failures) > 0 {
 		failures := a.aimError(status.Failures)
@@ -39,19 +40,26 @@ func (a *app) checkStatus(ctx context.Context, source stack.Options, asJSON bool
 	return err
 }
 
-func (a *app) printProbes(results []ops.ProbeResult) {
+func (a *app) printProbes(status ops.CheckedStatus) {
 	fmt.Fprintln(a.Out)
-	if len(results) == 0 {
+	if len(status.Probes) == 0 {
 		fmt.Fprintln(a.Out, "No running machine has a probe.")
 		return
 	}
 	rows := [][]string{{"MACHINE", "PROBE", "RESULT"}}
-	for _, r := range results {
+	probed := map[string]bool{}
+	for _, r := range status.Probes {
+		probed[r.Machine] = true
 		result := "passed"
 		if !r.Passed {
 			result = "failed: " + r.Cause
 		}
 		rows = append(rows, []string{r.Machine, r.Probe, result})
+	}
+	for _, m := range status.Machines {
+		if m.Power == provider.Running && !probed[m.Hostname] {
+			rows = append(rows, []string{m.Hostname, "-", "not checked: it has no probes"})
+		}
 	}
 	display.Table(a.Out, rows)
 }

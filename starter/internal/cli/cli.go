@@ -84,9 +84,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
 	root.SetVersionTemplate("{{.Version}}\n")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 	cobra.EnableCommandSorting = false
 	root.AddCommand(manCommand())
 	root.InitDefaultCompletionCmd()
@@ -94,7 +92,7 @@ func (a *app) rootCommand() *cobra.Command {
 	groups := a.commandGroups(completion)
 	for _, group := range groups {
 		for _, entry := range group.entries {
-			if entry.command != completion {
+			if entry.command.SuggestFor = otherNames[entry.command.Name()]; entry.command != completion {
 				root.AddCommand(entry.command)
 			}
 		}

@@ -28,6 +28,13 @@ func TestCommandsWriteToTheStreamsThatTheyAreGiven(t *testing.T) {
 		{"render", 0, "/user-data <==", ""},
 		{"up --help", 0, "--verbose", ""},
 		{"up --allow all -json", 1, `"cause": "--allow takes restart, run or restart,run, not \"all\""`, "--allow takes restart"},
+		{"down web-1", 1, "", "`drover stop web-1` turns one machine off"},
+		{"report evidence", 1, "", "next: `drover report --out evidence`"},
+		{"version x", 1, "", "`version` takes no argument"},
+		{"exec web-0 ls -la", 1, "", "put -- before the guest's command"},
+		{"logs web-0 -f", 1, "", "use --follow"},
+		{"forward 8080:80 web-0", 1, "", "needs the machine first"},
+		{"reboot", 1, "", "\trestart\n"},
 		{"replace box --max-unavailable 0", 1, "", "--max-unavailable must be 1 or more"},
 	} {
 		var out, err strings.Builder

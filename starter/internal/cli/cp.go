@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/dustin/go-humanize"
@@ -48,7 +49,11 @@ func (a *app) cpCommand() *cobra.Command {
 		if *asJSON {
 			return a.printJSON(copied)
 		}
-		fmt.Fprintf(a.Out, "Copied %s (%s) to %s\n", ops.Count(copied.Files+copied.Links, "file"), humanize.IBytes(uint64(copied.Bytes)), args[len(args)-1])
+		target := args[len(args)-1]
+		if machine, isHome := strings.CutSuffix(target, ":"); isHome {
+			target = "the home folder on " + machine
+		}
+		fmt.Fprintf(a.Out, "Copied %s (%s) to %s\n", ops.Count(copied.Files+copied.Links, "file"), humanize.IBytes(uint64(copied.Bytes)), target)
 		return nil
 	}
 	return cmd

@@ -16,7 +16,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Check this host and the hypervisor for problems",
 		Long: "Check the engine, the connection to the hypervisor, KVM, the storage pool and free memory.\n" +
 			"If there is a stack file, also check the stack's names, subnets and sizes. Each problem is shown with its fix.",
-		Args: cobra.NoArgs,
+		Args: noArguments,
 	}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {

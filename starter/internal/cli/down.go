@@ -17,7 +17,7 @@ func (a *app) downCommand() *cobra.Command {
 		Long: "Remove the stack's machines, disks, networks, inventory and saved outputs, and check that they are gone.\n" +
 			"It shows the plan and asks before it destroys data. With --name, it needs no stack file.",
 		Example: "  drover down\n  drover down --name shop --yes",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	source, asJSON, options := addStackFlags(cmd), addJSONFlag(cmd), ops.Options{}
 	addYesFlag(cmd, &options.AllowAll)

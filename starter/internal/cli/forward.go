@@ -22,6 +22,9 @@ func (a *app) forwardCommand() *cobra.Command {
 			if len(args) == 1 {
 				return fault.Permanent("`drover forward` needs a port").Try("for example, 8080:80 brings the guest's port 80 to 127.0.0.1:8080")
 			}
+			if _, err := ops.ParsePortPair(args[0]); err == nil {
+				return fault.Permanent("`drover forward` needs the machine first, and then the ports").Try("for example: drover forward web-0 %s", args[0])
+			}
 			return nil
 		}),
 	}

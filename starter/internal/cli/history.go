@@ -28,7 +28,7 @@ func (a *app) historyCommand() *cobra.Command {
 		Long: "List the stack's past runs, newest first. It reads them from Temporal, so it also works after `drover down`.\n" +
 			"On a terminal, each link logs you in to the web UI. In a pipe or a file, the links have no login token: use `drover ui --run ID`.",
 		Example: "  drover history\n  drover history --name shop --limit 1 --json",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	limit := cmd.Flags().IntP("limit", "n", 20, "show at most `N` runs; 0 shows all")
@@ -95,7 +95,16 @@ func runOutcome(run ops.PastRun) string {
 	case run.OnlyRenewed:
 		return "only renewed the ttl"
 	}
-	return "succeeded, " + ops.Count(len(run.Changes), "change")
+	text, actions := "succeeded, "+ops.Count(len(run.Changes), "change"), []string{}
+	for _, change := range run.Changes {
+		if !slices.Contains(actions, string(change.Action)) {
+			actions = append(actions, string(change.Action))
+		}
+	}
+	if len(actions) > 0 && run.Command == "up" {
+		text += " (" + strings.Join(actions, ", ") + ")"
+	}
+	return text
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -17,7 +17,7 @@ func (a *app) inventoryCommand() *cobra.Command {
 		Long: "Print the Ansible inventory, and write the SSH key files that it refers to.\n" +
 			"Without a stack file, the inventory has no variables and no extra groups.",
 		Example: "  drover inventory --format yaml",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	format := cmd.Flags().String("format", "", "the `FORMAT`: ini, yaml or json (default: the one in the stack file)")

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) listCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List every stack on the hypervisor", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List every stack on the hypervisor", Args: noArguments}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		stacks, err := ops.List(cmd.Context(), *source, display.Lines(a.Err))

@@ -14,7 +14,7 @@ func (a *app) planCommand() *cobra.Command {
 		Long: "Compare the stack file with the hypervisor, and show what `drover up` would change. Nothing is changed.\n" +
 			"The COST column says whether a change is applied live, runs commands, needs a restart, or loses data.",
 		Example: "  drover plan\n  drover plan --set groups.web.count=5\n  drover plan --replace web",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with status 2 if there are changes, or stale machines without on_change: keep")

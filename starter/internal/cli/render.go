@@ -19,7 +19,7 @@ func (a *app) renderCommand() *cobra.Command {
 		Long: "Show the files that each machine would be made from: user-data or Ignition, service configurations and XML.\n" +
 			"No hypervisor is contacted, so keys, UUIDs and paths are placeholders. So are the MACs and subnets that the file does not set.",
 		Example: "  drover render\n  drover render --out rendered/",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	out := cmd.Flags().String("out", "", "write the files under `DIR`")

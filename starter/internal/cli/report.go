@@ -35,7 +35,7 @@ func (a *app) reportCommand() *cobra.Command {
 			"Secrets are masked. If Drover cannot tell what a machine's secrets are, it leaves out that machine's logs.\n" +
 			"It warns about everything that it could not get, and still succeeds. It overwrites no file.",
 		Example: "  drover report --out report\n  drover report --name shop --out artifacts/shop --json",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	var options ops.ReportOptions
@@ -67,7 +67,7 @@ func (a *app) reportCommand() *cobra.Command {
 		if *asJSON {
 			return a.printJSON(summary)
 		}
-		fmt.Fprintf(a.Out, "Wrote %s under %s.\n", ops.Count(len(summary.Files), "file"), *out)
+		fmt.Fprintf(a.Out, "Wrote %s under %s. Start with status.json, which says what has failed.\n", ops.Count(len(summary.Files), "file"), *out)
 		return nil
 	}
 	return cmd

@@ -8,7 +8,7 @@ import (
 
 func (a *app) schemaCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "schema", Short: "Print the stack file's JSON Schema, for editors", Args: cobra.NoArgs,
+		Use: "schema", Short: "Print the stack file's JSON Schema, for editors", Args: noArguments,
 		Example: "  drover schema >" + schemaFile,
 		RunE: func(*cobra.Command, []string) error {
 			_, err := a.Out.Write(stack.Schema())

@@ -14,7 +14,7 @@ import (
 
 func (a *app) sshCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "ssh [flags] MACHINE [COMMAND...]",
+		Use:   "ssh [flags] [USER@]MACHINE [COMMAND...]",
 		Short: "Log in to a machine, or run a command on it",
 		Long: "Log in to a machine, or run a command on it and exit with that command's status. The machine's host key is verified.\n" +
 			"MACHINE is a hostname, with or without the stack's name in front.\n" +
@@ -36,9 +36,12 @@ func (a *app) sshCommand() *cobra.Command {
 		if help, _ := cmd.Flags().GetBool("help"); help {
 			return cmd.Help()
 		}
-		words := cmd.Flags().Args()
+		words, name := cmd.Flags().Args(), args[0]
+		if login, machine, ok := strings.Cut(name, "@"); ok {
+			*user, name = login, machine
+		}
 		return ops.WithExisting(cmd.Context(), *source, func(s ops.Existing) error {
-			m, err := s.Machine(args[0])
+			m, err := s.Machine(name)
 			if err != nil {
 				return err
 			}

@@ -22,7 +22,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Long: "Show each machine's address, size and state, as the hypervisor reports them. With --name, it needs no stack file.\n\n" +
 			"A machine is \"ready\" if it passed its probes when it was started. --check runs the probes now.",
 		Example: "  drover status\n  drover status --check\n  drover status --name shop --json",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	check := cmd.Flags().Bool("check", false, "run the probes now, and exit with 1 if one fails or a machine that should run does not")

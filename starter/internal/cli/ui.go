@@ -18,7 +18,7 @@ func (a *app) uiCommand() *cobra.Command {
 		Short: "Open Temporal's web UI at the stack's latest run",
 		Long: "Open Temporal's web UI at the stack's latest run, or at the list of runs if it has none. The address contains a login token.\n" +
 			"With a shared Temporal and no DROVER_UI_URL, this command serves the UI itself until you press Ctrl-C.",
-		Args: cobra.NoArgs,
+		Args: noArguments,
 	}
 	source := addStackFlags(cmd)
 	printOnly := cmd.Flags().Bool("print", false, "only print the address; do not open a browser")

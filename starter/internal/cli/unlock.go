@@ -15,7 +15,7 @@ func (a *app) unlockCommand() *cobra.Command {
 		Short: "Remove the lock that a dead run left on the stack",
 		Long: "Remove the lock that another engine holds on the stack. If that engine is dead, its lock expires by itself within two minutes.\n" +
 			"If it is still running, its run stops at the next step.",
-		Args: cobra.NoArgs,
+		Args: noArguments,
 	}
 	source := addStackFlags(cmd)
 	var options ops.Options

@@ -14,7 +14,7 @@ func (a *app) upCommand() *cobra.Command {
 			"It shows the plan and asks before it runs commands on a machine in service, restarts a machine or destroys data.\n\n" +
 			"Ctrl-C cancels the run. If the terminal is closed, the run continues. After any interruption, run the same command to finish the job.",
 		Example: "  drover up\n  drover up --allow run --verbose\n  drover up --set groups.web.count=5\n  drover up -f stack.yaml -f prod.yaml --allow restart",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	flags := addApplyFlags(cmd)
 	flags.addChangeFlags(cmd)

@@ -20,7 +20,7 @@ type validation struct {
 }
 
 func (a *app) validateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "validate", Short: "Check the stack file, without contacting a hypervisor", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "validate", Short: "Check the stack file, without contacting a hypervisor", Args: noArguments}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		s, err := ops.Validate(*source)

@@ -25,7 +25,7 @@ func (v version) String() string {
 }
 
 func (a *app) versionCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print Drover's version", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "version", Short: "Print Drover's version", Args: noArguments}
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if *asJSON {

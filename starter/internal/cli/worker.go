@@ -17,7 +17,7 @@ func (a *app) workerCommand() *cobra.Command {
 		Long: "Run Drover's workflows and activities for the Temporal server at TEMPORAL_ADDRESS.\n" +
 			"The worker uses its own SSH keys and libvirt certificates.\n\n" +
 			"On SIGTERM or Ctrl-C, running steps get five seconds to finish. Another worker retries those that do not.",
-		Args: cobra.NoArgs,
+		Args: noArguments,
 	}
 	metrics := cmd.Flags().String("metrics", "", "serve Prometheus metrics on `HOST:PORT`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,7 +30,7 @@ type CheckedStatus struct {
 	StackStatus
 	// Probes has each probe of each running machine.
 	Probes []ProbeResult `json:"probes"`
-	// Failures has each probe that failed, and each machine that is not running and was not stopped on purpose.
+	// Failures has each probe that failed, and each other machine that is not ready, unless it was stopped on purpose.
 	Failures Failures `json:"-"`
 }
 
@@ -111,6 +112,8 @@ func (c *CheckedStatus) add(m *MachineStatus, probes []spec.Probe, results []err
 		fail("power", "it does not exist", "`drover up` creates it")
 	case m.Power != provider.Running && !m.StoppedOnPurpose:
 		fail("power", "it is "+string(m.Power)+", and `drover stop` did not stop it", "`drover start "+m.Hostname+"` starts it")
+	case m.Power == provider.Running && !m.Ready && errors.Join(results...) == nil:
+		fail("readiness", cmp.Or(m.Failure, "it is not ready"), "`drover up` finishes it")
 	}
 	for i, err := range results {
 		result := ProbeResult{Machine: m.Hostname, Probe: probes[i].Name, Passed: err == nil}

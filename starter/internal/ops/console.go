@@ -20,12 +20,8 @@ func (s Existing) Console(ctx context.Context, m *record.Machine, session provid
 		return err
 	}
 	if state.Power != provider.Running {
-		command := "up"
-		if state.Power == provider.Stopped {
-			command = "start " + m.Hostname
-		}
 		return fault.Permanent("%s is %s, so its console is closed", m.Hostname, state.Power).
-			Try("`drover %s` %s it, and `drover logs %s` shows what it last printed", command, live.UpVerb(state.Power), m.Hostname)
+			Try("%s, and `drover logs %s` shows what it last printed", live.StartRemedy(m, state), m.Hostname)
 	}
 	return consoles.AttachConsole(ctx, m, session)
 }
