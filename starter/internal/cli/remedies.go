@@ -71,7 +71,7 @@ func (a *app) aim(text string) string {
 		for _, file := range a.source.Files {
 			add("-f", file, true)
 		}
-		if cmd.Name() != "list" {
+		if cmd.CommandPath() != "drover list" {
 			add("--name", a.source.Name, true)
 		}
 		add("--uri", a.source.URI, true)
