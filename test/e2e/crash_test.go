@@ -183,8 +183,8 @@ func hostState(t *testing.T) string {
 		done
 		ps -eo stat=,comm= | awk '$1 !~ /Z/ && $2 ~ /qemu-system|dnsmasq/ { print $2 }' | sort
 		ls /sys/class/net`)
-	// A snapshot's tag gains or loses a + each time that the snapshot is saved again.
-	listed := strings.ReplaceAll(strings.Join(objects(t), "\n"), "+.xml", ".xml")
+	// A snapshot's tag gains or loses a _ each time that the snapshot is saved again.
+	listed := strings.ReplaceAll(strings.Join(objects(t), "\n"), "/drover-_", "/drover-")
 	return randomValues.ReplaceAllString(listed+"\n"+details, "")
 }
 
