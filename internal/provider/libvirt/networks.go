@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -219,7 +220,7 @@ func (c *conn) reconcile(network golibvirt.Network, want *libvirtxml.Network, re
 		command      golibvirt.NetworkUpdateCommand
 		each, unless map[entry]bool
 	}{{golibvirt.NetworkUpdateCommandDelete, has, wanted}, {golibvirt.NetworkUpdateCommandAddLast, wanted, has}} {
-		for e := range step.each {
+		for _, e := range slices.SortedFunc(maps.Keys(step.each), func(a, b entry) int { return strings.Compare(a.xml, b.xml) }) {
 			if step.unless[e] {
 				continue
 			}
