@@ -84,7 +84,7 @@ func testExec(t *testing.T, u *user) {
 
 func testCopy(t *testing.T, u *user) {
 	u.shell(`mkdir -p "tree $0/empty"; cd "tree $0"; head -c 2000000 /dev/urandom >"$0"; ln -s "$0" link`)
-	u.run("cp", "tree "+awkward, "app:").expect(0, "Copied 2 files (1.9 MiB) to app:", "0 B of 1.9 MiB")
+	u.run("cp", "tree "+awkward, "app:").expect(0, "Copied 2 files (1.9 MiB) to the home folder on app", "0 B of 1.9 MiB")
 	check.Equal(t, "in the guest", u.ssh("app", "stat -c '%U %s' "+shell.Quote("tree "+awkward+"/"+awkward)), "drover 2000000")
 	type copied struct{ Files, Folders, Links, Bytes int }
 	check.Equal(t, "the download", jsonOf[copied](u, "cp", "app:~/tree "+awkward, "back"), copied{1, 2, 1, 2000000})

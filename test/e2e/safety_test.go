@@ -239,7 +239,7 @@ func TestAFullPoolIsNamedAsTheCause(t *testing.T) {
 	u.must("snapshot", "restore", "--yes")
 
 	free = fill(t, folder)
-	u.run("up", "--set", "groups.m.disks.more=1GiB", "--allow", "restart", "--force", "--timeout=0").expect(1, "keep-m: volumes: "+full)
+	u.run("up", "--set", "groups.m.disks.more=1GiB").expect(1, "keep-m: plug devices: "+full)
 	free()
 	u.run("up", "--set", "groups.m.disks.more=1GiB").expect(0)
 }
