@@ -34,13 +34,21 @@ func TestStockHost(t *testing.T) {
 	t.Run("the README's first commands, from the package", testStockLocal)
 	t.Run("over SSH: a failure shows the end of the console's log", testStockFirmware)
 	t.Run("over SSH: cloud-init, Ignition, UEFI with a TPM, and a pool in another folder", testStockGuests)
-	t.Run("over SSH: a member's folders, shared with a guest", testStockMounts)
+	if !hasSELinux() {
+		t.Run("over SSH: a member's folders, shared with a guest", testStockMounts)
+	}
 	t.Run("the worker's unit", testStockWorker)
 	if ours := h.denialsBesides(usual); ours != "" {
 		t.Errorf("a plain domain does not cause these denials:\n%s", ours)
 	}
 
 	t.Run("a denial is noticed, and its remedy works", func(t *testing.T) { testStockDenials(t, usual) })
+	if hasSELinux() {
+		t.Run("Debian's policy stops virtiofsd, and the failure says so", func(t *testing.T) {
+			stockHost{t}.member("mkdir 'my project' ref").expect(0)
+			newUser(t, stockMounts).run("up").expect(1, "virtiofsd died", "ausearch --comm virtiofsd")
+		})
+	}
 }
 
 const stockBlank = `

@@ -75,6 +75,11 @@ func remedyFor(text string, security hostplan.Security) string {
 	case busyNamespace.MatchString(text) && security == hostplan.SELinux:
 		return "Debian's SELinux policy does not let any domain start in a mount namespace of its own: on the hypervisor, run " +
 			"`echo 'namespaces = [ ]' | sudo tee -a /etc/libvirt/qemu.conf && sudo systemctl restart libvirtd`"
+	case strings.Contains(text, "virtiofsd died") && security == hostplan.SELinux:
+		return "the SELinux policy may not let libvirt run virtiofsd, as on Debian: on the hypervisor, `sudo ausearch --comm virtiofsd | audit2allow` " +
+			"shows the rule that is missing; or remove `mounts`, and send the folder with `files`"
+	case strings.Contains(text, "virtiofsd died"):
+		return "on the hypervisor, the machine's file /var/log/libvirt/qemu/*-virtiofsd.log says why"
 	case missingUEFI.MatchString(text):
 		return hostplan.InstallUEFI
 	case missingTPM.MatchString(text):
