@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/drover-vm/drover/internal/guest"
@@ -60,7 +59,7 @@ func (a *Activities) ConfigureDevices(ctx context.Context, in WaitStep) (WaitRes
 			if err := w.awaitJob(client, templates.DevicesJob(w.live.ForGuest(w.self, w.want)), "the step", nil); err != nil {
 				return err
 			}
-			if slices.ContainsFunc(w.self.NICs, func(nic record.NIC) bool { return nic.Added }) {
+			if w.self.HasAddedNICs() {
 				if err := w.wireNICs(client); err != nil {
 					return err
 				}

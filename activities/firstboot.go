@@ -69,17 +69,16 @@ func (w *waiter) explainSilence(ctx context.Context, err error) error {
 	return err
 }
 
-// noteOldHalt is for a machine that is about to start. Its console log goes on from the last boot, so a halt there must not count again.
-func (m *machine) noteOldHalt(ctx context.Context) error {
-	state, _ := m.provider.Driver.Inspect(ctx, m.self) // the start itself reports what is wrong
+// oldHalt returns Progress.OldHalt for a machine that is about to start. Its console log goes on from the last boot, so a halt there must not count again.
+func (m *machine) oldHalt(ctx context.Context, state provider.State) int {
 	if state.Power != provider.Stopped {
-		return nil
+		return state.Progress.OldHalt
 	}
 	console, _ := m.provider.Driver.Console(ctx, m.self) // without a log, no halt can be seen later
 	if guest.LastPowerChange(console) != guest.Halt {
-		console = nil
+		return 0
 	}
-	return m.mark(ctx, state, func(p *record.Progress) { p.OldHalt = len(console) })
+	return len(console)
 }
 
 // checkFirstBoot returns nil if first boot has succeeded, or waits at one of the gates.

@@ -84,12 +84,15 @@ func (a *Activities) PowerOn(ctx context.Context, in Step) error {
 
 // prepareStart updates the progress of a machine that is about to start. Even if the start fails, the machine is no longer off on purpose.
 func (m *machine) prepareStart(ctx context.Context) error {
-	if err := m.noteOldHalt(ctx); err != nil {
-		return err
-	}
 	state, _ := m.provider.Driver.Inspect(ctx, m.self) // the start itself reports what is wrong
-	if stopped, err := live.StoppedOnPurpose(ctx, m.provider.Driver, m.self, state); !stopped {
+	stopped, err := live.StoppedOnPurpose(ctx, m.provider.Driver, m.self, state)
+	if err != nil {
 		return err
 	}
-	return m.mark(ctx, state, func(p *record.Progress) { p.Stopped = "" })
+	oldHalt := m.oldHalt(ctx, state)
+	return m.mark(ctx, state, func(p *record.Progress) {
+		if p.OldHalt = oldHalt; stopped {
+			p.Stopped = ""
+		}
+	})
 }

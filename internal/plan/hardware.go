@@ -100,7 +100,7 @@ func (p *planner) changeDevices(t *Task, m *record.Machine, profile *spec.Profil
 
 // configuresDevices reports whether Drover logs in to a machine after its devices have changed.
 func configuresDevices(m *record.Machine, profile *spec.Profile) bool {
-	return m.User != "" && Provisions(profile) || hasAddedNICs(m)
+	return m.User != "" && Provisions(profile) || m.HasAddedNICs()
 }
 
 // checkGrowth refuses to shrink a disk that is kept. It warns if a root disk grows and the guest may not use the new space by itself.

@@ -220,10 +220,8 @@ func (w *Wanted) Pending(applied record.Applied) []Item {
 // In the record, it stands alone for a role that was added to an existing machine.
 const changing = "changing:"
 
-// CutChanging returns the fingerprint of a key's latest value, and whether the guest may not have all of that value yet.
-func CutChanging(stored string) (fingerprint string, unfinished bool) {
-	return strings.CutPrefix(stored, changing)
-}
+// LatestFingerprint returns the fingerprint of a key's latest value, even if the guest does not have all of that value yet.
+func LatestFingerprint(stored string) string { return strings.TrimPrefix(stored, changing) }
 
 func isChanging(stored string) bool { return strings.HasPrefix(stored, changing) }
 

@@ -128,7 +128,7 @@ func (p *planner) startTask(m *record.Machine, want spec.Readiness, stops bool) 
 	}
 	if !t.WasReady {
 		p.change(change)
-		t.PowerOn, t.Settle, t.ConfigureNICs = true, want.Settle, hasAddedNICs(m)
+		t.PowerOn, t.Settle, t.ConfigureNICs = true, want.Settle, m.HasAddedNICs()
 	}
 	if applied := seen.Progress.Applied; applied != nil && slices.ContainsFunc(slices.Collect(maps.Values(applied.Inputs)), isChanging) {
 		p.warn("the last provisioning of %s did not finish; `drover up` finishes it", m.Hostname)

@@ -93,7 +93,7 @@ func (p *planner) task(m *record.Machine, profile *spec.Profile, change Change) 
 	}
 	if !t.WasReady {
 		t.Settle = want.Settle
-		t.ConfigureNICs = hasAddedNICs(m)
+		t.ConfigureNICs = m.HasAddedNICs()
 	}
 	switch {
 	case action == Restart:
@@ -131,11 +131,6 @@ func (t *Task) adjustWait() {
 	case t.Wait == stack.WaitStarted && t.Probe, t.Wait != stack.WaitStarted && t.Guest == stack.NoGuest:
 		t.Wait = stack.WaitAddress
 	}
-}
-
-// hasAddedNICs reports whether Drover must log in to configure an interface that was added after first boot.
-func hasAddedNICs(m *record.Machine) bool {
-	return m.User != "" && slices.ContainsFunc(m.NICs, func(nic record.NIC) bool { return nic.Added })
 }
 
 // connectsTo reports whether `up` must connect to the machines of a profile.

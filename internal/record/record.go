@@ -231,6 +231,11 @@ func (m *Machine) WithoutDisks(disks []string) *Machine {
 	return &rest
 }
 
+// HasAddedNICs reports whether Drover must log in to configure an interface that was added after first boot.
+func (m *Machine) HasAddedNICs() bool {
+	return m.User != "" && slices.ContainsFunc(m.NICs, func(nic NIC) bool { return nic.Added })
+}
+
 // KeepNICs reorders the machine's interfaces: the i-th becomes the one that had the index from[i]. An index of -1 leaves room for a new one.
 func (m *Machine) KeepNICs(from []int) {
 	nics, ports := make([]NIC, len(from)), make([]string, len(from))

@@ -13,7 +13,7 @@ import (
 // checkedStatus is what `status --check` prints with --json.
 type checkedStatus struct {
 	ops.CheckedStatus
-	Failures []reportedFailure `json:"failures"`
+	Failures []ops.RunFailure `json:"failures"`
 }
 
 // checkStatus is `status --check`.
@@ -22,7 +22,7 @@ func (a *app) checkStatus(ctx context.Context, source stack.Options, asJSON bool
 	if err != nil {
 		return err
 	}
-	report := checkedStatus{CheckedStatus: status, Failures: []reportedFailure{}}
+	report := checkedStatus{CheckedStatus: status, Failures: []ops.RunFailure{}}
 	if !asJSON {
 		a.printStatus(status.StackStatus)
 		a.printProbes(status)

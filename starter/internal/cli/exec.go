@@ -60,8 +60,8 @@ func (a *app) execCommand() *cobra.Command {
 
 // execReport is what `exec --json` prints.
 type execReport struct {
-	Machines []execResult      `json:"machines"`
-	Failures []reportedFailure `json:"failures,omitempty"`
+	Machines []execResult     `json:"machines"`
+	Failures []ops.RunFailure `json:"failures,omitempty"`
 }
 
 type execResult struct {

@@ -12,15 +12,7 @@ import (
 
 // failedCommand is what a command that fails prints with --json.
 type failedCommand struct {
-	Failures []reportedFailure `json:"failures"`
-}
-
-// reportedFailure always has all four keys. Those that do not apply are empty.
-type reportedFailure struct {
-	Machine string `json:"machine"`
-	Step    string `json:"step"`
-	Cause   string `json:"cause"`
-	Remedy  string `json:"remedy"`
+	Failures []ops.RunFailure `json:"failures"`
 }
 
 // wantsJSON reports whether the user gave --json. It also searches args, because cobra stops parsing at the first wrong flag.
@@ -35,14 +27,14 @@ func failureReport(err error) failedCommand {
 		return failedCommand{Failures: failuresOfFile(problems)}
 	}
 	for _, f := range ops.FailuresOf(err) {
-		report.Failures = append(report.Failures, reportedFailure(f.Failure))
+		report.Failures = append(report.Failures, ops.RunFailure(f.Failure))
 	}
 	return report
 }
 
-func failuresOfFile(problems stack.Problems) (failures []reportedFailure) {
+func failuresOfFile(problems stack.Problems) (failures []ops.RunFailure) {
 	for _, problem := range problems {
-		failures = append(failures, reportedFailure{Step: "read the stack file", Cause: problem.String()})
+		failures = append(failures, ops.RunFailure{Step: "read the stack file", Cause: problem.String()})
 	}
 	return failures
 }

@@ -16,7 +16,7 @@ type validation struct {
 	// Warnings name what this host lacks to bring the stack up, and the lines of the user's files that will not work as they are written.
 	Warnings stack.Problems `json:"warnings"`
 	// Failures repeats the problems, in the form that every failed command prints.
-	Failures []reportedFailure `json:"failures,omitempty"`
+	Failures []ops.RunFailure `json:"failures,omitempty"`
 }
 
 func (a *app) validateCommand() *cobra.Command {

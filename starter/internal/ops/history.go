@@ -58,7 +58,7 @@ func (r PastRun) CommandLine() string {
 	return strings.Join(append([]string{r.Command}, r.Arguments...), " ")
 }
 
-// RunFailure is activities.Failure, but its JSON always has every key.
+// RunFailure is activities.Failure, but its JSON always has every key. Those that do not apply are empty.
 type RunFailure struct {
 	Machine string `json:"machine"`
 	Step    string `json:"step"`

@@ -224,7 +224,7 @@ func (c secretCheck) verify(m *record.Machine, inputs map[string]string, progres
 func (c secretCheck) unknownKeys(m *record.Machine, created map[string]string, progress record.Progress) (keys []string) {
 	check := func(inputs map[string]string) {
 		for key, fingerprint := range inputs {
-			fingerprint, _ = plan.CutChanging(fingerprint)
+			fingerprint = plan.LatestFingerprint(fingerprint)
 			if fingerprint != "" && (slices.Contains(secretKeys, key) || strings.HasPrefix(key, templates.RolePrefix)) &&
 				!slices.ContainsFunc(c.versions, func(v *version) bool { return c.has(v, m, progress, key, fingerprint) }) {
 				keys = append(keys, key)
