@@ -49,6 +49,20 @@ type cloudEssentials struct {
 	RunCmd     []render.Text `yaml:"runcmd,omitempty"`
 }
 
+// node is like nodeOf, but quicker for large files. nodeOf writes YAML and parses it again, so the contents are added afterwards.
+func (e cloudEssentials) node() *yaml.Node {
+	files := e.WriteFiles
+	e.WriteFiles = slices.Clone(files)
+	for i := range e.WriteFiles {
+		e.WriteFiles[i].Content = ""
+	}
+	n := nodeOf(e)
+	for i, entry := range cloudinit.Get(n, "write_files").Content {
+		*cloudinit.Get(entry, "content") = *files[i].Content.Node()
+	}
+	return n
+}
+
 // cloudHostKey is the SSH host key. With it, cloud-init generates no key of its own.
 type cloudHostKey struct {
 	Keys struct {
@@ -102,7 +116,7 @@ func (m Machine) userData() ([]byte, error) {
 
 	// cloudmerge.py follows the same rules.
 	config := nodeOf(m.cloudConfig(userConfig))
-	for _, layer := range []*yaml.Node{nodeOf(essentials), userConfig, nodeOf(hostKey)} {
+	for _, layer := range []*yaml.Node{essentials.node(), userConfig, nodeOf(hostKey)} {
 		if err := cloudinit.Add(config, layer); err != nil {
 			return nil, fault.Permanent("cloud_init: %w", err)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/templates/role"
 )
@@ -22,9 +23,7 @@ var (
 // EnvFile returns the file with the machine's variables, for a shell to source.
 func (m Machine) EnvFile() (role.File, error) {
 	var out strings.Builder
-	set := func(name string, values ...string) {
-		out.WriteString(name + "=" + shell.Quote(strings.Join(values, " ")) + "\n")
-	}
+	set := func(name, value string) { out.WriteString(assignment(name, value)) }
 	for _, name := range slices.Sorted(maps.Keys(m.Profile.FirstBoot.Env)) {
 		value := m.Texts[m.Profile.FirstBoot.Env[name]]
 		if !variableName.MatchString(name) {
@@ -42,18 +41,31 @@ func (m Machine) EnvFile() (role.File, error) {
 	if address := m.Self.NICs[0].Address; address.IsValid() {
 		set("DROVER_ADDRESS", address.String())
 	}
-	source := m.ForRoles()
-	for _, group := range m.Record.Groups {
-		var hosts, addresses []string
-		for _, peer := range source.Members(group) {
-			hosts = append(hosts, peer.Hostname)
-			if address := peer.NICs[0].Address; address.IsValid() {
-				addresses = append(addresses, address.String())
-			}
-		}
-		suffix := notInName.ReplaceAllString(strings.ToUpper(group), "_")
-		set("DROVER_ADDRESSES_"+suffix, addresses...)
-		set("DROVER_HOSTS_"+suffix, hosts...)
+	if m.PeerVariables != nil {
+		out.WriteString(*m.PeerVariables)
+	} else {
+		out.WriteString(PeerVariables(m.Record))
 	}
 	return role.File{Path: envPath, Mode: 0o600, Content: out.String()}, nil
 }
+
+// PeerVariables returns the lines of the env file that list each group's addresses and hostnames. They are the same on every machine.
+func PeerVariables(rec *record.Record) string {
+	hosts, addresses := map[string][]string{}, map[string][]string{}
+	for i := range rec.Machines {
+		peer := &rec.Machines[i]
+		hosts[peer.Group] = append(hosts[peer.Group], peer.Hostname)
+		if address := peer.NICs[0].Address; address.IsValid() {
+			addresses[peer.Group] = append(addresses[peer.Group], address.String())
+		}
+	}
+	var out strings.Builder
+	for _, group := range rec.Groups {
+		suffix := notInName.ReplaceAllString(strings.ToUpper(group), "_")
+		out.WriteString(assignment("DROVER_ADDRESSES_"+suffix, strings.Join(addresses[group], " ")))
+		out.WriteString(assignment("DROVER_HOSTS_"+suffix, strings.Join(hosts[group], " ")))
+	}
+	return out.String()
+}
+
+func assignment(name, value string) string { return name + "=" + shell.Quote(value) + "\n" }

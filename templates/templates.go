@@ -44,6 +44,8 @@ type Machine struct {
 	LoginKey string
 	// HostKey goes into the seed. LastingHostKey replaces it, if it is only a temporary one.
 	HostKey, LastingHostKey KeyPair
+	// PeerVariables lets many machines share one result of the function PeerVariables. If it is nil, each machine calls that function.
+	PeerVariables *string
 }
 
 // KeyPair is an Ed25519 key as OpenSSH stores it. Private may be seal.Mask.

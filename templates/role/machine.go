@@ -22,16 +22,20 @@ type Machine struct {
 
 // Members returns the machines of some groups, each once.
 func (m Machine) Members(groups ...string) []*record.Machine {
+	members := make(map[string][]*record.Machine, len(groups))
+	for _, group := range groups {
+		members[group] = nil
+	}
+	for i := range m.Record.Machines {
+		peer := &m.Record.Machines[i]
+		if earlier, wanted := members[peer.Group]; wanted {
+			members[peer.Group] = append(earlier, peer)
+		}
+	}
 	var found []*record.Machine
-	for n, group := range groups {
-		if slices.Contains(groups[:n], group) {
-			continue
-		}
-		for i := range m.Record.Machines {
-			if peer := &m.Record.Machines[i]; peer.Group == group {
-				found = append(found, peer)
-			}
-		}
+	for _, group := range groups {
+		found = append(found, members[group]...)
+		delete(members, group)
 	}
 	return found
 }
