@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
@@ -43,40 +45,110 @@ func planOffline(s *stack.Stack, previewer provider.Previewer) (offlineStack, er
 	return offlineStack{live.Offline(rec, empty.Capabilities), desired}, err
 }
 
-// machine returns the record's i-th machine, and what the stack file asks of it.
-func (s offlineStack) machine(i int) (*record.Machine, live.Wanted) {
-	want := s.desired.Stack
-	return &s.Record.Machines[i], live.Wanted{Stack: want, Profile: want.ProfileOf(want.Machines[i]), Texts: s.desired.Texts}
+// offlineMachine is a machine of an offlineStack, with what the stack file asks of it.
+type offlineMachine struct {
+	*record.Machine
+	want live.Wanted
 }
 
-// Render returns the files that a stack is made from, without contacting a hypervisor.
-func Render(s *stack.Stack, showSecrets bool) ([]File, error) {
-	platform := registry.For(spec.Locate(s).Target)
-	offline, err := planOffline(s, platform)
+// machines returns every machine, in the stack's order.
+func (s offlineStack) machines() []offlineMachine {
+	want := s.desired.Stack
+	all := make([]offlineMachine, len(s.Record.Machines))
+	for i := range all {
+		all[i] = offlineMachine{&s.Record.Machines[i], live.Wanted{Stack: want, Profile: want.ProfileOf(want.Machines[i]), Texts: s.desired.Texts}}
+	}
+	return all
+}
+
+// choose returns the machines that the names select, or every machine if there are no names.
+func (s offlineStack) choose(names []string) ([]offlineMachine, error) {
+	if len(names) == 0 {
+		return s.machines(), nil
+	}
+	named, err := Existing{Stack: s.Stack}.machinesNamed(names)
 	if err != nil {
 		return nil, err
 	}
-	if !showSecrets {
+	if len(named) == 0 {
+		return nil, fault.Permanent("there is no machine in %s", strings.Join(names, " or ")).Try("`drover render` with no name shows the whole stack")
+	}
+	return slices.DeleteFunc(s.machines(), func(m offlineMachine) bool { return !slices.Contains(named, m.Machine) }), nil
+}
+
+// noPeerVariables is for a build that only looks for errors. Those variables cause none, and in a large stack they take most of the time.
+const noPeerVariables = ""
+
+// RenderOptions says what Render shows.
+type RenderOptions struct {
+	// Names are machines, groups or AllMachines. With no names, Render shows the networks and every machine.
+	Names       []string
+	ShowSecrets bool
+}
+
+// Render calls write with each file that a stack is made from, without contacting a hypervisor.
+// It holds the files of only one machine at a time: each machine lists all its peers, so a large stack has hundreds of megabytes.
+func Render(s *stack.Stack, options RenderOptions, write func(File) error) error {
+	platform := registry.For(spec.Locate(s).Target)
+	offline, err := planOffline(s, platform)
+	if err != nil {
+		return err
+	}
+	if !options.ShowSecrets {
 		offline.desired.Texts = offline.desired.Texts.Masked()
 	}
-	files := []File{}
-	for _, network := range offline.Record.Networks {
+	machines, err := offline.choose(options.Names)
+	if err != nil {
+		return err
+	}
+	if err := tryEachProfile(platform, offline.Stack, machines); err != nil {
+		return err
+	}
+	writeAll := func(files []File, err error) error {
+		for i := 0; err == nil && i < len(files); i++ {
+			err = write(files[i])
+		}
+		return err
+	}
+	if len(options.Names) == 0 {
+		if err := writeAll(renderNetworks(platform, offline.Record)); err != nil {
+			return err
+		}
+	}
+	peerVariables := templates.PeerVariables(offline.Record)
+	for _, m := range machines {
+		if err := writeAll(renderMachine(platform, offline.Stack, m, peerVariables)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tryEachProfile renders one machine of each profile, so that a mistake in the stack file is found before any file is written.
+func tryEachProfile(previewer provider.Previewer, s *live.Stack, machines []offlineMachine) error {
+	tried := map[*spec.Profile]bool{}
+	for _, m := range machines {
+		if tried[m.want.Profile] {
+			continue
+		}
+		tried[m.want.Profile] = true
+		if _, err := renderMachine(previewer, s, m, noPeerVariables); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func renderNetworks(previewer provider.Previewer, rec *record.Record) (files []File, err error) {
+	for _, network := range rec.Networks {
 		if network.Borrowed() {
 			continue
 		}
-		own, err := platform.NetworkFiles(offline.Record, &network)
+		own, err := previewer.NetworkFiles(rec, &network)
 		if err != nil {
 			return nil, err
 		}
 		files = append(files, filesIn("", own)...)
-	}
-	for i := range offline.Record.Machines {
-		m, want := offline.machine(i)
-		own, err := renderMachine(platform, offline.Stack, m, want)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", m.Hostname, err)
-		}
-		files = append(files, own...)
 	}
 	return files, nil
 }
@@ -88,13 +160,14 @@ func filesIn(folder string, parts []provider.File) (files []File) {
 	return files
 }
 
-func renderMachine(previewer provider.Previewer, s *live.Stack, m *record.Machine, want live.Wanted) ([]File, error) {
-	source := s.ForGuest(m, want)
+func renderMachine(previewer provider.Previewer, s *live.Stack, m offlineMachine, peerVariables string) ([]File, error) {
+	source := s.ForGuest(m.Machine, m.want)
+	source.PeerVariables = &peerVariables
 	// Anyone can derive the placeholder keys. Mask them, so that a machine made from these files would not accept them.
 	source.HostKey.Private, source.LoginKey = seal.Mask, "ssh-ed25519 "+seal.Mask
 	seed, seedErr := templates.Boot(source)
 	services, servicesErr := templates.Services(source)
-	own, domainErr := previewer.MachineFiles(s.ForProvider(m, want), seed)
+	own, domainErr := previewer.MachineFiles(s.ForProvider(m.Machine, m.want), seed)
 	files := filesIn(m.Hostname, own)
 	sent, sentErr := provisioning(source)
 	for _, f := range sent {
@@ -106,7 +179,10 @@ func renderMachine(previewer provider.Previewer, s *live.Stack, m *record.Machin
 		}
 		files = append(files, filesIn(path.Join(m.Hostname, service.Name), service.Parts)...)
 	}
-	return files, errors.Join(cmp.Or(seedErr, sentErr), servicesErr, domainErr)
+	if err := errors.Join(cmp.Or(seedErr, sentErr), servicesErr, domainErr); err != nil {
+		return nil, fmt.Errorf("%s: %w", m.Hostname, err)
+	}
+	return files, nil
 }
 
 // provisioning returns what a new machine gets over SSH.

@@ -8,7 +8,6 @@ import (
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/registry"
-	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/spec/field"
@@ -39,16 +38,19 @@ func checkMachines(s *stack.Stack) (map[string]string, error) {
 	}
 	texts, redactor := offline.desired.Texts, offline.desired.Texts.Redactor()
 	failures, checked := map[string]string{}, map[string]bool{}
-	for i := range offline.Record.Machines {
-		m, want := offline.machine(i)
-		kind := kindOf(*want.Profile, platform)
+	peerVariables := noPeerVariables
+	if _, hasLimits := platform.(provider.SeedChecker); hasLimits { // They count towards the size of a seed.
+		peerVariables = templates.PeerVariables(offline.Record)
+	}
+	for _, m := range offline.machines() {
+		kind := kindOf(*m.want.Profile, platform)
 		if checked[kind] {
 			continue
 		}
 		checked[kind] = true
-		if err := build(platform, offline.Stack, m, want); err != nil {
+		if err := build(platform, offline.Stack, m, peerVariables); err != nil {
 			failures[m.Hostname] = redactor.Replace(strings.TrimSuffix(err.Error()+": "+fault.Remedy(err), ": "))
-		} else if password := want.Profile.FirstBoot.Password; password != "" {
+		} else if password := m.want.Profile.FirstBoot.Password; password != "" {
 			texts[password] = seal.Mask // Hashing a password is slow, and once is enough.
 		}
 	}
@@ -66,14 +68,15 @@ func kindOf(profile spec.Profile, platform provider.Platform) string {
 }
 
 // build makes a machine's seed, services and definition as `up` would, and returns the first error.
-func build(platform provider.Platform, s *live.Stack, m *record.Machine, want live.Wanted) error {
-	source := s.ForGuest(m, want)
+func build(platform provider.Platform, s *live.Stack, m offlineMachine, peerVariables string) error {
+	source := s.ForGuest(m.Machine, m.want)
+	source.PeerVariables = &peerVariables
 	seed, err := templates.Boot(source)
 	if checker, hasLimits := platform.(provider.SeedChecker); err == nil && hasLimits {
 		err = checker.CheckSeed(seed)
 	}
 	_, sentErr := provisioning(source)
 	_, servicesErr := templates.Services(source)
-	_, definitionErr := platform.MachineFiles(s.ForProvider(m, want), seed)
+	_, definitionErr := platform.MachineFiles(s.ForProvider(m.Machine, m.want), seed)
 	return cmp.Or(err, sentErr, servicesErr, definitionErr)
 }
