@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/google/uuid"
+
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/seal"
@@ -33,6 +35,27 @@ type Request struct {
 type Run struct {
 	Workflow string `json:"workflow"`
 	ID       string `json:"id"`
+	// Bake is set if the steps work on a builder, and not on the Request's own stack.
+	Bake BakeRun `json:"bake,omitzero"`
+}
+
+// stackRun returns the run of the Request's own stack.
+func (r Run) stackRun() Run { return Run{Workflow: r.Workflow, ID: r.ID} }
+
+// scope is the workflow ID, and for a builder also the name of its bake. No two open runs of one engine have the same.
+func (r Run) scope() string {
+	if r.Bake.Name == "" {
+		return r.Workflow
+	}
+	return r.Workflow + ":" + BakePrefix + r.Bake.Name
+}
+
+// nonce differs from that of any other run, and of any other builder.
+func (r Run) nonce() string { return r.scope() + r.ID + r.Bake.Try }
+
+// leaseID returns the ID of the run's lease on a lock. It is the same in every step, on any worker.
+func (r Run) leaseID(lock string) string {
+	return uuid.NewSHA1(uuid.Nil, []byte(r.scope()+"\x00"+r.ID+"\x00"+lock)).String()
 }
 
 // Token identifies the run in a guest.

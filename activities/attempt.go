@@ -46,7 +46,7 @@ func try[T any](ctx context.Context, a *Activities, run Run, object string, work
 	}
 	defer release()
 	t.runState, t.redactor = state, state.redactor
-	unlock, err := a.busy.lock(ctx, run.Workflow+" "+object)
+	unlock, err := a.busy.lock(ctx, run.scope()+" "+object)
 	if err != nil {
 		return result, err
 	}

@@ -20,6 +20,8 @@ const (
 	NeedsConsent = "NeedsConsent"
 	// LockLost means that someone else may have changed the stack during the run. Only a new run can continue.
 	LockLost = "LockLost"
+	// StartOver means that a bake can succeed only with a new builder.
+	StartOver = "StartOver"
 )
 
 // Failure is one reason why a run failed.
@@ -28,6 +30,8 @@ type Failure struct {
 	Step    string `json:"step,omitempty"`
 	Cause   string `json:"cause"`
 	Remedy  string `json:"remedy,omitempty"`
+	// BakeLog may be set if a builder has failed.
+	BakeLog *BakeLog `json:"bakeLog,omitempty"`
 }
 
 func (f Failure) String() string {

@@ -3,12 +3,13 @@ package activities
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
-	"github.com/google/uuid"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/drover-vm/drover/internal/clock"
+	"github.com/drover-vm/drover/internal/imagecache"
 	"github.com/drover-vm/drover/internal/locks"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -18,8 +19,6 @@ const (
 	LeaseTime = 2 * time.Minute
 	// RenewalInterval is how often the holder renews it.
 	RenewalInterval = LeaseTime / 3
-
-	hostLeaseTime = 30 * time.Second
 )
 
 // LockStep is the input of Lock.
@@ -28,12 +27,17 @@ type LockStep struct {
 	Step
 }
 
-// Lock takes the stack's lock, so that no other engine can change the stack.
+// Lock takes the stack's lock, so that no other engine can change the stack. If the stack is a builder, Lock waits for the lock.
 func (a *Activities) Lock(ctx context.Context, in LockStep) error {
 	_, err := try(ctx, a, in.Run, "lock", func(t *attempt) (struct{}, error) {
 		lock, err := a.withLeaseDetails(ctx, t.stackLock(), in.Operation)
 		if err != nil {
 			return struct{}{}, err
+		}
+		if t.bakesFor != nil {
+			return struct{}{}, lock.Await(ctx, func(holder *record.Lease) {
+				t.report(Status{Doing: "waiting for the same bake, started by " + holder.Holder})
+			})
 		}
 		return struct{}{}, lock.TakeStack(ctx)
 	})
@@ -67,7 +71,7 @@ func (a *Activities) KeepLock(ctx context.Context, in WaitStep) error {
 func (a *Activities) Unlock(ctx context.Context, in Step) error {
 	_, err := try(ctx, a, in.Run, "lock", func(t *attempt) (struct{}, error) {
 		// A cancelled workflow does not wait for an attempt that has timed out. The stack must stay locked until that attempt has stopped.
-		if err := a.busy.awaitOthers(ctx, in.Run.Workflow+" ", "lock"); err != nil {
+		if err := a.busy.awaitOthers(ctx, in.Run.scope()+" ", "lock"); err != nil {
 			return struct{}{}, err
 		}
 		// A cancelled attempt may still hold the host's lock, so release that too.
@@ -79,13 +83,12 @@ func (a *Activities) Unlock(ctx context.Context, in Step) error {
 // stackLock returns the lock that stops other runs from changing the stack.
 func (r *runState) stackLock() locks.Lock { return r.lock(r.Stack.Name, LeaseTime) }
 
-// hostLock returns the lock that stops other stacks from choosing subnets and names at the same time.
-func (r *runState) hostLock() locks.Lock { return r.lock(record.HostLock, hostLeaseTime) }
+// hostLock returns the lock that stops other stacks from choosing subnets, names and cached images at the same time.
+func (r *runState) hostLock() locks.Lock { return r.lock(record.HostLock, locks.ShortTerm) }
 
-// lock returns the named lock. Its lease has the same ID in every step of the run, on any worker.
+// lock returns the named lock, with the run's lease.
 func (r *runState) lock(name string, term time.Duration) locks.Lock {
-	id := uuid.NewSHA1(uuid.Nil, []byte(r.Workflow+"\x00"+r.ID+"\x00"+name)).String()
-	return locks.Lock{Store: r.provider.Store, Name: name, Term: term, Lease: record.Lease{ID: id, Holder: r.Holder, Workflow: r.Workflow}}
+	return locks.Lock{Store: r.provider.Store, Name: name, Term: term, Lease: record.Lease{ID: r.leaseID(name), Holder: r.Holder, Workflow: r.scope()}}
 }
 
 // withLeaseDetails adds the operation and the engine's ID to a new lease, so that others can see who holds the lock.
@@ -107,11 +110,31 @@ func (r *runState) keepLock(ctx context.Context, margin time.Duration) error {
 	return temporal.NewNonRetryableApplicationError(lost.Cause, LockLost, nil, []Failure{lost})
 }
 
-// withHostLock calls work while no other stack on the hypervisor can choose subnets or names. See locks.Lock.WithLock for confirm.
+// withHostLock calls work while no other stack on the hypervisor can choose subnets, names or cached images. See locks.Lock.WithLock for confirm.
 func (a *Activities) withHostLock(ctx context.Context, t *attempt, work func(confirm func() error) error) error {
 	lock, err := a.withLeaseDetails(ctx, t.hostLock(), "up")
 	if err != nil {
 		return err
 	}
 	return lock.WithLock(ctx, func(holder *record.Lease) { t.report(Status{Doing: "waiting for " + holder.String()}) }, work)
+}
+
+// withCache is withHostLock, for work on the image cache. The work can change the cache only while the run has the stack's lock too.
+func (a *Activities) withCache(ctx context.Context, t *attempt, work func(imagecache.Locked) error) error {
+	return a.withHostLock(ctx, t, func(confirm func() error) error {
+		return work(imagecache.Locked{Provider: t.provider, Confirm: func() error {
+			if err := t.checkLock(ctx); err != nil {
+				return err
+			}
+			// If the host's lock was lost, another stack may have taken what this attempt chose. The retry looks again.
+			if err := confirm(); err != nil {
+				return fmt.Errorf("keep other stacks from choosing the same subnet or image: %w", err)
+			}
+			return nil
+		}})
+	})
+}
+
+func (a *Activities) cacheLock(t *attempt) imagecache.WithLock {
+	return func(ctx context.Context, work func(imagecache.Locked) error) error { return a.withCache(ctx, t, work) }
 }

@@ -2,11 +2,11 @@ package activities
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/imagecache"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -18,6 +18,8 @@ type Outline struct {
 	*plan.Plan
 	// Images lists the images that must be uploaded to the hypervisor.
 	Images []Image `json:"images,omitempty"`
+	// Bakes lists the layers that must be baked.
+	Bakes []plan.Bake `json:"bakes,omitempty"`
 	// Leaving lists the machines to drain from their load balancers before the removals.
 	Leaving plan.Drain `json:"leaving,omitzero"`
 	// Stopping lists the machines that must shut down before the removals.
@@ -44,6 +46,8 @@ type Image struct {
 
 // Work is what remains to be done after Claim has written the stack's record.
 type Work struct {
+	// Bakes is set if Claim could not write the record yet. The other fields are then empty.
+	Bakes []plan.Bake `json:"bakes,omitempty"`
 	// Networks are the names of the stack's own networks.
 	Networks []string    `json:"networks,omitempty"`
 	Images   []Image     `json:"images,omitempty"`
@@ -64,11 +68,11 @@ type Work struct {
 // It first extends the stack's ttl, so that the stack does not expire because the plan failed. It also creates or starts the pool.
 func (a *Activities) PlanUp(ctx context.Context, in Step) (Outline, error) {
 	return a.renewAndPlan(ctx, in, func(t *attempt) (Outline, error) {
-		p, actual, err := t.planUp(ctx)
+		p, actual, err := t.planUp(ctx, ClaimStep{})
 		if err != nil {
 			return Outline{}, err
 		}
-		return Outline{Plan: p, Images: t.images(p), Leaving: p.Leaving, Stopping: p.Stopping}, t.recordIDs(ctx, actual)
+		return Outline{Plan: p, Images: t.images(p), Bakes: p.Bakes, Leaving: p.Leaving, Stopping: p.Stopping}, t.recordIDs(ctx, actual)
 	})
 }
 
@@ -113,12 +117,22 @@ func (a *Activities) PlanDown(ctx context.Context, in Step) (Outline, error) {
 	})
 }
 
+// ClaimStep is the input of Claim.
+type ClaimStep struct {
+	// Baked has the layers that the run's bakes have returned, by the bake's name.
+	Baked map[string]record.Volume `json:"baked,omitempty"`
+	// Layer is set for a builder. It is the layer to make.
+	Layer Layer `json:"layer,omitzero"`
+	Step
+}
+
 // Claim writes the stack's record. It runs before any object in the record is created.
-func (a *Activities) Claim(ctx context.Context, in Step) (Work, error) {
+// If a layer that the plan counted on has left the cache, Claim writes nothing, and returns only the Bakes.
+func (a *Activities) Claim(ctx context.Context, in ClaimStep) (Work, error) {
 	var work Work
 	err := change(ctx, a, in.Run, "record", func(t *attempt) error {
-		return a.withHostLock(ctx, t, func(confirmLock func() error) error {
-			p, actual, err := t.planUp(ctx)
+		return a.withCache(ctx, t, func(cache imagecache.Locked) error {
+			p, actual, err := t.planUp(ctx, in)
 			if err != nil {
 				return err
 			}
@@ -126,15 +140,17 @@ func (a *Activities) Claim(ctx context.Context, in Step) (Work, error) {
 			if i := slices.IndexFunc(p.Changes, plan.Change.Removes); i >= 0 {
 				return fault.Permanent("%s %s changed during the run", p.Changes[i].Kind, p.Changes[i].Name).Try("run `drover up` again")
 			}
+			if work.Bakes = p.Bakes; len(p.Bakes) > 0 {
+				return nil
+			}
 			if work = t.work(p); actual.Stored == nil {
 				p.Record.Created = time.Now().UTC()
 			}
-			if err := t.checkLock(ctx); err != nil {
+			if _, _, err := cache.Release(ctx, t.Stack.Name, p.Record, plan.Dropped(actual.Stored, p.Record), plan.KeepLayers); err != nil {
 				return err
 			}
-			// If the host's lock was lost, another stack may have taken what this plan chose. The retry plans again.
-			if err := confirmLock(); err != nil {
-				return fmt.Errorf("keep other stacks from choosing the same subnet: %w", err)
+			if err := cache.Confirm(); err != nil {
+				return err
 			}
 			return t.provider.Store.Save(ctx, p.Record, actual.Secret)
 		})
@@ -161,17 +177,26 @@ func (r *runState) work(p *plan.Plan) Work {
 	return work
 }
 
-func (t *attempt) planWithPoolsAsTheyAre(ctx context.Context) (p *plan.Plan, actual plan.Actual, err error) {
+func (t *attempt) planWithPoolsAsTheyAre(ctx context.Context, in ClaimStep) (p *plan.Plan, actual plan.Actual, err error) {
 	if actual, err = t.observe(ctx); err != nil {
 		p, err = plan.StartPoolsFirst(actual, err)
 	} else {
-		desired := plan.Desired{Stack: t.Stack, Texts: t.texts, Nonce: t.Workflow + t.ID, Options: t.Options}
-		p, err = t.planner.Up(ctx, desired, actual, t.reportImage)
+		p, err = t.planFor(ctx, actual, in)
 	}
 	if err != nil {
 		return nil, actual, err
 	}
 	return p, actual, t.checkConsent(p)
+}
+
+func (t *attempt) planFor(ctx context.Context, actual plan.Actual, in ClaimStep) (*plan.Plan, error) {
+	desired := plan.Desired{Stack: t.Stack, Texts: t.texts, Nonce: t.nonce(), Options: t.Options, Baked: in.Baked}
+	if t.bakesFor != nil {
+		if err := t.describeBuilder(ctx, &desired, actual.Secret, in.Layer); err != nil {
+			return nil, err
+		}
+	}
+	return t.planner.Up(ctx, desired, actual, t.reportImage)
 }
 
 func (r *runState) images(p *plan.Plan) []Image {

@@ -11,10 +11,10 @@ import (
 
 // planUp plans an `up`. Only a running pool shows its volumes, so planUp creates or starts the pools that need it, and plans again.
 // The plan that it returns begins with those changes.
-func (t *attempt) planUp(ctx context.Context) (*plan.Plan, plan.Actual, error) {
+func (t *attempt) planUp(ctx context.Context, in ClaimStep) (*plan.Plan, plan.Actual, error) {
 	var made []plan.Change
 	for {
-		p, actual, err := t.planWithPoolsAsTheyAre(ctx)
+		p, actual, err := t.planWithPoolsAsTheyAre(ctx, in)
 		if err != nil {
 			return nil, actual, err
 		}

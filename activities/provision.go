@@ -42,9 +42,13 @@ func (m *machine) provisioner(ctx context.Context, streams string) (*provisioner
 	sources := plan.Sources{Secret: m.live.Secret, Texts: m.texts, Digests: live.Digests(trees), Outputs: m.want.Outputs}
 	wanted := plan.Want(sources, m.want.Profile)
 	if streams != "" && streams != wanted.Streams {
-		return nil, fault.Permanent("a local file or folder has changed since the run began").Try("run the same command again")
+		return nil, localFileChanged()
 	}
 	return &provisioner{machine: m, wanted: wanted, trees: trees}, nil
+}
+
+func localFileChanged() error {
+	return fault.Permanent("a local file or folder has changed since the run began").Try("run the same command again")
 }
 
 func (p *provisioner) load(state provider.State) {

@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/imagecache"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
@@ -20,10 +21,13 @@ type RemovalStep struct {
 	Step
 }
 
-// Remove deletes the machine, network, security group or image that has the change's ID.
+// Remove deletes the machine, network, security group or image that has the change's ID, or the builder that has its name.
 func (a *Activities) Remove(ctx context.Context, in RemovalStep) error {
 	c := in.Change
 	return change(ctx, a, in.Run, string(c.Kind)+" "+c.Name, func(t *attempt) error {
+		if c.RemovesBuilder() {
+			return a.removeOldBuilder(ctx, t, c.Name)
+		}
 		s, err := t.beforeRun.get(ctx, t.runState)
 		if err != nil {
 			return err
@@ -89,8 +93,9 @@ func (t *attempt) updateSavedLog(ctx context.Context, rec *record.Record, m *rec
 }
 
 // Forget checks that nothing of the stack is left, and only then deletes its record.
-func (a *Activities) Forget(ctx context.Context, in Step) error {
-	return change(ctx, a, in.Run, "record", func(t *attempt) error {
+// It removes the cached images that only this stack needed, and returns those that stay.
+func (a *Activities) Forget(ctx context.Context, in Step) (stay []plan.Kept, err error) {
+	err = change(ctx, a, in.Run, "record", func(t *attempt) error {
 		actual, err := t.observe(ctx)
 		if err != nil {
 			return err
@@ -99,19 +104,38 @@ func (a *Activities) Forget(ctx context.Context, in Step) error {
 		if err != nil {
 			return err
 		}
-		if left := p.Changes; len(left) > 0 {
-			return fault.Permanent("%s %s is still there", left[0].Kind, left[0].Name).Try("run `drover down` again")
+		if i := slices.IndexFunc(p.Changes, plan.Change.Removes); i >= 0 {
+			return fault.Permanent("%s %s is still there", p.Changes[i].Kind, p.Changes[i].Name).Try("run `drover down` again")
 		}
 		if logs, ok := t.provider.Driver.(provider.SavedLogs); ok && actual.Record != nil {
 			if err := logs.RemoveSavedLogs(ctx, actual.Record); err != nil {
 				return err
 			}
 		}
-		if err := a.endExpiry(ctx, t, actual.Record); err != nil {
-			return err
+		forget := func() error {
+			if err := a.endExpiry(ctx, t, actual.Record); err != nil {
+				return err
+			}
+			return t.provider.Store.Forget(ctx, t.Stack.Name)
 		}
-		return t.provider.Store.Forget(ctx, t.Stack.Name)
+		volumes, keep := plan.Leaves(t.Options, actual)
+		if len(volumes) == 0 {
+			return forget()
+		}
+		// If two stacks that share an image are removed at the same time, the second to get the lock sees that the first is gone.
+		return a.withCache(ctx, t, func(cache imagecache.Locked) (err error) {
+			if t.Options.KeepImages && actual.Stored != nil {
+				if err := cache.Adopt(ctx, actual.Stored, t.Stack.Owner); err != nil {
+					return err
+				}
+			}
+			if _, stay, err = cache.Release(ctx, t.Stack.Name, nil, volumes, keep); err != nil {
+				return err
+			}
+			return forget()
+		})
 	})
+	return stay, err
 }
 
 func notInRecord(kind, name string) error {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/drover-vm/drover/internal/guest"
+	"github.com/drover-vm/drover/internal/imagecache"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
@@ -101,13 +102,18 @@ func (a *Activities) Retire(ctx context.Context, in Step) error {
 
 // EndRoll removes the replaced machines from the record, together with the images that only they used.
 func (a *Activities) EndRoll(ctx context.Context, in Step) error {
-	return a.editRecord(ctx, in, func(_ *attempt, rec *record.Record) error {
-		used := map[string]bool{}
-		for i := range rec.Machines {
-			m := &rec.Machines[i]
-			m.Replaces, used[m.Image], used[m.CDROM] = nil, true, true
-		}
-		rec.Bases = slices.DeleteFunc(rec.Bases, func(b record.Base) bool { return !used[b.Key] && !b.Adopted })
-		return nil
+	return change(ctx, a, in.Run, "record", func(t *attempt) error {
+		return a.withCache(ctx, t, func(cache imagecache.Locked) error {
+			return t.saveEdit(ctx, func(rec *record.Record) error {
+				before, used := *rec, map[string]bool{}
+				for i := range rec.Machines {
+					m := &rec.Machines[i]
+					m.Replaces, used[m.Image], used[m.CDROM] = nil, true, true
+				}
+				rec.Bases = slices.DeleteFunc(slices.Clone(rec.Bases), func(b record.Base) bool { return !used[b.Key] && !b.Adopted })
+				_, _, err := cache.Release(ctx, rec.Stack, rec, plan.Dropped(&before, rec), plan.KeepLayers)
+				return err
+			})
+		})
 	})
 }

@@ -31,6 +31,10 @@ type runState struct {
 	provider *provider.Provider
 	contacts *contacts
 	planner  *live.Planner
+	// bakesFor is set if the Request's stack has been replaced by a builder. It is the stack that needs the layer.
+	bakesFor *spec.Stack
+	// cleanup is for a builder's machine. The lock on that machine guards it.
+	cleanup cleanupStage
 
 	// beforeRun is the stack before this run changed its record. claimed is the stack after the run has written its final record.
 	beforeRun, claimed cachedStack
@@ -98,7 +102,7 @@ func (a *Activities) release(state *runState) {
 }
 
 func (a *Activities) load(ctx context.Context, run Run, env session.Env) (*runState, error) {
-	request, err := a.engine.Request(ctx, run)
+	request, err := a.engine.Request(ctx, run.stackRun())
 	if err != nil {
 		return nil, err
 	}
@@ -127,12 +131,16 @@ func (a *Activities) load(ctx context.Context, run Run, env session.Env) (*runSt
 		return nil, err
 	}
 	state.redactor = state.texts.Redactor()
-	for _, m := range request.Stack.Machines {
+	if run.Bake.Name != "" {
+		state.bakesFor, state.Request = request.Stack, &Request{Holder: request.Holder}
+		state.Stack, state.texts = plan.BuilderStack(request.Stack, state.texts, run.Bake.Bake)
+	}
+	for _, m := range state.Stack.Machines {
 		state.wanted[m.ID()] = m
 	}
 	state.provider, state.contacts = new(*opened), newContacts(opened.Dialer)
 	state.provider.Dialer = state.contacts
-	state.planner = &live.Planner{Env: env, Images: state.provider.Driver}
+	state.planner = &live.Planner{Env: env, Images: state.provider.Driver, BakesFor: state.bakesFor}
 	return state, nil
 }
 

@@ -79,6 +79,7 @@ func (c *checker) checkSettings(ms machineSet) {
 		}
 	}
 	c.checkFiles(ms)
+	c.checkBake(ms)
 	c.checkMounts(ms)
 	c.checkProvisioning(ms)
 	for _, probe := range n.at("probes").entries() {
@@ -99,6 +100,7 @@ func (c *checker) checkGuest(ms machineSet) {
 	case Ignition:
 		c.checkIgnitionOverrides(ms)
 		c.refuseKeys(n, because("Ignition installs no packages"), "packages")
+		c.refuseKeys(n, because("Ignition runs only once for each disk, so it would not configure a machine that starts from a layer"), "bake")
 		c.refuseKeys(n, because("only cloud-init reads it"), "cloud_init", "network_config")
 		for _, r := range ms.roles() {
 			if r.needsCloudInit {
@@ -108,7 +110,7 @@ func (c *checker) checkGuest(ms machineSet) {
 	case NoGuest:
 		// `user` and `authorized_keys` are allowed. They may come from defaults that other groups need, and they request no action.
 		why := because("Drover does not configure it")
-		c.refuseKeys(n, why, "password", "packages", "cloud_init", "network_config", "ignition", "env", "files", "run", "outputs", "mounts")
+		c.refuseKeys(n, why, "password", "packages", "cloud_init", "network_config", "ignition", "env", "files", "run", "outputs", "mounts", "bake")
 		for _, role := range n.at("roles").entries() {
 			c.problem(role, "%s", why)
 		}

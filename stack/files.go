@@ -76,42 +76,53 @@ func (l *loader) embed(f *File, from *node) {
 // embedSmallFiles reads local files into the stack, as long as they fit in maxContent. Such a file can be in a seed, its lines are masked
 // in logs, and a worker on another host can send it. Call it once all other content has been counted.
 func (l *loader) embedSmallFiles(machineSets []machineSet) {
+	embed := func(files map[string]File, n *node, optional bool) {
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			f := files[name]
+			_, counted := l.files[f.Source]
+			if f.Streamed && !f.Folder && f.size <= maxFileSize && (counted || !optional || l.contentSize+int(f.size) <= maxContent) {
+				l.embed(&f, n.at(name, "file"))
+				files[name] = f
+			}
+		}
+	}
 	// The first pass is for the machines that need their files in the seed.
 	for _, provisioned := range []bool{false, true} {
 		for _, ms := range machineSets {
-			if ms.provisioned() != provisioned || len(ms.machines) == 0 {
-				continue
+			if ms.provisioned() == provisioned && len(ms.machines) > 0 {
+				embed(ms.settings.Files, ms.node.at("files"), provisioned)
 			}
-			for _, name := range slices.Sorted(maps.Keys(ms.settings.Files)) {
-				f := ms.settings.Files[name]
-				_, counted := l.files[f.Source]
-				if f.Streamed && !f.Folder && f.size <= maxFileSize && (counted || !provisioned || l.contentSize+int(f.size) <= maxContent) {
-					l.embed(&f, ms.node.at("files", name, "file"))
-					ms.settings.Files[name] = f
-				}
-			}
+		}
+	}
+	for _, ms := range machineSets {
+		if len(ms.machines) > 0 {
+			embed(ms.settings.Bake.Files, ms.node.at("bake", "files"), true)
 		}
 	}
 }
 
 func (c *checker) checkFiles(ms machineSet) {
-	for _, file := range ms.node.at("files").entries() {
-		if file.name == "/etc/drover/env" {
-			c.problem(file, "is written by Drover: use `env` to add variables to it")
-		}
+	if env := ms.node.at("files", "/etc/drover/env"); env != nil {
+		c.problem(env, "is written by Drover: use `env` to add variables to it")
+	}
+	c.checkNesting(ms.node.at("files"), ms.settings.Files)
+}
+
+// checkNesting refuses an entry of `files` whose path is below that of a file.
+func (c *checker) checkNesting(n *node, files map[string]File) {
+	for _, file := range n.entries() {
 		for dir := path.Dir(file.name); len(dir) > 1; dir = path.Dir(dir) {
-			if above, ok := ms.settings.Files[dir]; ok && !above.Folder {
+			if above, ok := files[dir]; ok && !above.Folder {
 				c.problem(file, "is inside %s, which is a file too", dir)
 			}
 		}
 	}
 }
 
-// takeLocalPackages moves the paths of local package files from s.Packages to s.LocalPackages.
-func (l *loader) takeLocalPackages(s *Settings, n *node) {
-	var names []string
+// splitPackages separates the entries of `packages` that are local files from the others. It returns those files by their absolute paths.
+func (l *loader) splitPackages(entries []string, n *node) (names, files []string) {
 	for i, item := range n.entries() {
-		name := s.Packages[i]
+		name := entries[i]
 		if item.bad || !isPackageFile(name) {
 			names = append(names, name)
 			continue
@@ -125,11 +136,12 @@ func (l *loader) takeLocalPackages(s *Settings, n *node) {
 		case !info.Mode().IsRegular():
 			l.problem(item, "%s is not a regular file", local)
 		}
-		s.LocalPackages = append(s.LocalPackages, local)
+		files = append(files, local)
 	}
-	if len(s.LocalPackages) > 0 {
-		s.Packages = names
+	if len(files) == 0 {
+		return entries, nil
 	}
+	return names, files
 }
 
 // isPackageFile reports whether an entry of `packages` is a path. A URL is passed to the guest's package manager, as a name is.

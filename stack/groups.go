@@ -129,7 +129,8 @@ func withOwnOffsets(s Settings, index int, own *node) Settings {
 func (l *loader) machineSet(group string, n *node, emptyGroup bool, sshKey string) machineSet {
 	l.emptyGroup, l.uses = emptyGroup, nil
 	s := decode[Settings](l, n)
-	l.takeLocalPackages(&s, n.at("packages"))
+	s.Packages, s.LocalPackages = l.splitPackages(s.Packages, n.at("packages"))
+	s.Bake.Packages, s.Bake.LocalPackages = l.splitPackages(s.Bake.Packages, n.at("bake", "packages"))
 	l.emptyGroup = false
 	for _, use := range l.uses {
 		if producer := producerOf(use); !slices.Contains(s.After, producer) {

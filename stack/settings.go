@@ -46,6 +46,7 @@ type Settings struct {
 	Files         map[string]File   `yaml:"files" keys:"path"`
 	Run           []Command         `yaml:"run" is:"text" merge:"append"`
 	Roles         Roles             `yaml:"roles"`
+	Bake          Bake              `yaml:"bake"`
 
 	Wait    Wait              `yaml:"wait" oneof:"started address ssh provisioned"`
 	Timeout time.Duration     `yaml:"timeout" is:"positive" default:"15m"`

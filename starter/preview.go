@@ -20,7 +20,7 @@ type Preview struct {
 type Change struct {
 	// Action is create, start, finish, update, provision, restart, replace, remove, stop, restore or abandon.
 	Action string `json:"action"`
-	// Kind is machine, network, image, pool, snapshot, security-group or stack.
+	// Kind is machine, network, image, layer, builder, pool, snapshot, security-group or stack.
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// ID identifies an object that already exists. For a machine, it is the UUID.

@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"slices"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/drover-vm/drover/activities"
@@ -19,10 +21,15 @@ func Down(ctx workflow.Context, _ activities.Request) (*Result, error) {
 		if err := stopLeaving(ctx, outline.Stopping); err != nil {
 			return err
 		}
-		if err := remove(ctx, outline.Changes, plan.Change.Removes); err != nil {
+		if err := remove(ctx, outline.Changes, func(c plan.Change) bool { return c.Removes() || c.RemovesBuilder() }); err != nil {
 			return err
 		}
-		return do(ctx, step{name: "check that nothing is left"}, steps.Forget, thisRun(ctx))
+		stay, err := get(ctx, step{name: "check that nothing is left"}, steps.Forget, thisRun(ctx))
+		// Another stack may have begun to use an image since the plan was made.
+		result.Cached, result.Changes = stay, slices.DeleteFunc(result.Changes, func(c plan.Change) bool {
+			return c.Cached && slices.ContainsFunc(stay, func(kept plan.Kept) bool { return kept.Name == c.Name })
+		})
+		return err
 	})
 }
 

@@ -36,9 +36,9 @@ func IsType(err error, kind string) bool {
 	return ok && app.Type() == kind
 }
 
-// endsRun reports whether err is about the whole run, and so must be returned unchanged.
+// endsRun reports whether err is about the whole run of a stack or of a builder, and so must be returned unchanged.
 func endsRun(err error) bool {
-	return temporal.IsCanceledError(err) || IsType(err, activities.LockLost) || IsType(err, activities.NeedsConsent)
+	return temporal.IsCanceledError(err) || IsType(err, activities.LockLost) || IsType(err, activities.NeedsConsent) || IsType(err, activities.StartOver)
 }
 
 // annotate adds the names of the step and its machine to an error.

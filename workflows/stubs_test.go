@@ -31,6 +31,8 @@ type scene struct {
 	changes []plan.Change
 	outline activities.Outline
 	work    activities.Work
+	// stay has the images that stay cached after `down`.
+	stay []plan.Kept
 	// provisioning has the steps that each guest needs.
 	provisioning []templates.Step
 	// fail decides the error of each attempt at a call.
@@ -60,8 +62,8 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 	s.env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute})
 	workflows.Register(s.env)
 
-	for _, name := range strings.Fields(`Lock RenewLock KeepLock Unlock FetchImage UploadImage EnsureNetwork EnsureSecurityGroup Remove RemoveNIC Rename Plug Forget
-		EnsureVolumes EnsureSeed EnsureDomain MarkReady MarkUnready Retire EndRoll PowerOn PowerOff MarkStopped RenewTTL ExtendTTL RecordDisks BeginRestore EndRestore SendFiles
+	for _, name := range strings.Fields(`Lock RenewLock KeepLock Unlock FetchImage UploadImage EnsureNetwork EnsureSecurityGroup Remove RemoveNIC Rename Plug
+		EnsureVolumes EnsureSeed EnsureDomain MarkReady MarkUnready Retire EndRoll PowerOn PowerOff MarkStopped RenewTTL ExtendTTL RecordDisks CleanBuilder SaveLayer RemoveBuilder BeginRestore EndRestore SendFiles
 		OpenSnapshot CloseSnapshot ForgetSnapshot Pause Resume TakeSnapshot Revert DropSnapshot`) {
 		stub(s, name, func(string, subject) struct{} { return struct{}{} })
 	}
@@ -81,6 +83,7 @@ func newScene(t *testing.T, tasks ...plan.Task) *scene {
 		})
 	}
 	stub(s, "BeginProvisioning", func(string, subject) []templates.Step { return s.provisioning })
+	stub(s, "Forget", func(string, subject) []plan.Kept { return s.stay })
 	stub(s, "FindStopped", func(string, subject) []string { return nil })
 	stub(s, "Claim", func(string, subject) activities.Work { return s.work })
 	stub(s, "WriteInventory", func(string, subject) *live.MachineList { return &live.MachineList{Groups: []string{"listed"}} })

@@ -9,6 +9,7 @@ import (
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/record"
 )
 
 // Result is what a stack's workflow returns.
@@ -45,8 +46,15 @@ func apply(ctx workflow.Context, operation string) (*Result, error) {
 
 // claim removes what the plan removes, and then records everything that the stack will own.
 func claim(ctx workflow.Context, outline activities.Outline, result *Result) (activities.Work, error) {
-	// A bad image must stop the run before any machine has been removed for it.
+	if err := remove(ctx, outline.Changes, plan.Change.RemovesBuilder); err != nil {
+		return activities.Work{}, err
+	}
+	// A bad image or a failed bake must stop the run before any machine has been removed for it.
 	if err := fetchImages(ctx, outline.Images, result); err != nil {
+		return activities.Work{}, err
+	}
+	baked := map[string]record.Volume{}
+	if err := bakeLayers(ctx, outline.Bakes, baked); err != nil {
 		return activities.Work{}, err
 	}
 	if slices.ContainsFunc(outline.Changes, func(c plan.Change) bool { return c.Action == plan.Rename }) {
@@ -63,7 +71,30 @@ func claim(ctx workflow.Context, outline activities.Outline, result *Result) (ac
 	if err := remove(ctx, outline.Changes, plan.Change.Removes); err != nil {
 		return activities.Work{}, err
 	}
-	return get(ctx, step{name: "record the stack"}, steps.Claim, thisRun(ctx))
+	return recordStack(ctx, baked)
+}
+
+// maxRebakes limits how often a run bakes layers that it has lost. A layer that the run has baked is held, so once is usually enough.
+const maxRebakes = 3
+
+// recordStack writes the record. If a layer was pruned or got too old after the plan had found it, it first bakes that layer.
+func recordStack(ctx workflow.Context, baked map[string]record.Volume) (activities.Work, error) {
+	s := step{name: "record the stack"}
+	for round := 0; ; round++ {
+		work, err := get(ctx, s, steps.Claim, activities.ClaimStep{Baked: baked, Step: thisRun(ctx)})
+		if err != nil || len(work.Bakes) == 0 {
+			return work, err
+		}
+		if round == maxRebakes {
+			return work, failed(activities.Failure{
+				Machine: work.Bakes[0].For, Step: s.name, Cause: "its layer is gone or changed each time that it has been baked",
+				Remedy: "stop the program that writes to the pool's volumes, and run the same command again",
+			})
+		}
+		if err := bakeLayers(ctx, work.Bakes, baked); err != nil {
+			return work, err
+		}
+	}
 }
 
 // build creates what the record lists.
@@ -78,7 +109,7 @@ func build(ctx workflow.Context, outline activities.Outline, work activities.Wor
 	if err != nil || !work.Rolls {
 		return err
 	}
-	if err := remove(ctx, outline.Changes, func(c plan.Change) bool { return c.Rolling && c.Kind == plan.Image }); err != nil {
+	if err := remove(ctx, outline.Changes, func(c plan.Change) bool { return c.Rolling && c.Kind == plan.Image && !c.Cached }); err != nil {
 		return err
 	}
 	return do(ctx, step{name: "end the roll"}, steps.EndRoll, thisRun(ctx))

@@ -16,6 +16,7 @@ const (
 	UpName      = "Up"
 	DownName    = "Down"
 	MachineName = "Machine"
+	BakeName    = "Bake"
 	ReplaceName = "Replace"
 	StartName   = "Start"
 	StopName    = "Stop"
@@ -43,6 +44,7 @@ func Register(r worker.WorkflowRegistry) {
 	r.RegisterWorkflowWithOptions(Up, workflow.RegisterOptions{Name: UpName})
 	r.RegisterWorkflowWithOptions(Down, workflow.RegisterOptions{Name: DownName})
 	r.RegisterWorkflowWithOptions(Machine, workflow.RegisterOptions{Name: MachineName})
+	r.RegisterWorkflowWithOptions(Bake, workflow.RegisterOptions{Name: BakeName})
 	r.RegisterWorkflowWithOptions(Replace, workflow.RegisterOptions{Name: ReplaceName})
 	r.RegisterWorkflowWithOptions(Start, workflow.RegisterOptions{Name: StartName})
 	r.RegisterWorkflowWithOptions(Stop, workflow.RegisterOptions{Name: StopName})
@@ -75,8 +77,14 @@ type Memo struct {
 	Expiry bool `json:"expiry,omitempty"`
 }
 
-// thisRun returns the input for the steps of a stack's workflow.
+// runKey is where the context of a Bake keeps the run of its builder.
+type runKey struct{}
+
+// thisRun returns the input for the steps of a stack's workflow, or of a Bake.
 func thisRun(ctx workflow.Context) activities.Step {
+	if run, ok := ctx.Value(runKey{}).(activities.Run); ok {
+		return activities.Step{Run: run}
+	}
 	execution := workflow.GetInfo(ctx).WorkflowExecution
 	return activities.Step{Run: activities.Run{Workflow: execution.ID, ID: execution.RunID}}
 }

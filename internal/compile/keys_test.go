@@ -17,10 +17,11 @@ func TestEveryPlainKeyReachesTheSpec(t *testing.T) {
 	source := check.Must(stack.Load(stack.Options{Files: []string{"../plan/testdata/fingerprints/libvirt.yaml"}}))(t)
 	source.OpenStack = &stack.OpenStack{} // The keys under `openstack` are compiled only for a cloud.
 	source.Groups[0].Machines[0].Roles.SUSE.RMT = &stack.RMT{}
+	source.Groups[0].Machines[0].Bake = stack.Bake{Packages: []string{"git"}, Files: source.Groups[0].Machines[0].Files, Run: source.Groups[0].Machines[0].Run}
 	// These keys are used only by the loader, or only together with other values than this stack has.
 	unused := []string{
 		"Image.None", "Image.Written", "CDROM.None", "Files.Source", "Files.Folder", "Run.Origin",
-		"NetworkConfig.Exact", "Ignition.Exact", "Roles.HAProxy.Listeners.Fallback",
+		"Bake.Files.Source", "Bake.Files.Folder", "Bake.Run.Origin", "NetworkConfig.Exact", "Ignition.Exact", "Roles.HAProxy.Listeners.Fallback",
 	}
 
 	digest := func() string { return compile.Stack(source, seal.Key{}).Digest() }

@@ -17,7 +17,7 @@ func (c *compiler) profile(s stack.Settings) spec.Profile {
 	out.Image, out.CDROM, out.XML = c.image(s.Image), c.image(s.CDROM), c.Code(s.XML)
 	out.Size = spec.Size{CPUs: s.CPUs, Memory: int64(s.Memory), Disk: int64(s.Disk)}
 	out.Hardware, out.FirstBoot, out.Readiness = hardware(s), c.firstBoot(s), c.readiness(s)
-	out.Roles = roles.Compile(c.Compiler, s.Roles)
+	out.Roles, out.Bake = roles.Compile(c.Compiler, s.Roles), c.bake(s.Bake)
 	out.Deferred = c.TakeDeferred()
 	if c.Stack.OpenStack != nil {
 		addServer(&out, s.OpenStack)
@@ -70,28 +70,51 @@ func (c *compiler) firstBoot(s stack.Settings) spec.FirstBoot {
 	for name, value := range s.Env {
 		out.Env[name] = c.SecretContent(value)
 	}
-	for _, path := range sortedKeys(s.Files) {
-		in := s.Files[path]
-		file := field.Copy[spec.File](in)
-		file.Path, file.Content, file.Mode = path, c.SecretContent(in.Content), uint32(in.Mode)
-		if in.Streamed {
-			file.Content = c.Local(in.Source)
-		}
-		out.Files = append(out.Files, file)
-	}
 	for _, path := range sortedKeys(s.Mounts) {
 		mount := field.Copy[spec.Mount](s.Mounts[path])
 		mount.Path = path
 		out.Mounts = append(out.Mounts, mount)
 	}
-	for _, command := range s.Run {
-		out.Run = append(out.Run, cmp.Or(c.Local(command.Streamed), c.Code(command.Text)))
-		out.RunOrigins = append(out.RunOrigins, command.Origin)
-	}
-	for _, path := range s.LocalPackages {
-		out.LocalPackages = append(out.LocalPackages, c.Local(path))
-	}
+	out.Files, out.LocalPackages = c.files(s.Files), c.localFiles(s.LocalPackages)
+	out.Run, out.RunOrigins = c.commands(s.Run)
 	return out
+}
+
+func (c *compiler) bake(in stack.Bake) *spec.Bake {
+	if in.Steps() == 0 {
+		return nil
+	}
+	out := field.Copy[spec.Bake](in)
+	out.Steps = spec.BakeSteps{Packages: in.Packages, LocalPackages: c.localFiles(in.LocalPackages), Files: c.files(in.Files)}
+	out.Steps.Run, out.RunOrigins = c.commands(in.Run)
+	return &out
+}
+
+func (c *compiler) files(all map[string]stack.File) (files []spec.File) {
+	for _, path := range sortedKeys(all) {
+		in := all[path]
+		file := field.Copy[spec.File](in)
+		file.Path, file.Content, file.Mode = path, c.SecretContent(in.Content), uint32(in.Mode)
+		if in.Streamed {
+			file.Content = c.Local(in.Source)
+		}
+		files = append(files, file)
+	}
+	return files
+}
+
+func (c *compiler) commands(run []stack.Command) (refs []seal.Ref, origins []string) {
+	for _, command := range run {
+		refs, origins = append(refs, cmp.Or(c.Local(command.Streamed), c.Code(command.Text))), append(origins, command.Origin)
+	}
+	return refs, origins
+}
+
+func (c *compiler) localFiles(paths []string) (refs []seal.Ref) {
+	for _, path := range paths {
+		refs = append(refs, c.Local(path))
+	}
+	return refs
 }
 
 func (c *compiler) readiness(s stack.Settings) spec.Readiness {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/drover-vm/drover/internal/session"
 )
@@ -55,6 +56,15 @@ func (f *fetcher) identify(ctx context.Context, source Source) (Edition, error) 
 	return edition, wrapError(ctx, source, err)
 }
 
+// Content returns "sha256:" and the sum of a fetched image's bytes. It is the same for every source that has those bytes.
+func Content(ctx context.Context, env session.Env, file File, report func(Progress)) (string, error) {
+	if file.inPlace {
+		return file.Edition, nil
+	}
+	sum, _, err := newFetcher(env, report).localSum(ctx, file.Path)
+	return sum.edition(), err
+}
+
 func (c checksum) edition() string {
 	if len(c) > 2*sha256.Size {
 		return "sha512:" + string(c[:2*sha256.Size])
@@ -71,6 +81,8 @@ func urlEdition(address, validator string, length int64) string {
 	case validator == "" || length < 0:
 		return ""
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d", redact(address), validator, length))
+	// Stacks share an image by its edition, and a query may select another file that has the same date and length.
+	_, query, _ := strings.Cut(address, "?")
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d%s", redact(address), validator, length, query))
 	return fmt.Sprintf("http:%x", sum[:16])
 }

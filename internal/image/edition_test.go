@@ -116,8 +116,11 @@ func TestURLEdition(t *testing.T) {
 			for _, content := range [][]byte{disk(1), disk(2)[:200_000]} {
 				s.gets = nil
 				s.set(c.serve(content))
-				id := mustIdentify(t, newEnv(t), Source{Location: s.source().Location + "?signature=other"})
+				id := mustIdentify(t, newEnv(t), s.source())
 				s.wantGets(t, c.gets...)
+				if other := mustIdentify(t, newEnv(t), Source{Location: s.source().Location + "?file=other"}); other == id && name != "no validator" {
+					t.Error("a query may select another file, but does not change the ID")
+				}
 				check.Equal(t, "the edition", mustFetch(t, env, s.source(), content).Edition, id)
 				check.Equal(t, "the cached edition", mustFetch(t, env, s.source(), content).Edition, id)
 				if id == earlier {

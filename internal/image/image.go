@@ -44,6 +44,8 @@ type File struct {
 	Edition string
 	// Warning is a message for the user. It is set when the server is unreachable, so the cached copy may be out of date.
 	Warning string
+	// inPlace is true if Path is the user's own file. Edition is then the sum of its bytes.
+	inPlace bool
 }
 
 // Fetch returns the image that source names, from the cache if it can. It calls report, which may be nil, on the

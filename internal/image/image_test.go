@@ -22,7 +22,7 @@ func TestPlainFilesAreUsedInPlace(t *testing.T) {
 	} {
 		content := pipe(t, nil, command)
 		want.Path, want.Bytes = write(t, content), int64(len(content))
-		want.Edition = "sha256:" + sum(content)
+		want.Edition, want.inPlace = "sha256:"+sum(content), true
 		// The checksum has a prefix, upper case and spaces, as when people paste it. There is no cache folder.
 		source := Source{want.Path, " SHA256:" + strings.ToUpper(sum(content)) + "\n"}
 		check.Equal(t, command, mustFetch(t, nil, source, content), want)

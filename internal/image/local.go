@@ -33,7 +33,7 @@ func (f *fetcher) local(ctx context.Context, o origin) (File, error) {
 	}
 	if compressionOf(head) == nil {
 		file, err := inspect(o.path)
-		file.Edition = sum.edition()
+		file.Edition, file.inPlace = sum.edition(), true
 		return file, err
 	}
 	file, err := f.unpacked(ctx, o.path, sum, state)

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/drover-vm/drover/internal/image"
 	"github.com/drover-vm/drover/internal/plan"
@@ -24,6 +26,8 @@ type Planner struct {
 	Env session.Env
 	// Images is used only if it is also a provider.Hasher.
 	Images provider.Images
+	// BakesFor is set if the planner is for a builder. It is the stack that needs the layer.
+	BakesFor *spec.Stack
 
 	mu    sync.Mutex
 	known map[spec.Image]image.Edition
@@ -38,7 +42,7 @@ func (p *Planner) Up(ctx context.Context, desired plan.Desired, actual plan.Actu
 	if err != nil {
 		return nil, err
 	}
-	desired.Digests = Digests(trees)
+	desired.Digests, desired.Now = Digests(trees), time.Now().UTC()
 	result, err := p.withContentVersions(ctx, desired, actual, report)
 	if err != nil {
 		return nil, err
@@ -61,56 +65,85 @@ func (p *Planner) Up(ctx context.Context, desired plan.Desired, actual plan.Actu
 }
 
 // withContentVersions plans with the images' current content versions. It checks each local file that has a copy in the pool.
-// It checks a URL or catalog name only if a new machine would otherwise get an old copy.
+// It checks a URL or catalog name only if a new machine would otherwise get an old copy, or if the cache may save its upload.
 func (p *Planner) withContentVersions(ctx context.Context, desired plan.Desired, actual plan.Actual, report func(image.Progress)) (*plan.Plan, error) {
-	if actual.Record == nil {
-		return plan.Up(desired, actual)
+	if actual.Record != nil {
+		actual.Record = new(*actual.Record)
+		actual.Record.Bases = slices.Clone(actual.Record.Bases)
 	}
-	rec := *actual.Record
-	rec.Bases, actual.Record, desired.Editions = slices.Clone(rec.Bases), &rec, map[string]string{}
-	var warnings []string
-	check := func(want spec.Image) error {
-		source := plan.ImageKey(actual.Secret, desired.Texts, want)
-		_, checked := desired.Editions[source]
-		// If the stack file gives a sha256, different content counts as a different image, so there is nothing to check.
-		if checked || want.Source == "" || want.SHA256 != "" || !slices.ContainsFunc(rec.Bases, func(b record.Base) bool { return b.Source() == source }) {
-			return nil
-		}
-		version, err := p.identify(ctx, want, desired.Texts[want.Source], report)
-		if desired.Editions[source] = version.ID; version.Warning != "" {
-			warnings = append(warnings, version.Warning)
-		}
-		if err == nil && want.Local && version.ID != "" {
-			err = p.identifyCopies(ctx, actual, source)
-		}
-		return err
-	}
+	c := versionCheck{Planner: p, desired: desired, actual: actual, report: report}
+	c.desired.Editions = map[string]string{}
+	maps.Copy(c.desired.Editions, desired.Editions)
 	for _, profile := range desired.Stack.Profiles {
 		for _, want := range []spec.Image{profile.Image, profile.CDROM} {
-			if want.Local {
-				if err := check(want); err != nil {
+			if want.Local && c.hasCopy(want) {
+				if err := c.check(ctx, want); err != nil {
 					return nil, err
 				}
 			}
 		}
 	}
-	result, err := plan.Up(desired, actual)
+	result, err := plan.Up(c.desired, actual)
 	if err != nil {
 		return nil, err
 	}
-	checkedSoFar := len(desired.Editions)
-	for _, want := range result.Reused {
-		if err := check(want); err != nil {
+	checkedSoFar := len(c.desired.Editions)
+	for _, want := range slices.Concat(result.Reused, slices.DeleteFunc(slices.Clone(result.Uploads), c.cannotBeCached)) {
+		if err := c.check(ctx, want); err != nil {
 			return nil, err
 		}
 	}
-	if len(desired.Editions) > checkedSoFar {
-		if result, err = plan.Up(desired, actual); err != nil {
+	if len(c.desired.Editions) > checkedSoFar {
+		if result, err = plan.Up(c.desired, actual); err != nil {
 			return nil, err
 		}
 	}
-	result.Warnings = append(result.Warnings, warnings...)
+	result.Warnings = append(result.Warnings, c.warnings...)
 	return result, nil
+}
+
+// versionCheck collects the content versions for one plan.
+type versionCheck struct {
+	*Planner
+	desired  plan.Desired
+	actual   plan.Actual
+	report   func(image.Progress)
+	warnings []string
+}
+
+func (c *versionCheck) source(want spec.Image) string {
+	return plan.ImageKey(c.actual.Secret, c.desired.Texts, want)
+}
+
+// hasCopy reports whether the stack has a copy of the image, or a layer that was baked on it.
+func (c *versionCheck) hasCopy(want spec.Image) bool {
+	source := c.source(want)
+	return c.actual.Record != nil && slices.ContainsFunc(c.actual.Record.Bases, func(b record.Base) bool { return b.Source() == source })
+}
+
+// cannotBeCached reports whether it is useless to look for an image in the cache. Some servers can be checked only by a download,
+// so a plan does not ask them unless the cache has an image of that name. The run still finds an equal image, once it has the file.
+func (c *versionCheck) cannotBeCached(want spec.Image) bool {
+	return !slices.ContainsFunc(c.actual.Cache, func(cached *plan.Cached) bool { return cached.Usable && (want.Local || cached.Label == want.Label) })
+}
+
+func (c *versionCheck) check(ctx context.Context, want spec.Image) error {
+	source := c.source(want)
+	// If the stack file gives a sha256, different content counts as a different image, so there is nothing to check.
+	if _, checked := c.desired.Editions[source]; checked || want.Source == "" || want.SHA256 != "" {
+		return nil
+	}
+	version, err := c.identify(ctx, want, c.desired.Texts[want.Source], c.report)
+	if c.desired.Editions[source] = version.ID; !c.hasCopy(want) {
+		return ctx.Err() // The run has to fetch the image, and then reports what is wrong with it.
+	}
+	if version.Warning != "" {
+		c.warnings = append(c.warnings, version.Warning)
+	}
+	if err == nil && want.Local && version.ID != "" {
+		err = c.identifyCopies(ctx, c.actual, source)
+	}
+	return err
 }
 
 // identify returns an image's content version. The ID is empty if it cannot be found out, and the copy in the pool is then used.

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -20,11 +21,12 @@ func (p *Planner) Trees(ctx context.Context, s *spec.Stack, texts seal.Texts, pr
 	}
 	trees := map[seal.Ref]*tree.Tree{}
 	for _, profile := range profiles {
-		for _, ref := range profile.FirstBoot.Streamed() {
+		for _, ref := range profile.Streamed() {
 			if p.trees[ref] == nil {
 				cache, _ := image.CacheDir(p.Env) // Without a cache, each run reads every file.
 				// The files that a run writes hold secrets, and would make the folder differ after each run.
-				scanner := tree.Scanner{CacheDir: cache, Skip: append(slices.Collect(maps.Keys(s.SavedOutputs())), s.Inventory.Path)}
+				writer := cmp.Or(p.BakesFor, s)
+				scanner := tree.Scanner{CacheDir: cache, Skip: append(slices.Collect(maps.Keys(writer.SavedOutputs())), writer.Inventory.Path)}
 				scanned, err := scanner.Scan(ctx, texts[ref])
 				if err != nil {
 					return nil, err

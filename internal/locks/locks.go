@@ -17,6 +17,9 @@ import (
 // ErrLost means that a lock expired or was removed while its holder was still using it.
 var ErrLost = errors.New("the lock expired or was removed")
 
+// ShortTerm is the Term of a lock that WithLock renews, such as the host's.
+const ShortTerm = 30 * time.Second
+
 // A waiter polls with exponential backoff, because the store may be a cloud's shared API.
 const firstPause, longestPause = 50 * time.Millisecond, 4 * time.Second
 
@@ -63,24 +66,28 @@ func (l Lock) Take(ctx context.Context) (holder *record.Lease, err error) {
 	}
 }
 
-// WithLock waits for the lock, renews it while work runs, and then releases it. It calls waiting while someone else has the lock.
-//
-// work must call confirm just before it writes. confirm returns ErrLost if the lock was lost at any point, and otherwise renews it
-// for a full Term.
-func (l Lock) WithLock(ctx context.Context, waiting func(holder *record.Lease), work func(confirm func() error) error) error {
+// Await takes the lock, however long that takes. It calls waiting while someone else has the lock.
+func (l Lock) Await(ctx context.Context, waiting func(holder *record.Lease)) error {
 	for pause := firstPause; ; pause = min(pause*3/2, longestPause) {
 		holder, err := l.Take(ctx)
-		if err != nil {
+		if err != nil || holder == nil {
 			return err
-		}
-		if holder == nil {
-			break
 		}
 		waiting(holder)
 		// Random jitter keeps waiters from polling at the same moment.
 		if err := clock.Sleep(ctx, min(pause/2+rand.N(pause), time.Until(holder.Expires)+firstPause)); err != nil {
 			return err
 		}
+	}
+}
+
+// WithLock waits for the lock, renews it while work runs, and then releases it. It calls waiting while someone else has the lock.
+//
+// work must call confirm just before it writes. confirm returns ErrLost if the lock was lost at any point, and otherwise renews it
+// for a full Term.
+func (l Lock) WithLock(ctx context.Context, waiting func(holder *record.Lease), work func(confirm func() error) error) error {
+	if err := l.Await(ctx, waiting); err != nil {
+		return err
 	}
 	working, stop := context.WithCancel(ctx)
 	var renewer sync.WaitGroup

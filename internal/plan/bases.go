@@ -35,6 +35,7 @@ func (p *planner) bases() {
 			usedDuringRoll[m.Replaces.Image], usedDuringRoll[m.Replaces.CDROM] = true, true
 		}
 	}
+	var afterRoll []record.Volume
 	for _, old := range p.old.Bases {
 		switch {
 		case rec.Base(old.Key) != nil:
@@ -42,10 +43,14 @@ func (p *planner) bases() {
 			rec.Bases = append(rec.Bases, old)
 		default:
 			if p.removeBase(old, usedDuringRoll[old.Key]); usedDuringRoll[old.Key] {
-				rec.Bases = append(rec.Bases, old)
+				rec.Bases, afterRoll = append(rec.Bases, old), append(afterRoll, old.Volume)
 			}
 		}
 	}
+	p.sweep(Dropped(p.old, rec), append(slices.Clone(p.Others), rec), KeepLayers, false)
+	rolled := *rec
+	rolled.Bases = slices.DeleteFunc(slices.Clone(rec.Bases), func(b record.Base) bool { return usedDuringRoll[b.Key] && slices.Contains(afterRoll, b.Volume) })
+	p.sweep(afterRoll, append(slices.Clone(p.Others), &rolled), KeepLayers, true)
 }
 
 func (p *planner) base(key string, image spec.Image) record.Base {
@@ -69,10 +74,13 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 		}
 		if first != "" {
 			groups = slices.DeleteFunc(groups, func(group string) bool { return !slices.Contains(p.Stack.Groups, group) })
-			p.refuse(fault.Permanent("%s: volume %s, which its disk is built on, is gone or was overwritten", first, old.Volume.Name).
+			p.refuse(fault.Permanent("%s: volume %s, which its disk is built on, is gone or was overwritten", first, brokenVolume(p.Survey, old)).
 				Try("put the volume back, or recreate the machines with `drover replace %s`", strings.Join(groups, " ")))
 			return *old
 		}
+	}
+	if old != nil && old.IsLayer() { // No machine needs it to run, and a new one gets another.
+		return *old
 	}
 	if old != nil && old.Source() != ImageKey(p.Secret, p.Texts, image) {
 		p.warn("volume %s is gone, and the stack file no longer names its source, %s", old.Volume.Name, old.Label)
@@ -85,48 +93,72 @@ func (p *planner) base(key string, image spec.Image) record.Base {
 		base.Borrowed, base.Complete, base.Format, base.Size = true, ok, seen.Format, seen.Size // The provider's Planner.Finish refuses a missing one.
 		return base
 	}
+	edition := p.edition(image, base.Source())
+	// A stack that has begun an upload finishes it. The run then finds any copy that another stack has made since.
+	if cached := p.Cache.Base(p.Stack.Target.Pool, edition); cached != nil && (old == nil || old.Complete) {
+		base = cached.Base()
+		base.Key, base.Label, base.Edition = key, image.Label, edition
+		return base
+	}
 	// An upload deletes any image that has the same name and Drover's tag, so do not reuse a name that a copy has.
-	if old != nil && !slices.Contains(p.Survey.CopiedImages, old.Volume.Name) {
+	// Nor reuse that of a lost image which other stacks may be built on.
+	if old != nil && old.Content == "" && !slices.Contains(p.Survey.CopiedImages, old.Volume.Name) {
 		base.Volume = old.Volume
 	} else {
 		base.Volume = p.freeBaseVolume()
 	}
-	p.plan.Uploads = append(p.plan.Uploads, image)
-	p.change(Change{Action: Create, Kind: Image, Name: base.Volume.Name, Reasons: []string{"from " + image.Label}})
+	p.upload(image, base.Volume)
 	return base
 }
 
-// intact reports whether a base's volume exists, and still holds an image in the format that was uploaded.
-func intact(survey *provider.Survey, b *record.Base) bool {
-	seen, described := survey.Images[b.Volume]
-	return survey.Has(b.Volume) && (!described || b.Borrowed || b.Adopted || seen.Format == b.Format)
+func (p *planner) upload(image spec.Image, to record.Volume) {
+	p.plan.Uploads = append(p.plan.Uploads, image)
+	p.change(Change{Action: Create, Kind: Image, Name: to.Name, Reasons: []string{"from " + image.Label}})
 }
 
-// freeBaseVolume returns the lowest-numbered volume name that is in no record and that this plan has not used yet.
-func (p *planner) freeBaseVolume() record.Volume {
-	taken := slices.Concat(p.old.Bases, p.plan.Record.Bases)
-	for _, other := range p.Others {
-		taken = append(taken, other.Bases...) // Another stack may use a base that this stack's `down` left behind.
+func intact(survey *provider.Survey, b *record.Base) bool { return brokenVolume(survey, b) == "" }
+
+// brokenVolume names a base's volume, or its parent's, if that is gone or no longer holds an image in the recorded format.
+func brokenVolume(survey *provider.Survey, b *record.Base) string {
+	seen, described := survey.Images[b.Volume]
+	switch {
+	case !survey.Has(b.Volume) || described && !b.Borrowed && !b.Adopted && seen.Format != b.Format:
+		return b.Volume.Name
+	case b.Parent != nil:
+		return brokenVolume(survey, &record.Base{Volume: b.Parent.Volume, Format: b.Parent.Format})
 	}
+	return ""
+}
+
+// Cacheable reports whether a base of a record can be an entry of the cache.
+func Cacheable(b record.Base) bool { return b.Complete && !b.Borrowed && !b.Adopted }
+
+// freeBaseVolume returns the lowest-numbered volume name that is in no record, is not cached, and that this plan has not used yet.
+func (p *planner) freeBaseVolume() record.Volume {
+	name := p.Stack.Name
+	if p.Builder != nil {
+		name = p.Builder.For
+	}
+	records := append([]*record.Record{p.old, p.plan.Record}, p.Others...) // Another stack may use a base that this stack's `down` left behind.
 	for {
-		volume := record.Volume{Pool: p.Stack.Target.Pool, Name: fmt.Sprintf("%s-base-%d", p.Stack.Name, p.nextBase)}
+		volume := record.Volume{Pool: p.Stack.Target.Pool, Name: fmt.Sprintf("%s-base-%d", name, p.nextBase)}
 		p.nextBase++
-		if !slices.ContainsFunc(taken, func(b record.Base) bool { return b.Volume == volume }) {
+		cached := slices.ContainsFunc(p.Cache, func(c *Cached) bool { return c.Volume == volume || c.Parent != nil && c.Parent.Volume == volume })
+		if !cached && !slices.ContainsFunc(records, func(r *record.Record) bool { return r.Uses(volume) }) {
 			return volume
 		}
 	}
 }
 
+// removeBase plans the removal of a base that is not in the cache, such as one that was recorded in format 1.
 func (p *planner) removeBase(b record.Base, rolling bool) {
-	if b.Borrowed || !p.Survey.Has(b.Volume) {
+	if b.Borrowed || !p.Survey.Has(b.Volume) || p.Cache.Find(b.Volume) != nil || p.plan.Record != nil && p.plan.Record.Uses(b.Volume) {
 		return
 	}
 	// Another stack may have borrowed it, and its disks would break.
-	for _, other := range p.Others {
-		if slices.ContainsFunc(other.Bases, func(theirs record.Base) bool { return theirs.Volume == b.Volume }) {
-			p.warn("volume %s stays, since stack %s is built on it", b.Volume.Name, other.Stack)
-			return
-		}
+	if users := p.Cache.Users(&Cached{CachedImage: &record.CachedImage{Volume: b.Volume}}, p.Others); len(users) > 0 {
+		p.warn("volume %s stays, since %s is built on it", b.Volume.Name, users[0])
+		return
 	}
 	if overlay := p.Survey.Overlays[b.Volume]; overlay != "" {
 		p.warn("volume %s stays, since volume %s is built on it", b.Volume.Name, overlay)

@@ -54,7 +54,7 @@ func DataLoss(rec *record.Record, survey *provider.Survey, m *record.Machine) st
 	case len(seen.Overwritten) > 0:
 		return "its volume " + seen.Overwritten[0] + " was wiped or overwritten"
 	case base != nil && survey.Capabilities.Overlays && !intact(survey, base):
-		return "volume " + base.Volume.Name + ", which its disk is built on, is gone or was overwritten"
+		return "volume " + brokenVolume(survey, base) + ", which its disk is built on, is gone or was overwritten"
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Disks)) {
 		if diskLost(m, seen, name) {
@@ -92,6 +92,14 @@ func (p *planner) warnOfLeftovers() {
 	for _, other := range p.Others {
 		for _, o := range p.objects(other) {
 			owned[o] = true
+		}
+	}
+	for _, image := range p.Cache {
+		owned[object{"volume", p.Survey.PoolKey(image.Volume.Pool), image.Volume.Name}] = true
+	}
+	for _, other := range p.Others {
+		for _, b := range other.Bases {
+			owned[object{"volume", p.Survey.PoolKey(b.Volume.Pool), b.Volume.Name}] = true
 		}
 	}
 	pattern := regexp.MustCompile("^" + regexp.QuoteMeta(p.Name) + `-(network|base-\d+|.+-(volume|console|cloudinit-disk|ignition|disk-.+))(-.+)?$`)

@@ -32,9 +32,13 @@ func newFingerprinter(secret record.Secret, texts seal.Texts) fingerprinter {
 var quotedRef = regexp.MustCompile(`"[a-z]+:[0-9a-f]{16}"`)
 
 // fingerprint returns the fingerprint of the JSON of a part of a spec.
-// A Ref depends on the seal key, which differs between users. So each Ref is first replaced with the hash of its text.
 func (p fingerprinter) fingerprint(encoded []byte) string {
-	return p.secret.Fingerprint(quotedRef.ReplaceAllStringFunc(string(encoded), func(quoted string) string {
+	return p.secret.Fingerprint(p.byContent(encoded))
+}
+
+// byContent replaces each Ref with the hash of its text. A Ref depends on the seal key, which differs between users.
+func (p fingerprinter) byContent(encoded []byte) string {
+	return quotedRef.ReplaceAllStringFunc(string(encoded), func(quoted string) string {
 		ref := seal.Ref(quoted[1 : len(quoted)-1])
 		text, sealed := p.texts[ref]
 		if !sealed {
@@ -45,7 +49,7 @@ func (p fingerprinter) fingerprint(encoded []byte) string {
 			p.digests[ref] = hex.EncodeToString(sum[:])
 		}
 		return p.digests[ref]
-	}))
+	})
 }
 
 // ImageKey returns the key of an image's base, or "" for no image.

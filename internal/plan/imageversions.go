@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
@@ -16,7 +17,7 @@ func (p *planner) copyFor(source string, image spec.Image) string {
 	version, newest, matching := p.Editions[source], -1, -1
 	for _, base := range p.old.Bases {
 		from, number := base.Copy()
-		if from != source {
+		if from != source || base.IsLayer() {
 			continue
 		}
 		if !base.Complete {
@@ -33,6 +34,14 @@ func (p *planner) copyFor(source string, image spec.Image) string {
 		p.plan.Reused = append(p.plan.Reused, image)
 	}
 	return record.CopyKey(source, matching)
+}
+
+// edition returns an image's current content version, or "" if that is not known.
+func (p *planner) edition(image spec.Image, source string) string {
+	if image.SHA256 != "" {
+		return "sha256:" + strings.TrimPrefix(strings.ToLower(image.SHA256), "sha256:")
+	}
+	return p.Editions[source]
 }
 
 // rebuiltImages lists the stack-file keys ("cdrom", "image") of the local files that have changed since the machine was created.

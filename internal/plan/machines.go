@@ -118,9 +118,12 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	}
 	switch {
 	case seen.Power == provider.Absent && !p.caps.Overlays:
+		if base := p.old.Base(old.Image); base != nil && base.IsLayer() && !intact(p.Survey, base) {
+			kept.Image = p.imageFor(want, inputs["image"])
+		}
 		return kept, Change{Action: Create, Reasons: []string{cmp.Or(seen.Why, "reusing its existing resources")}}
 	case seen.Power == provider.Absent && seen.Disk == 0 && old.Adopted == nil:
-		kept.Image = p.copyFor(inputs["image"], p.Stack.ProfileOf(want).Image)
+		kept.Image = p.imageFor(want, inputs["image"])
 		return kept, Change{Action: Create, Reasons: []string{noRootDiskReason}}
 	case seen.Power == provider.Absent:
 		return kept, Change{Action: Create, Reasons: []string{"on the volumes that it already has"}}
@@ -182,7 +185,7 @@ func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[
 		ID: id, Hostname: want.Hostname, UUID: p.draft.NewUUID("machine", id.Group+"/"+id.Key),
 		Guest: profile.FirstBoot.Guest, User: profile.FirstBoot.User,
 		Pool:  p.Stack.Target.Pool,
-		Image: p.copyFor(inputs["image"], profile.Image), CDROM: p.copyFor(inputs["cdrom"], profile.CDROM), Inputs: inputs,
+		Image: p.imageFor(want, inputs["image"]), CDROM: p.copyFor(inputs["cdrom"], profile.CDROM), Inputs: inputs,
 	}
 	for _, disk := range profile.Hardware.Disks {
 		if m.Disks == nil {
@@ -205,7 +208,9 @@ func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[
 		m.NICs = append(m.NICs, next)
 	}
 	p.chooseSeed(&m, profile)
-	p.hooks.NewMachine(&m, old, want)
+	if p.hooks.NewMachine(&m, old, want); p.Builder != nil && p.caps.Overlays {
+		m.Root = p.Builder.Layer.Name // A volume cannot be renamed.
+	}
 	return m
 }
 

@@ -17,7 +17,7 @@ func (p *planner) objects(rec *record.Record) []object {
 		}
 	}
 	for _, b := range rec.Bases {
-		if !b.Borrowed {
+		if !b.Borrowed && b.Content == "" && !b.IsLayer() { // The others belong to the cache.
 			all = append(all, object{"volume", p.Survey.PoolKey(b.Volume.Pool), b.Volume.Name})
 		}
 	}

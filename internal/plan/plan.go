@@ -52,9 +52,12 @@ type Kind string
 const (
 	Machine Kind = "machine"
 	// Interface is a network interface of a machine that is kept. Its name is the hostname and its index, as in "shop-db/1".
-	Interface     Kind = "interface"
-	Network       Kind = "network"
-	Image         Kind = "image"
+	Interface Kind = "interface"
+	Network   Kind = "network"
+	Image     Kind = "image"
+	// Layer is a layer to bake. Its name is Bake.Name. Builder is the temporary stack of a bake.
+	Layer         Kind = "layer"
+	Builder       Kind = "builder"
 	Pool          Kind = "pool"
 	Snapshot      Kind = "snapshot"
 	SecurityGroup Kind = "security-group"
@@ -67,7 +70,7 @@ type Change struct {
 	Action Action `json:"action"`
 	Kind   Kind   `json:"kind"`
 	Name   string `json:"name"`
-	// ID is the UUID of a machine, network or security group that exists, an image's key, or a snapshot's ID.
+	// ID is the UUID of a machine, network or security group that exists, an image's key, a snapshot's ID, or the name of a layer's builder.
 	ID      string   `json:"id,omitempty"`
 	Cost    Cost     `json:"cost"`
 	Reasons []string `json:"reasons,omitempty"`
@@ -80,10 +83,17 @@ type Change struct {
 	// Rolling is true if the change is part of a rolling replacement (a roll).
 	// A machine then keeps running until its turn, and an image is removed only after the roll.
 	Rolling bool `json:"rolling,omitempty"`
+	// Cached is true for an image that other stacks may use too. It is removed when the record drops it, unless one has begun to.
+	Cached bool `json:"cached,omitempty"`
 }
 
 // Removes reports whether the change deletes an object in the removal phase, which comes before anything is created.
-func (c Change) Removes() bool { return (c.Action == Remove || c.Action == Replace) && !c.Rolling }
+func (c Change) Removes() bool {
+	return (c.Action == Remove || c.Action == Replace) && !c.Rolling && !c.Cached && !c.RemovesBuilder()
+}
+
+// RemovesBuilder reports whether the change removes a builder. Any run that needs the same layer may do that first.
+func (c Change) RemovesBuilder() bool { return c.Kind == Builder }
 
 // Target returns the part of the machine that a provider must remove: the machine without what the change keeps.
 func (c Change) Target(m *record.Machine) *record.Machine {
@@ -117,13 +127,17 @@ type Plan struct {
 	OwnedBy string `json:"owned_by,omitempty"`
 	// Project is the cloud project that holds the stack, if it is on a cloud.
 	Project provider.Project `json:"project,omitzero"`
+	// Cached lists the images that stay on the hypervisor after `down`.
+	Cached []Kept `json:"cached,omitempty"`
+	// Bakes lists the layers that are not cached yet. If there are any, Record has placeholders for them, and must not be stored.
+	Bakes []Bake `json:"-"`
 	// Record is the stack's record once the removals are done.
 	Record *record.Record `json:"-"`
 	// Uploads lists the images that are not in the pool yet.
 	Uploads []spec.Image `json:"-"`
 	// ImageLimits has the size limits of the Uploads that have one.
 	ImageLimits map[spec.Image]provider.ImageLimit `json:"-"`
-	// Reused lists the images for which a new machine uses a copy that is already in the pool.
+	// Reused lists the images for which a new machine uses a copy or a layer that is already in the pool.
 	Reused []spec.Image `json:"-"`
 	// Stopping has a task for each machine that must shut down before the removals, because some of its data is kept.
 	Stopping []Task `json:"-"`
@@ -147,6 +161,7 @@ type Actual struct {
 	OwnedBy string
 	// Others are the records of the hypervisor's other stacks.
 	Others []*record.Record
+	Cache  Cache
 	Survey *provider.Survey
 }
 
@@ -160,6 +175,12 @@ type Desired struct {
 	Editions map[string]string
 	// Digests has the digest of each streamed file and folder.
 	Digests map[seal.Ref]string
+	// Now is the time from which the age of a layer is counted.
+	Now time.Time
+	// Baked has the layers that this run has baked, or has waited for, by Bake.Name.
+	Baked map[string]record.Volume
+	// Builder is set if Stack is a builder.
+	Builder *record.Builder
 	Options
 }
 
@@ -180,6 +201,10 @@ type Options struct {
 	// If neither is set, the guest gets DefaultGrace.
 	Grace time.Duration `json:"grace,omitempty"`
 	Force bool          `json:"force,omitempty"`
+	// Rebake bakes each layer again, even if it is cached.
+	Rebake bool `json:"rebake,omitempty"`
+	// KeepImages makes `down` leave the stack's base images in the cache.
+	KeepImages bool `json:"keepImages,omitempty"`
 	// Snapshot names the snapshot to save, restore or delete.
 	Snapshot string `json:"snapshot,omitempty"`
 }

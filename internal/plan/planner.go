@@ -41,6 +41,8 @@ type planner struct {
 	macs map[string]bool
 	// toReplace has the machines that Options.Replace names.
 	toReplace map[spec.ID]bool
+	// recipeOf has the recipe of each profile that has a bake, by the profile's index.
+	recipeOf map[int]*recipe
 	// nextBase is the next number to try for the name of a new base volume.
 	nextBase int
 }
@@ -54,18 +56,19 @@ func Up(desired Desired, actual Actual) (*Plan, error) {
 	p.plan.Record = &record.Record{
 		Stack: p.Stack.Name, ID: cmp.Or(p.old.ID, p.draft.NewUUID("stack", "")), Owner: cmp.Or(p.old.Owner, p.Stack.Owner), Created: p.old.Created,
 		KeyCheck: p.Secret.Check(), Jump: p.Stack.Target.Jump, Groups: p.Stack.Groups, TTL: p.Stack.TTL, Expires: p.old.Expires, Snapshots: p.old.Snapshots,
+		Builder: desired.Builder,
 	}
 	p.draft.Next, p.plan.ImageLimits = p.plan.Record, p.draft.ImageLimits
 	// Stop at the first stage with errors: later ones would repeat them.
 	for _, stage := range []func(){
-		p.rename, p.hooks.Begin, p.pools, p.networks, p.selectReplacements, p.checkKey, p.machines, p.balance, p.checkIdentities, p.bases,
-		p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.securityGroup, p.recordSettings, p.warnOfUnreadable,
+		p.rename, p.hooks.Begin, p.pools, p.networks, p.selectReplacements, p.checkKey, p.recipes, p.machines, p.balance, p.checkIdentities,
+		p.bases, p.bakes, p.removeBuilders, p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.securityGroup, p.recordSettings, p.warnOfUnreadable,
 	} {
 		if stage(); p.draft.Refused() {
 			break
 		}
 	}
-	order := map[Kind]int{Pool: 0, Snapshot: 1, Network: 2, SecurityGroup: 3, Image: 4, Interface: 5, Machine: 6, WholeStack: 7}
+	order := map[Kind]int{Pool: 0, Snapshot: 1, Builder: 2, Network: 3, SecurityGroup: 4, Image: 5, Layer: 6, Interface: 7, Machine: 8, WholeStack: 9}
 	slices.SortStableFunc(p.plan.Changes, func(a, b Change) int { return order[a.Kind] - order[b.Kind] })
 	return p.result()
 }
@@ -87,9 +90,14 @@ func Down(options Options, actual Actual) (*Plan, error) {
 	if group := p.old.SecurityGroup; group != nil && p.Survey.HasSecurityGroup {
 		p.change(Change{Action: Remove, Kind: SecurityGroup, Name: group.Name, ID: group.UUID})
 	}
+	p.removeBuilders()
 	for _, b := range p.old.Bases {
-		p.removeBase(b, false)
+		if !options.KeepImages || !Cacheable(b) {
+			p.removeBase(b, false)
+		}
 	}
+	volumes, keep := Leaves(options, actual)
+	p.plan.Cached = p.sweep(volumes, slices.DeleteFunc(slices.Clone(p.Others), func(r *record.Record) bool { return r.Builder != nil && r.Builder.For == p.Name }), keep, false)
 	return p.result()
 }
 

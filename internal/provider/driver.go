@@ -32,13 +32,18 @@ type Networks interface {
 	RemoveNetwork(ctx context.Context, network *record.Network) error
 }
 
-// Images manages the base images and ISOs that a stack uploads.
+// Images manages the base images and ISOs that stacks upload, and the layers that they bake.
 type Images interface {
 	// CheckSpace returns a permanent error if the provider knows that an upload of size bytes cannot fit.
 	CheckSpace(ctx context.Context, pool string, size int64) error
 	// Upload writes size bytes of content to a volume. It replaces what an earlier attempt left.
 	// In a storage pool, the holes that Blocks finds take no space.
 	Upload(ctx context.Context, volume record.Volume, content io.Reader, size int64) error
+	// SaveLayer makes an image from the root disk of a machine that is off. With the capability Overlays, the disk's own volume
+	// is that image already, and has its name.
+	SaveLayer(ctx context.Context, m *record.Machine, layer record.Volume) error
+	// DescribeImages describes those of the images that exist and can be used now.
+	DescribeImages(ctx context.Context, bases ...record.Base) (map[record.Volume]Image, error)
 	RemoveImage(ctx context.Context, base record.Base) error
 }
 
@@ -89,13 +94,16 @@ type Machine struct {
 // SmallestDisk is the root disk's size when neither the stack file nor the image asks for more.
 const SmallestDisk = 10 << 30
 
+// DefaultRootSize is the size of a root disk on an image of that size, if the stack file gives none.
+func DefaultRootSize(image int64) int64 { return max(image, SmallestDisk) }
+
 // RootSize is the size of a new root disk.
 func (m Machine) RootSize() int64 {
 	if m.Profile.Size.Disk > 0 {
 		return m.Profile.Size.Disk
 	}
 	if base := m.Record.Base(m.Image); base != nil {
-		return max(base.Size, SmallestDisk)
+		return DefaultRootSize(base.Size)
 	}
 	return SmallestDisk
 }

@@ -59,6 +59,18 @@ type Hasher interface {
 	SHA256(ctx context.Context, volume record.Volume) (string, error)
 }
 
+// ImageUsers finds what depends on an image, whoever owns that.
+type ImageUsers interface {
+	// UsersOf lists, for each of the volumes, the volumes that are built on it and the machines that read it.
+	UsersOf(ctx context.Context, volumes []record.Volume) (map[record.Volume][]ImageUser, error)
+}
+
+// ImageUser is either a volume or a domain.
+type ImageUser struct {
+	Volume record.Volume
+	Domain string
+}
+
 // Importer lets `drover import` take over the objects that another tool created.
 type Importer interface {
 	// ListResources describes every object, whoever owns it.

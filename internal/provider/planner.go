@@ -54,6 +54,11 @@ type FloatingIPKeeper interface {
 	KeepsFloatingIP(old *record.Machine, profile *spec.Profile) bool
 }
 
+// RootSizer is a Planner that chooses the size of a root disk, if the stack file gives none.
+type RootSizer interface {
+	RootSize(profile *spec.Profile) int64
+}
+
 // IDRecorder is the Details of a provider with the capability AssignsIDs.
 type IDRecorder interface {
 	// RecordIDs adds the IDs that the survey found to a record.

@@ -10,6 +10,7 @@ import (
 // Store holds the state that other tools keep in a state file.
 type Store interface {
 	Records
+	Cache
 	Locks
 }
 
@@ -25,6 +26,15 @@ type Records interface {
 	Forget(ctx context.Context, stack string) error
 	// KeyLost returns the error for work that needs the secret key, after Load could not read it.
 	KeyLost(rec *record.Record) error
+}
+
+// Cache stores the entries of the image cache. Change an entry only with record.HostLock, unless no other run can use it yet.
+type Cache interface {
+	// CachedImages returns every entry, in any order. An entry that cannot be read is listed with its Unreadable error.
+	CachedImages(ctx context.Context) ([]*record.CachedImage, error)
+	SaveCachedImage(ctx context.Context, image *record.CachedImage) error
+	// ForgetCachedImage deletes the entry, and not the volume.
+	ForgetCachedImage(ctx context.Context, volume record.Volume) error
 }
 
 // ErrHeld says that a lock has another holder.

@@ -125,5 +125,10 @@ type Network struct {
 // Image describes a volume that holds an image.
 type Image struct {
 	Format string
-	Size   int64
+	// Size is the size that a guest sees, and Bytes is the space that the image takes.
+	Size, Bytes int64
+	// Version changes when the volume is written to, or replaced by another with the same name.
+	Version string
+	// GlanceID is set on OpenStack.
+	GlanceID string
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 )
 
-// Version is the newest format of Record, Lease and Progress.
+// Version is the newest format of Record, Lease, Progress and CachedImage.
 //
 // A field that was added after format 1 has a tag that names its format, such as `since:"2"`.
 // A document is stored in the oldest format that has all the fields it uses.
@@ -25,7 +25,9 @@ const Version = 2
 var ErrDamaged = errors.New("it is damaged")
 
 // Stored is a document that Drover keeps on the hypervisor.
-type Stored interface{ Record | Lease | Progress }
+type Stored interface {
+	Record | Lease | Progress | CachedImage
+}
 
 // Encode returns a document as it is stored: a JSON object that starts with its format's version.
 func Encode[T Stored](doc *T) string {

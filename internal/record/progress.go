@@ -44,6 +44,9 @@ type Progress struct {
 	Name string `json:"name,omitempty" since:"2"`
 	// HostKeyReplaced is true once a machine with a BootHostKey has its lasting host key.
 	HostKeyReplaced bool `json:"hostKeyReplaced,omitempty" since:"2"`
+	// Cleaning is true once a machine that bakes a layer has begun to remove its identity, and Cleaned once it has finished.
+	Cleaning bool `json:"cleaning,omitempty" since:"2"`
+	Cleaned  bool `json:"cleaned,omitempty" since:"2"`
 }
 
 // Equal reports whether both would be stored as the same text.

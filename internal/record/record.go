@@ -45,6 +45,8 @@ type Record struct {
 	Snapshots []Snapshot    `json:"snapshots,omitempty"`
 	// Restoring is the snapshot's name while a restore is unfinished. Some machines may then be restored and others not.
 	Restoring string `json:"restoring,omitempty" since:"2"`
+	// Builder is set if the stack is a temporary one that bakes a layer.
+	Builder *Builder `json:"builder,omitempty" since:"2"`
 
 	// Unreadable is set when a list of records includes one that is damaged or too new. Stack is then the only other field that is set.
 	Unreadable error `json:"-"`
@@ -89,15 +91,20 @@ type Volume struct {
 	Name string `json:"name"`
 }
 
-// Base is an image or an ISO in a pool.
+// Base is an image, an ISO or a layer in a pool. If the cache has an entry for its volume, other stacks may use it too.
 type Base struct {
 	// Key is the fingerprint of the image as the stack file gives it.
 	// If the image's content changes, the key of each later copy also has a number: see CopyKey.
+	// The key of a layer also has the name of its volume: see LayerKey.
 	Key string `json:"key"`
 	// Edition is the content version, from image.Identify. It is empty until the upload is complete, and in format 1.
 	Edition string `json:"edition,omitempty" since:"2"`
-	Label   string `json:"label"`
-	Volume  Volume `json:"volume"`
+	// Content, Steps and Parent are as in CachedImage. They are empty in format 1.
+	Content string  `json:"content,omitempty" since:"2"`
+	Steps   string  `json:"steps,omitempty" since:"2"`
+	Parent  *Parent `json:"parent,omitempty" since:"2"`
+	Label   string  `json:"label"`
+	Volume  Volume  `json:"volume"`
 	// GlanceID is the ID of the stack's own image on OpenStack, once it is known.
 	GlanceID string `json:"glanceID,omitempty" since:"2"`
 	// Borrowed is true if the stack uses the volume but does not own it.
@@ -123,11 +130,17 @@ func CopyKey(source string, number int) string {
 	return source + "/" + strconv.Itoa(number)
 }
 
+// LayerKey returns the key of a layer, given the fingerprint of the image that was baked on.
+func LayerKey(source string, layer Volume) string { return source + "/" + layer.Name }
+
+// IsLayer reports whether the base was baked, and not uploaded.
+func (b Base) IsLayer() bool { return b.Steps != "" }
+
 // Copy splits the key into the arguments of CopyKey.
 func (b Base) Copy() (source string, number int) {
 	source, suffix, _ := strings.Cut(b.Key, "/")
 	number, err := strconv.Atoi(suffix)
-	if err != nil {
+	if err != nil && !b.IsLayer() {
 		return b.Key, 0
 	}
 	return source, number

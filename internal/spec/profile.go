@@ -25,6 +25,8 @@ type Profile struct {
 	OnChange stack.OnChange `json:"onChange" cost:"none"`
 	// Deferred lists the profile's secrets that are known only during a run. See DeferredRef.
 	Deferred []seal.Ref `json:"deferred,omitempty" cost:"none"`
+	// Bake is nil if the machines start from Image itself.
+	Bake *Bake `json:"bake,omitempty"`
 	// Server is set on OpenStack.
 	Server *Server `json:"server,omitempty"`
 }

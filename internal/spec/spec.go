@@ -165,6 +165,10 @@ func (s *Stack) Digest() string {
 	shared.Profiles = slices.Clone(s.Profiles)
 	for i := range shared.Profiles {
 		shared.Profiles[i].FirstBoot.RunOrigins = nil // A new comment in the stack file changes them.
+		if bake := shared.Profiles[i].Bake; bake != nil {
+			shared.Profiles[i].Bake = new(*bake)
+			shared.Profiles[i].Bake.RunOrigins = nil
+		}
 	}
 	shared.Sealed = seal.Box{} // Each Ref is already derived from its text.
 	sum := sha256.Sum256(field.JSON(shared))

@@ -38,7 +38,7 @@ func (i *inbound) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteW
 		case activities.Request:
 			i.calls.isDrover, i.calls.runID = true, rand.Text()
 			i.engine.requests.Store(activities.Run{Workflow: workflow.GetInfo(ctx).WorkflowExecution.ID, ID: i.calls.runID}, &input)
-		case workflows.MachineInput:
+		case workflows.MachineInput, workflows.BakeInput:
 			i.calls.isDrover = true
 		}
 	}

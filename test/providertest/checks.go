@@ -45,6 +45,9 @@ func (s Runner) WantObjects(want ...string) {
 	for _, rec := range records {
 		got = append(got, "record "+rec.Stack)
 	}
+	for _, image := range check.Must(s.CachedImages(context.Background()))(s.T) {
+		got = append(got, "cached "+image.Volume.Name)
+	}
 	slices.Sort(got)
 	check.Equal(s.T, "objects", got, slices.Sorted(slices.Values(want)))
 }

@@ -34,11 +34,16 @@ func (s suite) interruptedUpload() {
 		s.T.Errorf("an upload that ended early gave %v", err)
 	}
 	s.Must(s.Upload(ctx, v, bytes.NewReader(image), size))
-	check.Equal(s.T, "the image", s.Observe(nil, v).Images[v], provider.Image{Format: "qcow2", Size: virtual})
+	check.Equal(s.T, "the image", s.formatAndSize(v), provider.Image{Format: "qcow2", Size: virtual})
 
 	s.Must(s.Upload(ctx, v, bytes.NewReader(make([]byte, 4096)), 4096))
-	check.Equal(s.T, "a smaller image in its place", s.Observe(nil, v).Images[v], provider.Image{Format: "raw", Size: 4096})
+	check.Equal(s.T, "a smaller image in its place", s.formatAndSize(v), provider.Image{Format: "raw", Size: 4096})
 	s.Twice(func(ctx context.Context) error { return s.RemoveVolume(ctx, v) })
+}
+
+func (s suite) formatAndSize(v record.Volume) provider.Image {
+	image := s.Observe(nil, v).Images[v]
+	return provider.Image{Format: image.Format, Size: image.Size}
 }
 
 func (s suite) reservations() {

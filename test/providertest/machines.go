@@ -147,7 +147,7 @@ func (s suite) foreignVolume() {
 		check.Permanent(s.T, err, refusal)
 
 		s.WantObjects("volume s-box-volume")
-		check.Equal(s.T, "their volume", s.Observe(nil, theirs).Images[theirs], provider.Image{Format: "raw", Size: 4096})
+		check.Equal(s.T, "their volume", s.formatAndSize(theirs), provider.Image{Format: "raw", Size: 4096})
 		s.Must(s.RemoveVolume(ctx, theirs))
 	}
 }

@@ -78,9 +78,10 @@ func disks(m provider.Machine, at HostInfo) []libvirtxml.DomainDisk {
 	root := disk(record.Volume{Pool: m.Pool, Name: m.Root}, "qcow2", stack.Virtio)
 	root.Driver.Discard = "unmap"
 	if base := m.Record.Base(m.Image); base != nil {
-		// Name the backing image in the definition, so that AppArmor and SELinux let QEMU read it.
-		root.BackingStore = &libvirtxml.DomainDiskBackingStore{
-			Format: &libvirtxml.DomainDiskFormat{Type: base.Format}, Source: fileSource(at.Path(base.Volume)),
+		// Name the backing images in the definition, so that AppArmor and SELinux let QEMU read them.
+		root.BackingStore = backingStore(at.Path(base.Volume), base.Format)
+		if base.Parent != nil {
+			root.BackingStore.BackingStore = backingStore(at.Path(base.Parent.Volume), base.Parent.Format)
 		}
 	}
 	all := []libvirtxml.DomainDisk{root}
@@ -105,6 +106,10 @@ func disks(m provider.Machine, at HostInfo) []libvirtxml.DomainDisk {
 		all = append(all, cdrom)
 	}
 	return all
+}
+
+func backingStore(path, format string) *libvirtxml.DomainDiskBackingStore {
+	return &libvirtxml.DomainDiskBackingStore{Format: &libvirtxml.DomainDiskFormat{Type: format}, Source: fileSource(path)}
 }
 
 func fileSource(path string) *libvirtxml.DomainDiskSource {

@@ -54,11 +54,14 @@ func (p *Provider) surveyStorage(c *conn, query provider.Query, survey hostSurve
 		if base.Complete {
 			images = append(images, base.Volume)
 		}
+		if base.Parent != nil {
+			images = append(images, base.Parent.Volume)
+		}
 	}
 	for _, v := range images {
 		doc, err := c.describeVolume(v)
 		if err == nil {
-			survey.Images[v] = provider.Image{Format: volumeFormat(doc), Size: int64(doc.Capacity.Value)}
+			survey.Images[v] = imageOf(doc)
 		} else if !missing(err) {
 			return err
 		}

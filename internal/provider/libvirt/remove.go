@@ -20,9 +20,11 @@ func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Mac
 		if err := ignoreMissing(err); err != nil {
 			return fmt.Errorf("stop domain %s: %w", m.Domain, err)
 		}
-		_, foreign, err := c.rootDisk(rec, m, defined)
-		if err != nil {
-			return err
+		foreign := false
+		if m.Root != "" { // The root disk of a builder has become a layer.
+			if _, foreign, err = c.rootDisk(rec, m, defined); err != nil {
+				return err
+			}
 		}
 		theirs, err := c.conflictingVolumes(m)
 		if err != nil {

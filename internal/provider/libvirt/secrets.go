@@ -18,6 +18,8 @@ const (
 	// copyUsage is for a copy of the record that has no value. libvirt 12 hides a whole secret if it cannot decrypt the value.
 	copyUsage  = "drover-copy/"
 	leaseUsage = "drover-lock/"
+	// cacheUsage is for an entry of the image cache. The pool and the volume follow it.
+	cacheUsage = "drover-image/"
 )
 
 func (c *conn) secret(usage string) (golibvirt.Secret, error) {

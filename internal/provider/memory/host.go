@@ -43,7 +43,7 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 		}
 		for _, name := range query.Borrowed {
 			if v := p.volumes[name]; v != nil {
-				survey.Images[name] = v.Image
+				survey.Images[name] = v.describe()
 			}
 		}
 		if query.Record != nil {

@@ -41,7 +41,7 @@ func (p *Provider) onDomain(ctx context.Context, m *record.Machine, work func(*d
 
 func (p *Provider) observe(rec *record.Record, m *record.Machine) provider.Observed {
 	seen := provider.Observed{State: p.state(m)}
-	root := p.volumes[m.Volumes()[0]]
+	root := p.volumes[record.Volume{Pool: m.Pool, Name: m.Root}]
 	switch {
 	case root == nil:
 	case seen.Power == provider.Absent && (root.Format != "qcow2" || root.backing != baseName(rec, m) || p.usedByConflictingDomain(m, m.Volumes()[0])):

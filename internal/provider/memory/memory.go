@@ -28,6 +28,8 @@ type Provider struct {
 	mu      sync.Mutex
 	records map[string]stored
 	leases  map[string]record.Lease
+	// cache has the entries of the image cache, as text.
+	cache   map[record.Volume]string
 	volumes map[record.Volume]*volume
 	// The key of networks is the name. The key of domains and addresses is the machine's UUID.
 	networks  map[string]provider.Network
@@ -40,7 +42,7 @@ type Provider struct {
 // New returns an empty hypervisor.
 func New() *Provider {
 	return &Provider{
-		records: map[string]stored{}, leases: map[string]record.Lease{}, volumes: map[record.Volume]*volume{},
+		records: map[string]stored{}, leases: map[string]record.Lease{}, volumes: map[record.Volume]*volume{}, cache: map[record.Volume]string{},
 		networks: map[string]provider.Network{}, domains: map[string]*domain{}, addresses: map[string]netip.Addr{},
 	}
 }
@@ -129,7 +131,7 @@ func (p *Provider) Generations() map[string]int {
 	return lives
 }
 
-// Objects lists every domain, volume, network, record and lease as "KIND NAME", sorted.
+// Objects lists every domain, volume, network, record, cache entry and lease as "KIND NAME", sorted.
 func (p *Provider) Objects() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -145,6 +147,9 @@ func (p *Provider) Objects() []string {
 	}
 	for name := range p.records {
 		all = append(all, "record "+name)
+	}
+	for v := range p.cache {
+		all = append(all, "cached "+v.Name)
 	}
 	for name := range p.leases {
 		all = append(all, "lease "+name)

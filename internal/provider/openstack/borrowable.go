@@ -27,7 +27,7 @@ func (c *cloud) borrowedImages(ctx context.Context, volumes []record.Volume) (de
 			return nil, nil, err
 		}
 		for _, image := range found {
-			described[volume] = provider.Image{Format: image.DiskFormat, Size: cmp.Or(image.VirtualSize, image.SizeBytes)}
+			described[volume] = describeImage(image)
 			entry := cloudplan.Image{
 				Resource: cloudplan.Resource{ID: image.ID, Name: image.Name}, Memory: int64(image.MinRAMMegabytes) << 20,
 				Disk:         max(int64(image.MinDiskGigabytes)<<30, image.VirtualSize, image.SizeBytes),

@@ -36,6 +36,7 @@ func (f *applyFlags) addChangeFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&f.allow, "allow", nil, "agree to `WHAT`: restart, run (commands on machines in service), or restart,run")
 	cmd.Flags().BoolVarP(&f.options.AllowAll, "yes", "y", false, "agree to restarts, to commands, to data loss, and to changing someone else's stack")
 	addAutoApprove(cmd, &f.options.AllowAll)
+	cmd.Flags().BoolVar(&f.options.Rebake, "rebake", false, "bake the layers again, even if they are cached; only new machines get them")
 	cmd.Flags().IntVar(&f.options.MaxUnavailable, "max-unavailable", ops.DefaultMaxUnavailable, "restart, replace or run commands on at most `N` machines of a group at a time")
 }
 

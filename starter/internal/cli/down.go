@@ -15,13 +15,15 @@ func (a *app) downCommand() *cobra.Command {
 		Use:   "down",
 		Short: "Remove the stack and everything that it owns",
 		Long: "Remove the stack's machines, disks, networks, inventory and saved outputs, and check that they are gone.\n" +
-			"It shows the plan and asks before it destroys data. With --name, it needs no stack file.",
+			"It shows the plan and asks before it destroys data. With --name, it needs no stack file.\n" +
+			"Layers stay cached on the hypervisor, and so does a base image that a layer or another stack needs.",
 		Example: "  drover down\n  drover down --name shop --yes",
 		Args:    noArguments,
 	}
 	source, asJSON, options := addStackFlags(cmd), addJSONFlag(cmd), ops.Options{}
 	addYesFlag(cmd, &options.AllowAll)
 	addAutoApprove(cmd, &options.AllowAll)
+	cmd.Flags().BoolVar(&options.KeepImages, "keep-images", false, "leave the stack's base images cached, so that the next run need not upload them")
 	addShutdownFlags(cmd, &options.Options, plan.DefaultGrace)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := stack.Locate(*source)
@@ -34,6 +36,9 @@ func (a *app) downCommand() *cobra.Command {
 		outcome, err := ops.Down(cmd.Context(), s, a.interactive(options))
 		if err != nil {
 			return err
+		}
+		if !*asJSON {
+			a.printKept(outcome.Cached)
 		}
 		if len(outcome.Changes) == 0 {
 			return a.printOutcome(outcome, *asJSON, fmt.Sprintf("Stack %s had nothing to remove on %s.", s.Name, outcome.Place))

@@ -27,7 +27,7 @@ func failureReport(err error) failedCommand {
 		return failedCommand{Failures: failuresOfFile(problems)}
 	}
 	for _, f := range ops.FailuresOf(err) {
-		report.Failures = append(report.Failures, ops.RunFailure(f.Failure))
+		report.Failures = append(report.Failures, ops.RunFailureOf(f.Failure))
 	}
 	return report
 }

@@ -51,7 +51,7 @@ func (a *app) commandGroups(completion *cobra.Command) []commandGroup {
 		{"Drover", []commandEntry{
 			{a.doctorCommand(), "check this host"}, {a.engineCommand(), "show or stop Temporal"},
 			{a.workerCommand(), "serve a shared Temporal"}, {completion, "set up the Tab key"},
-			{a.versionCommand(), "print the version"},
+			{a.imagesCommand(), "manage cached images"}, {a.versionCommand(), "print the version"},
 		}},
 	}
 }

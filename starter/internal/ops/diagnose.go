@@ -15,7 +15,7 @@ import (
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
-	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/workflows"
 )
 
 const (
@@ -71,7 +71,9 @@ func (o *operation) diagnose(ctx context.Context, failures []activities.Failure)
 	for i, failure := range failures {
 		all[i].Failure = failure
 		all[i].Cause += o.quoteCommand(failure)
-		if s != nil && failure.Step != "" && logs < maxLogs {
+		if failure.BakeLog != nil {
+			all[i].LogName, all[i].Log = o.bakeLogTail(failure.BakeLog)
+		} else if s != nil && failure.Step != "" && !strings.HasPrefix(failure.Step, workflows.BakeStepPrefix) && logs < maxLogs {
 			if m := s.Record.Machine(failure.Machine); m != nil {
 				all[i].LogName, all[i].Log = o.logTail(ctx, s, m, failure.Step)
 				logs++
@@ -97,10 +99,15 @@ func failedAt(ctx context.Context, step string, err error) error {
 func (o *operation) quoteCommand(failure activities.Failure) string {
 	var index int
 	i := slices.IndexFunc(o.stack.Machines, func(m spec.Machine) bool { return m.Hostname == failure.Machine })
-	if _, err := fmt.Sscanf(failure.Step, "run[%d]", &index); err != nil || i < 0 || !strings.HasPrefix(failure.Cause, "the command") {
+	step, inBake := strings.CutPrefix(failure.Step, workflows.BakeStepPrefix)
+	if _, err := fmt.Sscanf(step, "run[%d]", &index); err != nil || i < 0 || !strings.HasPrefix(failure.Cause, "the command") {
 		return ""
 	}
-	commands := o.stack.ProfileOf(o.stack.Machines[i]).FirstBoot.Run
+	profile := o.stack.ProfileOf(o.stack.Machines[i])
+	commands := profile.FirstBoot.Run
+	if inBake && profile.Bake != nil {
+		commands = profile.Bake.Steps.Run
+	}
 	if index >= len(commands) {
 		return ""
 	}
@@ -114,59 +121,34 @@ func (o *operation) quoteCommand(failure activities.Failure) string {
 	return ":\n  " + strings.Join(lines, "\n  ")
 }
 
-// logTail returns the end of the most useful log: that of the step that failed in the guest, or else of a first boot that failed,
-// or else the console's.
+// logTail returns the end of a machine's live.Stack.FailureLog.
 func (o *operation) logTail(ctx context.Context, s *live.Stack, m *record.Machine, step string) (source string, lines []string) {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
 	state, err := s.Provider.Driver.Inspect(ctx, m)
-	if err != nil {
+	if err != nil || o.options.OnlyStart && mayHaveSecrets(m, state.Progress) { // Without the stack file, they cannot be masked.
 		return "", nil
 	}
-	var text string
-	switch progress := state.Progress; {
-	case o.options.OnlyStart && mayHaveSecrets(m, progress): // Without the stack file, they cannot be masked.
-	case progress.Failed == "" && templates.IsJobStep(step):
-		source, text = "output", o.jobLog(ctx, s, m, step)
-	case progress.Provisioned:
-	default:
-		source, text = bootLog(ctx, s, m, progress.Failed != "")
-	}
+	source, text := s.FailureLog(ctx, m, step, o.token)
 	if text == "" {
 		return "", nil
 	}
-	lines = logLinesOf(text, s.Redactor(ctx, m, live.Wanted{Stack: o.stack, Texts: o.texts}))
+	return source, lastLogLines(text, s.Redactor(ctx, m, live.Wanted{Stack: o.stack, Texts: o.texts}))
+}
+
+// bakeLogTail returns the end of the log that a bake has saved from its builder.
+func (o *operation) bakeLogTail(log *activities.BakeLog) (source string, lines []string) {
+	texts, _ := log.Sealed.Open(o.SealKey)
+	for _, text := range texts {
+		source, lines = log.Name, lastLogLines(text, o.texts.Redactor())
+	}
+	return source, lines
+}
+
+func lastLogLines(text string, redactor *strings.Replacer) []string {
 	// cloud-init's tables of routes and keys would push the error out of the last lines.
-	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, "ci-info: ") })
-	return source, lines[max(0, len(lines)-logLines):]
-}
-
-func bootLog(ctx context.Context, s *live.Stack, m *record.Machine, failed bool) (source, text string) {
-	console, _ := s.Provider.Driver.Console(ctx, m)
-	if failed {
-		if client, err := s.Login(ctx, m); err == nil {
-			defer client.Close()
-			if log, err := client.BootLog(m.Guest); err == nil {
-				return string(m.Guest) + " log", log
-			}
-		}
-	}
-	return "console", string(console)
-}
-
-// jobLog returns the end of what the run's last job has printed, if that job belongs to the step.
-func (o *operation) jobLog(ctx context.Context, s *live.Stack, m *record.Machine, step string) string {
-	client, err := s.Login(ctx, m)
-	if err != nil {
-		return ""
-	}
-	defer client.Close()
-	jobs, _ := client.Journal(o.token)
-	if len(jobs) == 0 || !strings.HasPrefix(jobs[len(jobs)-1].Name, step) {
-		return ""
-	}
-	log, _ := client.JobLogTail(jobs[len(jobs)-1].ID)
-	return log
+	lines := slices.DeleteFunc(logLinesOf(text, redactor), func(line string) bool { return strings.Contains(line, "ci-info: ") })
+	return lines[max(0, len(lines)-logLines):]
 }
 
 // cleanLog masks the secrets in a guest's output, and makes it plain text.

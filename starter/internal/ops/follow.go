@@ -58,7 +58,7 @@ func (o *operation) followRun(ctx context.Context, runID string) (*workflows.Res
 			output.follow(row)
 		},
 		Planned: func(p *plan.Plan) {
-			if !o.planShown {
+			if output.expect(p); !o.planShown {
 				o.emit(Event{Kind: Planned, Plan: p})
 			}
 			o.warnOnce(Warnings(p)...)

@@ -66,7 +66,14 @@ type RunFailure struct {
 	Remedy  string `json:"remedy"`
 }
 
-func (f RunFailure) String() string { return activities.Failure(f).String() }
+// RunFailureOf converts a failure.
+func RunFailureOf(f activities.Failure) RunFailure {
+	return RunFailure{Machine: f.Machine, Step: f.Step, Cause: f.Cause, Remedy: f.Remedy}
+}
+
+func (f RunFailure) String() string {
+	return activities.Failure{Machine: f.Machine, Step: f.Step, Cause: f.Cause}.String()
+}
 
 var outcomes = map[enums.WorkflowExecutionStatus]string{
 	enums.WORKFLOW_EXECUTION_STATUS_RUNNING:    "running",
@@ -171,7 +178,7 @@ func (c connection) readRun(ctx context.Context, info *workflow.WorkflowExecutio
 	}
 	if !temporal.IsCanceledError(err) && !temporal.IsTerminatedError(err) {
 		for _, failure := range workflows.Failures(err) {
-			run.Failures = append(run.Failures, RunFailure(failure))
+			run.Failures = append(run.Failures, RunFailureOf(failure))
 		}
 	}
 	return run, nil

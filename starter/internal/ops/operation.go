@@ -158,7 +158,7 @@ func (o *operation) begin(ctx context.Context, p *plan.Plan) (followed, error) {
 		}
 		if latest.open {
 			o.notice("Joining %s.", latest)
-			streams := slices.ContainsFunc(o.stack.Profiles, func(p spec.Profile) bool { return len(p.FirstBoot.Streamed()) > 0 })
+			streams := slices.ContainsFunc(o.stack.Profiles, func(p spec.Profile) bool { return len(p.Streamed()) > 0 })
 			return followed{id: latest.id, joined: true, unverified: (unverified || streams) && o.renews}, nil
 		}
 

@@ -56,7 +56,7 @@ func DownRequest(s *stack.Stack, options plan.Options, taskQueue string) (Reques
 
 func newRequest(workflow, command string, s *spec.Stack, options plan.Options, shared bool, taskQueue string) Request {
 	memo := workflows.Memo{Operation: command, Holder: Holder(), Owner: s.Owner}
-	if workflow != workflows.DownName { // any `down` may join another
+	if workflow != workflows.DownName || options.KeepImages { // any plain `down` may join another
 		memo.Digest = fmt.Sprint(s.Digest(), options)
 	}
 	return Request{
@@ -102,7 +102,7 @@ func checkPortable(s *spec.Stack, taskQueue string) error {
 			Try("give libvirt.uri a host or set openstack.cloud, %s", remedy)
 	}
 	for i, profile := range s.Profiles {
-		if len(profile.FirstBoot.Streamed()) > 0 {
+		if len(profile.Streamed()) > 0 {
 			m := s.Machines[slices.IndexFunc(s.Machines, func(m spec.Machine) bool { return m.Profile == i })]
 			return fault.Permanent("%s needs a local folder, package or large file, which the workers of the shared Temporal may not have", m.Hostname).
 				Try("let the guest download it, %s", remedy)

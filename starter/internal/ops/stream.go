@@ -6,11 +6,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/guest"
 	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/starter/internal/progress"
 	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/workflows"
 )
 
 const (
@@ -24,26 +28,46 @@ const (
 // streams shows what the steps of provisioning print. That can hold secrets, so it is read from the guests, and never enters the history.
 type streams struct {
 	*operation
-	ctx     context.Context
-	cancel  context.CancelFunc
-	stack   func() (*live.Stack, error)
-	running sync.WaitGroup
+	ctx      context.Context
+	cancel   context.CancelFunc
+	provider func() (*provider.Provider, error)
+	stack    func() (*live.Stack, error)
+	// builders maps the row of each bake that the plan has to its builder.
+	builders map[string]string
+	running  sync.WaitGroup
 	// ends has a function for each machine that is streamed. It tells the stream to read what is left, and to stop.
 	ends map[string]context.CancelFunc
 }
 
 func (o *operation) newStreams(ctx context.Context) *streams {
-	s := &streams{operation: o, ends: map[string]context.CancelFunc{}}
+	s := &streams{operation: o, ends: map[string]context.CancelFunc{}, builders: map[string]string{}}
 	s.ctx, s.cancel = context.WithCancel(ctx)
-	s.stack = sync.OnceValues(func() (*live.Stack, error) {
+	s.provider = sync.OnceValues(func() (*provider.Provider, error) {
 		p, err := open(o.stack.Target)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			context.AfterFunc(s.ctx, func() { p.Close() })
 		}
-		context.AfterFunc(s.ctx, func() { p.Close() })
-		return live.LoadStored(s.ctx, p, o.stack.Name)
+		return p, err
 	})
+	s.stack = sync.OnceValues(func() (*live.Stack, error) { return s.load(o.stack.Name) })
 	return s
+}
+
+func (s *streams) load(name string) (*live.Stack, error) {
+	p, err := s.provider()
+	if err != nil {
+		return nil, err
+	}
+	return live.LoadStored(s.ctx, p, name)
+}
+
+// expect notes the builders of a plan's bakes.
+func (s *streams) expect(p *plan.Plan) {
+	for _, c := range p.Changes {
+		if c.Kind == plan.Layer {
+			s.builders[activities.BakePrefix+c.Name] = c.ID
+		}
+	}
 }
 
 // follow starts and ends a machine's stream, as its row changes. Provisioning always starts with the step `env`.
@@ -52,12 +76,16 @@ func (s *streams) follow(row progress.Row) {
 	case end == nil && row.Step == templates.EnvKey && s.options.ShowOutput:
 		provisioning, end := context.WithCancel(s.ctx)
 		s.ends[row.Name] = end
+		load, hostname := s.stack, row.Name
+		if builder := s.builders[row.Name]; strings.HasPrefix(row.Name, activities.BakePrefix) {
+			load, hostname = func() (*live.Stack, error) { return s.load(builder) }, plan.BuilderGroup
+		}
 		s.running.Go(func() {
-			if err := s.stream(provisioning, row.Name); err != nil && s.ctx.Err() == nil {
+			if err := s.stream(provisioning, row.Name, load, hostname); err != nil && s.ctx.Err() == nil {
 				s.warn("the output of " + row.Name + " may be incomplete: " + err.Error())
 			}
 		})
-	case end != nil && row.State > progress.Running:
+	case end != nil && (row.State > progress.Running || row.Step == workflows.CleanStep):
 		end()
 	}
 }
@@ -73,8 +101,8 @@ func (s *streams) close() {
 }
 
 // stream shows a machine's output until provisioning ends. It connects again if the guest reboots.
-func (s *streams) stream(provisioning context.Context, hostname string) error {
-	current, err := s.stack()
+func (s *streams) stream(provisioning context.Context, row string, load func() (*live.Stack, error), hostname string) error {
+	current, err := load()
 	if err != nil {
 		return err
 	}
@@ -84,7 +112,7 @@ func (s *streams) stream(provisioning context.Context, hostname string) error {
 	}
 	reader := logReader{token: s.token, redactor: current.Redactor(s.ctx, m, live.Wanted{Stack: s.operation.stack, Texts: s.texts})}
 	reader.show = func(step, line string) {
-		s.emit(Event{Kind: Printed, Step: progress.Row{Name: hostname, Step: step}, Text: line})
+		s.emit(Event{Kind: Printed, Step: progress.Row{Name: row, Step: step}, Text: line})
 	}
 	for {
 		last := provisioning.Err() != nil

@@ -38,7 +38,9 @@ func (f *follower) apply(ctx context.Context, s *source, event *history.HistoryE
 		}
 	case enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED:
 		done := event.GetActivityTaskCompletedEventAttributes()
-		f.completed(s.pending[done.GetScheduledEventId()], done.GetResult(), at)
+		if s.machine == "" {
+			f.completed(s.pending[done.GetScheduledEventId()], done.GetResult(), at)
+		}
 		f.ended(s, done.GetScheduledEventId(), Succeeded, at)
 	case enums.EVENT_TYPE_ACTIVITY_TASK_FAILED:
 		f.ended(s, event.GetActivityTaskFailedEventAttributes().GetScheduledEventId(), Failed, at)
@@ -193,6 +195,14 @@ func (f *follower) expect(tasks []plan.Task) {
 	}
 }
 
+// outcomeOf says what a child workflow has achieved if it succeeds.
+func (f *follower) outcomeOf(child string) string {
+	if strings.HasPrefix(child, activities.BakePrefix) {
+		return "baked"
+	}
+	return f.tasks[child].Outcome()
+}
+
 func machineOf(stackID string, child *common.WorkflowExecution) string {
 	return strings.TrimPrefix(child.GetWorkflowId(), workflows.MachineID(stackID, ""))
 }
@@ -218,7 +228,7 @@ func (f *follower) childEnded(child *common.WorkflowExecution, state State, at t
 	name := machineOf(f.WorkflowID, child)
 	read, followed := f.followed[name]
 	if !followed {
-		f.finish(name, state, f.tasks[name].Outcome(), at)
+		f.finish(name, state, f.outcomeOf(name), at)
 		return
 	}
 	delete(f.followed, name)
@@ -230,7 +240,7 @@ func (f *follower) childEnded(child *common.WorkflowExecution, state State, at t
 func (f *follower) closed(s *source, state State, at time.Time) {
 	clear(s.pending)
 	if s.machine != "" {
-		f.finish(s.machine, state, f.tasks[s.machine].Outcome(), at)
+		f.finish(s.machine, state, f.outcomeOf(s.machine), at)
 		return
 	}
 	// The machines' own histories may lag behind, and their lines come first.

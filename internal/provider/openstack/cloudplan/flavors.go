@@ -102,3 +102,8 @@ func (p planner) checkBase(m *record.Machine, base *record.Base, image spec.Imag
 		p.ImageLimits[image] = limit
 	}
 }
+
+// RootSize implements provider.RootSizer.
+func (p planner) RootSize(profile *spec.Profile) int64 {
+	return cmp.Or(profile.Size.Disk, p.flavor(profile).Disk)
+}

@@ -25,7 +25,7 @@ func (p planner) NewMachine(m, old *record.Machine, want spec.Machine) {
 	if profile.Size.Disk > 0 {
 		m.Root = p.ObjectName(want, "volume")
 	}
-	if profile.Image.Existing != "" {
+	if profile.Image.Existing != "" && profile.Bake == nil {
 		m.Image = ""
 	}
 	var before record.Server

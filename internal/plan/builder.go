@@ -1,0 +1,96 @@
+package plan
+
+// A layer is baked by a temporary stack with one machine: its builder. The builder has its own record, keys and network.
+// So it gets nothing secret of the stack that needs the layer, and it can run before that stack is changed.
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/stack"
+)
+
+const (
+	// BuilderGroup is the group of a builder's machine.
+	BuilderGroup = "builder"
+	// BuilderUser is the account with which Drover logs in to it. It is removed from the layer.
+	BuilderUser = "drover-bake"
+
+	emulatedRef seal.Ref = "code:emulated"
+)
+
+var emulated = regexp.MustCompile(`<domain\s[^>]*\btype\s*=\s*["']qemu["']`)
+
+// BuilderName returns the name of the stack that bakes those steps. Two runs that need the same layer wait for the same stack's lock.
+func BuilderName(owner, steps string) string {
+	return fmt.Sprintf("bake-%.5x", sha256.Sum256([]byte(owner+"\x00"+steps)))
+}
+
+// BuilderStack returns the builder of one of a stack's layers, and the texts that it refers to.
+func BuilderStack(s *spec.Stack, texts seal.Texts, bake Bake) (*spec.Stack, seal.Texts) {
+	from, name := &s.Profiles[bake.Profile], BuilderName(s.Owner, bake.Steps)
+	profile := spec.Profile{
+		Image: from.Image, Size: from.Size, FirstBoot: from.Bake.FirstBoot(), OnChange: stack.Provision,
+		Hardware:  spec.Hardware{Firmware: from.Hardware.Firmware},
+		Readiness: spec.Readiness{Wait: stack.WaitProvisioned, Timeout: from.Readiness.Timeout},
+	}
+	profile.FirstBoot.Guest, profile.FirstBoot.Addressing, profile.FirstBoot.User = stack.CloudInit, stack.DHCP, BuilderUser
+	// The rest of `xml` may give a machine devices that only one can have. This part is needed on a host whose KVM does not work.
+	if emulated.MatchString(texts[from.XML]) {
+		texts = maps.Clone(texts)
+		profile.XML, texts[emulatedRef] = emulatedRef, "<domain type='qemu'/>"
+	}
+	network := s.Networks[0]
+	if from.Server != nil {
+		profile.Server = builderServer(*from.Server, network)
+	}
+	if !network.Borrowed() || from.Server == nil && !hasOutsideDHCP(s, bake) {
+		network = spec.Network{Mode: cmp.Or(network.Mode, stack.NAT), MTU: network.MTU, DNS: network.DNS, External: network.External}
+	}
+	return &spec.Stack{
+		Version: s.Version, Name: name, Target: s.Target, Owner: s.Owner, SSHFrom: s.SSHFrom, Sealed: s.Sealed,
+		Networks: []spec.Network{network}, Groups: []string{BuilderGroup}, Profiles: []spec.Profile{profile},
+		Machines: []spec.Machine{{Hostname: name + "-" + BuilderGroup, Group: BuilderGroup, NICs: []spec.NIC{{}}}},
+	}, texts
+}
+
+// hasOutsideDHCP reports whether the machine that needs a layer gets its address from a DHCP server that is not in its stack.
+func hasOutsideDHCP(s *spec.Stack, bake Bake) bool {
+	group, _, _ := strings.Cut(bake.Name, ".")
+	boot := s.Profiles[bake.Profile].FirstBoot
+	return boot.Addressing == stack.DHCP && boot.NetworkConfig == "" && len(findDHCPServers(s)[group]) == 0
+}
+
+// builderServer leaves out what only one server can have at a time, and the keypair.
+func builderServer(server spec.Server, network spec.Network) *spec.Server {
+	if server.FloatingAddress.IsValid() {
+		server.FloatingNetwork, server.FloatingAddress = network.External, netip.Addr{}
+	}
+	server.Keypair, server.Port, server.Group, server.Policy = "", "", "", ""
+	return &server
+}
+
+// Builders returns the names of the builders that runs of a stack have left, given the records of the other stacks.
+func Builders(stack string, others []*record.Record) (names []string) {
+	for _, other := range others {
+		if other.Builder != nil && other.Builder.For == stack {
+			names = append(names, other.Stack)
+		}
+	}
+	return names
+}
+
+// removeBuilders plans the removal of the builders that earlier runs have left. They hold nothing of the user's, so that needs no consent.
+func (p *planner) removeBuilders() {
+	for _, name := range Builders(p.Name, p.Others) {
+		p.change(Change{Action: Remove, Kind: Builder, Name: name, Reasons: []string{"left by a bake that did not finish"}})
+	}
+}
