@@ -84,6 +84,9 @@ func (e embedded) checkRunning() error {
 	return err
 }
 
+// NoCompression is for connections to the embedded engine. On the loopback interface, compression only costs CPU time.
+var NoCompression = &client.GrpcCompressionNone{}
+
 // dial returns a client that keeps working when the engine restarts, although each restart changes the port and the certificate.
 func (e embedded) dial(ctx context.Context) (client.Client, error) {
 	// Connect once without gRPC. If the engine fails to start, this returns the original error, which gRPC would turn into text.
@@ -96,7 +99,7 @@ func (e embedded) dial(ctx context.Context) (client.Client, error) {
 		HostPort:          "passthrough:///" + control.ServerName,
 		Namespace:         control.Namespace,
 		Logger:            log.NewStructuredLogger(quiet),
-		ConnectionOptions: client.ConnectionOptions{DialOptions: []grpc.DialOption{grpc.WithContextDialer(e.redial), Interceptors}},
+		ConnectionOptions: client.ConnectionOptions{GrpcCompression: NoCompression, DialOptions: []grpc.DialOption{grpc.WithContextDialer(e.redial), Interceptors}},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("connect to the engine (its log is %s): %w", e.dir.Log(), err)

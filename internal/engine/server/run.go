@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/worker"
 	"go.temporal.io/server/temporal"
 	"google.golang.org/grpc"
 
@@ -69,6 +71,8 @@ func Run(ctx context.Context, home engine.Home, startWorker StartWorker) error {
 	if err != nil {
 		return err
 	}
+	// The guests may share this host. With more threads, Go's scheduler also spends more CPU time on passing work between them.
+	runtime.GOMAXPROCS(max(1, runtime.GOMAXPROCS(0)/2))
 	p := &process{
 		home:     home,
 		dir:      control.In(string(home)),
@@ -113,6 +117,7 @@ func (p *process) start(ctx context.Context, startWorker StartWorker) error {
 	if endpoint.Build, err = control.ThisBuild(); err != nil {
 		return err
 	}
+	worker.SetBinaryChecksum(endpoint.Build.ID) // Otherwise the SDK hashes the whole program, which is half of the engine's start.
 	if endpoint.Credentials, err = control.NewCredentials(); err != nil {
 		return err
 	}
@@ -209,7 +214,7 @@ func dial(ctx context.Context, upstream engine.Upstream, logger *slog.Logger) (c
 		HostPort:          upstream.Address,
 		Namespace:         upstream.Namespace,
 		Logger:            log.NewStructuredLogger(logger),
-		ConnectionOptions: client.ConnectionOptions{TLS: upstream.TLS, DialOptions: []grpc.DialOption{engine.Interceptors}},
+		ConnectionOptions: client.ConnectionOptions{TLS: upstream.TLS, GrpcCompression: engine.NoCompression, DialOptions: []grpc.DialOption{engine.Interceptors}},
 	})
 }
 
