@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc"
 )
 
-// Interceptors is a dial option for every connection to Temporal. It changes two things for which the SDK has no setting.
-var Interceptors = grpc.WithChainUnaryInterceptor(extendHeartbeats, shortenFirstPage)
+// Interceptors is a dial option for every connection to Temporal. It changes three things for which the SDK has no setting.
+var Interceptors = grpc.WithChainUnaryInterceptor(extendHeartbeats, shortenFirstPage, pauseBeforePages)
 
 // minHeartbeatCallTimeout is the least time that a heartbeat call gets.
 const minHeartbeatCallTimeout = 10 * time.Second
@@ -38,6 +38,21 @@ type firstEventOnly struct{}
 func shortenFirstPage(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	if page, ok := request.(*workflowservice.GetWorkflowExecutionHistoryRequest); ok && ctx.Value(firstEventOnly{}) != nil {
 		page.MaximumPageSize = 1
+	}
+	return invoke(ctx, method, request, reply, conn, options...)
+}
+
+type pagePause struct{}
+
+// WithPagePause returns a context for reading a history. pause is called before each page is asked for.
+// The SDK's iterator does not show where a page ends.
+func WithPagePause(ctx context.Context, pause func()) context.Context {
+	return context.WithValue(ctx, pagePause{}, pause)
+}
+
+func pauseBeforePages(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	if pause, ok := ctx.Value(pagePause{}).(func()); ok && method == workflowservice.WorkflowService_GetWorkflowExecutionHistory_FullMethodName {
+		pause()
 	}
 	return invoke(ctx, method, request, reply, conn, options...)
 }

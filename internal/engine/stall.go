@@ -16,7 +16,9 @@ import (
 )
 
 const (
-	stallInterval = 2 * time.Second
+	// Each look describes every open workflow of the run. So the pause after it grows with their number, within these limits.
+	minStallInterval, maxStallInterval = 2 * time.Second, 10 * time.Second
+	stallIntervalPerWorkflow           = 250 * time.Millisecond
 	// failedTimeout gives a failed task time for a retry, because a busy host or one outdated worker can make a task fail once.
 	failedTimeout = 6 * time.Second
 	// waitingTimeout is longer than the restart of an engine or a worker.
@@ -45,12 +47,13 @@ type blocker struct {
 // With onlyBroken, it waits for a stall that is Broken.
 func (c *Connection) AwaitStall(ctx context.Context, workflowID, runID string, onlyBroken bool) (Stall, error) {
 	var firstSeen map[blocker]time.Time
-	for {
-		if err := clock.Sleep(ctx, stallInterval); err != nil {
+	for interval := minStallInterval; ; {
+		if err := clock.Sleep(ctx, interval); err != nil {
 			return Stall{}, err
 		}
 		// If Temporal is unreachable, no blocker is seen, so all the timeouts start again.
 		open, _ := c.describeTree(ctx, &common.WorkflowExecution{WorkflowId: workflowID, RunId: runID})
+		interval = min(max(time.Duration(len(open))*stallIntervalPerWorkflow, minStallInterval), maxStallInterval)
 		seen := map[blocker]time.Time{}
 		for _, workflow := range open {
 			for _, s := range c.blockers(ctx, workflow) {

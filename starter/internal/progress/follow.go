@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
+	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/plan"
 )
 
@@ -35,6 +36,7 @@ type follower struct {
 	Run
 	children sync.WaitGroup
 	slots    chan struct{}
+	limit    *readLimit
 
 	mu    sync.Mutex
 	rows  map[string]*Row
@@ -63,6 +65,7 @@ type source struct {
 func Follow(ctx context.Context, run Run) (Timing, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	f := &follower{Run: run, rows: map[string]*Row{}, tasks: map[string]plan.Task{}, followed: map[string]chan struct{}{}, slots: make(chan struct{}, maxFollowed)}
+	f.limit = newReadLimit()
 	var watcher sync.WaitGroup
 	watcher.Go(func() { f.watchPending(ctx) })
 	defer watcher.Wait()
@@ -79,14 +82,16 @@ func (f *follower) follow(ctx context.Context, s *source) error {
 	f.sources = append(f.sources, s)
 	f.mu.Unlock()
 
+	reading := engine.WithPagePause(ctx, func() { f.limit.wait(s.runID) })
 	var seen int64
 	for {
 		var err error
-		events := f.Client.GetWorkflowHistory(ctx, s.workflowID, s.runID, true, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+		events := f.Client.GetWorkflowHistory(reading, s.workflowID, s.runID, true, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
 		for err == nil && events.HasNext() {
 			var event *history.HistoryEvent
 			if event, err = events.Next(); err == nil && event.GetEventId() > seen {
 				seen = event.GetEventId()
+				f.limit.note(ctx, event)
 				f.apply(ctx, s, event)
 			}
 		}

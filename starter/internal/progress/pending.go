@@ -13,7 +13,7 @@ import (
 const (
 	pollInterval = 400 * time.Millisecond
 	// pollsAtOnce limits the load that a large stack's display puts on the server.
-	pollsAtOnce = 10
+	pollsAtOnce = 3
 
 	workerSilent = "its worker stopped answering"
 )
