@@ -122,33 +122,53 @@ func (a *Activities) EnsureSeed(ctx context.Context, in Step) error {
 	})
 }
 
+// DomainStep is the input of EnsureDomain.
+type DomainStep struct {
+	// ThenReady is set if the machine is ready as soon as it has started. Marking it at once saves a step.
+	ThenReady bool `json:"thenReady,omitempty"`
+	Step
+}
+
+// DomainResult is the result of EnsureDomain.
+type DomainResult struct {
+	// Ready is true if the machine has been marked as ready.
+	Ready bool `json:"ready,omitempty"`
+}
+
 // EnsureDomain defines a machine and starts it.
-func (a *Activities) EnsureDomain(ctx context.Context, in Step) error {
-	return a.changeMachine(ctx, in, func(m *machine) error {
+func (a *Activities) EnsureDomain(ctx context.Context, in DomainStep) (result DomainResult, err error) {
+	err = a.changeMachine(ctx, in.Step, func(m *machine) error {
 		if err := m.prepareStart(ctx); err != nil {
 			return err
 		}
 		if err := m.resolve(ctx); err != nil { // Some providers render the seed now.
 			return err
 		}
-		return m.provider.Driver.EnsureDomain(ctx, m.live.ForProvider(m.self, m.want))
+		if err := m.provider.Driver.EnsureDomain(ctx, m.live.ForProvider(m.self, m.want)); err != nil {
+			return err
+		}
+		result.Ready = in.ThenReady && m.markReady(ctx) == nil // After an error, MarkReady tries again, and reports it.
+		return nil
 	})
+	return result, err
 }
 
 // MarkReady records on the hypervisor that a machine has passed every wait.
 func (a *Activities) MarkReady(ctx context.Context, in Step) error {
-	return a.changeMachine(ctx, in, func(m *machine) error {
-		state, err := m.running(ctx)
-		if err != nil {
-			return err
-		}
-		applied, err := m.appliedBySeed(ctx, state.Progress)
-		if err != nil {
-			return err
-		}
-		return m.mark(ctx, state, func(p *record.Progress) {
-			p.Finished, p.Ready, p.Unready, p.Stopped, p.Applied = true, true, "", "", applied
-		})
+	return a.changeMachine(ctx, in, func(m *machine) error { return m.markReady(ctx) })
+}
+
+func (m *machine) markReady(ctx context.Context) error {
+	state, err := m.running(ctx)
+	if err != nil {
+		return err
+	}
+	applied, err := m.appliedBySeed(ctx, state.Progress)
+	if err != nil {
+		return err
+	}
+	return m.mark(ctx, state, func(p *record.Progress) {
+		p.Finished, p.Ready, p.Unready, p.Stopped, p.Applied = true, true, "", "", applied
 	})
 }
 

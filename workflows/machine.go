@@ -39,6 +39,8 @@ type machine struct {
 	err error
 	// leaving is set when the stack's own workflow stops a machine, before the removals or for a restart.
 	leaving bool
+	// marked is set if the step "domain" has marked the machine as ready.
+	marked bool
 	// provisioning is the step of provisioning that is running, if any.
 	provisioning templates.Step
 }
@@ -69,7 +71,7 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 		case stack.Ignition:
 			m.do("Ignition config", steps.EnsureSeed)
 		}
-		m.do("domain", steps.EnsureDomain)
+		m.startDomain()
 	}
 	if task.PowerOn {
 		m.do("power on", steps.PowerOn)
@@ -114,13 +116,28 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 		m.wait(templates.OutputsStepName, steps.ReadOutputs)
 	}
 
-	if !task.WasReady {
+	if !task.WasReady && !m.marked {
 		m.do("mark as ready", steps.MarkReady)
 	}
 	if m.err != nil && !endsRun(m.err) && (task.WasReady || recordFailure.applies(ctx)) {
 		m.markUnready()
 	}
 	return m.MachineResult, m.err
+}
+
+// startDomain runs the step "domain". If only the mark would follow it, the same step marks the machine as ready.
+func (m *machine) startDomain() {
+	const name = "domain"
+	if !m.begin(name) {
+		return
+	}
+	t := m.Task
+	stepsFollow := t.PowerOn || t.Wait != stack.WaitStarted || t.SetClock || t.ConfigureNICs || t.ConfigureDevices || t.Rename ||
+		t.Provision || t.Reboot || t.Push || t.Settle > 0 || t.Probe || t.Outputs
+	in := activities.DomainStep{ThenReady: !stepsFollow && !t.WasReady, Step: m.input()}
+	var result activities.DomainResult
+	result, m.err = get(m.ctx, step{machine: t.Machine, name: name}, steps.EnsureDomain, in)
+	m.marked = result.Ready
 }
 
 // markUnready stores the failure with the machine, for `drover status`. The run has failed anyway, so it makes only a few attempts.
