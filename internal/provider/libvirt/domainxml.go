@@ -14,6 +14,15 @@ import (
 // ignitionKeys are where Fedora CoreOS and Flatcar look for their configuration.
 var ignitionKeys = []string{"opt/com.coreos/config", "opt/org.flatcar-linux/config"}
 
+// slowToEmulate are CPU features that slow an emulated guest down. QEMU's default CPU has none of them, and x86-64-v3 needs none.
+var slowToEmulate = []string{
+	"mpx",  // bounds registers
+	"la57", // five-level paging
+	"erms", // makes the guest copy memory with `rep movsb`, which QEMU does one byte at a time
+	"smap", // makes the kernel switch access to user memory on and off
+	"pku",  // protection keys
+}
+
 // HostInfo holds the facts about the host that a domain's definition depends on.
 type HostInfo struct {
 	Accelerated bool
@@ -54,9 +63,9 @@ func domainDoc(m provider.Machine, at HostInfo) (*libvirtxml.Domain, error) {
 	}
 	if !at.Accelerated || fragment.Type == "qemu" {
 		// QEMU's default CPU model lacks x86-64-v2, and newer distributions panic without it.
-		// Bounds registers (mpx) and five-level paging (la57) slow the emulator down, and no guest needs them.
-		doc.Type, doc.CPU = "qemu", &libvirtxml.DomainCPU{
-			Mode: "maximum", Features: []libvirtxml.DomainCPUFeature{{Policy: "disable", Name: "mpx"}, {Policy: "disable", Name: "la57"}},
+		doc.Type, doc.CPU = "qemu", &libvirtxml.DomainCPU{Mode: "maximum"}
+		for _, name := range slowToEmulate {
+			doc.CPU.Features = append(doc.CPU.Features, libvirtxml.DomainCPUFeature{Policy: "disable", Name: name})
 		}
 	}
 	// libvirt gives the guest a new generation ID at each restore of a snapshot, and the guest then reseeds its random numbers.

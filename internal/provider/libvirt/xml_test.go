@@ -144,7 +144,11 @@ func TestTheCPUFitsTheHypervisor(t *testing.T) {
 	describe := func(doc *libvirtxml.Domain) string { return doc.Type + " " + doc.CPU.Mode }
 	check.Equal(t, "on KVM", describe(define(t, true)), "kvm host-passthrough")
 	check.Equal(t, "emulated", describe(define(t, false)), "qemu maximum")
-	check.Equal(t, "features that slow the emulator", define(t, false).CPU.Features, []libvirtxml.DomainCPUFeature{{Policy: "disable", Name: "mpx"}, {Policy: "disable", Name: "la57"}})
+	var features []string
+	for _, feature := range define(t, false).CPU.Features {
+		features = append(features, feature.Policy+" "+feature.Name)
+	}
+	check.Equal(t, "features that slow the emulator", features, []string{"disable mpx", "disable la57", "disable erms", "disable smap", "disable pku"})
 	check.Equal(t, "where KVM is broken", describe(define(t, true, func(s *stack.Settings) { s.XML = "<domain type='qemu'/>" })), "qemu maximum")
 }
 
