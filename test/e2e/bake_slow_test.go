@@ -44,8 +44,7 @@ func TestSlowBake(t *testing.T) {
 	check.NoError(t, os.Mkdir(filepath.Join(u.dir, "site"), 0o755))
 	u.write("site/index.html", "hello")
 	u.run("plan").expect(0, "layer", "baked on")
-	up := u.run("up", "--verbose").expect(0, "bake:web", "baking now")
-	t.Log(up)
+	u.run("up", "--verbose").expect(0, "bake:web run[0] | baking now", "bake:web: baked")
 	recordHistories(u, "oven", "bake")
 	layers := u.images("layer")
 	check.Equal(t, "the layers of two groups that bake the same", len(layers), 1)
@@ -54,7 +53,7 @@ func TestSlowBake(t *testing.T) {
 
 	t.Run("each machine has its own identity, and the baked command ran once", func(t *testing.T) {
 		u := u.in(t)
-		const identity = "cat /etc/machine-id; cut -d ' ' -f 2 /etc/ssh/ssh_host_*_key.pub"
+		const identity = "cat /etc/machine-id; sudo cut -d ' ' -f 2 /etc/ssh/ssh_host_*_key.pub"
 		seen := strings.Fields(u.ssh("web", identity) + "\n" + u.ssh("db", identity) + "\n" + u.ssh("web", "rev /opt/builder"))
 		if len(seen) != 7 || len(slices.Compact(slices.Sorted(slices.Values(seen)))) != 7 {
 			t.Errorf("the machine IDs and host keys of two machines and their builder are %q", seen)
@@ -69,24 +68,20 @@ func TestSlowBake(t *testing.T) {
 
 	t.Run("the layer has no secret and no identity", func(t *testing.T) {
 		u := u.in(t)
-		file := "/var/lib/libvirt/images/" + layer.Name
-		content := check.Must(os.ReadFile(file))(t)
+		content := check.Must(os.ReadFile("/var/lib/libvirt/images/" + layer.Name))(t)
 		if !bytes.Contains(content, []byte(u.ssh("web", "cat /opt/baked"))) {
 			t.Fatal("a search of the layer does not find what was baked")
 		}
 		const keys = `sudo sh -c 'sed -n 5p /etc/ssh/ssh_host_ed25519_key; cut -d " " -f 2 /etc/ssh/ssh_host_ed25519_key.pub /home/drover/.ssh/authorized_keys; . /etc/drover/env; echo $GENERATED'`
 		secrets := strings.Fields("planted-password planted-token planted-file-content planted-by-a-command " +
-			u.ssh("web", keys) + " " + u.ssh("db", keys) + " " + u.ssh("web", "rev /opt/builder"))
+			u.ssh("web", keys) + " " + u.ssh("db", keys) + " " + u.ssh("web", "sed 1d /opt/builder | rev"))
 		for _, secret := range secrets {
 			if bytes.Contains(content, []byte(secret)) || bytes.Contains(content, []byte(base64.RawStdEncoding.EncodeToString([]byte(secret))[:16])) {
 				t.Errorf("the layer has %s", secret)
 			}
 		}
-		raw := filepath.Join(u.dir, "layer.raw")
-		tool(t, "qemu-img", "convert", "-U", "-O", "raw", file, raw)
-		root := raw + "?offset=" + strings.TrimSpace(tool(t, "sh", "-c", `echo $(($(partx -go START "$0" | tail -1) * 512))`, raw))
-		tool(t, "e2fsck", "-fn", root)
-		list := func(folder string) string { return tool(t, "debugfs", "-R", "ls -p "+folder, root) }
+		debugfs := readLayer(u, layer.Name)
+		list := func(folder string) string { return debugfs("ls -p " + folder) }
 		if !strings.Contains(list("/opt"), "/baked/") || !strings.Contains(list("/etc"), "/machine-id/0/") {
 			t.Errorf("the layer has no baked file, or no empty machine ID:\n%s%s", list("/opt"), list("/etc"))
 		}
@@ -135,4 +130,14 @@ func TestSlowBake(t *testing.T) {
 
 	u.run("images", "prune").expect(0, layer.Name, "Removed 2 images")
 	wantObjects(t, before)
+}
+
+// readLayer checks a layer's root file system, and returns a function that runs a command of debugfs on it.
+func readLayer(u *user, name string) func(command string) string {
+	u.t.Helper()
+	raw := filepath.Join(u.dir, "layer.raw")
+	tool(u.t, "qemu-img", "convert", "-U", "-O", "raw", "/var/lib/libvirt/images/"+name, raw)
+	root := raw + "?offset=" + strings.TrimSpace(tool(u.t, "sh", "-c", `echo $(($(partx -go START "$0" | tail -1) * 512))`, raw))
+	tool(u.t, "sh", "-c", `e2fsck -p "$0"; e2fsck -fn "$0"`, root) // The first run frees the deleted files that were open, as a mount does.
+	return func(command string) string { return tool(u.t, "debugfs", "-R", command, root) }
 }

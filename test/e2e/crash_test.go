@@ -31,6 +31,7 @@ groups:
 const (
 	commandKilled  = "the command is killed"
 	engineKilled   = "the engine is killed"
+	linkCut        = "the link is cut"
 	libvirtdKilled = "libvirtd is killed"
 )
 
@@ -60,15 +61,21 @@ type crashTest struct {
 }
 
 func newCrashTest(t *testing.T) *crashTest {
-	proxy := newSocketProxy(t)
-	r := &crashTest{user: newUser(t, strings.Replace(crashStack, "$URI", proxy.uri, 1))}
+	r := newCrashTestOf(t, crashStack)
 	// The image is large, so that a fault can happen during its upload.
 	image := make([]byte, 96<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(image)
 	check.NoError(t, os.WriteFile(filepath.Join(r.dir, "disk.raw"), image, 0o644))
+	return r
+}
+
+// newCrashTestOf takes a stack file in which $URI stands for the hypervisor.
+func newCrashTestOf(t *testing.T, stackFile string) *crashTest {
+	proxy := newSocketProxy(t)
+	r := &crashTest{user: newUser(t, strings.Replace(stackFile, "$URI", proxy.uri, 1))}
 	r.faults = []fault{
 		{commandKilled, func(_ *user, cli *process, _ time.Duration) { cli.kill() }},
-		{"the link is cut", func(_ *user, _ *process, outage time.Duration) {
+		{linkCut, func(_ *user, _ *process, outage time.Duration) {
 			proxy.setDown(true)
 			time.Sleep(outage)
 			proxy.setDown(false)

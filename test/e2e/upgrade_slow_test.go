@@ -180,6 +180,20 @@ func TestSlowUpgradeFromTheRelease(t *testing.T) {
 		check.Equal(t, "the data", u.ssh("guest", readMarks), "againagain")
 		u.wantEmptyPlan()
 	})
+	step("a stack of the release keeps its own base, which a new stack does not take", func(t *testing.T, u *user) {
+		before := u.images("base")
+		other := newUser(t, "{name: new, groups: {m: {image: $LAB_IMAGES/cloud.qcow2, guest: none, memory: 64MiB}}}")
+		other.run("up").expect(0, "new-base-0")
+		other.must("down", "--yes")
+		u.run("images", "prune").expect(0, "no unused image")
+		if !slices.ContainsFunc(before, func(image cachedImage) bool {
+			return image.Name == "kept-base-0" && slices.Contains(image.UsedBy, "stack kept")
+		}) {
+			t.Errorf("the images are %+v", before)
+		}
+		check.Equal(t, "the images", u.images("base"), before)
+	})
+
 	step("down leaves nothing", func(t *testing.T, u *user) {
 		u.must("down", "--yes")
 		wantObjects(t, before)

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/log"
@@ -34,6 +35,9 @@ type Harness struct {
 	Dir string
 	// Around wraps each attempt at an activity, if it is set.
 	Around func(ctx context.Context, attempt func() error) error
+	// CleanGuest, if it is set, stands in for the step that cleans a builder's guest. The other steps that log in to a guest then succeed
+	// at once, and do nothing.
+	CleanGuest func(ctx context.Context, hostname string) error
 	// Options are sent with each request.
 	Options plan.Options
 	// Expiry is the ttl timer that the last run started, if any.
@@ -133,11 +137,25 @@ func (a *around) InterceptActivity(_ context.Context, next interceptor.ActivityI
 
 func (a *around) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (result any, err error) {
 	if a.harness.Around == nil {
-		return a.Next.ExecuteActivity(ctx, in)
+		return a.attempt(ctx, in)
 	}
 	err = a.harness.Around(ctx, func() (err error) {
-		result, err = a.Next.ExecuteActivity(ctx, in)
+		result, err = a.attempt(ctx, in)
 		return err
 	})
 	return result, err
+}
+
+func (a *around) attempt(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	if a.harness.CleanGuest != nil {
+		switch activity.GetInfo(ctx).ActivityType.Name {
+		case "WaitForAddress", "WaitForFirstBoot":
+			return activities.WaitResult{Done: true}, nil
+		case "BeginProvisioning":
+			return nil, nil
+		case "CleanBuilder":
+			return nil, a.harness.CleanGuest(ctx, in.Args[0].(activities.Step).Machine)
+		}
+	}
+	return a.Next.ExecuteActivity(ctx, in)
 }
