@@ -56,6 +56,8 @@ type Work struct {
 	SecurityGroup string `json:"securityGroup,omitempty"`
 	// MaxUnavailable is how many machines of a group may be down at the same time. 0 means 1.
 	MaxUnavailable int `json:"maxUnavailable,omitempty"`
+	// HostCPUs counts the hypervisor's CPUs. It is 0 if that number is not known.
+	HostCPUs int `json:"hostCPUs,omitempty"`
 	// Rolls is true if the record lists machines that are being replaced.
 	Rolls bool `json:"rolls,omitempty"`
 	// HasTTL is true if the stack has a ttl, or had one before this run.
@@ -146,6 +148,7 @@ func (a *Activities) Claim(ctx context.Context, in ClaimStep) (Work, error) {
 			if work = t.work(p); actual.Stored == nil {
 				p.Record.Created = time.Now().UTC()
 			}
+			work.HostCPUs = actual.Survey.CPUs
 			if _, _, err := cache.Release(ctx, t.Stack.Name, p.Record, plan.Dropped(actual.Stored, p.Record), plan.KeepLayers); err != nil {
 				return err
 			}

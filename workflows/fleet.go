@@ -34,9 +34,12 @@ type fleet struct {
 	result    *Result
 }
 
+// limits decide how many machines are worked on at a time. See activities.Work for the fields.
+type limits struct{ maxUnavailable, hostCPUs int }
+
 // runMachines returns when every machine is done, has failed, or can no longer start. It adds their warnings to result.
-func runMachines(ctx workflow.Context, tasks []plan.Task, maxUnavailable int, result *Result) error {
-	f := &fleet{groups: map[string]*group{}, maxDown: max(1, maxUnavailable), balancers: newBalancers(ctx), table: newStepTable(ctx, tasks), result: result}
+func runMachines(ctx workflow.Context, tasks []plan.Task, limit limits, result *Result) error {
+	f := &fleet{groups: map[string]*group{}, maxDown: max(1, limit.maxUnavailable), balancers: newBalancers(ctx), table: newStepTable(ctx, tasks), result: result}
 	var pending []plan.Task
 	for _, task := range tasks {
 		g := f.group(task.Group)
@@ -53,7 +56,7 @@ func runMachines(ctx workflow.Context, tasks []plan.Task, maxUnavailable int, re
 		}
 		pending = append(pending, task)
 	}
-	f.waves = newWaves(ctx, len(pending))
+	f.waves = newWaves(ctx, len(pending), limit.hostCPUs)
 	return f.launch(ctx, pending)
 }
 

@@ -15,7 +15,7 @@ const markStoppedStep = "mark as stopped"
 // Stop shuts machines down, in the reverse order of `after`, and marks each as stopped on purpose.
 func Stop(ctx workflow.Context, _ activities.Request) (*Result, error) {
 	return operate(ctx, "stop", steps.PlanStop, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
-		return runMachines(ctx, outline.Tasks, 0, result)
+		return runMachines(ctx, outline.Tasks, limits{}, result)
 	})
 }
 
@@ -42,7 +42,7 @@ func powerOn(ctx workflow.Context, operation string, plan planActivity) (*Result
 			return stopErr
 		}
 		// Go on even if a guest has not shut down, so that the machines which have are not left off.
-		err := join([]error{stopErr, runMachines(ctx, withoutFailed(outline.Tasks, stopErr), 0, result)})
+		err := join([]error{stopErr, runMachines(ctx, withoutFailed(outline.Tasks, stopErr), limits{}, result)})
 		if !outline.HasTTL || endsRun(err) {
 			return err
 		}

@@ -35,7 +35,7 @@ func SaveSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error) {
 		if err != nil {
 			return err
 		}
-		return runMachines(ctx, tasks, 0, result)
+		return runMachines(ctx, tasks, limits{}, result)
 	})
 }
 
@@ -80,7 +80,7 @@ func RestoreSnapshot(ctx workflow.Context, _ activities.Request) (*Result, error
 		if err := join([]error{err, resume(ctx, tasks)}); err != nil {
 			return err
 		}
-		return runMachines(ctx, tasks, 0, result)
+		return runMachines(ctx, tasks, limits{}, result)
 	})
 }
 

@@ -102,7 +102,7 @@ func build(ctx workflow.Context, outline activities.Outline, work activities.Wor
 	if err := createShared(ctx, work); err != nil {
 		return err
 	}
-	err := runMachines(ctx, work.Tasks, work.MaxUnavailable, result)
+	err := runMachines(ctx, work.Tasks, limits{maxUnavailable: work.MaxUnavailable, hostCPUs: work.HostCPUs}, result)
 	if work.RecordsObjects && !endsRun(err) {
 		err = join([]error{err, do(ctx, step{name: "record what was made"}, steps.RecordDisks, thisRun(ctx))})
 	}

@@ -5,8 +5,9 @@ import "go.temporal.io/sdk/workflow"
 const (
 	// A large stack's machines start in waves. A hypervisor creates only a few at a time, and each step that
 	// is queued there sends heartbeats.
-	waveSize    = 16
-	wavesAtOnce = 2
+	minWaveSize, maxWaveSize = 4, 16
+	waveSizePerCPU           = 2
+	wavesAtOnce              = 2
 
 	waitingSignal = "waiting"
 )
@@ -14,15 +15,19 @@ const (
 // waves decides when the next wave of machines may start. The last machine of each wave is its marker.
 // A new wave starts when a marker has ended, or is only waiting for its guest.
 type waves struct {
-	machines, entered, passed int
-	markers                   map[string]bool
+	machines, size, entered, passed int
+	markers                         map[string]bool
 	// abandoned is set when a marker fails, and lets all machines start. If the hypervisor is unreachable,
 	// each wave would otherwise use up its retries before the next one starts.
 	abandoned bool
 }
 
-func newWaves(ctx workflow.Context, machines int) *waves {
-	w := &waves{machines: machines, markers: map[string]bool{}}
+// newWaves makes smaller waves for a hypervisor with few CPUs. hostCPUs is 0 on a cloud, and in a run of an older Drover.
+func newWaves(ctx workflow.Context, machines, hostCPUs int) *waves {
+	w := &waves{machines: machines, size: maxWaveSize, markers: map[string]bool{}}
+	if hostCPUs > 0 && w.needed() {
+		w.size = min(max(hostCPUs*waveSizePerCPU, minWaveSize), maxWaveSize)
+	}
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		for signals := workflow.GetSignalChannel(ctx, waitingSignal); ; {
 			var machine string
@@ -34,14 +39,14 @@ func newWaves(ctx workflow.Context, machines int) *waves {
 }
 
 // needed reports whether there are more machines than may start at once.
-func (w *waves) needed() bool { return w.machines > wavesAtOnce*waveSize }
+func (w *waves) needed() bool { return w.machines > wavesAtOnce*maxWaveSize }
 
 // open reports whether another machine may start.
-func (w *waves) open() bool { return w.abandoned || w.entered < (w.passed+wavesAtOnce)*waveSize }
+func (w *waves) open() bool { return w.abandoned || w.entered < (w.passed+wavesAtOnce)*w.size }
 
 func (w *waves) enter(machine string) {
 	w.entered++
-	w.markers[machine] = w.entered%waveSize == 0 && w.entered+(wavesAtOnce-1)*waveSize < w.machines
+	w.markers[machine] = w.entered%w.size == 0 && w.entered+(wavesAtOnce-1)*w.size < w.machines
 }
 
 func (w *waves) pass(machine string, err error) {

@@ -41,6 +41,19 @@ func TestALargeStackIsMadeInWaves(t *testing.T) {
 	s.wantCount("MarkReady m49", 1)
 }
 
+func TestTheWavesFitTheHypervisor(t *testing.T) {
+	for _, c := range []struct{ machines, cpus, begun int }{{50, 1, 8}, {50, 4, 16}, {50, 64, 32}, {32, 1, 32}} {
+		s := newScene(t, many(c.machines, "m")...)
+		s.work.HostCPUs, s.fail = c.cpus, slowHypervisor
+		s.mustRun(workflows.UpName)
+		before := s.calls[:slices.IndexFunc(s.calls, func(call string) bool { return strings.HasPrefix(call, "MarkReady") })]
+		if !slices.Contains(before, fmt.Sprint("EnsureVolumes m", c.begun-1)) || slices.Contains(before, fmt.Sprint("EnsureVolumes m", c.begun)) {
+			t.Errorf("%+v: got %q before the first machine is done", c, before)
+		}
+		s.wantCount(fmt.Sprint("MarkReady m", c.machines-1), 1)
+	}
+}
+
 func TestAWaveDoesNotWaitForTheGuestsOfTheLast(t *testing.T) {
 	tasks := many(50, "m")
 	for i := range tasks {

@@ -40,6 +40,8 @@ func QueryFor(s *spec.Stack, rec *record.Record) Query {
 type Survey struct {
 	Capabilities Capabilities
 	Details      Details
+	// CPUs counts the CPUs of the one hypervisor that creates the machines. It is 0 on a cloud.
+	CPUs int
 	// Project is set on a cloud.
 	Project Project
 	// Domains maps the name of every machine, whoever owns it, to its UUID.

@@ -115,6 +115,7 @@ func (p *Provider) surveyHost(c *conn, query provider.Query) (hostSurvey, error)
 		return hostSurvey{}, err
 	}
 	survey := hostSurvey{hostplan.NewSurvey(&host), &host}
+	survey.CPUs = host.CPUs
 	if survey.Networks, err = c.surveyNetworks(); err != nil {
 		return hostSurvey{}, err
 	}
