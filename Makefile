@@ -69,6 +69,7 @@ test-race: packages-race
 # The benchmark's other contenders always emulate their guests, so Drover must do the same.
 bench: packages-test build
 	$(GO) build -tags lab -o bin/bench ./test/bench
+	test/lab/images node-packages
 	LAB_ACCEL=tcg DROVER_BIN="$(CURDIR)/bin/drover" DROVER_BENCH_PARTS="$$RUN" test/lab/run bin/bench
 
 # Records the histories that the replay tests do not have yet. It replaces none, because old runs must still replay.

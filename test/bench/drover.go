@@ -34,20 +34,29 @@ type stackFile struct {
 type group struct {
 	Count                     int
 	Image, Memory, Disk, Wait string
+	Packages                  []string                    `yaml:",omitempty"`
+	Bake                      struct{ Packages []string } `yaml:",omitempty"`
+}
+
+func newStackFile(name, cidr string, j job) stackFile {
+	g := group{Count: j.machines, Image: j.image, Memory: fmt.Sprint(j.memoryMiB, "MiB"), Disk: "4GiB", Wait: "started"}
+	g.Packages, g.Bake.Packages = j.packages, j.baked
+	if j.boot {
+		g.Wait = "provisioned"
+	}
+	file := stackFile{Name: name, Groups: map[string]group{"m": g}}
+	file.Network.CIDR = cidr
+	return file
 }
 
 func newDrover(binary string, j job) *drover {
 	d := &drover{folder: newFolder(), binary: binary}
 	d.env = []string{"DROVER_HOME=" + d.file("home"), "DROVER_CACHE=" + d.file("cache")}
-	g := group{Count: j.machines, Image: j.image, Memory: fmt.Sprint(j.memoryMiB, "MiB"), Disk: "4GiB", Wait: "started"}
-	if j.boot {
-		g.Wait = "provisioned"
-	}
-	file := stackFile{Name: "bench", Groups: map[string]group{"m": g}}
-	file.Network.CIDR = "10.201.0.0/21"
-	d.write("stack.yaml", must(yaml.Marshal(file)))
+	d.writeStack("stack.yaml", newStackFile("bench", "10.201.0.0/21", j))
 	return d
 }
+
+func (d *drover) writeStack(name string, file stackFile) { d.write(name, must(yaml.Marshal(file))) }
 
 func (d *drover) time(args ...string) float64 {
 	if args[0] == "up" {

@@ -1,6 +1,6 @@
 //go:build lab
 
-// Bench compares Drover with virsh and OpenTofu, and prints the table of docs/performance.md. It runs in the lab. When it is
+// Bench compares Drover with virsh, OpenTofu and virter, and prints the table of docs/performance.md. It runs in the lab. When it is
 // given arguments, it acts as the drover command, with the in-memory provider.
 package main
 
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"time"
@@ -23,12 +24,13 @@ import (
 
 // bench holds the settings.
 type bench struct {
-	runs int
+	// pairs is how often the real guests are timed. It is more than runs, because their boot time varies a lot.
+	runs, pairs int
 	// drover is the path of the real binary, and inMemory is the path of this one.
 	drover, inMemory string
-	// tofuDir is the folder with tofu and its libvirt provider. If it is empty, OpenTofu is not measured.
-	tofuDir string
-	wait    time.Duration
+	// peers is the folder with the other tools. A tool that is not there is not measured.
+	peers string
+	wait  time.Duration
 }
 
 func main() {
@@ -37,7 +39,8 @@ func main() {
 	}
 	b := bench{
 		runs:   must(strconv.Atoi(cmp.Or(os.Getenv("DROVER_BENCH_RUNS"), "3"))),
-		drover: os.Getenv("DROVER_BIN"), inMemory: must(os.Executable()), tofuDir: os.Getenv("DROVER_BENCH_PEER"),
+		pairs:  must(strconv.Atoi(cmp.Or(os.Getenv("DROVER_BENCH_PAIRS"), "7"))),
+		drover: os.Getenv("DROVER_BIN"), inMemory: must(os.Executable()), peers: os.Getenv("DROVER_BENCH_PEER"),
 		wait: must(time.ParseDuration(cmp.Or(os.Getenv("DROVER_BENCH_WAIT"), "3m"))),
 	}
 	chosen := must(regexp.Compile(os.Getenv("DROVER_BENCH_PARTS")))
@@ -45,8 +48,8 @@ func main() {
 		name    string
 		measure func() []row
 	}{
-		{"blank", b.blank}, {"guests", b.guests}, {"provision", b.provision},
-		{"scale", b.scale}, {"memory", b.thousand}, {"image", b.image}, {"wait", b.longWait},
+		{"blank", b.blank}, {"guests", b.guests}, {"provision", b.provision}, {"bake", b.bake},
+		{"scale", b.scale}, {"memory", b.thousand}, {"image", b.image}, {"render", b.render}, {"wait", b.longWait},
 	}
 
 	var rows []row
@@ -57,6 +60,12 @@ func main() {
 		}
 	}
 	fmt.Print(table(rows))
+}
+
+// hasPeer reports whether the folder of peers has a program.
+func (b bench) hasPeer(program string) bool {
+	_, err := os.Stat(filepath.Join(b.peers, program))
+	return b.peers != "" && err == nil
 }
 
 func serveInMemory(ctx context.Context, home string) error {

@@ -38,6 +38,16 @@ func asLong(measurement, unit string, drover samples, name string, other samples
 	return row{measurement, drover.in(unit), name + ": " + other.in(unit), ratio(drover, other) + " as long"}
 }
 
+// asLongInPairs is asLong for times that were taken in pairs. Its result is the median and the range of the pairs' ratios.
+func asLongInPairs(measurement string, drover samples, name string, other samples) row {
+	var ratios samples
+	for i := range drover {
+		ratios.add(drover[i] / other[i])
+	}
+	result := fmt.Sprintf("%.2f × as long (%.2f to %.2f in %d pairs)", ratios.median(), slices.Min(ratios), slices.Max(ratios), len(ratios))
+	return row{measurement, drover.in("s"), name + ": " + other.in("s"), result}
+}
+
 // asMuch returns a row that compares two amounts, with a result such as "1.01 × as much".
 func asMuch(measurement, unit string, drover samples, name string, other samples) row {
 	return row{measurement, drover.in(unit), name + ": " + other.in(unit), ratio(drover, other) + " as much"}
