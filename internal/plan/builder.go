@@ -50,7 +50,7 @@ func BuilderStack(s *spec.Stack, texts seal.Texts, bake Bake) (*spec.Stack, seal
 	}
 	network := s.Networks[0]
 	if from.Server != nil {
-		profile.Server = builderServer(*from.Server, network)
+		profile.Server, network = builderServer(s, *from.Server)
 	}
 	if !network.Borrowed() || from.Server == nil && !hasOutsideDHCP(s, bake) {
 		network = spec.Network{Mode: cmp.Or(network.Mode, stack.NAT), MTU: network.MTU, DNS: network.DNS, External: network.External}
@@ -69,13 +69,32 @@ func hasOutsideDHCP(s *spec.Stack, bake Bake) bool {
 	return boot.Addressing == stack.DHCP && boot.NetworkConfig == "" && len(findDHCPServers(s)[group]) == 0
 }
 
-// builderServer leaves out what only one server can have at a time, and the keypair.
-func builderServer(server spec.Server, network spec.Network) *spec.Server {
-	if server.FloatingAddress.IsValid() {
-		server.FloatingNetwork, server.FloatingAddress = network.External, netip.Addr{}
+// builderServer returns a builder's settings on OpenStack, and the network that its own is modelled on. It leaves out what only one
+// server can have at a time, and the keypair.
+func builderServer(s *spec.Stack, server spec.Server) (*spec.Server, spec.Network) {
+	network, floating := s.Networks[0], floatingNetwork(&server)
+	if server.Port != "" {
+		network = spec.Network{Existing: spec.NetworkOfPort + server.Port}
 	}
+	// A route or a jump host that leads to the stack's own network does not lead to the builder's. Only a floating IP does.
+	if !network.Borrowed() && network.Mode != stack.Isolated {
+		floating = cmp.Or(floating, network.External)
+		for _, other := range s.Profiles {
+			floating = cmp.Or(floating, floatingNetwork(other.Server))
+		}
+		floating = cmp.Or(floating, spec.OnlyExternalNetwork)
+	}
+	server.FloatingNetwork, server.FloatingAddress = floating, netip.Addr{}
 	server.Keypair, server.Port, server.Group, server.Policy = "", "", "", ""
-	return &server
+	return &server, network
+}
+
+// floatingNetwork names the network of a server's floating IP, or returns "" if it has none.
+func floatingNetwork(server *spec.Server) string {
+	if server.FloatingAddress.IsValid() {
+		return spec.NetworkOfAddress + server.FloatingAddress.String()
+	}
+	return server.FloatingNetwork
 }
 
 // Builders returns the names of the builders that runs of a stack have left, given the records of the other stacks.

@@ -81,6 +81,8 @@ func (p *Provider) DescribeImages(ctx context.Context, bases ...record.Base) (ma
 }
 
 // describeImage uses the image's ID as its version, because Glance never changes an image's data.
+// Its size is at least min_disk, because Nova and Cinder refuse a smaller disk.
 func describeImage(image images.Image) provider.Image {
-	return provider.Image{Format: image.DiskFormat, Size: cmp.Or(image.VirtualSize, image.SizeBytes), Bytes: image.SizeBytes, Version: image.ID, GlanceID: image.ID}
+	size := max(cmp.Or(image.VirtualSize, image.SizeBytes), int64(image.MinDiskGigabytes)<<30)
+	return provider.Image{Format: image.DiskFormat, Size: size, Bytes: image.SizeBytes, Version: image.ID, GlanceID: image.ID}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 
 	"github.com/google/uuid"
@@ -16,7 +17,7 @@ import (
 )
 
 const (
-	// baseTag distinguishes the images that Drover uploads from other images with the same name.
+	// baseTag distinguishes the images that Drover uploads or bakes from other images with the same name.
 	baseTag    = "drover-base"
 	qcow2Magic = "QFI\xfb"
 )
@@ -67,11 +68,15 @@ func (*Provider) CheckSpace(context.Context, string, int64) error { return nil }
 // RemoveImage implements provider.Images.
 func (p *Provider) RemoveImage(ctx context.Context, base record.Base) error {
 	return p.do(ctx, func(c *cloud) error {
-		found, err := c.bases(ctx, base.Volume.Name)
+		found, err := c.ownImages(ctx, base.Volume.Name)
 		if err != nil {
 			return err
 		}
-		return c.removeImages(ctx, slices.DeleteFunc(found, func(image images.Image) bool { return !isImageOf(base, image) }))
+		err = c.removeImages(ctx, filter(found, func(image images.Image) bool { return isImageOf(base, image) || isUnfinishedLayer(image) }))
+		if statusOf(err) == http.StatusConflict { // With Ceph, a disk is a clone of its image.
+			return fmt.Errorf("%w: %w", provider.ErrImageInUse, err)
+		}
+		return err
 	})
 }
 

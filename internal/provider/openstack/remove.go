@@ -50,6 +50,11 @@ func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Mac
 		if err := forEach(volumeNames(m), func(name string) error { return c.removeOwnVolume(ctx, m, name) }); err != nil {
 			return err
 		}
+		if rec.Builder != nil {
+			if err := c.dropLayerClaim(ctx, m); err != nil {
+				return err
+			}
+		}
 		nics, err := c.ownPorts(ctx, m)
 		if err == nil && rec.SecurityGroup != nil && !m.Server.OwnSecurityGroup {
 			err = c.revoke(ctx, rec.SecurityGroup, nics)

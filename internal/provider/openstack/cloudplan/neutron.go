@@ -21,6 +21,8 @@ func (p planner) Network(n *record.Network) {
 	case old != nil && (p.NetworkInUse(n.Key) || exists):
 		n.BorrowedID, n.Uplink = old.BorrowedID, old.Uplink
 	case n.Existing == stack.NetworkOfPorts:
+	case strings.HasPrefix(n.Existing, spec.NetworkOfPort):
+		n.BorrowedID = borrow(p, "port", strings.TrimPrefix(n.Existing, spec.NetworkOfPort), p.cloud.Ports).Network
 	case n.Borrowed():
 		n.BorrowedID = borrow(p, "network", n.Existing, p.cloud.Networks).ID
 	case n.Key == "" && n.Mode == stack.NAT:
@@ -61,9 +63,10 @@ func (p planner) uplink(n *record.Network) string {
 			name = cmp.Or(name, borrow(p, "floating ip", address.String(), p.cloud.FloatingIPs).Network)
 		}
 	}
-	if name != "" {
-		return p.externalNetwork(name)
-	}
+	return p.externalNetwork(cmp.Or(name, spec.OnlyExternalNetwork))
+}
+
+func (p planner) onlyExternalNetwork() string {
 	all := p.externalNetworks()
 	if len(all) == 1 {
 		return all[0].ID
@@ -82,6 +85,12 @@ func (p planner) externalNetworks() []Network {
 }
 
 func (p planner) externalNetwork(name string) string {
+	if name == spec.OnlyExternalNetwork {
+		return p.onlyExternalNetwork()
+	}
+	if address, ok := strings.CutPrefix(name, spec.NetworkOfAddress); ok {
+		return borrow(p, "floating ip", address, p.cloud.FloatingIPs).Network
+	}
 	network := borrow(p, "network", name, p.cloud.Networks)
 	if network.ID != "" && !network.External {
 		p.Refuse(fault.Permanent("network %s is not an external one", name).Try("`openstack network list --external` lists the external networks"))

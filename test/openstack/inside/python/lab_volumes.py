@@ -1,5 +1,7 @@
-"""Cinder's own fake back end, extended so that it can grow a volume, has limited space, and has data to back up."""
+"""Cinder's own fake back end, extended so that it can grow a volume, has limited space, and has data to back up or upload."""
 
+import subprocess
+import tempfile
 from pathlib import Path
 
 from cinder.tests.fake_driver import FakeLoggingVolumeDriver
@@ -16,6 +18,15 @@ class Driver(FakeLoggingVolumeDriver):
         path = Path("/state/cinder", volume.id)
         path.write_bytes(b"data")
         return {"driver_volume_type": "local", "data": {"device_path": str(path)}}
+
+    def copy_volume_to_image(self, context, volume, image_service, image_meta):
+        """Uploads 1 MiB in place of the volume, in the format that was asked for."""
+        with tempfile.TemporaryDirectory() as folder:
+            raw, image = Path(folder, "raw"), Path(folder, "image")
+            raw.write_bytes(b"data" * (1 << 18))
+            subprocess.run(["qemu-img", "convert", "-f", "raw", "-O", image_meta["disk_format"], raw, image], check=True)
+            with image.open("rb") as data:
+                image_service.update(context, image_meta["id"], {}, data)
 
     def _update_volume_stats(self):
         super()._update_volume_stats()
