@@ -114,6 +114,9 @@ func Remove(ctx context.Context, p *provider.Provider, image *record.CachedImage
 	if err := p.Driver.RemoveImage(ctx, image.Base()); err != nil {
 		return err
 	}
+	if err := releaseExportLock(ctx, p.Store, image); err != nil {
+		return err
+	}
 	return p.Store.ForgetCachedImage(ctx, image.Volume)
 }
 

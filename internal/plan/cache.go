@@ -100,10 +100,18 @@ func (c Cache) Users(image *Cached, records []*record.Record) (users []string) {
 	}
 	hasStack := len(users) > 0
 	for _, holder := range image.Holders {
-		users = union(users, "stack "+holder)
+		if image.IsExport() {
+			users = append(users, "a running export")
+		} else {
+			users = union(users, "stack "+holder)
+		}
 	}
 	for _, layer := range c {
-		if layer.Parent != nil && layer.Parent.Volume == image.Volume {
+		switch {
+		case layer.Parent == nil || layer.Parent.Volume != image.Volume:
+		case layer.IsExport():
+			users = append(users, "export "+layer.Volume.Name)
+		default:
 			users = append(users, "layer "+layer.Volume.Name)
 		}
 	}

@@ -20,7 +20,7 @@ func (a *app) imagesCommand() *cobra.Command {
 		Short:   "List, prune or export the hypervisor's cached base images and layers",
 		Example: "  drover images list\n  drover images prune --dry-run\n  drover images export web -o web.qcow2",
 	}
-	cmd.AddCommand(a.imagesListCommand(), a.imagesPruneCommand())
+	cmd.AddCommand(a.imagesListCommand(), a.imagesPruneCommand(), a.imagesExportCommand())
 	// Without these, a mistyped verb would print the help and succeed.
 	cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	return cmd

@@ -18,7 +18,7 @@ import (
 type ListedImage struct {
 	Name string `json:"name"`
 	Pool string `json:"pool"`
-	// Kind is "base" or "layer".
+	// Kind is "base", "layer", or "export" for the temporary copy that `images export` makes.
 	Kind string `json:"kind"`
 	// From is the image as a stack file gave it. For a layer, it is the image that was baked on.
 	From string `json:"from"`
@@ -39,6 +39,8 @@ func listedImage(image *plan.Cached, users []string) ListedImage {
 	}
 	if image.IsLayer() {
 		listed.Kind = "layer"
+	} else if image.IsExport() {
+		listed.Kind = "export"
 	}
 	switch {
 	case image.Unreadable != nil:

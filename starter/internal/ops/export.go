@@ -1,0 +1,146 @@
+package ops
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/imagecache"
+	"github.com/drover-vm/drover/internal/live"
+	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/starter/internal/progress"
+)
+
+// ExportOptions say which layer Export writes, and where.
+type ExportOptions struct {
+	// Name is a group or a machine.
+	Name string
+	Path string
+	// Force allows a file that exists to be replaced.
+	Force  bool
+	Report func(Event)
+}
+
+// Exported is a file that Export has written.
+type Exported struct {
+	File  string `json:"file"`
+	Layer string `json:"layer"`
+	// Bytes is the length of the file.
+	Bytes int64 `json:"bytes"`
+}
+
+// Export writes a layer as one qcow2 file that has no backing file. It needs no engine.
+func Export(ctx context.Context, source stack.Options, options ExportOptions) (Exported, error) {
+	r := &reporter{report: options.Report}
+	defer r.stopReporting()
+	file, err := createPartial(options.Path, options.Force)
+	if err != nil {
+		return Exported{}, err
+	}
+	defer file.discard()
+	exported := Exported{File: options.Path}
+	err = withImageCache(source, "images export", func(cache imagecache.Command) error {
+		layer, err := chooseLayer(ctx, cache.Provider, source, options.Name, r)
+		if err != nil {
+			return err
+		}
+		exported.Layer = layer.Name
+		return exportWithProgress(ctx, cache, imagecache.Export{Layer: layer, Owner: Owner(), To: file}, r)
+	})
+	if err != nil {
+		return Exported{}, err
+	}
+	exported.Bytes, err = file.finish()
+	return exported, err
+}
+
+// chooseLayer returns the newest layer that fits the stack file. If there is no such layer or no file, it returns the one in the record.
+func chooseLayer(ctx context.Context, p *provider.Provider, source stack.Options, name string, r *reporter) (record.Volume, error) {
+	if !hasFile(source) {
+		located, err := stack.Locate(source)
+		if err != nil {
+			return record.Volume{}, err
+		}
+		existing, err := live.Load(ctx, p, located.Name)
+		if err != nil {
+			return record.Volume{}, err
+		}
+		return plan.RecordedLayer(existing.Record, name)
+	}
+	desired, err := loadBakes(source)
+	if err != nil {
+		return record.Volume{}, err
+	}
+	m, err := plan.MachineToExport(desired.Stack, name)
+	if err != nil {
+		return record.Volume{}, err
+	}
+	actual, err := live.Observe(ctx, p.Store, p.Driver, desired.Stack)
+	if err != nil {
+		return record.Volume{}, err
+	}
+	newest, warnings, err := (&live.Planner{Env: session.Current(), Images: p.Driver}).NewestLayer(ctx, desired, actual, m)
+	if r.warn(warnings...); err != nil {
+		return record.Volume{}, err
+	}
+	if newest != nil {
+		return newest.Volume, nil
+	}
+	notBaked, remedy := "no layer of "+name+" has been baked from the stack file and its image as they are now", "`drover up` bakes it"
+	if actual.Record != nil {
+		remedy = "`drover up --rebake` bakes it"
+		if layer, err := plan.RecordedLayer(actual.Record, name); err == nil {
+			r.warn(notBaked + ", so this is the older layer that " + name + " was made from; " + remedy)
+			return layer, nil
+		}
+	}
+	return record.Volume{}, fault.Permanent("%s", notBaked).Try("%s", remedy)
+}
+
+// loadBakes loads a stack of which only the bakes must be complete. An export needs none of its secrets.
+func loadBakes(source stack.Options) (plan.Desired, error) {
+	s, err := Load(source)
+	if err != nil {
+		return plan.Desired{}, err
+	}
+	if missing := slices.DeleteFunc(slices.Clone(s.Missing), func(p stack.Problem) bool { return !strings.Contains(p.Key, ".bake.") }); len(missing) > 0 {
+		return plan.Desired{}, missing
+	}
+	return desiredState(s, seal.NewKey())
+}
+
+func exportWithProgress(ctx context.Context, cache imagecache.Command, export imagecache.Export, r *reporter) error {
+	row := progress.Row{Name: export.Layer.Name, State: progress.Running, Began: time.Now()}
+	r.emit(Event{Kind: RunStarted})
+	defer r.emit(Event{Kind: RunEnded})
+	var warned sync.Once
+	export.Report = func(p imagecache.ExportProgress) {
+		if ctx.Err() != nil && p.Step == imagecache.Flattening {
+			warned.Do(func() {
+				r.notice("The hypervisor cannot stop its copy, so Drover waits to delete it. Ctrl-C now leaves it for `drover images prune`.")
+			})
+		}
+		now := row
+		now.Step, now.Done, now.Total = string(p.Step), p.Done, p.Total
+		r.emit(Event{Kind: StepChanged, Step: now})
+	}
+	err := cache.Export(ctx, export)
+	switch row.Ended = time.Now(); {
+	case err == nil:
+		row.State, row.Step = progress.Succeeded, "done"
+	case ctx.Err() != nil:
+		row.State, row.Step = progress.Cancelled, "cancelled"
+	default:
+		row.State, row.Step = progress.Failed, "failed"
+	}
+	r.emit(Event{Kind: StepChanged, Step: row})
+	return err
+}
