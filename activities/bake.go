@@ -138,7 +138,14 @@ func (a *Activities) takeRootDisk(ctx context.Context, t *attempt, s *live.Stack
 	if err != nil {
 		return err
 	}
-	if !state.Progress.Cleaned || state.Power != provider.Stopped {
+	entries, err := t.provider.Store.CachedImages(ctx)
+	if err != nil {
+		return err
+	}
+	// A provider may have to delete the machine to save its disk. The entry then shows that an earlier attempt found it clean and off.
+	begun := state.Power == provider.Absent && m.Root != "" && m.Root != layer.Volume.Name &&
+		slices.ContainsFunc(entries, func(e *record.CachedImage) bool { return e.Volume == layer.Volume })
+	if !begun && (!state.Progress.Cleaned || state.Power != provider.Stopped) {
 		return startOver("the machine is " + string(state.Power) + ", and not clean and off")
 	}
 	entry := &record.CachedImage{

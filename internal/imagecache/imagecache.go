@@ -7,6 +7,7 @@ package imagecache
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -95,19 +96,28 @@ func (c Locked) Release(ctx context.Context, stack string, next *record.Record, 
 	if records = slices.DeleteFunc(records, func(r *record.Record) bool { return r.Stack == stack }); next != nil {
 		records = append(records, next)
 	}
-	if removed, stay, err = Sweep(ctx, c.Provider, cache, records, volumes, keep, stack); err != nil {
+	unused, stay, err := Sweep(ctx, c.Provider, cache, records, volumes, keep, stack)
+	if err != nil {
 		return nil, nil, err
 	}
-	for _, image := range removed {
+	for _, image := range unused {
 		if err := c.Confirm(); err != nil {
 			return nil, nil, err
 		}
-		if err := Remove(ctx, c.Provider, image.CachedImage); err != nil {
+		switch err := Remove(ctx, c.Provider, image.CachedImage); {
+		case errors.Is(err, provider.ErrImageInUse):
+			stay = append(stay, plan.Kept{Name: image.Volume.Name, Bytes: image.Bytes, UsedBy: []string{unknownUser}})
+		case err != nil:
 			return nil, nil, err
+		default:
+			removed = append(removed, image)
 		}
 	}
 	return removed, stay, nil
 }
+
+// unknownUser is the user of an image that the provider has refused to remove.
+const unknownUser = "a disk that is built on it"
 
 // Remove deletes an image and then its entry, whoever uses it.
 func Remove(ctx context.Context, p *provider.Provider, image *record.CachedImage) error {

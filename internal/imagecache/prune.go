@@ -87,6 +87,8 @@ type Unused struct {
 	// Builders names the builders whose runs have died.
 	Builders []string
 	Images   []*plan.Cached
+	// Refused names the images that Prune could not remove, because the provider knows of a disk that is built on them.
+	Refused []string
 }
 
 // FindUnused returns what Prune would remove now. mayRemove says whose images and builders that includes.
@@ -140,7 +142,13 @@ func (c Command) Prune(ctx context.Context, mayRemove func(owner string) bool) (
 		if err != nil {
 			return err
 		}
-		removed.Images, _, err = locked.Release(ctx, "", nil, cache.Volumes(), keepOthers(mayRemove))
+		var stay []plan.Kept
+		removed.Images, stay, err = locked.Release(ctx, "", nil, cache.Volumes(), keepOthers(mayRemove))
+		for _, image := range stay {
+			if slices.Contains(image.UsedBy, unknownUser) {
+				removed.Refused = append(removed.Refused, image.Name)
+			}
+		}
 		return err
 	})
 	return removed, err

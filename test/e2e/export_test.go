@@ -105,7 +105,7 @@ func TestExport(t *testing.T) {
 	u.run(export()...).expect(1, "no layer of web has been baked", "`drover up` bakes it")
 	u.run("images", "export", "wbe", "-o", "web.qcow2").expect(1, `no group or machine "wbe"`, "web, plain, mixed")
 	u.run("images", "export", "plain", "-o", "web.qcow2").expect(1, "plain has no `bake`")
-	u.run("images", "export", "mixed", "-o", "web.qcow2").expect(1, "different layers", "drover images export shop-mixed-a")
+	u.run("images", "export", "mixed", "-o", "web.qcow2").expect(1, "different layers", "drover images export a")
 	u.run("images", "export", "web").expect(1, "-o web.qcow2")
 	u.run(export("-o", "no/web.qcow2")...).expect(1, "write no/web.qcow2: no such file")
 	u.run(export("-o", "/dev/null", "--force")...).expect(1, "not a regular file")
@@ -125,7 +125,7 @@ func TestExport(t *testing.T) {
 		u.run(export()...).expect(1, "web.qcow2 already exists", "--force")
 		u.run(export("--force", "--set", "groups.web.bake.run=[other]")...).expect(0, "the older layer", "from old-layer")
 		u.wantFlatCopy("web.qcow2", old)
-		u.run("images", "export", "mixed-a", "-o", "web.qcow2", "--force").expect(0, "from fresh-layer")
+		u.run("images", "export", "a", "-o", "web.qcow2", "--force").expect(0, "from fresh-layer")
 		check.NoError(t, os.Remove(filepath.Join(u.dir, "web.qcow2")))
 
 		elsewhere := *u

@@ -150,7 +150,8 @@ groups:
 func (u tenant) wantCompleteStack() {
 	u.t.Helper()
 	check.Equal(u.t, "the project", cloudID.ReplaceAllString(strings.Join(u.Objects(u.t), "\n"), "ID"), strings.Join([]string{
-		"floatingips:  (bound)", "hidden images: drover-record-crash", "images: crash-base-0", "networks: crash-network",
+		"floatingips:  (bound)", "hidden images: drover-image-default/crash-base-0", "hidden images: drover-record-crash",
+		"images: crash-base-0", "networks: crash-network",
 		"ports:  (bound)", "ports: crash-box-port-0 (bound)", "routers: crash-network", "security_groups: drover-crash", "server_groups: crash-box-anti-affinity-ID",
 		"servers: crash-box ACTIVE", "subnets: crash-network", "volumes: crash-box-volume in-use",
 	}, "\n"))

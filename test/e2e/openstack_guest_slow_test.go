@@ -41,14 +41,7 @@ func TestSlowOpenStackGuest(t *testing.T) {
 	u.write("script.sh", "#!/bin/sh\necho script >/etc/from-script\n")
 	configDriveImage(t, filepath.Join(u.dir, "guest.qcow2"))
 	pair := check.Must(keypairs.Create(ctx, u.Nova, keypairs.CreateOpts{Name: "ops"}).Extract())(t)
-
-	// The lab has no DHCP or router agent: the config drive gives the address, and this host takes the gateway's address.
-	network := check.Must(networks.Create(ctx, u.Neutron, networks.CreateOpts{Name: "lan"}).Extract())(t)
-	check.NoError(t, subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: network.ID, CIDR: "10.6.0.0/24", IPVersion: gophercloud.IPv4, EnableDHCP: new(false)}).Err)
-	bridge := "brq" + network.ID[:11]
-	tool(t, "ip", "link", "add", bridge, "up", "type", "bridge")
-	tool(t, "ip", "address", "add", "10.6.0.1/24", "dev", bridge)
-	t.Cleanup(func() { tool(t, "ip", "link", "delete", bridge) })
+	u.createReachableNetwork()
 	before := u.Objects(t)
 
 	u.must("up")
@@ -67,6 +60,18 @@ func TestSlowOpenStackGuest(t *testing.T) {
 	wantClosedMetadata(u)
 	u.must("down", "--yes")
 	u.wantProject(before...)
+}
+
+// createReachableNetwork makes the network "lan". The lab has no DHCP or router agent: the config drive gives the address, and this
+// host takes the gateway's address.
+func (u tenant) createReachableNetwork() {
+	t, ctx := u.t, u.t.Context()
+	network := check.Must(networks.Create(ctx, u.Neutron, networks.CreateOpts{Name: "lan"}).Extract())(t)
+	check.NoError(t, subnets.Create(ctx, u.Neutron, subnets.CreateOpts{NetworkID: network.ID, CIDR: "10.6.0.0/24", IPVersion: gophercloud.IPv4, EnableDHCP: new(false)}).Err)
+	bridge := "brq" + network.ID[:11]
+	tool(t, "ip", "link", "add", bridge, "up", "type", "bridge")
+	tool(t, "ip", "address", "add", "10.6.0.1/24", "dev", bridge)
+	t.Cleanup(func() { tool(t, "ip", "link", "delete", bridge) })
 }
 
 // wantNoSecretInUserData reads the user-data as Nova has given it to the guest.

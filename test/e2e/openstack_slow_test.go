@@ -41,6 +41,7 @@ func TestSlowOpenStack(t *testing.T) {
 		{"flavors", unfitFlavors}, {"a volume that cannot grow", fullBackEnd}, {"a record that looks absent", absentRecord},
 		{"the wrong project", wrongProject}, {"its own security group", ownSecurityGroup}, {"behind NAT", behindNAT}, {"image names", imageNames},
 		{"no downloads", noDownloads}, {"Retry-After", longRetryAfter}, {"a stack of the release", takeover},
+		{"a shared image", sharedCloudImage}, {"a cached layer", cachedCloudLayer}, {"a builder that is left", leftCloudBuilder},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.run(t, cloud) })
 	}

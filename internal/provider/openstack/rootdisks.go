@@ -6,7 +6,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
+	"strings"
 
+	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 
@@ -81,12 +84,33 @@ func (d bootVolume) save(ctx context.Context, name string) error {
 	if err := volumes.SetImageMetadata(ctx, d.cloud.cinder, d.volume.ID, mark).ExtractErr(); err != nil {
 		return explain(err, "mark volume %s", d.volume.Name)
 	}
+	if err := d.dropSignature(ctx); err != nil {
+		return err
+	}
 	// A raw image takes the volume's whole size. But Cinder cannot convert an encrypted volume, and a cloud with raw images may take no others.
 	opts := volumes.UploadImageOpts{ImageName: name, DiskFormat: "qcow2", ContainerFormat: "bare", Visibility: "private"}
 	if d.volume.Encrypted || d.volume.VolumeImageMetadata["disk_format"] == "raw" {
 		opts.DiskFormat = "raw"
 	}
 	return explain(volumes.UploadImage(uninterruptible(ctx), d.cloud.cinder, d.volume.ID, opts).Err, "make an image of volume %s", d.volume.Name)
+}
+
+// dropSignature keeps the layer from inheriting what the volume says about the signature of its first image. That signature does not fit
+// the layer, and Cinder fails to create a volume from an image that has the property signature_verified.
+func (d bootVolume) dropSignature(ctx context.Context) error {
+	cinder := d.cloud.cinder
+	for key := range d.volume.VolumeImageMetadata {
+		if key != "signature_verified" && !strings.HasPrefix(key, "img_signature") {
+			continue
+		}
+		request := map[string]any{"os-unset_image_metadata": map[string]string{"key": key}}
+		//nolint:bodyclose // gophercloud closes it
+		_, err := cinder.Post(ctx, cinder.ServiceURL("volumes", d.volume.ID, "action"), request, nil, &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK}})
+		if err := explainUnlessNotFound(err, "remove %s from volume %s", key, d.volume.Name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d bootVolume) failure() error {

@@ -111,6 +111,9 @@ func Prune(ctx context.Context, source stack.Options, options PruneOptions) (Pru
 		unused, err = cache.Prune(ctx, mayRemove)
 		return err
 	})
+	for _, name := range unused.Refused {
+		options.Report(Event{Kind: Warning, Text: "image " + name + " stays, because the cloud says that a server or volume is still built on it"})
+	}
 	pruned := Pruned{Images: []ListedImage{}, Builders: append([]string{}, unused.Builders...)}
 	for _, image := range unused.Images {
 		pruned.Images = append(pruned.Images, listedImage(image, nil))
