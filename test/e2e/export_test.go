@@ -55,11 +55,12 @@ func (f layerForger) add(name, content string, parent *record.Parent) {
 // addOverlay adds a layer on a raw base image of the cache. fill is the byte that the layer writes in its second MiB.
 func (f layerForger) addOverlay(name, base string, fill int) (file string) {
 	t, parent := f.t, record.Volume{Pool: f.pool, Name: base}
-	file = "/var/lib/libvirt/images/" + name
+	below := strings.TrimSpace(tool(t, "virsh", "vol-path", "--pool", f.pool, base))
+	file = filepath.Join(filepath.Dir(below), name)
 	tool(t, "virsh", "vol-create-as", f.pool, name, "1G", "--format", "qcow2", "--backing-vol", base, "--backing-vol-format", "raw")
 	tool(t, "qemu-io", "-c", fmt.Sprintf("write -P %d 1M 1M", fill), file)
 	seen := check.Must(f.Driver.DescribeImages(t.Context(), record.Base{Volume: parent}))(t)[parent]
-	content := fmt.Sprintf("sha256:%x", sha256.Sum256(check.Must(os.ReadFile("/var/lib/libvirt/images/"+base))(t)))
+	content := fmt.Sprintf("sha256:%x", sha256.Sum256(check.Must(os.ReadFile(below))(t)))
 	f.add(name, content, &record.Parent{Volume: parent, Format: "raw", Size: seen.Size, Version: seen.Version})
 	return file
 }
@@ -181,5 +182,32 @@ func TestExport(t *testing.T) {
 		eventually(t, 2*time.Minute, "the lock expires", func() bool { return len(u.images("export")[0].UsedBy) == 0 })
 		u.run("images", "prune").expect(0, "drover-export-", "fresh-layer", "Removed 3 images")
 	})
+	wantObjects(t, before)
+}
+
+func TestAnExportNeedsRoomInThePool(t *testing.T) {
+	folder, before := newPool(t, "small", "64m"), objects(t)
+	u := newUser(t, exportStack+"libvirt: {pool: small}\n")
+	check.NoError(t, os.WriteFile(filepath.Join(u.dir, "base.raw"), rawImage(7), 0o644))
+	forger := newLayerForger(u, session.Current())
+	u.must("up", "--set", "groups.web=null", "--set", "groups.mixed=null")
+	forger.addOverlay("layer", "shop-base-0", 1)
+	u.must("down", "--yes")
+	cached, export := objects(t), []string{"images", "export", "web", "-o", "web.qcow2"}
+
+	free := fill(t, folder)
+	u.run(export...).expect(1, "no room for a temporary copy", "pool small is too full")
+	free()
+
+	begun, release := providertest.HoldCopies(t)
+	p := u.start(export...)
+	eventually(t, time.Minute, "the copy begins", begun)
+	free = fill(t, folder)
+	release()
+	p.wait().expect(1, `storage pool "small" is full`)
+	free()
+	wantObjects(t, cached)
+	u.run("images", "prune").expect(0, "Removed 2 images")
+	check.Equal(t, "the pool's files", len(check.Must(os.ReadDir(folder))(t)), 0)
 	wantObjects(t, before)
 }

@@ -60,14 +60,16 @@ func (p *Provider) watchCopy(ctx context.Context, v record.Volume, waiting <-cha
 	case <-ctx.Done():
 		return
 	}
+	var written int64
 	for clock.Sleep(ctx, copyPause) == nil {
 		doc, err := withConn(ctx, p, p.quickTimeout, func(c *conn) (*libvirtxml.StorageVolume, error) { return c.describeVolume(v) })
 		if (err == nil || errorCode(err) != 0) && !socket.broken.Load() {
 			socket.touch()
 		}
 		if err == nil {
-			report(imageOf(doc).Bytes)
+			written = imageOf(doc).Bytes
 		}
+		report(written)
 	}
 }
 
