@@ -37,7 +37,7 @@ func (c Locked) Hold(ctx context.Context, image *record.CachedImage, hold record
 		return err
 	}
 	if image.Holds = holds; !slices.Contains(holds, hold) {
-		image.Holds = append(holds, hold)
+		image.Holds = append(image.Holds, hold)
 	}
 	return c.Save(ctx, image)
 }
