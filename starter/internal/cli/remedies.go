@@ -29,7 +29,7 @@ var plainSetting = regexp.MustCompile(`^(name|ttl|(libvirt|openstack|ssh|network
 var credentials = regexp.MustCompile(`://[^/]*:[^/]*@|https?://[^/]*@|https?://.*\?`)
 
 // locatingCommands only find a stack, so the settings of its machines do not matter to them.
-var locatingCommands = []string{"ssh", "exec", "cp", "forward", "console", "ssh-config", "logs", "history", "start", "stop", "restart", "cancel", "unlock", "down", "list", "ui"}
+var locatingCommands = []string{"ssh", "exec", "cp", "forward", "console", "ssh-config", "logs", "history", "start", "stop", "restart", "cancel", "unlock", "down", "list", "prune", "ui"}
 
 // chosenStack returns the flags with which a command was told its stack.
 func chosenStack(cmd *cobra.Command) (source stack.Options) {
@@ -71,7 +71,7 @@ func (a *app) aim(text string) string {
 		for _, file := range a.source.Files {
 			add("-f", file, true)
 		}
-		if cmd.CommandPath() != "drover list" {
+		if !slices.Contains([]string{"drover list", "drover images list", "drover images prune"}, cmd.CommandPath()) { // They cover all stacks.
 			add("--name", a.source.Name, true)
 		}
 		add("--uri", a.source.URI, true)

@@ -3,6 +3,7 @@ package display
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -37,6 +38,7 @@ func (l *lines) Show(r progress.Row) {
 	}
 	switch {
 	case next.step != last.step, next.retry != last.retry && next.retry != "":
+	case last.note == "" && strings.HasPrefix(next.note, "waiting for "): // It may not change again for minutes.
 	case next.note == "", next.note == last.note, now.Sub(last.at) < noteInterval:
 		return
 	}
