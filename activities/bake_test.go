@@ -326,9 +326,21 @@ func TestAPruneBetweenAnyTwoStepsDoesNotBreakAnUp(t *testing.T) {
 	s.Around = nil
 	s.down()
 
-	// The plan finds the layer, and the prune removes it before the stack is recorded.
 	pruneAfter("PlanUp")
 	s.up()
-	s.wantBakes(2)
+	s.wantBakes(1)
 	check.Equal(t, "the layers", s.layers(), []string{s.layerOf("shop-db")})
+}
+
+func TestALayerThatIsDeletedAfterThePlanIsBakedAgain(t *testing.T) {
+	s := newBakeFixture(t)
+	s.up()
+	old := record.Volume{Pool: "default", Name: s.layerOf("shop-db")}
+	s.down()
+	s.before("Claim", func(ctx context.Context) error { return s.host.RemoveImage(ctx, record.Base{Volume: old}) })
+	s.up()
+	s.wantBakes(2)
+	fresh := s.layerOf("shop-db")
+	s.down()
+	check.Equal(t, "the layers", s.layers(), []string{fresh})
 }

@@ -83,6 +83,11 @@ func (a *Activities) Unlock(ctx context.Context, in Step) error {
 // stackLock returns the lock that stops other runs from changing the stack.
 func (r *runState) stackLock() locks.Lock { return r.lock(r.Stack.Name, LeaseTime) }
 
+// hold keeps a cached image for as long as the run has the stack's lock.
+func (r *runState) hold() record.Hold {
+	return record.Hold{Lock: r.Stack.Name, Lease: r.leaseID(r.Stack.Name)}
+}
+
 // hostLock returns the lock that stops other stacks from choosing subnets, names and cached images at the same time.
 func (r *runState) hostLock() locks.Lock { return r.lock(record.HostLock, locks.ShortTerm) }
 

@@ -74,7 +74,34 @@ func (a *Activities) PlanUp(ctx context.Context, in Step) (Outline, error) {
 		if err != nil {
 			return Outline{}, err
 		}
+		if err := a.holdCachedImages(ctx, t, p, actual); err != nil {
+			return Outline{}, err
+		}
 		return Outline{Plan: p, Images: t.images(p), Bakes: p.Bakes, Leaving: p.Leaving, Stopping: p.Stopping}, t.recordIDs(ctx, actual)
+	})
+}
+
+// holdCachedImages keeps the cached images that a plan counts on until the record lists them. Without that, a prune could remove a layer
+// while the run removes the machines that it replaces, and the bake that then follows could fail.
+func (a *Activities) holdCachedImages(ctx context.Context, t *attempt, p *plan.Plan, actual plan.Actual) error {
+	added := plan.Dropped(p.Record, actual.Stored)
+	volumes := slices.DeleteFunc(added, func(v record.Volume) bool { return actual.Cache.Find(v) == nil })
+	for _, bake := range p.Bakes {
+		if base := actual.Cache.Base(t.Stack.Target.Pool, bake.Edition); base != nil {
+			volumes = append(volumes, base.Volume)
+		}
+	}
+	if len(volumes) == 0 {
+		return nil
+	}
+	return a.withCache(ctx, t, func(c imagecache.Locked) error {
+		cache, err := c.Load(ctx)
+		for _, v := range volumes {
+			if image := cache.Find(v); image != nil && image.Usable && err == nil { // If it is gone, Claim plans again.
+				err = c.Hold(ctx, image.CachedImage, t.hold())
+			}
+		}
+		return err
 	})
 }
 
@@ -129,7 +156,7 @@ type ClaimStep struct {
 }
 
 // Claim writes the stack's record. It runs before any object in the record is created.
-// If a layer that the plan counted on has left the cache, Claim writes nothing, and returns only the Bakes.
+// If a layer that the plan counted on has been deleted or has got too old, Claim writes nothing, and returns only the Bakes.
 func (a *Activities) Claim(ctx context.Context, in ClaimStep) (Work, error) {
 	var work Work
 	err := change(ctx, a, in.Run, "record", func(t *attempt) error {

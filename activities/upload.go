@@ -91,7 +91,7 @@ func (u *upload) shareOrReserve(ctx context.Context, c imagecache.Locked) (uploa
 		}
 	}
 	entry := u.entry(own)
-	entry.Holds = []record.Hold{{Lock: u.Stack.Name, Lease: u.stackLock().Lease.ID}}
+	entry.Holds = []record.Hold{u.hold()}
 	return "", c.Save(ctx, entry)
 }
 

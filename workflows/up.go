@@ -77,7 +77,7 @@ func claim(ctx workflow.Context, outline activities.Outline, result *Result) (ac
 // maxRebakes limits how often a run bakes layers that it has lost. A layer that the run has baked is held, so once is usually enough.
 const maxRebakes = 3
 
-// recordStack writes the record. If a layer was pruned or got too old after the plan had found it, it first bakes that layer.
+// recordStack writes the record. If a layer was deleted or got too old after the plan had found it, it first bakes that layer.
 func recordStack(ctx workflow.Context, baked map[string]record.Volume) (activities.Work, error) {
 	s := step{name: "record the stack"}
 	for round := 0; ; round++ {

@@ -173,13 +173,17 @@ func renderMachine(previewer provider.Previewer, s *live.Stack, m offlineMachine
 	for _, f := range sent {
 		files = append(files, File{Path: path.Join(m.Hostname, "provision", f.Path), Content: f.Content})
 	}
+	baked, bakeErr := baking(source)
+	for _, f := range baked {
+		files = append(files, File{Path: path.Join(m.Hostname, "bake", f.Path), Content: f.Content})
+	}
 	for _, service := range services {
 		if service.Parts == nil {
 			files = append(files, File{Path: path.Join(m.Hostname, service.Name+path.Ext(service.Path)), Content: string(service.Content)})
 		}
 		files = append(files, filesIn(path.Join(m.Hostname, service.Name), service.Parts)...)
 	}
-	if err := errors.Join(cmp.Or(seedErr, sentErr), servicesErr, domainErr); err != nil {
+	if err := errors.Join(cmp.Or(seedErr, sentErr), bakeErr, servicesErr, domainErr); err != nil {
 		return nil, fmt.Errorf("%s: %w", m.Hostname, err)
 	}
 	return files, nil
@@ -196,4 +200,15 @@ func provisioning(m templates.Machine) ([]role.File, error) {
 		items = append(items, item.Item)
 	}
 	return templates.Provisioning(m, slices.DeleteFunc(items, func(item templates.Item) bool { return item.Key == templates.KeysKey }))
+}
+
+// baking returns the files and steps of a machine's layer.
+func baking(m templates.Machine) ([]role.File, error) {
+	if m.Profile.Bake == nil {
+		return nil, nil
+	}
+	m.Profile, m.Self, m.PeerVariables = &spec.Profile{FirstBoot: m.Profile.Bake.FirstBoot()}, new(*m.Self), new(noPeerVariables)
+	m.Profile.FirstBoot.Guest, m.Self.BareSeed = stack.CloudInit, true
+	files, err := provisioning(m)
+	return slices.DeleteFunc(files, func(f role.File) bool { return f.Path == "files/etc/drover/env" }), err // The layer does not keep it.
 }

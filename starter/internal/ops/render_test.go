@@ -94,3 +94,16 @@ func TestValidationCostIsLinearInTheStackSize(t *testing.T) {
 		t.Errorf("30 machines allocate %d bytes, and 300 allocate %d", small, large)
 	}
 }
+
+func TestRenderShowsWhatIsBaked(t *testing.T) {
+	source := largeStack(t, 1)
+	source.Set = []string{"defaults.bake={packages: [git], files: {/etc/a: {content: text}}, run: [echo baked]}"}
+	var baked []string
+	check.NoError(t, Render(check.Must(stack.Load(source))(t), RenderOptions{}, func(f File) error {
+		if _, name, found := strings.Cut(f.Path, "/bake/"); found {
+			baked = append(baked, name)
+		}
+		return nil
+	}))
+	check.Equal(t, "the files of the bake", baked, []string{"files/etc/a", "steps/packages", "steps/run[0]"})
+}
