@@ -210,6 +210,11 @@ func Leaves(options Options, actual Actual) ([]record.Volume, Keep) {
 
 // sweep plans the removal of cached images. The run decides again when it changes the record, since other stacks come and go meanwhile.
 func (p *planner) sweep(volumes []record.Volume, records []*record.Record, keep Keep, rolling bool) []Kept {
+	for volume, overlay := range p.Survey.Overlays {
+		if image := p.Cache.Find(volume); image != nil && p.Cache.Find(record.Volume{Pool: volume.Pool, Name: overlay}) == nil {
+			image.Outsiders = []string{"volume " + overlay}
+		}
+	}
 	remove, stay := p.Cache.Sweep(volumes, records, keep)
 	for _, image := range remove {
 		change := Change{Action: Remove, Kind: Image, Name: image.Volume.Name, Cached: true, Rolling: rolling}

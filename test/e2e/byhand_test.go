@@ -130,7 +130,8 @@ func TestUpSaysWhatIsLost(t *testing.T) {
 	tool(t, "virsh", deleteData+"; vol-wipe --pool default keep-base-0")
 	u.run("up", "--yes").expect(1, "keep-base-0, which its disk is built on, is gone or was overwritten", "drover replace m")
 	u.run("replace", "m", "--yes").expect(0, lost)
-	wantObjects(t, made)
+	// The new copy has another name, because the disks of other stacks could be built on the old one.
+	wantObjects(t, strings.Split(strings.ReplaceAll(strings.Join(made, "\n"), "keep-base-0", "keep-base-1"), "\n"))
 	u.must("down", "--yes")
 	wantObjects(t, before)
 }
@@ -236,8 +237,9 @@ func TestABadRecordBlocksOnlyItsOwnStack(t *testing.T) {
 
 		// The other stack's record cannot be read, so `down` must look for volumes that use this stack's image.
 		tool(t, "virsh", "vol-create-as default other-volume 1G --format qcow2 --backing-vol keep-base-0 --backing-vol-format qcow2")
-		u.run("down", "--yes").expect(0, "volume keep-base-0 stays, since volume other-volume is built on it")
-		tool(t, "virsh", "vol-delete --pool default other-volume; vol-delete --pool default keep-base-0; secret-undefine "+secretID(t, "drover/other"))
+		u.run("down", "--yes").expect(0, "stays cached, for volume other-volume")
+		tool(t, "virsh", "vol-delete --pool default other-volume; secret-undefine "+secretID(t, "drover/other"))
+		u.run("images", "prune").expect(0, "keep-base-0")
 	}
 	wantObjects(t, before)
 }
