@@ -149,6 +149,12 @@ func (f *follower) ended(s *source, scheduledID int64, state State, at time.Time
 		f.edit(step.row, func(r *Row) { *r = *step.previous })
 	}
 	delete(s.pending, scheduledID)
+	// A bake shows its upload and its network in one row. The step that is still running takes the row.
+	if s.machine != "" && len(s.pending) == 1 {
+		for _, other := range s.pending {
+			f.begin(other.row, other.span.step, at)
+		}
+	}
 }
 
 // timedOut ends a step, unless the server has left its retry to the workflow. The workflow then schedules the step again.
