@@ -3,13 +3,18 @@ package activities_test
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
@@ -343,4 +348,51 @@ func TestALayerThatIsDeletedAfterThePlanIsBakedAgain(t *testing.T) {
 	fresh := s.layerOf("shop-db")
 	s.down()
 	check.Equal(t, "the layers", s.layers(), []string{fresh})
+}
+
+func TestNewStepsAreBakedOnTheImageThatTheServerHasNow(t *testing.T) {
+	var build atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("ETag", fmt.Sprintf(`"%d"`, build.Load()))
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(bytes.Repeat([]byte{byte(build.Load())}, 1<<20)))
+	}))
+	defer server.Close()
+	s, image := newBakeFixture(t), "defaults.image="+server.URL+"/disk.raw"
+	s.up(image)
+	build.Store(1)
+	s.up(image, "defaults.bake.run=[true]", "groups.web.count=3")
+	rec := s.record()
+	check.Equal(t, "what the new machine's layer was baked on", rec.Base(rec.Machine("shop-web-2").Image).Content,
+		fmt.Sprintf("sha256:%x", sha256.Sum256(bytes.Repeat([]byte{1}, 1<<20))))
+	s.up(image, "defaults.bake.run=[true]", "groups.web.count=4")
+	s.wantBakes(2)
+}
+
+func TestALayerThatThePlanAcceptedDoesNotGetTooOldDuringTheRun(t *testing.T) {
+	s := newBakeFixture(t)
+	s.up()
+	s.down()
+	entries := check.Must(s.host.CachedImages(t.Context()))(t)
+	layer := entries[slices.IndexFunc(entries, func(e *record.CachedImage) bool { return e.Steps != "" })]
+	s.Around = func(ctx context.Context, attempt func() error) error {
+		if activity.GetInfo(ctx).ActivityType.Name == "Claim" {
+			// By now the layer is older than max_age. When the plan was made, it was not.
+			layer.Created = time.Now().Add(-time.Hour)
+			return errors.Join(s.host.SaveCachedImage(ctx, layer), attempt())
+		}
+		return attempt()
+	}
+	s.up("defaults.bake.max_age=1h")
+	s.wantBakes(1)
+}
+
+func TestAnUploadThatWasNotPublishedIsSharedAfterTheNextUp(t *testing.T) {
+	s := newFixture(t)
+	s.must(workflows.UpName)
+	entry := check.Must(s.host.CachedImages(t.Context()))(t)[0]
+	version := entry.Version
+	entry.Version = ""
+	check.NoError(t, s.host.SaveCachedImage(t.Context(), entry))
+	s.must(workflows.UpName)
+	check.Equal(t, "the entry's version", check.Must(s.host.CachedImages(t.Context()))(t)[0].Version, version)
 }

@@ -20,6 +20,8 @@ type Outline struct {
 	Images []Image `json:"images,omitempty"`
 	// Bakes lists the layers that must be baked.
 	Bakes []plan.Bake `json:"bakes,omitempty"`
+	// At is when the plan was made. It is set only by PlanUp.
+	At time.Time `json:"at,omitzero"`
 	// Leaving lists the machines to drain from their load balancers before the removals.
 	Leaving plan.Drain `json:"leaving,omitzero"`
 	// Stopping lists the machines that must shut down before the removals.
@@ -70,14 +72,15 @@ type Work struct {
 // It first extends the stack's ttl, so that the stack does not expire because the plan failed. It also creates or starts the pool.
 func (a *Activities) PlanUp(ctx context.Context, in Step) (Outline, error) {
 	return a.renewAndPlan(ctx, in, func(t *attempt) (Outline, error) {
-		p, actual, err := t.planUp(ctx, ClaimStep{})
+		now := time.Now().UTC()
+		p, actual, err := t.planUp(ctx, ClaimStep{PlannedAt: now})
 		if err != nil {
 			return Outline{}, err
 		}
 		if err := a.holdCachedImages(ctx, t, p, actual); err != nil {
 			return Outline{}, err
 		}
-		return Outline{Plan: p, Images: t.images(p), Bakes: p.Bakes, Leaving: p.Leaving, Stopping: p.Stopping}, t.recordIDs(ctx, actual)
+		return Outline{Plan: p, Images: t.images(p), Bakes: p.Bakes, At: now, Leaving: p.Leaving, Stopping: p.Stopping}, t.recordIDs(ctx, actual)
 	})
 }
 
@@ -150,13 +153,15 @@ func (a *Activities) PlanDown(ctx context.Context, in Step) (Outline, error) {
 type ClaimStep struct {
 	// Baked has the layers that the run's bakes have returned, by the bake's name.
 	Baked map[string]record.Volume `json:"baked,omitempty"`
+	// PlannedAt is the Outline's At. A layer that was young enough then stays so, because machines may have been removed since.
+	PlannedAt time.Time `json:"plannedAt,omitzero"`
 	// Layer is set for a builder. It is the layer to make.
 	Layer Layer `json:"layer,omitzero"`
 	Step
 }
 
 // Claim writes the stack's record. It runs before any object in the record is created.
-// If a layer that the plan counted on has been deleted or has got too old, Claim writes nothing, and returns only the Bakes.
+// If a layer that the plan counted on has been deleted, Claim writes nothing, and returns only the Bakes.
 func (a *Activities) Claim(ctx context.Context, in ClaimStep) (Work, error) {
 	var work Work
 	err := change(ctx, a, in.Run, "record", func(t *attempt) error {
@@ -177,6 +182,9 @@ func (a *Activities) Claim(ctx context.Context, in ClaimStep) (Work, error) {
 			}
 			work.HostCPUs = actual.Survey.CPUs
 			if _, _, err := cache.Release(ctx, t.Stack.Name, p.Record, plan.Dropped(actual.Stored, p.Record), plan.KeepLayers); err != nil {
+				return err
+			}
+			if err := cache.FinishUploads(ctx, actual.Cache, p.Record); err != nil {
 				return err
 			}
 			if err := cache.Confirm(); err != nil {
@@ -220,7 +228,7 @@ func (t *attempt) planWithPoolsAsTheyAre(ctx context.Context, in ClaimStep) (p *
 }
 
 func (t *attempt) planFor(ctx context.Context, actual plan.Actual, in ClaimStep) (*plan.Plan, error) {
-	desired := plan.Desired{Stack: t.Stack, Texts: t.texts, Nonce: t.nonce(), Options: t.Options, Baked: in.Baked}
+	desired := plan.Desired{Stack: t.Stack, Texts: t.texts, Nonce: t.nonce(), Options: t.Options, Baked: in.Baked, Now: in.PlannedAt}
 	if t.bakesFor != nil {
 		if err := t.describeBuilder(ctx, &desired, actual.Secret, in.Layer); err != nil {
 			return nil, err

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/drover-vm/drover/internal/clock"
@@ -62,7 +61,14 @@ func (a *Activities) UploadImage(ctx context.Context, in ImageStep) error {
 		if err != nil {
 			return err
 		}
-		return u.publish(ctx, base)
+		// Other stacks may use the copy only after the record says that it is complete: the next run would write to an incomplete one again.
+		return a.withCache(ctx, t, func(c imagecache.Locked) error {
+			cache, err := c.Load(ctx)
+			if err != nil {
+				return err
+			}
+			return c.FinishUploads(ctx, cache, &record.Record{Bases: []record.Base{*base}})
+		})
 	})
 }
 
@@ -90,8 +96,10 @@ func (u *upload) shareOrReserve(ctx context.Context, c imagecache.Locked) (uploa
 			return holds[0].Lock, nil
 		}
 	}
-	entry := u.entry(own)
-	entry.Holds = []record.Hold{u.hold()}
+	entry := &record.CachedImage{
+		Volume: own.Volume, Label: own.Label, Owner: u.Stack.Owner, Created: time.Now().UTC(), Content: u.content, Holds: []record.Hold{u.hold()},
+	}
+	entry.AddEdition(u.file.Edition)
 	return "", c.Save(ctx, entry)
 }
 
@@ -109,14 +117,6 @@ func (u *upload) share(ctx context.Context, c imagecache.Locked, own *record.Bas
 		b.Key, b.Label, b.Edition = u.key, own.Label, u.file.Edition
 	})
 	return err
-}
-
-func (u *upload) entry(base *record.Base) *record.CachedImage {
-	entry := &record.CachedImage{
-		Volume: base.Volume, Label: base.Label, Owner: u.Stack.Owner, Created: time.Now().UTC(), Format: base.Format, Size: base.Size, Content: u.content,
-	}
-	entry.AddEdition(u.file.Edition)
-	return entry
 }
 
 // write uploads the image to the record's volume, unless that is complete.
@@ -153,22 +153,6 @@ func (u *upload) write(ctx context.Context) (*record.Base, error) {
 		return nil, errors.New("another attempt took over the upload")
 	}
 	return base, err
-}
-
-// publish lets other stacks use the copy that this stack has uploaded. It comes after the record says that the copy is complete,
-// because the next run would write to an incomplete one again. No other run uses or removes the entry yet, so it needs no lock.
-func (u *upload) publish(ctx context.Context, base *record.Base) error {
-	entries, err := u.provider.Store.CachedImages(ctx)
-	i := slices.IndexFunc(entries, func(e *record.CachedImage) bool { return e.Volume == base.Volume })
-	if err != nil || i < 0 || entries[i].Version != "" || entries[i].Content != base.Content {
-		return err
-	}
-	entry := entries[i]
-	entry.Format, entry.Size, entry.Holds = base.Format, base.Size, nil
-	if err := imagecache.Finish(ctx, u.provider.Driver, entry); err != nil {
-		return err
-	}
-	return u.provider.Store.SaveCachedImage(ctx, entry)
 }
 
 // makeRoom removes what an earlier attempt left in the pool, and checks again that the image fits: other images may have taken the space.

@@ -26,8 +26,9 @@ func (b Bake) Steps() int { return len(b.Packages) + len(b.LocalPackages) + len(
 
 var (
 	// cleanedPath matches the files that are removed from a layer, because they belong to one machine.
-	cleanedPath = regexp.MustCompile(`^/(etc/drover|var/lib/drover|var/lib/cloud/(instances?|data|sem)|run|etc/machine-id|etc/hostname)(/|$)|^/etc/ssh/ssh_host_|/\.ssh/authorized_keys2?$`)
-	privateKey  = regexp.MustCompile(`(?m)^\s*-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----\s*$`)
+	cleanedPath = regexp.MustCompile(`^/(etc/drover|var/lib/drover|var/lib/cloud/(instances?|data|sem)|run|etc/machine-id|etc/hostname)(/|$)|^/etc/ssh/ssh_host_|/\.ssh/authorized_keys2?$|` +
+		`^/etc/(netplan|network/interfaces\.d|systemd/network|NetworkManager/[^/]+|sudoers\.d|udev/rules\.d)/(\d+-)?(cloud-init|persistent-net)`)
+	privateKey  = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\+[rn])+([A-Za-z0-9+/]{20}|[A-Za-z-]+: )`)
 	variableUse = regexp.MustCompile(`\$\{?([A-Za-z_][A-Za-z0-9_]*)`)
 )
 
@@ -49,6 +50,8 @@ func (c *checker) checkBake(ms machineSet) {
 		switch content := file.at("content"); {
 		case cleanedPath.MatchString(file.name):
 			c.problem(file, "belongs to one machine, so Drover removes it from the layer: move it out of `bake`")
+		case strings.HasPrefix(file.name+"/", "/home/"+s.User+"/"):
+			c.problem(file, "is in the home folder of %s, who does not exist during a bake: put it under /etc/skel, or move it out of `bake`", s.User)
 		case content.valid() && isReference(content):
 			c.problem(content, "is a secret, and %s: move the file to the machine's own `files`. For a local file that is not secret, write `file: PATH` in place of `content`", sharedLayer)
 		case privateKey.MatchString(s.Bake.Files[file.name].Content.Reveal()):

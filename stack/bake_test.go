@@ -7,23 +7,27 @@ import (
 )
 
 func TestBakeRefusesWhatALayerMustNotHold(t *testing.T) {
-	const key = "-----BEGIN OPENSSH PRIVATE KEY-----\nb3Blbg==\n-----END OPENSSH PRIVATE KEY-----\n"
+	const key = "-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEAAAAABG5vbmU=\n-----END OPENSSH PRIVATE KEY-----\n"
 	for keys, want := range map[string]string{
-		"bake: {files: {/a: {content: {env: HOME}}}}":               "bake.files./a.content: is a secret",
-		"bake: {files: {/a: {content: {generate: db}}}}":            "is a secret",
-		"bake: {files: {/a: {content: {file: plain.txt}}}}":         "write `file: PATH` in place of `content`",
-		"bake: {files: {/a: {file: id_key}}}":                       "holds a private key",
-		"bake: {run: [{file: id_key}]}":                             "holds a private key",
-		"bake: {files: {/root/.ssh/authorized_keys: {content: a}}}": "Drover removes it from the layer",
-		"bake: {files: {/etc/drover/env: {content: a}}}":            "Drover removes it from the layer",
-		"bake: {files: {/a: {content: a}, /a/b: {content: b}}}":     "is inside /a",
-		"bake: {env: {A: b}}":                                       "bake.env",
-		"bake: {run: [a]}\n    guest: ignition":                     "Ignition runs only once",
-		"bake: {run: [a]}\n    guest: none":                         "Drover does not configure it",
-		"bake: {packages: [./none.deb], max_age: 0s}":               "max_age",
+		"bake: {files: {/a: {content: {env: HOME}}}}":                    "bake.files./a.content: is a secret",
+		"bake: {files: {/a: {content: {generate: db}}}}":                 "is a secret",
+		"bake: {files: {/a: {content: {file: plain.txt}}}}":              "write `file: PATH` in place of `content`",
+		"bake: {files: {/a: {file: id_key}}}":                            "holds a private key",
+		"bake: {run: [{file: id_key}]}":                                  "holds a private key",
+		"bake: {files: {/root/.ssh/authorized_keys: {content: a}}}":      "Drover removes it from the layer",
+		"bake: {files: {/etc/drover/env: {content: a}}}":                 "Drover removes it from the layer",
+		"bake: {files: {/a: {content: a}, /a/b: {content: b}}}":          "is inside /a",
+		"bake: {files: {/a: {file: account.json}}}":                      "holds a private key",
+		"bake: {files: {/home/drover/.bashrc: {content: a}}}":            "put it under /etc/skel",
+		"bake: {files: {/etc/netplan/50-cloud-init.yaml: {content: a}}}": "Drover removes it from the layer",
+		"bake: {env: {A: b}}":                                            "bake.env",
+		"bake: {run: [a]}\n    guest: ignition":                          "Ignition runs only once",
+		"bake: {run: [a]}\n    guest: none":                              "Drover does not configure it",
+		"bake: {packages: [./none.deb], max_age: 0s}":                    "max_age",
 	} {
 		workIn(t)
 		write(t, "id_key", key)
+		write(t, "account.json", fmt.Sprintf(`{"private_key": %q}`, key))
 		write(t, "plain.txt", "text")
 		write(t, DefaultFile, box+"    "+keys+"\n")
 		if _, err := Load(Options{}); !strings.Contains(fmt.Sprint(err), want) {

@@ -71,17 +71,17 @@ func claim(ctx workflow.Context, outline activities.Outline, result *Result) (ac
 	if err := remove(ctx, outline.Changes, plan.Change.Removes); err != nil {
 		return activities.Work{}, err
 	}
-	return recordStack(ctx, baked)
+	return recordStack(ctx, activities.ClaimStep{Baked: baked, PlannedAt: outline.At, Step: thisRun(ctx)})
 }
 
 // maxRebakes limits how often a run bakes layers that it has lost. A layer that the run has baked is held, so once is usually enough.
 const maxRebakes = 3
 
-// recordStack writes the record. If a layer was deleted or got too old after the plan had found it, it first bakes that layer.
-func recordStack(ctx workflow.Context, baked map[string]record.Volume) (activities.Work, error) {
+// recordStack writes the record. If a layer was deleted after the plan had found it, it first bakes that layer.
+func recordStack(ctx workflow.Context, in activities.ClaimStep) (activities.Work, error) {
 	s := step{name: "record the stack"}
 	for round := 0; ; round++ {
-		work, err := get(ctx, s, steps.Claim, activities.ClaimStep{Baked: baked, Step: thisRun(ctx)})
+		work, err := get(ctx, s, steps.Claim, in)
 		if err != nil || len(work.Bakes) == 0 {
 			return work, err
 		}
@@ -91,7 +91,7 @@ func recordStack(ctx workflow.Context, baked map[string]record.Volume) (activiti
 				Remedy: "stop the program that writes to the pool's volumes, and run the same command again",
 			})
 		}
-		if err := bakeLayers(ctx, work.Bakes, baked); err != nil {
+		if err := bakeLayers(ctx, work.Bakes, in.Baked); err != nil {
 			return work, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
@@ -76,6 +77,26 @@ func Finish(ctx context.Context, images provider.Images, image *record.CachedIma
 	}
 	image.Version, image.GlanceID, image.Created = seen.Version, seen.GlanceID, time.Now().UTC()
 	image.Format, image.Size = cmp.Or(image.Format, seen.Format), cmp.Or(image.Size, seen.Size)
+	return nil
+}
+
+// FinishUploads finishes the entries of the images that a record has as complete. A run that was cut short may not have done that.
+func (c Locked) FinishUploads(ctx context.Context, cache plan.Cache, rec *record.Record) error {
+	for _, base := range rec.Bases {
+		image := cache.Find(base.Volume)
+		if image == nil || image.Version != "" || image.IsLayer() || !plan.Cacheable(base) || base.Content == "" || image.Content != base.Content {
+			continue
+		}
+		image.Format, image.Size, image.Holds = base.Format, base.Size, nil
+		if err := Finish(ctx, c.Driver, image.CachedImage); fault.IsPermanent(err) {
+			continue // The volume is gone, which the plan deals with.
+		} else if err != nil {
+			return err
+		}
+		if err := c.Save(ctx, image.CachedImage); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +43,7 @@ func (p *Planner) Up(ctx context.Context, desired plan.Desired, actual plan.Actu
 	if err != nil {
 		return nil, err
 	}
-	desired.Digests, desired.Now = Digests(trees), time.Now().UTC()
+	desired.Digests, desired.Now = Digests(trees), cmp.Or(desired.Now, time.Now().UTC())
 	result, err := p.withContentVersions(ctx, desired, actual, report)
 	if err != nil {
 		return nil, err

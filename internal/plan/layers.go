@@ -106,7 +106,9 @@ func (p *planner) layer(r *recipe, source string) record.Base {
 	if r.Edition = p.editionToBakeOn(image, source); r.Edition == "" && image.Existing != "" {
 		return p.base(source, image) // The provider refuses it.
 	}
-	if p.Cache.first(func(c *Cached) bool { return c.Steps == r.Steps }) != nil && !slices.Contains(p.plan.Reused, image) {
+	// Either a cached layer or a copy that the stack has may be of an older version of the image.
+	mayBeOld := r.Edition != "" || p.Cache.first(func(c *Cached) bool { return c.Steps == r.Steps }) != nil
+	if mayBeOld && !slices.Contains(p.plan.Reused, image) {
 		p.plan.Reused = append(p.plan.Reused, image)
 	}
 	layer := p.Cache.Find(p.Baked[r.Name])

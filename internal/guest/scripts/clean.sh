@@ -29,7 +29,10 @@ cut -d : -f 6 /etc/passwd | sort -u | while read -r home; do
   erase "$home/.ssh/authorized_keys" "$home/.ssh/authorized_keys2"
 done
 erase /etc/ssh/ssh_host_* /etc/sudoers.d/90-cloud-init-users
-userdel --force --remove "$user" 2>/dev/null || ! grep -q "^$user:" /etc/passwd
+# userdel also fails for something harmless, such as a missing mailbox.
+if ! userdel --force --remove "$user" && grep -q "^$user:" /etc/passwd; then
+  exit 1
+fi
 ! grep -q "^$user:" /etc/group || groupdel "$user"
 
 # The state of Drover and of cloud-init
@@ -40,11 +43,14 @@ erase /var/lib/dhcp/*lease* /var/lib/dhclient/*lease* /var/lib/dhcpcd/*.lease* /
   /var/lib/NetworkManager/*.lease /var/lib/NetworkManager/secret_key /var/lib/NetworkManager/timestamps \
   /var/lib/wicked/lease-* /var/lib/wicked/duid.xml /var/lib/wicked/iaid.xml \
   /etc/netplan/50-cloud-init.yaml /etc/network/interfaces.d/50-cloud-init /etc/network/interfaces.d/50-cloud-init.cfg \
-  /etc/systemd/network/10-cloud-init-* /etc/NetworkManager/system-connections/cloud-init-* \
+  /etc/systemd/network/10-cloud-init-* /etc/NetworkManager/system-connections/cloud-init-* /etc/NetworkManager/conf.d/99-cloud-init.conf \
   /etc/udev/rules.d/70-persistent-net.rules /etc/udev/rules.d/85-persistent-net-cloud-init.rules
 for file in /etc/sysconfig/network-scripts/ifcfg-* /etc/sysconfig/network/ifcfg-*; do
   ! grep -qs 'Created by cloud-init' "$file" || rm "$file"
 done
+if [ ! -L /etc/resolv.conf ] && grep -qsE '^[#;].*(NetworkManager|netconfig|cloud-init|dhclient|dhcpcd)' /etc/resolv.conf; then
+  : >/etc/resolv.conf
+fi
 rm -f /etc/hostname
 sed -i --follow-symlinks "/[[:space:]]$host\([[:space:].]\|\$\)/d" /etc/hosts
 
@@ -57,7 +63,7 @@ shred --force --iterations=0 --zero /etc/machine-id
 : >/etc/machine-id
 chmod 444 /etc/machine-id
 rm -rf /var/log/journal/* /var/log/cloud-init*
-for log in wtmp btmp lastlog syslog messages auth.log secure; do
+for log in wtmp btmp lastlog syslog messages auth.log secure kern.log cron dmesg audit/audit.log; do
   [ ! -f "/var/log/$log" ] || : >"/var/log/$log"
 done
 
