@@ -80,14 +80,6 @@ func copyWithProgress(ctx context.Context, sources []guest.Location, target gues
 		now.Done, now.Total = done, total
 		r.emit(Event{Kind: StepChanged, Step: now})
 	})
-	switch row.Ended = time.Now(); {
-	case err == nil:
-		row.State, row.Step = progress.Succeeded, "done"
-	case ctx.Err() != nil:
-		row.State, row.Step = progress.Cancelled, "cancelled"
-	default:
-		row.State, row.Step = progress.Failed, "failed"
-	}
-	r.emit(Event{Kind: StepChanged, Step: row})
+	r.endRow(ctx, row, err)
 	return copied, err
 }

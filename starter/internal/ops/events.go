@@ -1,8 +1,10 @@
 package ops
 
 import (
+	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/starter/internal/progress"
@@ -67,4 +69,17 @@ func (r *reporter) stopReporting() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.report = nil
+}
+
+// endRow reports how the work of a row has ended, for work that a command does without a run.
+func (r *reporter) endRow(ctx context.Context, row progress.Row, err error) {
+	switch row.Ended = time.Now(); {
+	case err == nil:
+		row.State, row.Step = progress.Succeeded, "done"
+	case ctx.Err() != nil:
+		row.State, row.Step = progress.Cancelled, "cancelled"
+	default:
+		row.State, row.Step = progress.Failed, "failed"
+	}
+	r.emit(Event{Kind: StepChanged, Step: row})
 }

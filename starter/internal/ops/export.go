@@ -133,14 +133,6 @@ func exportWithProgress(ctx context.Context, cache imagecache.Command, export im
 		r.emit(Event{Kind: StepChanged, Step: now})
 	}
 	err := cache.Export(ctx, export)
-	switch row.Ended = time.Now(); {
-	case err == nil:
-		row.State, row.Step = progress.Succeeded, "done"
-	case ctx.Err() != nil:
-		row.State, row.Step = progress.Cancelled, "cancelled"
-	default:
-		row.State, row.Step = progress.Failed, "failed"
-	}
-	r.emit(Event{Kind: StepChanged, Step: row})
+	r.endRow(ctx, row, err)
 	return err
 }
