@@ -159,7 +159,7 @@ func (a *Activities) completeFromRecord(ctx context.Context, request Request, op
 		opened.Close()
 		return nil, nil, err
 	}
-	if target := live.WithRecordedJump(request.Stack.Target, s.Record); target != request.Stack.Target {
+	if target := live.WithRecordedJump(request.Stack.Target, s.Record); target.Jump != request.Stack.Target.Jump {
 		opened.Close()
 		request.Stack = new(*request.Stack)
 		request.Stack.Target = target

@@ -27,7 +27,9 @@ const (
 	Replace   Action = "replace"
 	Remove    Action = "remove"
 	// Rename gives a machine the name that `moved` asks for. A machine can have it beside another action.
-	Rename  Action = "rename"
+	Rename Action = "rename"
+	// Move takes a machine to another host. A machine can have it beside another action.
+	Move    Action = "move"
 	Stop    Action = "stop"
 	Restore Action = "restore"
 	// Abandon lets machines run after a restore that did not finish.
@@ -71,8 +73,10 @@ type Change struct {
 	Kind   Kind   `json:"kind"`
 	Name   string `json:"name"`
 	// ID is the UUID of a machine, network or security group that exists, an image's key, a snapshot's ID, or the name of a layer's builder.
-	ID      string   `json:"id,omitempty"`
-	Cost    Cost     `json:"cost"`
+	ID   string `json:"id,omitempty"`
+	Cost Cost   `json:"cost"`
+	// Host is set in a stack on several hosts, for a change on one of them. For a move, it is the new host.
+	Host    string   `json:"host,omitempty"`
 	Reasons []string `json:"reasons,omitempty"`
 	// Keeps names the extra disks that the new machine takes over in a replacement.
 	Keeps []string `json:"keeps,omitempty"`
@@ -205,6 +209,9 @@ type Options struct {
 	Rebake bool `json:"rebake,omitempty"`
 	// KeepImages makes `down` leave the stack's base images in the cache.
 	KeepImages bool `json:"keepImages,omitempty"`
+	// To is the host to which `move` takes the Machines. From is the host that `drain` empties.
+	To   string `json:"to,omitempty"`
+	From string `json:"from,omitempty"`
 	// Snapshot names the snapshot to save, restore or delete.
 	Snapshot string `json:"snapshot,omitempty"`
 }

@@ -25,6 +25,8 @@ type Draft struct {
 	// Others are the records of the other stacks.
 	Others []*record.Record
 	Survey *Survey
+	// Peers is set if the draft is for one of a stack's several hosts. It has the survey of each host that has answered, this one too.
+	Peers []*Survey
 	// KeyLost says that the stack's secret key cannot be read.
 	KeyLost bool
 	// Nonce makes the UUIDs of this run's new objects differ from those of any other run.

@@ -16,6 +16,8 @@ const (
 	Running Power = "running"
 	Paused  Power = "paused"
 	Crashed Power = "crashed"
+	// Unknown is only in a survey. The machine's host is out of reach.
+	Unknown Power = "unknown"
 )
 
 // State is what the hypervisor knows of one machine.

@@ -19,6 +19,8 @@ type Query struct {
 	Pool string
 	// Borrowed volumes are described in Survey.Images, as the record's bases are.
 	Borrowed []record.Volume
+	// SeveralHosts says that the hypervisor is one of several that the stack has. The survey must then cover what a move needs.
+	SeveralHosts bool
 	// Overlays asks for Survey.Overlays, which takes one call for each volume of the pools.
 	Overlays bool
 }
@@ -42,6 +44,13 @@ type Survey struct {
 	Details      Details
 	// CPUs counts the CPUs of the one hypervisor that creates the machines. It is 0 on a cloud.
 	CPUs int
+	// Identity differs between hypervisors, and Room is what this one has to give. They are not set on a cloud.
+	Identity string
+	Room     Room
+	// Hosts is set for a stack on several hypervisors. The other fields then combine their surveys.
+	Hosts []Host
+	// NoMajority is set if too few of the Hosts answer for the stack to be changed.
+	NoMajority error
 	// Project is set on a cloud.
 	Project Project
 	// Domains maps the name of every machine, whoever owns it, to its UUID.

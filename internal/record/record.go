@@ -20,6 +20,11 @@ type Record struct {
 	Stack string `json:"stack"`
 	// ID distinguishes this stack from an earlier or later stack of the same name.
 	ID string `json:"id"`
+	// Revision and Here are set for a stack on several hosts, each of which has a copy of the record. The copy with the highest
+	// Revision is the current one. Here names the host that has this copy. They must come right after ID: see DecodeStamp.
+	Revision int64  `json:"revision,omitempty" since:"2"`
+	Here     string `json:"here,omitempty" since:"2"`
+	Hosts    []Host `json:"hosts,omitempty" since:"2"`
 	// Owner is the user who owns the stack. Anyone else must confirm each change. Format 1 has neither Owner nor Created.
 	Owner   string    `json:"owner,omitempty" since:"2"`
 	Created time.Time `json:"created,omitzero" since:"2"`
@@ -33,6 +38,10 @@ type Record struct {
 	Networks []Network `json:"networks"`
 	Bases    []Base    `json:"bases"`
 	Machines []Machine `json:"machines"`
+	// Gateways join the stack's own networks across its hosts. They are Drover's own, so users see them only in a plan.
+	Gateways []Machine `json:"gateways,omitempty" since:"2"`
+	// Leftovers are removed as soon as their hosts can be reached.
+	Leftovers []Leftover `json:"leftovers,omitempty" since:"2"`
 	// Checks says when each machine counts as ready. Commands that have no stack file use it.
 	Checks Checks `json:"checks,omitzero" since:"2"`
 	// SecurityGroup is nil until a machine on OpenStack needs it. It is then kept until the stack is removed.
@@ -197,6 +206,9 @@ type Machine struct {
 
 	// After lists the groups that start before this machine and stop after it.
 	After []string `json:"after,omitempty"`
+	// Placement tells `drain` how to choose the machine's next host. Destination is set while the machine moves.
+	Placement   spec.Placement `json:"placement,omitempty" since:"2"`
+	Destination *Destination   `json:"destination,omitempty" since:"2"`
 	// Replaces is the old machine that this one replaces. It stays set until the whole roll has finished.
 	// While the old machine still exists on the hypervisor, this one is only planned.
 	Replaces *Machine `json:"former,omitempty"`

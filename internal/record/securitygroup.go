@@ -40,7 +40,7 @@ func MemberRules() []Rule {
 func PeerRules(addresses []netip.Addr) (rules []Rule) {
 	for _, address := range addresses {
 		if address.IsValid() {
-			rules = append(rules, Rule{From: Host(address)})
+			rules = append(rules, Rule{From: SingleAddress(address)})
 		}
 	}
 	return rules
@@ -54,8 +54,8 @@ func (g *SecurityGroup) SourceRules(from netip.Prefix) (rules []Rule) {
 	return rules
 }
 
-// Host returns the subnet that holds only one address.
-func Host(address netip.Addr) netip.Prefix { return netip.PrefixFrom(address, address.BitLen()) }
+// SingleAddress returns the subnet that holds only one address.
+func SingleAddress(address netip.Addr) netip.Prefix { return netip.PrefixFrom(address, address.BitLen()) }
 
 func (r Rule) String() string {
 	from := r.From.String()

@@ -39,6 +39,8 @@ type Stack struct {
 	TTL       time.Duration `json:"ttl,omitempty"`
 	// Moved lists the former names of groups and machines. It is not in format 1.
 	Moved []Move `json:"moved,omitempty"`
+	// Gateway is set if the target has Hosts.
+	Gateway *Gateway `json:"gateway,omitempty"`
 	// SSHFrom is ssh.from. It is not in format 1.
 	SSHFrom []netip.Prefix `json:"sshFrom,omitempty"`
 	// OwnKeys are the public keys of the user who started the run. A profile uses them if its FirstBoot.OwnKeys is true.
@@ -55,6 +57,10 @@ type Target struct {
 	Jump string `json:"jump,omitempty"`
 	// JumpKey is the path of a private key for the jump host.
 	JumpKey string `json:"jumpKey,omitempty"`
+	// Hosts is libvirt.hosts, in the order of the file. URI and Pool are then those of the first host.
+	Hosts []Host `json:"hosts,omitempty"`
+	// Without names the hosts that the user has allowed to be out of reach.
+	Without []string `json:"without,omitempty"`
 }
 
 // Network is a network of the stack. The stack owns it, unless Existing or Bridge is set.
@@ -104,6 +110,9 @@ type Machine struct {
 	Suffix string `json:"suffix,omitempty" cost:"replace"`
 	// Profile is an index into Stack.Profiles. The profile's own fields say what a change costs.
 	Profile int `json:"profile" cost:"none"`
+	// Host is set if Placement is Pinned. If it names another host than the machine is on, the machine moves.
+	Host      string    `json:"host,omitempty" cost:"live"`
+	Placement Placement `json:"placement,omitempty" cost:"none"`
 	// NICs starts with the primary interface. The others can be added, changed and removed while the machine is kept.
 	NICs []NIC `json:"nics"`
 	// Vars is a JSON object of Ansible variables.

@@ -67,14 +67,14 @@ func TestBadTargetsAreRefused(t *testing.T) {
 
 func TestProxyCommandNamesTheHop(t *testing.T) {
 	const start = "ssh -o BatchMode=yes -W '[%h]:%p' "
-	for target, want := range map[spec.Target]string{
+	for target, want := range map[*spec.Target]string{
 		{URI: systemDriver}:                                            "",
 		{URI: "qemu+tls://kvm1/system", Jump: "auto"}:                  "",
 		{URI: "qemu+ssh://kvm1/system", Jump: "none"}:                  "",
 		{URI: "qemu+ssh://ops@kvm1:2222/system?KeyFile=~/a+b"}:         start + `-o 'IdentityFile="~/a+b"' -l ops -p 2222 kvm1`,
 		{URI: "qemu+ssh://kvm1/system?keyfile=/k", Jump: "me@[::1]:2"}: start + "-l me -p 2 ::1",
 	} {
-		if got, err := ProxyCommand(target); err != nil || got != want {
+		if got, err := ProxyCommand(*target); err != nil || got != want {
 			t.Errorf("%+v: got %q, %v; want %q", target, got, err, want)
 		}
 	}

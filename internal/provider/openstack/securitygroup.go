@@ -227,7 +227,7 @@ func (p *Provider) rulesFor(ctx context.Context, c *cloud, group *record.Securit
 	if !source.IsValid() {
 		return nil, nil
 	}
-	return group.SourceRules(record.Host(source)), nil
+	return group.SourceRules(record.SingleAddress(source)), nil
 }
 
 // RemoveSecurityGroup implements provider.SecurityGroups.

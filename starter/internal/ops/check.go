@@ -46,7 +46,7 @@ type ProbeResult struct {
 // Check is like Status, and also runs the probes of the last `up` once. It stores none of the results.
 func Check(ctx context.Context, source stack.Options) (status CheckedStatus, err error) {
 	err = WithExisting(ctx, source, func(s Existing) error {
-		if target := live.WithRecordedJump(s.Target, s.Record); target != s.Target {
+		if target := live.WithRecordedJump(s.Target, s.Record); target.Jump != s.Target.Jump {
 			if s.Provider, err = open(target); err != nil {
 				return err
 			}

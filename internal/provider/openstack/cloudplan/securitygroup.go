@@ -183,7 +183,7 @@ func (p planner) sources() []netip.Prefix {
 	sources := slices.Clone(p.Stack.SSHFrom)
 	for _, m := range p.Next.Machines {
 		if source := p.current(&m).Source; m.Server.OwnSecurityGroup && source.IsValid() {
-			sources = append(sources, record.Host(source))
+			sources = append(sources, record.SingleAddress(source))
 		}
 	}
 	if seen := p.cloud.OwnGroup; len(sources) == 0 && seen != nil && !p.Old.SecurityGroup.FixedSources {
