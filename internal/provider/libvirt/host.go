@@ -17,6 +17,8 @@ import (
 const guestArch = "x86_64"
 
 type capabilities struct {
+	// uuid is the host's own.
+	uuid        string
 	accelerated bool
 	security    hostplan.Security
 	// rhel is the major version of RHEL that QEMU was built for, or 0 on any other distribution.
@@ -47,6 +49,7 @@ func parseCapabilities(text string) (*capabilities, error) {
 	for _, guest := range doc.Guests {
 		if guest.OSType == "hvm" && guest.Arch.Name == guestArch {
 			return &capabilities{
+				uuid:        doc.Host.UUID,
 				accelerated: slices.ContainsFunc(guest.Arch.Domains, func(d libvirtxml.CapsGuestDomain) bool { return d.Type == "kvm" }),
 				security:    securityOf(doc.Host.SecModel), rhel: rhelOf(guest.Arch.Machines),
 			}, nil
@@ -91,6 +94,7 @@ func (p *Provider) host(c *conn) (hostplan.Host, error) {
 	}
 	host := hostplan.Host{
 		Virsh:       c.virsh,
+		UUID:        caps.uuid,
 		Version:     versionText(version),
 		Accelerated: caps.accelerated, Security: caps.security, CPUs: int(cpus), Memory: int64(memory) << 10,
 	}

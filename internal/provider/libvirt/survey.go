@@ -149,7 +149,9 @@ func (p *Provider) surveyHost(c *conn, query provider.Query) (hostSurvey, error)
 			}
 		}
 	}
-	return survey, p.surveyStorage(c, query, survey)
+	err = p.surveyStorage(c, query, survey)
+	survey.Identity, survey.Room = host.UUID, host.Room(query.Pool)
+	return survey, err
 }
 
 // orphans returns the names of the domains that Drover created for a stack. It is used when the stack has no record.

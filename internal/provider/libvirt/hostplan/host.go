@@ -28,6 +28,7 @@ const (
 type Host struct {
 	Virsh   Virsh
 	Version string
+	UUID    string
 	// Accelerated says that guests run on KVM and are not emulated.
 	Accelerated bool
 	Security    Security
@@ -88,10 +89,20 @@ func (h *Host) AddPool(survey *provider.Survey, name string, pool provider.Pool)
 	h.Pools[name], survey.Volumes[name] = pool, pool.Volumes
 }
 
+// Room returns what the host can give to new machines in a pool. Only a running pool reports its free space.
+func (h *Host) Room(pool string) provider.Room {
+	room := provider.Room{Memory: h.Memory, FreeMemory: h.FreeMemory, FreeSpace: math.MaxInt64}
+	if seen := h.Pools[pool]; seen.Active {
+		room.FreeSpace = seen.Free
+	}
+	return room
+}
+
 // EmptySurvey describes a host that has unlimited memory and disk space, and only the networks and images that the stack borrows.
 func EmptySurvey(s *spec.Stack) *provider.Survey {
 	h := &Host{Memory: math.MaxInt64}
 	survey := NewSurvey(h)
+	survey.Room = provider.Room{Memory: math.MaxInt64, FreeMemory: math.MaxInt64, FreeSpace: math.MaxInt64}
 	h.AddPool(survey, s.Target.Pool, provider.Pool{Active: true, Files: true, Free: math.MaxInt64})
 	for _, network := range s.Networks {
 		if network.Existing != "" {
