@@ -31,6 +31,8 @@ type user struct {
 	t         *testing.T
 	dir, home string
 	env       []string
+	// program is the command line that runs Drover, if it is not just $DROVER_BIN.
+	program []string
 }
 
 // newUser creates a user with this stack file. The stack is removed when the test ends.
@@ -134,6 +136,9 @@ func launch(t *testing.T, cmd *exec.Cmd) *process {
 
 func (u *user) start(args ...string) *process {
 	u.t.Helper()
+	if u.program != nil {
+		return launch(u.t, u.command(u.program[0], slices.Concat(u.program[1:], args)...))
+	}
 	return launch(u.t, u.command(os.Getenv("DROVER_BIN"), args...))
 }
 
