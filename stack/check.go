@@ -80,6 +80,7 @@ func (c *checker) checkSettings(ms machineSet) {
 	}
 	c.checkFiles(ms)
 	c.checkBake(ms)
+	c.checkPlacement(ms)
 	c.checkMounts(ms)
 	c.checkProvisioning(ms)
 	for _, probe := range n.at("probes").entries() {

@@ -70,7 +70,7 @@ func (l *loader) conformList(n *node, t reflect.Type, f field) {
 }
 
 // mapEntries shows which side is which, for the maps in which that is easy to mix up.
-var mapEntries = map[string]string{"mounts": "/path/in/guest: folder", "moved": "old-name: new-name"}
+var mapEntries = map[string]string{"mounts": "/path/in/guest: folder", "hosts": "name: {uri: URI}", "moved": "old-name: new-name"}
 
 func (l *loader) conformMap(n *node, t reflect.Type, f field) {
 	if n.kind != mapping {
@@ -113,6 +113,8 @@ func (l *loader) conformStruct(n *node, t reflect.Type) {
 		switch {
 		case i < 0:
 			l.unknownKey(child, t)
+		case child.blank() && child.name == "hosts" && t == libvirtType: // Otherwise the stack would go to the default hypervisor.
+			l.reject(child, "%s", needsAHost)
 		case child.blank() && fields[i].typ.Kind() == reflect.Pointer:
 			l.reject(child, "is empty: write {} to turn it on with its defaults, or null to turn it off")
 		default:

@@ -164,6 +164,7 @@ func (l *loader) machineSet(group string, n *node, emptyGroup bool, sshKey strin
 			s.Address = netip.Addr{}
 		}
 	}
+	l.choosePlacement(&s, n)
 	ms := machineSet{group: group, node: n, settings: s, uses: l.uses}
 	ms.setRoleDefaults()
 	return ms

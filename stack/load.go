@@ -17,7 +17,7 @@ const DefaultFile = "stack.yaml"
 type Options struct {
 	// Files are merged in order. If the list is empty, DefaultFile is read.
 	Files []string
-	// Name overrides the key `name`. URI overrides `libvirt.uri` or `openstack`.
+	// Name overrides the key `name`. URI overrides `libvirt.uri`, `libvirt.hosts` or `openstack`.
 	// A cloud's URI is openstack://CLOUD or openstack://CLOUD?region=REGION.
 	Name, URI string
 	// Set holds overrides of the form path.to.key=value, which are merged after the files.
@@ -149,7 +149,7 @@ func (l *loader) stack(root *node) *Stack {
 func (l *loader) location(root *node) *Stack {
 	s := &Stack{
 		Name:      decode[string](l, root.at("name")),
-		Libvirt:   decode[Libvirt](l, root.at("libvirt")),
+		Libvirt:   l.libvirt(root),
 		OpenStack: l.cloud(root),
 		SSH:       decode[SSH](l, root.at("ssh")),
 		Inventory: decode[Inventory](l, root.at("inventory")),
@@ -157,7 +157,8 @@ func (l *loader) location(root *node) *Stack {
 	}
 	switch uri := root.at("libvirt", "uri"); {
 	case s.OpenStack != nil:
-		s.Libvirt.URI = ""
+		s.Libvirt = Libvirt{Pool: s.Libvirt.Pool}
+	case uri == nil && root.at("libvirt").has("hosts"):
 	case uri == nil:
 		const variable = "LIBVIRT_DEFAULT_URI"
 		s.Libvirt.URI = cmp.Or(os.Getenv(variable), "qemu:///system")

@@ -36,6 +36,7 @@ func Locate(o Options) (*Stack, error) {
 	for _, layer := range layers {
 		keepKeys(layer, "name", "libvirt", "openstack", "ssh", "inventory")
 		keepKeys(layer.at("inventory"), "path", "format")
+		dropKey(layer.at("libvirt"), "gateway")
 	}
 	s := l.location(l.combine(layers))
 

@@ -94,7 +94,7 @@ func TestTheReferenceNamesEveryKey(t *testing.T) {
 	for _, typ := range []reflect.Type{
 		fileType, groupType, networkType, imageType, reflect.TypeFor[Libvirt](), reflect.TypeFor[SSH](), reflect.TypeFor[Inventory](),
 		reflect.TypeFor[Disk](), reflect.TypeFor[NIC](), reflect.TypeFor[File](), reflect.TypeFor[Probe](), reflect.TypeFor[OpenStack](), reflect.TypeFor[Server](),
-		reflect.TypeFor[Bake](),
+		reflect.TypeFor[Bake](), reflect.TypeFor[Host](), reflect.TypeFor[Gateway](),
 	} {
 		for _, key := range keysOf(typ) {
 			if !regexp.MustCompile("[`.]" + key + "[`.]").MatchString(page) {

@@ -52,27 +52,32 @@ func (c *checker) checkMounts(ms machineSet) {
 			c.problem(entry, "needs bindfs to give new files to you, and Ignition installs no packages: set `readonly: true`, or `keep_owners: true`")
 		}
 		if folder := entry.at("folder"); folder.valid() && c.stack.OpenStack == nil {
-			mount.Folder = c.sharedFolder(folder, len(ms.machines) > 0)
+			mount.Folder = c.sharedFolder(folder, ms)
 			s.Mounts[entry.name] = mount
 		}
 	}
 }
 
-// sharedFolder returns the absolute path of a mount's folder. used is false for a group with no machines.
-func (c *checker) sharedFolder(n *node, used bool) string {
+// sharedFolder returns the absolute path of a mount's folder.
+func (c *checker) sharedFolder(n *node, ms machineSet) string {
 	folder := resolve(n.source.dir, n.text())
 	if strings.ContainsAny(folder, `,\`) {
 		c.problem(n, "%s has a comma or a backslash, which libvirt cannot pass to virtiofsd: rename the folder, or name a link to it", folder)
 	}
-	if uri, err := url.Parse(c.stack.Libvirt.URI); err == nil && uri.Host != "" {
-		if !path.IsAbs(n.text()) {
+	local := false
+	for _, text := range c.stack.Libvirt.urisFor(ms.settings) {
+		if uri, err := url.Parse(text); err != nil || uri.Host == "" {
+			local = true
+		} else if !path.IsAbs(n.text()) {
 			c.problem(n, "must be an absolute path on the hypervisor %s; to send a folder from this computer, use `files`", uri.Hostname())
 		}
+	}
+	if !local {
 		return folder
 	}
 	// libvirt opens the folder as root, so it is no problem if the user may not look at it.
 	switch info, err := os.Stat(folder); {
-	case isNotExist(err) && used:
+	case isNotExist(err) && len(ms.machines) > 0:
 		c.reportMissing(n, "there is no folder "+folder)
 	case err == nil && !info.IsDir():
 		c.problem(n, "%s is not a folder: to send one file, use `files`", folder)

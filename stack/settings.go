@@ -23,6 +23,10 @@ type Settings struct {
 	OpenStack Server           `yaml:"openstack"`
 	Mounts    map[string]Mount `yaml:"mounts" keys:"mount point"`
 
+	// At most one of Host and Placement is set. They have no effect if the stack has no Libvirt.Hosts.
+	Host      string    `yaml:"host" is:"name"`
+	Placement Placement `yaml:"placement" oneof:"spread pack"`
+
 	MAC           MAC        `yaml:"mac"`
 	Address       netip.Addr `yaml:"address"`
 	AddressOffset int        `yaml:"address_offset" range:"1 16777214"`

@@ -51,6 +51,7 @@ type field struct {
 
 var (
 	fileType     = reflect.TypeFor[file]()
+	libvirtType  = reflect.TypeFor[Libvirt]()
 	groupType    = reflect.TypeFor[groupSettings]()
 	settingsType = reflect.TypeFor[Settings]()
 	networkType  = reflect.TypeFor[Network]()

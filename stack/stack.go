@@ -60,12 +60,6 @@ func (m Machine) interfaces() []NIC {
 	return append([]NIC{{Address: m.Address, AddressOffset: m.AddressOffset, MAC: m.MAC}}, m.NICs...)
 }
 
-// Libvirt names the hypervisor. For a stack on OpenStack, URI is empty.
-type Libvirt struct {
-	URI  string `yaml:"uri" is:"text"`
-	Pool string `yaml:"pool" is:"object" default:"default"`
-}
-
 // SSH says how guests are reached.
 type SSH struct {
 	// Key is the path of one of the user's private keys. Drover authorises its public key on every machine,

@@ -26,6 +26,9 @@ func Stack(s *stack.Stack, key seal.Key) *spec.Stack {
 	for _, move := range s.Moved {
 		out.Moved = append(out.Moved, spec.Move(move))
 	}
+	if gateway := s.Libvirt.Gateway; len(out.Target.Hosts) > 0 {
+		out.Gateway = &spec.Gateway{Image: c.image(gateway.Image), Port: gateway.Port}
+	}
 	out.Networks = append(out.Networks, network("", s.Network))
 	for _, name := range sortedKeys(s.Networks) {
 		out.Networks = append(out.Networks, network(name, s.Networks[name]))
@@ -75,6 +78,13 @@ func (c *compiler) machine(group stack.Group, m stack.Machine) spec.Machine {
 	}
 	if group.Counted {
 		out.Suffix = strconv.Itoa(m.Index)
+	}
+	switch {
+	case len(c.out.Target.Hosts) == 0:
+	case m.Host != "":
+		out.Host, out.Placement = m.Host, spec.Pinned
+	case m.Placement == stack.Pack:
+		out.Placement = spec.Pack
 	}
 	for _, in := range m.NICs {
 		nic := field.Copy[spec.NIC](in)

@@ -22,6 +22,7 @@ func TestEveryPlainKeyReachesTheSpec(t *testing.T) {
 	unused := []string{
 		"Image.None", "Image.Written", "CDROM.None", "Files.Source", "Files.Folder", "Run.Origin",
 		"Bake.Files.Source", "Bake.Files.Folder", "Bake.Run.Origin", "NetworkConfig.Exact", "Ignition.Exact", "Roles.HAProxy.Listeners.Fallback",
+		"Host", "Placement",
 	}
 
 	digest := func() string { return compile.Stack(source, seal.Key{}).Digest() }

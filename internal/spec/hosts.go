@@ -1,6 +1,10 @@
 package spec
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/drover-vm/drover/stack"
+)
 
 // Host is one of the hypervisors of a stack that has several. It is not in format 1.
 type Host struct {
@@ -9,6 +13,14 @@ type Host struct {
 	Pool string `json:"pool"`
 	// Address is the IP address or DNS name at which the other hosts reach this one. It is empty if the stack file gives none.
 	Address string `json:"address,omitempty"`
+}
+
+func hostsOf(libvirt stack.Libvirt) (hosts []Host) {
+	for _, name := range libvirt.HostNames {
+		host := libvirt.Hosts[name]
+		hosts = append(hosts, Host{Name: name, URI: host.URI, Pool: host.Pool, Address: host.Address})
+	}
+	return hosts
 }
 
 // Placement says how the hosts of a group's machines are chosen.

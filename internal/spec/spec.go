@@ -161,7 +161,7 @@ func Locate(s *stack.Stack) *Stack {
 	return &Stack{
 		Version: Version,
 		Name:    s.Name,
-		Target:  Target{URI: uri(s), Pool: s.Libvirt.Pool, Jump: s.SSH.Jump, JumpKey: s.SSH.Key},
+		Target:  Target{URI: uri(s), Pool: s.Libvirt.Pool, Jump: s.SSH.Jump, JumpKey: s.SSH.Key, Hosts: hostsOf(s.Libvirt)},
 		Sealed:  seal.NewBox(),
 	}
 }
@@ -171,6 +171,7 @@ func Locate(s *stack.Stack) *Stack {
 func (s *Stack) Digest() string {
 	shared := *s
 	shared.OwnKeys, shared.Inventory.Path, shared.Target.JumpKey = nil, "", ""
+	shared.Target.Without = nil
 	shared.Profiles = slices.Clone(s.Profiles)
 	for i := range shared.Profiles {
 		shared.Profiles[i].FirstBoot.RunOrigins = nil // A new comment in the stack file changes them.
