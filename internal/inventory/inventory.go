@@ -2,6 +2,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -20,6 +21,8 @@ type Host struct {
 	// HostKey is "TYPE BASE64". It is empty for a guest that Drover did not configure. User may then be empty too.
 	User, HostKey string
 	Vars          stack.Vars
+	// ProxyCommand is for a stack on several hypervisors, where each guest is reached through its own. It overrides Inventory.ProxyCommand.
+	ProxyCommand string
 }
 
 // Inventory holds everything that goes into the inventory file.
@@ -37,6 +40,8 @@ type Inventory struct {
 	// ProxyCommand has the syntax of ssh_config. It is empty if guests are reached directly.
 	ProxyCommand string
 }
+
+func (inv Inventory) proxyOf(h Host) string { return cmp.Or(h.ProxyCommand, inv.ProxyCommand) }
 
 // Render returns the inventory file in the given format. The JSON has the same structure as the YAML, because Ansible accepts the
 // structure of `ansible-inventory --list` only from an inventory script.

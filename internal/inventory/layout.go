@@ -80,9 +80,9 @@ func (inv Inventory) layout() (layout, error) {
 // used with this one.
 func (inv Inventory) machineGroup(name string, members []Host, logins logins) (*group, error) {
 	g := &group{name: name}
-	shared := !slices.ContainsFunc(members, func(h Host) bool { return loginOf(h) != loginOf(members[0]) })
+	shared := !slices.ContainsFunc(members, func(h Host) bool { return inv.loginOf(h) != inv.loginOf(members[0]) })
 	if shared && len(members) > 0 {
-		g.vars = without(logins.vars(loginOf(members[0])), inv.Vars)
+		g.vars = without(logins.vars(inv.loginOf(members[0])), inv.Vars)
 	}
 	for _, h := range members {
 		var vars []field
@@ -91,7 +91,7 @@ func (inv Inventory) machineGroup(name string, members []Host, logins logins) (*
 		}
 		vars = append(vars, field{"index", number(strconv.Itoa(h.Index))})
 		if !shared {
-			vars = append(vars, logins.vars(loginOf(h))...)
+			vars = append(vars, logins.vars(inv.loginOf(h))...)
 		}
 		vars, err := withVars(without(vars, inv.Vars), h.Vars)
 		if err != nil {
@@ -154,6 +154,9 @@ func (inv Inventory) check() error {
 			return fault.Permanent("two machines are named %s", h.Name)
 		case !slices.Contains(inv.Groups, h.Group):
 			return fault.Permanent("%s is in the unknown group %q", h.Name, h.Group)
+		}
+		if err := checkSSHValues(h.ProxyCommand); err != nil {
+			return err
 		}
 		hosts[h.Name] = true
 	}

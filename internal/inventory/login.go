@@ -14,11 +14,13 @@ import (
 
 // login holds the facts that decide a machine's connection settings. pinned is true if its host key is known.
 type login struct {
-	user   string
-	pinned bool
+	user, proxy string
+	pinned      bool
 }
 
-func loginOf(h Host) login { return login{user: h.User, pinned: h.HostKey != ""} }
+func (inv Inventory) loginOf(h Host) login {
+	return login{user: h.User, proxy: inv.proxyOf(h), pinned: h.HostKey != ""}
+}
 
 // logins builds the variables that Ansible uses to log in.
 type logins struct {
@@ -30,7 +32,11 @@ func (inv Inventory) logins() logins {
 	// By default, Ansible names a shared SSH connection by its address and user, not by its host key. It could then reuse a
 	// connection to a machine that was replaced, or to a guest with the same address on another hypervisor, without checking the
 	// host key. So add a hash of the host keys and the proxy to the name.
-	tag := sha256.Sum256(append(inv.KnownHosts(), inv.ProxyCommand...))
+	route := append(inv.KnownHosts(), inv.ProxyCommand...)
+	for _, h := range inv.Hosts {
+		route = append(route, h.ProxyCommand...)
+	}
+	tag := sha256.Sum256(route)
 	return logins{inv, fmt.Sprintf("%%(directory)s/%x-%%%%h-%%%%p-%%%%r", tag[:4])}
 }
 
@@ -53,8 +59,8 @@ func (l logins) vars(who login) []field {
 	if who.pinned && l.KeyFile != "" {
 		option("IdentitiesOnly=yes", transport.PathOption("IdentityFile", l.KeyFile))
 	}
-	if l.ProxyCommand != "" {
-		option("ProxyCommand=" + l.ProxyCommand)
+	if who.proxy != "" {
+		option("ProxyCommand=" + who.proxy)
 	}
 
 	var fields []field

@@ -26,7 +26,7 @@ type SSHHost struct {
 func (inv Inventory) SSHHosts(ownKey string) []SSHHost {
 	hosts := make([]SSHHost, len(inv.Hosts))
 	for i, h := range inv.Hosts {
-		hosts[i] = SSHHost{Machine: h.Name, Address: h.Address, User: h.User, IdentityFile: ownKey, ProxyCommand: inv.ProxyCommand}
+		hosts[i] = SSHHost{Machine: h.Name, Address: h.Address, User: h.User, IdentityFile: ownKey, ProxyCommand: inv.proxyOf(h)}
 		if h.HostKey != "" {
 			hosts[i].IdentityFile, hosts[i].HostKey, hosts[i].KnownHostsFile = inv.KeyFile, h.HostKey, inv.KnownHostsFile
 		}

@@ -2,6 +2,7 @@ package live
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,6 +27,8 @@ import (
 type MachineList struct {
 	Groups []string `json:"groups"`
 	Hosts  []Host   `json:"hosts"`
+	// Hypervisors is set for a stack on several hosts.
+	Hypervisors []spec.Host `json:"hypervisors,omitempty"`
 	// LoginKey names the stack's private login key in Sealed.
 	LoginKey seal.Ref `json:"loginKey"`
 	// Outputs names the value of each saved output in Sealed, by GROUP.NAME.
@@ -43,6 +46,8 @@ type Host struct {
 	Address netip.Addr `json:"address,omitzero"`
 	User    string     `json:"user,omitempty"`
 	HostKey string     `json:"hostKey,omitempty"`
+	// On names one of the Hypervisors.
+	On string `json:"on,omitempty"`
 }
 
 // ListMachines lists the stack's machines, and seals its login key with key.
@@ -54,10 +59,10 @@ func (s *Stack) ListMachines(ctx context.Context, key seal.Key) (*MachineList, e
 	if err != nil {
 		return nil, err
 	}
-	list := &MachineList{Groups: rec.Groups, Hosts: []Host{}, Sealed: seal.NewBox()}
+	list := &MachineList{Groups: rec.Groups, Hosts: []Host{}, Hypervisors: s.Hypervisors(), Sealed: seal.NewBox()}
 	list.LoginKey = list.Sealed.Put(key, seal.Secret, s.Secret.LoginKey().Private())
 	for _, m := range rec.Machines {
-		host := Host{ID: m.ID, Name: m.Hostname, Index: m.Index, Address: m.NICs[0].Address, User: m.User}
+		host := Host{ID: m.ID, Name: m.Hostname, Index: m.Index, Address: m.NICs[0].Address, User: m.User, On: m.Host()}
 		if m.User != "" {
 			host.HostKey = s.Secret.HostKey(&m).Public()
 		} else if m.Adopted != nil {
@@ -87,7 +92,13 @@ func (l *MachineList) inventory(want *spec.Stack, key seal.Key) (inventory.Inven
 	if err != nil {
 		return inv, err
 	}
-	if inv.ProxyCommand, err = transport.ProxyCommand(want.Target); err != nil {
+	proxies := map[string]string{}
+	if len(l.Hypervisors) == 0 {
+		inv.ProxyCommand, err = transport.ProxyCommand(want.Target)
+	} else {
+		proxies, err = l.proxyCommands(want.Target)
+	}
+	if err != nil {
 		return inv, err
 	}
 	vars := func(ref seal.Ref) (vars stack.Vars) {
@@ -108,6 +119,7 @@ func (l *MachineList) inventory(want *spec.Stack, key seal.Key) (inventory.Inven
 		names[wanted[h.ID].Hostname] = h.Name
 		inv.Hosts = append(inv.Hosts, inventory.Host{
 			Name: h.Name, Group: h.Group, Index: h.Index, Address: h.Address, User: h.User, HostKey: h.HostKey, Vars: vars(wanted[h.ID].Vars),
+			ProxyCommand: proxies[h.On],
 		})
 	}
 	for group := range want.Inventory.Groups {
@@ -121,6 +133,25 @@ func (l *MachineList) inventory(want *spec.Stack, key seal.Key) (inventory.Inven
 		}
 	}
 	return inv, nil
+}
+
+// proxyCommands returns the ProxyCommand for the guests of each hypervisor. The user's own URI for a host comes before the recorded one.
+func (l *MachineList) proxyCommands(target spec.Target) (proxies map[string]string, err error) {
+	proxies = map[string]string{}
+	for _, host := range l.Hypervisors {
+		if proxies[host.Name], err = transport.ProxyCommand(target.On(*cmp.Or(target.Host(host.Name), &host))); err != nil {
+			return nil, err
+		}
+	}
+	return proxies, nil
+}
+
+// Hypervisors lists the hosts of a stack that has several.
+func (s *Stack) Hypervisors() (hosts []spec.Host) {
+	for _, host := range s.Record.Hosts {
+		hosts = append(hosts, host.Spec())
+	}
+	return hosts
 }
 
 // WriteInventory writes the inventory to the path that want gives, and the outputs that want saves.
