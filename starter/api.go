@@ -28,7 +28,7 @@ func Down(ctx context.Context, s *stack.Stack, options Options) error {
 
 // Plan returns what [Up] would change, for a stack from [stack.Load]. It changes nothing, and needs no Temporal.
 func Plan(ctx context.Context, s *stack.Stack) (*Preview, error) {
-	p, err := ops.Plan(ctx, s, nil)
+	p, err := ops.Plan(ctx, s, ops.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +49,7 @@ type (
 	// in Inventory, and its Machines.
 	Ready = ops.Ready
 	// Machine is a machine that is ready. It has a Hostname, a Group, an Index in that group, and an Address.
+	// In a stack on several hypervisors, it also has a Host.
 	Machine = ops.Machine
 
 	// Failures is the error of a run that failed. It is a list of [Failure].
@@ -61,6 +62,8 @@ type (
 	StackStatus = ops.StackStatus
 	// MachineStatus is the current state of one machine.
 	MachineStatus = ops.MachineStatus
+	// HostStatus is the current state of one of a stack's several hypervisors.
+	HostStatus = ops.HostStatus
 	// Power is a string that says whether a machine is on, such as "running".
 	Power = provider.Power
 )

@@ -25,6 +25,8 @@ type Options struct {
 	Consent func(ctx context.Context, plan *Preview) bool
 	// Force powers off a guest that has not shut down within two minutes. Without it, such a guest fails the run.
 	Force bool
+	// Without names those of the stack's hosts that may be out of reach, as --without does.
+	Without []string
 	// Progress receives the text that a command prints to stderr: the plan, and a line for each step and warning.
 	Progress io.Writer
 	// OnEvent receives the same as values. Calls never overlap, and none is made after the operation returns.
@@ -40,6 +42,7 @@ func (options Options) internal() ops.Options {
 		AllowRestart: options.AllowRestart,
 		AllowRun:     options.AllowRun,
 		AllowAll:     options.AllowDataLoss,
+		Without:      options.Without,
 		Drover:       cmp.Or(options.Drover, "drover"),
 		Ask:          options.ask,
 		Report: func(event ops.Event) {

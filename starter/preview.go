@@ -18,14 +18,16 @@ type Preview struct {
 
 // Change is one line of a plan.
 type Change struct {
-	// Action is create, start, finish, update, provision, restart, replace, remove, stop, restore or abandon.
+	// Action is create, start, finish, update, provision, restart, replace, remove, move, stop, restore or abandon.
 	Action string `json:"action"`
 	// Kind is machine, network, image, layer, builder, pool, snapshot, security-group or stack.
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// ID identifies an object that already exists. For a machine, it is the UUID.
-	ID      string   `json:"id,omitempty"`
-	Cost    Cost     `json:"cost"`
+	ID   string `json:"id,omitempty"`
+	Cost Cost   `json:"cost"`
+	// Host is set in a stack on several hypervisors, for a change on one of them. For a move, it is the new host.
+	Host    string   `json:"host,omitempty"`
 	Reasons []string `json:"reasons,omitempty"`
 }
 
@@ -51,7 +53,7 @@ func previewOf(p *plan.Plan) *Preview {
 	preview := &Preview{Warnings: slices.Clone(p.Warnings), OwnedBy: p.OwnedBy}
 	for _, c := range p.Changes {
 		preview.Changes = append(preview.Changes, Change{
-			Action: string(c.Action), Kind: string(c.Kind), Name: c.Name, ID: c.ID, Cost: Cost(c.Cost), Reasons: slices.Clone(c.Reasons),
+			Action: string(c.Action), Kind: string(c.Kind), Name: c.Name, ID: c.ID, Cost: Cost(c.Cost), Host: c.Host, Reasons: slices.Clone(c.Reasons),
 		})
 	}
 	for _, stale := range p.Stale {

@@ -26,8 +26,9 @@ type RequestOptions struct {
 	// SealKey encrypts the stack's secrets and files. It is 32 bytes in base64, like DROVER_SEAL_KEY, and the workers must have the same one.
 	// [DownRequest] does not need it.
 	SealKey string
-	// Force is as in [Options].
-	Force bool
+	// Force and Without are as in [Options].
+	Force   bool
+	Without []string
 }
 
 // Request is everything that a program needs to start one of Drover's workflows with its own Temporal client:
@@ -46,13 +47,13 @@ func UpRequest(s *stack.Stack, options RequestOptions) (*Request, error) {
 		return nil, fmt.Errorf("RequestOptions.SealKey: %w", err)
 	}
 	run := plan.Options{Grace: plan.DefaultGrace, Force: options.Force, MaxUnavailable: ops.DefaultMaxUnavailable}
-	return public(ops.UpRequest(s, run, cmp.Or(options.TaskQueue, engine.DefaultTaskQueue), key))
+	return public(ops.UpRequest(s, ops.Options{Options: run, Without: options.Without}, cmp.Or(options.TaskQueue, engine.DefaultTaskQueue), key))
 }
 
 // DownRequest is like [UpRequest], but removes a stack from [stack.Load] or [stack.Locate].
 func DownRequest(s *stack.Stack, options RequestOptions) (*Request, error) {
 	run := plan.Options{Grace: plan.DefaultGrace, Force: options.Force}
-	return public(ops.DownRequest(s, run, cmp.Or(options.TaskQueue, engine.DefaultTaskQueue)))
+	return public(ops.DownRequest(s, ops.Options{Options: run, Without: options.Without}, cmp.Or(options.TaskQueue, engine.DefaultTaskQueue)))
 }
 
 func public(request ops.Request, err error) (*Request, error) {
@@ -81,7 +82,7 @@ func (r *Request) ChildOptions() workflow.ChildWorkflowOptions {
 func (r *Request) Approve(preview *Preview) {
 	p := plan.Plan{OwnedBy: preview.OwnedBy}
 	for _, c := range preview.Changes {
-		p.Changes = append(p.Changes, plan.Change{Action: plan.Action(c.Action), Kind: plan.Kind(c.Kind), Name: c.Name, ID: c.ID, Cost: plan.Cost(c.Cost)})
+		p.Changes = append(p.Changes, plan.Change{Action: plan.Action(c.Action), Kind: plan.Kind(c.Kind), Name: c.Name, ID: c.ID, Host: c.Host, Cost: plan.Cost(c.Cost)})
 	}
 	r.Input.Consent = p.Consents()
 }

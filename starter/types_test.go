@@ -14,7 +14,7 @@ func TestEveryTypeInTheAPIHasAPublicName(t *testing.T) {
 	aliases := []reflect.Type{
 		reflect.TypeFor[starter.Ready](), reflect.TypeFor[starter.Machine](), reflect.TypeFor[starter.Failures](), reflect.TypeFor[starter.Failure](),
 		reflect.TypeFor[starter.StackStatus](), reflect.TypeFor[starter.MachineStatus](), reflect.TypeFor[starter.Power](),
-		reflect.TypeFor[starter.Step](), reflect.TypeFor[starter.State](),
+		reflect.TypeFor[starter.Step](), reflect.TypeFor[starter.State](), reflect.TypeFor[starter.HostStatus](),
 	}
 	seen := map[reflect.Type]bool{}
 	var visit func(reflect.Type)

@@ -64,6 +64,8 @@ type Finding struct {
 	Level  Level  `json:"level"`
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy"`
+	// Host is set if the finding is about one of a stack's several hypervisors.
+	Host string `json:"host,omitempty"`
 }
 
 // Problems returns a Finding for each error that err joins. err must not be nil.

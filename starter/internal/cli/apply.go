@@ -27,6 +27,7 @@ func addApplyFlags(cmd *cobra.Command) *applyFlags {
 	f := &applyFlags{source: addStackFlags(cmd), asJSON: addJSONFlag(cmd)}
 	cmd.Flags().BoolVar(&f.options.Detach, "detach", false, "return as soon as the run has made its plan, and leave it running")
 	cmd.Flags().BoolVar(&f.options.ShowOutput, "verbose", false, "also print what the guests' commands print, and how long the longest steps took")
+	addWithoutFlag(cmd, f.source, &f.options.Without)
 	return f
 }
 
@@ -90,11 +91,11 @@ func (a *app) printReady(f *applyFlags, stackName string, result *ops.UpResult, 
 	case *f.asJSON:
 		return a.printJSON(result)
 	}
-	rows := [][]string{{"MACHINE", "GROUP", "ADDRESS"}}
+	rows := [][]string{{"MACHINE", "GROUP", "HOST", "ADDRESS"}}
 	for _, m := range result.Machines {
-		rows = append(rows, []string{m.Hostname, m.Group, addressText(m.Address)})
+		rows = append(rows, []string{m.Hostname, m.Group, m.Host, addressText(m.Address)})
 	}
-	display.Table(a.Out, rows)
+	display.Table(a.Out, display.OptionalColumn(rows, "HOST"))
 	fmt.Fprintln(a.Out)
 	if f.options.ShowOutput {
 		fmt.Fprintln(a.Out, result.Time)

@@ -57,6 +57,25 @@ func completeMachinesAndGroups(source *stack.Options) cobra.CompletionFunc {
 	}
 }
 
+// completeHost offers the stack's hosts. It reads the stack file, or asks the hypervisor if the file lists none.
+func completeHost(source *stack.Options) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if s, err := stack.Locate(*source); err == nil && len(s.Libvirt.HostNames) > 0 {
+			return offer(s.Libvirt.HostNames, nil, typed)
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		var hosts []string
+		_ = ops.WithExisting(ctx, *source, func(s ops.Existing) error { // a shell has nowhere to show an error
+			for _, host := range s.Record.Hosts {
+				hosts = append(hosts, host.Name)
+			}
+			return nil
+		})
+		return offer(hosts, nil, typed)
+	}
+}
+
 // completeExec completes the names before `--`. It offers nothing for the command after it.
 func completeExec(source *stack.Options) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

@@ -40,6 +40,9 @@ func (a *app) doctorCommand() *cobra.Command {
 func (a *app) printFindings(findings []provider.Finding) {
 	var rows [][]string
 	for _, f := range findings {
+		if f.Host != "" {
+			f.Check = f.Host + ": " + f.Check
+		}
 		rows = append(rows, []string{string(f.Level), f.Check, f.Detail})
 		if f.Remedy != "" {
 			rows = append(rows, []string{"", "", "next: " + f.Remedy})

@@ -22,6 +22,7 @@ func (a *app) downCommand() *cobra.Command {
 	}
 	source, asJSON, options := addStackFlags(cmd), addJSONFlag(cmd), ops.Options{}
 	addYesFlag(cmd, &options.AllowAll)
+	addWithoutFlag(cmd, source, &options.Without)
 	addAutoApprove(cmd, &options.AllowAll)
 	cmd.Flags().BoolVar(&options.KeepImages, "keep-images", false, "leave the stack's base images cached, so that the next run need not upload them")
 	addShutdownFlags(cmd, &options.Options, plan.DefaultGrace)

@@ -20,6 +20,12 @@ func addStackFlags(cmd *cobra.Command) *stack.Options {
 	return source
 }
 
+// addWithoutFlag adds the flag that lets a command go ahead although a host is out of reach.
+func addWithoutFlag(cmd *cobra.Command, source *stack.Options, hosts *[]string) {
+	cmd.Flags().StringSliceVar(hosts, "without", nil, "go ahead although this `HOST` is out of reach; repeat the flag for several")
+	_ = cmd.RegisterFlagCompletionFunc("without", completeHost(source)) // it fails only for an unknown flag
+}
+
 func addJSONFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("json", false, "print the result as JSON")
 }

@@ -30,7 +30,7 @@ func (a *app) imagesListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the base images and layers, with their size, age and users", Args: noArguments}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		images, err := ops.Images(cmd.Context(), *source)
+		images, err := ops.Images(cmd.Context(), *source, display.Lines(a.Err))
 		if err != nil {
 			return err
 		}
@@ -44,17 +44,17 @@ func (a *app) imagesListCommand() *cobra.Command {
 }
 
 func (a *app) printImages(images []ops.ListedImage) {
-	rows := [][]string{{"IMAGE", "KIND", "FROM", "SIZE", "AGE", "OWNER", "USED BY"}}
+	rows := [][]string{{"IMAGE", "HOST", "KIND", "FROM", "SIZE", "AGE", "OWNER", "USED BY"}}
 	for _, image := range images {
 		kind := image.Kind
 		if image.State != "ready" {
 			kind += " (" + image.State + ")"
 		}
 		rows = append(rows, []string{
-			image.Name, kind, cmp.Or(image.From, "-"), bytesText(image.Bytes), age(image.Created), cmp.Or(image.Owner, "-"), cmp.Or(strings.Join(image.UsedBy, ", "), "-"),
+			image.Name, image.Host, kind, cmp.Or(image.From, "-"), bytesText(image.Bytes), age(image.Created), cmp.Or(image.Owner, "-"), cmp.Or(strings.Join(image.UsedBy, ", "), "-"),
 		})
 	}
-	display.Table(a.Out, rows)
+	display.Table(a.Out, display.OptionalColumn(rows, "HOST"))
 }
 
 func bytesText(n int64) string { return strings.ReplaceAll(humanize.IBytes(uint64(n)), " ", "") }

@@ -16,7 +16,7 @@ func (a *app) openSSH(ctx context.Context, s ops.Existing, m *record.Machine, us
 	if err != nil {
 		return err
 	}
-	proxy, err := transport.ProxyCommand(s.Target)
+	proxy, err := transport.ProxyCommand(s.TargetOf(m))
 	if err != nil {
 		return err
 	}

@@ -18,14 +18,16 @@ func (a *app) planCommand() *cobra.Command {
 	}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with status 2 if there are changes, or stale machines without on_change: keep")
-	replace := cmd.Flags().StringArray("replace", nil, "show what replacing this `MACHINE` or group would change")
+	var options ops.Options
+	addWithoutFlag(cmd, source, &options.Without)
+	cmd.Flags().StringArrayVar(&options.Replace, "replace", nil, "show what replacing this `MACHINE` or group would change")
 	_ = cmd.RegisterFlagCompletionFunc("replace", completeMachinesAndGroups(source)) // it fails only for an unknown flag
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := ops.Load(*source)
 		if err != nil {
 			return err
 		}
-		p, err := ops.Plan(cmd.Context(), s, *replace)
+		p, err := ops.Plan(cmd.Context(), s, options)
 		if err != nil {
 			return err
 		}

@@ -21,15 +21,15 @@ import (
 var suggestion = regexp.MustCompile("`drover ([^`]+)`(, started by )?")
 
 // plainSetting matches a --set that holds no secret, and so may be printed.
-var plainSetting = regexp.MustCompile(`^(name|ttl|(libvirt|openstack|ssh|network)\.\w+|inventory\.path|networks\.[\w-]+\.\w+|` +
+var plainSetting = regexp.MustCompile(`^(name|ttl|(libvirt|openstack|ssh|network)\.\w+|libvirt\.(hosts\.[\w-]+(\.\w+)?|gateway\.\w+)|inventory\.path|networks\.[\w-]+\.\w+|` +
 	`(defaults|groups\.[\w-]+(\.machines\.[\w-]+)?)\.(count|image|cdrom|cpus|memory|disk|disks[\w.-]*|boot|firmware|tpm|vnc|autostart|` +
-	`openstack\.\w+|mac|address|address_offset|addressing|nics|guest|user|packages|wait|timeout|settle|reboot|after|on_change|probes\.[\w-]+\.port))=`)
+	`openstack\.\w+|mac|address|address_offset|addressing|nics|guest|user|packages|wait|timeout|settle|reboot|after|on_change|host|placement|probes\.[\w-]+\.port))=`)
 
 // credentials matches a URL with a password or a query, either of which may be secret. libvirt's URIs have harmless queries.
 var credentials = regexp.MustCompile(`://[^/]*:[^/]*@|https?://[^/]*@|https?://.*\?`)
 
 // locatingCommands only find a stack, so the settings of its machines do not matter to them.
-var locatingCommands = []string{"ssh", "exec", "cp", "forward", "console", "ssh-config", "logs", "history", "start", "stop", "restart", "cancel", "unlock", "down", "list", "prune", "ui"}
+var locatingCommands = []string{"ssh", "exec", "cp", "forward", "console", "ssh-config", "logs", "history", "start", "stop", "restart", "move", "drain", "cancel", "unlock", "down", "list", "prune", "ui"}
 
 // chosenStack returns the flags with which a command was told its stack.
 func chosenStack(cmd *cobra.Command) (source stack.Options) {

@@ -51,6 +51,7 @@ func (a *app) snapshotVerbCommand(v snapshotVerb) *cobra.Command {
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	var options ops.Options
 	addYesFlag(cmd, &options.AllowAll)
+	addWithoutFlag(cmd, source, &options.Without)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name := append(args, ops.DefaultSnapshot)[0]
 		if options.Snapshot = name; !snapshotName.MatchString(name) {

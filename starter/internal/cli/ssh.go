@@ -41,7 +41,7 @@ func (a *app) sshCommand() *cobra.Command {
 			*user, name = login, machine
 		}
 		return ops.WithExisting(cmd.Context(), *source, func(s ops.Existing) error {
-			m, err := s.Machine(name)
+			m, err := s.MachineOrGateway(name)
 			if err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,7 +49,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) printStatus(status ops.StackStatus) {
-	rows := [][]string{{"MACHINE", "GROUP", "ADDRESS", "CPUS", "MEMORY", "DISK", "STATE"}}
+	rows := [][]string{{"MACHINE", "GROUP", "HOST", "ADDRESS", "CPUS", "MEMORY", "DISK", "STATE"}}
 	for _, m := range status.Machines {
 		state := string(m.Power)
 		if m.StoppedOnPurpose {
@@ -57,16 +58,21 @@ func (a *app) printStatus(status ops.StackStatus) {
 		switch {
 		case m.Ready:
 			state = "ready"
+		case m.Power == provider.Unknown:
+			state += ": " + m.Failure
 		case m.Failure != "":
 			state += ", failed: " + strings.Join(strings.Fields(m.Failure), " ")
 		case m.Power == provider.Running:
 			state += ", not ready"
 		}
-		rows = append(rows, []string{
-			m.Hostname, m.Group, addressText(m.Address), strconv.Itoa(m.CPUs), humanize.IBytes(uint64(m.Memory)), humanize.IBytes(uint64(m.Disk)), state,
-		})
+		size := []string{strconv.Itoa(m.CPUs), humanize.IBytes(uint64(m.Memory)), humanize.IBytes(uint64(m.Disk))}
+		if m.Power == provider.Unknown {
+			size = []string{"?", "?", "?"}
+		}
+		rows = append(rows, slices.Concat([]string{m.Hostname, m.Group, m.Host, addressText(m.Address)}, size, []string{state}))
 	}
-	display.Table(a.Out, rows)
+	display.Table(a.Out, display.OptionalColumn(rows, "HOST"))
+	display.Warn(a.Err, a.aimAll(status.Warnings())...)
 	if status.Owner != "" {
 		fmt.Fprintf(a.Out, "\nOwner: %s.\n", status.Owner)
 	}

@@ -26,6 +26,7 @@ func (a *app) stopCommand() *cobra.Command {
 	var options ops.Options
 	addShutdownFlags(cmd, &options.Options, stopTimeout)
 	addYesFlag(cmd, &options.AllowAll)
+	addWithoutFlag(cmd, source, &options.Without)
 	cmd.ValidArgsFunction = completeMachinesAndGroups(source)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		s, err := stack.Locate(*source)

@@ -20,6 +20,7 @@ func (a *app) unlockCommand() *cobra.Command {
 	source := addStackFlags(cmd)
 	var options ops.Options
 	addYesFlag(cmd, &options.AllowAll)
+	addWithoutFlag(cmd, source, &options.Without)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := stack.Locate(*source)
 		if err != nil {

@@ -25,11 +25,11 @@ func Plan(w io.Writer, p *plan.Plan) {
 		fmt.Fprintln(w, "Nothing to apply, but stale machines differ from the stack file.")
 		return
 	}
-	rows := [][]string{{"ACTION", "KIND", "NAME", "COST", "DETAILS"}}
+	rows := [][]string{{"ACTION", "KIND", "NAME", "HOST", "COST", "DETAILS"}}
 	for _, c := range p.Changes {
-		rows = append(rows, []string{string(c.Action), string(c.Kind), c.Name, cost(c), strings.Join(c.Reasons, "; ")})
+		rows = append(rows, []string{string(c.Action), string(c.Kind), c.Name, c.Host, cost(c), strings.Join(c.Reasons, "; ")})
 	}
-	Table(w, rows)
+	Table(w, OptionalColumn(rows, "HOST"))
 }
 
 // cost says what a change costs the user. "live" means that something is updated while it keeps running, so a new object is not live.
@@ -41,7 +41,7 @@ func cost(c plan.Change) string {
 		return "loses data"
 	case c.Cost == plan.RunsCommands:
 		return "runs commands"
-	case c.Action == plan.Update || c.Action == plan.Provision:
+	case c.Action == plan.Update || c.Action == plan.Provision || c.Action == plan.Move:
 		return "live"
 	}
 	return "-"

@@ -1,9 +1,11 @@
 package display
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -46,4 +48,19 @@ func Table(w io.Writer, rows [][]string) {
 	for line := range strings.Lines(text.String()) {
 		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
 	}
+}
+
+// OptionalColumn removes the column with that heading from a table, if no row has a value in it. Otherwise it fills the gaps with "-".
+func OptionalColumn(rows [][]string, heading string) [][]string {
+	column := slices.Index(rows[0], heading)
+	if slices.ContainsFunc(rows[1:], func(row []string) bool { return row[column] != "" }) {
+		for _, row := range rows {
+			row[column] = cmp.Or(row[column], "-")
+		}
+		return rows
+	}
+	for i, row := range rows {
+		rows[i] = slices.Delete(row, column, column+1)
+	}
+	return rows
 }

@@ -21,8 +21,7 @@ func Cancel(ctx context.Context, s *stack.Stack, options Options) (command strin
 	}
 	defer c.Close()
 	located := spec.Locate(s)
-	id := c.workflowID(located)
-	run, err := c.latest(ctx, id)
+	id, run, err := c.latestOf(ctx, located)
 	if err != nil || !run.open {
 		return "", err
 	}

@@ -47,7 +47,7 @@ type ProbeResult struct {
 func Check(ctx context.Context, source stack.Options) (status CheckedStatus, err error) {
 	err = WithExisting(ctx, source, func(s Existing) error {
 		if target := live.WithRecordedJump(s.Target, s.Record); target.Jump != s.Target.Jump {
-			if s.Provider, err = open(target); err != nil {
+			if s.Provider, err = openStack(ctx, s.Record.Stack, target); err != nil {
 				return err
 			}
 			defer s.Provider.Close()
@@ -100,6 +100,12 @@ func (c *CheckedStatus) probe(ctx context.Context, s *live.Stack, want live.Want
 	for i := range c.Machines {
 		c.add(&c.Machines[i], want.Stack.ProfileOf(want.Stack.Machines[i]).Readiness.Probes, results[i])
 	}
+	for _, h := range c.Hosts {
+		if c.cutOff(h) {
+			remedy := "`drover up` " + live.UpVerb(h.GatewayPower) + " it"
+			c.Failures = append(c.Failures, Failure{Failure: activities.Failure{Step: "network", Cause: gatewayProblem(h), Remedy: remedy}})
+		}
+	}
 }
 
 // add notes the results of one machine's probes.
@@ -108,6 +114,8 @@ func (c *CheckedStatus) add(m *MachineStatus, probes []spec.Probe, results []err
 		c.Failures = append(c.Failures, Failure{Failure: activities.Failure{Machine: m.Hostname, Step: step, Cause: cause, Remedy: remedy}})
 	}
 	switch {
+	case m.Power == provider.Unknown:
+		fail("power", "its state is unknown, because host "+m.Host+" is out of reach", "`drover doctor` checks each host")
 	case m.Power == provider.Absent:
 		fail("power", "it does not exist", "`drover up` creates it")
 	case m.Power != provider.Running && !m.StoppedOnPurpose:

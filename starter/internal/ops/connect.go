@@ -52,6 +52,30 @@ func workflowID(s *spec.Stack, shared bool, taskQueue string) string {
 
 func (c connection) workflowID(s *spec.Stack) string { return workflowID(s, c.Shared, c.TaskQueue) }
 
+// onEachFirstHost returns the stack as it would be if each of its hosts were the first. The first host decides the workflow ID,
+// and it may have been another one: before the stack grew, before the list was reordered, or in a command with --uri.
+func onEachFirstHost(s *spec.Stack) (stacks []*spec.Stack) {
+	for _, host := range hostsOf(s.Target) {
+		stacks = append(stacks, &spec.Stack{Name: s.Name, Target: s.Target.On(host)})
+	}
+	return stacks
+}
+
+// latestOf returns a stack's run in progress or else its last one, and that run's workflow ID.
+func (c connection) latestOf(ctx context.Context, s *spec.Stack) (workflowID string, latest latestRun, err error) {
+	workflowID = c.workflowID(s)
+	for _, on := range onEachFirstHost(s) {
+		run, err := c.latest(ctx, c.workflowID(on))
+		if err != nil || run.open {
+			return c.workflowID(on), run, err
+		}
+		if run.since.After(latest.since) {
+			workflowID, latest = c.workflowID(on), run
+		}
+	}
+	return workflowID, latest, nil
+}
+
 // latestRun is the last run of a stack's workflow.
 type latestRun struct {
 	workflows.Memo

@@ -59,7 +59,7 @@ func FailuresOf(err error) Failures {
 // diagnose adds the guests' logs to a run's failures. Logs can contain secrets, so they are read here, and never enter the history.
 func (o *operation) diagnose(ctx context.Context, failures []activities.Failure) Failures {
 	var s *live.Stack
-	if p, err := open(o.stack.Target); err == nil {
+	if p, err := openStack(ctx, o.stack.Name, o.stack.Target); err == nil {
 		defer p.Close()
 		loading, cancel := context.WithTimeout(ctx, logTimeout)
 		defer cancel()

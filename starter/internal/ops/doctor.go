@@ -89,10 +89,28 @@ func (c *checkup) hypervisor(ctx context.Context, source stack.Options) bool {
 		return false
 	}
 	target := spec.Locate(s).Target
-	findings := registry.For(target).Diagnose(ctx, target, session.Current())
-	*c = append(*c, findings...)
-	return !slices.ContainsFunc(findings, func(f provider.Finding) bool { return f.Level == provider.Problem })
+	byHost := onEachHost(target, func(host spec.Host) []provider.Finding {
+		findings := registry.For(target).Diagnose(ctx, target.On(host), session.Current())
+		for i := range findings {
+			findings[i].Host = host.Name
+		}
+		return findings
+	})
+	findings := slices.Concat(byHost...)
+	plannable := !slices.ContainsFunc(findings, isProblem)
+	// The first check is the connection. The stack still works without one host, but not without all.
+	if slices.ContainsFunc(byHost, func(own []provider.Finding) bool { return !isProblem(own[0]) }) {
+		for _, own := range byHost {
+			if isProblem(own[0]) {
+				own[0].Level = provider.Warning
+			}
+		}
+	}
+	*c = append(*c, slices.Concat(byHost...)...)
+	return plannable
 }
+
+func isProblem(f provider.Finding) bool { return f.Level == provider.Problem }
 
 func (c *checkup) stack(ctx context.Context, source stack.Options) {
 	s, err := LoadComplete(source)

@@ -51,7 +51,7 @@ func (o *operation) runLocated(ctx context.Context, s *stack.Stack, preview func
 		return nil, err
 	}
 	defer o.Close()
-	o.stack, o.preview = locate(s), preview
+	o.stack, o.preview = o.options.locate(s), preview
 	result, err := o.run(ctx)
 	if err != nil {
 		return nil, err
@@ -60,8 +60,8 @@ func (o *operation) runLocated(ctx context.Context, s *stack.Stack, preview func
 }
 
 // locate returns a spec that has only the stack's name, its hypervisor and this user.
-func locate(s *stack.Stack) *spec.Stack {
+func (options Options) locate(s *stack.Stack) *spec.Stack {
 	located := spec.Locate(s)
-	located.Owner = Owner()
+	located.Owner, located.Target.Without = Owner(), options.without()
 	return located
 }

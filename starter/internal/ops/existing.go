@@ -26,7 +26,7 @@ func WithExisting(ctx context.Context, source stack.Options, work func(Existing)
 		return err
 	}
 	target := spec.Locate(located).Target
-	p, err := open(target)
+	p, err := openStack(ctx, located.Name, target)
 	if err != nil {
 		return err
 	}
@@ -38,12 +38,32 @@ func WithExisting(ctx context.Context, source stack.Options, work func(Existing)
 	// With no stack file, use the jump host that the stack was made with.
 	if !hasFile(source) && s.Record.Jump != target.Jump {
 		target.Jump = s.Record.Jump
-		if s.Provider, err = open(target); err != nil {
+		if s.Provider, err = openStack(ctx, located.Name, target); err != nil {
 			return err
 		}
 		defer s.Provider.Close()
 	}
 	return work(Existing{Stack: s, Target: target})
+}
+
+// TargetOf returns the hypervisor through which a machine is reached.
+func (s Existing) TargetOf(m *record.Machine) spec.Target {
+	for _, host := range slices.Concat(s.Target.Hosts, s.Hypervisors()) {
+		if host.Name == m.Host() {
+			return s.Target.On(host)
+		}
+	}
+	return s.Target
+}
+
+// MachineOrGateway is Machine, but also finds a gateway by its hostname, for debugging.
+func (s Existing) MachineOrGateway(name string) (*record.Machine, error) {
+	m, err := s.Machine(name)
+	isNamed := func(g record.Machine) bool { return g.Hostname == name || g.Hostname == s.Record.Stack+"-"+name }
+	if i := slices.IndexFunc(s.Record.Gateways, isNamed); err != nil && i >= 0 {
+		return &s.Record.Gateways[i], nil
+	}
+	return m, err
 }
 
 // AllMachines is the name that selects every machine of a stack. No group can have it.

@@ -47,7 +47,7 @@ func Export(ctx context.Context, source stack.Options, options ExportOptions) (E
 	}
 	defer file.discard()
 	exported := Exported{File: options.Path}
-	err = withImageCache(source, "images export", func(cache imagecache.Command) error {
+	err = withImageCaches(ctx, source, "images export", r.emit, func(_ string, cache imagecache.Command) error {
 		layer, err := chooseLayer(ctx, cache.Provider, source, options.Name, r)
 		if err != nil {
 			return err

@@ -30,7 +30,7 @@ import (
 type PastRun struct {
 	ID       string `json:"id"`
 	Workflow string `json:"workflow"`
-	// Command is the command's name, such as "snapshot save". Arguments are the machines, groups or snapshot that it named.
+	// Command is the command's name, such as "snapshot save". Arguments are the machines, groups, host or snapshot that it named.
 	Command   string   `json:"command"`
 	Arguments []string `json:"arguments"`
 	// OnlyRenewed is true if the command was refused or interrupted, and its run only renewed the ttl.
@@ -117,8 +117,27 @@ func withHistory(ctx context.Context, report func(Event), work func(connection) 
 }
 
 // pastRuns lists a stack's runs, newest first. After an error, it also returns those that it has read.
-func (c connection) pastRuns(ctx context.Context, s *spec.Stack, options HistoryOptions) ([]PastRun, error) {
-	runs := []PastRun{}
+func (c connection) pastRuns(ctx context.Context, s *spec.Stack, options HistoryOptions) (runs []PastRun, err error) {
+	runs = []PastRun{}
+	for _, on := range onEachFirstHost(s) {
+		var own []PastRun
+		own, err = c.runsOn(ctx, on, options)
+		own = slices.DeleteFunc(own, func(run PastRun) bool { // Two hosts can have one workflow ID.
+			return slices.ContainsFunc(runs, func(known PastRun) bool { return known.ID == run.ID })
+		})
+		if runs = append(runs, own...); err != nil {
+			break
+		}
+	}
+	slices.SortStableFunc(runs, func(a, b PastRun) int { return b.Started.Compare(a.Started) })
+	if options.Limit > 0 {
+		runs = runs[:min(len(runs), options.Limit)]
+	}
+	return runs, err
+}
+
+// runsOn is pastRuns for the runs that have one workflow ID.
+func (c connection) runsOn(ctx context.Context, s *spec.Stack, options HistoryOptions) (runs []PastRun, err error) {
 	listed, err := c.Runs(ctx, c.workflowID(s))
 	if err != nil {
 		return runs, err
@@ -185,8 +204,13 @@ func (c connection) readRun(ctx context.Context, info *workflow.WorkflowExecutio
 }
 
 func argumentsOf(options plan.Options) []string {
-	if options.Snapshot != "" {
+	switch {
+	case options.Snapshot != "":
 		return []string{options.Snapshot}
+	case options.From != "":
+		return []string{options.From}
+	case options.To != "":
+		return slices.Concat(options.Machines, []string{"--to", options.To})
 	}
 	return append([]string{}, slices.Concat(options.Replace, options.Machines)...)
 }

@@ -18,6 +18,8 @@ import (
 type ListedImage struct {
 	Name string `json:"name"`
 	Pool string `json:"pool"`
+	// Host is set if the stack file lists several hypervisors.
+	Host string `json:"host,omitempty"`
 	// Kind is "base", "layer", or "export" for the temporary copy that `images export` makes.
 	Kind string `json:"kind"`
 	// From is the image as a stack file gave it. For a layer, it is the image that was baked on.
@@ -32,9 +34,9 @@ type ListedImage struct {
 	UsedBy []string `json:"used_by"`
 }
 
-func listedImage(image *plan.Cached, users []string) ListedImage {
+func listedImage(host string, image *plan.Cached, users []string) ListedImage {
 	listed := ListedImage{
-		Name: image.Volume.Name, Pool: image.Volume.Pool, Kind: "base", From: image.Label, Bytes: image.Bytes,
+		Name: image.Volume.Name, Pool: image.Volume.Pool, Host: host, Kind: "base", From: image.Label, Bytes: image.Bytes,
 		Created: image.Created, Owner: image.Owner, State: "ready", UsedBy: append([]string{}, users...),
 	}
 	if image.IsLayer() {
@@ -53,27 +55,24 @@ func listedImage(image *plan.Cached, users []string) ListedImage {
 	return listed
 }
 
-// withImageCache calls work with the cache of the hypervisor that source names. It needs no engine, and no stack file.
-func withImageCache(source stack.Options, command string, work func(imagecache.Command) error) error {
+// withImageCaches calls work with the cache of each hypervisor that source names. It needs no engine, and no stack file.
+func withImageCaches(ctx context.Context, source stack.Options, command string, report func(Event), work func(host string, cache imagecache.Command) error) error {
 	s, err := locateHypervisor(source)
 	if err != nil {
 		return err
 	}
-	p, err := open(spec.Locate(s).Target)
-	if err != nil {
-		return err
-	}
-	defer p.Close()
-	return work(imagecache.Command{Provider: p, Holder: Holder(), Operation: command})
+	return withHosts(ctx, spec.Locate(s).Target, report, func(host openHost) error {
+		return work(host.Name, imagecache.Command{Provider: host.Provider, Holder: Holder(), Operation: command})
+	})
 }
 
-// Images lists a hypervisor's base images and layers, newest first.
-func Images(ctx context.Context, source stack.Options) ([]ListedImage, error) {
+// Images lists each hypervisor's base images and layers, newest first.
+func Images(ctx context.Context, source stack.Options, report func(Event)) ([]ListedImage, error) {
 	listed := []ListedImage{}
-	err := withImageCache(source, "images list", func(cache imagecache.Command) error {
+	err := withImageCaches(ctx, source, "images list", report, func(host string, cache imagecache.Command) error {
 		images, err := cache.List(ctx)
 		for _, image := range images {
-			listed = append(listed, listedImage(image.Cached, image.Users))
+			listed = append(listed, listedImage(host, image.Cached, image.Users))
 		}
 		return err
 	})
@@ -97,35 +96,40 @@ type Pruned struct {
 
 // Prune removes the cached images that nothing uses.
 func Prune(ctx context.Context, source stack.Options, options PruneOptions) (Pruned, error) {
-	var unused imagecache.Unused
-	err := withImageCache(source, "images prune", func(cache imagecache.Command) (err error) {
-		mayRemove := func(owner string) bool { return options.All || owner == Owner() }
-		if options.DryRun || options.All && !options.AllowAll {
-			if unused, err = cache.FindUnused(ctx, mayRemove); err != nil || options.DryRun {
-				return err
-			}
-			if mayRemove, err = askToPrune(ctx, unused, options.Options); err != nil {
-				return err
-			}
+	pruned := Pruned{Images: []ListedImage{}, Builders: []string{}}
+	err := withImageCaches(ctx, source, "images prune", options.Report, func(host string, cache imagecache.Command) error {
+		unused, err := prune(ctx, host, cache, options)
+		for _, name := range unused.Refused {
+			options.Report(Event{Kind: Warning, Text: "image " + name + " stays, because the cloud says that a server or volume is still built on it"})
 		}
-		unused, err = cache.Prune(ctx, mayRemove)
+		pruned.Builders = append(pruned.Builders, unused.Builders...)
+		for _, image := range unused.Images {
+			pruned.Images = append(pruned.Images, listedImage(host, image, nil))
+		}
 		return err
 	})
-	for _, name := range unused.Refused {
-		options.Report(Event{Kind: Warning, Text: "image " + name + " stays, because the cloud says that a server or volume is still built on it"})
-	}
-	pruned := Pruned{Images: []ListedImage{}, Builders: append([]string{}, unused.Builders...)}
-	for _, image := range unused.Images {
-		pruned.Images = append(pruned.Images, listedImage(image, nil))
-	}
 	return pruned, err
 }
 
+func prune(ctx context.Context, host string, cache imagecache.Command, options PruneOptions) (imagecache.Unused, error) {
+	mayRemove := func(owner string) bool { return options.All || owner == Owner() }
+	if options.DryRun || options.All && !options.AllowAll {
+		unused, err := cache.FindUnused(ctx, mayRemove)
+		if err != nil || options.DryRun {
+			return unused, err
+		}
+		if mayRemove, err = askToPrune(ctx, host, unused, options.Options); err != nil {
+			return imagecache.Unused{}, err
+		}
+	}
+	return cache.Prune(ctx, mayRemove)
+}
+
 // askToPrune asks for consent if any of the images is someone else's. Its result accepts only the owners that the user was asked about.
-func askToPrune(ctx context.Context, unused imagecache.Unused, options Options) (mayRemove func(owner string) bool, err error) {
+func askToPrune(ctx context.Context, host string, unused imagecache.Unused, options Options) (mayRemove func(owner string) bool, err error) {
 	owners, p := []string{Owner()}, &plan.Plan{}
 	for _, image := range unused.Images {
-		p.Changes = append(p.Changes, plan.Change{Action: plan.Remove, Kind: plan.Image, Name: image.Volume.Name, Reasons: []string{"belongs to " + image.Owner}})
+		p.Changes = append(p.Changes, plan.Change{Action: plan.Remove, Kind: plan.Image, Name: image.Volume.Name, Host: host, Reasons: []string{"belongs to " + image.Owner}})
 		if !slices.Contains(owners, image.Owner) {
 			owners = append(owners, image.Owner)
 		}

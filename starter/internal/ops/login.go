@@ -59,7 +59,7 @@ func (s Existing) connect(ctx context.Context, m *record.Machine) (*guest.Client
 	if err != nil {
 		return nil, err
 	}
-	conn, err := transport.LoginWithOpenSSH(ctx, s.Target, session.Current(), m.Adopted.User, address) // ssh sends its own keep-alive messages
+	conn, err := transport.LoginWithOpenSSH(ctx, s.TargetOf(m), session.Current(), m.Adopted.User, address) // ssh sends its own keep-alive messages
 	if err != nil {
 		return nil, err
 	}

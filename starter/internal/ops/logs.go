@@ -32,7 +32,7 @@ type LogOptions struct {
 // Logs passes the log of a machine's serial console to show, with the stack file's secrets masked.
 func Logs(ctx context.Context, source stack.Options, machine string, options LogOptions, show func(text string)) error {
 	return WithExisting(ctx, source, func(s Existing) error {
-		m, err := s.Machine(machine)
+		m, err := s.MachineOrGateway(machine)
 		if err != nil {
 			return err
 		}

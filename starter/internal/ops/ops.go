@@ -5,6 +5,8 @@ package ops
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/drover-vm/drover/internal/plan"
 )
@@ -19,6 +21,8 @@ type Options struct {
 	// AllowRestart gives consent to restarts, and AllowRun to commands on machines that are in service.
 	// AllowAll gives consent to both, to data loss, and to changing someone else's stack.
 	AllowRestart, AllowRun, AllowAll bool
+	// Without names the hosts that may be out of reach.
+	Without []string
 	// Ask is called when the operation needs more consent than those give. It returns nil for yes.
 	// Any error stops the operation before it has changed anything.
 	Ask func(context.Context, Question) error
@@ -30,6 +34,16 @@ type Options struct {
 	Detach bool
 	// Drover is the program to start as the embedded engine. The default is this program.
 	Drover string
+}
+
+// without returns Without in one order and with no duplicates, so that equal commands make equal requests.
+func (options Options) without() []string {
+	var names []string
+	for _, name := range options.Without {
+		names = append(names, strings.TrimSpace(name))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Count returns a number with its noun, such as "1 machine" or "2 machines".

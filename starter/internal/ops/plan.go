@@ -15,8 +15,8 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// Plan returns what Up would change. If replace names machines or groups, it returns what Replace would change.
-func Plan(ctx context.Context, s *stack.Stack, replace []string) (*plan.Plan, error) {
+// Plan returns what Up would change. If options.Replace names machines or groups, it returns what Replace would change.
+func Plan(ctx context.Context, s *stack.Stack, options Options) (*plan.Plan, error) {
 	if err := checkComplete(s); err != nil {
 		return nil, err
 	}
@@ -24,7 +24,7 @@ func Plan(ctx context.Context, s *stack.Stack, replace []string) (*plan.Plan, er
 	if err != nil {
 		return nil, err
 	}
-	desired.Replace = replace
+	desired.Replace, desired.Stack.Target.Without = options.Replace, options.without()
 	return planUp(ctx, desired)
 }
 
@@ -50,7 +50,7 @@ func desiredState(s *stack.Stack, key seal.Key) (plan.Desired, error) {
 
 // observe reads what exists on a stack's hypervisor, from this process.
 func observe(ctx context.Context, s *spec.Stack) (plan.Actual, error) {
-	p, err := open(s.Target)
+	p, err := openStack(ctx, s.Name, s.Target)
 	if err != nil {
 		return plan.Actual{}, err
 	}
@@ -59,7 +59,7 @@ func observe(ctx context.Context, s *spec.Stack) (plan.Actual, error) {
 }
 
 func planUp(ctx context.Context, desired plan.Desired) (*plan.Plan, error) {
-	p, err := open(desired.Stack.Target)
+	p, err := openStack(ctx, desired.Stack.Name, desired.Stack.Target)
 	if err != nil {
 		return nil, err
 	}

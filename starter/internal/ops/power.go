@@ -43,7 +43,7 @@ func Restart(ctx context.Context, s *stack.Stack, source stack.Options, options 
 func (o *operation) powerOn(ctx context.Context, s *stack.Stack, source stack.Options, makePlan plan.PowerOnFunc) (*UpResult, error) {
 	o.options.OnlyStart = true
 	result, err := o.makeReady(ctx, s, func() error {
-		o.stack = locate(s)
+		o.stack = o.options.locate(s)
 		o.stack.Inventory.Path = o.inventoryPath(s, source)
 		if rec := peekRecord(ctx, o.stack); rec != nil {
 			if o.ttl = rec.TTL; !rec.Checks.Recorded() {
@@ -62,7 +62,7 @@ func (o *operation) powerOn(ctx context.Context, s *stack.Stack, source stack.Op
 }
 
 func (o *operation) previewPowerOn(ctx context.Context, makePlan plan.PowerOnFunc) (*plan.Plan, error) {
-	p, err := open(o.stack.Target)
+	p, err := openStack(ctx, o.stack.Name, o.stack.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func ownFile(source stack.Options, name string) bool {
 func peekRecord(ctx context.Context, s *spec.Stack) *record.Record {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	p, err := open(s.Target)
+	p, err := openStack(ctx, s.Name, s.Target)
 	if err != nil {
 		return nil
 	}

@@ -36,7 +36,7 @@ type Request struct {
 }
 
 // UpRequest returns a request for the Up workflow, for a program that has its own Temporal client.
-func UpRequest(s *stack.Stack, options plan.Options, taskQueue string, key seal.Key) (Request, error) {
+func UpRequest(s *stack.Stack, options Options, taskQueue string, key seal.Key) (Request, error) {
 	if err := checkComplete(s); err != nil {
 		return Request{}, err
 	}
@@ -44,20 +44,24 @@ func UpRequest(s *stack.Stack, options plan.Options, taskQueue string, key seal.
 	if err != nil {
 		return Request{}, err
 	}
-	request := newRequest(workflows.UpName, "up", desired.Stack, options, true, taskQueue)
+	desired.Stack.Target.Without = options.without()
+	request := newRequest(workflows.UpName, "up", desired.Stack, options.Options, true, taskQueue)
 	return request, cmp.Or(checkPortable(desired.Stack, taskQueue), request.checkSize())
 }
 
 // DownRequest is UpRequest for the Down workflow.
-func DownRequest(s *stack.Stack, options plan.Options, taskQueue string) (Request, error) {
-	located := locate(s)
-	return newRequest(workflows.DownName, "down", located, options, true, taskQueue), checkPortable(located, taskQueue)
+func DownRequest(s *stack.Stack, options Options, taskQueue string) (Request, error) {
+	located := options.locate(s)
+	return newRequest(workflows.DownName, "down", located, options.Options, true, taskQueue), checkPortable(located, taskQueue)
 }
 
 func newRequest(workflow, command string, s *spec.Stack, options plan.Options, shared bool, taskQueue string) Request {
 	memo := workflows.Memo{Operation: command, Holder: Holder(), Owner: s.Owner}
 	if workflow != workflows.DownName || options.KeepImages { // any plain `down` may join another
 		memo.Digest = fmt.Sprint(s.Digest(), options)
+	}
+	if without := s.Target.Without; len(without) > 0 { // A run that waits for a host is not the one that this command asks for.
+		memo.Digest += fmt.Sprint(without)
 	}
 	return Request{
 		Workflow: workflow, ID: workflowID(s, shared, taskQueue), TaskQueue: taskQueue, Machines: machinesIn(s, nil), Memo: memo,
@@ -97,9 +101,19 @@ func checkPortable(s *spec.Stack, taskQueue string) error {
 		return nil
 	}
 	const remedy = "or set the same DROVER_TASK_QUEUE here and on the workers of one host"
-	if transport.IsLocal(s.Target.URI) {
-		return fault.Permanent("%s names no host, so each worker of the shared Temporal would use its own host", s.Target.URI).
-			Try("give libvirt.uri a host or set openstack.cloud, %s", remedy)
+	for _, host := range hostsOf(s.Target) {
+		if !transport.IsLocal(host.URI) {
+			continue
+		}
+		err := fault.Permanent("%s names no host, so each worker of the shared Temporal would use its own host", host.URI)
+		if host.Name != "" {
+			return err.Try("give libvirt.hosts.%s.uri a host, %s", host.Name, remedy)
+		}
+		return err.Try("give libvirt.uri a host or set openstack.cloud, %s", remedy)
+	}
+	var images []spec.Image
+	if s.Gateway != nil {
+		images = append(images, s.Gateway.Image)
 	}
 	for i, profile := range s.Profiles {
 		if len(profile.Streamed()) > 0 {
@@ -107,11 +121,12 @@ func checkPortable(s *spec.Stack, taskQueue string) error {
 			return fault.Permanent("%s needs a local folder, package or large file, which the workers of the shared Temporal may not have", m.Hostname).
 				Try("let the guest download it, %s", remedy)
 		}
-		for _, image := range []spec.Image{profile.Image, profile.CDROM} {
-			if image.Local {
-				return fault.Permanent("%s is a local file, which the workers of the shared Temporal may not have", image.Label).
-					Try("give the image by URL, %s", remedy)
-			}
+		images = append(images, profile.Image, profile.CDROM)
+	}
+	for _, image := range images {
+		if image.Local {
+			return fault.Permanent("%s is a local file, which the workers of the shared Temporal may not have", image.Label).
+				Try("give the image by URL, %s", remedy)
 		}
 	}
 	return nil

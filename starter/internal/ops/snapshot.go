@@ -40,7 +40,7 @@ func (o *operation) runSnapshot(ctx context.Context, s *stack.Stack, makePlan fu
 }
 
 func observeSnapshots(ctx context.Context, s *spec.Stack) (plan.SnapshotState, error) {
-	p, err := open(s.Target)
+	p, err := openStack(ctx, s.Name, s.Target)
 	if err != nil {
 		return plan.SnapshotState{}, err
 	}

@@ -43,7 +43,7 @@ func (o *operation) newStreams(ctx context.Context) *streams {
 	s := &streams{operation: o, ends: map[string]context.CancelFunc{}, builders: map[string]string{}}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	s.provider = sync.OnceValues(func() (*provider.Provider, error) {
-		p, err := open(o.stack.Target)
+		p, err := openStack(s.ctx, o.stack.Name, o.stack.Target)
 		if err == nil {
 			context.AfterFunc(s.ctx, func() { p.Close() })
 		}

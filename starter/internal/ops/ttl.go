@@ -77,7 +77,7 @@ func (o *operation) hasOwnTTL(ctx context.Context) (bool, error) {
 	const timeout = 5 * time.Second // the command may have failed because the hypervisor is unreachable
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	p, err := open(o.stack.Target)
+	p, err := openStack(ctx, o.stack.Name, o.stack.Target)
 	if err != nil {
 		return false, err
 	}

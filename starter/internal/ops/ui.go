@@ -24,14 +24,14 @@ func UI(ctx context.Context, source stack.Options, runID string, report func(Eve
 		return err
 	}
 	defer c.Close()
-	id := c.workflowID(spec.Locate(s))
-	run, err := c.latest(ctx, id)
+	located := spec.Locate(s)
+	id, run, err := c.latestOf(ctx, located)
 	if err != nil {
 		return err
 	}
 	if runID != "" && runID != run.id {
-		if _, err := c.Client.DescribeWorkflowExecution(ctx, id, runID); err != nil {
-			return fault.Permanent("find the run %q of %s: %v", runID, id, err).Try("`drover history` lists the runs")
+		if id, err = c.workflowOf(ctx, located, runID); err != nil {
+			return err
 		}
 		run = latestRun{id: runID}
 	}
@@ -46,6 +46,16 @@ func UI(ctx context.Context, source stack.Options, runID string, report func(Eve
 		return fault.Permanent("the engine has not published its web UI's address").Try("run `drover engine stop`, and then this command again")
 	}
 	return c.serveUI(ctx, func(base, token string) error { return show(c.UIAt(base, token, id, run.id, tab)) })
+}
+
+// workflowOf returns the workflow ID of one of a stack's runs.
+func (c connection) workflowOf(ctx context.Context, s *spec.Stack, runID string) (id string, err error) {
+	for _, on := range onEachFirstHost(s) {
+		if _, err = c.Client.DescribeWorkflowExecution(ctx, c.workflowID(on), runID); err == nil {
+			return c.workflowID(on), nil
+		}
+	}
+	return "", fault.Permanent("find the run %q of %s: %v", runID, c.workflowID(s), err).Try("`drover history` lists the runs")
 }
 
 // tabFor returns the most useful page of a run.

@@ -3,13 +3,12 @@ package ops
 import (
 	"context"
 
-	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 )
 
 // Unlock removes a stack's lock, after asking for consent. It reports whether the stack was locked.
 func Unlock(ctx context.Context, s *stack.Stack, options Options) (wasLocked bool, err error) {
-	p, err := open(spec.Locate(s).Target)
+	p, err := openStack(ctx, s.Name, options.locate(s).Target)
 	if err != nil {
 		return false, err
 	}

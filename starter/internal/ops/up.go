@@ -27,6 +27,8 @@ type Machine struct {
 	Group    string     `json:"group"`
 	Index    int        `json:"index"`
 	Address  netip.Addr `json:"address"`
+	// Host is empty, unless the stack has several hypervisors.
+	Host string `json:"host"`
 }
 
 // UpResult is what Up, Replace, Start and Restart return.
@@ -54,6 +56,7 @@ func (o *operation) apply(ctx context.Context, s *stack.Stack) (*UpResult, error
 	return o.makeReady(ctx, s, func() error {
 		desired, err := desiredState(s, o.SealKey)
 		o.stack, o.texts = desired.Stack, desired.Texts
+		o.stack.Target.Without = o.options.without()
 		o.preview = func(ctx context.Context) (*plan.Plan, error) {
 			desired.Options = o.options.Options
 			return planUp(ctx, desired)
@@ -98,7 +101,7 @@ func Machines(result *workflows.Result) []Machine {
 	machines := []Machine{}
 	if result.MachineList != nil {
 		for _, h := range result.MachineList.Hosts {
-			machines = append(machines, Machine{Hostname: h.Name, Group: h.Group, Index: h.Index, Address: h.Address})
+			machines = append(machines, Machine{Hostname: h.Name, Group: h.Group, Index: h.Index, Address: h.Address, Host: h.On})
 		}
 	}
 	return machines
