@@ -41,7 +41,7 @@ type Layer struct {
 // It first removes any builder that an earlier try has left, since no one knows what that has done.
 func (a *Activities) FindLayer(ctx context.Context, in Step) (layer Layer, err error) {
 	err = change(ctx, a, in.Run, "record", func(t *attempt) error {
-		if err := imagecache.RemoveBuilder(ctx, t.provider, t.Stack.Name, a.cacheLock(t)); err != nil {
+		if err := imagecache.RemoveBuilder(ctx, t.provider, t.Stack.Name, a.cacheLock(t, t.provider)); err != nil {
 			return err
 		}
 		actual, err := t.observe(ctx)
@@ -225,27 +225,31 @@ func (a *Activities) RemoveBuilder(ctx context.Context, in Step) error {
 			return err
 		}
 		defer unlock()
-		return imagecache.RemoveBuilder(ctx, t.provider, t.Stack.Name, a.cacheLock(t))
+		return imagecache.RemoveBuilder(ctx, t.provider, t.Stack.Name, a.cacheLock(t, t.provider))
 	})
 }
 
 // removeOldBuilder removes a builder that an earlier run of this stack has left. That run is over, since this one has the stack's lock.
-func (a *Activities) removeOldBuilder(ctx context.Context, t *attempt, name string) error {
-	rec, _, err := t.provider.Store.Load(ctx, name)
+func (a *Activities) removeOldBuilder(ctx context.Context, t *attempt, c plan.Change) error {
+	host, err := t.provider.On(c.Host)
 	if err != nil {
 		return err
 	}
-	lock, err := a.withLeaseDetails(ctx, t.lock(name, locks.ShortTerm), "down")
+	rec, _, err := host.Store.Load(ctx, c.Name)
 	if err != nil {
 		return err
 	}
-	if rec == nil || rec.Builder == nil || rec.Builder.For != t.Stack.Name {
+	lock, err := a.withLeaseDetails(ctx, t.lock(c.Name, locks.ShortTerm), "down")
+	if err != nil {
+		return err
+	}
+	if lock.Store = host.Store; rec == nil || rec.Builder == nil || rec.Builder.For != t.Stack.Name {
 		return lock.Release(ctx) // An earlier attempt may have taken it.
 	}
-	if err := t.provider.Store.Release(ctx, name, rec.Builder.Lease); err != nil {
+	if err := host.Store.Release(ctx, c.Name, rec.Builder.Lease); err != nil {
 		return err
 	}
-	_, err = imagecache.RemoveDeadBuilder(ctx, t.provider, lock, a.cacheLock(t))
+	_, err = imagecache.RemoveDeadBuilder(ctx, host, lock, a.cacheLock(t, host))
 	return err
 }
 

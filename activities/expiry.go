@@ -71,6 +71,7 @@ func (a *Activities) expireAt(ctx context.Context, t *attempt, rec *record.Recor
 	target := &spec.Stack{
 		Version: spec.Version, Name: rec.Stack, Target: t.Stack.Target, Inventory: spec.Inventory{Path: t.Stack.Inventory.Path}, Sealed: seal.NewBox(),
 	}
+	target.Target.Without = nil // It was for this run only.
 	return a.engine.SetExpiry(ctx, Expiry{
 		Workflow: t.Workflow, At: rec.Expires, Machines: len(rec.Machines), Down: Request{Holder: t.Holder, Expired: rec.ID, Stack: target},
 	})

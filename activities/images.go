@@ -40,19 +40,24 @@ func (a *Activities) FetchImage(ctx context.Context, in ImageStep) (FetchResult,
 		if err := in.Image.Limit.Check(in.Image.Label, file.VirtualSize); err != nil {
 			return FetchResult{}, err
 		}
-		result, err := FetchResult{Warning: t.redactor.Replace(file.Warning)}, t.checkSpace(ctx, t.Stack.Target.Pool, file)
-		if fault.IsPermanent(err) && t.isCached(ctx, in.Image) {
-			err = nil
+		pools := in.Image.Pools
+		if len(pools) == 0 {
+			pools = []string{t.Stack.Target.Pool}
 		}
-		return result, err
+		for _, pool := range pools {
+			if err := t.checkSpace(ctx, pool, file); err != nil && !(fault.IsPermanent(err) && t.isCached(ctx, in.Image, pool)) {
+				return FetchResult{}, err
+			}
+		}
+		return FetchResult{Warning: t.redactor.Replace(file.Warning)}, nil
 	})
 }
 
 // isCached reports whether the pool has a copy of an image, which the plan could not tell before the image was fetched.
-func (t *attempt) isCached(ctx context.Context, want Image) bool {
+func (t *attempt) isCached(ctx context.Context, want Image, pool string) bool {
 	_, content, err := t.fetchWithContent(ctx, want)
 	cache, _ := live.LoadCache(ctx, t.provider.Store, t.provider.Driver)
-	return err == nil && cache.Base(t.Stack.Target.Pool, content) != nil
+	return err == nil && cache.Base(pool, content) != nil
 }
 
 // checkSpace fails if an image does not fit in the pool. Holes take no space there, but finding them means reading the whole file.

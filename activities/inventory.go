@@ -11,6 +11,9 @@ import (
 func (a *Activities) WriteInventory(ctx context.Context, in Step) (*live.MachineList, error) {
 	return try(ctx, a, in.Run, "inventory", func(t *attempt) (*live.MachineList, error) {
 		s, err := t.claimed.get(ctx, t.runState)
+		if err == nil && len(s.Record.Hosts) > 0 { // Machines may have moved since.
+			s, err = live.Load(ctx, t.provider, t.Stack.Name)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/imagecache"
 	"github.com/drover-vm/drover/internal/locks"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -115,31 +116,32 @@ func (r *runState) keepLock(ctx context.Context, margin time.Duration) error {
 	return temporal.NewNonRetryableApplicationError(lost.Cause, LockLost, nil, []Failure{lost})
 }
 
-// withHostLock calls work while no other stack on the hypervisor can choose subnets, names or cached images. See locks.Lock.WithLock for confirm.
-func (a *Activities) withHostLock(ctx context.Context, t *attempt, work func(confirm func() error) error) error {
-	lock, err := a.withLeaseDetails(ctx, t.hostLock(), "up")
-	if err != nil {
-		return err
-	}
-	return lock.WithLock(ctx, func(holder *record.Lease) { t.report(Status{Doing: "waiting for " + holder.String()}) }, work)
-}
-
-// withCache is withHostLock, for work on the image cache. The work can change the cache only while the run has the stack's lock too.
+// withCache calls work while no other stack on the stack's hypervisors can choose subnets, names or cached images.
+// The work can change the cache only while the run has the stack's lock too.
 func (a *Activities) withCache(ctx context.Context, t *attempt, work func(imagecache.Locked) error) error {
-	return a.withHostLock(ctx, t, func(confirm func() error) error {
-		return work(imagecache.Locked{Provider: t.provider, Confirm: func() error {
-			if err := t.checkLock(ctx); err != nil {
-				return err
-			}
-			// If the host's lock was lost, another stack may have taken what this attempt chose. The retry looks again.
-			if err := confirm(); err != nil {
-				return fmt.Errorf("keep other stacks from choosing the same subnet or image: %w", err)
-			}
-			return nil
-		}})
-	})
+	return a.cacheLock(t, t.provider)(ctx, work)
 }
 
-func (a *Activities) cacheLock(t *attempt) imagecache.WithLock {
-	return func(ctx context.Context, work func(imagecache.Locked) error) error { return a.withCache(ctx, t, work) }
+// cacheLock returns withCache for the run's provider, or for that of one of its hosts.
+func (a *Activities) cacheLock(t *attempt, p *provider.Provider) imagecache.WithLock {
+	return func(ctx context.Context, work func(imagecache.Locked) error) error {
+		lock, err := a.withLeaseDetails(ctx, t.hostLock(), "up")
+		if err != nil {
+			return err
+		}
+		lock.Store = p.Store
+		waiting := func(holder *record.Lease) { t.report(Status{Doing: "waiting for " + holder.String()}) }
+		return lock.WithLock(ctx, waiting, func(confirm func() error) error {
+			return work(imagecache.Locked{Provider: p, Confirm: func() error {
+				if err := t.checkLock(ctx); err != nil {
+					return err
+				}
+				// If the host's lock was lost, another stack may have taken what this attempt chose. The retry looks again.
+				if err := confirm(); err != nil {
+					return fmt.Errorf("keep other stacks from choosing the same subnet or image: %w", err)
+				}
+				return nil
+			}})
+		})
+	}
 }

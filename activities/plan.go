@@ -44,7 +44,11 @@ type Image struct {
 	For string `json:"for"`
 	// Limit is checked once the image is downloaded and its size is known.
 	Limit provider.ImageLimit `json:"limit,omitzero"`
+	// Pools lists the pools that need it, in a stack on several hosts.
+	Pools []string `json:"pools,omitempty"`
 }
+
+func (i Image) needs(pool string) bool { return slices.Contains(i.Pools, pool) }
 
 // Work is what remains to be done after Claim has written the stack's record.
 type Work struct {
@@ -58,8 +62,15 @@ type Work struct {
 	SecurityGroup string `json:"securityGroup,omitempty"`
 	// MaxUnavailable is how many machines of a group may be down at the same time. 0 means 1.
 	MaxUnavailable int `json:"maxUnavailable,omitempty"`
-	// HostCPUs counts the hypervisor's CPUs. It is 0 if that number is not known.
+	// HostCPUs counts the CPUs of the hypervisor, or of an average host. It is 0 if that number is not known.
 	HostCPUs int `json:"hostCPUs,omitempty"`
+	// Hosts counts the hosts on which there is work. It is 0 for a stack on one hypervisor.
+	Hosts int `json:"hosts,omitempty"`
+	// Moves come after Tasks. Tidies is true if machines move, or a host leaves the stack.
+	Moves  []plan.Task `json:"moves,omitempty"`
+	Tidies bool        `json:"tidies,omitempty"`
+	// Unreachable replaces that of the run's first plan.
+	Unreachable []plan.Unreachable `json:"unreachable,omitempty"`
 	// Rolls is true if the record lists machines that are being replaced.
 	Rolls bool `json:"rolls,omitempty"`
 	// HasTTL is true if the stack has a ttl, or had one before this run.
@@ -90,7 +101,7 @@ func (a *Activities) holdCachedImages(ctx context.Context, t *attempt, p *plan.P
 	added := plan.Dropped(p.Record, actual.Stored)
 	volumes := slices.DeleteFunc(added, func(v record.Volume) bool { return actual.Cache.Find(v) == nil })
 	for _, bake := range p.Bakes {
-		if base := actual.Cache.Base(t.Stack.Target.Pool, bake.Edition); base != nil {
+		if base := actual.Cache.Base(plan.PoolOn(t.Stack, bake.Host), bake.Edition); base != nil {
 			volumes = append(volumes, base.Volume)
 		}
 	}
@@ -155,6 +166,8 @@ type ClaimStep struct {
 	Baked map[string]record.Volume `json:"baked,omitempty"`
 	// PlannedAt is the Outline's At. A layer that was young enough then stays so, because machines may have been removed since.
 	PlannedAt time.Time `json:"plannedAt,omitzero"`
+	// Placed has the hosts that the Outline has chosen. See plan.Placed.
+	Placed map[string]string `json:"placed,omitempty"`
 	// Layer is set for a builder. It is the layer to make.
 	Layer Layer `json:"layer,omitzero"`
 	Step
@@ -170,9 +183,8 @@ func (a *Activities) Claim(ctx context.Context, in ClaimStep) (Work, error) {
 			if err != nil {
 				return err
 			}
-			// Dropping an object from the record would orphan it.
-			if i := slices.IndexFunc(p.Changes, plan.Change.Removes); i >= 0 {
-				return fault.Permanent("%s %s changed during the run", p.Changes[i].Kind, p.Changes[i].Name).Try("run `drover up` again")
+			if err := checkNothingToRemove(p, in.Placed); err != nil {
+				return err
 			}
 			if work.Bakes = p.Bakes; len(p.Bakes) > 0 {
 				return nil
@@ -180,7 +192,7 @@ func (a *Activities) Claim(ctx context.Context, in ClaimStep) (Work, error) {
 			if work = t.work(p); actual.Stored == nil {
 				p.Record.Created = time.Now().UTC()
 			}
-			work.HostCPUs = actual.Survey.CPUs
+			work.HostCPUs = actual.Survey.CPUs / max(1, len(actual.Survey.Hosts)-len(p.Unreachable))
 			if _, _, err := cache.Release(ctx, t.Stack.Name, p.Record, plan.Dropped(actual.Stored, p.Record), plan.KeepLayers); err != nil {
 				return err
 			}
@@ -196,14 +208,34 @@ func (a *Activities) Claim(ctx context.Context, in ClaimStep) (Work, error) {
 	return work, err
 }
 
+// checkNothingToRemove fails if a plan still removes something: dropping an object from the record would orphan it.
+// It lets pass the moves that an earlier attempt of the same step has recorded, for which nothing exists yet.
+func checkNothingToRemove(p *plan.Plan, placed map[string]string) error {
+	for _, c := range p.Changes {
+		if c.Removes() && !(c.Unfinished && placed[c.Name] == c.Host) {
+			return fault.Permanent("%s %s changed during the run", c.Kind, c.Name).Try("run the same command again")
+		}
+	}
+	return nil
+}
+
 func (r *runState) work(p *plan.Plan) Work {
 	work := Work{
 		Images: r.images(p), Tasks: p.Tasks, MaxUnavailable: r.Options.MaxUnavailable,
-		Rolls:  slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return m.Replaces != nil }),
+		Rolls: slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return m.Replaces != nil }),
+		Moves: p.Moves, Unreachable: p.Unreachable,
+		Tidies: len(p.Moves) > 0 || slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.Kind == plan.HostKind && c.Action == plan.Remove }),
 		HasTTL: r.Stack.TTL > 0 || !p.Record.Expires.IsZero(),
 		RecordsObjects: r.provider.Capabilities.AssignsIDs && len(p.Changes) > 0 ||
 			slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return len(m.MadeDisks) < len(m.Disks) }),
 	}
+	busy := map[string]bool{}
+	for _, c := range p.Changes {
+		if c.Kind == plan.Machine && c.Host != "" {
+			busy[c.Host] = true
+		}
+	}
+	work.Hosts = len(busy)
 	if group := p.Record.SecurityGroup; group != nil {
 		work.SecurityGroup = group.Name
 	}
@@ -229,6 +261,7 @@ func (t *attempt) planWithPoolsAsTheyAre(ctx context.Context, in ClaimStep) (p *
 
 func (t *attempt) planFor(ctx context.Context, actual plan.Actual, in ClaimStep) (*plan.Plan, error) {
 	desired := plan.Desired{Stack: t.Stack, Texts: t.texts, Nonce: t.nonce(), Options: t.Options, Baked: in.Baked, Now: in.PlannedAt}
+	desired.Placed = in.Placed
 	if t.bakesFor != nil {
 		if err := t.describeBuilder(ctx, &desired, actual.Secret, in.Layer); err != nil {
 			return nil, err
@@ -245,6 +278,9 @@ func (r *runState) images(p *plan.Plan) []Image {
 			return profile.Image == image || profile.CDROM == image
 		})
 		images = append(images, Image{Image: image, For: p.Record.Machines[i].Hostname, Limit: p.ImageLimits[image]})
+		if len(r.Stack.Target.Hosts) > 0 {
+			images[len(images)-1].Pools = p.UploadPools[image]
+		}
 	}
 	return images
 }

@@ -26,7 +26,7 @@ func (a *Activities) Remove(ctx context.Context, in RemovalStep) error {
 	c := in.Change
 	return change(ctx, a, in.Run, string(c.Kind)+" "+c.Name, func(t *attempt) error {
 		if c.RemovesBuilder() {
-			return a.removeOldBuilder(ctx, t, c.Name)
+			return a.removeOldBuilder(ctx, t, c)
 		}
 		s, err := t.beforeRun.get(ctx, t.runState)
 		if err != nil {
@@ -113,6 +113,9 @@ func (a *Activities) Forget(ctx context.Context, in Step) (stay []plan.Kept, err
 			}
 		}
 		forget := func() error {
+			if remains := plan.Remains(actual, t.Stack.Target.Hosts); remains != nil {
+				return a.keepRemains(ctx, t, actual, remains)
+			}
 			if err := a.endExpiry(ctx, t, actual.Record); err != nil {
 				return err
 			}

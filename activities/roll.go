@@ -100,17 +100,32 @@ func (a *Activities) Retire(ctx context.Context, in Step) error {
 	})
 }
 
+// EndRollStep is the input of EndRoll.
+type EndRollStep struct {
+	// Unreachable is the Work's. The run has changed nothing on those hosts, so their part of the record stays.
+	Unreachable []plan.Unreachable `json:"unreachable,omitempty"`
+	Step
+}
+
+func (in EndRollStep) isAway(host string) bool {
+	return slices.ContainsFunc(in.Unreachable, func(u plan.Unreachable) bool { return u.Host == host })
+}
+
 // EndRoll removes the replaced machines from the record, together with the images that only they used.
-func (a *Activities) EndRoll(ctx context.Context, in Step) error {
+func (a *Activities) EndRoll(ctx context.Context, in EndRollStep) error {
 	return change(ctx, a, in.Run, "record", func(t *attempt) error {
 		return a.withCache(ctx, t, func(cache imagecache.Locked) error {
 			return t.saveEdit(ctx, func(rec *record.Record) error {
-				before, used := *rec, map[string]bool{}
+				before := *rec
 				for i := range rec.Machines {
-					m := &rec.Machines[i]
-					m.Replaces, used[m.Image], used[m.CDROM] = nil, true, true
+					if m := &rec.Machines[i]; m.Replaces != nil && !in.isAway(m.Host()) && !in.isAway(m.Replaces.Host()) {
+						m.Replaces = nil
+					}
 				}
-				rec.Bases = slices.DeleteFunc(slices.Clone(rec.Bases), func(b record.Base) bool { return !used[b.Key] && !b.Adopted })
+				used := plan.UsedBases(rec)
+				rec.Bases = slices.DeleteFunc(slices.Clone(rec.Bases), func(b record.Base) bool {
+					return !used[b.Key] && !b.Adopted && !in.isAway(b.Volume.Host())
+				})
 				_, _, err := cache.Release(ctx, rec.Stack, rec, plan.Dropped(&before, rec), plan.KeepLayers)
 				return err
 			})

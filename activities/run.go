@@ -11,6 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/cluster"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
@@ -116,7 +117,11 @@ func (a *Activities) load(ctx context.Context, run Run, env session.Env) (*runSt
 			return nil, err
 		}
 	}
-	opened, err := a.open(request.Stack.Target, env)
+	target, name := request.Stack.Target, request.Stack.Name
+	if run.Bake.Name != "" { // A builder is on one hypervisor.
+		target, name = plan.BuilderTarget(target, run.Bake.Bake), ""
+	}
+	opened, err := cluster.Open(ctx, a.open, target, env, name)
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +168,7 @@ func (a *Activities) completeFromRecord(ctx context.Context, request Request, op
 		opened.Close()
 		request.Stack = new(*request.Stack)
 		request.Stack.Target = target
-		opened, err = a.open(target, env)
+		opened, err = cluster.Open(ctx, a.open, target, env, request.Stack.Name)
 	}
 	return &request, opened, err
 }

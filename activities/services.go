@@ -34,6 +34,11 @@ func (a *Activities) Push(ctx context.Context, in WaitStep) (WaitResult, error) 
 		}
 		stored := roles.Installed(w.want.Profile.Roles, w.self)
 		served := roles.Served(stored)
+		// Only its own host knows an address that a machine got after boot. The next `up` pushes again.
+		rec.Machines = slices.DeleteFunc(rec.Machines, func(m record.Machine) bool {
+			_, away := w.provider.On(m.Host())
+			return away != nil && !m.NICs[0].Address.IsValid() && m.Hostname != in.Machine
+		})
 		for _, peer := range rec.Machines {
 			if !peer.NICs[0].Address.IsValid() && slices.Contains(served, peer.Group) {
 				return fmt.Errorf("%s has no address yet", peer.Hostname)

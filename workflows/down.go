@@ -18,6 +18,9 @@ func Down(ctx workflow.Context, _ activities.Request) (*Result, error) {
 		if result.Expires, result.Machines = outline.Expires, outline.Machines; outline.NothingToDo {
 			return nil
 		}
+		if err := clearLeftovers(ctx, outline.Changes); err != nil {
+			return err
+		}
 		if err := stopLeaving(ctx, outline.Stopping); err != nil {
 			return err
 		}
@@ -27,7 +30,7 @@ func Down(ctx workflow.Context, _ activities.Request) (*Result, error) {
 		stay, err := get(ctx, step{name: "check that nothing is left"}, steps.Forget, thisRun(ctx))
 		// Another stack may have begun to use an image since the plan was made.
 		result.Cached, result.Changes = stay, slices.DeleteFunc(result.Changes, func(c plan.Change) bool {
-			return c.Cached && slices.ContainsFunc(stay, func(kept plan.Kept) bool { return kept.Name == c.Name })
+			return c.Cached && slices.ContainsFunc(stay, func(kept plan.Kept) bool { return kept.Name == c.Name && kept.Host == c.Host })
 		})
 		return err
 	})
@@ -66,7 +69,7 @@ func remove(ctx workflow.Context, changes []plan.Change, due func(plan.Change) b
 			return do(ctx, step{name: "remove " + string(c.Kind) + " " + c.Name}, activity, in)
 		}
 		switch {
-		case !due(c):
+		case !due(c) || c.Kind == plan.Leftover:
 		case c.Kind == plan.Machine || c.Kind == plan.Interface:
 			machines = append(machines, job)
 		default:

@@ -26,8 +26,10 @@ type group struct {
 
 // fleet runs a child workflow for each machine. They run in parallel, except where `after` orders them.
 type fleet struct {
-	groups    map[string]*group
-	maxDown   int
+	groups  map[string]*group
+	maxDown int
+	// moving counts the machines that are on their way to another host.
+	moving    int
 	balancers *balancers
 	table     *stepTable
 	waves     *waves
@@ -35,11 +37,14 @@ type fleet struct {
 }
 
 // limits decide how many machines are worked on at a time. See activities.Work for the fields.
-type limits struct{ maxUnavailable, hostCPUs int }
+type limits struct{ maxUnavailable, hostCPUs, hosts int }
 
 // runMachines returns when every machine is done, has failed, or can no longer start. It adds their warnings to result.
 func runMachines(ctx workflow.Context, tasks []plan.Task, limit limits, result *Result) error {
-	f := &fleet{groups: map[string]*group{}, maxDown: max(1, limit.maxUnavailable), balancers: newBalancers(ctx), table: newStepTable(ctx, tasks), result: result}
+	// A run can have two fleets, one after the other. The first must then no longer take the signals.
+	listening, stopListening := workflow.WithCancel(ctx)
+	defer stopListening()
+	f := &fleet{groups: map[string]*group{}, maxDown: max(1, limit.maxUnavailable), balancers: newBalancers(ctx), table: newStepTable(listening, tasks), result: result}
 	var pending []plan.Task
 	for _, task := range tasks {
 		g := f.group(task.Group)
@@ -56,7 +61,7 @@ func runMachines(ctx workflow.Context, tasks []plan.Task, limit limits, result *
 		}
 		pending = append(pending, task)
 	}
-	f.waves = newWaves(ctx, len(pending), limit.hostCPUs)
+	f.waves = newWaves(listening, len(pending), limit)
 	return f.launch(ctx, pending)
 }
 
@@ -141,6 +146,14 @@ func (f *fleet) run(ctx workflow.Context, task plan.Task) error {
 		if err := f.balancers.drain(ctx, plan.Drain{Machines: []string{task.Machine}, Balancers: task.Balancers}); err != nil {
 			return err
 		}
+	}
+	if task.MoveTo != "" {
+		f.table.set(task.Machine, "waiting for its turn")
+		if err := workflow.Await(ctx, func() bool { return f.moving < movesAtOnce }); err != nil {
+			return err
+		}
+		f.moving++
+		defer func() { f.moving-- }()
 	}
 	if err := f.child(ctx, task); err != nil {
 		return err

@@ -51,6 +51,13 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	if task.Stop {
 		m.stop()
 	}
+	var moveErr error
+	if task.MoveTo != "" {
+		// A machine that was stopped for a move that fails starts again where it is.
+		if moveErr = m.move(); moveErr != nil && (!task.Stop || endsRun(moveErr)) {
+			return m.MachineResult, moveErr
+		}
+	}
 	if task.MarkStopped {
 		m.do(markStoppedStep, steps.MarkStopped)
 	}
@@ -122,7 +129,7 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	if m.err != nil && !endsRun(m.err) && (task.WasReady || recordFailure.applies(ctx)) {
 		m.markUnready()
 	}
-	return m.MachineResult, m.err
+	return m.MachineResult, cmp.Or(moveErr, m.err)
 }
 
 // startDomain runs the step "domain". If only the mark would follow it, the same step marks the machine as ready.

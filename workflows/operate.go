@@ -6,6 +6,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/plan"
 )
 
 type planActivity = func(context.Context, activities.Step) (activities.Outline, error)
@@ -14,10 +15,10 @@ type planActivity = func(context.Context, activities.Step) (activities.Outline, 
 type workFunc = func(workflow.Context, activities.Outline, *Result) error
 
 // operate has the steps that every operation on a stack shares: lock the stack, plan, carry out the plan, and unlock.
-func operate(ctx workflow.Context, operation string, plan planActivity, work workFunc) (*Result, error) {
+func operate(ctx workflow.Context, operation string, makePlan planActivity, work workFunc) (*Result, error) {
 	result := &Result{}
 	err := withLock(ctx, operation, func(ctx workflow.Context) error {
-		outline, err := get(ctx, step{name: PlanStep}, plan, thisRun(ctx))
+		outline, err := get(ctx, step{name: PlanStep}, makePlan, thisRun(ctx))
 		if err != nil {
 			return err
 		}
@@ -31,9 +32,9 @@ func operate(ctx workflow.Context, operation string, plan planActivity, work wor
 }
 
 // operateWithInventory is operate, for an operation that makes machines ready. It ends with the inventory, unless it only renewed the ttl.
-func operateWithInventory(ctx workflow.Context, operation string, plan planActivity, work workFunc) (*Result, error) {
+func operateWithInventory(ctx workflow.Context, operation string, makePlan planActivity, work workFunc) (*Result, error) {
 	onlyRenewed := false
-	result, err := operate(ctx, operation, plan, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
+	result, err := operate(ctx, operation, makePlan, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
 		if onlyRenewed = outline.NothingToDo; onlyRenewed {
 			return nil
 		}
@@ -44,6 +45,14 @@ func operateWithInventory(ctx workflow.Context, operation string, plan planActiv
 	}
 	if result.MachineList, err = get(ctx, step{name: "inventory"}, steps.WriteInventory, thisRun(ctx)); err != nil {
 		return nil, err
+	}
+	return checkComplete(result)
+}
+
+// checkComplete fails a run that has had to leave some machines as they are, because their hosts are out of reach.
+func checkComplete(result *Result) (*Result, error) {
+	if err := plan.Incomplete(result.Unreachable); err != nil {
+		return nil, failed(activities.Failures(err)...)
 	}
 	return result, nil
 }

@@ -14,9 +14,13 @@ const markStoppedStep = "mark as stopped"
 
 // Stop shuts machines down, in the reverse order of `after`, and marks each as stopped on purpose.
 func Stop(ctx workflow.Context, _ activities.Request) (*Result, error) {
-	return operate(ctx, "stop", steps.PlanStop, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
+	result, err := operate(ctx, "stop", steps.PlanStop, func(ctx workflow.Context, outline activities.Outline, result *Result) error {
 		return runMachines(ctx, outline.Tasks, limits{}, result)
 	})
+	if err != nil {
+		return nil, err
+	}
+	return checkComplete(result)
 }
 
 // Start starts machines as they are, in the order of `after`. It succeeds only when they are ready and the inventory is made.

@@ -84,3 +84,18 @@ func inParallel(ctx workflow.Context, width int, jobs []func(workflow.Context) e
 	running.Wait(ctx)
 	return join(errs)
 }
+
+// onSignal calls handle for each signal with that name, until ctx ends.
+func onSignal[T any](ctx workflow.Context, name string, handle func(T)) {
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		selector := workflow.NewSelector(ctx).AddReceive(ctx.Done(), func(workflow.ReceiveChannel, bool) {})
+		selector.AddReceive(workflow.GetSignalChannel(ctx, name), func(signals workflow.ReceiveChannel, _ bool) {
+			var value T
+			signals.Receive(ctx, &value)
+			handle(value)
+		})
+		for ctx.Err() == nil {
+			selector.Select(ctx)
+		}
+	})
+}

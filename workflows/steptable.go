@@ -35,13 +35,7 @@ func newStepTable(ctx workflow.Context, tasks []plan.Task) *stepTable {
 		workflow.SetCurrentDetails(ctx, "Each machine is a child workflow, which shows its steps.")
 		return t
 	}
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		for reports := workflow.GetSignalChannel(ctx, stepSignal); ; {
-			var report stepReport
-			reports.Receive(ctx, &report)
-			t.set(report.Machine, report.Step)
-		}
-	})
+	onSignal(ctx, stepSignal, func(report stepReport) { t.set(report.Machine, report.Step) })
 	return t
 }
 

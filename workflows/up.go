@@ -40,12 +40,18 @@ func apply(ctx workflow.Context, operation string) (*Result, error) {
 			}
 			return err
 		}
-		return withTTL(ctx, work, func() error { return build(ctx, outline, work, result) })
+		result.Unreachable = work.Unreachable
+		return withTTL(ctx, work, func() error {
+			return withTidying(ctx, work.Tidies, func() error { return build(ctx, outline, work, result) })
+		})
 	})
 }
 
 // claim removes what the plan removes, and then records everything that the stack will own.
 func claim(ctx workflow.Context, outline activities.Outline, result *Result) (activities.Work, error) {
+	if err := clearLeftovers(ctx, outline.Changes); err != nil {
+		return activities.Work{}, err
+	}
 	if err := remove(ctx, outline.Changes, plan.Change.RemovesBuilder); err != nil {
 		return activities.Work{}, err
 	}
@@ -71,7 +77,7 @@ func claim(ctx workflow.Context, outline activities.Outline, result *Result) (ac
 	if err := remove(ctx, outline.Changes, plan.Change.Removes); err != nil {
 		return activities.Work{}, err
 	}
-	return recordStack(ctx, activities.ClaimStep{Baked: baked, PlannedAt: outline.At, Step: thisRun(ctx)})
+	return recordStack(ctx, activities.ClaimStep{Baked: baked, PlannedAt: outline.At, Placed: plan.Placed(outline.Changes), Step: thisRun(ctx)})
 }
 
 // maxRebakes limits how often a run bakes layers that it has lost. A layer that the run has baked is held, so once is usually enough.
@@ -102,9 +108,12 @@ func build(ctx workflow.Context, outline activities.Outline, work activities.Wor
 	if err := createShared(ctx, work); err != nil {
 		return err
 	}
-	err := runMachines(ctx, work.Tasks, limits{maxUnavailable: work.MaxUnavailable, hostCPUs: work.HostCPUs}, result)
+	err := runMachines(ctx, work.Tasks, limits{maxUnavailable: work.MaxUnavailable, hostCPUs: work.HostCPUs, hosts: work.Hosts}, result)
 	if work.RecordsObjects && !endsRun(err) {
 		err = join([]error{err, do(ctx, step{name: "record what was made"}, steps.RecordDisks, thisRun(ctx))})
+	}
+	if err == nil && len(work.Moves) > 0 {
+		err = runMachines(ctx, work.Moves, limits{maxUnavailable: work.MaxUnavailable}, result)
 	}
 	if err != nil || !work.Rolls {
 		return err
@@ -112,7 +121,7 @@ func build(ctx workflow.Context, outline activities.Outline, work activities.Wor
 	if err := remove(ctx, outline.Changes, func(c plan.Change) bool { return c.Rolling && c.Kind == plan.Image && !c.Cached }); err != nil {
 		return err
 	}
-	return do(ctx, step{name: "end the roll"}, steps.EndRoll, thisRun(ctx))
+	return do(ctx, step{name: "end the roll"}, steps.EndRoll, activities.EndRollStep{Unreachable: work.Unreachable, Step: thisRun(ctx)})
 }
 
 // withTTL renews the stack's ttl before and after build. The first renewal makes sure that a stack that fails also expires.
@@ -157,7 +166,10 @@ func createShared(ctx workflow.Context, work activities.Work) error {
 				return err
 			}
 		}
-		return nil
+		if len(work.Moves) == 0 {
+			return nil
+		}
+		return do(ctx, step{name: "copy and compare the images"}, steps.CopyImages, in)
 	}
 	jobs := []func(workflow.Context) error{uploads}
 	for _, name := range work.Networks {

@@ -8,6 +8,8 @@ const (
 	minWaveSize, maxWaveSize = 4, 16
 	waveSizePerCPU           = 2
 	wavesAtOnce              = 2
+	// largestWave limits a wave for many hosts.
+	largestWave = 64
 
 	waitingSignal = "waiting"
 )
@@ -23,18 +25,14 @@ type waves struct {
 }
 
 // newWaves makes smaller waves for a hypervisor with few CPUs. hostCPUs is 0 on a cloud, and in a run of an older Drover.
-func newWaves(ctx workflow.Context, machines, hostCPUs int) *waves {
+// Several hosts work side by side, so each adds to the wave.
+func newWaves(ctx workflow.Context, machines int, limit limits) *waves {
 	w := &waves{machines: machines, size: maxWaveSize, markers: map[string]bool{}}
-	if hostCPUs > 0 && w.needed() {
-		w.size = min(max(hostCPUs*waveSizePerCPU, minWaveSize), maxWaveSize)
+	if limit.hostCPUs > 0 && w.needed() {
+		w.size = min(max(limit.hostCPUs*waveSizePerCPU, minWaveSize), maxWaveSize)
 	}
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		for signals := workflow.GetSignalChannel(ctx, waitingSignal); ; {
-			var machine string
-			signals.Receive(ctx, &machine)
-			w.pass(machine, nil)
-		}
-	})
+	w.size = min(w.size*max(1, limit.hosts), largestWave)
+	onSignal(ctx, waitingSignal, func(machine string) { w.pass(machine, nil) })
 	return w
 }
 

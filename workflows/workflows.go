@@ -25,6 +25,8 @@ const (
 	RestoreName = "RestoreSnapshot"
 	DiscardName = "DeleteSnapshot"
 	ExpiryName  = "Expiry"
+	MoveName    = "Move"
+	DrainName   = "Drain"
 )
 
 // TaskTimeout is the workflow task timeout: the longest that a lost worker can delay a workflow.
@@ -52,6 +54,8 @@ func Register(r worker.WorkflowRegistry) {
 	r.RegisterWorkflowWithOptions(SaveSnapshot, workflow.RegisterOptions{Name: SaveName})
 	r.RegisterWorkflowWithOptions(RestoreSnapshot, workflow.RegisterOptions{Name: RestoreName})
 	r.RegisterWorkflowWithOptions(DeleteSnapshot, workflow.RegisterOptions{Name: DiscardName})
+	r.RegisterWorkflowWithOptions(Move, workflow.RegisterOptions{Name: MoveName})
+	r.RegisterWorkflowWithOptions(Drain, workflow.RegisterOptions{Name: DrainName})
 	r.RegisterWorkflowWithOptions(Expiry, workflow.RegisterOptions{Name: ExpiryName})
 }
 

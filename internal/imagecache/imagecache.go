@@ -110,11 +110,11 @@ func (c Locked) Release(ctx context.Context, stack string, next *record.Record, 
 	if err != nil {
 		return nil, nil, err
 	}
-	records, err := c.Store.List(ctx)
+	records, err := c.Store.List(ctx, stack)
 	if err != nil {
 		return nil, nil, err
 	}
-	if records = slices.DeleteFunc(records, func(r *record.Record) bool { return r.Stack == stack }); next != nil {
+	if next != nil {
 		records = append(records, next)
 	}
 	unused, stay, err := Sweep(ctx, c.Provider, cache, records, volumes, keep, stack)
@@ -127,7 +127,7 @@ func (c Locked) Release(ctx context.Context, stack string, next *record.Record, 
 		}
 		switch err := Remove(ctx, c.Provider, image.CachedImage); {
 		case errors.Is(err, provider.ErrImageInUse):
-			stay = append(stay, plan.Kept{Name: image.Volume.Name, Bytes: image.Bytes, UsedBy: []string{unknownUser}})
+			stay = append(stay, plan.Kept{Name: image.Volume.Name, Host: image.Volume.Host(), Bytes: image.Bytes, UsedBy: []string{unknownUser}})
 		case err != nil:
 			return nil, nil, err
 		default:

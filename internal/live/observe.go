@@ -3,6 +3,7 @@ package live
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/drover-vm/drover/internal/plan"
@@ -25,11 +26,9 @@ func Observe(ctx context.Context, records provider.Store, driver provider.Driver
 	if secret.Lost() {
 		actual.Secret = record.NewSecret()
 	}
-	all, err := records.List(ctx)
-	if err != nil {
+	if actual.Others, err = records.List(ctx, s.Name); err != nil {
 		return plan.Actual{}, err
 	}
-	actual.Others = slices.DeleteFunc(all, func(r *record.Record) bool { return r.Stack == s.Name })
 	query := provider.QueryFor(s, rec)
 	// A stack whose record cannot be read may be built on one of this stack's images. Only its volumes can show that.
 	query.Overlays = slices.ContainsFunc(actual.Others, func(r *record.Record) bool { return r.Unreadable != nil })
@@ -86,7 +85,7 @@ func ObserveSnapshots(ctx context.Context, records provider.Store, driver provid
 		return state, provider.NoStack(s.Name)
 	}
 	for _, m := range state.Record.Machines {
-		if state.Saved[m.UUID], err = snapshots.Saved(ctx, &m); err != nil {
+		if state.Saved[m.UUID], err = snapshots.Saved(ctx, &m); err != nil && !errors.Is(err, provider.ErrOutOfReach) {
 			return state, err
 		}
 	}

@@ -67,10 +67,10 @@ func (s *Stack) SavePrevious(ctx context.Context, m *record.Machine) error {
 	return logs.RemoveSavedLog(ctx, s.Record, m)
 }
 
-// MovePrevious keeps a machine's saved log when the machine gets a new hostname. It is safe to repeat.
+// MovePrevious keeps a machine's saved log when the machine gets a new hostname or host. It is safe to repeat.
 func (s *Stack) MovePrevious(ctx context.Context, from, to *record.Machine) error {
 	logs, supported := s.Provider.Driver.(provider.SavedLogs)
-	if !supported || from.Hostname == to.Hostname {
+	if !supported || from.Hostname == to.Hostname && from.Host() == to.Host() {
 		return nil
 	}
 	content, err := logs.SavedLog(ctx, s.Record, from)

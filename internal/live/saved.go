@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/textfile"
@@ -24,7 +25,9 @@ import (
 func (s *Stack) AddSavedOutputs(ctx context.Context, list *MachineList, want *spec.Stack, key seal.Key) error {
 	for _, name := range want.SavedOutputs() {
 		value, err := s.Output(ctx, name)
-		if err != nil {
+		if errors.Is(err, provider.ErrOutOfReach) { // The file stays as it is.
+			continue
+		} else if err != nil {
 			return err
 		}
 		if list.Outputs == nil {

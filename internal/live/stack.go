@@ -3,6 +3,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"slices"
 	"strings"
@@ -92,7 +93,7 @@ func (s *Stack) WithAddresses(ctx context.Context) (*record.Record, error) {
 			continue
 		}
 		state, err := s.Provider.Driver.Inspect(ctx, m)
-		if err != nil {
+		if err != nil && !errors.Is(err, provider.ErrOutOfReach) {
 			return nil, err
 		}
 		m.NICs = slices.Clone(m.NICs)

@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
@@ -56,15 +55,23 @@ func BuilderStack(s *spec.Stack, texts seal.Texts, bake Bake) (*spec.Stack, seal
 		network = spec.Network{Mode: cmp.Or(network.Mode, stack.NAT), MTU: network.MTU, DNS: network.DNS, External: network.External}
 	}
 	return &spec.Stack{
-		Version: s.Version, Name: name, Target: s.Target, Owner: s.Owner, SSHFrom: s.SSHFrom, Sealed: s.Sealed,
+		Version: s.Version, Name: name, Target: BuilderTarget(s.Target, bake), Owner: s.Owner, SSHFrom: s.SSHFrom, Sealed: s.Sealed,
 		Networks: []spec.Network{network}, Groups: []string{BuilderGroup}, Profiles: []spec.Profile{profile},
 		Machines: []spec.Machine{{Hostname: name + "-" + BuilderGroup, Group: BuilderGroup, NICs: []spec.NIC{{}}}},
 	}, texts
 }
 
+// BuilderTarget returns the hypervisor on which a layer is baked.
+func BuilderTarget(target spec.Target, bake Bake) spec.Target {
+	if host := target.Host(bake.Host); host != nil {
+		return target.On(*host)
+	}
+	return target
+}
+
 // hasOutsideDHCP reports whether the machine that needs a layer gets its address from a DHCP server that is not in its stack.
 func hasOutsideDHCP(s *spec.Stack, bake Bake) bool {
-	group, _, _ := strings.Cut(bake.Name, ".")
+	group, _, _ := strings.Cut(strings.TrimSuffix(bake.Name, "@"+bake.Host), ".")
 	boot := s.Profiles[bake.Profile].FirstBoot
 	return boot.Addressing == stack.DHCP && boot.NetworkConfig == "" && len(findDHCPServers(s)[group]) == 0
 }
@@ -97,19 +104,11 @@ func floatingNetwork(server *spec.Server) string {
 	return server.FloatingNetwork
 }
 
-// Builders returns the names of the builders that runs of a stack have left, given the records of the other stacks.
-func Builders(stack string, others []*record.Record) (names []string) {
-	for _, other := range others {
-		if other.Builder != nil && other.Builder.For == stack {
-			names = append(names, other.Stack)
-		}
-	}
-	return names
-}
-
 // removeBuilders plans the removal of the builders that earlier runs have left. They hold nothing of the user's, so that needs no consent.
 func (p *planner) removeBuilders() {
-	for _, name := range Builders(p.Name, p.Others) {
-		p.change(Change{Action: Remove, Kind: Builder, Name: name, Reasons: []string{"left by a bake that did not finish"}})
+	for _, other := range p.Others {
+		if other.Builder != nil && other.Builder.For == p.Name {
+			p.change(Change{Action: Remove, Kind: Builder, Name: other.Stack, Host: other.Here, Reasons: []string{"left by a bake that did not finish"}})
+		}
 	}
 }

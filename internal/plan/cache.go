@@ -125,6 +125,8 @@ func (c Cache) Users(image *Cached, records []*record.Record) (users []string) {
 type Kept struct {
 	Name  string `json:"name"`
 	Bytes int64  `json:"bytes"`
+	// Host is set for a stack on several hosts.
+	Host string `json:"host,omitempty"`
 	// UsedBy is empty if the image stays only for later stacks.
 	UsedBy []string `json:"used_by"`
 }
@@ -163,7 +165,7 @@ func (c Cache) Sweep(volumes []record.Volume, records []*record.Record, keep Kee
 	left := slices.Clone(c)
 	for _, image := range candidates {
 		if users := left.Users(image, records); len(users) > 0 || keep(c, image) {
-			stay = append(stay, Kept{Name: image.Volume.Name, Bytes: image.Bytes, UsedBy: append([]string{}, users...)})
+			stay = append(stay, Kept{Name: image.Volume.Name, Host: image.Volume.Host(), Bytes: image.Bytes, UsedBy: append([]string{}, users...)})
 			continue
 		}
 		remove, left = append(remove, image), slices.DeleteFunc(left, func(other *Cached) bool { return other == image })
@@ -217,7 +219,7 @@ func (p *planner) sweep(volumes []record.Volume, records []*record.Record, keep 
 	}
 	remove, stay := p.Cache.Sweep(volumes, records, keep)
 	for _, image := range remove {
-		change := Change{Action: Remove, Kind: Image, Name: image.Volume.Name, Cached: true, Rolling: rolling}
+		change := Change{Action: Remove, Kind: Image, Name: image.Volume.Name, Host: image.Volume.Host(), Cached: true, Rolling: rolling}
 		if i := slices.IndexFunc(p.old.Bases, func(b record.Base) bool { return b.Volume == image.Volume }); i >= 0 {
 			change.ID = p.old.Bases[i].Key
 		}

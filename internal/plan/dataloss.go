@@ -47,7 +47,7 @@ func MadeDisks(m *record.Machine, sizes map[string]int64) (names []string) {
 func DataLoss(rec *record.Record, survey *provider.Survey, m *record.Machine) string {
 	seen, base := survey.Machines[m.UUID], rec.Base(m.Image)
 	switch {
-	case seen.Power == provider.Absent:
+	case seen.Power == provider.Absent || seen.Power == provider.Unknown:
 		return ""
 	case seen.Disk == 0 && survey.Capabilities.Overlays && !m.Rootless():
 		return "its root disk is gone"

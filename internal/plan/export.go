@@ -41,7 +41,7 @@ func NewestLayer(desired Desired, actual Actual, m spec.Machine) *Cached {
 	p.Desired, p.draft.Stack = desired, desired.Stack
 	p.recipes()
 	r := p.recipeOf[m.Profile]
-	r.Edition = p.editionToBakeOn(r.profile.Image, ImageKey(p.Secret, p.Texts, r.profile.Image))
+	r.Edition = p.editionToBakeOn(r.profile.Image, ImageKey(p.Secret, p.Texts, r.profile.Image), "")
 	return p.Cache.Layer(p.Stack.Target.Pool, r.LayerQuery, TrustedOwners(p.Stack, p.Record, r.profile.Bake))
 }
 

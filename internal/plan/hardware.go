@@ -37,6 +37,7 @@ func (h *hardware) note(format string, args ...any) {
 func (p *planner) keepMachine(want spec.Machine, old *record.Machine, inputs map[string]string) (record.Machine, hardware) {
 	profile, seen := p.Stack.ProfileOf(want), p.Survey.Machines[old.UUID]
 	kept := *old
+	kept.Destination = nil // The run first undoes a move that did not finish.
 	kept.NICs, kept.Disks, kept.Inputs = slices.Clone(old.NICs), maps.Clone(old.Disks), maps.Clone(old.Inputs)
 
 	differences := p.hooks.KeepMachine(&kept, profile)

@@ -18,7 +18,9 @@ import (
 // Bake is a layer that must exist before the stack is recorded.
 type Bake struct {
 	// Name is a group that needs the layer, or GROUP.MACHINE for a machine with settings of its own. It is unique in a run.
+	// In a stack on several hosts, each bakes for itself. Name then ends in @HOST.
 	Name string `json:"name"`
+	Host string `json:"host,omitempty"`
 	// For is that group's first machine, and Profile is its index into the stack's profiles.
 	For     string `json:"for"`
 	Profile int    `json:"profile"`
@@ -41,13 +43,15 @@ func TrustedOwners(s *spec.Stack, rec *record.Record, bake *spec.Bake) []string 
 	return owners
 }
 
+const borrowedPrefix = "volume:"
+
 // BorrowedContent stands for the content of an image that Drover did not upload. It is "" if images does not have it.
 func BorrowedContent(images map[record.Volume]provider.Image, v record.Volume) string {
 	image, found := images[v]
 	if !found {
 		return ""
 	}
-	return "volume:" + v.Name + "@" + image.Version
+	return borrowedPrefix + v.Name + "@" + image.Version
 }
 
 // recipe is a layer that the stack file asks for. All profiles that bake the same steps on the same image share one.
@@ -56,6 +60,20 @@ type recipe struct {
 	profile *spec.Profile
 	// key is the layer's key in the record, once a machine has asked for it.
 	key string
+	// copies has the recipe of each host that needs the layer.
+	copies map[string]*recipe
+}
+
+// on returns the recipe for one host.
+func (r *recipe) on(host string) *recipe {
+	if host == "" {
+		return r
+	}
+	if r.copies[host] == nil {
+		r.copies[host] = &recipe{Bake: r.Bake, profile: r.profile}
+		r.copies[host].Name, r.copies[host].Host = r.Name+"@"+host, host
+	}
+	return r.copies[host]
 }
 
 // recipes finds each profile's recipe. A layer cannot be larger than a disk that is built on it, so the smallest disk decides.
@@ -67,7 +85,7 @@ func (p *planner) recipes() {
 		if profile.Bake == nil || p.recipeOf[m.Profile] != nil {
 			continue
 		}
-		next := recipe{profile: profile, Bake: Bake{Name: m.Group, For: m.Hostname, Profile: m.Profile}}
+		next := recipe{profile: profile, copies: map[string]*recipe{}, Bake: Bake{Name: m.Group, For: m.Hostname, Profile: m.Profile}}
 		next.Steps, next.Disk = StepsDigest(profile.Bake.Steps, p.Texts, p.Digests), profile.Size.Disk
 		if sizer, ok := p.hooks.(provider.RootSizer); ok {
 			next.Disk = sizer.RootSize(profile)
@@ -86,12 +104,12 @@ func (p *planner) recipes() {
 }
 
 // imageFor returns the key of the base that a new machine starts from: its layer, or else a copy of its image. source is the image's ImageKey.
-func (p *planner) imageFor(want spec.Machine, source string) string {
+func (p *planner) imageFor(want spec.Machine, source, host string) string {
 	r := p.recipeOf[want.Profile]
 	if r == nil {
-		return p.copyFor(source, p.Stack.ProfileOf(want).Image)
+		return p.copyFor(source, p.Stack.ProfileOf(want).Image, host)
 	}
-	if r.key == "" {
+	if r = r.on(host); r.key == "" {
 		base := p.layer(r, source)
 		if r.key = base.Key; p.plan.Record.Base(r.key) == nil {
 			p.plan.Record.Bases = append(p.plan.Record.Bases, base)
@@ -102,16 +120,16 @@ func (p *planner) imageFor(want spec.Machine, source string) string {
 
 // layer returns the record's entry for a recipe's layer. If the cache has none, it plans the bake, and returns a placeholder.
 func (p *planner) layer(r *recipe, source string) record.Base {
-	image, pool := r.profile.Image, p.Stack.Target.Pool
-	if r.Edition = p.editionToBakeOn(image, source); r.Edition == "" && image.Existing != "" {
-		return p.base(source, image) // The provider refuses it.
+	image, pool := r.profile.Image, p.poolOn(r.Host)
+	if r.Edition = p.editionToBakeOn(image, source, r.Host); r.Edition == "" && image.Existing != "" {
+		return p.base(p.copyFor(source, image, r.Host), image, r.Host) // The provider refuses it.
 	}
 	// Either a cached layer or a copy that the stack has may be of an older version of the image.
 	mayBeOld := r.Edition != "" || p.Cache.first(func(c *Cached) bool { return c.Steps == r.Steps }) != nil
 	if mayBeOld && !slices.Contains(p.plan.Reused, image) {
 		p.plan.Reused = append(p.plan.Reused, image)
 	}
-	layer := p.Cache.Find(p.Baked[r.Name])
+	layer := p.Cache.Find(p.Baked[r.Name].At(r.Host))
 	if layer == nil || !layer.Usable || layer.Steps != r.Steps {
 		layer = p.findLayer(r)
 	}
@@ -124,9 +142,9 @@ func (p *planner) layer(r *recipe, source string) record.Base {
 }
 
 // editionToBakeOn returns the current content version of an image. If that is not known, it is that of the stack's newest copy or layer.
-func (p *planner) editionToBakeOn(image spec.Image, source string) string {
+func (p *planner) editionToBakeOn(image spec.Image, source, host string) string {
 	if image.Existing != "" {
-		return BorrowedContent(p.Survey.Images, record.Volume{Pool: p.Stack.Target.Pool, Name: image.Existing})
+		return BorrowedContent(p.Survey.Images, record.Volume{Pool: p.poolOn(host), Name: image.Existing})
 	}
 	edition := p.edition(image, source)
 	for _, base := range slices.Backward(p.old.Bases) {
@@ -139,7 +157,7 @@ func (p *planner) editionToBakeOn(image spec.Image, source string) string {
 
 // findLayer returns the newest layer that a recipe allows. If there is none, it plans the bake and returns nil.
 func (p *planner) findLayer(r *recipe) *Cached {
-	pool, owners, maxAge := p.Stack.Target.Pool, TrustedOwners(p.Stack, p.Record, r.profile.Bake), r.profile.Bake.MaxAge
+	pool, owners, maxAge := p.poolOn(r.Host), TrustedOwners(p.Stack, p.Record, r.profile.Bake), r.profile.Bake.MaxAge
 	reasons, newest := []string{"baked on " + r.profile.Image.Label}, p.Cache.Layer(pool, r.LayerQuery, owners)
 	switch {
 	case p.Rebake:
@@ -147,7 +165,9 @@ func (p *planner) findLayer(r *recipe) *Cached {
 	case maxAge > 0:
 		r.After = p.Now.Add(-maxAge)
 	}
-	switch other := p.Cache.first(func(c *Cached) bool { return c.Usable && c.Steps == r.Steps && c.Has(r.Edition) }); {
+	switch other := p.Cache.first(func(c *Cached) bool {
+		return c.Usable && c.Steps == r.Steps && c.Has(r.Edition) && c.Volume.Host() == r.Host
+	}); {
 	case p.Rebake:
 	case newest != nil && newest.Created.After(r.After):
 		return newest
@@ -159,14 +179,18 @@ func (p *planner) findLayer(r *recipe) *Cached {
 		reasons = append(reasons, "the cached layer needs a larger disk")
 	}
 	p.plan.Bakes = append(p.plan.Bakes, r.Bake)
-	p.change(Change{Action: Create, Kind: Layer, Name: r.Name, ID: BuilderName(p.Stack.Owner, r.Steps), Reasons: reasons})
+	p.change(Change{Action: Create, Kind: Layer, Name: r.Name, Host: r.Host, ID: BuilderName(p.Stack.Owner, r.Steps), Reasons: reasons})
 	return nil
 }
 
 // bakes plans the rest of the baking: what --rebake asks for although no machine is new, and the upload of the images to bake on.
 func (p *planner) bakes() {
 	for _, m := range p.Stack.Machines {
-		if r := p.recipeOf[m.Profile]; p.Rebake && r != nil && r.key == "" {
+		r, host := p.recipeOf[m.Profile], p.hostOf[m.ID()]
+		if !p.Rebake || r == nil || p.Survey.OutOfReach(host) {
+			continue
+		}
+		if r = r.on(host); r.key == "" {
 			r.key = p.layer(r, ImageKey(p.Secret, p.Texts, r.profile.Image)).Key
 		}
 	}
@@ -174,9 +198,9 @@ func (p *planner) bakes() {
 		p.warn("--rebake does nothing, because no machine of the stack has `bake`")
 	}
 	for _, bake := range p.plan.Bakes {
-		image := p.Stack.Profiles[bake.Profile].Image
-		if image.Existing == "" && p.Cache.Base(p.Stack.Target.Pool, bake.Edition) == nil && !slices.Contains(p.plan.Uploads, image) {
-			p.upload(image, p.freeBaseVolume())
+		image, pool := p.Stack.Profiles[bake.Profile].Image, p.poolOn(bake.Host)
+		if image.Existing == "" && p.Cache.Base(pool, bake.Edition) == nil && !slices.Contains(p.plan.UploadPools[image], pool) {
+			p.upload(image, p.freeBaseVolume(bake.Host))
 		}
 	}
 }

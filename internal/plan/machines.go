@@ -36,14 +36,14 @@ func (p *planner) machines() {
 	for i, want := range p.Stack.Machines {
 		var next record.Machine
 		old := previous[want.ID()]
-		if next, changes[i] = p.machine(want, old, inputs[want.Profile]); old != nil {
+		if next, changes[i] = p.machine(want, old, inputs[want.Profile]); old != nil && !p.unknown(old) {
 			p.hooks.CheckMachine(old, &next, p.Stack.ProfileOf(want))
 			p.noteLostDisks(&changes[i], want, old)
 			next.MadeDisks = MadeDisks(&next, p.Survey.Machines[old.UUID].Disks)
-		} else {
+		} else if old == nil {
 			created = append(created, i)
 		}
-		next.Index, next.PeerDHCP = want.Index, len(p.dhcpServers[want.Group]) > 0
+		next.Index, next.Placement, next.PeerDHCP = want.Index, want.Placement, len(p.dhcpServers[want.Group]) > 0
 		rec.Machines = append(rec.Machines, next)
 		delete(previous, want.ID())
 	}
@@ -64,6 +64,10 @@ func (p *planner) machines() {
 	// The rest of this function needs every machine's address.
 	for i, want := range p.Stack.Machines {
 		m, profile, change := &rec.Machines[i], p.Stack.ProfileOf(want), changes[i]
+		if p.unknown(m) {
+			p.plan.Tasks = append(p.plan.Tasks, Task{Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address, Wait: stack.WaitStarted, WasReady: true, Unknown: true})
+			continue
+		}
 		switch change.Action {
 		case Create:
 			change.Reasons = append(change.Reasons, p.describe(m, profile.Size))
@@ -87,6 +91,9 @@ func (p *planner) machines() {
 func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[string]string) (record.Machine, Change) {
 	if old == nil {
 		return p.newMachineWithDisks(want, nil, inputs), Change{Action: Create}
+	}
+	if p.unknown(old) {
+		return p.unknownMachine(want, old, inputs)
 	}
 	if p.alreadyRemoved(old, want) {
 		return p.newMachineWithDisks(want, old, inputs), Change{Action: Create, Reasons: []string{noRootDiskReason}}
@@ -119,11 +126,11 @@ func (p *planner) machine(want spec.Machine, old *record.Machine, inputs map[str
 	switch {
 	case seen.Power == provider.Absent && !p.caps.Overlays:
 		if base := p.old.Base(old.Image); base != nil && base.IsLayer() && !intact(p.Survey, base) {
-			kept.Image = p.imageFor(want, inputs["image"])
+			kept.Image = p.imageFor(want, inputs["image"], old.Host())
 		}
 		return kept, Change{Action: Create, Reasons: []string{cmp.Or(seen.Why, "reusing its existing resources")}}
 	case seen.Power == provider.Absent && seen.Disk == 0 && old.Adopted == nil:
-		kept.Image = p.imageFor(want, inputs["image"])
+		kept.Image = p.imageFor(want, inputs["image"], old.Host())
 		return kept, Change{Action: Create, Reasons: []string{noRootDiskReason}}
 	case seen.Power == provider.Absent:
 		return kept, Change{Action: Create, Reasons: []string{"on the volumes that it already has"}}
@@ -180,12 +187,12 @@ func (p *planner) liveChange(m *record.Machine, want spec.Machine) Change {
 
 // newMachine returns the entry for a new machine. If it replaces old, it keeps old's addresses where they are still valid.
 func (p *planner) newMachine(want spec.Machine, old *record.Machine, inputs map[string]string) record.Machine {
-	profile, id := p.Stack.ProfileOf(want), want.ID()
+	profile, id, host := p.Stack.ProfileOf(want), want.ID(), p.hostToBuildOn(want, old)
 	m := record.Machine{
 		ID: id, Hostname: want.Hostname, UUID: p.draft.NewUUID("machine", id.Group+"/"+id.Key),
 		Guest: profile.FirstBoot.Guest, User: profile.FirstBoot.User,
-		Pool:  p.Stack.Target.Pool,
-		Image: p.imageFor(want, inputs["image"]), CDROM: p.copyFor(inputs["cdrom"], profile.CDROM), Inputs: inputs,
+		Pool:  p.poolOn(host),
+		Image: p.imageFor(want, inputs["image"], host), CDROM: p.copyFor(inputs["cdrom"], profile.CDROM, host), Inputs: inputs,
 	}
 	for _, disk := range profile.Hardware.Disks {
 		if m.Disks == nil {
@@ -219,6 +226,10 @@ func (p *planner) newNIC(nic spec.NIC) record.NIC {
 }
 
 func (p *planner) removeMachine(m *record.Machine) {
+	if p.unknown(m) {
+		p.removeUnknown(m)
+		return
+	}
 	seen := p.Survey.Machines[m.UUID]
 	if seen.ForeignDisk {
 		p.warn("volume %s stays, since it is not the root disk that Drover made", m.Root)

@@ -23,7 +23,11 @@ func (p *planner) objects(rec *record.Record) []object {
 	}
 	for _, m := range rec.Machines {
 		all = append(all, object{kind: "domain", name: m.Domain})
-		for _, v := range m.Volumes() {
+		volumes := m.Volumes()
+		if m.Destination != nil {
+			volumes = append(volumes, m.Arrived().Volumes()...)
+		}
+		for _, v := range volumes {
 			all = append(all, object{"volume", p.Survey.PoolKey(v.Pool), v.Name})
 		}
 	}
@@ -42,6 +46,11 @@ func (p *planner) checkNames() {
 	for _, m := range p.old.Machines {
 		ours[object{kind: "domain", name: m.Domain}] = p.Survey.Domains[m.Domain] == m.UUID
 		ours[object{"volume", p.Survey.PoolKey(m.Pool), m.Root}] = !p.Survey.Machines[m.UUID].ForeignDisk
+	}
+	for _, left := range p.old.Leftovers { // The run removes them first.
+		for _, v := range left.Machine.Volumes() {
+			ours[object{"volume", v.Pool, v.Name}] = true
+		}
 	}
 	owners := map[object]string{}
 	for _, other := range p.Others {

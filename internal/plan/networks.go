@@ -106,6 +106,11 @@ func difference(old, want spec.Network) string {
 }
 
 func (p *planner) removeNetwork(n record.Network) {
+	for _, host := range p.plan.Unreachable {
+		if n.UUID != "" && p.Stack != nil && p.old.Host(host.Host) != nil {
+			p.refuse(fault.Permanent("network %s cannot be removed while host %s is out of reach", n.Name, host.Host).Try("undo that change until the host is back"))
+		}
+	}
 	if n.UUID != "" && p.Survey.Networks[n.Name].UUID == n.UUID {
 		p.change(Change{Action: Remove, Kind: Network, Name: n.Name, ID: n.UUID})
 	}

@@ -55,8 +55,12 @@ const (
 	Machine Kind = "machine"
 	// Interface is a network interface of a machine that is kept. Its name is the hostname and its index, as in "shop-db/1".
 	Interface Kind = "interface"
-	Network   Kind = "network"
-	Image     Kind = "image"
+	// Leftover is a copy of a machine that the stack no longer has on that host.
+	Leftover Kind = "leftover"
+	// HostKind is a host that joins or leaves the stack.
+	HostKind Kind = "host"
+	Network  Kind = "network"
+	Image    Kind = "image"
 	// Layer is a layer to bake. Its name is Bake.Name. Builder is the temporary stack of a bake.
 	Layer         Kind = "layer"
 	Builder       Kind = "builder"
@@ -87,13 +91,17 @@ type Change struct {
 	// Rolling is true if the change is part of a rolling replacement (a roll).
 	// A machine then keeps running until its turn, and an image is removed only after the roll.
 	Rolling bool `json:"rolling,omitempty"`
+	// Later is true if the old machine's host is out of reach. It becomes a leftover.
+	Later bool `json:"later,omitempty"`
+	// Unfinished is true for a leftover that is the new copy of a move.
+	Unfinished bool `json:"-"`
 	// Cached is true for an image that other stacks may use too. It is removed when the record drops it, unless one has begun to.
 	Cached bool `json:"cached,omitempty"`
 }
 
 // Removes reports whether the change deletes an object in the removal phase, which comes before anything is created.
 func (c Change) Removes() bool {
-	return (c.Action == Remove || c.Action == Replace) && !c.Rolling && !c.Cached && !c.RemovesBuilder()
+	return (c.Action == Remove || c.Action == Replace) && !c.Rolling && !c.Cached && !c.Later && !c.RemovesBuilder() && c.Kind != HostKind
 }
 
 // RemovesBuilder reports whether the change removes a builder. Any run that needs the same layer may do that first.
@@ -119,7 +127,7 @@ type Stale struct {
 
 // Matches reports whether the stack is as its file says: there is no change, and no stale machine that the file does not accept.
 func (p *Plan) Matches() bool {
-	return len(p.Changes) == 0 && !slices.ContainsFunc(p.Stale, func(s Stale) bool { return !s.Accepted })
+	return len(p.Changes) == 0 && Incomplete(p.Unreachable) == nil && !slices.ContainsFunc(p.Stale, func(s Stale) bool { return !s.Accepted })
 }
 
 // Plan lists the changes that turn the actual state into the desired state.
@@ -133,12 +141,18 @@ type Plan struct {
 	Project provider.Project `json:"project,omitzero"`
 	// Cached lists the images that stay on the hypervisor after `down`.
 	Cached []Kept `json:"cached,omitempty"`
+	// Unreachable lists the stack's hosts that did not answer.
+	Unreachable []Unreachable `json:"unreachable,omitempty"`
+	// Moves has a task for each machine that moves. They come after Tasks.
+	Moves []Task `json:"-"`
 	// Bakes lists the layers that are not cached yet. If there are any, Record has placeholders for them, and must not be stored.
 	Bakes []Bake `json:"-"`
 	// Record is the stack's record once the removals are done.
 	Record *record.Record `json:"-"`
 	// Uploads lists the images that are not in the pool yet.
 	Uploads []spec.Image `json:"-"`
+	// UploadPools has the pools that need each of them.
+	UploadPools map[spec.Image][]string `json:"-"`
 	// ImageLimits has the size limits of the Uploads that have one.
 	ImageLimits map[spec.Image]provider.ImageLimit `json:"-"`
 	// Reused lists the images for which a new machine uses a copy or a layer that is already in the pool.
@@ -212,6 +226,8 @@ type Options struct {
 	// To is the host to which `move` takes the Machines. From is the host that `drain` empties.
 	To   string `json:"to,omitempty"`
 	From string `json:"from,omitempty"`
+	// Placed has the hosts that the run's first plan has chosen, by hostname. It never comes from the command.
+	Placed map[string]string `json:"-"`
 	// Snapshot names the snapshot to save, restore or delete.
 	Snapshot string `json:"snapshot,omitempty"`
 }

@@ -43,8 +43,15 @@ type planner struct {
 	toReplace map[spec.ID]bool
 	// recipeOf has the recipe of each profile that has a bake, by the profile's index.
 	recipeOf map[int]*recipe
-	// nextBase is the next number to try for the name of a new base volume.
-	nextBase int
+	// nextBase is the next number to try for the name of a new base volume, by host.
+	nextBase map[string]int
+	// nextCopy is the number of the next new copy of each image. copies has the key of each one that this plan makes or reuses.
+	nextCopy map[string]int
+	copies   map[hostCopy]string
+	// hostOf has the host on which each machine should be.
+	hostOf map[spec.ID]string
+	// kept has the leftovers that stay in the record.
+	kept []record.Leftover
 }
 
 // Up plans the changes that bring a stack to the desired state. If that is not possible, the error joins all the reasons.
@@ -61,15 +68,16 @@ func Up(desired Desired, actual Actual) (*Plan, error) {
 	p.draft.Next, p.plan.ImageLimits = p.plan.Record, p.draft.ImageLimits
 	// Stop at the first stage with errors: later ones would repeat them.
 	for _, stage := range []func(){
-		p.rename, p.hooks.Begin, p.pools, p.networks, p.selectReplacements, p.checkKey, p.recipes, p.machines, p.balance, p.checkIdentities,
-		p.bases, p.bakes, p.removeBuilders, p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.securityGroup, p.recordSettings, p.warnOfUnreadable,
+		p.hosts, p.rename, p.hooks.Begin, p.pools, p.networks, p.selectReplacements, p.checkKey, p.leftovers, p.place, p.recipes, p.machines, p.balance, p.checkIdentities,
+		p.addBases, p.moves, p.dropBases, p.bakes, p.removeBuilders, p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.securityGroup, p.recordSettings, p.warnOfUnreadable,
 	} {
 		if stage(); p.draft.Refused() {
 			break
 		}
 	}
-	order := map[Kind]int{Pool: 0, Snapshot: 1, Builder: 2, Network: 3, SecurityGroup: 4, Image: 5, Layer: 6, Interface: 7, Machine: 8, WholeStack: 9}
-	slices.SortStableFunc(p.plan.Changes, func(a, b Change) int { return order[a.Kind] - order[b.Kind] })
+	p.plan.Record.Leftovers = p.kept
+	order := []Kind{HostKind, Pool, Snapshot, Builder, Leftover, Network, SecurityGroup, Image, Layer, Interface, Machine, WholeStack}
+	slices.SortStableFunc(p.plan.Changes, func(a, b Change) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
 	return p.result()
 }
 
@@ -81,6 +89,7 @@ func Down(options Options, actual Actual) (*Plan, error) {
 	p := newPlanner(actual)
 	p.Options = options
 	p.warnOfLeftovers()
+	p.leftovers()
 	for i := range p.old.Machines {
 		p.removeMachine(&p.old.Machines[i])
 	}
@@ -104,10 +113,13 @@ func Down(options Options, actual Actual) (*Plan, error) {
 func newPlanner(actual Actual) *planner {
 	p := &planner{
 		Actual: actual, old: cmp.Or(actual.Record, &record.Record{}), caps: actual.Survey.Capabilities,
-		plan: &Plan{Changes: []Change{}, Stale: []Stale{}, OwnedBy: actual.OwnedBy, Project: actual.Survey.Project},
+		plan: &Plan{Changes: []Change{}, Stale: []Stale{}, OwnedBy: actual.OwnedBy, Project: actual.Survey.Project, UploadPools: map[spec.Image][]string{}},
+
+		nextBase: map[string]int{}, nextCopy: map[string]int{}, copies: map[hostCopy]string{},
 	}
 	p.draft = &provider.Draft{Old: p.old, Others: actual.Others, Survey: actual.Survey, KeyLost: actual.KeyLost, ConnectsTo: connectsTo}
 	p.hooks = actual.Survey.Details.Planner(p.draft)
+	p.noteUnreachable()
 	return p
 }
 
@@ -116,6 +128,7 @@ func (p *planner) result() (_ *Plan, err error) {
 	if p.plan.Warnings, err = p.draft.Result(); err != nil {
 		return nil, err
 	}
+	p.nameHosts()
 	return p.plan, nil
 }
 

@@ -99,7 +99,7 @@ func StopMachines(name string, options Options, actual Actual) (*Plan, error) {
 		p.abandonRestore()
 	}
 	_, after := startOrder(p.old, chosen)
-	for _, m := range chosen {
+	for _, m := range slices.DeleteFunc(chosen, p.skipUnknown) {
 		// A machine that is already off gets a task too, which marks it: the user now wants it to stay off.
 		task := Task{Machine: m.Hostname, Group: m.Group, Address: m.NICs[0].Address, After: after[m.Group], StayStopped: true, MarkStopped: true}
 		if p.hasGuest(m) {

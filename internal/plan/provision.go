@@ -103,6 +103,8 @@ func (p *planner) provision(t *Task, m *record.Machine, want spec.Machine) {
 	case !kept:
 		t.Provision = m.BareSeed
 	case !d.inPlace:
+	case seen.Progress.Finished && p.needsUnknownOutput(profile):
+		p.warn("group %s uses an output of a machine whose host is out of reach, so its guests are not provisioned now", m.Group)
 	case d.postponed:
 		if len(d.pending) > 0 {
 			p.warn("%s is started without its pending changes; `drover up` applies them", m.Hostname)

@@ -113,7 +113,7 @@ func (p *planner) newMachineWithDisks(want spec.Machine, old *record.Machine, in
 
 func withoutReplaces(m *record.Machine) *record.Machine {
 	copied := *m
-	copied.Replaces = nil
+	copied.Replaces, copied.Destination = nil, nil
 	return &copied
 }
 

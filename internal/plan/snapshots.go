@@ -80,6 +80,9 @@ func DeleteSnapshot(name string, state SnapshotState) (*Plan, error) {
 func newSnapshotPlanner(state SnapshotState) *planner {
 	p := newPlanner(state.Actual)
 	for _, m := range p.old.Machines {
+		if blocker := p.blockerOf(&m); p.unknown(&m) {
+			p.refuse(fault.Permanent("a snapshot needs every machine, and host %s is out of reach: %s", blocker.Host, blocker.Cause).Try("bring the host back"))
+		}
 		// A guest that `up` never logs in to may have no SSH at all.
 		progress := p.Survey.Machines[m.UUID].Progress
 		p.plan.Tasks = append(p.plan.Tasks, Task{

@@ -37,10 +37,8 @@ func planStart(s *spec.Stack, options Options, actual Actual, restart bool) (*Pl
 	if p.KeyLost {
 		return nil, provider.KeyLost(p.old)
 	}
-	readiness := map[spec.ID]spec.Readiness{}
-	for _, m := range s.Machines {
-		readiness[m.ID()] = s.ProfileOf(m).Readiness
-	}
+	readiness := readinessByID(s)
+	chosen = slices.DeleteFunc(chosen, p.skipUnknown)
 	p.abandonRestore()
 	p.startNetworks(chosen)
 	before, after := startOrder(p.old, chosen)
@@ -62,6 +60,14 @@ func planStart(s *spec.Stack, options Options, actual Actual, restart bool) (*Pl
 	}
 	p.warnOfStoppedDependencies(chosen)
 	return p.result()
+}
+
+func readinessByID(s *spec.Stack) map[spec.ID]spec.Readiness {
+	readiness := map[spec.ID]spec.Readiness{}
+	for _, m := range s.Machines {
+		readiness[m.ID()] = s.ProfileOf(m).Readiness
+	}
+	return readiness
 }
 
 // startNetworks plans the start of the machines' own networks, which a reboot of the hypervisor or a user may have stopped.

@@ -35,6 +35,8 @@ type Task struct {
 	Grace       time.Duration `json:"grace,omitempty"`
 	Force       bool          `json:"force,omitempty"`
 	StayStopped bool          `json:"halt,omitempty"`
+	// MoveTo is the host to which the machine moves, after it has stopped if it must.
+	MoveTo string `json:"moveTo,omitempty"`
 	// MarkStopped records that the machine is stopped on purpose. PowerOn starts the machine as it is.
 	MarkStopped bool `json:"markStopped,omitempty"`
 	PowerOn     bool `json:"powerOn,omitempty"`
@@ -63,19 +65,24 @@ type Task struct {
 	Settle        time.Duration `json:"settle,omitempty"`
 	// Timeout limits each wait.
 	Timeout time.Duration `json:"timeout"`
+	// Unknown is true if the machine's host is out of reach. The task is then Idle.
+	Unknown bool `json:"unknown,omitempty"`
 	// WasReady is true if the machine is already marked as ready. The mark then changes only if a step fails.
 	WasReady bool `json:"wasReady,omitempty"`
 }
 
 // Idle reports whether the machine is already ready and the task has nothing to do.
 func (t Task) Idle() bool {
-	return t.WasReady && !t.Build && !t.SetClock && t.Wait == stack.WaitStarted
+	return t.WasReady && !t.Build && !t.SetClock && t.MoveTo == "" && t.Wait == stack.WaitStarted
 }
 
-// Outcome is the machine's state after the task: "stopped" or "ready".
+// Outcome is the machine's state after the task: "stopped", "unknown" or "ready".
 func (t Task) Outcome() string {
-	if t.StayStopped {
+	switch {
+	case t.StayStopped:
 		return "stopped"
+	case t.Unknown:
+		return "unknown"
 	}
 	return "ready"
 }

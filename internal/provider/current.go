@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/drover-vm/drover/internal/record"
@@ -29,7 +30,7 @@ func CurrentRecord(ctx context.Context, inspector Inspector, rec *record.Record)
 	current.Machines = slices.Clone(rec.Machines)
 	for i := range rec.Machines {
 		m, err := CurrentMachine(ctx, inspector, &rec.Machines[i])
-		if err != nil {
+		if err != nil && !errors.Is(err, ErrOutOfReach) { // A survey then reports the machine as Unknown.
 			return nil, err
 		}
 		current.Machines[i] = *m

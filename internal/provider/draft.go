@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -42,6 +43,10 @@ type Draft struct {
 	ImageLimits map[spec.Image]ImageLimit
 	// SecurityGroupChanges describes how the rules of Next.SecurityGroup change. Planner.Finish may set it.
 	SecurityGroupChanges []string
+
+	// whole and host are set by ForHost.
+	whole *Draft
+	host  string
 
 	problems []error
 	warnings []string
@@ -85,14 +90,18 @@ func (l ImageLimit) Check(label string, size int64) error {
 
 // Refuse makes the plan fail with err, unless err is nil. The same error for each machine of a group is reported once.
 func (d *Draft) Refuse(err error) {
-	if err != nil && d.isNew(err.Error()) {
+	if err != nil && d.whole != nil {
+		d.whole.Refuse(fmt.Errorf("host %s: %w", d.host, err))
+	} else if err != nil && d.isNew(err.Error()) {
 		d.problems = append(d.problems, err)
 	}
 }
 
 // Warn adds a warning to the plan, once.
 func (d *Draft) Warn(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); d.isNew(text) {
+	if text := fmt.Sprintf(format, args...); d.whole != nil {
+		d.whole.Warn("host %s: %s", d.host, text)
+	} else if d.isNew(text) {
 		d.warnings = append(d.warnings, text)
 	}
 }
@@ -107,7 +116,7 @@ func (d *Draft) isNew(text string) bool {
 }
 
 // Refused reports whether the plan has an error so far.
-func (d *Draft) Refused() bool { return len(d.problems) > 0 }
+func (d *Draft) Refused() bool { return len(cmp.Or(d.whole, d).problems) > 0 }
 
 // Result returns the warnings, which are never nil, and the joined errors.
 func (d *Draft) Result() ([]string, error) {
@@ -127,6 +136,9 @@ func (d *Draft) ObjectName(m spec.Machine, kind string) string {
 // FreeName returns a name for one of a machine's objects. It adds a suffix if another machine of the stack has an object
 // with that name, as one may after `moved`.
 func (d *Draft) FreeName(m spec.Machine, name string) string {
+	if d.whole != nil { // A machine may move to any host.
+		return d.whole.FreeName(m, name)
+	}
 	if d.holders == nil {
 		d.holders = map[string]spec.ID{}
 		for _, old := range d.Old.Machines {

@@ -23,6 +23,8 @@ type Provider struct {
 	Driver       Driver
 	Dialer       Dialer
 	Capabilities Capabilities
+	// Cluster is nil unless the provider is for a stack on several hypervisors.
+	Cluster Cluster
 	io.Closer
 }
 

@@ -17,7 +17,8 @@ type Store interface {
 // Records stores each stack's record and secret key.
 type Records interface {
 	// List returns the record of every stack, sorted by name. A record that cannot be read is listed with its Unreadable error.
-	List(ctx context.Context) ([]*record.Record, error)
+	// Of a stack on several hosts, it returns only what is on this one: see record.Record.Local. It leaves out the stacks that except names.
+	List(ctx context.Context, except ...string) ([]*record.Record, error)
 	// Load returns a nil record if the stack does not exist. If only the secret key is missing, the Secret is Lost.
 	Load(ctx context.Context, stack string) (*record.Record, record.Secret, error)
 	// Save stores the record. It stores the secret key too, unless the stack already has one that matches the record.

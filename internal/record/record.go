@@ -140,7 +140,9 @@ func CopyKey(source string, number int) string {
 }
 
 // LayerKey returns the key of a layer, given the fingerprint of the image that was baked on.
-func LayerKey(source string, layer Volume) string { return source + "/" + layer.Name }
+func LayerKey(source string, layer Volume) string {
+	return source + "/" + PoolOn(layer.Host(), layer.Name)
+}
 
 // IsLayer reports whether the base was baked, and not uploaded.
 func (b Base) IsLayer() bool { return b.Steps != "" }

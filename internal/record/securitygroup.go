@@ -55,7 +55,9 @@ func (g *SecurityGroup) SourceRules(from netip.Prefix) (rules []Rule) {
 }
 
 // SingleAddress returns the subnet that holds only one address.
-func SingleAddress(address netip.Addr) netip.Prefix { return netip.PrefixFrom(address, address.BitLen()) }
+func SingleAddress(address netip.Addr) netip.Prefix {
+	return netip.PrefixFrom(address, address.BitLen())
+}
 
 func (r Rule) String() string {
 	from := r.From.String()

@@ -64,7 +64,7 @@ func (c *conn) key(rec *record.Record) (record.Secret, error) {
 }
 
 // List implements provider.Records.
-func (p *Provider) List(ctx context.Context) ([]*record.Record, error) {
+func (p *Provider) List(ctx context.Context, except ...string) ([]*record.Record, error) {
 	return withConn(ctx, p, p.quickTimeout, func(c *conn) ([]*record.Record, error) {
 		secrets, _, err := c.ConnectListAllSecrets(1, 0)
 		if err != nil {
@@ -72,7 +72,7 @@ func (p *Provider) List(ctx context.Context) ([]*record.Record, error) {
 		}
 		var names []string
 		for _, secret := range secrets {
-			if kind, name, _ := strings.Cut(secret.UsageID, "/"); name != "" && (kind+"/" == recordUsage || kind+"/" == copyUsage) {
+			if kind, name, _ := strings.Cut(secret.UsageID, "/"); name != "" && !slices.Contains(except, name) && (kind+"/" == recordUsage || kind+"/" == copyUsage) {
 				names = append(names, name)
 			}
 		}
@@ -85,7 +85,7 @@ func (p *Provider) List(ctx context.Context) ([]*record.Record, error) {
 			case err != nil:
 				return nil, err
 			case rec != nil:
-				records = append(records, rec)
+				records = append(records, rec.Local())
 			}
 		}
 		return records, nil
@@ -105,6 +105,23 @@ func (p *Provider) Load(ctx context.Context, stack string) (*record.Record, reco
 		return got, err
 	})
 	return got.rec, got.secret, err
+}
+
+// Stamp implements provider.Stamps.
+func (p *Provider) Stamp(ctx context.Context, stack string) (record.Stamp, error) {
+	return withConn(ctx, p, p.quickTimeout, func(c *conn) (record.Stamp, error) {
+		if secret, err := c.secret(recordUsage + stack); err == nil {
+			text, _ := c.description(secret) // The slow way below reports any error.
+			if stamp := record.DecodeStamp(text); stamp.ID != "" {
+				return stamp, nil
+			}
+		}
+		rec, err := c.record(stack)
+		if rec == nil {
+			return record.Stamp{}, err
+		}
+		return rec.Stamp(), nil
+	})
 }
 
 // Save implements provider.Records.

@@ -3,6 +3,7 @@ package memory
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -19,6 +20,8 @@ import (
 type volume struct {
 	provider.Image
 	generation int
+	// digest identifies the content.
+	digest string
 	// backing is the name of an overlay's base image.
 	backing string
 	// seedOf and files are set only for a seed: they hold its machine's UUID and its content.
@@ -30,9 +33,10 @@ type volume struct {
 func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.Survey, error) {
 	const tebibyte = 1 << 40
 	pool := provider.Pool{Type: "dir", Active: true, Files: true, Free: 100 * tebibyte, Volumes: map[string]bool{}}
-	host := &hostplan.Host{Version: "memory", Accelerated: true, CPUs: 64, Memory: 4 * tebibyte, FreeMemory: 4 * tebibyte}
+	host := &hostplan.Host{Version: "memory", Accelerated: true, CPUs: 64, Memory: p.Memory, FreeMemory: p.Memory}
 	survey := hostplan.NewSurvey(host)
 	host.AddPool(survey, Pool, pool)
+	survey.Identity, survey.Room = p.identity, provider.Room{Memory: p.Memory, FreeMemory: p.Memory, FreeSpace: pool.Free}
 	return survey, p.do(ctx, func() error {
 		survey.Networks = maps.Clone(p.networks)
 		for v := range p.volumes {
@@ -110,7 +114,7 @@ func (p *Provider) Upload(ctx context.Context, v record.Volume, content io.Reade
 	if bytes.HasPrefix(data, []byte("QFI\xfb")) && len(data) >= 32 {
 		image = provider.Image{Format: "qcow2", Size: int64(binary.BigEndian.Uint64(data[24:]))}
 	}
-	return p.do(ctx, func() error { return p.put(v, &volume{Image: image}) })
+	return p.do(ctx, func() error { return p.put(v, &volume{Image: image, digest: fmt.Sprintf("%x", sha256.Sum256(data))}) })
 }
 
 func (p *Provider) put(name record.Volume, v *volume) error {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
@@ -144,7 +145,7 @@ func (p *Provider) ensureRoot(m provider.Machine) error {
 		if base := m.Record.Base(m.Image); base != nil && p.volumes[base.Volume] == nil {
 			return provider.VolumeGone(base.Volume)
 		}
-		return p.put(root, &volume{Image: provider.Image{Format: "qcow2", Size: m.RootSize()}, backing: baseName(m.Record, m.Machine)})
+		return p.put(root, &volume{Image: provider.Image{Format: "qcow2", Size: m.RootSize()}, backing: baseName(m.Record, m.Machine), digest: m.UUID})
 	case seen.Power != provider.Running && seen.Power != provider.Paused:
 		p.volumes[root].Size = max(seen.Disk, m.Profile.Size.Disk)
 	}
@@ -167,6 +168,9 @@ func (p *Provider) EnsureSeed(ctx context.Context, m provider.Machine, files []p
 
 // EnsureDomain implements provider.Machines.
 func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
+	p.starting.Lock()
+	time.Sleep(p.StartTime)
+	p.starting.Unlock()
 	return p.do(ctx, func() error {
 		if p.domains[m.UUID] == nil {
 			if err := p.define(m); err != nil {
@@ -190,7 +194,7 @@ func (p *Provider) EnsureDomain(ctx context.Context, m provider.Machine) error {
 				return fault.Permanent("start domain %s: network %s does not exist", d.name, nic.network)
 			}
 		}
-		d.Power = provider.Running
+		d.Power, d.Why = provider.Running, ""
 		return nil
 	})
 }

@@ -4,11 +4,14 @@ package memory
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"net"
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
@@ -24,6 +27,16 @@ const Pool = "default"
 type Provider struct {
 	// DialGuest is the function that Dial calls. If it is nil, Dial fails. Set it before the provider is used.
 	DialGuest func(ctx context.Context, address netip.AddrPort) (net.Conn, error)
+
+	// Memory is the host's memory in bytes. Set it before the provider is used.
+	Memory int64
+	// StartTime is how long the host takes to start a machine. It starts one at a time. Set it before the provider is used.
+	StartTime time.Duration
+
+	identity string
+	starting sync.Mutex
+	// gate is the argument of SetGate.
+	gate atomic.Pointer[func() error]
 
 	mu      sync.Mutex
 	records map[string]stored
@@ -42,6 +55,7 @@ type Provider struct {
 // New returns an empty hypervisor.
 func New() *Provider {
 	return &Provider{
+		Memory: 4 << 40, identity: rand.Text(),
 		records: map[string]stored{}, leases: map[string]record.Lease{}, volumes: map[record.Volume]*volume{}, cache: map[record.Volume]string{},
 		networks: map[string]provider.Network{}, domains: map[string]*domain{}, addresses: map[string]netip.Addr{},
 	}
@@ -71,10 +85,18 @@ func (p *Provider) do(ctx context.Context, work func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if gate := p.gate.Load(); gate != nil && *gate != nil {
+		if err := (*gate)(); err != nil {
+			return err
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return work()
 }
+
+// SetGate makes each call fail, before it has any effect, if gate returns an error. gate may be nil.
+func (p *Provider) SetGate(gate func() error) { p.gate.Store(&gate) }
 
 // SetPower changes a machine's state, as a user might by hand. Absent undefines the machine, and keeps its volumes.
 func (p *Provider) SetPower(uuid string, power provider.Power) {

@@ -16,14 +16,17 @@ type stored struct {
 }
 
 // List implements provider.Records.
-func (p *Provider) List(ctx context.Context) (records []*record.Record, err error) {
+func (p *Provider) List(ctx context.Context, except ...string) (records []*record.Record, err error) {
 	err = p.do(ctx, func() error {
 		for _, name := range slices.Sorted(maps.Keys(p.records)) {
+			if slices.Contains(except, name) {
+				continue
+			}
 			rec, err := record.DecodeRecord(name, p.records[name].text)
 			if err != nil {
 				rec = &record.Record{Stack: name, Unreadable: err}
 			}
-			records = append(records, rec)
+			records = append(records, rec.Local())
 		}
 		return nil
 	})
@@ -40,6 +43,15 @@ func (p *Provider) Load(ctx context.Context, stack string) (rec *record.Record, 
 		return err
 	})
 	return rec, secret, err
+}
+
+// Stamp implements provider.Stamps.
+func (p *Provider) Stamp(ctx context.Context, stack string) (stamp record.Stamp, err error) {
+	err = p.do(ctx, func() error {
+		stamp = record.DecodeStamp(p.records[stack].text)
+		return nil
+	})
+	return stamp, err
 }
 
 // Save implements provider.Records.

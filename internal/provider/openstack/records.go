@@ -42,14 +42,14 @@ func stackOf(image images.Image) string {
 }
 
 // List implements provider.Records.
-func (p *Provider) List(ctx context.Context) (records []*record.Record, err error) {
+func (p *Provider) List(ctx context.Context, except ...string) (records []*record.Record, err error) {
 	err = p.do(ctx, func(c *cloud) error {
 		found, err := c.documents(ctx, recordTag, "")
 		if err != nil {
 			return err
 		}
 		for _, image := range found {
-			if !hasSecret(image) {
+			if !hasSecret(image) || slices.Contains(except, stackOf(image)) {
 				continue
 			}
 			rec, err := readRecord(image)

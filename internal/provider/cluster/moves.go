@@ -1,0 +1,62 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
+)
+
+// The record says that a machine is moving, but only the new host knows whether it has arrived.
+
+// hasArrived reports whether the true copy of a moving machine is on its new host.
+func (c *cluster) hasArrived(ctx context.Context, m *record.Machine) (bool, error) {
+	if known, _ := c.arrived.Load(m.UUID); known == m.Destination.Pool {
+		return true, nil
+	}
+	moved := m.Arrived()
+	mover, err := driverOn[provider.Mover](c, moved.Host())
+	if err != nil {
+		// A machine never runs on its old host after it has arrived.
+		if state, _ := query(ctx, c, new(m.AsLeftover().Machine), provider.Driver.Inspect); state.Power == provider.Running {
+			return false, nil
+		}
+		return false, err
+	}
+	arrived, err := mover.Arrived(ctx, moved.At(""))
+	if arrived {
+		c.arrived.Store(m.UUID, moved.Pool)
+	}
+	return arrived, onHost(moved.Host(), err)
+}
+
+// current returns a machine as it is now, although its record may be from before its move.
+func (c *cluster) current(ctx context.Context, m *record.Machine) (*record.Machine, error) {
+	if m.Destination == nil {
+		return m, nil
+	}
+	if arrived, err := c.hasArrived(ctx, m); !arrived {
+		return m, err
+	}
+	return m.Arrived(), nil
+}
+
+// settleMoves completes, in a record, the moves that have arrived. A move whose outcome cannot be found out stays as it is.
+func (c *cluster) settleMoves(ctx context.Context, rec *record.Record) error {
+	for i := range rec.Machines {
+		m := &rec.Machines[i]
+		if c.arrived.Delete(m.UUID); m.Destination == nil { // What is known may be about an earlier move.
+			continue
+		}
+		arrived, err := c.hasArrived(ctx, m)
+		if err != nil && !errors.Is(err, provider.ErrOutOfReach) {
+			return err
+		}
+		if arrived {
+			rec.Leftovers = append(rec.Leftovers, m.AsLeftover())
+			*m = *m.Arrived()
+		}
+	}
+	return nil
+}
