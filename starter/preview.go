@@ -14,13 +14,23 @@ type Preview struct {
 	Warnings []string `json:"warnings"`
 	// OwnedBy is the stack's owner if that is someone else. Any change then needs consent.
 	OwnedBy string `json:"owned_by,omitempty"`
+	// Unreachable lists those of the stack's hosts that did not answer.
+	Unreachable []Unreachable `json:"unreachable,omitempty"`
+}
+
+// Unreachable is a host that did not answer.
+type Unreachable struct {
+	Host  string `json:"host"`
+	Cause string `json:"cause"`
+	// Machines names the machines whose state is unknown because of it.
+	Machines []string `json:"machines"`
 }
 
 // Change is one line of a plan.
 type Change struct {
 	// Action is create, start, finish, update, provision, restart, replace, remove, move, stop, restore or abandon.
 	Action string `json:"action"`
-	// Kind is machine, network, image, layer, builder, pool, snapshot, security-group or stack.
+	// Kind is machine, network, image, layer, builder, pool, snapshot, security-group, host, leftover or stack.
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// ID identifies an object that already exists. For a machine, it is the UUID.
@@ -58,6 +68,9 @@ func previewOf(p *plan.Plan) *Preview {
 	}
 	for _, stale := range p.Stale {
 		preview.Stale = append(preview.Stale, Stale{Machine: stale.Machine, Keys: slices.Clone(stale.Keys)})
+	}
+	for _, host := range p.Unreachable {
+		preview.Unreachable = append(preview.Unreachable, Unreachable{Host: host.Host, Cause: host.Cause, Machines: slices.Clone(host.Machines)})
 	}
 	return preview
 }

@@ -59,7 +59,7 @@ func (s *Stack) ListMachines(ctx context.Context, key seal.Key) (*MachineList, e
 	if err != nil {
 		return nil, err
 	}
-	list := &MachineList{Groups: rec.Groups, Hosts: []Host{}, Hypervisors: s.Hypervisors(), Sealed: seal.NewBox()}
+	list := &MachineList{Groups: rec.Groups, Hosts: []Host{}, Hypervisors: s.Provider.Hosts(), Sealed: seal.NewBox()}
 	list.LoginKey = list.Sealed.Put(key, seal.Secret, s.Secret.LoginKey().Private())
 	for _, m := range rec.Machines {
 		host := Host{ID: m.ID, Name: m.Hostname, Index: m.Index, Address: m.NICs[0].Address, User: m.User, On: m.Host()}
@@ -144,14 +144,6 @@ func (l *MachineList) proxyCommands(target spec.Target) (proxies map[string]stri
 		}
 	}
 	return proxies, nil
-}
-
-// Hypervisors lists the hosts of a stack that has several.
-func (s *Stack) Hypervisors() (hosts []spec.Host) {
-	for _, host := range s.Record.Hosts {
-		hosts = append(hosts, host.Spec())
-	}
-	return hosts
 }
 
 // WriteInventory writes the inventory to the path that want gives, and the outputs that want saves.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 )
@@ -36,13 +37,23 @@ func sameBake(a, b *spec.Profile) bool {
 }
 
 // NewestLayer returns the layer that a new machine with the settings of m would get if there were no max_age, or nil. m must have a bake.
-func NewestLayer(desired Desired, actual Actual, m spec.Machine) *Cached {
+func NewestLayer(desired Desired, actual Actual, m spec.Machine) (newest *Cached) {
 	p := newPlanner(actual)
 	p.Desired, p.draft.Stack = desired, desired.Stack
 	p.recipes()
 	r := p.recipeOf[m.Profile]
-	r.Edition = p.editionToBakeOn(r.profile.Image, ImageKey(p.Secret, p.Texts, r.profile.Image), "")
-	return p.Cache.Layer(p.Stack.Target.Pool, r.LayerQuery, TrustedOwners(p.Stack, p.Record, r.profile.Bake))
+	hosts := []provider.Host{{}}
+	if len(p.Survey.Hosts) > 0 {
+		hosts = p.Survey.Hosts
+	}
+	for _, host := range hosts {
+		r.Edition = p.editionToBakeOn(r.profile.Image, ImageKey(p.Secret, p.Texts, r.profile.Image), host.Name)
+		layer := p.Cache.Layer(p.poolOn(host.Name), r.LayerQuery, TrustedOwners(p.Stack, p.Record, r.profile.Bake))
+		if layer != nil && (newest == nil || layer.Created.After(newest.Created)) {
+			newest = layer
+		}
+	}
+	return newest
 }
 
 // RecordedLayer returns the layer that a machine, or every machine of a group, has started from.
@@ -51,18 +62,21 @@ func RecordedLayer(rec *record.Record, name string) (record.Volume, error) {
 	if len(selected) == 0 {
 		return record.Volume{}, nothingToExport(rec.Stack, rec.Groups, name)
 	}
-	layerOf := func(m record.Machine) record.Volume {
+	layerOf := func(m record.Machine) record.Base {
 		if base := rec.Base(m.Image); base != nil && base.IsLayer() {
-			return base.Volume
+			return *base
 		}
-		return record.Volume{}
+		return record.Base{}
 	}
-	layer := layerOf(selected[0])
+	first := layerOf(selected[0])
 	for _, m := range selected {
-		if layerOf(m) != layer {
+		// Each host bakes its own layer from the same steps.
+		own := layerOf(m)
+		if own.Volume != first.Volume && (own.Volume.Host() == first.Volume.Host() || own.Steps != first.Steps || own.Edition != first.Edition) {
 			return record.Volume{}, differentLayers(name, selected[0].Hostname, m.Hostname)
 		}
 	}
+	layer := first.Volume
 	if layer == (record.Volume{}) {
 		return layer, fault.Permanent("%s was made without `bake`, so it has no layer to export", name).Try("add `bake` to it in the stack file, and run `drover up --rebake`")
 	}

@@ -95,12 +95,16 @@ func (a *app) printReady(f *applyFlags, stackName string, result *ops.UpResult, 
 	for _, m := range result.Machines {
 		rows = append(rows, []string{m.Hostname, m.Group, m.Host, addressText(m.Address)})
 	}
-	display.Table(a.Out, display.OptionalColumn(rows, "HOST"))
-	fmt.Fprintln(a.Out)
+	drains := f.options.From != ""
+	if len(result.Machines) > 0 || !drains {
+		display.Table(a.Out, display.OptionalColumn(rows, "HOST"))
+		fmt.Fprintln(a.Out)
+	}
 	if f.options.ShowOutput {
 		fmt.Fprintln(a.Out, result.Time)
 	}
-	if result.Inventory != "" && len(f.options.Machines) == 0 {
+	sentence = exceptUnreachable(sentence, result.Unreachable)
+	if result.Inventory != "" && len(f.options.Machines) == 0 && !drains {
 		sentence += " Its inventory is " + result.Inventory
 	}
 	fmt.Fprintln(a.Out, sentence)

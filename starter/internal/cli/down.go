@@ -41,10 +41,22 @@ func (a *app) downCommand() *cobra.Command {
 		if !*asJSON {
 			a.printKept(outcome.Cached)
 		}
+		if len(outcome.Unreachable) > 0 && !*asJSON {
+			a.printRemains(outcome)
+			return nil
+		}
 		if len(outcome.Changes) == 0 {
 			return a.printOutcome(outcome, *asJSON, fmt.Sprintf("Stack %s had nothing to remove on %s.", s.Name, outcome.Place))
 		}
 		return a.printOutcome(outcome, *asJSON, fmt.Sprintf("Stack %s is gone from %s.", s.Name, outcome.Place))
 	}
 	return cmd
+}
+
+// printRemains ends a `down` that could not reach every host.
+func (a *app) printRemains(outcome *ops.Outcome) {
+	fmt.Fprintf(a.Out, "Stack %s is gone from %s.\n", outcome.Stack, outcome.Place)
+	for _, host := range outcome.Unreachable {
+		fmt.Fprintf(a.Out, "Host %s is out of reach, and may still have a part of it. Run %s again when that host is back.\n", host.Host, a.aim("`drover down`"))
+	}
 }

@@ -110,7 +110,11 @@ func (a *app) printKept(images []plan.Kept) {
 		if prunable = prunable || len(image.UsedBy) == 0; len(image.UsedBy) > 0 {
 			why = "for " + english.WordSeries(image.UsedBy, "and")
 		}
-		fmt.Fprintf(a.Out, "%s (%s) stays cached, %s.\n", image.Name, bytesText(image.Bytes), why)
+		where := ""
+		if image.Host != "" {
+			where = " on " + image.Host
+		}
+		fmt.Fprintf(a.Out, "%s (%s) stays cached%s, %s.\n", image.Name, bytesText(image.Bytes), where, why)
 	}
 	if prunable {
 		fmt.Fprintln(a.Out, a.aim("`drover images prune` removes the images that nothing uses."))

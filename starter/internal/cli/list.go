@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,7 +14,7 @@ import (
 )
 
 func (a *app) listCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List every stack on the hypervisor", Args: noArguments}
+	cmd := &cobra.Command{Use: "list", Short: "List every stack on the hypervisor, or on each host of the stack file", Args: noArguments}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		stacks, err := ops.List(cmd.Context(), *source, display.Lines(a.Err))
@@ -23,15 +24,18 @@ func (a *app) listCommand() *cobra.Command {
 		if *asJSON {
 			return a.printJSON(stacks)
 		}
-		rows := [][]string{{"STACK", "MACHINES", "RUNNING", "READY", "TTL", "OWNER", "AGE", "IN PROGRESS"}}
+		rows := [][]string{{"STACK", "MACHINES", "RUNNING", "READY", "TTL", "OWNER", "AGE", "HOSTS", "IN PROGRESS"}}
 		for _, s := range stacks {
-			row := []string{s.Stack, strconv.Itoa(s.Machines), strconv.Itoa(s.Running), strconv.Itoa(s.Ready), timeLeft(s.Expires), cmp.Or(s.Owner, "-"), age(s.Created), s.LockedBy}
+			row := []string{
+				s.Stack, strconv.Itoa(s.Machines), strconv.Itoa(s.Running), strconv.Itoa(s.Ready), timeLeft(s.Expires), cmp.Or(s.Owner, "-"), age(s.Created),
+				strings.Join(s.Hosts, ","), s.LockedBy,
+			}
 			if s.Error != "" {
 				copy(row[1:], []string{"?", "?", "?"})
 			}
 			rows = append(rows, row)
 		}
-		display.Table(a.Out, rows)
+		display.Table(a.Out, display.OptionalColumn(rows, "HOSTS"))
 		return nil
 	}
 	return cmd

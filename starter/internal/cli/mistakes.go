@@ -48,5 +48,6 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 // otherNames lists what other tools call each command. If the user types such a name, Drover suggests its own.
 var otherNames = map[string][]string{
 	"up": {"apply", "create", "provision"}, "down": {"destroy", "delete"}, "stop": {"halt", "shutdown", "poweroff"}, "restart": {"reboot", "reload"},
+	"move": {"migrate", "mv"}, "drain": {"evacuate"},
 	"ssh": {"shell", "login"}, "exec": {"run"}, "cp": {"scp", "copy", "upload"}, "forward": {"port-forward", "tunnel"}, "status": {"check", "ps"}, "list": {"ls"},
 }

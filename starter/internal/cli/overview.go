@@ -35,6 +35,7 @@ func (a *app) commandGroups(completion *cobra.Command) []commandGroup {
 		{"Control", []commandEntry{
 			{a.stopCommand(), "shut machines down"}, {a.startCommand(), "start machines"},
 			{a.restartCommand(), "restart machines"}, {a.replaceCommand(), "recreate machines"},
+			{a.moveCommand(), "move to another host"}, {a.drainCommand(), "move all off a host"},
 		}},
 		{"Reach", []commandEntry{
 			{a.sshCommand(), "log in to a machine"}, {a.execCommand(), "run on many machines"},

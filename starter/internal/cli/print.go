@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/starter/internal/display"
 	"github.com/drover-vm/drover/starter/internal/ops"
@@ -24,8 +28,23 @@ func (a *app) printOutcome(outcome *ops.Outcome, asJSON bool, sentence string) e
 	if asJSON {
 		return a.printJSON(outcome)
 	}
-	fmt.Fprintln(a.Out, sentence)
+	fmt.Fprintln(a.Out, exceptUnreachable(sentence, outcome.Unreachable))
 	return nil
+}
+
+// exceptUnreachable ends a sentence with the hosts whose machines a command has had to leave as they are.
+func exceptUnreachable(sentence string, unreachable []plan.Unreachable) string {
+	var hosts []string
+	for _, host := range unreachable {
+		if len(host.Machines) > 0 {
+			hosts = append(hosts, host.Host)
+		}
+	}
+	if len(hosts) == 0 {
+		return sentence
+	}
+	return fmt.Sprintf("%s, except for the machines on %s, which %s out of reach.",
+		strings.TrimSuffix(sentence, "."), english.WordSeries(hosts, "and"), english.PluralWord(len(hosts), "is", "are"))
 }
 
 // warnOf prints each problem as a warning.

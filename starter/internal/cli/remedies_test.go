@@ -14,6 +14,7 @@ func TestASuggestedCommandMeansTheSameStack(t *testing.T) {
 		{"status|--name|b|--uri|qemu+ssh://ops@kvm1/system?keyfile=k", "`drover unlock --name c`", "`drover unlock --name c --uri 'qemu+ssh://ops@kvm1/system?keyfile=k'`"},
 		{"snapshot|restore|--name|b", "`drover snapshot list`", "`drover snapshot list --name b`"},
 		{"up|--set|groups.web.count=5|--set|name=b", "`drover up`, `drover down`", "`drover up --set groups.web.count=5 --set name=b`, `drover down --set name=b`"},
+		{"up|--set|libvirt.hosts.kvm2=null|--set|groups.db.host=kvm1|--without|kvm2", "`drover up`", "`drover up --set libvirt.hosts.kvm2=null --set groups.db.host=kvm1`"},
 		{"up|--set|defaults.password=hush|--set|ttl=1h", "`drover up`", "`drover up --set ttl=1h` (with the same --set)"},
 		{"up|--set|groups.web.env.memory=hush", "`drover up`", "`drover up` (with the same --set)"},
 		{"up|--set|defaults.image=https://images.test/a?token=hush", "`drover up`", "`drover up` (with the same --set)"},

@@ -3,7 +3,10 @@ package display
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/starter/internal/ops"
@@ -17,16 +20,36 @@ func Plan(w io.Writer, p *plan.Plan) {
 	if p.OwnedBy != "" {
 		fmt.Fprintf(w, "This stack belongs to %s, and you are %s. For a stack of your own, choose another name. To share it in a team, set the same DROVER_OWNER.\n", p.OwnedBy, ops.Owner())
 	}
-	if p.Matches() {
-		fmt.Fprintln(w, "No changes.")
-		return
+	for _, host := range p.Unreachable {
+		printUnreachable(w, host)
 	}
-	if len(p.Changes) == 0 {
+	switch {
+	case len(p.Changes) > 0:
+		printChanges(w, p.Changes)
+	case slices.ContainsFunc(p.Stale, func(s plan.Stale) bool { return !s.Accepted }):
 		fmt.Fprintln(w, "Nothing to apply, but stale machines differ from the stack file.")
-		return
+	case len(p.Unreachable) > 0:
+		fmt.Fprintln(w, "No changes on the other hosts.")
+	default:
+		fmt.Fprintln(w, "No changes.")
 	}
+}
+
+func printUnreachable(w io.Writer, host plan.Unreachable) {
+	const most = 8
+	fmt.Fprintf(w, "Host %s is out of reach: %s\n", host.Host, strings.Join(strings.Fields(host.Cause), " "))
+	names := host.Machines
+	if len(names) > most {
+		names = append(names[:most:most], fmt.Sprintf("%d more", len(names)-most))
+	}
+	if len(names) > 0 {
+		fmt.Fprintf(w, "  The state of %s is unknown.\n", english.WordSeries(names, "and"))
+	}
+}
+
+func printChanges(w io.Writer, changes []plan.Change) {
 	rows := [][]string{{"ACTION", "KIND", "NAME", "HOST", "COST", "DETAILS"}}
-	for _, c := range p.Changes {
+	for _, c := range changes {
 		rows = append(rows, []string{string(c.Action), string(c.Kind), c.Name, c.Host, cost(c), strings.Join(c.Reasons, "; ")})
 	}
 	Table(w, OptionalColumn(rows, "HOST"))

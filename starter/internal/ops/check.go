@@ -47,7 +47,7 @@ type ProbeResult struct {
 func Check(ctx context.Context, source stack.Options) (status CheckedStatus, err error) {
 	err = WithExisting(ctx, source, func(s Existing) error {
 		if target := live.WithRecordedJump(s.Target, s.Record); target.Jump != s.Target.Jump {
-			if s.Provider, err = openStack(ctx, s.Record.Stack, target); err != nil {
+			if s.Provider, err = reopen(ctx, s.Record.Stack, target); err != nil {
 				return err
 			}
 			defer s.Provider.Close()

@@ -1,9 +1,13 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/spec"
@@ -50,7 +54,16 @@ func place(target spec.Target, p *plan.Plan) string {
 	if p.Project.ID != "" {
 		return p.Project.String()
 	}
-	return hypervisor(target)
+	names := hostNames(target.Hosts)
+	for _, c := range p.Changes { // The record may have hosts that the command does not name.
+		if c.Host != "" && !slices.Contains(names, c.Host) {
+			names = append(names, c.Host)
+		}
+	}
+	for _, host := range p.Unreachable {
+		names = slices.DeleteFunc(names, func(name string) bool { return name == host.Host })
+	}
+	return cmp.Or(english.WordSeries(names, "and"), hypervisor(target))
 }
 
 // effects describes what the plan does that the options do not allow. allow is the value for Question.Allow.

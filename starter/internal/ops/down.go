@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/workflows"
@@ -24,12 +25,13 @@ type Outcome struct {
 func Down(ctx context.Context, s *stack.Stack, options Options) (*Outcome, error) {
 	o := newOperation(workflows.DownName, "down", options)
 	var saved []string
+	var rec *record.Record
 	outcome, err := o.runLocated(ctx, s, func(ctx context.Context) (*plan.Plan, error) {
 		actual, err := observe(ctx, o.stack)
 		if err != nil {
 			return nil, err
 		}
-		saved = live.FilesWithOutputs(s, actual)
+		saved, rec = live.FilesWithOutputs(s, actual), actual.Record
 		return plan.Down(options.Options, actual)
 	})
 	if err != nil {
@@ -41,7 +43,23 @@ func Down(ctx context.Context, s *stack.Stack, options Options) (*Outcome, error
 			gone = append(gone, c.Name)
 		}
 	}
-	return outcome, cmp.Or(live.RemoveFiles(saved), live.RemoveInventory(s.Inventory.Path, o.home.StackDir(stackID(s.Name, o.stack.Target)), gone))
+	err = live.RemoveFiles(saved)
+	for _, dir := range o.stackDirs(rec) {
+		err = cmp.Or(err, live.RemoveInventory(s.Inventory.Path, dir, gone))
+	}
+	return outcome, err
+}
+
+// stackDirs returns the folder of this user's keys for the stack, and then those that a command with another first host would use.
+// rec may be nil.
+func (o *operation) stackDirs(rec *record.Record) []string {
+	dirs := []string{o.home.StackDir(stackID(o.stack.Name, o.stack.Target))}
+	if rec != nil {
+		for _, host := range rec.Hosts {
+			dirs = append(dirs, o.home.StackDir(stackID(o.stack.Name, o.stack.Target.On(host.Spec()))))
+		}
+	}
+	return dirs
 }
 
 // runLocated runs an operation that needs only the stack's name and hypervisor, as stack.Locate returns them.

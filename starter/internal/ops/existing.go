@@ -2,12 +2,14 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
@@ -38,7 +40,7 @@ func WithExisting(ctx context.Context, source stack.Options, work func(Existing)
 	// With no stack file, use the jump host that the stack was made with.
 	if !hasFile(source) && s.Record.Jump != target.Jump {
 		target.Jump = s.Record.Jump
-		if s.Provider, err = openStack(ctx, located.Name, target); err != nil {
+		if s.Provider, err = reopen(ctx, located.Name, target); err != nil {
 			return err
 		}
 		defer s.Provider.Close()
@@ -46,9 +48,21 @@ func WithExisting(ctx context.Context, source stack.Options, work func(Existing)
 	return work(Existing{Stack: s, Target: target})
 }
 
+// reopen is openStack for a stack whose record the caller already has. A provider learns the stack's hosts only by reading it.
+func reopen(ctx context.Context, name string, target spec.Target) (*provider.Provider, error) {
+	p, err := openStack(ctx, name, target)
+	if err != nil || p.Cluster == nil {
+		return p, err
+	}
+	if _, _, err := p.Store.Load(ctx, name); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
 // TargetOf returns the hypervisor through which a machine is reached.
 func (s Existing) TargetOf(m *record.Machine) spec.Target {
-	for _, host := range slices.Concat(s.Target.Hosts, s.Hypervisors()) {
+	for _, host := range s.Provider.Hosts() {
 		if host.Name == m.Host() {
 			return s.Target.On(host)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/starter/internal/progress"
 )
@@ -47,19 +48,34 @@ func Export(ctx context.Context, source stack.Options, options ExportOptions) (E
 	}
 	defer file.discard()
 	exported := Exported{File: options.Path}
-	err = withImageCaches(ctx, source, "images export", r.emit, func(_ string, cache imagecache.Command) error {
-		layer, err := chooseLayer(ctx, cache.Provider, source, options.Name, r)
-		if err != nil {
-			return err
-		}
-		exported.Layer = layer.Name
-		return exportWithProgress(ctx, cache, imagecache.Export{Layer: layer, Owner: Owner(), To: file}, r)
-	})
-	if err != nil {
+	if exported.Layer, err = exportLayer(ctx, source, options.Name, file, r); err != nil {
 		return Exported{}, err
 	}
 	exported.Bytes, err = file.finish()
 	return exported, err
+}
+
+// exportLayer writes the layer of a group or a machine to a file, and returns the layer's name.
+func exportLayer(ctx context.Context, source stack.Options, name string, file *partialFile, r *reporter) (string, error) {
+	s, err := locateHypervisor(source)
+	if err != nil {
+		return "", err
+	}
+	p, err := openStack(ctx, s.Name, spec.Locate(s).Target)
+	if err != nil {
+		return "", err
+	}
+	defer p.Close()
+	layer, err := chooseLayer(ctx, p, source, name, r)
+	if err != nil {
+		return "", err
+	}
+	host, err := p.On(layer.Host())
+	if err != nil {
+		return "", err
+	}
+	cache := imagecache.Command{Provider: host, Holder: Holder(), Operation: "images export"}
+	return layer.Name, exportWithProgress(ctx, cache, imagecache.Export{Layer: layer.At(""), Owner: Owner(), To: file}, r)
 }
 
 // chooseLayer returns the newest layer that fits the stack file. If there is no such layer or no file, it returns the one in the record.

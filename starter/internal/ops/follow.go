@@ -119,6 +119,8 @@ func (o *operation) reportInterrupt(ctx context.Context, err error) error {
 		next = "`drover up` continues from here, and `drover down` removes the stack"
 	case workflows.RestartName:
 		next = "some machines may be off, and the same command or `drover start` starts them"
+	case workflows.MoveName, workflows.DrainName:
+		next = "`drover status` shows where each machine is, and the same command moves the rest and starts any that it has shut down"
 	case workflows.DownName:
 		next = "`drover down` removes the rest"
 	}

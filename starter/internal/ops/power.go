@@ -44,8 +44,8 @@ func (o *operation) powerOn(ctx context.Context, s *stack.Stack, source stack.Op
 	o.options.OnlyStart = true
 	result, err := o.makeReady(ctx, s, func() error {
 		o.stack = o.options.locate(s)
-		o.stack.Inventory.Path = o.inventoryPath(s, source)
-		if rec := peekRecord(ctx, o.stack); rec != nil {
+		rec := peekRecord(ctx, o.stack)
+		if o.stack.Inventory.Path = o.inventoryPath(s, source, rec); rec != nil {
 			if o.ttl = rec.TTL; !rec.Checks.Recorded() {
 				o.stack = cmp.Or(withFileSettings(o.stack, rec, source, o.SealKey), o.stack)
 			}
@@ -83,9 +83,11 @@ func (o *operation) previewPowerOn(ctx context.Context, makePlan plan.PowerOnFun
 
 // inventoryPath says where a command that does not apply the stack file writes the inventory: where this user last wrote it, or else
 // where the stack file puts it. With neither, it returns "", so that no file appears in whatever folder the user is in.
-func (o *operation) inventoryPath(s *stack.Stack, source stack.Options) string {
-	if last := live.LastInventory(o.home.StackDir(stackID(s.Name, o.stack.Target))); last != "" {
-		return last
+func (o *operation) inventoryPath(s *stack.Stack, source stack.Options, rec *record.Record) string {
+	for _, dir := range o.stackDirs(rec) {
+		if last := live.LastInventory(dir); last != "" {
+			return last
+		}
 	}
 	if _, err := os.Stat(s.Inventory.Path); err == nil || ownFile(source, s.Name) {
 		return s.Inventory.Path

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/cluster"
 	"github.com/drover-vm/drover/internal/provider/registry"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
@@ -40,7 +41,7 @@ func planOffline(s *stack.Stack, previewer provider.Previewer) (offlineStack, er
 		return offlineStack{}, err
 	}
 	desired.Texts = desired.Stack.WithPlaceholders(desired.Texts)
-	empty := previewer.EmptySurvey(desired.Stack)
+	empty := cluster.EmptySurvey(desired.Stack, previewer.EmptySurvey)
 	rec, err := plan.Offline(desired, empty)
 	return offlineStack{live.Offline(rec, empty.Capabilities), desired}, err
 }
@@ -49,6 +50,15 @@ func planOffline(s *stack.Stack, previewer provider.Previewer) (offlineStack, er
 type offlineMachine struct {
 	*record.Machine
 	want live.Wanted
+}
+
+// onItsHost returns the machine as the provider of its own hypervisor gets it.
+func (m offlineMachine) onItsHost(s *live.Stack) provider.Machine {
+	placed := s.ForProvider(m.Machine, m.want)
+	if host := m.Host(); host != "" {
+		placed.Machine, placed.Record = m.At(""), s.Record.On(host)
+	}
+	return placed
 }
 
 // machines returns every machine, in the stack's order.
@@ -167,7 +177,7 @@ func renderMachine(previewer provider.Previewer, s *live.Stack, m offlineMachine
 	source.HostKey.Private, source.LoginKey = seal.Mask, "ssh-ed25519 "+seal.Mask
 	seed, seedErr := templates.Boot(source)
 	services, servicesErr := templates.Services(source)
-	own, domainErr := previewer.MachineFiles(s.ForProvider(m.Machine, m.want), seed)
+	own, domainErr := previewer.MachineFiles(m.onItsHost(s), seed)
 	files := filesIn(m.Hostname, own)
 	sent, sentErr := provisioning(source)
 	for _, f := range sent {

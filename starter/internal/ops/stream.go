@@ -32,15 +32,15 @@ type streams struct {
 	cancel   context.CancelFunc
 	provider func() (*provider.Provider, error)
 	stack    func() (*live.Stack, error)
-	// builders maps the row of each bake that the plan has to its builder.
-	builders map[string]string
+	// builders maps the row of each bake that the plan has to its change, which names the builder and its host.
+	builders map[string]plan.Change
 	running  sync.WaitGroup
 	// ends has a function for each machine that is streamed. It tells the stream to read what is left, and to stop.
 	ends map[string]context.CancelFunc
 }
 
 func (o *operation) newStreams(ctx context.Context) *streams {
-	s := &streams{operation: o, ends: map[string]context.CancelFunc{}, builders: map[string]string{}}
+	s := &streams{operation: o, ends: map[string]context.CancelFunc{}, builders: map[string]plan.Change{}}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	s.provider = sync.OnceValues(func() (*provider.Provider, error) {
 		p, err := openStack(s.ctx, o.stack.Name, o.stack.Target)
@@ -49,12 +49,15 @@ func (o *operation) newStreams(ctx context.Context) *streams {
 		}
 		return p, err
 	})
-	s.stack = sync.OnceValues(func() (*live.Stack, error) { return s.load(o.stack.Name) })
+	s.stack = sync.OnceValues(func() (*live.Stack, error) { return s.load("", o.stack.Name) })
 	return s
 }
 
-func (s *streams) load(name string) (*live.Stack, error) {
+func (s *streams) load(host, name string) (*live.Stack, error) {
 	p, err := s.provider()
+	if err == nil {
+		p, err = p.On(host)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +68,7 @@ func (s *streams) load(name string) (*live.Stack, error) {
 func (s *streams) expect(p *plan.Plan) {
 	for _, c := range p.Changes {
 		if c.Kind == plan.Layer {
-			s.builders[activities.BakePrefix+c.Name] = c.ID
+			s.builders[activities.BakePrefix+c.Name] = c
 		}
 	}
 }
@@ -78,7 +81,7 @@ func (s *streams) follow(row progress.Row) {
 		s.ends[row.Name] = end
 		load, hostname := s.stack, row.Name
 		if builder := s.builders[row.Name]; strings.HasPrefix(row.Name, activities.BakePrefix) {
-			load, hostname = func() (*live.Stack, error) { return s.load(builder) }, plan.BuilderGroup
+			load, hostname = func() (*live.Stack, error) { return s.load(builder.Host, builder.ID) }, plan.BuilderGroup
 		}
 		s.running.Go(func() {
 			if err := s.stream(provisioning, row.Name, load, hostname); err != nil && s.ctx.Err() == nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/cluster"
 	"github.com/drover-vm/drover/internal/provider/registry"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
@@ -17,8 +18,8 @@ func open(target spec.Target) (*provider.Provider, error) {
 }
 
 // openStack returns the provider of a stack, which covers all its hosts.
-func openStack(_ context.Context, name string, target spec.Target) (*provider.Provider, error) {
-	return open(target)
+func openStack(ctx context.Context, name string, target spec.Target) (*provider.Provider, error) {
+	return cluster.Open(ctx, registry.Open, target, session.Current(), name)
 }
 
 func locationOf(target spec.Target) provider.Location {

@@ -77,6 +77,6 @@ func build(platform provider.Platform, s *live.Stack, m offlineMachine, peerVari
 	}
 	_, sentErr := provisioning(source)
 	_, servicesErr := templates.Services(source)
-	_, definitionErr := platform.MachineFiles(s.ForProvider(m.Machine, m.want), seed)
+	_, definitionErr := platform.MachineFiles(m.onItsHost(s), seed)
 	return cmp.Or(err, sentErr, servicesErr, definitionErr)
 }

@@ -180,6 +180,9 @@ func (f *follower) completed(step pendingStep, result *common.Payloads, at time.
 	case step.activity == "Claim":
 		f.begin(f.stackRow(), "build", at)
 		f.expect(decode[activities.Work](result.GetPayloads()...).Tasks)
+	case step.activity == "ClaimMoves":
+		f.begin(f.stackRow(), "move", at)
+		f.expect(decode[activities.Work](result.GetPayloads()...).Moves)
 	}
 }
 
@@ -192,7 +195,7 @@ func (f *follower) expect(tasks []plan.Task) {
 			switch {
 			case task.Idle():
 				r.State, r.Step = Succeeded, task.Outcome()
-			case task.Rolling || task.Queues:
+			case task.Rolling || task.Queues || task.MoveTo != "":
 				r.Detail = "for its turn"
 			case len(task.After) > 0:
 				r.Detail = "for " + strings.Join(task.After, ", ")
