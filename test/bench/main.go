@@ -17,7 +17,11 @@ import (
 
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/server"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/memory"
+	"github.com/drover-vm/drover/internal/session"
+	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/transport"
 	"github.com/drover-vm/drover/starter"
 	"github.com/drover-vm/drover/worker"
 )
@@ -49,7 +53,8 @@ func main() {
 		measure func() []row
 	}{
 		{"blank", b.blank}, {"guests", b.guests}, {"provision", b.provision}, {"bake", b.bake},
-		{"scale", b.scale}, {"memory", b.thousand}, {"image", b.image}, {"render", b.render}, {"wait", b.longWait},
+		{"scale", b.scale}, {"memory", b.thousand}, {"hosts", b.hosts}, {"fleet", b.fleet},
+		{"image", b.image}, {"render", b.render}, {"wait", b.longWait},
 	}
 
 	var rows []row
@@ -69,6 +74,11 @@ func (b bench) hasPeer(program string) bool {
 }
 
 func serveInMemory(ctx context.Context, home string) error {
-	hypervisor := memory.New()
-	return server.Run(ctx, engine.Home(home), worker.Embedded(hypervisor.Open))
+	hypervisor, hosts := memory.New(), &memory.Hosts{StartTime: simulatedStart}
+	return server.Run(ctx, engine.Home(home), worker.Embedded(func(target spec.Target, env session.Env) (*provider.Provider, error) {
+		if transport.IsLocal(target.URI) {
+			return hypervisor.Open(target, env)
+		}
+		return hosts.Open(target, env)
+	}))
 }

@@ -3,6 +3,7 @@ package memory
 import (
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/session"
@@ -10,11 +11,17 @@ import (
 )
 
 // Hosts is any number of hypervisors. The zero Hosts is ready to use.
-type Hosts struct{ byName sync.Map }
+type Hosts struct {
+	// StartTime is each host's Provider.StartTime.
+	StartTime time.Duration
+	byName    sync.Map
+}
 
 // Host returns the hypervisor whose URI is qemu+ssh://NAME/system. It starts empty.
 func (h *Hosts) Host(name string) *Provider {
-	p, _ := h.byName.LoadOrStore(name, New())
+	fresh := New()
+	fresh.StartTime = h.StartTime
+	p, _ := h.byName.LoadOrStore(name, fresh)
 	return p.(*Provider)
 }
 
