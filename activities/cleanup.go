@@ -17,7 +17,7 @@ import (
 // ClearLeftovers removes the copies of machines that their hosts should not have, so that each machine has exactly one.
 func (a *Activities) ClearLeftovers(ctx context.Context, in Step) error {
 	return change(ctx, a, in.Run, "record", func(t *attempt) error {
-		actual, cleanup, err := t.cleanUp(ctx, plan.ClearLeftovers)
+		actual, cleanup, err := a.cleanUp(ctx, t, plan.ClearLeftovers)
 		if err != nil {
 			return err
 		}
@@ -32,7 +32,7 @@ func (a *Activities) ClearLeftovers(ctx context.Context, in Step) error {
 func (a *Activities) Tidy(ctx context.Context, in Step) error {
 	return change(ctx, a, in.Run, "record", func(t *attempt) error {
 		return a.withCache(ctx, t, func(cache imagecache.Locked) error {
-			actual, cleanup, err := t.cleanUp(ctx, plan.Tidy)
+			actual, cleanup, err := a.cleanUp(ctx, t, plan.Tidy)
 			if err != nil {
 				return err
 			}
@@ -51,7 +51,11 @@ func (a *Activities) Tidy(ctx context.Context, in Step) error {
 }
 
 // cleanUp plans a cleanup, and removes what it lists. The caller stores its record.
-func (t *attempt) cleanUp(ctx context.Context, makePlan func(plan.Actual) (plan.Cleanup, error)) (actual plan.Actual, cleanup plan.Cleanup, err error) {
+func (a *Activities) cleanUp(ctx context.Context, t *attempt, makePlan func(plan.Actual) (plan.Cleanup, error)) (actual plan.Actual, cleanup plan.Cleanup, err error) {
+	// A cancelled workflow does not wait for an attempt that has timed out. That attempt may still be moving a machine.
+	if err = a.busy.awaitOthers(ctx, t.scope()+" machine ", ""); err != nil {
+		return actual, cleanup, err
+	}
 	if actual, err = live.ObserveExisting(ctx, t.provider.Store, t.provider.Driver, t.Stack); err != nil {
 		return actual, cleanup, err
 	}

@@ -141,17 +141,33 @@ func TestALostHostIsTakenOutOfTheFile(t *testing.T) {
 	s.without = nil
 	check.Equal(t, "the changes while it is away", len(s.up().Changes), 0)
 
-	t.Run("and comes back", func(*testing.T) {
-		s.mend("c")
-		s.up()
-		s.wantEmpty("c")
-		check.Equal(t, "the hosts", len(s.record().Hosts), 2)
-	})
+	s.mend("c")
+	s.up()
+	s.wantEmpty("c")
+	check.Equal(t, "the hosts", len(s.record().Hosts), 2)
 
 	s.cut("b")
 	s.names, s.without = []string{"a"}, []string{"b"}
 	check.Must(s.try(workflows.DownName))(t)
 	s.wantEmpty("a")
+}
+
+func TestDrainForgetsAHostThatNeverComesBack(t *testing.T) {
+	s := newHostsFixture(t)
+	s.up()
+	s.cut("c")
+	s.without = []string{"c"}
+	_, _, err := s.command(workflows.DrainName, "a", plan.Options{From: "c"})
+	s.wantFailure(err, "take it out of the stack file")
+
+	s.names = []string{"a", "b"}
+	s.up()
+	_, _, err = s.command(workflows.DrainName, "a", plan.Options{From: "c"})
+	check.NoError(t, err)
+	s.without = nil
+	check.Equal(t, "the hosts out of reach", s.up().Unreachable, nil)
+	check.Must(s.try(workflows.DownName))(t)
+	s.wantEmpty("a", "b")
 }
 
 func TestChangesOnBothSidesOfAPartitionLoseNoDataWithoutAYes(t *testing.T) {

@@ -217,3 +217,21 @@ func Placed(changes []Change) map[string]string {
 	}
 	return placed
 }
+
+// isLost reports whether a host has left the stack, is out of reach with the user's knowledge, and has none of the stack's machines.
+func (p *planner) isLost(name string) bool {
+	host := p.old.Host(name)
+	return host != nil && host.Left && p.Survey.OutOfReach(name) && p.Survey.Host(name).Excused && isEmptied(&record.Record{Machines: p.old.Machines}, name)
+}
+
+// forgetHost plans a `drain` of a host that is lost. The stack then no longer waits for it to come back.
+func (p *planner) forgetHost(name string) (*Plan, error) {
+	next := *p.Stored
+	next.Hosts = slices.DeleteFunc(slices.Clone(next.Hosts), func(h record.Host) bool { return h.Name == name })
+	next.Gateways = slices.DeleteFunc(slices.Clone(next.Gateways), func(m record.Machine) bool { return m.Host() == name })
+	next.Leftovers = slices.DeleteFunc(slices.Clone(next.Leftovers), func(l record.Leftover) bool { return l.Machine.Host() == name })
+	next.Bases = slices.DeleteFunc(slices.Clone(next.Bases), func(b record.Base) bool { return b.Volume.Host() == name })
+	p.plan.Record = &next
+	p.change(Change{Action: Remove, Kind: HostKind, Name: name, Reasons: []string{"it is forgotten, so whatever it still has stays there"}})
+	return p.result()
+}

@@ -21,6 +21,9 @@ func MoveMachines(s *spec.Stack, options Options, actual Actual) (*Plan, error) 
 		return nil, err
 	}
 	p.Stack = s
+	if p.isLost(p.From) {
+		return p.forgetHost(p.From)
+	}
 	if err := p.checkMoveCommand(); err != nil {
 		return nil, err
 	}
@@ -62,7 +65,7 @@ func (p *planner) checkMoveCommand() error {
 	case host == nil:
 		return fault.Permanent("stack %s has no host %q", p.Name, name).Try("its hosts are: %s; `drover up` adds a host that is new in the stack file", strings.Join(names, ", "))
 	case p.Survey.OutOfReach(name):
-		return fault.Permanent("host %s is out of reach: %v", name, p.Survey.Host(name).Unreachable).Try("bring the host back")
+		return fault.Permanent("host %s is out of reach: %v", name, p.Survey.Host(name).Unreachable).Try("bring the host back. If it is lost, take it out of the stack file, and run `drover up --without %s`", name)
 	case host.Left && p.To != "":
 		return fault.Permanent("host %s is leaving the stack", name).Try("choose another host, or add this one to the stack file again and run `drover up`")
 	case p.KeyLost:

@@ -104,7 +104,7 @@ func (c *cluster) adopt(rec *record.Record) (added bool, err error) {
 			if err := c.add(host.Spec(), false); err != nil {
 				return false, err
 			}
-			added = true
+			added, c.members[len(c.members)-1].left = true, host.Left
 		}
 	}
 	c.recorded, c.revision = slices.Clone(rec.Hosts), max(c.revision, rec.Revision)

@@ -94,7 +94,7 @@ func (c *cluster) countLeases(answers []answer[*record.Lease]) (*record.Lease, e
 	}
 	voters := c.voters()
 	for id, hosts := range holders {
-		if c.checkMajority(voters, hosts) == nil {
+		if isMajority(voters, hosts) || len(holders) == 1 && c.checkMajority(voters, hosts) == nil {
 			return latest(votes[id]), nil
 		}
 	}
@@ -145,7 +145,7 @@ func (c *cluster) holdMajority(ctx context.Context, lease *record.Lease) error {
 	}
 	voters := c.voters()
 	// --without excuses a host that does not answer, and not one that has another holder.
-	if len(taken) > 0 && 2*countVoters(voters, won) <= len(voters) {
+	if len(taken) > 0 && !isMajority(voters, won) {
 		return provider.ErrHeld
 	}
 	if err := c.checkMajority(voters, won); err != nil {
@@ -160,15 +160,6 @@ func (c *cluster) holdMajority(ctx context.Context, lease *record.Lease) error {
 		return struct{}{}, err
 	})
 	return nil
-}
-
-func countVoters(voters []string, hosts []*member) (count int) {
-	for _, m := range hosts {
-		if slices.Contains(voters, m.host.Name) {
-			count++
-		}
-	}
-	return count
 }
 
 // Release implements provider.Locks. The lease on a host that is out of reach stays until it expires.

@@ -24,7 +24,7 @@ const (
 	// grace is how long a host that has answered before may fail before the work goes on without it. Until then, steps retry.
 	grace = 20 * time.Second
 	// patience is how long the first contact waits for the other hosts, once one has shown the stack's record.
-	// excusedPatience replaces it for a host that the user expects to be away.
+	// excusedPatience replaces it for a host that is expected to be away.
 	patience, excusedPatience = 10 * time.Second, 3 * time.Second
 	probeInterval             = time.Second
 )
@@ -33,8 +33,8 @@ const (
 type member struct {
 	*provider.Provider
 	host spec.Host
-	// named is true if the stack file or the command names the host, and excused if --without does.
-	named, excused bool
+	// named is true if the stack file or the command names the host, and excused if --without does. left is as in record.Host.
+	named, excused, left bool
 	// dropped is true once the record no longer lists the host.
 	dropped atomic.Bool
 
@@ -192,13 +192,21 @@ func votersOf(hosts []record.Host) (names []string) {
 	return names
 }
 
-// checkMajority returns nil if some hosts may change the stack: they are more than half of the voters, or the user has excused the rest.
-func (c *cluster) checkMajority(voters []string, hosts []*member) error {
-	missing := slices.DeleteFunc(slices.Clone(voters), func(name string) bool {
+func missingOf(voters []string, hosts []*member) []string {
+	return slices.DeleteFunc(slices.Clone(voters), func(name string) bool {
 		return slices.ContainsFunc(hosts, func(m *member) bool { return m.host.Name == name })
 	})
+}
+
+func isMajority(voters []string, hosts []*member) bool {
+	return 2*len(missingOf(voters, hosts)) < len(voters)
+}
+
+// checkMajority returns nil if some hosts may change the stack: they are more than half of the voters, or the user has excused the rest.
+func (c *cluster) checkMajority(voters []string, hosts []*member) error {
+	missing := missingOf(voters, hosts)
 	unexcused := slices.ContainsFunc(missing, func(name string) bool { return !slices.Contains(c.target.Without, name) })
-	if 2*len(missing) < len(voters) || !unexcused && len(hosts) > 0 {
+	if isMajority(voters, hosts) || !unexcused && len(hosts) > 0 {
 		return nil
 	}
 	return &noMajority{voters: len(voters), missing: missing, causes: c.causes(missing)}

@@ -118,7 +118,7 @@ func (m *member) stamp(ctx context.Context, stack string, found <-chan struct{})
 	m.mu.Lock()
 	answered, limit := m.answered, patience
 	m.mu.Unlock()
-	if m.excused {
+	if m.excused || m.left {
 		limit = excusedPatience
 	}
 	waiting, giveUp := context.WithCancel(ctx)
