@@ -35,6 +35,14 @@ type Destination struct {
 	CDROM string `json:"cdrom,omitempty" since:"2"`
 }
 
+// Model is the hardware that all of a stack's hosts could run when a machine was created. A part that they did not share is empty.
+type Model struct {
+	// CPU is the name of a CPU model, and Flags are the features that are added to it.
+	CPU         string   `json:"cpu,omitempty" since:"2"`
+	Flags       []string `json:"flags,omitempty" since:"2"`
+	MachineType string   `json:"machineType,omitempty" since:"2"`
+}
+
 // Leftover is a machine that a host may still have, although the stack no longer has it there.
 type Leftover struct {
 	Machine Machine `json:"machine" since:"2"`

@@ -201,6 +201,8 @@ type Machine struct {
 	BareSeed bool `json:"bareSeed,omitempty" since:"2"`
 	// BootHostKey is true if the seed has a temporary host key, because every process in the guest can read the seed.
 	BootHostKey bool `json:"bootHostKey,omitempty" since:"2"`
+	// Model is set for a machine that was created in a stack on several hosts.
+	Model *Model `json:"model,omitempty" since:"2"`
 	// Adopted is nil for a machine that Drover created.
 	Adopted *Adoption `json:"adopted,omitempty"`
 	// Server is set on OpenStack. A machine there has no Seed or Console, and has a Root only if it boots from its own volume.

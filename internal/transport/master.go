@@ -48,6 +48,8 @@ type master struct {
 	ready  chan struct{}
 	client *ssh.Client
 	err    error
+	// control is the path of the control socket, in a private folder.
+	control string
 	// alive is cancelled when the connection can no longer be used. stop cancels it.
 	alive context.Context
 	stop  context.CancelFunc
@@ -78,10 +80,10 @@ func (m *master) run(h hop, env session.Env) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	control := filepath.Join(dir, "control")
+	m.control = filepath.Join(dir, "control")
 
 	alive := fmt.Sprintf("ServerAliveInterval=%.0f", cmp.Or(h.aliveInterval, aliveInterval).Seconds())
-	args := slices.Concat([]string{"-c", superviseScript, "sh", dir, h.program, "-S", control, "-o", alive}, masterOptions, h.login())
+	args := slices.Concat([]string{"-c", superviseScript, "sh", dir, h.program, "-S", m.control, "-o", alive}, masterOptions, h.login())
 	cmd := exec.CommandContext(m.alive, "/bin/sh", args...)
 	output := &tail{}
 	cmd.Env, cmd.Stderr, cmd.WaitDelay = env.List(), output, 200*time.Millisecond
@@ -102,7 +104,7 @@ func (m *master) run(h hop, env session.Env) error {
 		m.stop()
 	}()
 
-	if m.client = m.attach(control); m.client != nil {
+	if m.client = m.attach(m.control); m.client != nil {
 		close(m.ready)
 		_ = m.client.Wait() // The error does not matter: the next caller connects again.
 	}

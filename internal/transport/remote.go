@@ -137,18 +137,24 @@ func remoteStatus(ctx context.Context, client *ssh.Client, command string) (int,
 	if err != nil {
 		return 0, err
 	}
-	defer s.Close()
-	done := make(chan error, 1)
-	go func() { done <- s.Wait() }()
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
+	err = awaitSession(ctx, s)
 	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
 		return exit.ExitStatus(), nil
 	}
 	return 0, err
+}
+
+// awaitSession waits until a session's command or ctx ends, and closes the session.
+func awaitSession(ctx context.Context, s *ssh.Session) error {
+	defer s.Close()
+	done := make(chan error, 1)
+	go func() { done <- s.Wait() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // remoteStream runs a command and returns its standard input and output.

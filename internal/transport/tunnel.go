@@ -29,6 +29,15 @@ type tunnel struct {
 func newTunnel(h hop, env session.Env) *tunnel { return &tunnel{hop: h, env: env} }
 
 func (t *tunnel) client(ctx context.Context) (*ssh.Client, error) {
+	m, err := t.login(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return m.client, nil
+}
+
+// login returns a master that has logged in.
+func (t *tunnel) login(ctx context.Context) (*master, error) {
 	t.mu.Lock()
 	if t.closed {
 		t.mu.Unlock()
@@ -42,7 +51,7 @@ func (t *tunnel) client(ctx context.Context) (*ssh.Client, error) {
 
 	select {
 	case <-m.ready:
-		return m.client, m.err
+		return m, m.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -84,7 +84,15 @@ func (p *Provider) define(c *conn, m provider.Machine) (golibvirt.Domain, error)
 		return golibvirt.Domain{}, err
 	}
 	var lookup error
-	text, err := DomainXML(m, HostInfo{Accelerated: caps.accelerated, Sharing: sharing, Path: c.paths(&lookup)})
+	at := HostInfo{Accelerated: caps.accelerated, Sharing: sharing, Path: c.paths(&lookup)}
+	if m.Model != nil {
+		guests, err := p.guests(c)
+		if err != nil {
+			return golibvirt.Domain{}, err
+		}
+		at.Model = guests.Usable(*m.Model)
+	}
+	text, err := DomainXML(m, at)
 	if err := errors.Join(lookup, err); err != nil {
 		return golibvirt.Domain{}, err
 	}

@@ -27,6 +27,8 @@ var slowToEmulate = []string{
 type HostInfo struct {
 	Accelerated bool
 	Sharing     hostplan.Sharing
+	// Model has the parts of the machine's recorded model that the host can run. It may be nil.
+	Model *record.Model
 	// Path returns the path of a volume's file. The definition names disks by path, because AppArmor's helper cannot resolve volume names.
 	Path func(record.Volume) string
 }
@@ -50,24 +52,17 @@ func domainDoc(m provider.Machine, at HostInfo) (*libvirtxml.Domain, error) {
 		return nil, err
 	}
 	doc := &libvirtxml.Domain{
-		Type: "kvm", Name: m.Domain, UUID: m.UUID,
+		Name: m.Domain, UUID: m.UUID,
 		Description: m.Hostname + descriptionSuffix(m.Record.Stack),
 		Metadata:    &libvirtxml.DomainMetadata{XML: string(owner)},
 		Memory:      &libvirtxml.DomainMemory{Value: uint(m.Profile.Size.Memory >> 10), Unit: "KiB"},
 		VCPU:        &libvirtxml.DomainVCPU{Value: uint(m.Profile.Size.CPUs)},
-		CPU:         &libvirtxml.DomainCPU{Mode: "host-passthrough"},
 		OS:          operatingSystem(m),
 		Features:    &libvirtxml.DomainFeatureList{ACPI: &libvirtxml.DomainFeature{}, APIC: &libvirtxml.DomainFeatureAPIC{}},
 		Clock:       &libvirtxml.DomainClock{Offset: "utc"},
 		Devices:     devices(m, at),
 	}
-	if !at.Accelerated || fragment.Type == "qemu" {
-		// QEMU's default CPU model lacks x86-64-v2, and newer distributions panic without it.
-		doc.Type, doc.CPU = "qemu", &libvirtxml.DomainCPU{Mode: "maximum"}
-		for _, name := range slowToEmulate {
-			doc.CPU.Features = append(doc.CPU.Features, libvirtxml.DomainCPUFeature{Policy: "disable", Name: name})
-		}
-	}
+	setCPU(doc, at.Accelerated && fragment.Type != "qemu", at.Model, at.Accelerated)
 	// libvirt gives the guest a new generation ID at each restore of a snapshot, and the guest then reseeds its random numbers.
 	// A fragment's <os> may choose a machine type that cannot have the device.
 	if fragment.OS == nil {
@@ -84,6 +79,9 @@ func domainDoc(m provider.Machine, at HostInfo) (*libvirtxml.Domain, error) {
 	setShares(doc, m.Profile.Hardware.Shares, at.Sharing)
 	if doc.OS.Type != nil && doc.OS.Type.Machine == "q35" && m.XML == "" { // The user's `xml` may have its own PCI controllers.
 		addRootPorts(doc.Devices)
+	}
+	if at.Model != nil && at.Model.MachineType != "" && fragment.OS == nil {
+		doc.OS.Type.Machine = at.Model.MachineType
 	}
 	return doc, nil
 }

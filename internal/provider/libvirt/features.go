@@ -33,31 +33,45 @@ func ignoreAnswer(err error) error {
 
 // features returns nil if libvirt cannot tell. It caches nothing, so that it sees a package that the user has just installed.
 func (c *conn) features(accelerated bool) (*hostplan.Features, error) {
-	arch, virtType := golibvirt.OptString{guestArch}, golibvirt.OptString{"qemu"}
-	if accelerated {
-		virtType = golibvirt.OptString{"kvm"}
-	}
-	text, err := c.ConnectGetDomainCapabilities(nil, arch, golibvirt.OptString{"q35"}, virtType, 0)
+	doc, err := c.domainCapabilities(accelerated)
 	if err != nil {
 		return nil, ignoreAnswer(err)
 	}
-	var doc libvirtxml.DomainCaps
-	if err := doc.Unmarshal(text); err != nil {
+	return c.featuresFrom(doc, accelerated)
+}
+
+func virtType(accelerated bool) golibvirt.OptString {
+	if accelerated {
+		return golibvirt.OptString{"kvm"}
+	}
+	return golibvirt.OptString{"qemu"}
+}
+
+func (c *conn) domainCapabilities(accelerated bool) (*libvirtxml.DomainCaps, error) {
+	text, err := c.ConnectGetDomainCapabilities(nil, golibvirt.OptString{guestArch}, golibvirt.OptString{"q35"}, virtType(accelerated), 0)
+	if err != nil {
 		return nil, err
 	}
+	doc := &libvirtxml.DomainCaps{}
+	return doc, doc.Unmarshal(text)
+}
+
+func (c *conn) featuresFrom(doc *libvirtxml.DomainCaps, accelerated bool) (*hostplan.Features, error) {
 	features := &hostplan.Features{UEFI: doc.OS == nil || allows(doc.OS.Enums, "firmware", "efi"), TPM: true}
 	if doc.Devices != nil && doc.Devices.TPM != nil {
 		features.TPM = allows(doc.Devices.TPM.Enums, "backendModel", "emulator")
 	}
-	model := hostModel(&doc)
+	model := hostModel(doc)
 	if model == nil {
 		return features, nil
 	}
-	if text, err = model.Marshal(); err != nil {
+	text, err := model.Marshal()
+	if err != nil {
 		return nil, err
 	}
 	// The baseline of one CPU is that CPU. This call is the only one that lists the flags which its model implies.
-	if text, err = c.ConnectBaselineHypervisorCPU(nil, arch, nil, virtType, []string{text}, uint32(golibvirt.ConnectBaselineCPUExpandFeatures)); err != nil {
+	text, err = c.ConnectBaselineHypervisorCPU(nil, golibvirt.OptString{guestArch}, nil, virtType(accelerated), []string{text}, uint32(golibvirt.ConnectBaselineCPUExpandFeatures))
+	if err != nil {
 		return features, ignoreAnswer(err)
 	}
 	var expanded libvirtxml.DomainCPU

@@ -36,8 +36,10 @@ func (p *Provider) withFolderPool(c *conn, folder string, work func(golibvirt.St
 	}
 }
 
+func folderPoolName(folder string) string { return "drover" + strings.ReplaceAll(folder, "/", "-") }
+
 func (c *conn) tryFolderPool(folder string, work func(golibvirt.StoragePool) error) error {
-	temporary := "drover" + strings.ReplaceAll(folder, "/", "-")
+	temporary := folderPoolName(folder)
 	pool, err := c.StoragePoolLookupByTargetPath(folder)
 	switch {
 	case missing(err):

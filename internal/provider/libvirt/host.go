@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
@@ -22,7 +23,10 @@ type capabilities struct {
 	accelerated bool
 	security    hostplan.Security
 	// rhel is the major version of RHEL that QEMU was built for, or 0 on any other distribution.
-	rhel int
+	rhel     int
+	machines []libvirtxml.CapsGuestMachine
+	// qemuUser is the ID of the user that QEMU runs as.
+	qemuUser string
 }
 
 // capabilities returns the host's capabilities. It caches them, because libvirt may have to probe QEMU to answer.
@@ -52,6 +56,7 @@ func parseCapabilities(text string) (*capabilities, error) {
 				uuid:        doc.Host.UUID,
 				accelerated: slices.ContainsFunc(guest.Arch.Domains, func(d libvirtxml.CapsGuestDomain) bool { return d.Type == "kvm" }),
 				security:    securityOf(doc.Host.SecModel), rhel: rhelOf(guest.Arch.Machines),
+				machines: guest.Arch.Machines, qemuUser: qemuUserOf(doc.Host.SecModel),
 			}, nil
 		}
 	}
@@ -66,6 +71,17 @@ func securityOf(models []libvirtxml.CapsHostSecModel) hostplan.Security {
 		}
 	}
 	return ""
+}
+
+// qemuUserOf reads the user from a label such as "+107:+107".
+func qemuUserOf(models []libvirtxml.CapsHostSecModel) string {
+	for _, model := range models {
+		if model.Name == "dac" && len(model.Labels) > 0 {
+			user, _, _ := strings.Cut(strings.TrimPrefix(model.Labels[0].Value, "+"), ":")
+			return user
+		}
+	}
+	return "0"
 }
 
 // rhelOf reads RHEL's version from the newest of its machine types, such as "pc-q35-rhel9.6.0".
@@ -97,6 +113,11 @@ func (p *Provider) host(c *conn) (hostplan.Host, error) {
 		UUID:        caps.uuid,
 		Version:     versionText(version),
 		Accelerated: caps.accelerated, Security: caps.security, CPUs: int(cpus), Memory: int64(memory) << 10,
+	}
+	if p.link.Unencrypted() {
+		host.Access = hostplan.TCP
+	} else if !p.link.HasShell() {
+		host.Access = hostplan.TLS
 	}
 	if host.FreeMemory, err = c.freeMemory(); err != nil {
 		return host, err

@@ -27,6 +27,11 @@ type Provider struct {
 	// capsMu allows one call for the capabilities at a time.
 	capsMu sync.Mutex
 	caps   atomic.Pointer[capabilities]
+	// models caches the flags of named CPU models.
+	modelsMu sync.Mutex
+	models   map[string][]string
+
+	moves moveSettings
 }
 
 func open(target spec.Target, env session.Env) (*Provider, error) {

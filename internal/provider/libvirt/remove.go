@@ -1,6 +1,7 @@
 package libvirt
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -19,6 +20,9 @@ func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Mac
 		}
 		if err := ignoreMissing(err); err != nil {
 			return fmt.Errorf("stop domain %s: %w", m.Domain, err)
+		}
+		if err := cmp.Or(p.removeSocketFolder(ctx, c, m), c.stopFolderPools(m)); err != nil {
+			return err
 		}
 		foreign := false
 		if m.Root != "" { // The root disk of a builder has become a layer.

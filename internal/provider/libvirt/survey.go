@@ -48,7 +48,13 @@ func (p *Provider) survey(ctx context.Context, query provider.Query) (hostSurvey
 	group.SetLimit(maxConns / 2)
 	for i := range machines {
 		group.Go(func() (err error) {
-			found[i], err = withConn(groupCtx, p, p.quickTimeout, func(c *conn) (observed, error) { return c.observe(query.Record, &machines[i]) })
+			found[i], err = withConn(groupCtx, p, p.quickTimeout, func(c *conn) (observed, error) {
+				seen, err := c.observe(query.Record, &machines[i])
+				if err == nil && query.SeveralHosts {
+					seen.Needs, err = c.observeNeeds(query.Record, &machines[i], seen.State)
+				}
+				return seen, err
+			})
 			return err
 		})
 	}
@@ -115,7 +121,12 @@ func (p *Provider) surveyHost(c *conn, query provider.Query) (hostSurvey, error)
 		return hostSurvey{}, err
 	}
 	survey := hostSurvey{hostplan.NewSurvey(&host), &host}
-	survey.CPUs = host.CPUs
+	survey.CPUs, host.Pool = host.CPUs, query.Pool
+	if query.SeveralHosts {
+		if host.Guests, err = p.guests(c); err != nil {
+			return hostSurvey{}, err
+		}
+	}
 	if survey.Networks, err = c.surveyNetworks(); err != nil {
 		return hostSurvey{}, err
 	}

@@ -39,11 +39,16 @@ type Host struct {
 	Subnets map[netip.Prefix]string
 	// Features is nil unless the stack needs it: see NeedsFeatures.
 	Features *Features
+	// Guests is nil unless the stack has several hosts.
+	Guests *Guests
+	Access Access
 	// Sharing is known only if the stack has mounts.
 	Sharing Sharing
 	// Interfaces has the bridges that the stack borrows, and DockerBridge if that could matter.
 	Interfaces map[string]Presence
 	Nftables   Nftables
+	// Pool is where new volumes would go.
+	Pool string
 	// Pools holds the pools that the query asked for, by name. A pool that does not exist is left out.
 	Pools map[string]provider.Pool
 	// PoolFolders has every pool, by folder. It is set only if a pool that the query asked for does not exist.
@@ -65,6 +70,8 @@ type Domain struct {
 	Shares map[string]SharedFolder
 	// Sockets is known only for a machine that is running or paused.
 	Sockets Sockets
+	// Needs is nil unless the stack has several hosts.
+	Needs *Needs
 }
 
 // Layer is a file on top of a volume.
@@ -149,7 +156,7 @@ func (p planner) Finish() {
 		m := &p.Next.Machines[i]
 		if seen, recorded := p.Survey.Machines[m.UUID]; !recorded || seen.Power == provider.Absent {
 			p.checkFeatures(m.Group, p.Stack.ProfileOf(want))
-			p.checkFolder(m)
+			p.Refuse(p.host.folderProblem(m.Pool, m))
 		}
 		p.checkShares(m, p.Stack.ProfileOf(want).Hardware.Shares)
 	}

@@ -16,6 +16,7 @@ import (
 
 func (p planner) NewMachine(next, _ *record.Machine, want spec.Machine) {
 	next.Domain, next.Root, next.Console = p.ObjectName(want, "domain"), p.ObjectName(want, "volume"), p.ObjectName(want, "console")
+	p.chooseModel(next, p.Stack.ProfileOf(want).Hardware.Firmware == stack.UEFI)
 	switch next.Guest {
 	case stack.CloudInit:
 		next.Seed = p.ObjectName(want, "cloudinit-disk")

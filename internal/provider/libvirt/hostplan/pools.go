@@ -113,13 +113,13 @@ func (p planner) checkBorrowedImages() {
 	}
 }
 
-// checkFolder refuses a new machine that could not start, because of a character in the path of its pool.
-func (p planner) checkFolder(m *record.Machine) {
-	folder := p.host.Pools[m.Pool].Folder
+// folderProblem returns an error if a machine could not start in a pool, because of a character in the pool's path.
+func (h *Host) folderProblem(pool string, m *record.Machine) (err error) {
+	folder := h.Pools[pool].Folder
 	refuse := func(characters, who string) {
 		if i := strings.IndexAny(folder, characters); i >= 0 {
-			p.Refuse(fault.Permanent("the folder of storage pool %q, %s, has the character %c, which %s", m.Pool, folder, folder[i], who).
-				Try("set libvirt.pool to a pool whose path has none of these characters: %s", characters))
+			err = fault.Permanent("the folder of storage pool %q, %s, has the character %c, which %s", pool, folder, folder[i], who).
+				Try("set libvirt.pool to a pool whose path has none of these characters: %s", characters)
 		}
 	}
 	// For QEMU's -fw_cfg option, libvirt escapes the path as XML, and does not escape its commas. A path that is
@@ -128,9 +128,10 @@ func (p planner) checkFolder(m *record.Machine) {
 		refuse(`,'"&<>`, "libvirt cannot pass to QEMU in the path of an Ignition config")
 	}
 	// libvirt puts each path between quotes in the machine's AppArmor profile, where it counts as a pattern.
-	if p.host.Security == AppArmor {
+	if h.Security == AppArmor {
 		refuse(`"[]{}\`, "libvirt cannot write in an AppArmor profile")
 	}
+	return err
 }
 
 // recordFolders records the path of each pool, so that a later run notices if the pool now points to another folder.
