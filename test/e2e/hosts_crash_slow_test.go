@@ -1,0 +1,151 @@
+//go:build lab && slow
+
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drover-vm/drover/test/check"
+	"github.com/drover-vm/drover/test/labhosts"
+)
+
+// In these tests, a machine moves from the source to the target.
+const moveSource, moveTarget labhosts.Host = "kvm1", "kvm2"
+
+// hostFault is one way to interrupt a command. inject returns when the failed part is back, or can be started again.
+type hostFault struct {
+	name   string
+	inject func(f fleet, cli *process)
+}
+
+// onBothEnds returns a fault for the source and one for the target. Each takes its host away for a while, but no longer than the command runs.
+func onBothEnds(name string, away outage, length time.Duration) (faults []hostFault) {
+	for _, h := range []labhosts.Host{moveSource, moveTarget} {
+		faults = append(faults, hostFault{name + " " + string(h), func(f fleet, cli *process) {
+			away.begin(h, f.t)
+			select {
+			case <-cli.ended:
+			case <-time.After(length):
+			}
+			away.end(h, f.t)
+		}})
+	}
+	return faults
+}
+
+func TestSlowHostsSurviveAKilledEngine(t *testing.T) {
+	runHostRounds(t, 10,
+		hostFault{engineKilled, func(f fleet, _ *process) { killEngine(f.user) }},
+		// The next run has no history, so it must find out from the hosts how far the last one came.
+		hostFault{"the engine is lost", func(f fleet, cli *process) {
+			cli.kill()
+			killEngine(f.user)
+			eventually(f.t, time.Minute, "the engine is gone", func() bool { return !f.engine().Running })
+			check.NoError(f.t, os.RemoveAll(f.home))
+			f.must("unlock", "--yes")
+		}})
+}
+
+func TestSlowHostsSurviveAKilledLibvirtd(t *testing.T) {
+	runHostRounds(t, 10, onBothEnds("libvirtd is killed on", deadLibvirtd, time.Second)...)
+}
+
+// A cut of 35 seconds outlasts the timeout of a call.
+func TestSlowHostsSurviveACutLink(t *testing.T) {
+	runHostRounds(t, 2, onBothEnds("the link is cut to", outage{labhosts.Host.Cut, labhosts.Host.Mend}, 35*time.Second)...)
+}
+
+// runHostRounds tries each fault in a number of rounds. A round interrupts each of up, move and down, and then runs it again.
+// The rounds' moments are spread over the time that the command takes. $DROVER_CRASH_SEED chooses other moments.
+func runHostRounds(t *testing.T, rounds int, faults ...hostFault) {
+	seed := check.Must(strconv.ParseUint(cmp.Or(os.Getenv("DROVER_CRASH_SEED"), "1"), 10, 64))(t)
+	// The target has no image before the move. The image and the data are large, so that a fault can happen during their transfer.
+	const groups, dataSize = "{db: {image: disk.raw, disks: {data: 1GiB}}, web: {count: 2, host: kvm3, image: disk.raw}, pin: {host: kvm2}}", "32M"
+	f := newFleet(t, fleetStack(threeHosts, groups))
+	image := make([]byte, 16<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(image)
+	check.NoError(t, os.WriteFile(filepath.Join(f.dir, "disk.raw"), image, 0o644))
+	with := func(db labhosts.Host) layout {
+		return layout{"db": db, "web-0": "kvm3", "web-1": "kvm3", "pin": "kvm2"}
+	}
+	commands := []struct {
+		args  []string
+		check func(f fleet)
+		// took and state come from an undisturbed run.
+		took  time.Duration
+		state string
+	}{
+		{args: []string{"up"}, check: func(f fleet) {
+			f.wantLayout(with(moveSource))
+			writeData(f.t, f.status()["db"], dataSize)
+		}},
+		{args: []string{"move", "db", "--to", string(moveTarget)}, check: func(f fleet) {
+			f.wantLayout(with(moveTarget))
+			db := f.status()["db"]
+			wantMovedLive(f.t, db)
+			wantData(f.t, db, dataSize)
+		}},
+		{args: []string{"down", "--yes"}, check: func(f fleet) { wantEmpty(f.t, f.hosts...) }},
+	}
+
+	f.must("down") // starts the engine, so that the times below do not include its start
+	for i := range commands {
+		c, began := &commands[i], time.Now()
+		f.must(c.args...)
+		c.took, c.state = time.Since(began), f.state()
+		c.check(f)
+		t.Logf("an undisturbed %s takes %s", c.args[0], c.took)
+	}
+	var injected, hits int
+	for round := range rounds {
+		for i, fault := range faults {
+			random := rand.New(rand.NewPCG(seed, uint64(round*len(faults)+i)))
+			f.step(fmt.Sprintf("%d %s", round, fault.name), func(t *testing.T, f fleet) {
+				for _, c := range commands {
+					moment := time.Duration((float64(round) + random.Float64()) / float64(rounds) * float64(c.took))
+					began, cli := time.Now(), f.start(c.args...)
+					time.Sleep(moment)
+					if injected++; cli.running() {
+						hits++
+					}
+					fault.inject(f, cli)
+					interrupted := cli.waitFor(6 * time.Minute)
+					again := f.run(c.args...)
+					t.Logf("%s, interrupted after %s, exited with %d; done after %s", c.args[0], moment.Round(time.Millisecond), interrupted.status, time.Since(began).Round(time.Second))
+					if got := f.state(); again.status != 0 || got != c.state {
+						t.Fatalf("%s\nthen: %s\n%s", interrupted, again, difference(c.state, got))
+					}
+					c.check(f)
+				}
+			})
+		}
+	}
+	t.Logf("%d of %d faults came while the command ran", hits, injected)
+	if 2*hits < injected {
+		t.Error("most faults came too late to test anything")
+	}
+}
+
+// state describes every object, definition and QEMU process on the hosts. Each line starts with its host.
+func (f fleet) state() string {
+	f.t.Helper()
+	var all strings.Builder
+	for _, h := range f.hosts {
+		details := h.Run(f.t, "sh", "-c", `
+			for domain in $(virsh list --all --name | sort); do virsh "domstate $domain; dumpxml --inactive $domain"; done
+			find "$0" -name '*-base-*' | sort | xargs -r cksum
+			ps -eo stat=,comm= | awk '$1 !~ /Z/ && $2 ~ /qemu-system/ { print $2 }'`, h.Pool())
+		for line := range strings.Lines(strings.Join(h.Objects(f.t), "\n") + "\n" + details) {
+			all.WriteString(string(h) + ": " + line)
+		}
+	}
+	return randomValues.ReplaceAllString(all.String(), "")
+}
