@@ -66,7 +66,7 @@ func (in Step) finderForStop() finder {
 func (t *attempt) machineIn(s *live.Stack, hostname string) (*machine, error) {
 	self := s.Record.Machine(hostname)
 	if self == nil {
-		return nil, notInRecord("machine", hostname)
+		return t.gatewayIn(s, hostname)
 	}
 	want := live.Wanted{Stack: t.Stack, Texts: t.texts}
 	// Some operations have no stack file.

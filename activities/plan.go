@@ -30,6 +30,8 @@ type Outline struct {
 	HasTTL bool `json:"timed,omitempty"`
 	// Tasks is the work for each machine. It is set only by operations that have no Claim step.
 	Tasks []plan.Task `json:"tasks,omitempty"`
+	// Gateways is set with Tasks.
+	Gateways []plan.GatewayTask `json:"gateways,omitempty"`
 	// NothingToDo is true if the run can end here: it only renewed the ttl, or it is an expiry that is no longer due.
 	// For such an expiry, Expires is the stack's new expiry time, if it has one.
 	NothingToDo bool      `json:"spared,omitempty"`
@@ -66,6 +68,8 @@ type Work struct {
 	HostCPUs int `json:"hostCPUs,omitempty"`
 	// Hosts counts the hosts on which there is work. It is 0 for a stack on one hypervisor.
 	Hosts int `json:"hosts,omitempty"`
+	// Gateways come before Tasks.
+	Gateways []plan.GatewayTask `json:"gateways,omitempty"`
 	// Moves come after Tasks. Tidies is true if machines move, or a host leaves the stack.
 	Moves  []plan.Task `json:"moves,omitempty"`
 	Tidies bool        `json:"tidies,omitempty"`
@@ -223,7 +227,7 @@ func (r *runState) work(p *plan.Plan) Work {
 	work := Work{
 		Images: r.images(p), Tasks: p.Tasks, MaxUnavailable: r.Options.MaxUnavailable,
 		Rolls: slices.ContainsFunc(p.Record.Machines, func(m record.Machine) bool { return m.Replaces != nil }),
-		Moves: p.Moves, Unreachable: p.Unreachable,
+		Moves: p.Moves, Gateways: p.Gateways, Unreachable: p.Unreachable,
 		Tidies: len(p.Moves) > 0 || slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.Kind == plan.HostKind && c.Action == plan.Remove }),
 		HasTTL: r.Stack.TTL > 0 || !p.Record.Expires.IsZero(),
 		RecordsObjects: r.provider.Capabilities.AssignsIDs && len(p.Changes) > 0 ||
@@ -277,7 +281,10 @@ func (r *runState) images(p *plan.Plan) []Image {
 			profile := r.Stack.ProfileOf(m)
 			return profile.Image == image || profile.CDROM == image
 		})
-		images = append(images, Image{Image: image, For: p.Record.Machines[i].Hostname, Limit: p.ImageLimits[image]})
+		if i < 0 { // It is the gateways' image.
+			i = len(p.Record.Machines)
+		}
+		images = append(images, Image{Image: image, For: p.Record.WithGateways()[i].Hostname, Limit: p.ImageLimits[image]})
 		if len(r.Stack.Target.Hosts) > 0 {
 			images[len(images)-1].Pools = p.UploadPools[image]
 		}

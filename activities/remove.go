@@ -33,7 +33,7 @@ func (a *Activities) Remove(ctx context.Context, in RemovalStep) error {
 			return err
 		}
 		rec := s.Record
-		for _, entry := range rec.Machines {
+		for _, entry := range rec.WithGateways() {
 			for _, m := range []*record.Machine{&entry, entry.Replaces} {
 				if m != nil && m.UUID == c.ID {
 					return t.remove(ctx, rec, m, c)

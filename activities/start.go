@@ -38,7 +38,7 @@ func (a *Activities) planPower(ctx context.Context, in Step, makePlan plan.Power
 				return nil
 			})
 		}
-		return Outline{Plan: p, Stopping: p.Stopping, Tasks: p.Tasks}, err
+		return Outline{Plan: p, Stopping: p.Stopping, Tasks: p.Tasks, Gateways: p.Gateways}, err
 	})
 }
 

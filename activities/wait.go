@@ -31,6 +31,8 @@ type WaitStep struct {
 	Last bool `json:"last,omitempty"`
 	// Without names the machines that a balancer leaves out.
 	Without []string `json:"without,omitempty"`
+	// Hosts names the hosts to which a gateway checks its tunnels.
+	Hosts []string `json:"hosts,omitempty"`
 	// Provisioning is the step that the activity Provision does.
 	Provisioning templates.Step `json:"provisioning,omitzero"`
 	Step

@@ -34,6 +34,9 @@ func relocate(ctx workflow.Context, operation string) (*Result, error) {
 			if err := createShared(ctx, work); err != nil {
 				return err
 			}
+			if err := joinHosts(ctx, work.Gateways, result); err != nil {
+				return err
+			}
 			return runMachines(ctx, work.Moves, limits{}, result)
 		})
 	})

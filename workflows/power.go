@@ -41,12 +41,17 @@ func powerOn(ctx workflow.Context, operation string, plan planActivity) (*Result
 		if err := createShared(ctx, activities.Work{Networks: networksToStart(outline.Changes)}); err != nil {
 			return err
 		}
+		// Without a tunnel, the machines still start: each host can serve its own.
+		joinErr := joinHosts(ctx, outline.Gateways, result)
+		if endsRun(joinErr) {
+			return joinErr
+		}
 		stopErr := stopInOrder(ctx, outline.Stopping)
 		if endsRun(stopErr) {
 			return stopErr
 		}
 		// Go on even if a guest has not shut down, so that the machines which have are not left off.
-		err := join([]error{stopErr, runMachines(ctx, withoutFailed(outline.Tasks, stopErr), limits{}, result)})
+		err := join([]error{joinErr, stopErr, runMachines(ctx, withoutFailed(outline.Tasks, stopErr), limits{}, result)})
 		if !outline.HasTTL || endsRun(err) {
 			return err
 		}

@@ -42,7 +42,10 @@ func apply(ctx workflow.Context, operation string) (*Result, error) {
 		}
 		result.Unreachable = work.Unreachable
 		return withTTL(ctx, work, func() error {
-			return withTidying(ctx, work.Tidies, func() error { return build(ctx, outline, work, result) })
+			if err := withTidying(ctx, work.Tidies, func() error { return build(ctx, outline, work, result) }); err != nil {
+				return err
+			}
+			return dropPeers(ctx, work.Gateways)
 		})
 	})
 }
@@ -106,6 +109,9 @@ func recordStack(ctx workflow.Context, in activities.ClaimStep) (activities.Work
 // build creates what the record lists.
 func build(ctx workflow.Context, outline activities.Outline, work activities.Work, result *Result) error {
 	if err := createShared(ctx, work); err != nil {
+		return err
+	}
+	if err := joinHosts(ctx, work.Gateways, result); err != nil {
 		return err
 	}
 	err := runMachines(ctx, work.Tasks, limits{maxUnavailable: work.MaxUnavailable, hostCPUs: work.HostCPUs, hosts: work.Hosts}, result)

@@ -6,6 +6,7 @@ import (
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/templates"
+	"github.com/drover-vm/drover/templates/gateway"
 )
 
 // Wanted is what the stack file asks of one machine.
@@ -24,10 +25,14 @@ func Offline(rec *record.Record, capabilities provider.Capabilities) *Stack {
 
 // ForGuest returns the input for rendering the machine's guest files.
 func (s *Stack) ForGuest(m *record.Machine, want Wanted) templates.Machine {
-	return templates.Machine{
+	source := templates.Machine{
 		Stack: want.Stack, Record: s.Record, Self: m, Profile: want.Profile, Texts: want.Texts, Capabilities: s.Provider.Capabilities,
 		LoginKey: s.Secret.LoginKey().Public(), HostKey: textOf(s.Secret.SeedHostKey(m)), LastingHostKey: textOf(s.Secret.HostKey(m)),
 	}
+	if m.IsGateway() {
+		return gateway.ForSeed(source, gateway.Files(s.Record, m, s.Secret))
+	}
+	return source
 }
 
 func textOf(key record.KeyPair) templates.KeyPair {

@@ -121,9 +121,13 @@ func (p *planner) assignAddresses() {
 			if m.Adopted != nil && !nic.Added || nic.MAC != "" && (nic.Address.IsValid() || (p.Survey.Machines[m.UUID].Disk > 0 && !nic.Added)) {
 				continue
 			}
-			pool := pools[nic.Network]
-			if n := pool.network; !nic.Address.IsValid() && n.CIDR.IsValid() && (static || !n.Borrowed()) {
-				address, ok := pool.next()
+			pool, isPort := pools[nic.Network], m.IsGateway() && j > 0
+			if n := pool.network; !nic.Address.IsValid() && n.CIDR.IsValid() && (static || !n.Borrowed()) && !isPort {
+				take := pool.next
+				if m.IsGateway() && !n.Borrowed() {
+					take = pool.last
+				}
+				address, ok := take()
 				if !ok {
 					p.refuse(fault.Permanent("%s: no address is left in %s", m.Hostname, n.CIDR).Try("give %s a larger cidr", record.NetworkPath(n.Key)))
 					return
@@ -142,7 +146,7 @@ func (p *planner) assignAddresses() {
 func (p *planner) macFor(m *record.Machine, index int) string {
 	rec, nic := p.plan.Record, m.NICs[index]
 	if nic.Address.IsValid() && !rec.Network(nic.Network).Borrowed() {
-		return net.HardwareAddr(append([]byte{0x52, 0x54}, nic.Address.AsSlice()...)).String()
+		return macOf(nic.Address)
 	}
 	if p.macs == nil {
 		p.macs = map[string]bool{}
@@ -159,6 +163,10 @@ func (p *planner) macFor(m *record.Machine, index int) string {
 			return mac
 		}
 	}
+}
+
+func macOf(address netip.Addr) string {
+	return net.HardwareAddr(append([]byte{0x52, 0x54}, address.AsSlice()...)).String()
 }
 
 func hashedMAC(scope, machine string, index int) string {

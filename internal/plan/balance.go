@@ -42,7 +42,7 @@ func (p *planner) balance() {
 		hasBackend := false
 		for j := range p.old.Machines {
 			switch m := &p.old.Machines[j]; {
-			case !p.inService(m):
+			case !p.inService(m), m.IsGateway():
 			case removed[m.UUID]: // Its group may no longer be in the stack file, so every balancer is updated.
 				leaving := &p.plan.Leaving
 				leaving.Machines, leaving.Balancers = union(leaving.Machines, m.Hostname), union(leaving.Balancers, balancer.Hostname)

@@ -118,7 +118,7 @@ func Pushed(secret record.Secret, texts seal.Texts, rec *record.Record, stored s
 	var peers []string
 	served := roles.Served(stored)
 	for _, m := range rec.Machines {
-		if allMachines || slices.Contains(served, m.Group) {
+		if allMachines && !m.IsGateway() || slices.Contains(served, m.Group) {
 			peers = append(peers, m.Hostname, m.NICs[0].MAC, m.NICs[0].Address.String())
 		}
 	}

@@ -112,6 +112,9 @@ func Tidy(actual Actual) (Cleanup, error) {
 		}
 		return goes
 	})
+	if len(next.Gateways) == 0 {
+		next.Tunnel = nil
+	}
 	used := UsedBases(next)
 	next.Bases = slices.DeleteFunc(slices.Clone(next.Bases), func(b record.Base) bool {
 		return !used[b.Key] && !b.Adopted && !p.Survey.OutOfReach(b.Volume.Host())

@@ -28,6 +28,7 @@ func MoveMachines(s *spec.Stack, options Options, actual Actual) (*Plan, error) 
 		return nil, err
 	}
 	p.leftovers()
+	p.startGateways()
 	next := *actual.Stored
 	next.Machines, next.Bases, next.Leftovers = slices.Clone(next.Machines), slices.Clone(next.Bases), p.kept
 	p.plan.Record = &next
@@ -107,7 +108,6 @@ func (p *planner) moveChosen(m *record.Machine, pl placer, want spec.Readiness) 
 	stops := false
 	if host != m.Host() {
 		stops = p.move(m, m.UUID, host, pl.room(host).left() >= 0)
-		p.checkGateways(m, host)
 		if m.Placement == spec.Pinned {
 			p.warn("the stack file names the host of %s, so the next `drover up` moves it back unless you change its `host`", m.Hostname)
 		}
@@ -122,15 +122,6 @@ func (p *planner) moveChosen(m *record.Machine, pl placer, want spec.Readiness) 
 		task.PowerOn = true
 	}
 	p.addMoveTask(m, task, stops)
-}
-
-// checkGateways refuses to move a machine to a host from which it could not reach the others.
-func (p *planner) checkGateways(m *record.Machine, host string) {
-	for _, gateway := range p.old.Gateways {
-		if gateway.Host() == host && p.Survey.Machines[gateway.UUID].Power != provider.Running {
-			p.refuse(fault.Permanent("%s cannot move to host %s, whose gateway is not running", m.Hostname, host).Try("run `drover up` first"))
-		}
-	}
 }
 
 // moves plans, for `up`, the move of each machine that is not on the host that it should be on. They move once they are ready.

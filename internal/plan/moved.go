@@ -129,7 +129,9 @@ func (p *planner) suggestMoves(removed []*record.Machine, created []int) {
 			twins[key] = append(twins[key], m)
 		}
 	}
-	removed = slices.DeleteFunc(removed, func(m *record.Machine) bool { return p.Survey.Machines[m.UUID].Power == provider.Absent })
+	removed = slices.DeleteFunc(removed, func(m *record.Machine) bool {
+		return p.Survey.Machines[m.UUID].Power == provider.Absent || m.IsGateway()
+	})
 	pairs, taken := map[*record.Machine]*record.Machine{}, map[*record.Machine]bool{}
 	for likeness := range twinKeys(&record.Machine{}) {
 		for _, old := range removed {

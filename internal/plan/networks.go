@@ -30,7 +30,7 @@ func (p *planner) network(want spec.Network) record.Network {
 	next, old := record.Network{Network: want}, p.old.Network(want.Key)
 	var changed string
 	if old != nil {
-		changed = difference(old.Network, want)
+		changed = difference(old.Network, withChosenMTU(want, old))
 	}
 	if changed != "" && p.draft.NetworkInUse(want.Key) {
 		p.refuse(fault.Permanent("%s: %s, but machines are on it, and Drover does not recreate a network that is in use", record.NetworkPath(want.Key), changed).
@@ -58,7 +58,7 @@ func (p *planner) network(want spec.Network) record.Network {
 	if next.CIDR.IsValid() {
 		next.Gateway = next.CIDR.Addr().Next()
 	}
-	if !exists || !seen.Active {
+	if p.span(&next, old); !exists || !seen.Active {
 		p.checkOverlap(next)
 	}
 	switch {

@@ -112,6 +112,9 @@ func (p *planner) place() {
 	for _, want := range p.Stack.Machines {
 		old, memory := recorded[want.ID()], p.Stack.ProfileOf(want).Size.Memory
 		switch {
+		case want.Group == record.GatewayGroup: // Its host may be leaving.
+			p.hostOf[want.ID()] = want.Host
+			pl.keep(want.Host, want.Group, memory)
 		case old != nil && p.unknown(old) && !p.givesUp(old),
 			old != nil && pl.room(old.Host()) != nil && (want.Host == "" || want.Host == old.Host()):
 			p.hostOf[want.ID()] = old.Host()

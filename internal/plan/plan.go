@@ -145,6 +145,8 @@ type Plan struct {
 	Unreachable []Unreachable `json:"unreachable,omitempty"`
 	// Moves has a task for each machine that moves. They come after Tasks.
 	Moves []Task `json:"-"`
+	// Gateways come before Tasks and Moves.
+	Gateways []GatewayTask `json:"-"`
 	// Bakes lists the layers that are not cached yet. If there are any, Record has placeholders for them, and must not be stored.
 	Bakes []Bake `json:"-"`
 	// Record is the stack's record once the removals are done.

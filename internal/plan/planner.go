@@ -68,8 +68,9 @@ func Up(desired Desired, actual Actual) (*Plan, error) {
 	p.draft.Next, p.plan.ImageLimits = p.plan.Record, p.draft.ImageLimits
 	// Stop at the first stage with errors: later ones would repeat them.
 	for _, stage := range []func(){
-		p.hosts, p.rename, p.hooks.Begin, p.pools, p.networks, p.selectReplacements, p.checkKey, p.leftovers, p.place, p.recipes, p.machines, p.balance, p.checkIdentities,
-		p.addBases, p.moves, p.dropBases, p.bakes, p.removeBuilders, p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.securityGroup, p.recordSettings, p.warnOfUnreadable,
+		p.hosts, p.rename, p.addGateways, p.hooks.Begin, p.pools, p.networks, p.selectReplacements, p.checkKey, p.includeGateways,
+		p.leftovers, p.place, p.recipes, p.machines, p.balance, p.checkIdentities, p.addBases, p.moves, p.dropBases, p.bakes, p.removeBuilders,
+		p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.splitGateways, p.securityGroup, p.recordSettings, p.warnOfUnreadable,
 	} {
 		if stage(); p.draft.Refused() {
 			break
@@ -89,10 +90,12 @@ func Down(options Options, actual Actual) (*Plan, error) {
 	p := newPlanner(actual)
 	p.Options = options
 	p.warnOfLeftovers()
+	p.includeGateways()
 	p.leftovers()
 	for i := range p.old.Machines {
 		p.removeMachine(&p.old.Machines[i])
 	}
+	p.splitGateways()
 	for _, n := range p.old.Networks {
 		p.removeNetwork(n)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -60,7 +61,7 @@ func (p *planner) replaceReason(want spec.Machine, old *record.Machine, stale []
 	case p.toReplace[old.ID] && old.Replaces == nil: // If Replaces is set, the roll that this run resumes has already replaced it.
 		return "you asked to replace it"
 	}
-	return p.nicConflict(want, old)
+	return cmp.Or(p.whyReplaceGateway(old), p.nicConflict(want, old))
 }
 
 // replace plans the replacement of a machine.
@@ -79,7 +80,7 @@ func (p *planner) replace(want spec.Machine, old *record.Machine, inputs map[str
 	change.KeepsFloatingIP = p.keepsFloatingIP(old, p.Stack.ProfileOf(want))
 	p.noteFloatingIP(&change, old)
 	// If the key is lost, every old machine must be removed before the record gets a new key.
-	change.Rolling = !p.KeyLost && seen.Power == provider.Running && seen.Progress.Finished && (seen.Disk > 0 || !p.caps.Overlays) && len(next.NICs) >= len(old.NICs) &&
+	change.Rolling = !p.KeyLost && !old.IsGateway() && seen.Power == provider.Running && seen.Progress.Finished && (seen.Disk > 0 || !p.caps.Overlays) && len(next.NICs) >= len(old.NICs) &&
 		slices.EqualFunc(old.NICs, next.NICs[:len(old.NICs)], func(was, nic record.NIC) bool {
 			return was.Network == nic.Network && was.MAC == nic.MAC && was.Address == nic.Address
 		})

@@ -34,10 +34,10 @@ func (p *planner) noteSnapshots() {
 			matching = append(matching, snapshot.Name)
 		}
 	}
-	planned := byHostname(p.plannedShapes())
+	planned, gateways := byHostname(p.plannedShapes()), p.gatewayNames()
 	for i := range p.plan.Changes {
 		// A recreated domain has no snapshots, even if its hardware is the same.
-		if c := &p.plan.Changes[i]; c.Kind == Machine && (planned[c.Name] != now[c.Name] || c.Action == Create || len(c.Lost) > 0) {
+		if c := &p.plan.Changes[i]; c.Kind == Machine && !gateways[c.Name] && (planned[c.Name] != now[c.Name] || c.Action == Create || len(c.Lost) > 0) {
 			for _, name := range matching {
 				c.Reasons = append(c.Reasons, "snapshot "+name+" can then no longer be restored")
 			}

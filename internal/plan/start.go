@@ -40,7 +40,7 @@ func planStart(s *spec.Stack, options Options, actual Actual, restart bool) (*Pl
 	readiness := readinessByID(s)
 	chosen = slices.DeleteFunc(chosen, p.skipUnknown)
 	p.abandonRestore()
-	p.startNetworks(chosen)
+	p.startNetworks(slices.Concat(chosen, p.startGateways()))
 	before, after := startOrder(p.old, chosen)
 	for _, m := range chosen {
 		want, listed := readiness[m.ID]

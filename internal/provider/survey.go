@@ -21,6 +21,9 @@ type Query struct {
 	Borrowed []record.Volume
 	// SeveralHosts says that the hypervisor is one of several that the stack has. The survey must then cover what a move needs.
 	SeveralHosts bool
+	// Locate asks for Survey.Address. Address is the name or address that the stack file gives the host, if any.
+	Locate  bool
+	Address string
 	// Overlays asks for Survey.Overlays, which takes one call for each volume of the pools.
 	Overlays bool
 }
@@ -47,6 +50,9 @@ type Survey struct {
 	// Identity differs between hypervisors, and Room is what this one has to give. They are not set on a cloud.
 	Identity string
 	Room     Room
+	// Address is where other hosts reach this one. If the query has asked for it and there is none, NoAddress says why.
+	Address   netip.Addr
+	NoAddress error
 	// Hosts is set for a stack on several hypervisors. The other fields then combine their surveys.
 	Hosts []Host
 	// NoMajority is set if too few of the Hosts answer for the stack to be changed.
@@ -129,6 +135,8 @@ type Network struct {
 	Mode string
 	// Transient says that the network is running, but its definition was removed, so it will not survive a reboot.
 	Transient bool
+	// MAC is that of the host's interface on the network.
+	MAC string
 	// Taken has the host's own addresses and the reserved ones.
 	Taken []netip.Addr
 }

@@ -103,7 +103,10 @@ func DecodeRecord(stack, text string) (*Record, error) {
 	if rec.Stack != stack || rec.ID == "" {
 		return nil, Damaged(errors.New("it lacks the stack's name or ID"))
 	}
-	for _, m := range rec.Machines {
+	if len(rec.Gateways) > 0 && rec.Tunnel == nil {
+		return nil, Damaged(errors.New("it has gateways, but no tunnel"))
+	}
+	for _, m := range rec.WithGateways() {
 		if uuid.Validate(m.UUID) != nil || len(m.NICs) == 0 || slices.ContainsFunc(m.NICs, func(nic NIC) bool { return rec.Network(nic.Network) == nil }) {
 			return nil, Damaged(fmt.Errorf("machine %q lacks its UUID or its network", m.Hostname))
 		}

@@ -40,6 +40,8 @@ type Record struct {
 	Machines []Machine `json:"machines"`
 	// Gateways join the stack's own networks across its hosts. They are Drover's own, so users see them only in a plan.
 	Gateways []Machine `json:"gateways,omitempty" since:"2"`
+	// Tunnel is set if there are Gateways.
+	Tunnel *Tunnel `json:"tunnel,omitempty" since:"2"`
 	// Leftovers are removed as soon as their hosts can be reached.
 	Leftovers []Leftover `json:"leftovers,omitempty" since:"2"`
 	// Checks says when each machine counts as ready. Commands that have no stack file use it.
@@ -76,6 +78,10 @@ type Network struct {
 	// NeutronID and RouterID are the IDs of an owned network and its router, once they are known.
 	NeutronID string `json:"neutronID,omitempty" since:"2"`
 	RouterID  string `json:"routerID,omitempty" since:"2"`
+	// RouterMAC is the MAC that goes with Gateway on every host, once the network has spanned several.
+	RouterMAC string `json:"routerMAC,omitempty" since:"2"`
+	// ChosenMTU is true if Drover has chosen the MTU to fit the tunnel, because the stack file set none.
+	ChosenMTU bool `json:"chosenMTU,omitempty" since:"2"`
 }
 
 // FixedAddress returns the address that the stack file gives an interface on this network, or the zero address.
@@ -284,7 +290,7 @@ func (m *Machine) KeepNICs(from []int) {
 
 // OwnVolumes lists every volume that is removed with the stack.
 func (r *Record) OwnVolumes() (volumes []Volume) {
-	for _, m := range r.Machines {
+	for _, m := range r.WithGateways() {
 		volumes = append(volumes, m.Volumes()...)
 	}
 	for _, base := range r.Bases {
@@ -298,7 +304,7 @@ func (r *Record) OwnVolumes() (volumes []Volume) {
 // Pools lists the pools in which the stack has volumes, sorted.
 func (r *Record) Pools() []string {
 	var names []string
-	for _, m := range r.Machines {
+	for _, m := range r.WithGateways() {
 		names = append(names, m.Pool)
 		for _, v := range m.Volumes() {
 			names = append(names, v.Pool)

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"crypto/ecdh"
 	"crypto/ed25519"
 	"encoding/hex"
 	"encoding/pem"
@@ -42,6 +43,11 @@ func (s Secret) SeedHostKey(m *Machine) KeyPair {
 	return s.HostKey(m)
 }
 
+// TunnelKey is the WireGuard key of a host's gateway. It stays when the gateway is replaced, so the others still know it.
+func (s Secret) TunnelKey(host string) *ecdh.PrivateKey {
+	return must(ecdh.X25519().NewPrivateKey(seal.Key(s).Derive("tunnel", host)))
+}
+
 // Generate returns the value of {generate: NAME}: 128 bits, as 32 hexadecimal digits.
 func (s Secret) Generate(name string) string {
 	return hex.EncodeToString(seal.Key(s).Derive("generate", name)[:16])
@@ -75,7 +81,7 @@ func (k KeyPair) Private() string {
 	return string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(k.private, "drover"))))
 }
 
-// must panics on an error. It is used for calls that fail only if SSH does not support the key type.
+// must panics on an error. It is used for calls that fail only if the key's type or length is wrong.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

@@ -41,6 +41,11 @@ type Gateway struct {
 	Port int `json:"port,omitempty"`
 }
 
+// MaySpanHosts reports whether the stack needs gateways as soon as it has two hosts.
+func (s *Stack) MaySpanHosts() bool {
+	return s.Gateway != nil && slices.ContainsFunc(s.Networks, func(n Network) bool { return !n.Borrowed() })
+}
+
 // On returns the target that is only one of the hosts.
 func (t Target) On(host Host) Target {
 	return Target{URI: host.URI, Pool: host.Pool, Jump: t.Jump, JumpKey: t.JumpKey}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/drover-vm/drover/internal/compile"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
@@ -38,6 +40,8 @@ type Harness struct {
 	// CleanGuest, if it is set, stands in for the step that cleans a builder's guest. The other steps that log in to a guest then succeed
 	// at once, and do nothing.
 	CleanGuest func(ctx context.Context, hostname string) error
+	// Gateway, if it is set, stands in for each step that logs in to a gateway. Otherwise those steps succeed at once.
+	Gateway func(activity string, in activities.WaitStep) (activities.WaitResult, error)
 	// Options are sent with each request.
 	Options plan.Options
 	// Expiry is the ttl timer that the last run started, if any.
@@ -147,6 +151,12 @@ func (a *around) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteAct
 }
 
 func (a *around) attempt(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	if step, ok := in.Args[0].(activities.WaitStep); ok && strings.Contains(step.Machine, record.GatewayGroup) {
+		if a.harness.Gateway == nil {
+			return activities.WaitResult{Done: true}, nil
+		}
+		return a.harness.Gateway(activity.GetInfo(ctx).ActivityType.Name, step)
+	}
 	if a.harness.CleanGuest != nil {
 		switch activity.GetInfo(ctx).ActivityType.Name {
 		case "WaitForAddress", "WaitForFirstBoot":

@@ -65,6 +65,7 @@ func (s suite) reservations() {
 		}
 		got := s.Observe(nil).Networks["s-network"]
 		got.Taken = slices.SortedFunc(slices.Values(got.Taken), netip.Addr.Compare)
+		want.MAC = got.MAC // The hypervisor chooses it.
 		check.Equal(s.T, "the network", got, want)
 	}
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // guestSteps are the activities that wait for a guest or log in to it. No guest runs in a test, so they succeed at once.
-var guestSteps = []string{"WaitForAddress", "WaitForSSH", "WaitForFirstBoot", "Reboot", "SetClock", "WireNICs", "Push", "Probe", "Balance", "Drain"}
+var guestSteps = []string{"WaitForAddress", "WaitForSSH", "WaitForFirstBoot", "Reboot", "SetClock", "WireNICs", "Push", "Probe", "Balance", "Drain", "JoinTunnel", "CheckTunnels"}
 
 // Hypervisor is a simulated libvirt host. It keeps its stacks from one test environment to the next.
 // To use it with a real Temporal server, put it in worker.Config.

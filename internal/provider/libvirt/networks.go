@@ -32,6 +32,9 @@ func networkDoc(rec *record.Record, n *record.Network) *libvirtxml.Network {
 	if !n.CIDR.IsValid() {
 		return doc
 	}
+	if n.RouterMAC != "" {
+		doc.MAC = &libvirtxml.NetworkMAC{Address: n.RouterMAC}
+	}
 	if n.Mode != stack.Isolated {
 		doc.Forward = &libvirtxml.NetworkForward{Mode: string(n.Mode)}
 	}

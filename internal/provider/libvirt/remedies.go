@@ -36,9 +36,11 @@ var (
 	// unopenedShare matches QEMU's error for a folder that it shares by 9p, and missingShare matches libvirt's error for virtiofs.
 	unopenedShare = regexp.MustCompile(`cannot initialize fsdev '.*?': failed to open '(/.*)': (.*)`)
 	missingShare  = regexp.MustCompile(`the virtiofs export directory '(/.*)' does not exist`)
-	missingBridge = regexp.MustCompile(`Cannot get interface MTU on '(.*)': No such device`)
-	missingUEFI   = regexp.MustCompile(`Unable to find (any firmware to satisfy 'efi'|'efi' firmware)`)
-	missingTPM    = regexp.MustCompile(`Unable to find 'swtpm\w*' binary|TPM version '2.0' is not supported|does not support TPM backend type emulator`)
+	// takenTunnelPort matches QEMU's error for the UDP port of a gateway.
+	takenTunnelPort = regexp.MustCompile(`Could not set up host forwarding rule 'udp::(\d+)-`)
+	missingBridge   = regexp.MustCompile(`Cannot get interface MTU on '(.*)': No such device`)
+	missingUEFI     = regexp.MustCompile(`Unable to find (any firmware to satisfy 'efi'|'efi' firmware)`)
+	missingTPM      = regexp.MustCompile(`Unable to find 'swtpm\w*' binary|TPM version '2.0' is not supported|does not support TPM backend type emulator`)
 )
 
 // remedyFor returns what the user can do about an error with that text, or "" if the cause is not known.
@@ -71,7 +73,12 @@ func remedyFor(text string, security hostplan.Security) string {
 	if m := missingBridge.FindStringSubmatch(text); m != nil {
 		return hostplan.BridgeRemedy(m[1])
 	}
+	if m := takenTunnelPort.FindStringSubmatch(text); m != nil {
+		return "on the hypervisor, `sudo ss -ulpn sport = " + m[1] + "` shows what uses the UDP port: stop that, or set libvirt.gateway.port to a free one"
+	}
 	switch {
+	case strings.Contains(text, "network backend 'user' is not compiled"):
+		return "a gateway needs QEMU's user networking: install a QEMU that has it, or give the stack a bridge that all its hosts have"
 	case busyNamespace.MatchString(text) && security == hostplan.SELinux:
 		return "Debian's SELinux policy does not let any domain start in a mount namespace of its own: on the hypervisor, run " +
 			"`echo 'namespaces = [ ]' | sudo tee -a /etc/libvirt/qemu.conf && sudo systemctl restart libvirtd`"

@@ -34,6 +34,9 @@ type observed struct {
 // Survey implements provider.Surveyor.
 func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.Survey, error) {
 	survey, err := p.survey(ctx, query)
+	if err == nil && query.Locate {
+		survey.Address, survey.NoAddress = p.link.HostAddress(ctx, query.Address)
+	}
 	return survey.Survey, err
 }
 
@@ -204,6 +207,9 @@ func (c *conn) surveyNetworks() (map[string]provider.Network, error) {
 			return nil, err
 		}
 		network := provider.Network{UUID: doc.UUID, Active: active == 1, Transient: persistent == 0, Mode: "isolated"}
+		if doc.MAC != nil {
+			network.MAC = doc.MAC.Address
+		}
 		if doc.Forward != nil {
 			network.Mode = cmp.Or(doc.Forward.Mode, "nat")
 		}

@@ -2,6 +2,7 @@ package memory
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -60,13 +61,16 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 	})
 }
 
+// DefaultRouterMAC takes the place of the random MAC that libvirt gives a network.
+const DefaultRouterMAC = "52:54:00:12:34:56"
+
 // EnsureNetwork implements provider.Networks.
 func (p *Provider) EnsureNetwork(ctx context.Context, rec *record.Record, n *record.Network) error {
 	return p.do(ctx, func() error {
 		if other, ok := p.networks[n.Name]; ok && other.UUID != n.UUID {
 			return provider.NotOwned("network", n.Name)
 		}
-		network := provider.Network{UUID: n.UUID, Active: true, Mode: string(n.Mode)}
+		network := provider.Network{UUID: n.UUID, Active: true, Mode: string(n.Mode), MAC: cmp.Or(p.networks[n.Name].MAC, n.RouterMAC, DefaultRouterMAC)}
 		if n.CIDR.IsValid() {
 			network.Subnets, network.Taken = []netip.Prefix{n.CIDR}, []netip.Addr{n.Gateway}
 		}

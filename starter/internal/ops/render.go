@@ -91,7 +91,7 @@ const noPeerVariables = ""
 
 // RenderOptions says what Render shows.
 type RenderOptions struct {
-	// Names are machines, groups or AllMachines. With no names, Render shows the networks and every machine.
+	// Names are machines, groups or AllMachines. With no names, Render shows the networks, every machine and the gateways.
 	Names       []string
 	ShowSecrets bool
 }
@@ -128,6 +128,12 @@ func Render(s *stack.Stack, options RenderOptions, write func(File) error) error
 	peerVariables := templates.PeerVariables(offline.Record)
 	for _, m := range machines {
 		if err := writeAll(renderMachine(platform, offline.Stack, m, peerVariables)); err != nil {
+			return err
+		}
+	}
+	for i := 0; i < len(offline.Record.Gateways) && len(options.Names) == 0; i++ {
+		gateway := offlineMachine{&offline.Record.Gateways[i], offline.WantedOfGateways()}
+		if err := writeAll(renderMachine(platform, offline.Stack, gateway, noPeerVariables)); err != nil {
 			return err
 		}
 	}

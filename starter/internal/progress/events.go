@@ -175,14 +175,25 @@ func (f *follower) completed(step pendingStep, result *common.Payloads, at time.
 		f.Planned(outline.Plan)
 		f.begin(f.stackRow(), "running", at)
 		if slices.Contains([]string{"PlanStop", "PlanStart", "PlanRestart"}, step.activity) {
+			f.expectGateways(outline.Gateways)
 			f.expect(outline.Tasks)
 		}
 	case step.activity == "Claim":
 		f.begin(f.stackRow(), "build", at)
-		f.expect(decode[activities.Work](result.GetPayloads()...).Tasks)
+		work := decode[activities.Work](result.GetPayloads()...)
+		f.expectGateways(work.Gateways)
+		f.expect(work.Tasks)
 	case step.activity == "ClaimMoves":
 		f.begin(f.stackRow(), "move", at)
-		f.expect(decode[activities.Work](result.GetPayloads()...).Moves)
+		work := decode[activities.Work](result.GetPayloads()...)
+		f.expectGateways(work.Gateways)
+		f.expect(work.Moves)
+	}
+}
+
+func (f *follower) expectGateways(gateways []plan.GatewayTask) {
+	for _, g := range gateways {
+		f.expect([]plan.Task{g.Task})
 	}
 }
 
