@@ -1,15 +1,11 @@
 package activities_test
 
 import (
-	"context"
 	"maps"
-	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
-	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/workflows"
 )
@@ -91,7 +87,7 @@ func TestAChangeNeedsAMajority(t *testing.T) {
 		_, err = s.try(workflows.UpName, "groups.web.count=4")
 		s.wantFailure(err, "more than half", "--without b,c")
 	}
-	s.without = []string{"b", "x"}
+	s.without = []string{"b", "c", "x"}
 	_, err = s.try(workflows.UpName)
 	s.wantFailure(err, `has no host "x"`)
 	s.wantMachines("db web-2", "web-0", "web-1")
@@ -220,17 +216,7 @@ func TestStacksShareEachHostsImages(t *testing.T) {
 
 func TestEachHostBakesOnceAndAMoveTakesItsLayerAlong(t *testing.T) {
 	s := newHostsFixture(t)
-	var bakes atomic.Int32
-	s.CleanGuest = func(ctx context.Context, hostname string) error {
-		bakes.Add(1)
-		for _, name := range s.names { // The builders have the same name. Marking another one early does no harm.
-			host := s.hosts.Host(name)
-			if rec, _, _ := host.Load(ctx, strings.TrimSuffix(hostname, "-"+plan.BuilderGroup)); rec != nil {
-				_ = host.Mark(ctx, &rec.Machines[0], record.Progress{Cleaned: true})
-			}
-		}
-		return nil
-	}
+	bakes := s.bakes()
 	baked := []string{"defaults.bake={packages: [git]}", "groups.web.count=2", "groups.web.host=b"}
 	s.up(baked...)
 	s.wantMachines("db", "web-0 web-1", "")

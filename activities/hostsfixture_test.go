@@ -84,7 +84,7 @@ func (s *hostsFixture) up(set ...string) *workflows.Result {
 
 // command runs a workflow as a command with no stack file does, through one host.
 func (s *hostsFixture) command(workflow, through string, options plan.Options) (result *workflows.Result, asked bool, err error) {
-	s.Options, s.Options.OnlyStart = options, workflow != workflows.StopName
+	s.Options, s.Options.OnlyStart = options, options.To+options.From != ""
 	defer func() { s.Options = plan.Options{} }()
 	located := *s.compile()
 	return s.agree(workflow, &spec.Stack{

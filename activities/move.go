@@ -50,7 +50,8 @@ func (a *Activities) ClaimMoves(ctx context.Context, in ClaimStep) (work Work, e
 
 // MoveStep is the input of Move.
 type MoveStep struct {
-	To string `json:"to"`
+	From string `json:"from"`
+	To   string `json:"to"`
 	Step
 }
 
@@ -110,7 +111,7 @@ func (a *Activities) RemoveOldCopy(ctx context.Context, in MoveStep) error {
 		rec, moved, old := m.live.Record, m.self, m.self.AsLeftover()
 		if moved.Destination != nil {
 			moved = moved.Arrived()
-		} else if i := slices.IndexFunc(rec.Leftovers, func(l record.Leftover) bool { return l.Machine.UUID == moved.UUID && !l.Unconfirmed }); i >= 0 {
+		} else if i := slices.IndexFunc(rec.Leftovers, func(l record.Leftover) bool { return l.Machine.UUID == moved.UUID && l.Machine.Host() == in.From }); i >= 0 {
 			old = rec.Leftovers[i]
 		} else {
 			return nil

@@ -44,6 +44,24 @@ func TestMoveAndDrain(t *testing.T) {
 	s.wantFailure(s.move("db", "x"), `has no host "x"`, "a, b, c")
 }
 
+func TestAMachineWithSnapshotsMovesStoppedAfterAYes(t *testing.T) {
+	s := newHostsFixture(t)
+	s.up()
+	s.mustCommand(workflows.SaveName, "a", plan.Options{Snapshot: "good"})
+	started := s.hosts.Host("a").Generations()["domain shop-db-domain"]
+	result, asked, err := s.command(workflows.MoveName, "a", plan.Options{Machines: []string{"db"}, To: "b"})
+	check.NoError(t, err)
+	check.Equal(t, "it asked", asked, true)
+	check.Equal(t, "the change", result.Changes[0].Reasons, []string{"a -> b", "it is shut down for the move, because it has snapshots"})
+	check.Equal(t, "it has booted again", s.hosts.Host("b").Generations()["domain shop-db-domain"] != started, true)
+	check.Equal(t, "it is ready", s.state("db").Progress.Ready, true)
+	s.mustCommand(workflows.RestoreName, "c", plan.Options{Snapshot: "good"})
+
+	s.dieAt("PowerOn", func() { _, _, _ = s.command(workflows.DrainName, "a", plan.Options{From: "c"}) })
+	s.mustCommand(workflows.DrainName, "a", plan.Options{From: "c"})
+	check.Equal(t, "the power after a drain that was interrupted", s.state("web-1").Power, provider.Running)
+}
+
 func TestAMoveChecksTheBaseOnTheNewHost(t *testing.T) {
 	s := newHostsFixture(t)
 	s.up()

@@ -105,7 +105,7 @@ func (a *Activities) holdCachedImages(ctx context.Context, t *attempt, p *plan.P
 	added := plan.Dropped(p.Record, actual.Stored)
 	volumes := slices.DeleteFunc(added, func(v record.Volume) bool { return actual.Cache.Find(v) == nil })
 	for _, bake := range p.Bakes {
-		if base := actual.Cache.Base(plan.PoolOn(t.Stack, bake.Host), bake.Edition); base != nil {
+		if base := actual.Cache.Base(record.PoolOn(bake.Host.Name, plan.BuilderTarget(t.Stack.Target, bake).Pool), bake.Edition); base != nil {
 			volumes = append(volumes, base.Volume)
 		}
 	}

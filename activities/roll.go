@@ -104,6 +104,8 @@ func (a *Activities) Retire(ctx context.Context, in Step) error {
 type EndRollStep struct {
 	// Unreachable is the Work's. The run has changed nothing on those hosts, so their part of the record stays.
 	Unreachable []plan.Unreachable `json:"unreachable,omitempty"`
+	// Tidies is the Work's. Tidy then removes the images.
+	Tidies bool `json:"tidies,omitempty"`
 	Step
 }
 
@@ -124,7 +126,7 @@ func (a *Activities) EndRoll(ctx context.Context, in EndRollStep) error {
 				}
 				used := plan.UsedBases(rec)
 				rec.Bases = slices.DeleteFunc(slices.Clone(rec.Bases), func(b record.Base) bool {
-					return !used[b.Key] && !b.Adopted && !in.isAway(b.Volume.Host())
+					return !in.Tidies && !used[b.Key] && !b.Adopted && !in.isAway(b.Volume.Host())
 				})
 				_, _, err := cache.Release(ctx, rec.Stack, rec, plan.Dropped(&before, rec), plan.KeepLayers)
 				return err

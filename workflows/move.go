@@ -69,7 +69,7 @@ func withTidying(ctx workflow.Context, needed bool, work func() error) error {
 
 // move runs the steps of a move, and returns their error. A failed move leaves the machine as it was, so it is not marked as failed.
 func (m *machine) move() error {
-	in := activities.MoveStep{To: m.Task.MoveTo, Step: m.input()}
+	in := activities.MoveStep{From: m.Task.MoveFrom, To: m.Task.MoveTo, Step: m.input()}
 	for _, next := range []struct {
 		name     string
 		activity moveActivity

@@ -127,7 +127,7 @@ func build(ctx workflow.Context, outline activities.Outline, work activities.Wor
 	if err := remove(ctx, outline.Changes, func(c plan.Change) bool { return c.Rolling && c.Kind == plan.Image && !c.Cached }); err != nil {
 		return err
 	}
-	return do(ctx, step{name: "end the roll"}, steps.EndRoll, activities.EndRollStep{Unreachable: work.Unreachable, Step: thisRun(ctx)})
+	return do(ctx, step{name: "end the roll"}, steps.EndRoll, activities.EndRollStep{Unreachable: work.Unreachable, Tidies: work.Tidies, Step: thisRun(ctx)})
 }
 
 // withTTL renews the stack's ttl before and after build. The first renewal makes sure that a stack that fails also expires.

@@ -63,15 +63,15 @@ func BuilderStack(s *spec.Stack, texts seal.Texts, bake Bake) (*spec.Stack, seal
 
 // BuilderTarget returns the hypervisor on which a layer is baked.
 func BuilderTarget(target spec.Target, bake Bake) spec.Target {
-	if host := target.Host(bake.Host); host != nil {
-		return target.On(*host)
+	if bake.Host.Name != "" {
+		return target.On(bake.Host)
 	}
 	return target
 }
 
 // hasOutsideDHCP reports whether the machine that needs a layer gets its address from a DHCP server that is not in its stack.
 func hasOutsideDHCP(s *spec.Stack, bake Bake) bool {
-	group, _, _ := strings.Cut(strings.TrimSuffix(bake.Name, "@"+bake.Host), ".")
+	group, _, _ := strings.Cut(strings.TrimSuffix(bake.Name, "@"+bake.Host.Name), ".")
 	boot := s.Profiles[bake.Profile].FirstBoot
 	return boot.Addressing == stack.DHCP && boot.NetworkConfig == "" && len(findDHCPServers(s)[group]) == 0
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -44,15 +45,7 @@ func someOf(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// PoolOn returns the pool of a stack file's host, by its name in a record. With the host "", it is the pool of the only hypervisor.
-func PoolOn(s *spec.Stack, host string) string {
-	if named := s.Target.Host(host); named != nil {
-		return record.PoolOn(host, named.Pool)
-	}
-	return s.Target.Pool
-}
-
-// poolOn is like PoolOn, but also knows the hosts that only the record has.
+// poolOn returns the pool for new volumes on a host, by its name in a record. With the host "", it is the pool of the only hypervisor.
 func (p *planner) poolOn(host string) string {
 	if seen := p.Survey.Host(host); seen != nil {
 		return record.PoolOn(host, seen.Pool)
@@ -65,7 +58,8 @@ func (p *planner) noteUnreachable() {
 	p.refuse(p.Survey.NoMajority)
 	for _, host := range p.Survey.Hosts {
 		if host.Unreachable != nil {
-			p.plan.Unreachable = append(p.plan.Unreachable, Unreachable{Host: host.Name, Cause: host.Unreachable.Error(), Machines: []string{}, Excused: host.Excused})
+			cause := strings.TrimSuffix(host.Unreachable.Error()+": "+fault.Remedy(host.Unreachable), ": ")
+			p.plan.Unreachable = append(p.plan.Unreachable, Unreachable{Host: host.Name, Cause: cause, Machines: []string{}, Excused: host.Excused})
 		}
 	}
 }
@@ -81,11 +75,16 @@ func (p *planner) hosts() {
 			Try("list the hosts under libvirt.hosts, and leave out --uri. To bring the stack back to one host, first run `drover up` with only that one in the list"))
 		return
 	}
+	p.refuse(p.Survey.UnknownHost)
 	identities := map[string]string{}
 	for _, host := range p.Survey.Hosts {
 		old, wanted := p.old.Host(host.Name), p.Stack.Target.Host(host.Name) != nil
 		if old != nil || wanted && host.Survey != nil {
 			p.plan.Record.Hosts = append(p.plan.Record.Hosts, record.Host{Name: host.Name, URI: host.URI, Pool: host.Pool, Address: host.Address, Left: !wanted})
+		}
+		if host.Survey == nil && old == nil && !host.Excused {
+			p.refuse(fault.Permanent("the new host %s is out of reach: %v", host.Name, host.Unreachable).
+				Try("%s", cmp.Or(fault.Remedy(host.Unreachable), "check its URI, or add --without "+host.Name+" to let it join later")))
 		}
 		if host.Survey == nil {
 			continue
@@ -157,7 +156,10 @@ func (p *planner) unknownMachine(want spec.Machine, old *record.Machine, inputs 
 		reason := "host " + old.Host() + " is out of reach, so it is made again with blank disks; the old one is removed when that host is back"
 		return p.newMachine(want, old, inputs), Change{Action: Replace, ID: old.UUID, Cost: LosesData, Later: true, Reasons: []string{reason}}
 	}
-	if blocker := p.blockerOf(old); p.toReplace[old.ID] {
+	if blocker := p.blockerOf(old); p.toReplace[old.ID] && blocker.Host != old.Host() {
+		p.refuse(fault.Permanent("%s cannot be replaced, because it may be on host %s, which is out of reach: %s", old.Hostname, blocker.Host, blocker.Cause).
+			Try("bring the host back. If it is lost, take it out of the stack file, and run `drover up --without %s`", blocker.Host))
+	} else if p.toReplace[old.ID] {
 		p.refuse(fault.Permanent("%s cannot be replaced, because host %s is out of reach: %s", old.Hostname, blocker.Host, blocker.Cause).
 			Try("bring the host back; or add --without %s to recreate the machine elsewhere, with blank disks", blocker.Host))
 	}

@@ -19,8 +19,8 @@ import (
 type Bake struct {
 	// Name is a group that needs the layer, or GROUP.MACHINE for a machine with settings of its own. It is unique in a run.
 	// In a stack on several hosts, each bakes for itself. Name then ends in @HOST.
-	Name string `json:"name"`
-	Host string `json:"host,omitempty"`
+	Name string    `json:"name"`
+	Host spec.Host `json:"host,omitzero"`
 	// For is that group's first machine, and Profile is its index into the stack's profiles.
 	For     string `json:"for"`
 	Profile int    `json:"profile"`
@@ -65,13 +65,13 @@ type recipe struct {
 }
 
 // on returns the recipe for one host.
-func (r *recipe) on(host string) *recipe {
+func (r *recipe) on(survey *provider.Survey, host string) *recipe {
 	if host == "" {
 		return r
 	}
 	if r.copies[host] == nil {
 		r.copies[host] = &recipe{Bake: r.Bake, profile: r.profile}
-		r.copies[host].Name, r.copies[host].Host = r.Name+"@"+host, host
+		r.copies[host].Name, r.copies[host].Host = r.Name+"@"+host, survey.Host(host).Host
 	}
 	return r.copies[host]
 }
@@ -109,7 +109,7 @@ func (p *planner) imageFor(want spec.Machine, source, host string) string {
 	if r == nil {
 		return p.copyFor(source, p.Stack.ProfileOf(want).Image, host)
 	}
-	if r = r.on(host); r.key == "" {
+	if r = r.on(p.Survey, host); r.key == "" {
 		base := p.layer(r, source)
 		if r.key = base.Key; p.plan.Record.Base(r.key) == nil {
 			p.plan.Record.Bases = append(p.plan.Record.Bases, base)
@@ -120,16 +120,16 @@ func (p *planner) imageFor(want spec.Machine, source, host string) string {
 
 // layer returns the record's entry for a recipe's layer. If the cache has none, it plans the bake, and returns a placeholder.
 func (p *planner) layer(r *recipe, source string) record.Base {
-	image, pool := r.profile.Image, p.poolOn(r.Host)
-	if r.Edition = p.editionToBakeOn(image, source, r.Host); r.Edition == "" && image.Existing != "" {
-		return p.base(p.copyFor(source, image, r.Host), image, r.Host) // The provider refuses it.
+	image, pool := r.profile.Image, p.poolOn(r.Host.Name)
+	if r.Edition = p.editionToBakeOn(image, source, r.Host.Name); r.Edition == "" && image.Existing != "" {
+		return p.base(p.copyFor(source, image, r.Host.Name), image, r.Host.Name) // The provider refuses it.
 	}
 	// Either a cached layer or a copy that the stack has may be of an older version of the image.
 	mayBeOld := r.Edition != "" || p.Cache.first(func(c *Cached) bool { return c.Steps == r.Steps }) != nil
 	if mayBeOld && !slices.Contains(p.plan.Reused, image) {
 		p.plan.Reused = append(p.plan.Reused, image)
 	}
-	layer := p.Cache.Find(p.Baked[r.Name].At(r.Host))
+	layer := p.Cache.Find(p.Baked[r.Name].At(r.Host.Name))
 	if layer == nil || !layer.Usable || layer.Steps != r.Steps {
 		layer = p.findLayer(r)
 	}
@@ -157,7 +157,7 @@ func (p *planner) editionToBakeOn(image spec.Image, source, host string) string 
 
 // findLayer returns the newest layer that a recipe allows. If there is none, it plans the bake and returns nil.
 func (p *planner) findLayer(r *recipe) *Cached {
-	pool, owners, maxAge := p.poolOn(r.Host), TrustedOwners(p.Stack, p.Record, r.profile.Bake), r.profile.Bake.MaxAge
+	pool, owners, maxAge := p.poolOn(r.Host.Name), TrustedOwners(p.Stack, p.Record, r.profile.Bake), r.profile.Bake.MaxAge
 	reasons, newest := []string{"baked on " + r.profile.Image.Label}, p.Cache.Layer(pool, r.LayerQuery, owners)
 	switch {
 	case p.Rebake:
@@ -166,7 +166,7 @@ func (p *planner) findLayer(r *recipe) *Cached {
 		r.After = p.Now.Add(-maxAge)
 	}
 	switch other := p.Cache.first(func(c *Cached) bool {
-		return c.Usable && c.Steps == r.Steps && c.Has(r.Edition) && c.Volume.Host() == r.Host
+		return c.Usable && c.Steps == r.Steps && c.Has(r.Edition) && c.Volume.Host() == r.Host.Name
 	}); {
 	case p.Rebake:
 	case newest != nil && newest.Created.After(r.After):
@@ -179,7 +179,7 @@ func (p *planner) findLayer(r *recipe) *Cached {
 		reasons = append(reasons, "the cached layer needs a larger disk")
 	}
 	p.plan.Bakes = append(p.plan.Bakes, r.Bake)
-	p.change(Change{Action: Create, Kind: Layer, Name: r.Name, Host: r.Host, ID: BuilderName(p.Stack.Owner, r.Steps), Reasons: reasons})
+	p.change(Change{Action: Create, Kind: Layer, Name: r.Name, Host: r.Host.Name, ID: BuilderName(p.Stack.Owner, r.Steps), Reasons: reasons})
 	return nil
 }
 
@@ -190,7 +190,7 @@ func (p *planner) bakes() {
 		if !p.Rebake || r == nil || p.Survey.OutOfReach(host) {
 			continue
 		}
-		if r = r.on(host); r.key == "" {
+		if r = r.on(p.Survey, host); r.key == "" {
 			r.key = p.layer(r, ImageKey(p.Secret, p.Texts, r.profile.Image)).Key
 		}
 	}
@@ -198,9 +198,9 @@ func (p *planner) bakes() {
 		p.warn("--rebake does nothing, because no machine of the stack has `bake`")
 	}
 	for _, bake := range p.plan.Bakes {
-		image, pool := p.Stack.Profiles[bake.Profile].Image, p.poolOn(bake.Host)
+		image, pool := p.Stack.Profiles[bake.Profile].Image, p.poolOn(bake.Host.Name)
 		if image.Existing == "" && p.Cache.Base(pool, bake.Edition) == nil && !slices.Contains(p.plan.UploadPools[image], pool) {
-			p.upload(image, p.freeBaseVolume(bake.Host))
+			p.upload(image, p.freeBaseVolume(bake.Host.Name))
 		}
 	}
 }

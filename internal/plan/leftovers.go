@@ -26,19 +26,24 @@ func (p *planner) leftovers() {
 		}
 	}
 	for _, m := range p.old.Machines {
-		if m.Destination != nil && !p.unknown(&m) {
+		if p.hasNotArrived(&m) {
 			remove(m.Arrived(), Live, "its move did not finish")
 			p.plan.Changes[len(p.plan.Changes)-1].Unfinished = true
 		}
 	}
 }
 
+// hasNotArrived reports whether a machine has a move that is known not to have arrived. The record has no move that is known to have.
+func (p *planner) hasNotArrived(m *record.Machine) bool {
+	return m.Destination != nil && !(p.unknown(m) && p.Survey.OutOfReach(record.HostOf(m.Destination.Pool)))
+}
+
 // abandon makes leftovers of a machine that is unknown, on every host that may have something of it.
 func (p *planner) abandon(m *record.Machine) {
-	if p.kept = append(p.kept, m.AsLeftover()); m.Destination != nil {
+	if p.kept = append(p.kept, m.AsLeftover()); m.Destination != nil && !p.hasNotArrived(m) {
 		p.kept = append(p.kept, m.Arrived().AsLeftover())
 	}
-	if m.Replaces != nil {
+	if m.Replaces != nil && p.Survey.OutOfReach(m.Replaces.Host()) {
 		p.kept = append(p.kept, m.Replaces.AsLeftover())
 	}
 }
@@ -72,15 +77,12 @@ func clearLeftovers(actual Actual) (*planner, Cleanup) {
 	cleanup, hadTwo := Cleanup{Plan: p.plan}, map[string]bool{}
 	for _, left := range p.old.Leftovers {
 		if hadTwo[left.Machine.UUID] = true; !p.Survey.OutOfReach(left.Machine.Host()) {
-			cleanup.Machines = append(cleanup.Machines, left.Machine)
+			cleanup.Machines = append(cleanup.Machines, *withoutRecordedDisks(&left.Machine, &next))
 		}
 	}
 	for i := range next.Machines {
 		m := &next.Machines[i]
-		if p.unknown(m) {
-			continue
-		}
-		if m.Destination != nil {
+		if p.hasNotArrived(m) {
 			if unfinished := m.Arrived(); p.Survey.OutOfReach(unfinished.Host()) {
 				next.Leftovers = append(next.Leftovers, unfinished.AsLeftover())
 			} else {
@@ -88,11 +90,22 @@ func clearLeftovers(actual Actual) (*planner, Cleanup) {
 			}
 			m.Destination, hadTwo[m.UUID] = nil, true
 		}
-		if hadTwo[m.UUID] {
+		if hadTwo[m.UUID] && !p.unknown(m) {
 			cleanup.Moved = append(cleanup.Moved, *m)
 		}
 	}
 	return p, cleanup
+}
+
+// withoutRecordedDisks returns a leftover without the extra disks that a machine of the record has too, as its replacement would.
+func withoutRecordedDisks(left *record.Machine, rec *record.Record) *record.Machine {
+	var shared []string
+	for name, volume := range left.Disks {
+		if slices.ContainsFunc(rec.Machines, func(m record.Machine) bool { return m.Pool == left.Pool && m.Disks[name] == volume }) {
+			shared = append(shared, name)
+		}
+	}
+	return left.WithoutDisks(shared)
 }
 
 // Tidy is ClearLeftovers for the end of a run. It also drops the images that no machine uses, and the hosts that have been emptied.
@@ -171,6 +184,9 @@ func Remains(actual Actual, named []spec.Host) *record.Record {
 	remains := *p.old
 	remains.Machines, remains.Gateways, remains.Snapshots, remains.Restoring, remains.Checks = nil, nil, nil, "", record.Checks{}
 	remains.Leftovers = p.kept
-	remains.Bases = slices.DeleteFunc(slices.Clone(p.old.Bases), func(b record.Base) bool { return !p.Survey.OutOfReach(b.Volume.Host()) })
+	remains.Bases = slices.DeleteFunc(slices.Clone(p.old.Bases), func(b record.Base) bool {
+		// A root disk that has no domain is recognised by its base.
+		return !p.Survey.OutOfReach(b.Volume.Host()) && !slices.ContainsFunc(p.kept, func(l record.Leftover) bool { return l.Machine.Image == b.Key })
+	})
 	return &remains
 }

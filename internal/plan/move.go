@@ -149,7 +149,7 @@ func (p *planner) moves() {
 
 func (p *planner) addMoveTask(m *record.Machine, task Task, stops bool) {
 	if m.Destination != nil {
-		task.MoveTo = record.HostOf(m.Destination.Pool)
+		task.MoveFrom, task.MoveTo = m.Host(), record.HostOf(m.Destination.Pool)
 	}
 	if task.Rolling = stops; stops {
 		p.shutDown(&task)
@@ -180,7 +180,7 @@ func (p *planner) move(m *record.Machine, id, host string, hasRoom bool) (stops 
 	if stops = len(obstacles.NotLive) > 0 && (p.hasGuest(m) || p.To+p.From == ""); stops {
 		change.Reasons = append(change.Reasons, "it is shut down for the move, because "+strings.Join(obstacles.NotLive, " and "))
 	}
-	if stops && p.Survey.Machines[id].Power != provider.Stopped && id == m.UUID {
+	if stops && p.hasGuest(m) {
 		change.Cost = NeedsRestart
 	}
 	m.Destination = &record.Destination{Pool: p.poolOn(host), Image: p.baseOn(m.Image, host), CDROM: p.baseOn(m.CDROM, host)}

@@ -20,6 +20,9 @@ func (p *planner) baseOn(key, host string) string {
 }
 
 func (p *planner) copyOn(from record.Base, host string) record.Base {
+	if from.IsLayer() && from.Parent == nil { // It is not baked yet, so this record is not stored.
+		return from
+	}
 	rec, place := p.plan.Record, hostCopy{from.Volume.String(), host}
 	if planned := rec.Base(p.copies[place]); planned != nil {
 		return *planned

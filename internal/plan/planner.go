@@ -61,7 +61,8 @@ func Up(desired Desired, actual Actual) (*Plan, error) {
 	p.hardware = map[string]hardware{}
 	p.draft.Stack, p.draft.Nonce, p.draft.ImageLimits = p.Stack, p.Nonce, map[spec.Image]provider.ImageLimit{}
 	p.plan.Record = &record.Record{
-		Stack: p.Stack.Name, ID: cmp.Or(p.old.ID, p.draft.NewUUID("stack", "")), Owner: cmp.Or(p.old.Owner, p.Stack.Owner), Created: p.old.Created,
+		Stack: p.Stack.Name, ID: cmp.Or(p.old.ID, p.draft.NewUUID("stack", "")), Revision: p.old.Revision,
+		Owner: cmp.Or(p.old.Owner, p.Stack.Owner), Created: p.old.Created,
 		KeyCheck: p.Secret.Check(), Jump: p.Stack.Target.Jump, Groups: p.Stack.Groups, TTL: p.Stack.TTL, Expires: p.old.Expires, Snapshots: p.old.Snapshots,
 		Builder: desired.Builder,
 	}
@@ -89,6 +90,9 @@ func Down(options Options, actual Actual) (*Plan, error) {
 	}
 	p := newPlanner(actual)
 	p.Options = options
+	if p.Record != nil { // The same command may have removed the stack already, and with it the host.
+		p.refuse(p.Survey.UnknownHost)
+	}
 	p.warnOfLeftovers()
 	p.includeGateways()
 	p.leftovers()

@@ -52,6 +52,7 @@ func newPowerPlanner(name string, options Options, actual Actual) (p *planner, c
 	}
 	p = newPlanner(actual)
 	p.Options = options
+	p.refuse(p.Survey.UnknownHost)
 	named := map[spec.ID]bool{}
 	for _, word := range options.Machines {
 		if !p.addNamed(named, word) && !slices.Contains(p.old.Groups, word) {

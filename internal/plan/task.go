@@ -35,8 +35,9 @@ type Task struct {
 	Grace       time.Duration `json:"grace,omitempty"`
 	Force       bool          `json:"force,omitempty"`
 	StayStopped bool          `json:"halt,omitempty"`
-	// MoveTo is the host to which the machine moves, after it has stopped if it must.
-	MoveTo string `json:"moveTo,omitempty"`
+	// MoveFrom and MoveTo are the hosts between which the machine moves, after it has stopped if it must.
+	MoveFrom string `json:"moveFrom,omitempty"`
+	MoveTo   string `json:"moveTo,omitempty"`
 	// MarkStopped records that the machine is stopped on purpose. PowerOn starts the machine as it is.
 	MarkStopped bool `json:"markStopped,omitempty"`
 	PowerOn     bool `json:"powerOn,omitempty"`

@@ -57,6 +57,8 @@ type Survey struct {
 	Hosts []Host
 	// NoMajority is set if too few of the Hosts answer for the stack to be changed.
 	NoMajority error
+	// UnknownHost is set if --without names a host that is not among the Hosts.
+	UnknownHost error
 	// Project is set on a cloud.
 	Project Project
 	// Domains maps the name of every machine, whoever owns it, to its UUID.

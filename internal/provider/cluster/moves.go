@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -46,6 +47,7 @@ func (c *cluster) current(ctx context.Context, m *record.Machine) (*record.Machi
 func (c *cluster) settleMoves(ctx context.Context, rec *record.Record) error {
 	for i := range rec.Machines {
 		m := &rec.Machines[i]
+		c.giveUpOnLostHosts(rec, m)
 		if c.arrived.Delete(m.UUID); m.Destination == nil { // What is known may be about an earlier move.
 			continue
 		}
@@ -59,4 +61,29 @@ func (c *cluster) settleMoves(ctx context.Context, rec *record.Record) error {
 		}
 	}
 	return nil
+}
+
+// giveUpOnLostHosts settles a move or a roll that involves a lost host, in favour of the machine's own host. Removing what the lost host
+// has then needs consent, since that may be the newer copy.
+func (c *cluster) giveUpOnLostHosts(rec *record.Record, m *record.Machine) {
+	giveUp := func(other *record.Machine) bool {
+		lost := other.Host() != m.Host() && c.isLost(other.Host())
+		if lost {
+			rec.Leftovers = append(rec.Leftovers, record.Leftover{Machine: other.AsLeftover().Machine, Unconfirmed: true})
+		}
+		return lost
+	}
+	if m.Destination != nil && giveUp(m.Arrived()) {
+		m.Destination = nil
+	}
+	if m.Replaces != nil && giveUp(m.Replaces) {
+		m.Replaces = nil
+	}
+}
+
+// isLost reports whether a host is out of reach, and the user has both excused it and taken it out of the stack file.
+func (c *cluster) isLost(name string) bool {
+	return len(c.target.Hosts) > 0 && slices.ContainsFunc(c.list(), func(m *member) bool {
+		return m.host.Name == name && m.excused && !m.named && m.absence() != nil
+	})
 }

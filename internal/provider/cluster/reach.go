@@ -37,6 +37,8 @@ type member struct {
 	named, excused, left bool
 	// dropped is true once the record no longer lists the host.
 	dropped atomic.Bool
+	// hasRecord says that the host had a copy of the record when that was last read or written.
+	hasRecord atomic.Bool
 
 	mu sync.Mutex
 	// failure is set from a failed call until a probe succeeds. Calls then fail at once, and do not each wait for a timeout.
@@ -45,8 +47,6 @@ type member struct {
 	// excluded keeps a host out until the next read of the record, even if it has come back. A plan thus sees all of a host, or nothing.
 	excluded error
 	answered bool
-	// hasRecord says that the host had a copy of the record when that was last read.
-	hasRecord bool
 }
 
 // problem says why the host cannot be used now, or returns nil.
@@ -206,10 +206,12 @@ func isMajority(voters []string, hosts []*member) bool {
 func (c *cluster) checkMajority(voters []string, hosts []*member) error {
 	missing := missingOf(voters, hosts)
 	unexcused := slices.ContainsFunc(missing, func(name string) bool { return !slices.Contains(c.target.Without, name) })
-	if isMajority(voters, hosts) || !unexcused && len(hosts) > 0 {
+	// A host that has no copy of the record may have left the stack, or lost what it knew. It cannot outvote a host that is missing.
+	informed := slices.DeleteFunc(slices.Clone(hosts), func(m *member) bool { return !m.hasRecord.Load() })
+	if isMajority(voters, informed) || !unexcused && len(hosts) > 0 {
 		return nil
 	}
-	return &noMajority{voters: len(voters), missing: missing, causes: c.causes(missing)}
+	return &noMajority{voters: len(voters), informed: len(voters) - len(missingOf(voters, informed)), missing: missing, causes: c.causes(missing)}
 }
 
 // causes says why each of some hosts is out of reach.
@@ -225,13 +227,13 @@ func (c *cluster) causes(names []string) string {
 
 // noMajority is the error for a change with too few hosts. A step retries after it, since a host may be back soon.
 type noMajority struct {
-	voters  int
-	missing []string
-	causes  string
+	voters, informed int
+	missing          []string
+	causes           string
 }
 
 func (e *noMajority) cause() string {
-	return fmt.Sprintf("a change needs more than half of the stack's %d hosts, and only %d can be reached (%s)", e.voters, e.voters-len(e.missing), e.causes)
+	return fmt.Sprintf("a change needs more than half of the stack's %d hosts, and only %d with its record can be reached (%s)", e.voters, e.informed, e.causes)
 }
 
 func (e *noMajority) remedy() string {

@@ -39,7 +39,7 @@ func (c *cluster) Load(ctx context.Context, stack string) (*record.Record, recor
 		} else if added {
 			continue
 		}
-		if err := cmp.Or(c.checkWithout(), c.complete(ctx, rec, copies)); err != nil {
+		if err := c.complete(ctx, rec, copies); err != nil {
 			return nil, secret, err
 		}
 		c.mu.Lock()
@@ -74,13 +74,17 @@ func (c *cluster) findCopies(ctx context.Context) ([]stored, error) {
 	for _, m := range c.list() {
 		m.readmit()
 	}
-	var damaged sync.Map
+	var damaged, refusing sync.Map
 	found := make(chan struct{})
 	announce := sync.OnceFunc(func() { close(found) })
 	copies, err := gather(ctx, c, func(m *member) (record.Stamp, error) {
 		stamp, err := m.stamp(ctx, c.stack, found)
 		if errors.Is(err, record.ErrDamaged) { // Another host's copy repairs it.
 			damaged.Store(m, err)
+			return record.Stamp{}, nil
+		}
+		if fault.IsPermanent(err) && !m.excused {
+			refusing.Store(m, err)
 			return record.Stamp{}, nil
 		}
 		if stamp.ID != "" {
@@ -91,6 +95,16 @@ func (c *cluster) findCopies(ctx context.Context) ([]stored, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A host that refuses the login, for example after it was reinstalled, must not make a stack useless that the others have.
+	for m, refusal := range refusing.Range {
+		m, refusal := m.(*member), refusal.(error)
+		if !slices.ContainsFunc(copies, func(s stored) bool { return s.value.ID != "" }) {
+			return nil, onHost(m.host.Name, refusal)
+		}
+		m.note(c.alive, refusal)
+		m.leaveOut(refusal)
+		copies = slices.DeleteFunc(copies, func(s stored) bool { return s.member == m })
+	}
 	if copies, err = c.dropStrangers(copies); err != nil {
 		return nil, err
 	}
@@ -98,9 +112,7 @@ func (c *cluster) findCopies(ctx context.Context) ([]stored, error) {
 		if err, is := damaged.Load(copies[i].member); is {
 			copies[i].err = onHost(copies[i].host.Name, err.(error))
 		}
-		copies[i].mu.Lock()
-		copies[i].hasRecord = copies[i].value.ID != ""
-		copies[i].mu.Unlock()
+		copies[i].hasRecord.Store(copies[i].value.ID != "")
 	}
 	copies = slices.DeleteFunc(copies, func(s stored) bool { return s.value.ID == "" && s.err == nil })
 	slices.SortStableFunc(copies, func(a, b stored) int {
@@ -264,10 +276,7 @@ func placedOn(rec *record.Record, host string) (all []*record.Machine) {
 // Save implements provider.Records. It needs a majority both of the hosts that the stack had, and of those that it gets.
 func (c *cluster) Save(ctx context.Context, rec *record.Record, secret record.Secret) error {
 	voters := c.voters()
-	check := func() error {
-		return cmp.Or(c.checkMajority(voters, c.present()), c.checkMajority(votersOf(rec.Hosts), c.present()))
-	}
-	if err := check(); err != nil {
+	if err := c.checkMajority(voters, c.present()); err != nil {
 		return err
 	}
 	next := *rec
@@ -290,10 +299,12 @@ func (c *cluster) Save(ctx context.Context, rec *record.Record, secret record.Se
 			if rec.Host(m.host.Name) == nil {
 				return nil
 			}
-			return m.Store.Save(ctx, copyFor(&next, m.host.Name), secret)
+			err := m.Store.Save(ctx, copyFor(&next, m.host.Name), secret)
+			m.hasRecord.CompareAndSwap(false, err == nil)
+			return err
 		})
 	}
-	if err = cmp.Or(err, check()); err != nil {
+	if err = cmp.Or(err, c.checkMajority(voters, c.present()), c.checkMajority(votersOf(rec.Hosts), c.present())); err != nil {
 		return err
 	}
 	for m := range leaving.Range {
@@ -321,12 +332,10 @@ func (m *member) leave(ctx context.Context, stack string) error {
 	return m.Store.Release(ctx, stack, lease.ID)
 }
 
-// copyFor returns the record as a host stores it. A stack that has only one host is stored as if it never had more.
+// copyFor returns the record as a host stores it. That of a stack with only one host has no host names.
 func copyFor(rec *record.Record, host string) *record.Record {
 	if len(rec.Hosts) == 1 && len(rec.Gateways)+len(rec.Leftovers) == 0 {
-		plain := rec.On(host)
-		plain.Revision = 0
-		return plain
+		return rec.On(host)
 	}
 	own := *rec
 	own.Here = host

@@ -19,13 +19,11 @@ func (c *cluster) Survey(ctx context.Context, query provider.Query) (*provider.S
 		return survey, placeStoppedPools(m.host.Name, err)
 	})
 	if err != nil {
-		return nil, err
+		return nil, joinStoppedPools(err)
 	}
 	var hosts []provider.Host
 	for _, m := range c.list() {
-		m.mu.Lock()
-		host := provider.Host{Unreachable: m.excluded, Excused: m.excused, HasRecord: m.hasRecord}
-		m.mu.Unlock()
+		host := provider.Host{Unreachable: m.absence(), Excused: m.excused, HasRecord: m.hasRecord.Load()}
 		if i := slices.IndexFunc(answers, func(a answer[*provider.Survey]) bool { return a.member == m }); i >= 0 {
 			host.Survey, host.Unreachable = answers[i].value, nil
 		} else if host.Unreachable == nil {
@@ -35,7 +33,7 @@ func (c *cluster) Survey(ctx context.Context, query provider.Query) (*provider.S
 		hosts = append(hosts, host)
 	}
 	survey := combine(hosts, cmp.Or(query.Record, &record.Record{}))
-	survey.Capabilities = c.list()[0].Capabilities
+	survey.Capabilities, survey.UnknownHost = c.list()[0].Capabilities, c.checkWithout()
 	if lack, ok := errors.AsType[*noMajority](c.checkMajority(c.voters(), c.present())); ok {
 		survey.NoMajority = fault.Permanent("%s", lack.cause()).Try("%s", lack.remedy())
 	}
@@ -94,6 +92,19 @@ func placeStoppedPools(host string, err error) error {
 		placed = append(placed, record.PoolOn(host, name))
 	}
 	return fault.Permanent("%w", placed).Try("%s", fault.Remedy(err))
+}
+
+// joinStoppedPools makes one error out of the hosts' provider.StoppedPools, if they have reported nothing else.
+func joinStoppedPools(err error) error {
+	var all provider.StoppedPools
+	for _, part := range fault.Split(err) {
+		stopped, ok := errors.AsType[provider.StoppedPools](part)
+		if !ok {
+			return part
+		}
+		all = append(all, stopped...)
+	}
+	return fault.Permanent("%w", all).Try("%s", fault.Remedy(err))
 }
 
 // combine makes one survey out of those of the hosts.

@@ -35,6 +35,9 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 	const tebibyte = 1 << 40
 	pool := provider.Pool{Type: "dir", Active: true, Files: true, Free: 100 * tebibyte, Volumes: map[string]bool{}}
 	host := &hostplan.Host{Version: "memory", Accelerated: true, CPUs: 64, Memory: p.Memory, FreeMemory: p.Memory}
+	if query.SeveralHosts {
+		host.Guests = &hostplan.Guests{Features: &hostplan.Features{UEFI: true, TPM: true}, MachineTypes: []string{processor.MachineType}}
+	}
 	survey := hostplan.NewSurvey(host)
 	host.AddPool(survey, Pool, pool)
 	survey.Identity, survey.Room = p.identity, provider.Room{Memory: p.Memory, FreeMemory: p.Memory, FreeSpace: pool.Free}
@@ -54,7 +57,7 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 		if query.Record != nil {
 			for _, m := range query.Record.Machines {
 				survey.Machines[m.UUID] = p.observe(query.Record, &m)
-				host.Domains[m.UUID] = hostplan.Domain{Sockets: hostplan.Sockets{Free: 16}}
+				host.Domains[m.UUID] = hostplan.Domain{Sockets: hostplan.Sockets{Free: 16}, Needs: p.domains[m.UUID].needs()}
 			}
 		}
 		return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -14,6 +15,21 @@ var _ provider.Mover = (*Provider)(nil)
 
 // whyMoving is the State.Why of a machine that a move has paused.
 const whyMoving = "by a move"
+
+// processor is that of every machine.
+var processor = hostplan.Processor{MachineType: "pc"}
+
+// needs returns nil for a nil domain.
+func (d *domain) needs() *hostplan.Needs {
+	if d == nil {
+		return nil
+	}
+	needs := &hostplan.Needs{Processor: processor}
+	for name := range d.snapshots {
+		needs.Snapshots = append(needs.Snapshots, hostplan.Snapshot{Name: name, Processor: processor})
+	}
+	return needs
+}
 
 // ImageDigest implements provider.Mover.
 func (p *Provider) ImageDigest(ctx context.Context, image record.Base) (digest string, err error) {

@@ -126,7 +126,7 @@ func statusOf(ctx context.Context, p *provider.Provider, rec *record.Record) (St
 		return status, err
 	}
 	lease, err := p.Store.Lease(ctx, rec.Stack)
-	if err != nil {
+	if err != nil && survey.NoMajority == nil { // With too few hosts, no one can tell who has the lock.
 		return status, err
 	}
 	if lease != nil && time.Now().Before(lease.Expires) {
