@@ -3,11 +3,15 @@
 package e2e
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/test/check"
 	"github.com/drover-vm/drover/test/labhosts"
 )
@@ -130,4 +134,36 @@ func TestSlowCommandsOnSeveralHosts(t *testing.T) {
 	wantEmpty(t, hosts...)
 	keys, _ := filepath.Glob(filepath.Join(u.home, "*", "shop@*", "id_ed25519"))
 	check.Equal(t, "the login keys that are left", keys, nil)
+}
+
+func TestSlowALayerIsExportedFromTheHostThatHasIt(t *testing.T) {
+	hosts := labhosts.Start(t, 3)
+	labhosts.Bridge(t, "br-commands")
+	const bakes = `
+name: shop
+network: {bridge: br-commands}
+defaults: {image: base.raw, memory: 64MiB, wait: started}
+groups: {web: {bake: {run: [make]}}, plain: {}}
+`
+	u := newUser(t, onOneHost+bakes)
+	u.write("base.raw", string(rawImage(7)))
+	forger := newLayerForger(u, session.Current())
+	u.must("up", "--set", "groups.web=null")
+	tool(t, "virsh", "-c", hosts[1].URI(), "vol-create-as", "default", "layer", "1M", "--format", "qcow2", "--backing-vol", "shop-base-0", "--backing-vol-format", "raw")
+	parent := record.Volume{Pool: "default", Name: "shop-base-0"}
+	seen := check.Must(forger.Driver.DescribeImages(t.Context(), record.Base{Volume: parent}))(t)[parent]
+	forger.add("layer", fmt.Sprintf("sha256:%x", sha256.Sum256(rawImage(7))), &record.Parent{Volume: parent, Format: "raw", Size: seen.Size, Version: seen.Version})
+
+	u.write("stack.yaml", onThreeHosts+bakes)
+	u.must("up", "--set", "groups.web.host=kvm2")
+	check.Equal(t, "the layer", jsonOf[exported](u, "images", "export", "web", "-o", "file.qcow2").Layer, "layer")
+	u.wantFlatCopy("file.qcow2", filepath.Join(u.dir, "base.raw"))
+	withNoFile := *u
+	withNoFile.dir = scratch(t)
+	withNoFile.must("images", "export", "web", "-o", "record.qcow2", "--name", "shop", "--uri", hosts[0].URI())
+	withNoFile.wantFlatCopy("record.qcow2", filepath.Join(u.dir, "base.raw"))
+
+	u.run("down", "--yes").expect(0, "stays cached on kvm2")
+	u.run("images", "prune").expect(0, "kvm2", "Removed 2 images")
+	wantEmpty(t, hosts...)
 }

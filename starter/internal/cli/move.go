@@ -53,7 +53,7 @@ func (a *app) drainCommand() *cobra.Command {
 		Use:     "drain HOST",
 		Short:   "Move all of the stack's machines off a host",
 		Long:    "Move all of the stack's machines off a host, to those of its other hosts that have room. The host stays in the stack.\n" + aboutMoving,
-		Example: "  drover drain kvm1\n  drover drain kvm1 --allow restart",
+		Example: "  drover drain kvm1\n  drover drain kvm1 --allow restart\n  drover drain kvm3 --without kvm3   # forget a lost host that has left the stack file",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
 				return fault.Permanent("`drain` needs one host").Try("`drover status` shows the hosts")
@@ -69,20 +69,23 @@ func (a *app) drainCommand() *cobra.Command {
 		return completeHost(flags.source)(cmd, args, typed)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		host := args[0]
-		if slices.Contains(flags.options.Without, host) {
-			return fault.Permanent("the machines of %s cannot move while --without names it", host).Try("drain it when it answers again")
-		}
 		s, err := flags.locateForMove()
 		if err != nil {
 			return err
 		}
-		flags.options.From = host
+		flags.options.From = args[0]
 		result, err := ops.Drain(cmd.Context(), s, *flags.source, a.interactive(flags.options))
-		return a.printReady(flags, s.Name, result, err, a.aim(fmt.Sprintf("Stack %s has no machine on %s.\n"+
-			"`drover up` may put new machines there, until you remove %[2]s from libvirt.hosts.", s.Name, host)))
+		return a.printReady(flags, s.Name, result, err, a.aim(drainSentence(s.Name, args[0], result)))
 	}
 	return cmd
+}
+
+// drainSentence says what `drain` has achieved. result is nil if it has failed.
+func drainSentence(stackName, host string, result *ops.UpResult) string {
+	if result != nil && slices.ContainsFunc(result.Changes, func(c plan.Change) bool { return c.Kind == plan.HostKind }) {
+		return fmt.Sprintf("Stack %s has forgotten %s. Whatever that host still has stays there.", stackName, host)
+	}
+	return fmt.Sprintf("Stack %s has no machine on %s.\n`drover up` may put new machines there, until you remove %[2]s from libvirt.hosts.", stackName, host)
 }
 
 // addMoveFlags adds the flags that `move` and `drain` share.
