@@ -54,8 +54,8 @@ test-stock: packages-stock build temporal
 	scripts/dist linux/amd64
 	test/lab/images stock
 	for module in $(MODULES); do \
-	  $(TEST) -tags lab,slow -count=1 -timeout 3h -v -exec "'$(CURDIR)/test/lab/run' '$(CURDIR)/test/lab/stock' $$module" \
-	    -run "$${RUN:-^TestStock}" ./test/e2e || exit; \
+	  $(TEST) -tags lab,slow -p 1 -count=1 -timeout 3h -v -exec "'$(CURDIR)/test/lab/run' '$(CURDIR)/test/lab/stock' $$module" \
+	    -run "$${RUN:-^TestStock}" ./test/e2e ./internal/provider/libvirt || exit; \
 	done
 
 temporal:

@@ -73,7 +73,7 @@ func (l *Link) Run(ctx context.Context, script string, args ...string) (string, 
 	return output[strings.LastIndex(output, "\n")+1:], nil
 }
 
-// DialSocket connects to a UNIX socket of the hypervisor.
+// DialSocket connects to a UNIX socket of the hypervisor. The connection may not support deadlines.
 func (l *Link) DialSocket(ctx context.Context, socket string) (net.Conn, error) {
 	if l.hypervisor == nil {
 		return dialer.DialContext(ctx, "unix", socket)

@@ -4,7 +4,7 @@ package libvirt
 //
 // On the target, QEMU listens, and the user's sshd connects. On the source it is the other way round. The user is not root,
 // so libvirt creates the folder, as that of a storage pool. It belongs to QEMU's user, and to a group of the user.
-// The pool is never started. While it is defined, there is a folder to remove.
+// Drover never starts the pool. While it is defined, there is a folder to remove.
 
 import (
 	"context"
@@ -94,6 +94,12 @@ func (p *Provider) removeSocketFolder(ctx context.Context, c *conn, m *record.Ma
 	pool, err := c.StoragePoolLookupByName(socketPoolName(m))
 	if err != nil {
 		return ignoreMissing(err)
+	}
+	// When libvirt restarts, it starts every pool whose folder exists.
+	if active, err := c.StoragePoolIsActive(pool); err == nil && active == 1 {
+		if err := ignoreStopped(c.StoragePoolDestroy(pool)); err != nil {
+			return ignoreMissing(err)
+		}
 	}
 	if p.link.HasShell() {
 		if _, _, err = p.buildSocketPool(ctx, c, m); err == nil {

@@ -22,8 +22,11 @@ func TestStockMoves(t *testing.T) {
 		t.Fatal("this test runs only under test/lab/stock: use `make test-stock`")
 	}
 	l, stock := openLab(t), openHost(t, "qemu+ssh://stock/system")
-	l.Must(stock.EnsurePool(t.Context(), pt.Pool, nil))
 	onStock := func(script string) string { return l.run("ssh", "root@stock", script) }
+	if module == "selinux" { // Debian's policy stops every domain that has its own mount namespace.
+		onStock(`echo 'namespaces = [ ]' >>/etc/libvirt/qemu.conf && systemctl restart libvirtd`)
+	}
+	l.Must(stock.EnsurePool(t.Context(), pt.Pool, nil))
 	job := l.Prepare(pt.Stack("s", pt.One("box", withDataDisk, func(s *stack.Settings) { s.TPM = true })))
 	m := job.Machine(0)
 	// An emulated guest with an old CPU can run on both hosts.
