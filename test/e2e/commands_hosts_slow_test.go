@@ -18,7 +18,7 @@ import (
 
 // The stack starts on kvm2 alone, which is not the first host of the list.
 const (
-	growingStack = `
+	commandsStack = `
 name: shop
 network: {bridge: br-commands, cidr: 203.0.113.0/24}
 defaults: {image: $LAB_IMAGES/blank.qcow2, guest: none, memory: 64MiB}
@@ -66,7 +66,7 @@ func (u *user) wantHops() {
 func TestSlowCommandsOnSeveralHosts(t *testing.T) {
 	hosts := labhosts.Start(t, 3)
 	labhosts.Bridge(t, "br-commands")
-	u := newUser(t, onOneHost+growingStack)
+	u := newUser(t, onOneHost+commandsStack)
 	viaKVM3 := []string{"--name", "shop", "--uri", hosts[2].URI()}
 	withNoFile := *u
 	withNoFile.dir = scratch(t)
@@ -74,7 +74,7 @@ func TestSlowCommandsOnSeveralHosts(t *testing.T) {
 	u.must("up")
 	u.run("move", "web-0", "--to", "kvm1").expect(1, "has only one hypervisor")
 	u.run("stop", "--without", "kvm1").expect(1, "--without is for a stack on several hosts")
-	u.write("stack.yaml", onThreeHosts+strings.Replace(growingStack, "count: 1", "count: 3", 1))
+	u.write("stack.yaml", onThreeHosts+strings.Replace(commandsStack, "count: 1", "count: 3", 1))
 	u.run("plan").expect(0, "HOST", "kvm1", "kvm3")
 	u.run("up").expect(0, "MACHINE     GROUP  HOST  ADDRESS", "Stack shop is ready.")
 	spread := map[string]string{"shop-web-0": "kvm2 running", "shop-web-1": "kvm1 running", "shop-web-2": "kvm3 running"}
