@@ -238,16 +238,18 @@ func (m *mover) define(ctx context.Context) error {
 
 // commit makes the target's copy the true one, and resumes it. The guest is paused meanwhile, so a cancelled ctx does not stop it halfway.
 func (m *mover) commit(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
+	// If the target is lost before this call has returned, the source can still be resumed at once.
+	domain, err := withConn(ctx, m.target, m.target.quickTimeout, func(c *conn) (golibvirt.Domain, error) { return c.domain(m.To.Machine) })
+	if err != nil {
 		return err
 	}
 	m.committing = true
 	return m.target.do(context.WithoutCancel(ctx), m.target.slowTimeout, func(c *conn) error {
-		if err := c.commit(m.To.Machine, m.mark); err != nil {
+		if err := c.commit(domain, m.mark); err != nil {
 			return err
 		}
 		m.reached(stepCommitted)
-		domain, state, err := c.moveState(m.To.Machine)
+		_, state, err := c.moveState(m.To.Machine)
 		if err == nil {
 			err = m.target.endMove(c, domain, state)
 		}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"path"
 	"slices"
+	"time"
 
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
@@ -134,6 +135,8 @@ func (m *mover) copyVolume(ctx context.Context, v movedVolume) error {
 
 // copyNewOutput adds to the target's console log what the guest has printed since the log was copied. A failure loses only those lines.
 func (m *mover) copyNewOutput(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second) // The guest is paused meanwhile.
+	defer cancel()
 	length := func(p *Provider, at provider.Placed) (vol golibvirt.StorageVol, length uint64, err error) {
 		err = p.do(ctx, p.quickTimeout, func(c *conn) (err error) {
 			if vol, err = c.volume(record.Volume{Pool: at.Pool, Name: at.Console}); err == nil {

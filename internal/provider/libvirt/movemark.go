@@ -106,11 +106,7 @@ func (c *conn) markLeaving(domain golibvirt.Domain, mark moveMark) error {
 }
 
 // commit makes the target's copy the true one.
-func (c *conn) commit(m *record.Machine, mark moveMark) error {
-	domain, err := c.domain(m)
-	if err != nil {
-		return err
-	}
+func (c *conn) commit(domain golibvirt.Domain, mark moveMark) error {
 	return c.setElement(domain, mark.commitURI(), "<arrived/>")
 }
 
