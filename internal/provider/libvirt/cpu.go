@@ -13,13 +13,9 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// guests is not cached, so that it sees an upgrade of QEMU, and a package that the user has just installed.
+// guests is not cached, so that it sees a package that the user has just installed.
 func (p *Provider) guests(c *conn) (*hostplan.Guests, error) {
-	text, err := c.ConnectGetCapabilities()
-	if err != nil {
-		return nil, err
-	}
-	caps, err := parseCapabilities(text)
+	caps, err := p.capabilities(c)
 	if err != nil {
 		return nil, err
 	}

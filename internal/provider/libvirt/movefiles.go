@@ -41,11 +41,12 @@ func (m *mover) readVolumes(c *conn) error {
 			continue
 		}
 		doc, err := c.describeVolume(v)
-		if missing(err) && v.Name == m.From.Root {
+		switch {
+		case missing(err) && m.expects(v.Name):
 			return provider.VolumeGone(v)
-		} else if missing(err) { // The record may list a disk that has not been created yet.
+		case missing(err):
 			continue
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		moved := movedVolume{name: v.Name, used: imageOf(doc).Bytes}
@@ -64,6 +65,12 @@ func (m *mover) readVolumes(c *conn) error {
 	}
 	m.meter.total.Store(m.meter.done.Load() + total)
 	return nil
+}
+
+// expects reports whether a volume must exist. The record may list an extra disk that has not been created yet.
+func (m *mover) expects(volume string) bool {
+	return volume == m.From.Root || volume == m.From.Seed || writableDisk(m.defined, volume) != nil || writableDisk(m.running, volume) != nil ||
+		slices.ContainsFunc(m.From.MadeDisks, func(disk string) bool { return m.From.Disks[disk] == volume })
 }
 
 // writableDisk returns the disk with which a domain writes to a volume, or nil. doc may be nil.

@@ -17,6 +17,7 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -117,12 +118,15 @@ func (p *Provider) Arrived(ctx context.Context, m *record.Machine) (bool, error)
 		switch {
 		case err != nil:
 			return false, ignoreMissing(err)
-		case state.committed:
+		case state.committed && !isLive(domain):
 			// A commit can be delayed until Remove has begun to delete the copy. The guest has not run here then.
-			_, err := c.volume(record.Volume{Pool: m.Pool, Name: m.Root})
-			return err == nil, ignoreMissingVolume(err)
+			pool, err := p.surveyPool(c, m.Pool)
+			if err == nil && !pool.Active {
+				err = hostplan.PoolStopped(m.Pool)
+			}
+			return pool.Volumes[m.Root], err
 		case state.Attempt != "":
-			return false, nil
+			return state.committed, nil
 		}
 		// Without a definition, this is either a guest that someone has undefined, or the QEMU of an attempt that is being removed.
 		if persistent, err := c.DomainIsPersistent(domain); err != nil || persistent == 1 {

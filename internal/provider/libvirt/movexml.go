@@ -51,6 +51,12 @@ func (c *conn) pathsAfterMove(from, to provider.Placed) (map[string]string, erro
 	for _, v := range to.Volumes() {
 		paths[v.Name] = path.Join(pool.Target.Path, v.Name)
 	}
+	// start would correct this too, but not in a snapshot.
+	if selinux, err := c.usesSELinux(); err != nil {
+		return nil, err
+	} else if selinux {
+		paths[to.Console] = path.Join(logFolder, to.Console)
+	}
 	copies := imagesOf(to)
 	for i, image := range imagesOf(from) {
 		if (image.Name == "") != (copies[i].Name == "") {

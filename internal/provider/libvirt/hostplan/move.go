@@ -72,7 +72,7 @@ func (p planner) whyNotLive(needs *Needs, target *Host) (reasons []string) {
 	}
 	add(len(needs.Snapshots) > 0, "it has snapshots")
 	add(needs.Mounts, "it has mounts, whose files do not move")
-	add(needs.HostDevices, "it uses a device of its host")
+	add(needs.HostDevices, "it uses a device of its host, and will take the one with the same address on the new host")
 	add(needs.Asleep, "it is in sleep mode")
 	add(needs.LongName, "its domain's name is too long for a socket")
 	processor := target.Guests.cannotResume(p.host.Guests, needs.Processor)
