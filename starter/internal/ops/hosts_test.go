@@ -11,14 +11,15 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-func onHosts(first, second string) *stack.Stack {
+func withSecondHost(second string) *stack.Stack {
+	const first = "qemu+ssh://kvm1/system"
 	return &stack.Stack{Name: "s", Libvirt: stack.Libvirt{
 		URI: first, HostNames: []string{"kvm1", "kvm2"}, Hosts: map[string]stack.Host{"kvm1": {URI: first}, "kvm2": {URI: second}},
 	}}
 }
 
 func TestWithoutMakesAnotherRequestForTheSameWorkflow(t *testing.T) {
-	s := onHosts("qemu+ssh://kvm1/system", "qemu+ssh://kvm2/system")
+	s := withSecondHost("qemu+ssh://kvm2/system")
 	request := func(without ...string) Request { return check.Must(DownRequest(s, Options{Without: without}, "q"))(t) }
 	plain, without := request(), request("kvm2", " kvm1", "kvm2")
 	check.Equal(t, "the hosts", without.Input.Stack.Target.Without, []string{"kvm1", "kvm2"})
@@ -28,16 +29,16 @@ func TestWithoutMakesAnotherRequestForTheSameWorkflow(t *testing.T) {
 }
 
 func TestTheDefaultTaskQueueRefusesWhatIsLocalOnAnyHost(t *testing.T) {
-	_, err := DownRequest(onHosts("qemu+ssh://kvm1/system", "qemu:///system"), Options{}, engine.DefaultTaskQueue)
+	_, err := DownRequest(withSecondHost("qemu:///system"), Options{}, engine.DefaultTaskQueue)
 	check.Permanent(t, err, "give libvirt.hosts.kvm2.uri a host")
 
-	s := spec.Locate(onHosts("qemu+ssh://kvm1/system", "qemu+ssh://kvm2/system"))
+	s := spec.Locate(withSecondHost("qemu+ssh://kvm2/system"))
 	s.Gateway = &spec.Gateway{Image: spec.Image{Label: "gateway.qcow2", Local: true}}
 	check.Permanent(t, checkPortable(s, engine.DefaultTaskQueue), "gateway.qcow2 is a local file")
 }
 
 func TestThePlaceOfAPlanIsItsHostsThatAnswer(t *testing.T) {
-	target := spec.Locate(onHosts("qemu+ssh://kvm1/system", "qemu+ssh://kvm2/system")).Target
+	target := spec.Locate(withSecondHost("qemu+ssh://kvm2/system")).Target
 	p := &plan.Plan{Changes: []plan.Change{{Host: "kvm3"}, {Host: "kvm1"}, {}}}
 	check.Equal(t, "the place", place(target, p), "kvm1, kvm2 and kvm3")
 	p.Unreachable = []plan.Unreachable{{Host: "kvm2"}}
