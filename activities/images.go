@@ -45,7 +45,7 @@ func (a *Activities) FetchImage(ctx context.Context, in ImageStep) (FetchResult,
 			pools = []string{t.Stack.Target.Pool}
 		}
 		for _, pool := range pools {
-			if err := t.checkSpace(ctx, pool, file); err != nil && !(fault.IsPermanent(err) && t.isCached(ctx, in.Image, pool)) {
+			if err := t.checkSpace(ctx, pool, file); err != nil && (!fault.IsPermanent(err) || !t.isCached(ctx, in.Image, pool)) {
 				return FetchResult{}, err
 			}
 		}

@@ -216,7 +216,7 @@ func (a *Activities) Claim(ctx context.Context, in ClaimStep) (Work, error) {
 // It lets pass the moves that an earlier attempt of the same step has recorded, for which nothing exists yet.
 func checkNothingToRemove(p *plan.Plan, placed map[string]string) error {
 	for _, c := range p.Changes {
-		if c.Removes() && !(c.Unfinished && placed[c.Name] == c.Host) {
+		if isOwnMove := c.Unfinished && placed[c.Name] == c.Host; c.Removes() && !isOwnMove {
 			return fault.Permanent("%s %s changed during the run", c.Kind, c.Name).Try("run the same command again")
 		}
 	}

@@ -35,7 +35,7 @@ func (p *planner) leftovers() {
 
 // hasNotArrived reports whether a machine has a move that is known not to have arrived. The record has no move that is known to have.
 func (p *planner) hasNotArrived(m *record.Machine) bool {
-	return m.Destination != nil && !(p.unknown(m) && p.Survey.OutOfReach(record.HostOf(m.Destination.Pool)))
+	return m.Destination != nil && (!p.unknown(m) || !p.Survey.OutOfReach(record.HostOf(m.Destination.Pool)))
 }
 
 // abandon makes leftovers of a machine that is unknown, on every host that may have something of it.
