@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"path"
 
-	golibvirt "github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -51,37 +50,38 @@ func socketPath(m *record.Machine, domain, stream string) string {
 
 func socketURI(socket string) string { return (&url.URL{Scheme: "unix", Path: socket}).String() }
 
-// buildSocketPool creates the folder, or gives one that exists to this user.
-func (p *Provider) buildSocketPool(ctx context.Context, c *conn, m *record.Machine) (pool golibvirt.StoragePool, group string, err error) {
+// buildSocketPool creates the folder, or gives one that exists to this user. It returns the ID of the folder's group.
+func (p *Provider) buildSocketPool(ctx context.Context, c *conn, m *record.Machine) (group string, err error) {
 	caps, err := p.capabilities(c)
 	if err != nil {
-		return pool, "", err
+		return "", err
 	}
 	if group, err = p.link.Run(ctx, groupScript); err != nil {
-		return pool, "", err
+		return "", err
 	}
 	if group == "none" {
-		return pool, "", fault.Permanent("on %s, the user is not in the libvirt group, so the sockets of a migration cannot be kept from other users", p.uri).
+		return "", fault.Permanent("on %s, the user is not in the libvirt group, so the sockets of a migration cannot be kept from other users", p.uri).
 			Try("add the user to that group, or stop the machine before you move it")
 	}
 	text, err := (&libvirtxml.StoragePool{Type: "dir", Name: socketPoolName(m), UUID: m.UUID, Target: &libvirtxml.StoragePoolTarget{
 		Path: socketFolder(m), Permissions: &libvirtxml.StoragePoolTargetPermissions{Owner: caps.qemuUser, Group: group, Mode: "0770"},
 	}}).Marshal()
-	if err == nil {
-		pool, err = c.StoragePoolDefineXML(text, 0)
+	if err != nil {
+		return "", err
 	}
+	pool, err := c.StoragePoolDefineXML(text, 0)
 	if err == nil {
 		err = c.StoragePoolBuild(pool, 0)
 	}
 	if err != nil {
-		return pool, "", fmt.Errorf("create folder %s: %w", socketFolder(m), err)
+		return "", fmt.Errorf("create folder %s: %w", socketFolder(m), err)
 	}
-	return pool, group, nil
+	return group, nil
 }
 
 func (p *Provider) makeSocketFolder(ctx context.Context, m *record.Machine) error {
 	return p.do(ctx, p.slowTimeout, func(c *conn) error {
-		_, group, err := p.buildSocketPool(ctx, c, m)
+		group, err := p.buildSocketPool(ctx, c, m)
 		if err == nil {
 			_, err = p.link.Run(ctx, makeScript, group, path.Join(socketFolder(m), memoryStream), path.Join(socketFolder(m), diskStream))
 		}
@@ -102,7 +102,7 @@ func (p *Provider) removeSocketFolder(ctx context.Context, c *conn, m *record.Ma
 		}
 	}
 	if p.link.HasShell() {
-		if _, _, err = p.buildSocketPool(ctx, c, m); err == nil {
+		if _, err = p.buildSocketPool(ctx, c, m); err == nil {
 			_, err = p.link.Run(ctx, `rm -rf -- "$@"`, path.Join(socketFolder(m), memoryStream), path.Join(socketFolder(m), diskStream))
 		}
 		if err == nil {
