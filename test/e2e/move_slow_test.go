@@ -15,13 +15,14 @@ import (
 	"github.com/drover-vm/drover/test/labhosts"
 )
 
+// pin only puts the image on kvm3. It does not boot it.
 const movingStack = `
 name: fleet
 libvirt: {hosts: {kvm1: qemu+ssh://kvm1/system, kvm2: qemu+ssh://kvm2/system, kvm3: qemu+ssh://kvm3/system}}
 network: {bridge: lan0, cidr: 203.0.113.0/24}
 groups:
   web: {image: $LAB_HTTP/cloud.qcow2, memory: 384MiB, addressing: static, address: 203.0.113.50, disks: {data: 1GiB}, timeout: 15m}
-  pin: {image: $LAB_HTTP/cloud.qcow2, memory: 32MiB, addressing: static, address: 203.0.113.51, wait: started, host: kvm3}
+  pin: {image: $LAB_HTTP/cloud.qcow2, memory: 32MiB, addressing: static, address: 203.0.113.51, wait: started, host: kvm3, boot: [network]}
 `
 
 // countingServer answers each request with its number, once that number is on the disk.
@@ -80,7 +81,7 @@ func (c *traffic) during(work func()) {
 
 func TestSlowAGuestMovesWhileItServes(t *testing.T) {
 	f := newFleet(t, movingStack)
-	f.must("up")
+	t.Log(f.run("up").expect(0).stderr)
 	f.must("stop", "pin", "--force")
 	old, next, spoiled := f.status()["web"].Host, labhosts.Host("kvm2"), labhosts.Host("kvm3")
 	check.Equal(t, "its first host", old, "kvm1")
@@ -98,7 +99,8 @@ func TestSlowAGuestMovesWhileItServes(t *testing.T) {
 	client.failures, client.longest = nil, 0
 
 	client.during(func() {
-		spoiled.Run(t, "sh", "-ec", `printf other | dd of="$(echo "$0"/*-base-*)" bs=1 seek=10000000 conv=notrunc`, spoiled.Pool())
+		// The file keeps its time, or Drover would see the change without reading it, and make a new copy.
+		spoiled.Run(t, "sh", "-ec", `set -- "$0"/*-base-*; touch -r "$1" /tmp/time; printf other | dd of="$1" bs=1 seek=10000000 conv=notrunc; touch -r /tmp/time "$1"`, spoiled.Pool())
 		f.run("move", "web", "--to", string(spoiled)).expect(1, "other content")
 	})
 	check.Equal(t, "its host after the refusal", f.status()["web"].Host, old)
