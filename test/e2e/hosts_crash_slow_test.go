@@ -78,22 +78,18 @@ func runHostRounds(t *testing.T, rounds int, faults ...hostFault) {
 	}
 	commands := []struct {
 		args  []string
-		check func(f fleet)
+		want  layout
+		after func(t *testing.T, db placedMachine)
 		// took and state come from an undisturbed run.
 		took  time.Duration
 		state string
 	}{
-		{args: []string{"up"}, check: func(f fleet) {
-			f.wantLayout(with(moveSource))
-			writeData(f.t, f.status()["db"], dataSize)
+		{args: []string{"up"}, want: with(moveSource), after: func(t *testing.T, db placedMachine) { writeData(t, db, dataSize) }},
+		{args: []string{"move", "db", "--to", string(moveTarget)}, want: with(moveTarget), after: func(t *testing.T, db placedMachine) {
+			wantMovedLive(t, db)
+			wantData(t, db, dataSize)
 		}},
-		{args: []string{"move", "db", "--to", string(moveTarget)}, check: func(f fleet) {
-			f.wantLayout(with(moveTarget))
-			db := f.status()["db"]
-			wantMovedLive(f.t, db)
-			wantData(f.t, db, dataSize)
-		}},
-		{args: []string{"down", "--yes"}, check: func(f fleet) { wantEmpty(f.t, f.hosts...) }},
+		{args: []string{"down", "--yes"}},
 	}
 
 	f.must("down") // starts the engine, so that the times below do not include its start
@@ -101,7 +97,11 @@ func runHostRounds(t *testing.T, rounds int, faults ...hostFault) {
 		c, began := &commands[i], time.Now()
 		f.must(c.args...)
 		c.took, c.state = time.Since(began), f.state()
-		c.check(f)
+		if c.want == nil {
+			wantEmpty(t, f.hosts...)
+		} else {
+			c.after(t, f.wantLayout(c.want)["db"])
+		}
 		t.Logf("an undisturbed %s takes %s", c.args[0], c.took)
 	}
 	var injected, hits int
@@ -119,11 +119,14 @@ func runHostRounds(t *testing.T, rounds int, faults ...hostFault) {
 					fault.inject(f, cli)
 					interrupted := cli.waitFor(6 * time.Minute)
 					again := f.run(c.args...)
-					t.Logf("%s, interrupted after %s, exited with %d; done after %s", c.args[0], moment.Round(time.Millisecond), interrupted.status, time.Since(began).Round(time.Second))
+					_, failure, _ := strings.Cut(interrupted.stderr, "drover: ")
+					t.Logf("%s, interrupted after %s, is done after %s. %s", c.args[0], moment.Round(time.Millisecond), time.Since(began).Round(time.Second), strings.TrimSpace(failure))
 					if got := f.state(); again.status != 0 || got != c.state {
 						t.Fatalf("%s\nthen: %s\n%s", interrupted, again, difference(c.state, got))
 					}
-					c.check(f)
+					if c.want != nil {
+						c.after(t, f.wantStatus(c.want)["db"])
+					}
 				}
 			})
 		}

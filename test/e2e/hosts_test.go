@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -77,15 +76,25 @@ func (f fleet) status(flags ...string) map[string]placedMachine {
 	return byName
 }
 
-// wantLayout checks that Drover and the hosts agree with want: each machine runs on its host, and no other host has any of it.
-func (f fleet) wantLayout(want layout) {
+// wantStatus checks that `drover status` shows each machine as ready on its host. It returns that status.
+func (f fleet) wantStatus(want layout) map[string]placedMachine {
 	f.t.Helper()
-	got, domains := layout{}, map[labhosts.Host][]string{}
-	for name, m := range f.status() {
-		got[name], domains[m.Host] = m.Host, append(domains[m.Host], m.Domain)
+	got, status := layout{}, f.status()
+	for name, m := range status {
+		got[name] = m.Host
 		check.Equal(f.t, name+" runs and is ready", m.Power == "running" && m.Ready, true)
 	}
 	check.Equal(f.t, "the machines' hosts", got, want)
+	return status
+}
+
+// wantLayout is wantStatus, and also asks the hosts: each machine runs on its host, and no other host has any of it.
+func (f fleet) wantLayout(want layout) map[string]placedMachine {
+	f.t.Helper()
+	status, domains := f.wantStatus(want), map[labhosts.Host][]string{}
+	for _, m := range status {
+		domains[m.Host] = append(domains[m.Host], m.Domain)
+	}
 	for _, h := range f.hosts {
 		slices.Sort(domains[h])
 		for _, which := range []string{"--all", "--state-running", "--persistent"} {
@@ -94,6 +103,7 @@ func (f fleet) wantLayout(want layout) {
 		}
 		check.Equal(f.t, "the volumes on "+string(h)+" that no domain uses", h.Run(f.t, "sh", "-ec", unusedVolumes, h.Pool()), "")
 	}
+	return status
 }
 
 // unusedVolumes is a script that lists the files in the folder $0 that no domain's definition names. It leaves out the images.
@@ -197,8 +207,7 @@ func TestAStackOnThreeHosts(t *testing.T) {
 		f.must("move", "db", "--to", "kvm2")
 		recordRun(f.user, fleetRun, "move")
 		want["db"] = "kvm2"
-		f.wantLayout(want)
-		after := f.status()["db"]
+		after := f.wantLayout(want)["db"]
 		check.Equal(t, "db's UUID", after.UUID, before.UUID)
 		wantMovedLive(t, after)
 		wantData(t, after, "4M")
@@ -208,8 +217,7 @@ func TestAStackOnThreeHosts(t *testing.T) {
 		f.must("drain", "kvm1")
 		recordRun(f.user, fleetRun, "drain")
 		want["web-1"] = "kvm3"
-		f.wantLayout(want)
-		wantMovedLive(t, f.status()["web-1"])
+		wantMovedLive(t, f.wantLayout(want)["web-1"])
 	})
 	f.step("a host that leaves the file is drained", func(t *testing.T, f fleet) {
 		f.write("stack.yaml", fleetStack(strings.Replace(threeHosts, " kvm2: qemu+ssh://kvm2/system,", "", 1), groups))
@@ -217,9 +225,9 @@ func TestAStackOnThreeHosts(t *testing.T) {
 		check.Equal(t, "the machines that move", slices.Sorted(maps.Keys(moves)), []string{"batch-0", "batch-1", "db", "web-0"})
 		check.Equal(t, "batch stays packed", moves["batch-0"], moves["batch-1"])
 		f.must("up")
+		recordRun(f.user, fleetRun, "host-leaves")
 		maps.Copy(want, moves)
-		f.wantLayout(want)
-		wantData(t, f.status()["db"], "4M")
+		wantData(t, f.wantLayout(want)["db"], "4M")
 		wantEmpty(t, f.hosts[1])
 		f.run("up").expect(0, "No changes.")
 	})
@@ -246,8 +254,7 @@ func testAHostIsOutOfReach(t *testing.T, away outage) {
 	kvm1, kvm2, kvm3 := f.hosts[0], f.hosts[1], f.hosts[2]
 	f.must("up")
 	want := layout{"web-0": kvm1, "web-1": kvm2, "web-2": kvm3}
-	f.wantLayout(want)
-	lost := f.status()["web-0"]
+	lost := f.wantLayout(want)["web-0"]
 
 	// The first host is the one that goes, because the stack's runs are named after it.
 	away.begin(kvm1, t)
@@ -293,7 +300,7 @@ func testAHostIsOutOfReach(t *testing.T, away outage) {
 		away.begin(kvm3, t)
 		f.must("down", "--without", "kvm3", "--yes")
 		for _, h := range []labhosts.Host{kvm1, kvm2} {
-			check.Equal(t, "the domains and volumes on "+string(h), cmp.Or(strings.TrimSpace(h.Run(t, "virsh", "list", "--all", "--name")), h.Run(t, "ls", h.Pool())), "")
+			check.Equal(t, "the domains and volumes on "+string(h), h.Run(t, "sh", "-ec", `virsh -q list --all --name; ls "$0"`, h.Pool()), "")
 		}
 		away.end(kvm3, t)
 		f.run("down", "--yes").expect(0, "Stack fleet is gone")
