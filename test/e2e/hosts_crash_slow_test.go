@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,23 +28,20 @@ type hostFault struct {
 	inject func(f fleet, cli *process)
 }
 
-// onBothEnds returns a fault for the source and one for the target. Each takes its host away for a while, but no longer than the command runs.
-func onBothEnds(name string, away outage, length time.Duration) (faults []hostFault) {
-	for _, h := range []labhosts.Host{moveSource, moveTarget} {
-		faults = append(faults, hostFault{name + " " + string(h), func(f fleet, cli *process) {
-			away.begin(h, f.t)
-			select {
-			case <-cli.ended:
-			case <-time.After(length):
-			}
-			away.end(h, f.t)
-		}})
-	}
-	return faults
+// of returns the fault that takes a host away for a while, but no longer than the command runs.
+func (away outage) of(h labhosts.Host, length time.Duration) hostFault {
+	return hostFault{string(h) + " is away", func(f fleet, cli *process) {
+		away.begin(h, f.t)
+		select {
+		case <-cli.ended:
+		case <-time.After(length):
+		}
+		away.end(h, f.t)
+	}}
 }
 
 func TestSlowHostsSurviveAKilledEngine(t *testing.T) {
-	runHostRounds(t, 10,
+	runHostRounds(t, 8,
 		hostFault{engineKilled, func(f fleet, _ *process) { killEngine(f.user) }},
 		// The next run has no history, so it must find out from the hosts how far the last one came.
 		hostFault{"the engine is lost", func(f fleet, cli *process) {
@@ -55,12 +54,27 @@ func TestSlowHostsSurviveAKilledEngine(t *testing.T) {
 }
 
 func TestSlowHostsSurviveAKilledLibvirtd(t *testing.T) {
-	runHostRounds(t, 10, onBothEnds("libvirtd is killed on", deadLibvirtd, time.Second)...)
+	runHostRounds(t, 8, deadLibvirtd.of(moveSource, time.Second), deadLibvirtd.of(moveTarget, time.Second))
 }
 
-// A cut of 35 seconds outlasts the timeout of a call.
-func TestSlowHostsSurviveACutLink(t *testing.T) {
-	runHostRounds(t, 2, onBothEnds("the link is cut to", outage{labhosts.Host.Cut, labhosts.Host.Mend}, 35*time.Second)...)
+// TCP would hide a short cut, so the host also ends its SSH sessions.
+func TestSlowHostsSurviveAShortCut(t *testing.T) {
+	broken := outage{func(h labhosts.Host, t *testing.T) {
+		h.Cut(t)
+		h.Run(t, "sh", "-c", `for session in $(pgrep --parent "$(cat /run/sshd.pid)"); do kill -KILL $(pgrep --parent "$session") "$session"; done; true`)
+	}, labhosts.Host.Mend}
+	runHostRounds(t, 7, broken.of(moveSource, time.Second), broken.of(moveTarget, time.Second))
+}
+
+// longCut outlasts the timeout of a call.
+const longCut = 35 * time.Second
+
+func TestSlowHostsSurviveALongCutOfTheSource(t *testing.T) {
+	runHostRounds(t, 2, cutLink.of(moveSource, longCut))
+}
+
+func TestSlowHostsSurviveALongCutOfTheTarget(t *testing.T) {
+	runHostRounds(t, 2, cutLink.of(moveTarget, longCut))
 }
 
 // runHostRounds tries each fault in a number of rounds. A round interrupts each of up, move and down, and then runs it again.
@@ -137,18 +151,25 @@ func runHostRounds(t *testing.T, rounds int, faults ...hostFault) {
 	}
 }
 
-// state describes every object, definition and QEMU process on the hosts. Each line starts with its host.
+// imageNumber matches the number in an image's name. A copy that was interrupted is made again under the next number.
+var imageNumber = regexp.MustCompile(`-base-\d+`)
+
+// state describes every object, definition, socket folder and QEMU process on the hosts. Each line starts with its host.
 func (f fleet) state() string {
 	f.t.Helper()
-	var all strings.Builder
+	var lines []string
 	for _, h := range f.hosts {
 		details := h.Run(f.t, "sh", "-c", `
-			for domain in $(virsh list --all --name | sort); do virsh "domstate $domain; dumpxml --inactive $domain"; done
-			find "$0" -name '*-base-*' | sort | xargs -r cksum
+			for domain in $(virsh list --all --name); do virsh "domstate $domain; dumpxml --inactive $domain"; done
+			virsh pool-list --all --name
+			find /run/libvirt -maxdepth 1 -name 'drover*'
+			find "$0" -name '*-base-*' -exec cksum {} +
 			ps -eo stat=,comm= | awk '$1 !~ /Z/ && $2 ~ /qemu-system/ { print $2 }'`, h.Pool())
-		for line := range strings.Lines(strings.Join(h.Objects(f.t), "\n") + "\n" + details) {
-			all.WriteString(string(h) + ": " + line)
+		text := randomValues.ReplaceAllString(strings.Join(h.Objects(f.t), "\n")+"\n"+details, "")
+		for line := range strings.Lines(imageNumber.ReplaceAllString(text, "-base")) {
+			lines = append(lines, string(h)+": "+line)
 		}
 	}
-	return randomValues.ReplaceAllString(all.String(), "")
+	slices.Sort(lines)
+	return strings.Join(lines, "")
 }

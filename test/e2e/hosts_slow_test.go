@@ -14,9 +14,9 @@ import (
 	"github.com/drover-vm/drover/test/labhosts"
 )
 
-func TestSlowAHostIsCutOff(t *testing.T) {
-	testAHostIsOutOfReach(t, outage{labhosts.Host.Cut, labhosts.Host.Mend})
-}
+var cutLink = outage{labhosts.Host.Cut, labhosts.Host.Mend}
+
+func TestSlowAHostIsCutOff(t *testing.T) { testAHostIsOutOfReach(t, cutLink) }
 
 // newPartition returns two users of one stack, each with an engine. Once kvm3 is cut off, few reaches only kvm3, and many only the others.
 func newPartition(t *testing.T) (many, few fleet) {
