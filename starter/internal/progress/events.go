@@ -99,7 +99,9 @@ func (f *follower) scheduled(s *source, event *history.HistoryEvent, summary str
 			// The summary may end with the machine, or with a list that starts with the machine.
 			step.row = machine
 			summary, _, _ = strings.Cut(strings.TrimSuffix(summary, " "+machine), " "+machine+", ")
-			step.previous = new(*cmp.Or(f.rows[machine], &Row{State: Running}))
+			if !slices.Contains(gatewayWaits, step.activity) {
+				step.previous = new(*cmp.Or(f.rows[machine], &Row{State: Running}))
+			}
 		}
 	}
 	step.span = span{step: summary, from: event.GetEventTime().AsTime()}
@@ -178,6 +180,8 @@ func (f *follower) completed(step pendingStep, result *common.Payloads, at time.
 			f.expectGateways(outline.Gateways)
 			f.expect(outline.Tasks)
 		}
+	case slices.Contains(gatewayWaits, step.activity) && decode[activities.WaitResult](result.GetPayloads()...).Done:
+		f.finish(step.row, Succeeded, "ready", at)
 	case step.activity == "Claim":
 		f.begin(f.stackRow(), "build", at)
 		work := decode[activities.Work](result.GetPayloads()...)
@@ -190,6 +194,9 @@ func (f *follower) completed(step pendingStep, result *common.Payloads, at time.
 		f.expect(work.Moves)
 	}
 }
+
+// gatewayWaits are the activities after which a gateway's row says "ready" only if they are done.
+var gatewayWaits = []string{"JoinTunnel", "CheckTunnels"}
 
 func (f *follower) expectGateways(gateways []plan.GatewayTask) {
 	for _, g := range gateways {
