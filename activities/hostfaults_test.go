@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
@@ -262,4 +263,22 @@ func TestAHostThatRefusesTheLoginIsOutOfReach(t *testing.T) {
 	s.hosts.Host("c").SetGate(func() error { return fault.Permanent("ssh to c: Host key verification failed") })
 	_, _, err := s.open().Store.Load(t.Context(), "shop")
 	check.NoError(t, err)
+}
+
+func TestDownNamesAHostThatCameBackDuringTheRun(t *testing.T) {
+	s := newHostsFixture(t)
+	s.up()
+	s.cut("c")
+	s.Around = func(ctx context.Context, attempt func() error) error {
+		if activity.GetInfo(ctx).ActivityType.Name == "Forget" {
+			s.mend("c")
+			time.Sleep(2 * time.Second) // The run probes a missing host once a second.
+		}
+		return attempt()
+	}
+	_, err := s.try(workflows.DownName)
+	s.wantFailure(err, "is still on host c")
+	s.Around = nil
+	check.Must(s.try(workflows.DownName))(t)
+	s.wantEmpty("a", "b", "c")
 }

@@ -105,7 +105,7 @@ func (a *Activities) Forget(ctx context.Context, in Step) (stay []plan.Kept, err
 			return err
 		}
 		if i := slices.IndexFunc(p.Changes, plan.Change.Removes); i >= 0 {
-			return fault.Permanent("%s %s is still there", p.Changes[i].Kind, p.Changes[i].Name).Try("run `drover down` again")
+			return stillThere(p.Changes[i])
 		}
 		if logs, ok := t.provider.Driver.(provider.SavedLogs); ok && actual.Record != nil {
 			if err := logs.RemoveSavedLogs(ctx, actual.Record); err != nil {
@@ -146,4 +146,12 @@ func notInRecord(kind, name string) error {
 		Cause:  fmt.Errorf("the stack's record changed during the run, and no longer lists %s %s", kind, name),
 		Remedy: "run the command again",
 	}
+}
+
+// stillThere is the error for an object that `down` has not removed.
+func stillThere(c plan.Change) error {
+	if c.Host != "" {
+		return fault.Permanent("%s %s is still on host %s, which may have been out of reach when the run began", c.Kind, c.Name, c.Host).Try("run `drover down` again")
+	}
+	return fault.Permanent("%s %s is still there", c.Kind, c.Name).Try("run `drover down` again")
 }
