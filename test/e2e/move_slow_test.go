@@ -81,8 +81,8 @@ func (c *traffic) during(work func()) {
 
 func TestSlowAGuestMovesWhileItServes(t *testing.T) {
 	f := newFleet(t, movingStack)
-	t.Log(f.run("up").expect(0).stderr)
-	f.must("stop", "pin", "--force")
+	f.must("up")
+	f.hosts[2].Run(t, "virsh", "destroy", f.status()["pin"].Domain)
 	old, next, spoiled := f.status()["web"].Host, labhosts.Host("kvm2"), labhosts.Host("kvm3")
 	check.Equal(t, "its first host", old, "kvm1")
 	f.write("server.py", countingServer)
