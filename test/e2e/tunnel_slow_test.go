@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -170,7 +171,7 @@ func TestSlowATunnelJoinsThreeHosts(t *testing.T) {
 		check.Equal(t, "the page", page(t, ""), "span-web\n")
 		check.Equal(t, "the backend's boot", u.ssh("web", "cat /proc/sys/kernel/random/boot_id"), boot)
 		check.Equal(t, "the backend on kvm3", strings.TrimSpace(kvm3.Run(t, "virsh", "domstate", "span-web-domain")), "running")
-		u.ssh("web", "getent hosts span-lb && curl -fsSI "+"http://198.18.0.1/apt/Release")
+		u.ssh("web", "getent hosts span-lb && curl -fsSI "+os.Getenv("LAB_HTTP")+"/apt/Release")
 		renewal := u.ssh("web", "sudo dhclient -1 -v -pf /tmp/pid -lf /tmp/leases -sf /bin/true $(ls /sys/class/net | grep ^e) 2>&1")
 		check.Equal(t, "the new host gives the same address: "+renewal, strings.Contains(renewal, "DHCPACK of 10.77.0.3 from 10.77.0.1"), true)
 	})
@@ -197,6 +198,7 @@ defaults: {image: $LAB_IMAGES/blank.qcow2, memory: 64MiB, cpus: 1, guest: none, 
 groups: {box: {count: %d}}
 `
 
+// Its gateways run Debian 13, as they do by default.
 func TestSlowATunnelFollowsTheStack(t *testing.T) {
 	hosts := labhosts.Start(t, 3)
 	u := newUser(t, fmt.Sprintf(growingStack, `{uri: "`+hosts[0].URI()+`"}`, 1))
@@ -205,7 +207,7 @@ func TestSlowATunnelFollowsTheStack(t *testing.T) {
 		for _, h := range over {
 			entries = append(entries, fmt.Sprintf("%s: %q", h, h.URI()))
 		}
-		u.write("stack.yaml", fmt.Sprintf(growingStack, "{gateway: {image: $LAB_IMAGES/cloud.qcow2}, hosts: {"+strings.Join(entries, ", ")+"}}", 2))
+		u.write("stack.yaml", fmt.Sprintf(growingStack, "{gateway: {image: $LAB_IMAGES/debian13/netplan.qcow2}, hosts: {"+strings.Join(entries, ", ")+"}}", 2))
 	}
 	up := func(args ...string) {
 		t.Helper()
@@ -229,6 +231,9 @@ func TestSlowATunnelFollowsTheStack(t *testing.T) {
 	check.Equal(t, "frames of 1500 cross", first.reaches(t, join(1)), true)
 	check.Equal(t, "they cross in fragments", fragmentsOn(t, hosts[0]) != "0", true)
 	paired := runs()
+	hosts[1].Run(t, "nft", "table ip wall { chain early { type filter hook prerouting priority -450; ip frag-off & 0x3fff != 0 drop; }; }")
+	u.run("up").expect(1, "only small packets get through on UDP port 21820 between kvm1 (192.0.2.1) and kvm2 (192.0.2.2)")
+	hosts[1].Run(t, "nft", "delete table ip wall")
 
 	// A new network is plugged into the running gateways, and a new host restarts none.
 	spread(hosts...)
@@ -243,6 +248,8 @@ func TestSlowATunnelFollowsTheStack(t *testing.T) {
 	up()
 	wantEmpty(t, hosts[1])
 	check.Equal(t, "the others are still joined", first.reaches(t, third), true)
+	peers := u.ssh("grow-drover-gateway-kvm1", "sudo bridge -n tunnel fdb show | grep -o 'dst [0-9.]*' | sort -u")
+	check.Equal(t, "the peers that kvm1's gateway sends to", peers, "dst 169.254.128.3")
 	check.Equal(t, "kvm1's guests still run", strings.Fields(runs())[:6], strings.Fields(paired))
 
 	hosts[2].Run(t, "virsh", "destroy", gatewayOf("grow", hosts[2]))
@@ -253,4 +260,30 @@ func TestSlowATunnelFollowsTheStack(t *testing.T) {
 	up()
 	wantEmpty(t, hosts[2])
 	check.Equal(t, "the last host has a gateway", strings.Contains(strings.Join(hosts[0].Objects(t), " "), "gateway"), false)
+}
+
+func TestSlowATunnelBesideABorrowedBridge(t *testing.T) {
+	hosts := labhosts.Start(t, 2)
+	labhosts.Bridge(t, "lan0")
+	u := newUser(t, `
+name: side
+libvirt:
+  hosts: {kvm1: "qemu+ssh://kvm1/system", kvm2: "qemu+ssh://kvm2/system"}
+  gateway: {image: $LAB_IMAGES/cloud.qcow2, port: 7000}
+network: {bridge: lan0, cidr: 203.0.113.0/24, gateway: 203.0.113.254, reserved: [203.0.113.1-203.0.113.9]}
+networks: {big: {mtu: 9000}}
+groups: {box: {image: $LAB_IMAGES/blank.qcow2, memory: 64MiB, addressing: static, wait: started}}
+`)
+	squatter := launch(t, hosts[1].Beside("socat", "-d", "-d", "-u", "UDP-RECV:7000", "-"))
+	squatter.await("starting data transfer")
+	up := u.start("up")
+	up.await("side-drover-gateway-kvm2: failed")
+	squatter.kill()
+	up.wait().expect(1, "`sudo ss -ulpn sport = 7000` shows what uses the UDP port")
+
+	t.Log(u.run("up").expect(0))
+	on := func(i int) standIn {
+		return newStandIn(t, hosts[i], "big", bridgeOf(t, hosts[i], "side-network-big"), fmt.Sprint("10.78.0.10", i))
+	}
+	check.Equal(t, "frames of 9000 cross", on(0).reaches(t, on(1)), true)
 }
