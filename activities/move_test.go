@@ -3,6 +3,7 @@ package activities_test
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -130,6 +131,29 @@ func TestEachCommandFinishesAfterAnInterruptionAtAnyCall(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAStackWithGatewaysIsFinishedAfterAnInterruption(t *testing.T) {
+	t.Parallel()
+	const file = "name: shop\nnetwork: {cidr: 10.1.0.0/24}\ndefaults: {image: disk.raw, wait: started}\ngroups: {db: {}}\n"
+	run := func(workflow string) func(*hostsFixture) error {
+		return func(s *hostsFixture) error {
+			_, err := s.try(workflow, "libvirt.gateway.image="+filepath.Join(s.Dir, "disk.raw"))
+			return err
+		}
+	}
+	for limit, interrupted := int32(0), true; interrupted; limit += 7 {
+		s := newHostsFixture(t)
+		s.file = file
+		interrupted = s.interrupt(limit, run(workflows.UpName))
+		check.NoError(t, run(workflows.UpName)(s))
+		s.wantMachines("db drover-gateway-a", "drover-gateway-b", "drover-gateway-c")
+		interrupted = s.interrupt(limit, run(workflows.DownName)) || interrupted
+		check.NoError(t, run(workflows.DownName)(s))
+		if s.wantEmpty("a", "b", "c"); t.Failed() {
+			t.Fatalf("that was after %d calls", limit)
+		}
 	}
 }
 

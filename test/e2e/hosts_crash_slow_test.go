@@ -43,14 +43,52 @@ func (away outage) of(h labhosts.Host, length time.Duration) hostFault {
 func TestSlowHostsSurviveAKilledEngine(t *testing.T) {
 	runHostRounds(t, 8,
 		hostFault{engineKilled, func(f fleet, _ *process) { killEngine(f.user) }},
-		// The next run has no history, so it must find out from the hosts how far the last one came.
-		hostFault{"the engine is lost", func(f fleet, cli *process) {
-			cli.kill()
-			killEngine(f.user)
-			eventually(f.t, time.Minute, "the engine is gone", func() bool { return !f.engine().Running })
-			check.NoError(f.t, os.RemoveAll(f.home))
-			f.must("unlock", "--yes")
-		}})
+		hostFault{"the engine is lost", func(f fleet, cli *process) { loseEngine(f.user, cli) }})
+}
+
+// loseEngine kills a command and its engine, and deletes the history. The next run must find out from the hosts how far this one came.
+func loseEngine(u *user, cli *process) {
+	cli.kill()
+	killEngine(u)
+	eventually(u.t, time.Minute, "the engine is gone", func() bool { return !u.engine().Running })
+	check.NoError(u.t, os.RemoveAll(u.home))
+	u.must("unlock", "--yes")
+}
+
+func TestSlowGatewaysSurviveFaultsWhileTheyAreBuilt(t *testing.T) {
+	hosts := labhosts.Start(t, 2)
+	u := newUser(t, fmt.Sprintf(growingStack, `{gateway: {image: $LAB_IMAGES/cloud.qcow2}, hosts: {kvm1: "qemu+ssh://kvm1/system", kvm2: "qemu+ssh://kvm2/system"}}`, 2))
+	domains := func(h labhosts.Host) []string {
+		return slices.Sorted(slices.Values(strings.Fields(h.Run(t, "virsh", "list", "--all", "--name"))))
+	}
+	up := u.start("up")
+	eventually(t, 2*time.Minute, "the first gateway", func() bool { return len(domains(hosts[0])) > 0 })
+	loseEngine(u, up)
+
+	up = u.start("up")
+	for _, inject := range []func(){
+		func() { deadLibvirtd.of(hosts[1], time.Second).inject(fleet{user: u}, up) },
+		func() { killEngine(u) },
+		func() { cutLink.of(hosts[0], 8*time.Second).inject(fleet{user: u}, up) },
+	} {
+		time.Sleep(6 * time.Second)
+		check.Equal(t, "up still runs", up.running(), true)
+		inject()
+	}
+	t.Log(up.waitFor(6 * time.Minute))
+	t.Log(u.run("up").expect(0))
+	var ends []standIn
+	for i, h := range hosts {
+		check.Equal(t, "the domains", domains(h), []string{fmt.Sprint("grow-box-domain-", i), gatewayOf("grow", h)})
+		ends = append(ends, newStandIn(t, h, "own", bridgeOf(t, h, "grow-network"), fmt.Sprint("10.77.0.10", i)))
+	}
+	check.Equal(t, "the hosts are joined", ends[0].reaches(t, ends[1]), true)
+
+	down := u.start("down", "--yes")
+	eventually(t, 2*time.Minute, "the first removal", func() bool { return len(domains(hosts[0])) < 2 })
+	loseEngine(u, down)
+	u.must("down", "--yes")
+	wantEmpty(t, hosts...)
 }
 
 func TestSlowHostsSurviveAKilledLibvirtd(t *testing.T) {
