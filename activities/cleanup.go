@@ -62,9 +62,7 @@ func (a *Activities) cleanUp(ctx context.Context, t *attempt, makePlan func(plan
 	if actual.Stored == nil {
 		return actual, cleanup, provider.NoStack(t.Stack.Name)
 	}
-	if actual.KeyLost { // Observe has made up a key, which must not be stored.
-		actual.Secret = record.Secret{}
-	}
+	actual.Secret = storedSecret(actual)
 	if cleanup, err = makePlan(actual); err != nil {
 		return actual, cleanup, err
 	}
@@ -72,6 +70,14 @@ func (a *Activities) cleanUp(ctx context.Context, t *attempt, makePlan func(plan
 		return actual, cleanup, err
 	}
 	return actual, cleanup, t.removeAll(ctx, actual.Stored, cleanup)
+}
+
+// storedSecret returns the key to save with a record. If the key is lost, Observe has made one up, which must not be stored.
+func storedSecret(actual plan.Actual) record.Secret {
+	if actual.KeyLost {
+		return record.Secret{}
+	}
+	return actual.Secret
 }
 
 func (t *attempt) removeAll(ctx context.Context, rec *record.Record, cleanup plan.Cleanup) error {
@@ -133,10 +139,7 @@ func (a *Activities) keepRemains(ctx context.Context, t *attempt, actual plan.Ac
 			return err
 		}
 	}
-	if actual.KeyLost {
-		actual.Secret = record.Secret{}
-	}
-	if err := t.provider.Store.Save(ctx, remains, actual.Secret); err != nil {
+	if err := t.provider.Store.Save(ctx, remains, storedSecret(actual)); err != nil {
 		return err
 	}
 	return failure

@@ -148,12 +148,12 @@ func (t *attempt) reserveLayer(ctx context.Context, c imagecache.Locked, pair im
 	if cached := cache.Find(pair.to.Volume); cached != nil && cached.Usable {
 		return cached.CachedImage, nil
 	} else if cached != nil {
-		holds, err := imagecache.ActiveHolds(ctx, c.Store, cached.CachedImage)
+		writer, err := t.otherWriter(ctx, c, cached.CachedImage)
 		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(holds, func(h record.Hold) bool { return h != t.hold() }); i >= 0 {
-			return nil, fmt.Errorf("stack %s is copying layer %s to the same host", holds[i].Lock, pair.to.Volume.Name)
+		if writer != "" {
+			return nil, fmt.Errorf("stack %s is copying layer %s to the same host", writer, pair.to.Volume.Name)
 		}
 	}
 	described, err := c.Driver.DescribeImages(ctx, record.Base{Volume: pair.to.Parent.Volume})

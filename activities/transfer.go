@@ -106,12 +106,8 @@ func (t *attempt) shareOrReserve(ctx context.Context, c imagecache.Locked, cache
 		if other.Version != "" || other.IsLayer() || other.Content != content || other.Volume.Pool != own.Volume.Pool || other.Volume == own.Volume {
 			continue
 		}
-		holds, err := imagecache.ActiveHolds(ctx, c.Store, other.CachedImage)
-		if err != nil {
-			return "", err
-		}
-		if i := slices.IndexFunc(holds, func(h record.Hold) bool { return h != t.hold() }); i >= 0 {
-			return holds[i].Lock, nil
+		if writer, err := t.otherWriter(ctx, c, other.CachedImage); writer != "" || err != nil {
+			return writer, err
 		}
 	}
 	entry := &record.CachedImage{
@@ -120,6 +116,18 @@ func (t *attempt) shareOrReserve(ctx context.Context, c imagecache.Locked, cache
 	entry.AddEdition(u.from.Edition)
 	own.Upload = token
 	return "", c.Save(ctx, entry)
+}
+
+// otherWriter returns the name of the stack whose run is writing an unfinished image, or "" if no other run is.
+func (t *attempt) otherWriter(ctx context.Context, c imagecache.Locked, image *record.CachedImage) (string, error) {
+	holds, err := imagecache.ActiveHolds(ctx, c.Store, image)
+	if err != nil {
+		return "", err
+	}
+	if i := slices.IndexFunc(holds, func(h record.Hold) bool { return h != t.hold() }); i >= 0 {
+		return holds[i].Lock, nil
+	}
+	return "", nil
 }
 
 func share(ctx context.Context, c imagecache.Locked, rec *record.Record, u *transfer, cached *record.CachedImage) error {

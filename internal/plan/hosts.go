@@ -67,11 +67,7 @@ func (p *planner) noteUnreachable() {
 // hosts checks the stack's hosts, and adds them to the record.
 func (p *planner) hosts() {
 	if len(p.Survey.Hosts) > 0 && len(p.Stack.Target.Hosts) == 0 {
-		var names []string
-		for _, host := range p.old.Hosts {
-			names = append(names, host.Name)
-		}
-		p.refuse(fault.Permanent("stack %s is on the hosts %s, but this command names only one URI", p.Name, strings.Join(names, ", ")).
+		p.refuse(fault.Permanent("stack %s is on the hosts %s, but this command names only one URI", p.Name, p.recordedHosts()).
 			Try("list the hosts under libvirt.hosts, and leave out --uri. To bring the stack back to one host, first run `drover up` with only that one in the list"))
 		return
 	}
@@ -105,6 +101,15 @@ func (p *planner) hosts() {
 				Try("correct the URI, which was %s. To replace the host, give the new one another name", old.URI))
 		}
 	}
+}
+
+// recordedHosts lists the names of the record's hosts, for a message.
+func (p *planner) recordedHosts() string {
+	var names []string
+	for _, host := range p.old.Hosts {
+		names = append(names, host.Name)
+	}
+	return strings.Join(names, ", ")
 }
 
 func (p *planner) hasMachinesOn(host string) bool {

@@ -56,15 +56,11 @@ func MoveMachines(s *spec.Stack, options Options, actual Actual) (*Plan, error) 
 
 func (p *planner) checkMoveCommand() error {
 	name := cmp.Or(p.To, p.From)
-	var names []string
-	for _, host := range p.old.Hosts {
-		names = append(names, host.Name)
-	}
 	switch host := p.old.Host(name); {
-	case len(names) < 2:
+	case len(p.old.Hosts) < 2:
 		return fault.Permanent("stack %s has only one hypervisor", p.Name).Try("list the hosts under libvirt.hosts in the stack file, and run `drover up`")
 	case host == nil:
-		return fault.Permanent("stack %s has no host %q", p.Name, name).Try("its hosts are: %s; `drover up` adds a host that is new in the stack file", strings.Join(names, ", "))
+		return fault.Permanent("stack %s has no host %q", p.Name, name).Try("its hosts are: %s; `drover up` adds a host that is new in the stack file", p.recordedHosts())
 	case p.Survey.OutOfReach(name):
 		return fault.Permanent("host %s is out of reach: %v", name, p.Survey.Host(name).Unreachable).Try("bring the host back. If it is lost, take it out of the stack file, and run `drover up --without %s`", name)
 	case host.Left && p.To != "":

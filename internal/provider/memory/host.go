@@ -40,7 +40,7 @@ func (p *Provider) Survey(ctx context.Context, query provider.Query) (*provider.
 	}
 	survey := hostplan.NewSurvey(host)
 	host.AddPool(survey, Pool, pool)
-	survey.Identity, survey.Room = p.identity, provider.Room{Memory: p.Memory, FreeMemory: p.Memory, FreeSpace: pool.Free}
+	survey.Identity, survey.Room = p.identity, host.Room(Pool)
 	return survey, p.do(ctx, func() error {
 		survey.Networks = maps.Clone(p.networks)
 		for v := range p.volumes {
