@@ -1,10 +1,10 @@
-// Package fault marks errors as permanent, which means that a retry cannot fix them. It also attaches a remedy: what the user can
-// do.
+// Package fault marks errors as permanent, which means that a retry cannot fix them. It also attaches a remedy: what the user can do.
 package fault
 
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -43,10 +43,28 @@ func Remedy(err error) string {
 	return ""
 }
 
+// WithRemedy returns an error's text, and then its remedy if it has one.
+func WithRemedy(err error) string {
+	return strings.TrimSuffix(err.Error()+": "+Remedy(err), ": ")
+}
+
+// OnHost puts a host's name before each of the errors that err joins. A host with no name is a stack's only one, and adds nothing.
+func OnHost(host string, err error) error {
+	if err == nil || host == "" {
+		return err
+	}
+	var parts []error
+	for _, part := range Split(err) {
+		parts = append(parts, fmt.Errorf("host %s: %w", host, part))
+	}
+	return errors.Join(parts...)
+}
+
 // Split undoes errors.Join, including nested joins. It returns any other error as a list of one.
 func Split(err error) []error {
 	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
+	// fmt.Errorf with several %w has that method too, but its text is one message.
+	if !ok || errors.Join(joined.Unwrap()...).Error() != err.Error() {
 		return []error{err}
 	}
 	var all []error

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -66,7 +65,7 @@ func withHosts(ctx context.Context, target spec.Target, report func(Event), work
 				p.Close()
 			}
 		}
-		return attempt{openHost{host, p}, onHost(host.Name, err)}
+		return attempt{openHost{host, p}, fault.OnHost(host.Name, err)}
 	})
 	var hosts []openHost
 	var failures []error
@@ -82,27 +81,14 @@ func withHosts(ctx context.Context, target spec.Target, report func(Event), work
 		return errors.Join(slices.Concat(failures, []error{ctx.Err()})...)
 	}
 	for _, err := range failures {
-		report(Event{Kind: Warning, Text: "left out " + withRemedy(err)})
+		report(Event{Kind: Warning, Text: "left out " + fault.WithRemedy(err)})
 	}
 	for _, host := range hosts {
 		if err := work(host); err != nil {
-			return onHost(host.Name, err)
+			return fault.OnHost(host.Name, err)
 		}
 	}
 	return nil
-}
-
-// onHost names the host of an error, if the host has a name.
-func onHost(name string, err error) error {
-	if err == nil || name == "" {
-		return err
-	}
-	return fmt.Errorf("host %s: %w", name, err)
-}
-
-// withRemedy returns an error and its remedy as one line.
-func withRemedy(err error) string {
-	return strings.TrimSuffix(err.Error()+": "+fault.Remedy(err), ": ")
 }
 
 // ping makes one quick call to a hypervisor.

@@ -74,7 +74,7 @@ func (l *lister) addHost(ctx context.Context, host openHost) error {
 		}
 		if fault.IsPermanent(err) || err != nil && several && ctx.Err() == nil { // one broken stack must not hide the others
 			listed = ListedStack{Stack: rec.Stack, Owner: rec.Owner, Created: rec.Created, Expires: rec.Expires, Error: err.Error()}
-			l.report(Event{Kind: Warning, Text: "stack " + rec.Stack + ": " + withRemedy(err)})
+			l.report(Event{Kind: Warning, Text: "stack " + rec.Stack + ": " + fault.WithRemedy(err)})
 		} else if err != nil {
 			return fmt.Errorf("stack %s: %w", rec.Stack, err)
 		}

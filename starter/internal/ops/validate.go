@@ -2,7 +2,6 @@ package ops
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/live"
@@ -49,7 +48,7 @@ func checkMachines(s *stack.Stack) (map[string]string, error) {
 		}
 		checked[kind] = true
 		if err := build(platform, offline.Stack, m, peerVariables); err != nil {
-			failures[m.Hostname] = redactor.Replace(strings.TrimSuffix(err.Error()+": "+fault.Remedy(err), ": "))
+			failures[m.Hostname] = redactor.Replace(fault.WithRemedy(err))
 		} else if password := m.want.Profile.FirstBoot.Password; password != "" {
 			texts[password] = seal.Mask // Hashing a password is slow, and once is enough.
 		}
