@@ -37,15 +37,22 @@ func WithExisting(ctx context.Context, source stack.Options, work func(Existing)
 	if err != nil {
 		return err
 	}
-	// With no stack file, use the jump host that the stack was made with.
-	if !hasFile(source) && s.Record.Jump != target.Jump {
-		target.Jump = s.Record.Jump
+	if wanted := targetFor(source, target, s.Record); wanted.Jump != target.Jump {
+		target = wanted
 		if s.Provider, err = reopen(ctx, located.Name, target); err != nil {
 			return err
 		}
 		defer s.Provider.Close()
 	}
 	return work(Existing{Stack: s, Target: target})
+}
+
+// targetFor returns the target through which a command reaches the guests. With no stack file, the record gives the jump host.
+func targetFor(source stack.Options, located spec.Target, rec *record.Record) spec.Target {
+	if hasFile(source) {
+		return located
+	}
+	return live.WithRecordedJump(located, rec)
 }
 
 // reopen is openStack for a stack whose record the caller already has. A provider learns the stack's hosts only by reading it.

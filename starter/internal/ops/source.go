@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/drover-vm/drover/stack"
 )
@@ -22,11 +21,7 @@ func LoadComplete(source stack.Options) (*stack.Stack, error) {
 // checkComplete fails unless every secret and file that the stack names exists.
 func checkComplete(s *stack.Stack) error {
 	// An image is needed only until it is in the pool. If it is needed and missing, the step that reads it fails.
-	missing := slices.DeleteFunc(slices.Clone(s.Missing), func(p stack.Problem) bool {
-		key := strings.TrimSuffix(p.Key, ".source")
-		return strings.HasSuffix(key, ".image") || strings.HasSuffix(key, ".cdrom")
-	})
-	if len(missing) > 0 {
+	if missing := slices.DeleteFunc(slices.Clone(s.Missing), func(p stack.Problem) bool { return p.Image }); len(missing) > 0 {
 		return missing
 	}
 	return nil
