@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,17 +25,22 @@ func (a *app) cancelCommand() *cobra.Command {
 			return err
 		}
 		cancelled, err := ops.Cancel(cmd.Context(), s, a.interactive(options))
-		switch {
-		case err != nil:
-			return err
-		case cancelled == "":
-			fmt.Fprintf(a.Out, "Stack %s has no run in progress.\n", s.Name)
-		case cancelled == "replace" || strings.HasPrefix(cancelled, "snapshot"): // only the user knows their arguments
-			fmt.Fprintf(a.Out, "The run has stopped. Run the same %s command to continue it.\n", cancelled)
-		default:
-			fmt.Fprintln(a.Out, a.aim("The run has stopped. Run `drover "+cancelled+"` to continue it."))
+		if err == nil {
+			fmt.Fprintln(a.Out, a.aim(cancelSentence(s.Name, cancelled)))
 		}
-		return nil
+		return err
 	}
 	return cmd
+}
+
+// cancelSentence says how to continue a cancelled command. It suggests a command line only if that takes no arguments:
+// `drover stop` would stop every machine, although the run may have been for one.
+func cancelSentence(stackName, command string) string {
+	switch command {
+	case "":
+		return "Stack " + stackName + " has no run in progress."
+	case "up", "down":
+		return "The run has stopped. Run `drover " + command + "` to continue it."
+	}
+	return "The run has stopped. Run the same " + command + " command to continue it."
 }

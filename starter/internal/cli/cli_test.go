@@ -85,3 +85,11 @@ func TestAQuestionNeedsAYesOnATerminal(t *testing.T) {
 	check.Must(keyboard.WriteString("\n"))(t)
 	check.Permanent(t, a.ask(t.Context(), question), "nothing was changed")
 }
+
+func TestCancelSuggestsNoCommandWithoutItsArguments(t *testing.T) {
+	for command, suggested := range map[string]bool{
+		"up": true, "down": true, "stop": false, "start": false, "restart": false, "replace": false, "move": false, "drain": false, "snapshot save": false,
+	} {
+		check.Equal(t, "it suggests `drover "+command+"`", strings.Contains(cancelSentence("s", command), "`drover "+command+"`"), suggested)
+	}
+}
