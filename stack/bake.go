@@ -39,9 +39,7 @@ func (c *checker) checkBake(ms machineSet) {
 	if s.Bake.Steps() == 0 {
 		return
 	}
-	if s.Bake.Steps() > maxEntries {
-		c.problem(n, "exceeds the limit of %d entries in files, packages and run together: use a folder or a script", maxEntries)
-	}
+	c.checkEntries(n, s.Bake.Steps())
 	if s.Guest == CloudInit && (s.Image.None || s.OpenStack.BootVolume.Existing != "") {
 		c.problem(n, "needs an image to start from, and %s has none: if the key is inherited, set it to null", ms.describe())
 	}

@@ -11,9 +11,7 @@ func (ms machineSet) provisioned() bool {
 // checkProvisioning refuses what cannot reach a machine that gets everything in its seed.
 func (c *checker) checkProvisioning(ms machineSet) {
 	n, s := ms.node, ms.settings
-	if entries := len(s.Files) + len(s.Packages) + len(s.LocalPackages) + len(s.Run); entries > maxEntries {
-		c.problem(n, "exceeds the limit of %d entries in files, packages and run together: use a folder or a script", maxEntries)
-	}
+	c.checkEntries(n, len(s.Files)+len(s.Packages)+len(s.LocalPackages)+len(s.Run))
 	if ms.provisioned() || s.Guest == NoGuest || len(ms.machines) == 0 {
 		return
 	}
@@ -40,5 +38,11 @@ func (c *checker) checkProvisioning(ms machineSet) {
 	}
 	for _, output := range n.at("outputs").entries() {
 		refuse(output, "an output")
+	}
+}
+
+func (c *checker) checkEntries(n *node, count int) {
+	if count > maxEntries {
+		c.problem(n, "exceeds the limit of %d entries in files, packages and run together: use a folder or a script", maxEntries)
 	}
 }

@@ -1,9 +1,5 @@
 package stack
 
-import (
-	"cmp"
-)
-
 // content is the text of a key. It comes from the stack file, from another file or from an environment variable.
 type content struct {
 	text string
@@ -72,6 +68,3 @@ func (l *loader) readLocalFile(n *node) (path, data string, err error) {
 	}
 	return path, data, nil
 }
-
-// childOrSelf returns the node of key, or n if key is not set. Use it to choose where to report a problem.
-func childOrSelf(n *node, key string) *node { return cmp.Or(n.at(key), n) }

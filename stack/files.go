@@ -27,6 +27,9 @@ type File struct {
 	size       int64
 }
 
+// EnvPath is the file in the guest that has the machine's variables.
+const EnvPath = "/etc/drover/env"
+
 // statLocal looks at a local file or folder, and checks that it can be read. Its errors do not include the path.
 func statLocal(path string) (fs.FileInfo, error) {
 	info, err := os.Stat(path)
@@ -102,7 +105,7 @@ func (l *loader) embedSmallFiles(machineSets []machineSet) {
 }
 
 func (c *checker) checkFiles(ms machineSet) {
-	if env := ms.node.at("files", "/etc/drover/env"); env != nil {
+	if env := ms.node.at("files", EnvPath); env != nil {
 		c.problem(env, "is written by Drover: use `env` to add variables to it")
 	}
 	c.checkNesting(ms.node.at("files"), ms.settings.Files)

@@ -152,22 +152,36 @@ func (l *loader) machineSet(group string, n *node, emptyGroup bool, sshKey strin
 	if s.AuthorizedKeys != nil {
 		s.AuthorizedKeys = withKey(s.AuthorizedKeys, sshKey)
 	}
-	// If both address and address_offset are set, the more specific level wins: machine, then group, then defaults.
-	if address, offset := n.at("address"), n.at("address_offset"); address != nil && offset != nil {
-		switch by := cmp.Compare(nestingDepth(address), nestingDepth(offset)); by {
-		case 0:
-			l.problem(offset, "give either address or address_offset")
-			fallthrough
-		case 1:
-			s.AddressOffset = 0
-		default:
-			s.Address = netip.Addr{}
-		}
+	switch l.overridden(n, "address", "address_offset") {
+	case "address":
+		s.Address = netip.Addr{}
+	case "address_offset":
+		s.AddressOffset = 0
 	}
-	l.choosePlacement(&s, n)
+	switch l.overridden(n, "host", "placement") {
+	case "host":
+		s.Host = ""
+	case "placement":
+		s.Placement = ""
+	}
 	ms := machineSet{group: group, node: n, settings: s, uses: l.uses}
 	ms.setRoleDefaults()
 	return ms
+}
+
+// overridden returns the one of two alternative keys that does not count, or "" unless both are set.
+// The more specific level wins: machine, then group, then defaults. Setting both on one level is an error.
+func (l *loader) overridden(n *node, first, second string) string {
+	a, b := n.at(first), n.at(second)
+	switch {
+	case a == nil || b == nil:
+		return ""
+	case nestingDepth(a) < nestingDepth(b):
+		return first
+	case nestingDepth(a) == nestingDepth(b):
+		l.problem(b, "give either %s or %s", first, second)
+	}
+	return second
 }
 
 // nestingDepth returns how deep in the file n was written. A key under defaults is the least deep, and a named machine's key is the deepest.

@@ -1,9 +1,6 @@
 package stack
 
-import (
-	"cmp"
-	"slices"
-)
+import "cmp"
 
 // Libvirt names the hypervisor, or several of them. For a stack on OpenStack, URI is empty.
 type Libvirt struct {
@@ -81,12 +78,6 @@ func (l *loader) libvirt(root *node) Libvirt {
 	return out
 }
 
-func dropKey(n *node, key string) {
-	if n != nil {
-		n.children = slices.DeleteFunc(slices.Clone(n.children), func(child *node) bool { return child.name == key })
-	}
-}
-
 // finishHosts checks the hosts, and fills in their defaults.
 func (l *loader) finishHosts(out *Libvirt, hosts *node) {
 	entries := hosts.entries()
@@ -121,23 +112,6 @@ func (l *loader) finishHosts(out *Libvirt, hosts *node) {
 const needsAHost = "needs a host, such as `kvm1: {uri: qemu+ssh://kvm1/system}`"
 
 const needsHosts = "applies only to a stack on several hypervisors: list them under `libvirt.hosts`, or set this key to null"
-
-// choosePlacement keeps one of `host` and `placement`. The more specific level wins: machine, then group, then defaults.
-func (l *loader) choosePlacement(s *Settings, n *node) {
-	host, placement := n.at("host"), n.at("placement")
-	if host == nil || placement == nil {
-		return
-	}
-	switch cmp.Compare(nestingDepth(host), nestingDepth(placement)) {
-	case 0:
-		l.problem(placement, "give either host or placement")
-		fallthrough
-	case 1:
-		s.Placement = ""
-	default:
-		s.Host = ""
-	}
-}
 
 // checkPlacement checks `host` against the hosts of the file, even if --uri overrides them.
 func (c *checker) checkPlacement(ms machineSet) {

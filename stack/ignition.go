@@ -46,7 +46,7 @@ func parseIgnition(text string) (config types.Config, err error) {
 var ignitionFiles = map[string]string{
 	"/etc/hostname":                 "Drover writes the machine's own name there; to choose the name, list the machine under `machines`",
 	"/etc/ssh/ssh_host_ed25519_key": "the guest's Ed25519 host key is Drover's own, with which it verifies the first login",
-	"/etc/drover/env":               "Drover writes that file; use `env` to add variables to it",
+	EnvPath:                         "Drover writes that file; use `env` to add variables to it",
 }
 
 // checkIgnitionOverrides warns of each setting in the user's Ignition config that Drover's own config replaces.

@@ -70,7 +70,7 @@ func (l *loader) publicKeyOf(n *node) string {
 	if err == nil {
 		return keyLine(signer.PublicKey())
 	}
-	if locked := (*ssh.PassphraseMissingError)(nil); errors.As(err, &locked) && locked.PublicKey != nil {
+	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok && locked.PublicKey != nil {
 		return keyLine(locked.PublicKey)
 	}
 	// The key is on a hardware token, or has a passphrase and is in the old format. Read its .pub file instead.

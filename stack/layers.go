@@ -28,11 +28,10 @@ func readText(name string) (*node, string, error) {
 
 // reportUnreadable reports a file that cannot be read or parsed.
 func (l *loader) reportUnreadable(root *node, err error) {
-	var syntax *syntaxError
-	switch {
+	switch syntax, isSyntax := errors.AsType[*syntaxError](err); {
 	case isNotExist(err):
 		l.halt(root, "there is no such file: run `drover init` to write one, or name another with -f")
-	case errors.As(err, &syntax):
+	case isSyntax:
 		l.halt(&node{source: root.source, line: syntax.line}, "%s", syntax.cause)
 	default:
 		l.halt(root, "%v", err)

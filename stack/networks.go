@@ -30,9 +30,10 @@ func (l *loader) networks(s *Stack, root *node) {
 			continue
 		}
 		if !n.has("cidr") {
-			l.refuseKeys(n, "needs a cidr: without one, the network is layer 2 only and has no addresses", "domain", "reserved")
+			const why = "needs a cidr: without one, the network is layer 2 only and has no addresses"
+			l.refuseKeys(n, why, "domain", "reserved")
 			if network.Mode != Isolated {
-				l.refuseKeys(n, "needs a cidr: without one, the network is layer 2 only and has no addresses", "mode")
+				l.refuseKeys(n, why, "mode")
 			}
 		}
 		for _, other := range owned {
@@ -84,13 +85,4 @@ func (l *loader) network(n *node, onCloud bool) Network {
 		}
 	}
 	return network
-}
-
-// refuseKeys reports a problem for each of the keys that n has. An empty list or map has no effect, so it is allowed.
-func (r *report) refuseKeys(n *node, why string, keys ...string) {
-	for _, key := range keys {
-		if child := n.at(key); child != nil && (child.kind == scalar || len(child.entries()) > 0) {
-			r.problem(child, "%s", why)
-		}
-	}
 }

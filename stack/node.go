@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strconv"
@@ -174,3 +175,12 @@ func (n *node) toYAML(exact bool) *yaml.Node {
 	out.Line = n.line
 	return out
 }
+
+func dropKey(n *node, key string) {
+	if n != nil {
+		n.children = slices.DeleteFunc(slices.Clone(n.children), func(child *node) bool { return child.name == key })
+	}
+}
+
+// childOrSelf returns the node of key, or n if key is not set. Use it to choose where to report a problem.
+func childOrSelf(n *node, key string) *node { return cmp.Or(n.at(key), n) }

@@ -93,3 +93,12 @@ func suggest(word string, choices []string) string {
 	}
 	return ": choose from " + strings.Join(choices, ", ")
 }
+
+// refuseKeys reports a problem for each of the keys that n has. An empty list or map has no effect, so it is allowed.
+func (r *report) refuseKeys(n *node, why string, keys ...string) {
+	for _, key := range keys {
+		if child := n.at(key); child != nil && (child.kind == scalar || len(child.entries()) > 0) {
+			r.problem(child, "%s", why)
+		}
+	}
+}

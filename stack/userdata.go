@@ -141,7 +141,7 @@ func inFile(part cloudinit.Part, err error) *cloudinit.Finding {
 func (c *checker) checkUserData(ms machineSet) {
 	s := ms.settings
 	login := cloudinit.Login{
-		User: s.User, Password: ms.node.has("password"), SSHPassword: s.SSHPassword, Files: append(slices.Collect(maps.Keys(s.Files)), "/etc/drover/env"),
+		User: s.User, Password: ms.node.has("password"), SSHPassword: s.SSHPassword, Files: append(slices.Collect(maps.Keys(s.Files)), EnvPath),
 	}
 	var entries []*node
 	names := map[string]*node{}
@@ -167,11 +167,11 @@ func (c *checker) checkUserData(ms machineSet) {
 			names[part.Name] = n
 		}
 	}
-	c.checkSum(entries)
+	c.checkMergeable(entries)
 }
 
-// checkSum checks that the plain cloud-configs can be added up. Many machines may have the same entries, so it remembers each list.
-func (c *checker) checkSum(entries []*node) {
+// checkMergeable checks that the plain cloud-configs can be added up. Many machines may have the same entries, so it remembers each list.
+func (c *checker) checkMergeable(entries []*node) {
 	id := fmt.Sprint(entries)
 	if len(entries) < 2 || c.summed[id] {
 		return

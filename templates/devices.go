@@ -40,6 +40,6 @@ func RenameJob(m Machine) Job {
 	var p phase
 	p.use(guestFiles.Script("provision/rename.sh"))
 	p.step("hostname", "rename_host", m.Self.FirstHostname, m.Self.Hostname)
-	p.step("env", "set_variables", envPath, "DROVER_GROUP="+shell.Quote(m.Self.Group), "DROVER_INDEX="+strconv.Itoa(m.Self.Index), "DROVER_HOSTNAME="+shell.Quote(m.Self.Hostname))
+	p.step("env", "set_variables", stack.EnvPath, "DROVER_GROUP="+shell.Quote(m.Self.Group), "DROVER_INDEX="+strconv.Itoa(m.Self.Index), "DROVER_HOSTNAME="+shell.Quote(m.Self.Hostname))
 	return Job{ID: "rename", Name: RenameStepName, Script: p.jobScript()}
 }

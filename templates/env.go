@@ -10,10 +10,9 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/shell"
+	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/templates/role"
 )
-
-const envPath = "/etc/drover/env"
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
@@ -46,7 +45,7 @@ func (m Machine) EnvFile() (role.File, error) {
 	} else {
 		out.WriteString(PeerVariables(m.Record))
 	}
-	return role.File{Path: envPath, Mode: 0o600, Content: out.String()}, nil
+	return role.File{Path: stack.EnvPath, Mode: 0o600, Content: out.String()}, nil
 }
 
 // PeerVariables returns the lines of the env file that list each group's addresses and hostnames. They are the same on every machine.

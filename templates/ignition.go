@@ -47,10 +47,7 @@ func (m Machine) ignitionConfig() (types.Config, error) {
 	if err != nil {
 		return config, err
 	}
-	for _, f := range m.Profile.FirstBoot.Files {
-		files = slices.DeleteFunc(files, func(own role.File) bool { return own.Path == f.Path })
-	}
-	for _, f := range files {
+	for _, f := range m.withoutUserFiles(files) {
 		config.Storage.Files = append(config.Storage.Files, ignitionFile(f))
 	}
 	for _, f := range m.Profile.FirstBoot.Files {

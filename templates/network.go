@@ -58,7 +58,7 @@ func (m Machine) links() ([]link, error) {
 
 // resolvers returns the name servers for a static primary interface. They are the ones that DHCP would have given it.
 func (m Machine) resolvers() []netip.Addr {
-	source := m.ForRoles()
+	source := m.forRoles()
 	for _, r := range roles.Of(m.Profile.Roles) {
 		if traits := r.Traits(); traits.NameServer {
 			return source.Upstream(traits.Forward)

@@ -9,8 +9,8 @@ import (
 // Service is a configuration file that Drover keeps up to date on a running guest.
 type Service = role.Service
 
-// ForRoles returns what the machine's roles are rendered from. Pass it to a role's Setup or Service.
-func (m Machine) ForRoles() role.Machine {
+// forRoles returns what the machine's roles are rendered from. Pass it to a role's Setup or Service.
+func (m Machine) forRoles() role.Machine {
 	out := role.Machine{Record: m.Record, Self: m.Self, Texts: m.Texts, Ignition: m.Self.Guest == stack.Ignition}
 	for _, r := range roles.Of(m.Profile.Roles) {
 		if unit := r.Traits().Unit; unit.Name != "" && r.InstalledOn(m.Self) {
@@ -28,7 +28,7 @@ func Services(m Machine) ([]Service, error) {
 		return nil, err
 	}
 	var services []Service
-	source := m.ForRoles()
+	source := m.forRoles()
 	for _, r := range enabled {
 		if pushed, ok := r.Config.(role.Pushed); ok && r.InstalledOn(m.Self) {
 			service, err := pushed.Service(source)
@@ -61,7 +61,7 @@ func (m Machine) roleSetups() ([]roleSetup, error) {
 		return nil, err
 	}
 	var setups []roleSetup
-	source := m.ForRoles()
+	source := m.forRoles()
 	for _, r := range enabled {
 		if r.AlwaysInSeed || r.InstalledOn(m.Self) {
 			setup, err := r.Setup(source)

@@ -177,10 +177,15 @@ func (m Machine) RoleFiles(todo Todo) (files []role.File, err error) {
 	for _, s := range setups {
 		files = append(files, s.Files...)
 	}
-	for _, own := range m.Profile.FirstBoot.Files {
-		files = slices.DeleteFunc(files, func(f role.File) bool { return f.Path == own.Path })
+	return m.withoutUserFiles(files), err
+}
+
+// withoutUserFiles removes those of Drover's files that the user also lists under `files`.
+func (m Machine) withoutUserFiles(files []role.File) []role.File {
+	for _, listed := range m.Profile.FirstBoot.Files {
+		files = slices.DeleteFunc(files, func(f role.File) bool { return f.Path == listed.Path })
 	}
-	return files, err
+	return files
 }
 
 // StagingFolder holds local packages and large scripts in the guest, until provisioning has finished.
