@@ -43,7 +43,7 @@ func (c *Client) AwaitBoot(kind stack.Guest, until time.Time, gates ...templates
 	if kind == stack.CloudInit {
 		markerFiles = []string{cloudInitResult}
 	}
-	if c.files != nil { // It saves the session of awaitFile, if the boot has finished.
+	if c.files != nil { // If SFTP is already open, ask it first: that is quicker than starting a shell.
 		var finished bool
 		err := c.withFiles(func(f *rootFiles) (err error) {
 			finished, err = f.anyExists(markerFiles...)

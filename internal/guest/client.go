@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/shell"
 	"github.com/drover-vm/drover/templates"
 )
@@ -108,15 +109,17 @@ func (c *Client) Wait() { _ = c.ssh.Wait() }
 
 // KeepAlive asks the guest for a sign of life at each interval, and closes the connection if an answer takes longer than limit.
 // Without it, a connection through a jump host never notices that the guest has lost its power.
-func (c *Client) KeepAlive(interval, limit time.Duration) {
+// It goes on until the connection ends, or until stop is called.
+func (c *Client) KeepAlive(interval, limit time.Duration) (stop func()) {
+	ctx, stop := context.WithCancel(context.Background())
 	go func() {
-		for err := error(nil); err == nil; {
-			time.Sleep(interval)
+		for err := error(nil); err == nil && clock.Sleep(ctx, interval) == nil; {
 			silence := time.AfterFunc(limit, func() { c.ssh.Close() })
 			_, _, err = c.ssh.SendRequest("keepalive@openssh.com", true, nil)
 			silence.Stop()
 		}
 	}()
+	return stop
 }
 
 // Lost reports whether the connection is broken, so that the caller must connect again.

@@ -91,11 +91,11 @@ func (c *Client) runJob(f *rootFiles, job templates.Job, watch Watch) (result, e
 		return nil, err
 	}
 	var launch *background
-	switch stands, err := f.stands(job, s, watch.Token); {
+	switch reuse, err := f.reusesState(job, s, watch.Token); {
 	case err != nil:
 		return nil, err
-	case !stands:
-		if busy, err := c.makeRoom(f, watch); busy != nil || err != nil {
+	case !reuse:
+		if busy, err := c.endObsoleteJob(f, watch); busy != nil || err != nil {
 			return busy, err
 		}
 		if launch, err = c.launch(f, job, s, watch.Token); err != nil {
@@ -128,8 +128,8 @@ func (c *Client) runJob(f *rootFiles, job templates.Job, watch Watch) (result, e
 	}
 }
 
-// stands reports whether this run must use the job's existing state, and not start it again.
-func (f *rootFiles) stands(job templates.Job, s jobState, token string) (bool, error) {
+// reusesState reports whether this run must use the job's existing state, and not start it again.
+func (f *rootFiles) reusesState(job templates.Job, s jobState, token string) (bool, error) {
 	switch {
 	case s.line == "":
 		return false, nil
@@ -156,8 +156,8 @@ func (f *rootFiles) resultOf(job templates.Job, s jobState, token string) (resul
 	return result, f.put(f.jobPath(job.ID, "reported"), token, 0o600)
 }
 
-// makeRoom ends an obsolete job that is still running. If another job is running, it says so in busy.
-func (c *Client) makeRoom(f *rootFiles, watch Watch) (busy, err error) {
+// endObsoleteJob ends an obsolete job that is still running. If another job is running, it says so in busy.
+func (c *Client) endObsoleteJob(f *rootFiles, watch Watch) (busy, err error) {
 	current, err := f.read(f.jobPath("current"))
 	if current = strings.TrimSpace(current); current == "" || err != nil {
 		return nil, err

@@ -3,7 +3,6 @@ package guest
 import (
 	"io"
 	"os"
-	"path"
 	"slices"
 	"strings"
 )
@@ -14,7 +13,7 @@ type JournalEntry struct{ Token, ID, Name string }
 // journalTail is how much of the journal's end is read. It holds more steps than one run can have.
 const journalTail = 256 << 10
 
-func (f *rootFiles) journalPath() string { return path.Join(f.state, "steps", "journal") }
+func (f *rootFiles) journalPath() string { return f.jobPath("journal") }
 
 // tail returns the last bytes of a file, without the first line if that is incomplete. It returns "" if there is no such file.
 func (f *rootFiles) tail(name string, limit int64) (text string, size int64, err error) {

@@ -35,6 +35,9 @@ type sentEntry struct {
 	Owner string
 }
 
+// ownerToSet is an Owner that no transfer asks for. So the next transfer sets the entry's owner and mode, and keeps its content.
+const ownerToSet = "?"
+
 // manifest has the entries by their relative path.
 type manifest map[string]sentEntry
 

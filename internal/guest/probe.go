@@ -17,6 +17,7 @@ import (
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/internal/textfile"
+	"github.com/drover-vm/drover/stack"
 )
 
 const requestTimeout = 10 * time.Second
@@ -100,7 +101,7 @@ func (p Prober) verify(state tls.ConnectionState) error {
 }
 
 // loadEnv gives a probe's command the stack file's `env`.
-const loadEnv = `set -a; [ ! -e /etc/drover/env ] || . /etc/drover/env; `
+const loadEnv = "set -a; [ ! -e " + stack.EnvPath + " ] || . " + stack.EnvPath + "; "
 
 // Probe runs a user's command as root, as `run` would. Its output is dropped, since it can hold secrets.
 func (c *Client) Probe(command string) error {

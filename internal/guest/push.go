@@ -23,7 +23,7 @@ var (
 // Push installs a service's configuration and reloads the service. It does nothing if the service already runs with that
 // configuration. If the service rejects the configuration, Push returns a permanent error, and the old one stays in use.
 func (c *Client) Push(s templates.Service) error {
-	previous := path.Join(path.Dir(templates.DonePath), s.Name+".previous")
+	previous := path.Join(templates.StateFolder, s.Name+".previous")
 	current, err := c.sudo(currentScript, s.Path, previous, fmt.Sprintf("%x", sha256.Sum256(s.Content)), s.Active)
 	if err != nil || current.status == 0 {
 		return err

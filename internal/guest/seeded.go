@@ -37,7 +37,7 @@ func (c *Client) NoteSeededFiles(paths []string) error {
 		manifests, err := f.listManifests()
 		for name, content := range seededFiles(text) {
 			if err == nil && slices.Contains(paths, name) && !manifests[manifestName(name)] {
-				entry := sentEntry{State: sent, Content: tree.OfText(content).Digest, Owner: "?"}
+				entry := sentEntry{State: sent, Content: tree.OfText(content).Digest, Owner: ownerToSet}
 				err = f.put(f.manifestPath(name), entry.line("."), 0o600)
 			}
 		}

@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"context"
 	_ "embed" // for the scripts
 	"fmt"
 	"path"
@@ -10,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/tree"
 )
 
@@ -42,7 +40,8 @@ type ownerID struct{ user, group int }
 // An owner may not exist yet. Its files then belong to root, and unknownOwners lists it. A later call gives them to that owner.
 // report is called with the bytes that have been sent, from several goroutines.
 func (c *Client) Send(transfers []Transfer, report func(done, total int64)) (unknownOwners []string, err error) {
-	defer c.watchLink()()
+	stop := c.KeepAlive(15*time.Second, 2*time.Minute) // A transfer has no deadline of its own.
+	defer stop()
 	owners, unknownOwners, err := c.lookUpOwners(transfers)
 	if err != nil {
 		return nil, err
@@ -120,10 +119,10 @@ func (c *Client) lookUpOwners(transfers []Transfer) (known map[string]ownerID, u
 		return nil, nil, nil
 	}
 	text, err := requireSuccess(c.sudo(ownersScript, names...))
-	lines := strings.Split(text+strings.Repeat("\n", len(names)), "\n")
 	if err != nil {
 		return nil, nil, fmt.Errorf("look up the owners of the files: %w", err)
 	}
+	lines := strings.Split(text+strings.Repeat("\n", len(names)), "\n") // A missing line counts as an unknown owner.
 	known = map[string]ownerID{}
 	for i, name := range names {
 		var id ownerID
@@ -153,18 +152,4 @@ func (f *rootFiles) removePartialFiles() error {
 		}
 	}
 	return nil
-}
-
-// watchLink closes the connection if the guest stops answering, until stop is called. A transfer has no deadline of its own.
-func (c *Client) watchLink() (stop func()) {
-	const interval, patience = 15 * time.Second, 2 * time.Minute
-	ctx, stop := context.WithCancel(context.Background())
-	go func() {
-		for clock.Sleep(ctx, interval) == nil {
-			giveUp := time.AfterFunc(patience, func() { c.ssh.Close() })
-			_, _, _ = c.ssh.SendRequest("keepalive@openssh.com", true, nil) // Any answer will do.
-			giveUp.Stop()
-		}
-	}()
-	return stop
 }

@@ -153,9 +153,9 @@ func (s *sender) send() error {
 	for _, e := range s.writes {
 		s.markSending(e.Path)
 	}
-	for _, e := range s.touches { // No entry has this owner, so a retry sets the owner and the mode again, and keeps the content.
+	for _, e := range s.touches {
 		touched := s.has[e.Path]
-		touched.Owner = "?"
+		touched.Owner = ownerToSet
 		s.has[e.Path] = touched
 	}
 	for _, step := range []func() error{s.forgetOverlaps, s.saveManifest, s.removeObsolete, s.setUpFolders, s.writeAll, s.giveHomeFolders} {
@@ -281,8 +281,7 @@ func (s *sender) writeAll() error {
 		want.Modified = was.Modified
 		// The guest may have deleted the file, or put a link in its place.
 		if info, err := s.Lstat(s.pathOf(e.Path)); err == nil && info.Mode().IsRegular() {
-			err = s.setAttributes(s.pathOf(e.Path), want, was.Owner)
-			if err != nil {
+			if err := s.setAttributes(s.pathOf(e.Path), want, was.Owner); err != nil {
 				return about(s.pathOf(e.Path), err)
 			}
 		}
