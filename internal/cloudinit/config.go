@@ -1,6 +1,7 @@
 package cloudinit
 
 import (
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -100,10 +101,5 @@ func TakeMergeRules(config *yaml.Node) (warning *Finding) {
 
 // mentions reports whether any value under n contains a word.
 func mentions(n *yaml.Node, word string) bool {
-	for _, child := range n.Content {
-		if mentions(child, word) {
-			return true
-		}
-	}
-	return strings.Contains(n.Value, word)
+	return strings.Contains(n.Value, word) || slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return mentions(child, word) })
 }

@@ -2,6 +2,7 @@ package cloudinit
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/base64"
 	"errors"
@@ -188,11 +189,7 @@ func ArchiveParts(archive *yaml.Node) ([]Part, error) {
 		if content.Style&yaml.LiteralStyle != 0 {
 			part.Line, part.Encoded = content.Line+1, false
 		}
-		if part.Type == "" {
-			if part.Type = typeByStart(part.Body); part.Type == "" {
-				part.Type = Config
-			}
-		}
+		part.Type = cmp.Or(part.Type, typeByStart(part.Body), Config)
 		if part.Type == Include || part.Type == IncludeOnce || part.Type == Archive {
 			part.Type = "" // cloud-init does not expand these inside an archive.
 		}

@@ -3,7 +3,6 @@ package inventory
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -85,14 +84,6 @@ func groupNode(hosts, children, vars []field) *yaml.Node {
 		}
 	}
 	return mapping(parts...)
-}
-
-func (l layout) yaml() ([]byte, error) {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(l.tree()), encoder.Close())
-	return out.Bytes(), err
 }
 
 func (l layout) json() ([]byte, error) {

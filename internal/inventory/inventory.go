@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/templates/render"
 )
 
 // Host is one machine.
@@ -54,7 +55,7 @@ func (inv Inventory) Render(format stack.InventoryFormat) ([]byte, error) {
 	case stack.INI, "":
 		return l.ini(), nil
 	case stack.YAML:
-		return l.yaml()
+		return render.YAML(l.tree())
 	case stack.JSON:
 		return l.json()
 	}

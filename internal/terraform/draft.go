@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/drover-vm/drover/internal/cloudinit"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
@@ -203,7 +204,7 @@ func userOf(userData string) string {
 	for _, user := range append([]yaml.Node{config.User}, config.Users...) {
 		name := user.Value
 		if user.Kind == yaml.MappingNode {
-			name = cmp.Or(child(&user, "name"), &user).Value
+			name = cmp.Or(cloudinit.Get(&user, "name"), &user).Value
 		}
 		if name != "default" && userName.MatchString(name) {
 			return name

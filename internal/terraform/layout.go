@@ -1,16 +1,14 @@
 package terraform
 
 import (
-	"bytes"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/internal/cloudinit"
+	"github.com/drover-vm/drover/templates/render"
 )
 
 // named is a map that keeps its order.
@@ -42,15 +40,16 @@ func (f *stackFile) text(heading string) ([]byte, error) {
 	if err := root.Encode(f); err != nil {
 		return nil, err
 	}
-	groups := values(child(root, "groups"))
+	groups := values(cloudinit.Get(root, "groups"))
 	for _, group := range groups {
-		if machines := child(group, "machines"); machines != nil {
+		if machines := cloudinit.Get(group, "machines"); machines != nil {
 			group.Content = slices.Insert(group.Content, len(group.Content)-2, hoist(values(machines), 0)...)
 		}
 	}
 	if len(groups) > 1 {
 		if shared := hoist(groups, 0); len(shared) > 0 {
-			root.Content = slices.Insert(root.Content, position(root, "groups"), scalar("defaults"), mapping(shared))
+			groupsKey := slices.Index(root.Content, cloudinit.Get(root, "groups")) - 1
+			root.Content = slices.Insert(root.Content, groupsKey, scalar("defaults"), mapping(shared))
 		}
 	}
 	for _, value := range values(root) {
@@ -58,11 +57,7 @@ func (f *stackFile) text(heading string) ([]byte, error) {
 		value.Style = 0
 	}
 	root.HeadComment = heading
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(root), encoder.Close())
-	return text.Bytes(), err
+	return render.YAML(root)
 }
 
 // identityKeys identify particular machines, so they never move up to a group or to `defaults`.
@@ -77,7 +72,7 @@ func hoist(maps []*yaml.Node, depth int) []*yaml.Node {
 		key := pair[0].Value
 		var all []*yaml.Node
 		for _, m := range maps {
-			all = append(all, child(m, key))
+			all = append(all, cloudinit.Get(m, key))
 		}
 		if slices.Contains(all, nil) || depth == 0 && slices.Contains(identityKeys, key) {
 			continue
@@ -89,7 +84,7 @@ func hoist(maps []*yaml.Node, depth int) []*yaml.Node {
 			shared = append(shared, pair[0], common)
 			for i, m := range maps {
 				if yamlText(all[i]) == yamlText(common) {
-					remove(m, key)
+					cloudinit.Take(m, key)
 				}
 			}
 		case key == "roles" && depth == 0 || depth == 1:
@@ -97,7 +92,7 @@ func hoist(maps []*yaml.Node, depth int) []*yaml.Node {
 				shared = append(shared, pair[0], mapping(inner))
 				for i, m := range maps {
 					if len(all[i].Content) == 0 {
-						remove(m, key)
+						cloudinit.Take(m, key)
 					}
 				}
 			}
@@ -148,53 +143,10 @@ func mapping(content []*yaml.Node) *yaml.Node {
 	return &yaml.Node{Kind: yaml.MappingNode, Content: content}
 }
 
-// position returns the index of a key in a map's Content, or -1.
-func position(m *yaml.Node, key string) int {
-	for i := 0; i < len(m.Content); i += 2 {
-		if m.Content[i].Value == key {
-			return i
-		}
-	}
-	return -1
-}
-
-func child(m *yaml.Node, key string) *yaml.Node {
-	if i := position(m, key); i >= 0 {
-		return m.Content[i+1]
-	}
-	return nil
-}
-
-func remove(m *yaml.Node, key string) {
-	i := position(m, key)
-	m.Content = slices.Delete(m.Content, i, i+2)
-}
-
 func values(m *yaml.Node) []*yaml.Node {
 	var all []*yaml.Node
 	for pair := range slices.Chunk(m.Content, 2) {
 		all = append(all, pair[1])
 	}
 	return all
-}
-
-// load validates and loads a stack file that is not on disk yet. Its problems are reported under name, the path that it will have.
-func load(text []byte, name string) (*stack.Stack, error) {
-	dir, err := os.MkdirTemp("", "drover")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	path := filepath.Join(dir, stack.DefaultFile)
-	if err := os.WriteFile(path, text, 0o600); err != nil {
-		return nil, err
-	}
-	s, err := stack.Load(stack.Options{Files: []string{path}})
-	problems, _ := errors.AsType[stack.Problems](err)
-	for i := range problems {
-		if problems[i].File == path {
-			problems[i].File = name
-		}
-	}
-	return s, err
 }

@@ -1,7 +1,6 @@
 package terraform
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -144,10 +143,8 @@ func mismatch(state *State, causes []string) error {
 	if len(causes) > maxShown {
 		causes = append(causes[:maxShown], fmt.Sprintf("and %d more", len(causes)-maxShown))
 	}
-	return &fault.Error{
-		Cause:  errors.New(state.path + " does not match the hypervisor, so nothing was changed:\n" + strings.Join(causes, "\n")),
-		Remedy: "check --uri, which a state does not record; if the objects have changed, `terraform refresh` brings the state up to date",
-	}
+	return fault.Permanent("%s does not match the hypervisor, so nothing was changed:\n%s", state.path, strings.Join(causes, "\n")).
+		Try("check --uri, which a state does not record; if the objects have changed, `terraform refresh` brings the state up to date")
 }
 
 // findUsers records what uses each volume and network.
