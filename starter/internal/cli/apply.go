@@ -66,8 +66,11 @@ type detachedRun struct {
 	Detached bool   `json:"detached"`
 }
 
-// apply loads the stack file, runs the operation, and prints its result.
+// apply checks the flags, loads the stack file, runs the operation, and prints its result.
 func (a *app) apply(ctx context.Context, f *applyFlags, operation func(context.Context, *stack.Stack, ops.Options) (*ops.UpResult, error)) error {
+	if err := f.parseChangeFlags(); err != nil {
+		return err
+	}
 	s, err := ops.Load(*f.source)
 	if err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -47,7 +46,7 @@ func (a *app) ask(ctx context.Context, question ops.Question) error {
 		fmt.Fprintln(a.Err)
 		return ctx.Err()
 	case answer := <-answered:
-		if slices.Contains([]string{"y", "yes"}, answer) {
+		if answer == "y" || answer == "yes" {
 			return nil
 		}
 		return fault.Permanent("nothing was changed")

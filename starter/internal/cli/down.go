@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/drover-vm/drover/internal/plan"
@@ -38,25 +39,42 @@ func (a *app) downCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !*asJSON {
-			a.printKept(outcome.Cached)
+		if *asJSON {
+			return a.printJSON(outcome)
 		}
-		if len(outcome.Unreachable) > 0 && !*asJSON {
-			a.printRemains(outcome)
-			return nil
-		}
-		if len(outcome.Changes) == 0 {
-			return a.printOutcome(outcome, *asJSON, fmt.Sprintf("Stack %s had nothing to remove on %s.", s.Name, outcome.Place))
-		}
-		return a.printOutcome(outcome, *asJSON, fmt.Sprintf("Stack %s is gone from %s.", s.Name, outcome.Place))
+		a.printDown(outcome)
+		return nil
 	}
 	return cmd
 }
 
-// printRemains ends a `down` that could not reach every host.
-func (a *app) printRemains(outcome *ops.Outcome) {
+func (a *app) printDown(outcome *ops.Outcome) {
+	a.printKept(outcome.Cached)
+	if len(outcome.Changes) == 0 && len(outcome.Unreachable) == 0 {
+		fmt.Fprintf(a.Out, "Stack %s had nothing to remove on %s.\n", outcome.Stack, outcome.Place)
+		return
+	}
 	fmt.Fprintf(a.Out, "Stack %s is gone from %s.\n", outcome.Stack, outcome.Place)
 	for _, host := range outcome.Unreachable {
 		fmt.Fprintf(a.Out, "Host %s is out of reach, and may still have a part of it. Run %s again when that host is back.\n", host.Host, a.aim("`drover down`"))
+	}
+}
+
+// printKept says which images stay on the hypervisor after `down`.
+func (a *app) printKept(images []plan.Kept) {
+	prunable := false
+	for _, image := range images {
+		why := "for later stacks"
+		if prunable = prunable || len(image.UsedBy) == 0; len(image.UsedBy) > 0 {
+			why = "for " + english.WordSeries(image.UsedBy, "and")
+		}
+		where := ""
+		if image.Host != "" {
+			where = " on " + image.Host
+		}
+		fmt.Fprintf(a.Out, "%s (%s) stays cached%s, %s.\n", image.Name, bytesText(image.Bytes), where, why)
+	}
+	if prunable {
+		fmt.Fprintln(a.Out, a.aim("`drover images prune` removes the images that nothing uses."))
 	}
 }

@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/starter/internal/display"
 	"github.com/drover-vm/drover/starter/internal/ops"
 )
@@ -57,8 +54,6 @@ func (a *app) printImages(images []ops.ListedImage) {
 	display.Table(a.Out, display.OptionalColumn(rows, "HOST"))
 }
 
-func bytesText(n int64) string { return strings.ReplaceAll(humanize.IBytes(uint64(n)), " ", "") }
-
 func (a *app) imagesPruneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "prune",
@@ -99,24 +94,5 @@ func (a *app) printPruned(pruned ops.Pruned, verb string) {
 		total += image.Bytes
 	}
 	a.printImages(pruned.Images)
-	fmt.Fprintf(a.Out, "\n%s %s, with %s.\n", verb, english.Plural(len(pruned.Images), "image", ""), bytesText(total))
-}
-
-// printKept says which images stay on the hypervisor after `down`.
-func (a *app) printKept(images []plan.Kept) {
-	prunable := false
-	for _, image := range images {
-		why := "for later stacks"
-		if prunable = prunable || len(image.UsedBy) == 0; len(image.UsedBy) > 0 {
-			why = "for " + english.WordSeries(image.UsedBy, "and")
-		}
-		where := ""
-		if image.Host != "" {
-			where = " on " + image.Host
-		}
-		fmt.Fprintf(a.Out, "%s (%s) stays cached%s, %s.\n", image.Name, bytesText(image.Bytes), where, why)
-	}
-	if prunable {
-		fmt.Fprintln(a.Out, a.aim("`drover images prune` removes the images that nothing uses."))
-	}
+	fmt.Fprintf(a.Out, "\n%s %s, with %s.\n", verb, ops.Count(len(pruned.Images), "image"), bytesText(total))
 }

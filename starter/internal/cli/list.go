@@ -2,10 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -39,21 +37,4 @@ func (a *app) listCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
-}
-
-// age says how long ago a stack was created, in one unit, such as "90m" or "3d". A stack of the first release has no such time.
-func age(created time.Time) string {
-	const day = 24 * time.Hour
-	switch d := max(0, time.Since(created)); { // another host's clock may be ahead
-	case created.IsZero():
-		return "-"
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%ds", d/time.Second)
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	case d < 2*day:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	default:
-		return fmt.Sprintf("%dd", d/day)
-	}
 }

@@ -14,7 +14,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Use:   "logs MACHINE",
 		Short: "Show the log of a machine's serial console",
 		Long: "Show the log of a machine's serial console. The stack file's secrets are masked.\n" +
-			"Without a stack file, Drover does not know the secrets, so nothing is masked.",
+			"Without a stack file, Drover does not know those secrets, so it masks only the machine's outputs.",
 		Example: "  drover logs web-0 --tail 20 --follow\n  drover logs web-0 --previous",
 		Args:    needsMachine(cobra.ExactArgs(1)),
 	}

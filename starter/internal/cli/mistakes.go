@@ -51,3 +51,13 @@ var otherNames = map[string][]string{
 	"move": {"migrate", "mv"}, "drain": {"evacuate"},
 	"ssh": {"shell", "login"}, "exec": {"run"}, "cp": {"scp", "copy", "upload"}, "forward": {"port-forward", "tunnel"}, "status": {"check", "ps"}, "list": {"ls"},
 }
+
+// needsMachine gives a clear error if no machine is named. Otherwise it calls check.
+func needsMachine(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return fault.Permanent("`%s` needs a machine", cmd.CommandPath()).Try("`drover status` lists them")
+		}
+		return check(cmd, args)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/drover-vm/drover/internal/plan"
@@ -54,7 +55,7 @@ func (a *app) warnOf(lists ...stack.Problems) {
 	}
 }
 
-// warnMissing warns about each secret or file that the stack names and this host lacks, and about the lines of the user's files.
+// warnMissing warns of each secret or file that this host lacks, and of each line of the user's files that will not work as it is written.
 func (a *app) warnMissing(s *stack.Stack) { a.warnOf(s.Missing, s.Warnings) }
 
 func addressText(address netip.Addr) string {
@@ -72,5 +73,24 @@ func timeLeft(expires time.Time) string {
 		return "overdue"
 	default:
 		return left.Round(time.Second).String()
+	}
+}
+
+func bytesText(n int64) string { return strings.ReplaceAll(humanize.IBytes(uint64(n)), " ", "") }
+
+// age says how long ago something was created, in one unit, such as "90m" or "3d". It returns "-" if that time is not known.
+func age(created time.Time) string {
+	const day = 24 * time.Hour
+	switch d := max(0, time.Since(created)); { // another host's clock may be ahead
+	case created.IsZero():
+		return "-"
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 2*day:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	default:
+		return fmt.Sprintf("%dd", d/day)
 	}
 }

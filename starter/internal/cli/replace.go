@@ -20,9 +20,6 @@ func (a *app) replaceCommand() *cobra.Command {
 	flags.addChangeFlags(cmd)
 	cmd.ValidArgsFunction = completeMachinesAndGroups(flags.source)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := flags.parseChangeFlags(); err != nil {
-			return err
-		}
 		flags.options.Replace = args
 		return a.apply(cmd.Context(), flags, ops.Replace)
 	}

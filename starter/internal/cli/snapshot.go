@@ -75,7 +75,7 @@ func (a *app) snapshotVerbCommand(v snapshotVerb) *cobra.Command {
 }
 
 func (a *app) snapshotListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the stack's snapshots, and whether each can be restored", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the stack's snapshots, and whether each can be restored", Args: noArguments}
 	source, asJSON := addStackFlags(cmd), addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := stack.Locate(*source)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/guest"
 	"github.com/drover-vm/drover/starter/internal/ops"
 )
@@ -68,14 +67,4 @@ func (a *app) sshCommand() *cobra.Command {
 		})
 	}
 	return cmd
-}
-
-// needsMachine gives a clear error if no machine is named. Otherwise it calls check.
-func needsMachine(check cobra.PositionalArgs) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return fault.Permanent("`%s` needs a machine", cmd.CommandPath()).Try("`drover status` lists them")
-		}
-		return check(cmd, args)
-	}
 }

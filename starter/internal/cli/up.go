@@ -18,11 +18,6 @@ func (a *app) upCommand() *cobra.Command {
 	}
 	flags := addApplyFlags(cmd)
 	flags.addChangeFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := flags.parseChangeFlags(); err != nil {
-			return err
-		}
-		return a.apply(cmd.Context(), flags, ops.Up)
-	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.apply(cmd.Context(), flags, ops.Up) }
 	return cmd
 }

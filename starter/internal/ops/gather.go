@@ -142,7 +142,7 @@ func (e *evidence) readFromGuest(ctx context.Context, client *guest.Client) {
 			e.readOutput(client, templates.OutputPath(name))
 		}
 	}
-	e.env, _ = client.ReadFile("/etc/drover/env", 1<<20)
+	e.env, _ = client.ReadFile(stack.EnvPath, 1<<20)
 
 	steps, err := client.StepLogs()
 	if steps != "" || err != nil {

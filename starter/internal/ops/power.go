@@ -95,16 +95,6 @@ func (o *operation) inventoryPath(s *stack.Stack, source stack.Options, rec *rec
 	return ""
 }
 
-// ownFile reports whether there is a stack file, and it can be the named stack's. The default file of a folder may be another stack's.
-func ownFile(source stack.Options, name string) bool {
-	if !hasFile(source) || len(source.Files) > 0 {
-		return hasFile(source)
-	}
-	source.Name = ""
-	inFile, err := stack.Locate(source)
-	return err != nil || inFile.Name == name
-}
-
 // peekRecord returns a stack's record, or nil if this host cannot read it soon. The workers of a shared Temporal may still be able to.
 func peekRecord(ctx context.Context, s *spec.Stack) *record.Record {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)

@@ -226,5 +226,5 @@ func baking(m templates.Machine) ([]role.File, error) {
 	m.Profile, m.Self, m.PeerVariables = &spec.Profile{FirstBoot: m.Profile.Bake.FirstBoot()}, new(*m.Self), new(noPeerVariables)
 	m.Profile.FirstBoot.Guest, m.Self.BareSeed = stack.CloudInit, true
 	files, err := provisioning(m)
-	return slices.DeleteFunc(files, func(f role.File) bool { return f.Path == "files/etc/drover/env" }), err // The layer does not keep it.
+	return slices.DeleteFunc(files, func(f role.File) bool { return f.Path == "files"+stack.EnvPath }), err // The layer does not keep it.
 }

@@ -41,3 +41,13 @@ func hasFile(source stack.Options) bool {
 	_, err := os.Stat(stack.DefaultFile)
 	return len(source.Files) > 0 || !errors.Is(err, fs.ErrNotExist)
 }
+
+// ownFile reports whether there is a stack file, and it can be the named stack's. The default file of a folder may be another stack's.
+func ownFile(source stack.Options, name string) bool {
+	if !hasFile(source) || len(source.Files) > 0 {
+		return hasFile(source)
+	}
+	source.Name = ""
+	inFile, err := stack.Locate(source)
+	return err != nil || inFile.Name == name
+}
