@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
 )
@@ -70,8 +71,6 @@ func (f *fetcher) lock(ctx context.Context, source string) (*entry, error) {
 		return nil, err
 	}
 	e.lock = flock.New(e.path(lockName))
-	poll := time.NewTicker(200 * time.Millisecond)
-	defer poll.Stop()
 	for {
 		if locked, err := e.lock.TryLock(); locked || err != nil {
 			return e, err
@@ -81,10 +80,8 @@ func (f *fetcher) lock(ctx context.Context, source string) (*entry, error) {
 			waiting.Done = info.Size()
 		}
 		f.reportProgress(waiting)
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-poll.C:
+		if err := clock.Sleep(ctx, 200*time.Millisecond); err != nil {
+			return nil, err
 		}
 	}
 }

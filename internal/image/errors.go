@@ -1,15 +1,18 @@
 package image
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
+	"syscall"
 
 	"github.com/drover-vm/drover/internal/fault"
 )
@@ -103,4 +106,25 @@ func redact(location string) string {
 	}
 	// An unescaped password may hold any separator, so nothing before the last @ is safe to show.
 	return urlScheme.FindString(kept) + kept[min(at+1, len(kept)):]
+}
+
+// wrapError adds the image's name to an error. It also makes file system errors such as a full disk permanent, with a remedy.
+func wrapError(ctx context.Context, source Source, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	for _, permanent := range []error{fs.ErrPermission, syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.ENOTDIR} {
+		if errors.Is(err, permanent) && !fault.IsPermanent(err) {
+			err = fault.Permanent("%w", err).Try("point DROVER_CACHE at a folder that you can write, with room for the image")
+		}
+	}
+	return fmt.Errorf("image %s: %w", source.name(), err)
+}
+
+func mismatch(got, want checksum) *fault.Error {
+	return fault.Permanent("its checksum is %s, not %s", got, want).
+		Try("sha256 covers the file as published, before it is unpacked; if the publisher has replaced the file, update the sum")
 }

@@ -3,14 +3,9 @@ package image
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"net/url"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -23,14 +18,6 @@ type Source struct {
 	Location string
 	// SHA256 is optional. It covers the file as published, before any unpacking.
 	SHA256 string
-}
-
-// Progress describes the current stage of a fetch.
-type Progress struct {
-	// Doing is "waiting for another download", "downloading", "verifying" or "unpacking".
-	Doing string
-	// Done and Total count bytes. Total is 0 when it is not known.
-	Done, Total int64
 }
 
 // File is an image that is ready to upload. Callers only read it.
@@ -83,22 +70,6 @@ func (f *fetcher) fetch(ctx context.Context, source Source) (File, error) {
 	return file, nil
 }
 
-// wrapError adds the image's name to an error. It also makes file system errors such as a full disk permanent, with a remedy.
-func wrapError(ctx context.Context, source Source, err error) error {
-	if err == nil {
-		return nil
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	for _, permanent := range []error{fs.ErrPermission, syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.ENOTDIR} {
-		if errors.Is(err, permanent) && !fault.IsPermanent(err) {
-			err = fault.Permanent("%w", err).Try("point DROVER_CACHE at a folder that you can write, with room for the image")
-		}
-	}
-	return fmt.Errorf("image %s: %w", source.name(), err)
-}
-
 // name returns the location without credentials or a query string, for use in messages.
 func (s Source) name() string {
 	if filepath.IsAbs(s.Location) {
@@ -139,41 +110,4 @@ func (f *fetcher) resolve(source Source) (origin, error) {
 			Try("the catalog has %s", strings.Join(CatalogNames(), ", "))
 	}
 	return o, nil
-}
-
-func mismatch(got, want checksum) *fault.Error {
-	return fault.Permanent("its checksum is %s, not %s", got, want).
-		Try("sha256 covers the file as published, before it is unpacked; if the publisher has replaced the file, update the sum")
-}
-
-// progressReader reports how many bytes have been read through it. Reads fail once its context has ended.
-type progressReader struct {
-	io.Reader
-	stopped  func() error
-	report   func(Progress)
-	progress Progress
-	reported time.Time
-}
-
-func (f *fetcher) progressReader(ctx context.Context, r io.Reader, start Progress) *progressReader {
-	return &progressReader{Reader: r, stopped: ctx.Err, report: f.reportProgress, progress: start}
-}
-
-func (m *progressReader) Read(p []byte) (int, error) {
-	if err := m.stopped(); err != nil {
-		return 0, err
-	}
-	n, err := m.Reader.Read(p)
-	m.progress.Done += int64(n)
-	if n > 0 && (m.progress.Done == m.progress.Total || time.Since(m.reported) > 200*time.Millisecond) {
-		m.reported = time.Now()
-		m.report(m.progress)
-	}
-	return n, err
-}
-
-func (f *fetcher) reportProgress(p Progress) {
-	if f.report != nil {
-		f.report(p)
-	}
 }

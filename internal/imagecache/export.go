@@ -40,7 +40,7 @@ type ExportProgress struct {
 	Done, Total int64
 }
 
-// Export writes a layer to a file. It leaves nothing on the hypervisor, even if ctx ends. If the process is killed, Prune does that.
+// Export writes a layer to a file. It leaves nothing on the hypervisor, even if ctx ends. If the process is killed, Prune removes what is left.
 func (c Command) Export(ctx context.Context, export Export) error {
 	id := "export-" + strings.ToLower(rand.Text()[:12])
 	job := &exportJob{Command: c, Export: export, lock: c.Lock("@" + id), flat: record.Volume{Pool: export.Layer.Pool, Name: "drover-" + id}}
@@ -134,8 +134,8 @@ func (j *exportJob) write(ctx context.Context) error {
 		return err
 	}
 	defer file.Close()
-	counter := &downloadCounter{report: j.Report, progress: ExportProgress{Step: Downloading, Total: length}}
-	return convert(j.To, io.TeeReader(file, counter))
+	report := func(done, total int64) { j.Report(ExportProgress{Step: Downloading, Done: done, Total: total}) }
+	return convert(j.To, io.TeeReader(file, &provider.Counter{Total: length, Report: report}))
 }
 
 func (j *exportJob) flatten(ctx context.Context, flattener provider.Flattener) error {
@@ -166,15 +166,4 @@ func releaseExportLock(ctx context.Context, store provider.Locks, entry *record.
 		return nil
 	}
 	return store.Release(ctx, entry.Holds[0].Lock, entry.Holds[0].Lease)
-}
-
-type downloadCounter struct {
-	report   func(ExportProgress)
-	progress ExportProgress
-}
-
-func (c *downloadCounter) Write(data []byte) (int, error) {
-	c.progress.Done += int64(len(data))
-	c.report(c.progress)
-	return len(data), nil
 }

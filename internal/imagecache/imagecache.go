@@ -65,7 +65,7 @@ func ActiveHolds(ctx context.Context, store provider.Locks, image *record.Cached
 	return active, nil
 }
 
-// Finish notes in an entry that its volume is whole. From when the entry is saved, other stacks may use the image.
+// Finish notes in an entry that its volume is complete. Other stacks may use the image as soon as the entry is saved.
 func Finish(ctx context.Context, images provider.Images, image *record.CachedImage) error {
 	described, err := images.DescribeImages(ctx, image.Base())
 	if err != nil {
@@ -109,6 +109,14 @@ func (c Locked) Release(ctx context.Context, stack string, next *record.Record, 
 	cache, err := c.Load(ctx)
 	if err != nil {
 		return nil, nil, err
+	}
+	return c.ReleaseFrom(ctx, cache, stack, next, volumes, keep)
+}
+
+// ReleaseFrom is Release, for a caller that has read the cache since it took the lock. The removed images stay listed in cache.
+func (c Locked) ReleaseFrom(ctx context.Context, cache plan.Cache, stack string, next *record.Record, volumes []record.Volume, keep plan.Keep) (removed []*plan.Cached, stay []plan.Kept, err error) {
+	if len(volumes) == 0 {
+		return nil, nil, nil
 	}
 	records, err := c.Store.List(ctx, stack)
 	if err != nil {

@@ -28,7 +28,7 @@ func (c Command) Lock(name string) locks.Lock {
 	return locks.Lock{Store: c.Store, Name: name, Term: locks.ShortTerm, Lease: record.Lease{ID: id, Holder: c.Holder, Operation: c.Operation, Workflow: id}}
 }
 
-// WithLock is a WithLock. Once it has the lock, it finishes work and releases the lock even if ctx ends.
+// WithLock calls work with the host's lock. Once it has the lock, it finishes work and releases the lock even if ctx ends.
 func (c Command) WithLock(ctx context.Context, work func(Locked) error) error {
 	lock := c.Lock(record.HostLock)
 	if err := lock.Await(ctx, func(*record.Lease) {}); err != nil {
@@ -143,7 +143,7 @@ func (c Command) Prune(ctx context.Context, mayRemove func(owner string) bool) (
 			return err
 		}
 		var stay []plan.Kept
-		removed.Images, stay, err = locked.Release(ctx, "", nil, cache.Volumes(), keepOthers(mayRemove))
+		removed.Images, stay, err = locked.ReleaseFrom(ctx, cache, "", nil, cache.Volumes(), keepOthers(mayRemove))
 		for _, image := range stay {
 			if slices.Contains(image.UsedBy, unknownUser) {
 				removed.Refused = append(removed.Refused, image.Name)

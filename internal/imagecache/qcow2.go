@@ -9,10 +9,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/lima-vm/go-qcow2reader/image/qcow2"
 )
 
 const (
-	qcow2Magic  = 0x514649fb
 	clusterBits = 16
 	clusterSize = 1 << clusterBits
 	sectorSize  = 512
@@ -24,17 +25,8 @@ const (
 
 // qcow2Header is the header of version 3.
 type qcow2Header struct {
-	Magic, Version              uint32
-	BackingOffset               uint64
-	BackingLength, ClusterBits  uint32
-	Size                        uint64
-	Encryption, L1Entries       uint32
-	L1Offset, RefcountOffset    uint64
-	RefcountClusters, Snapshots uint32
-	SnapshotsOffset             uint64
-	Incompatible, Compatible    uint64
-	Autoclear                   uint64
-	RefcountOrder, HeaderLength uint32
+	qcow2.HeaderFieldsV2
+	qcow2.HeaderFieldsV3
 }
 
 // copyQcow2 copies a qcow2 file. It refuses one that has a backing file.
@@ -44,7 +36,7 @@ func copyQcow2(to io.WriterAt, from io.Reader) error {
 	if err := binary.Read(io.TeeReader(from, &start), binary.BigEndian, &header); err != nil {
 		return fmt.Errorf("read the image's header: %w", err)
 	}
-	if header.Magic != qcow2Magic || header.BackingOffset != 0 {
+	if string(header.Magic[:]) != qcow2.Magic || header.BackingFileOffset != 0 {
 		return errors.New("the image is not a qcow2 file, or needs a backing file")
 	}
 	_, err := io.Copy(io.NewOffsetWriter(to, 0), io.MultiReader(&start, from))
@@ -58,12 +50,12 @@ func rawToQcow2(to io.WriterAt, raw io.Reader) error {
 	if err != nil {
 		return err
 	}
-	header := qcow2Header{
-		Magic: qcow2Magic, Version: 3, ClusterBits: clusterBits, Size: uint64(divideUp(size, sectorSize) * sectorSize),
-		L1Entries: uint32(len(l1)), RefcountOrder: 4, HeaderLength: uint32(binary.Size(qcow2Header{})),
-	}
-	header.L1Offset = w.append(l1)
-	header.RefcountOffset, header.RefcountClusters = w.appendRefcounts()
+	var header qcow2Header
+	header.Magic, header.Version, header.HeaderLength = qcow2.MagicType([]byte(qcow2.Magic)), 3, uint32(binary.Size(header))
+	header.ClusterBits, header.RefcountOrder = clusterBits, 4
+	header.Size = uint64(divideUp(size, sectorSize) * sectorSize)
+	header.L1TableOffset, header.L1Size = w.append(l1), uint32(len(l1))
+	header.RefcountTableOffset, header.RefcountTableClusters = w.appendRefcounts()
 	w.clusters = 0
 	w.append(header)
 	return w.err

@@ -10,7 +10,8 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// Driver creates, changes and removes a stack's objects. It may also implement the interfaces in optional.go.
+// Driver creates, changes and removes a stack's objects. It may also implement optional interfaces, such as Snapshots,
+// PowerSwitch and Mover. Callers find those with a type assertion.
 type Driver interface {
 	Surveyor
 	Networks

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -59,3 +60,6 @@ func (names StoppedPools) Error() string {
 	}
 	return strings.Join(parts, ", and ")
 }
+
+// ErrImageInUse says that the provider refuses to remove an image, because it knows of a disk that is built on it.
+var ErrImageInUse = errors.New("a disk is still built on the image")

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
 )
@@ -104,7 +105,7 @@ func (m *master) run(h hop, env session.Env) error {
 		m.stop()
 	}()
 
-	if m.client = m.attach(m.control); m.client != nil {
+	if m.client = m.attach(); m.client != nil {
 		close(m.ready)
 		_ = m.client.Wait() // The error does not matter: the next caller connects again.
 	}
@@ -117,20 +118,16 @@ func (m *master) run(h hop, env session.Env) error {
 }
 
 // attach waits for the control socket, which ssh opens once it has logged in. It returns nil if ssh ends first or takes too long.
-func (m *master) attach(control string) *ssh.Client {
+func (m *master) attach() *ssh.Client {
 	ctx, cancel := context.WithTimeout(m.alive, loginTimeout)
 	defer cancel()
-	poll := time.NewTicker(10 * time.Millisecond)
-	defer poll.Stop()
 	for {
-		if client, err := dialControl(ctx, control); err == nil {
+		if client, err := dialControl(ctx, m.control); err == nil {
 			context.AfterFunc(m.alive, func() { client.Close() })
 			return client
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, 10*time.Millisecond) != nil {
 			return nil
-		case <-poll.C:
 		}
 	}
 }

@@ -119,8 +119,7 @@ func parseURI(uri string) (endpoint, error) {
 		return endpoint{}, fault.Permanent("libvirt URI: the %q transport is not supported", e.scheme).
 			Try("use qemu+ssh, qemu+tls, qemu+tcp or qemu+unix")
 	}
-	// url.ParseQuery does not fit: in a libvirt URI, "+" is not a space, and ";" also separates parameters.
-	for pair := range strings.FieldsFuncSeq(u.RawQuery, func(r rune) bool { return r == '&' || r == ';' }) {
+	for _, pair := range parameters(u.RawQuery) {
 		name, escaped, _ := strings.Cut(pair, "=")
 		value, err := url.PathUnescape(escaped)
 		if err != nil {
@@ -131,6 +130,19 @@ func parseURI(uri string) (endpoint, error) {
 		}
 	}
 	return e, nil
+}
+
+// parameters splits a URI's query into NAME=VALUE pairs. url.ParseQuery does not fit: in a libvirt URI, "+" is not a space,
+// and ";" also separates parameters.
+func parameters(query string) []string {
+	return strings.FieldsFunc(query, func(r rune) bool { return r == '&' || r == ';' })
+}
+
+// WithoutCommand returns a URI without the parameter that names a program to run.
+func WithoutCommand(uri string) string {
+	base, query, _ := strings.Cut(uri, "?")
+	kept := slices.DeleteFunc(parameters(query), func(pair string) bool { return strings.HasPrefix(strings.ToLower(pair), "command=") })
+	return strings.TrimSuffix(base+"?"+strings.Join(kept, "&"), "?")
 }
 
 func parseAddress(what string, u *url.URL) (address, error) {

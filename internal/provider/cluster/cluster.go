@@ -7,7 +7,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/spec"
+	"github.com/drover-vm/drover/internal/transport"
 )
 
 // cluster is the store, the driver and the dialer of a stack on several hosts.
@@ -88,7 +88,7 @@ func hostName(ctx context.Context, p *provider.Provider, stack string) (string, 
 func (c *cluster) add(host spec.Host, named bool) error {
 	opened, err := c.open(host)
 	if err != nil {
-		return onHost(host.Name, err)
+		return OnHost(host.Name, err)
 	}
 	c.members = append(c.members, &member{Provider: opened, host: host, named: named, excused: slices.Contains(c.target.Without, host.Name)})
 	return nil
@@ -100,7 +100,7 @@ func (c *cluster) adopt(rec *record.Record) (added bool, err error) {
 	defer c.mu.Unlock()
 	for _, host := range rec.Hosts {
 		if !slices.ContainsFunc(c.members, func(m *member) bool { return m.host.Name == host.Name }) {
-			host.URI = withoutCommand(host.URI)
+			host.URI = transport.WithoutCommand(host.URI) // Whoever can write to a hypervisor must not choose what its users run.
 			if err := c.add(host.Spec(), false); err != nil {
 				return false, err
 			}
@@ -109,21 +109,6 @@ func (c *cluster) adopt(rec *record.Record) (added bool, err error) {
 	}
 	c.recorded, c.revision = slices.Clone(rec.Hosts), max(c.revision, rec.Revision)
 	return added, nil
-}
-
-// withoutCommand drops the parameter that names a program to run. Whoever can write to a hypervisor must not choose what its users run.
-func withoutCommand(uri string) string {
-	base, query, _ := strings.Cut(uri, "?")
-	parameters := slices.DeleteFunc(strings.FieldsFunc(query, func(r rune) bool { return r == '&' || r == ';' }), func(pair string) bool {
-		return strings.HasPrefix(strings.ToLower(pair), "command=")
-	})
-	return strings.TrimSuffix(base+"?"+strings.Join(parameters, "&"), "?")
-}
-
-// isLocal reports whether a URI means whichever computer opens it.
-func isLocal(uri string) bool {
-	u, err := url.Parse(strings.TrimSpace(uri))
-	return err == nil && u.Host == ""
 }
 
 // list returns the hosts of the stack file, and then those that only the record has.

@@ -25,7 +25,7 @@ func onPool[D any](c *cluster, pool string, work func(D) error) error {
 	if err != nil {
 		return err
 	}
-	return onHost(record.HostOf(pool), work(driver))
+	return OnHost(record.HostOf(pool), work(driver))
 }
 
 func (c *cluster) EnsurePool(ctx context.Context, name string, rec *record.Record) error {
@@ -113,7 +113,7 @@ func (c *cluster) UsersOf(ctx context.Context, volumes []record.Volume) (map[rec
 		}
 		found, err := finder.UsersOf(ctx, own)
 		if err != nil {
-			return nil, onHost(host, err)
+			return nil, OnHost(host, err)
 		}
 		for v, users := range found {
 			users = slices.Clone(users)
@@ -143,7 +143,7 @@ func (c *cluster) SaveCachedImage(ctx context.Context, image *record.CachedImage
 	if err != nil {
 		return err
 	}
-	return onHost(image.Volume.Host(), p.Store.SaveCachedImage(ctx, image.At("")))
+	return OnHost(image.Volume.Host(), p.Store.SaveCachedImage(ctx, image.At("")))
 }
 
 func (c *cluster) ForgetCachedImage(ctx context.Context, v record.Volume) error {
@@ -151,5 +151,5 @@ func (c *cluster) ForgetCachedImage(ctx context.Context, v record.Volume) error 
 	if err != nil {
 		return err
 	}
-	return onHost(v.Host(), p.Store.ForgetCachedImage(ctx, v.At("")))
+	return OnHost(v.Host(), p.Store.ForgetCachedImage(ctx, v.At("")))
 }

@@ -84,7 +84,7 @@ func (c *cluster) countLeases(answers []answer[*record.Lease]) (*record.Lease, e
 	for _, a := range answers {
 		switch {
 		case a.err != nil && !a.away:
-			return nil, onHost(a.host.Name, a.err)
+			return nil, OnHost(a.host.Name, a.err)
 		case a.err == nil:
 			reached = append(reached, a.member)
 		}
@@ -140,7 +140,7 @@ func (c *cluster) holdMajority(ctx context.Context, lease *record.Lease) error {
 		case errors.Is(a.err, provider.ErrHeld):
 			taken = append(taken, a.member)
 		case !a.away:
-			return onHost(a.host.Name, a.err)
+			return OnHost(a.host.Name, a.err)
 		}
 	}
 	voters := c.voters()
@@ -176,7 +176,7 @@ func (c *cluster) Release(ctx context.Context, name, id string) (err error) {
 	id = strings.TrimPrefix(id, minority)
 	for _, a := range ask(ctx, c, everyone, func(m *member) (struct{}, error) { return struct{}{}, m.Store.Release(ctx, name, id) }) {
 		if a.err != nil && (!a.away || a.absence() == nil && !a.leaveOut(a.err)) {
-			err = errors.Join(err, onHost(a.host.Name, a.err))
+			err = errors.Join(err, OnHost(a.host.Name, a.err))
 		}
 	}
 	return err

@@ -29,7 +29,7 @@ func (c *cluster) hasArrived(ctx context.Context, m *record.Machine) (bool, erro
 	if arrived {
 		c.arrived.Store(m.UUID, moved.Pool)
 	}
-	return arrived, onHost(moved.Host(), err)
+	return arrived, OnHost(moved.Host(), err)
 }
 
 // current returns a machine as it is now, although its record may be from before its move.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -130,7 +131,7 @@ func combine(hosts []provider.Host, rec *record.Record) *provider.Survey {
 
 func addHost(all *provider.Survey, host provider.Host, rec *record.Record) {
 	own := host.Survey
-	all.CPUs, all.Orphaned = all.CPUs+own.CPUs, errors.Join(all.Orphaned, onHost(host.Name, own.Orphaned))
+	all.CPUs, all.Orphaned = all.CPUs+own.CPUs, errors.Join(all.Orphaned, OnHost(host.Name, own.Orphaned))
 	ours := map[string]bool{}
 	for _, m := range placedOn(rec, host.Name) {
 		ours[m.UUID] = true
@@ -144,9 +145,7 @@ func addHost(all *provider.Survey, host provider.Host, rec *record.Record) {
 	for pool, volumes := range own.Volumes {
 		all.Volumes[record.PoolOn(host.Name, pool)] = volumes
 	}
-	for uuid, seen := range own.Machines {
-		all.Machines[uuid] = seen
-	}
+	maps.Copy(all.Machines, own.Machines)
 	for v, image := range own.Images {
 		all.Images[v.At(host.Name)] = image
 	}

@@ -164,11 +164,3 @@ func consolePath(doc *libvirtxml.Domain) string {
 	}
 	return ""
 }
-
-// ignoreMissingVolume is like ignoreMissing, but a missing pool is still an error.
-func ignoreMissingVolume(err error) error {
-	if errorCode(err) == golibvirt.ErrNoStorageVol {
-		return nil
-	}
-	return err
-}

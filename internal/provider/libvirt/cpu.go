@@ -52,36 +52,25 @@ func (p *Provider) guests(c *conn) (*hostplan.Guests, error) {
 
 // modelFlags returns the flags of a named CPU model, or none if libvirt cannot tell. They never change, so it asks once.
 func (p *Provider) modelFlags(c *conn, name string) ([]string, error) {
-	p.modelsMu.Lock()
-	flags, known := p.models[name]
-	p.modelsMu.Unlock()
-	if known {
-		return flags, nil
+	if flags, known := p.models.Load(name); known {
+		return flags.([]string), nil
 	}
 	text, err := (&libvirtxml.CapsHostCPU{Arch: guestArch, Model: name}).Marshal()
 	if err != nil {
 		return nil, err
 	}
-	if text, err = c.ConnectBaselineCPU([]string{text}, golibvirt.ConnectBaselineCPUExpandFeatures); err != nil {
+	expanded, err := parseXML[libvirtxml.DomainCPU](c.ConnectBaselineCPU([]string{text}, golibvirt.ConnectBaselineCPUExpandFeatures))
+	if err != nil {
 		return nil, ignoreAnswer(err)
 	}
-	var expanded libvirtxml.DomainCPU
-	if err := expanded.Unmarshal(text); err != nil {
-		return nil, err
-	}
-	flags = flagsWithPolicy(&expanded, "require")
-	p.modelsMu.Lock()
-	defer p.modelsMu.Unlock()
-	if p.models == nil {
-		p.models = map[string][]string{}
-	}
-	p.models[name] = flags
+	flags := requiredFlags(expanded)
+	p.models.Store(name, flags)
 	return flags, nil
 }
 
-func flagsWithPolicy(cpu *libvirtxml.DomainCPU, policy string) (names []string) {
+func requiredFlags(cpu *libvirtxml.DomainCPU) (names []string) {
 	for _, flag := range cpu.Features {
-		if flag.Policy == policy {
+		if flag.Policy == "require" {
 			names = append(names, flag.Name)
 		}
 	}
@@ -95,13 +84,13 @@ func processorOf(doc *libvirtxml.Domain) hostplan.Processor {
 	case cpu == nil:
 		has.Model = "qemu64"
 	case cpu.Model != nil && cmp.Or(cpu.Mode, "custom") == "custom":
-		has.Model, has.Flags = cpu.Model.Value, flagsWithPolicy(cpu, "require")
+		has.Model, has.Flags = cpu.Model.Value, requiredFlags(cpu)
 	}
 	return has
 }
 
-// setCPU sets a domain's accelerator and CPU. model may be nil, and is for the host's own accelerator.
-// Without it, the guest gets all that the host has.
+// setCPU sets a domain's accelerator and CPU. kvm says whether the domain uses KVM, and accelerated whether the host has it.
+// model applies only if the two agree. Otherwise, or if model is nil, the guest gets all that the host has.
 func setCPU(doc *libvirtxml.Domain, kvm bool, model *record.Model, accelerated bool) {
 	old := doc.CPU
 	doc.Type, doc.CPU = "kvm", &libvirtxml.DomainCPU{Mode: "host-passthrough"}

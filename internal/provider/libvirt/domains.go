@@ -32,12 +32,7 @@ func (c *conn) domainConfig(m *record.Machine) (golibvirt.Domain, *libvirtxml.Do
 }
 
 func (c *conn) describeDomain(domain golibvirt.Domain, flags golibvirt.DomainXMLFlags) (*libvirtxml.Domain, error) {
-	text, err := c.DomainGetXMLDesc(domain, flags)
-	if err != nil {
-		return nil, err
-	}
-	doc := &libvirtxml.Domain{}
-	return doc, doc.Unmarshal(text)
+	return parseXML[libvirtxml.Domain](c.DomainGetXMLDesc(domain, flags))
 }
 
 // EnsureDomain implements provider.Machines. It defines a domain once, since defining it again would reset its metadata.
@@ -175,12 +170,4 @@ func (p *Provider) onDomain(ctx context.Context, m *record.Machine, work func(*c
 		}
 		return work(c, domain)
 	})
-}
-
-// ignoreStopped drops the error that libvirt gives for an action on a domain that is not running.
-func ignoreStopped(err error) error {
-	if errorCode(err) == golibvirt.ErrOperationInvalid {
-		return nil
-	}
-	return err
 }

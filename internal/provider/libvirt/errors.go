@@ -97,3 +97,27 @@ func (p *Provider) classify(err error) error {
 	}
 	return permanent.Try("%s", remedyFor(text, security))
 }
+
+// ignoreAnswer drops an error that libvirt itself sent, and keeps the error of a broken connection.
+func ignoreAnswer(err error) error {
+	if errorCode(err) != 0 {
+		return nil
+	}
+	return err
+}
+
+// ignoreStopped drops the error that libvirt gives for an action on a domain or a pool that is not running.
+func ignoreStopped(err error) error {
+	if errorCode(err) == golibvirt.ErrOperationInvalid {
+		return nil
+	}
+	return err
+}
+
+// ignoreMissingVolume is like ignoreMissing, but a missing pool is still an error.
+func ignoreMissingVolume(err error) error {
+	if errorCode(err) == golibvirt.ErrNoStorageVol {
+		return nil
+	}
+	return err
+}

@@ -3,7 +3,6 @@ package libvirt
 import (
 	"context"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
@@ -91,56 +90,4 @@ func (p *Provider) RemoveFlat(ctx context.Context, flat record.Volume) error {
 			return err
 		}
 	}
-}
-
-// Download implements provider.Downloader.
-func (p *Provider) Download(ctx context.Context, image record.Base) (io.ReadCloser, int64, error) {
-	v := image.Volume
-	length, err := withConn(ctx, p, p.quickTimeout, func(c *conn) (int64, error) {
-		vol, err := c.volume(v)
-		if err != nil {
-			return 0, err
-		}
-		_, _, length, err := c.StorageVolGetInfoFlags(vol, uint32(golibvirt.StorageVolGetPhysical))
-		return int64(length), err
-	})
-	if err != nil {
-		return nil, 0, fmt.Errorf("download volume %s: %w", v.Name, err)
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	reader, writer := io.Pipe()
-	go func() {
-		defer cancel()
-		err := p.do(ctx, p.slowTimeout, func(c *conn) error {
-			vol, err := c.volume(v)
-			if err != nil {
-				return err
-			}
-			sink := &downloadSink{to: writer, cancel: cancel}
-			if err = c.download(vol, sink); err == nil && sink.written != length {
-				err = fmt.Errorf("%d of %d bytes arrived", sink.written, length)
-			}
-			return err
-		})
-		if err != nil {
-			err = fmt.Errorf("download volume %s: %w", v.Name, err)
-		}
-		writer.CloseWithError(err)
-	}()
-	return reader, length, nil
-}
-
-// downloadSink cancels a download whose reader has gone. It returns no error, because go-libvirt cannot abort a stream that it receives.
-type downloadSink struct {
-	to      io.Writer
-	cancel  context.CancelFunc
-	written int64
-}
-
-func (s *downloadSink) Write(data []byte) (int, error) {
-	n, err := s.to.Write(data)
-	if s.written += int64(n); err != nil {
-		s.cancel()
-	}
-	return len(data), nil
 }

@@ -23,14 +23,6 @@ const (
 	networkConf         = "/etc/libvirt/network.conf"
 )
 
-// ignoreAnswer drops an error that libvirt itself sent, and keeps the error of a broken connection.
-func ignoreAnswer(err error) error {
-	if errorCode(err) != 0 {
-		return nil
-	}
-	return err
-}
-
 // features returns nil if libvirt cannot tell. It caches nothing, so that it sees a package that the user has just installed.
 func (c *conn) features(accelerated bool) (*hostplan.Features, error) {
 	doc, err := c.domainCapabilities(accelerated)
@@ -48,12 +40,7 @@ func virtType(accelerated bool) golibvirt.OptString {
 }
 
 func (c *conn) domainCapabilities(accelerated bool) (*libvirtxml.DomainCaps, error) {
-	text, err := c.ConnectGetDomainCapabilities(nil, golibvirt.OptString{guestArch}, golibvirt.OptString{"q35"}, virtType(accelerated), 0)
-	if err != nil {
-		return nil, err
-	}
-	doc := &libvirtxml.DomainCaps{}
-	return doc, doc.Unmarshal(text)
+	return parseXML[libvirtxml.DomainCaps](c.ConnectGetDomainCapabilities(nil, golibvirt.OptString{guestArch}, golibvirt.OptString{"q35"}, virtType(accelerated), 0))
 }
 
 func (c *conn) featuresFrom(doc *libvirtxml.DomainCaps, accelerated bool) (*hostplan.Features, error) {

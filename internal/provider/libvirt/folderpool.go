@@ -39,11 +39,10 @@ func (p *Provider) withFolderPool(c *conn, folder string, work func(golibvirt.St
 func folderPoolName(folder string) string { return "drover" + strings.ReplaceAll(folder, "/", "-") }
 
 func (c *conn) tryFolderPool(folder string, work func(golibvirt.StoragePool) error) error {
-	temporary := folderPoolName(folder)
 	pool, err := c.StoragePoolLookupByTargetPath(folder)
 	switch {
 	case missing(err):
-		pool, err = c.createFolderPool(temporary, folder)
+		pool, err = c.createFolderPool(folder, nil, golibvirt.StoragePoolCreateNormal)
 	case err == nil:
 		err = c.StoragePoolRefresh(pool, 0)
 	}
@@ -51,17 +50,27 @@ func (c *conn) tryFolderPool(folder string, work func(golibvirt.StoragePool) err
 		return err
 	}
 	err = work(pool)
-	if pool.Name != temporary {
+	if pool.Name != folderPoolName(folder) {
 		return err
 	}
 	return cmp.Or(err, ignoreMissing(c.StoragePoolDestroy(pool)))
 }
 
-func (c *conn) createFolderPool(name, folder string) (golibvirt.StoragePool, error) {
-	doc := libvirtxml.StoragePool{Type: "dir", Name: name, Target: &libvirtxml.StoragePoolTarget{Path: folder}}
+// makeFolder creates a folder that only root can open, and starts the pool that withFolderPool uses for it.
+func (c *conn) makeFolder(folder string) error {
+	if _, err := c.StoragePoolLookupByTargetPath(folder); !missing(err) {
+		return err
+	}
+	_, err := c.createFolderPool(folder, &libvirtxml.StoragePoolTargetPermissions{Mode: "0700"}, golibvirt.StoragePoolCreateWithBuild)
+	return err
+}
+
+// createFolderPool starts a folder's temporary pool. permissions may be nil.
+func (c *conn) createFolderPool(folder string, permissions *libvirtxml.StoragePoolTargetPermissions, flags golibvirt.StoragePoolCreateFlags) (golibvirt.StoragePool, error) {
+	doc := libvirtxml.StoragePool{Type: "dir", Name: folderPoolName(folder), Target: &libvirtxml.StoragePoolTarget{Path: folder, Permissions: permissions}}
 	text, err := doc.Marshal()
 	if err != nil {
 		return golibvirt.StoragePool{}, err
 	}
-	return c.StoragePoolCreateXML(text, 0)
+	return c.StoragePoolCreateXML(text, flags)
 }

@@ -174,8 +174,8 @@ func (c *conn) remoteSubnets() map[netip.Prefix]string {
 	subnets := map[netip.Prefix]string{}
 	interfaces, _, _ := c.ConnectListAllInterfaces(1, golibvirt.ConnectListInterfacesActive)
 	for _, nic := range interfaces {
-		var doc libvirtxml.Interface
-		if text, err := c.InterfaceGetXMLDesc(nic, 0); err != nil || doc.Unmarshal(text) != nil {
+		doc, err := parseXML[libvirtxml.Interface](c.InterfaceGetXMLDesc(nic, 0))
+		if err != nil {
 			continue
 		}
 		for _, protocol := range doc.Protocol {

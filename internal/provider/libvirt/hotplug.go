@@ -46,7 +46,7 @@ func (p *Provider) Plug(ctx context.Context, m provider.Machine) error {
 	})
 }
 
-// attachMissing adds the devices that doc lacks. doc describes the running guest or the definition, and which says which.
+// attachMissing adds the devices that doc lacks. doc describes either the running guest or the definition. The flag `which` must match it.
 func (c *conn) attachMissing(domain golibvirt.Domain, doc *libvirtxml.Domain, m provider.Machine, which golibvirt.DomainDeviceModifyFlags) error {
 	lostDisks, lostNICs := lostDevices(doc, m.Machine)
 	var lookup error

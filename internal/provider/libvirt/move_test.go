@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lima-vm/go-qcow2reader/image/qcow2"
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/drover-vm/drover/internal/provider"
@@ -108,7 +109,8 @@ func TestASocketsPathFitsTheLongestHostname(t *testing.T) {
 func TestTheBackingPathOfAQcow2File(t *testing.T) {
 	file := func(offset uint64, backing string) []byte {
 		content := append(make([]byte, 512), bytes.Repeat([]byte("data"), maxClusterSize/2)...)
-		check.Must(binary.Encode(content, binary.BigEndian, qcow2Header{[4]byte{'Q', 'F', 'I', 0xfb}, 3, offset, uint32(len(backing)), 9}))(t)
+		header := qcow2.HeaderFieldsV2{Magic: [4]byte{'Q', 'F', 'I', 0xfb}, Version: 3, BackingFileOffset: offset, BackingFileSize: uint32(len(backing)), ClusterBits: 9}
+		check.Must(binary.Encode(content, binary.BigEndian, header))(t)
 		copy(content[min(offset, 512):512], backing)
 		return content
 	}

@@ -144,24 +144,26 @@ func (m *mover) copyVolume(ctx context.Context, v movedVolume) error {
 func (m *mover) copyNewOutput(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second) // The guest is paused meanwhile.
 	defer cancel()
-	length := func(p *Provider, at provider.Placed) (vol golibvirt.StorageVol, length uint64, err error) {
-		err = p.do(ctx, p.quickTimeout, func(c *conn) (err error) {
-			if vol, err = c.volume(record.Volume{Pool: at.Pool, Name: at.Console}); err == nil {
-				_, _, length, err = c.StorageVolGetInfoFlags(vol, uint32(golibvirt.StorageVolGetPhysical))
-			}
-			return err
-		})
-		if err != nil {
-			return golibvirt.StorageVol{}, 0, err
-		}
-		return vol, length, nil
+	type logFile struct {
+		vol    golibvirt.StorageVol
+		length int64
 	}
-	to, has, err := length(m.target, m.To)
-	if _, all, _ := length(m.source, m.From); err != nil || all <= has {
+	find := func(p *Provider, at provider.Placed) (logFile, error) {
+		return withConn(ctx, p, p.quickTimeout, func(c *conn) (file logFile, err error) {
+			if file.vol, err = c.volume(record.Volume{Pool: at.Pool, Name: at.Console}); err == nil {
+				file.length, err = c.fileLength(file.vol)
+			}
+			return file, err
+		})
+	}
+	to, err := find(m.target, m.To)
+	if from, _ := find(m.source, m.From); err != nil || from.length <= to.length {
 		return
 	}
-	if log, err := m.source.Console(ctx, m.From.Machine); err == nil && uint64(len(log)) > has {
-		_ = m.target.do(ctx, m.target.quickTimeout, func(c *conn) error { return c.StorageVolUpload(to, bytes.NewReader(log[has:]), has, 0, 0) })
+	if log, err := m.source.Console(ctx, m.From.Machine); err == nil && int64(len(log)) > to.length {
+		_ = m.target.do(ctx, m.target.quickTimeout, func(c *conn) error {
+			return c.StorageVolUpload(to.vol, bytes.NewReader(log[to.length:]), uint64(to.length), 0, 0)
+		})
 	}
 }
 
@@ -237,20 +239,6 @@ func (m *mover) copyHostFile(ctx context.Context, file string) error {
 			return c.StorageVolUpload(vol, bytes.NewReader(content.Bytes()), 0, uint64(content.Len()), 0)
 		})
 	})
-}
-
-// makeFolder creates a folder that only root can open, and starts the pool that withFolderPool uses for it.
-func (c *conn) makeFolder(folder string) error {
-	if _, err := c.StoragePoolLookupByTargetPath(folder); !missing(err) {
-		return err
-	}
-	text, err := (&libvirtxml.StoragePool{Type: "dir", Name: folderPoolName(folder), Target: &libvirtxml.StoragePoolTarget{
-		Path: folder, Permissions: &libvirtxml.StoragePoolTargetPermissions{Mode: "0700"},
-	}}).Marshal()
-	if err == nil {
-		_, err = c.StoragePoolCreateXML(text, golibvirt.StoragePoolCreateWithBuild)
-	}
-	return err
 }
 
 // stopFolderPools stops the temporary pools that an interrupted copyHostFile has left.

@@ -12,6 +12,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/lima-vm/go-qcow2reader/image/qcow2"
+
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -94,15 +96,6 @@ func (p *Provider) copyVolume(ctx context.Context, target *Provider, job volumeC
 	})
 }
 
-// qcow2Header is how a qcow2 file begins.
-type qcow2Header struct {
-	Magic         [4]byte
-	Version       uint32
-	BackingOffset uint64
-	BackingLength uint32
-	ClusterBits   uint32
-}
-
 // The limits of the qcow2 format.
 const (
 	maxClusterSize   = 2 << 20
@@ -116,25 +109,25 @@ func withBacking(file io.Reader, backing string) (changed io.Reader, old string,
 	if err != nil {
 		return nil, "", err
 	}
-	var header qcow2Header
-	if _, err := binary.Decode(start, binary.BigEndian, &header); err != nil || string(header.Magic[:]) != "QFI\xfb" {
+	var header qcow2.HeaderFieldsV2
+	if _, err := binary.Decode(start, binary.BigEndian, &header); err != nil || string(header.Magic[:]) != qcow2.Magic {
 		return nil, "", fault.Permanent("it is not a qcow2 file").Try("restore the volume from a backup")
 	}
 	changed = io.MultiReader(bytes.NewReader(start), file)
-	if header.BackingOffset == 0 {
+	if header.BackingFileOffset == 0 {
 		return changed, "", nil
 	}
 	cluster := start[:min(len(start), 1<<min(header.ClusterBits, 30))]
-	room := cluster[min(header.BackingOffset, uint64(len(cluster))):]
-	if int(header.BackingLength) > len(room) {
+	room := cluster[min(header.BackingFileOffset, uint64(len(cluster))):]
+	if int(header.BackingFileSize) > len(room) {
 		return nil, "", fault.Permanent("its qcow2 header is damaged").Try("restore the volume from a backup")
 	}
-	old = string(room[:header.BackingLength])
-	clear(room[:header.BackingLength])
+	old = string(room[:header.BackingFileSize])
+	clear(room[:header.BackingFileSize])
 	if len(backing) > min(len(room), maxBackingLength) || slices.ContainsFunc(room[:len(backing)], func(b byte) bool { return b != 0 }) {
 		return nil, "", fault.Permanent("its qcow2 header has no room for the path %s", backing).Try("use a pool whose folder has a shorter path")
 	}
-	header.BackingLength = uint32(copy(room, backing))
+	header.BackingFileSize = uint32(copy(room, backing))
 	_, err = binary.Encode(start, binary.BigEndian, header)
 	return changed, old, err
 }

@@ -51,7 +51,7 @@ func (c *conn) pathsAfterMove(from, to provider.Placed) (map[string]string, erro
 	for _, v := range to.Volumes() {
 		paths[v.Name] = path.Join(pool.Target.Path, v.Name)
 	}
-	// start would correct this too, but not in a snapshot.
+	// conn.start would also move the console log out of the pool, but not in the definition that a snapshot holds.
 	if selinux, err := c.usesSELinux(); err != nil {
 		return nil, err
 	} else if selinux {
@@ -107,17 +107,12 @@ func foreignFiles(m provider.Placed, docs ...*libvirtxml.Domain) error {
 
 // apply changes what names the source's files and programs. The guest sees no difference.
 func (r relocation) apply(doc *libvirtxml.Domain) {
-	var files []*string
+	files := fwCfgFiles(doc)
 	for _, disk := range doc.Devices.Disks {
 		for _, source := range diskSources(disk) {
 			if source.File != nil {
 				files = append(files, &source.File.File)
 			}
-		}
-	}
-	for _, info := range doc.SysInfo {
-		for i := range cmp.Or(info.FWCfg, &libvirtxml.DomainSysInfoFWCfg{}).Entry {
-			files = append(files, &info.FWCfg.Entry[i].File)
 		}
 	}
 	for _, serial := range doc.Devices.Serials {

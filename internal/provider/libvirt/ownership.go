@@ -39,12 +39,8 @@ func (c *conn) conflictingVolumes(m *record.Machine) (map[string]bool, error) {
 	for _, disk := range doc.Devices.Disks {
 		used[volumeName(disk)] = true
 	}
-	for _, info := range doc.SysInfo {
-		if info.FWCfg != nil {
-			for _, entry := range info.FWCfg.Entry {
-				used[path.Base(entry.File)] = true
-			}
-		}
+	for _, file := range fwCfgFiles(doc) {
+		used[path.Base(*file)] = true
 	}
 	return used, nil
 }

@@ -184,10 +184,5 @@ func (p *Provider) surveyPool(c *conn, name string) (provider.Pool, error) {
 }
 
 func (c *conn) describePool(pool golibvirt.StoragePool) (*libvirtxml.StoragePool, error) {
-	text, err := c.StoragePoolGetXMLDesc(pool, 0)
-	if err != nil {
-		return nil, err
-	}
-	doc := &libvirtxml.StoragePool{}
-	return doc, doc.Unmarshal(text)
+	return parseXML[libvirtxml.StoragePool](c.StoragePoolGetXMLDesc(pool, 0))
 }

@@ -27,9 +27,8 @@ type Provider struct {
 	// capsMu allows one call for the capabilities at a time.
 	capsMu sync.Mutex
 	caps   atomic.Pointer[capabilities]
-	// models caches the flags of named CPU models.
-	modelsMu sync.Mutex
-	models   map[string][]string
+	// models maps the name of a CPU model to its flags.
+	models sync.Map
 
 	moves moveSettings
 }

@@ -1,7 +1,6 @@
 package libvirt
 
 import (
-	"path"
 	"slices"
 
 	golibvirt "github.com/digitalocean/go-libvirt"
@@ -10,18 +9,6 @@ import (
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/stack"
 )
-
-// volumeName returns the name of the volume behind a disk, or "".
-func volumeName(disk libvirtxml.DomainDisk) string {
-	switch source := disk.Source; {
-	case source == nil:
-	case source.File != nil:
-		return path.Base(source.File.File)
-	case source.Volume != nil:
-		return source.Volume.Volume
-	}
-	return ""
-}
 
 // reconfigure sets a stopped domain's CPUs, memory, screen and shared folders, and restores its missing or disconnected devices.
 // Existing devices keep their addresses.

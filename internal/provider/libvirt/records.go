@@ -76,9 +76,8 @@ func (p *Provider) List(ctx context.Context, except ...string) ([]*record.Record
 				names = append(names, name)
 			}
 		}
-		slices.Sort(names)
 		var records []*record.Record
-		for _, name := range slices.Compact(names) {
+		for _, name := range distinct(names) {
 			switch rec, err := c.record(name); {
 			case fault.IsPermanent(err):
 				records = append(records, &record.Record{Stack: name, Unreadable: err})

@@ -122,12 +122,8 @@ func filesOf(doc *libvirtxml.Domain, paths map[record.Volume]string) []string {
 			files = append(files, sourcePath(store.Source, paths))
 		}
 	}
-	for _, info := range doc.SysInfo {
-		if info.FWCfg != nil {
-			for _, entry := range info.FWCfg.Entry {
-				files = append(files, entry.File)
-			}
-		}
+	for _, file := range fwCfgFiles(doc) {
+		files = append(files, *file)
 	}
 	// Terraform's libvirt provider passes the Ignition config on QEMU's command line.
 	if doc.QEMUCommandline != nil {
@@ -138,19 +134,6 @@ func filesOf(doc *libvirtxml.Domain, paths map[record.Volume]string) []string {
 		}
 	}
 	return files
-}
-
-func sourcePath(source *libvirtxml.DomainDiskSource, paths map[record.Volume]string) string {
-	switch {
-	case source == nil:
-	case source.File != nil:
-		return path.Clean(source.File.File)
-	case source.Block != nil:
-		return source.Block.Dev
-	case source.Volume != nil:
-		return paths[record.Volume{Pool: source.Volume.Pool, Name: source.Volume.Volume}]
-	}
-	return ""
 }
 
 func (c *conn) networkInfo(network golibvirt.Network) (provider.NetworkInfo, error) {

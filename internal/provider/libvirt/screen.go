@@ -20,20 +20,24 @@ func screen(address netip.Addr) *libvirtxml.DomainGraphicVNC {
 	return &libvirtxml.DomainGraphicVNC{AutoPort: "yes", Listen: address.String()}
 }
 
-// setScreen gives a stopped domain's definition the screen that the profile asks for.
-// It changes neither an imported machine, nor the graphics that the user's `xml` adds after Drover's own.
-func setScreen(doc *libvirtxml.Domain, m provider.Machine) (changed bool) {
-	graphics := doc.Devices.Graphics
-	if m.Adopted != nil || len(graphics) == 0 || graphics[0].VNC == nil {
-		return false
+// ownScreen returns the screen that Drover gave a domain, or nil. An imported machine has none, and the user's `xml` adds its
+// graphics after Drover's own.
+func ownScreen(doc *libvirtxml.Domain, m *record.Machine) *libvirtxml.DomainGraphicVNC {
+	if m.Adopted != nil || len(doc.Devices.Graphics) == 0 {
+		return nil
 	}
-	old, address := graphics[0].VNC, m.Profile.Hardware.VNC
-	if listensOn(old, address) {
+	return doc.Devices.Graphics[0].VNC
+}
+
+// setScreen gives a stopped domain's definition the screen that the profile asks for.
+func setScreen(doc *libvirtxml.Domain, m provider.Machine) (changed bool) {
+	old, address := ownScreen(doc, m.Machine), m.Profile.Hardware.VNC
+	if old == nil || listensOn(old, address) {
 		return false
 	}
 	next := screen(address)
 	next.Passwd, next.PasswdValidTo, next.Keymap = old.Passwd, old.PasswdValidTo, old.Keymap // someone set these with virsh
-	graphics[0].VNC = next
+	*old = *next
 	return true
 }
 
@@ -45,12 +49,12 @@ func listensOn(vnc *libvirtxml.DomainGraphicVNC, address netip.Addr) bool {
 	return len(vnc.Listeners) == 1 && vnc.Listeners[0] == libvirtxml.DomainGraphicListener{}
 }
 
-// screenAddress returns where a domain's screen listens, or nil if its screen is not one that setScreen would change.
+// screenAddress returns where a domain's screen listens, or nil if it has no screen of Drover's.
 func screenAddress(doc *libvirtxml.Domain, m *record.Machine) *netip.Addr {
-	graphics := doc.Devices.Graphics
-	if m.Adopted != nil || len(graphics) == 0 || graphics[0].VNC == nil {
+	vnc := ownScreen(doc, m)
+	if vnc == nil {
 		return nil
 	}
-	address, _ := netip.ParseAddr(graphics[0].VNC.Listen) // a screen with no TCP port gives the zero address
+	address, _ := netip.ParseAddr(vnc.Listen) // a screen with no TCP port gives the zero address
 	return &address
 }

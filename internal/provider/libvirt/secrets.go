@@ -55,15 +55,12 @@ func (c *conn) removeSecret(usage string) error {
 
 // description returns the document that a secret holds.
 func (c *conn) description(secret golibvirt.Secret) (string, error) {
-	text, err := c.SecretGetXMLDesc(secret, 0)
+	doc, err := parseXML[libvirtxml.Secret](c.SecretGetXMLDesc(secret, 0))
 	if err != nil {
 		return "", err
 	}
-	var doc libvirtxml.Secret
-	if err := doc.Unmarshal(text); err != nil {
-		return "", err
-	}
-	if text, err = unpack(doc.Description); err != nil {
+	text, err := unpack(doc.Description)
+	if err != nil {
 		return "", record.Damaged(err)
 	}
 	return text, nil

@@ -135,3 +135,7 @@ func (c *conn) snapshot(m *record.Machine, name string) (golibvirt.DomainSnapsho
 	snapshot.Dom = domain
 	return snapshot, err
 }
+
+func (c *conn) describeSnapshot(snapshot golibvirt.DomainSnapshot) (*libvirtxml.DomainSnapshot, error) {
+	return parseXML[libvirtxml.DomainSnapshot](c.DomainSnapshotGetXMLDesc(snapshot, uint32(golibvirt.DomainSnapshotXMLSecure)))
+}

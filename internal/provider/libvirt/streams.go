@@ -40,10 +40,7 @@ func (r cancellingReader) Read(b []byte) (int, error) {
 
 func (p *Provider) upload(c *conn, v record.Volume, content io.Reader, size int64) error {
 	// An earlier attempt may still be writing. Delete its file, so that it cannot write to the one that this attempt creates.
-	if err := c.removeVolume(v); err != nil {
-		return err
-	}
-	vol, err := p.ensureVolume(c, v.Pool, newVolume(v.Name, "raw", 0))
+	vol, err := p.recreateVolume(c, v.Pool, newVolume(v.Name, "raw", 0))
 	if err != nil {
 		return err
 	}
@@ -51,8 +48,8 @@ func (p *Provider) upload(c *conn, v record.Volume, content io.Reader, size int6
 		c.discard.Store(true) // the stream's state is unknown
 		return fmt.Errorf("upload volume %s: %w", v.Name, err)
 	}
-	_, _, written, err := c.StorageVolGetInfoFlags(vol, uint32(golibvirt.StorageVolGetPhysical))
-	if err == nil && written != uint64(size) {
+	written, err := c.fileLength(vol)
+	if err == nil && written != size {
 		return fmt.Errorf("upload volume %s: %d of %d bytes arrived", v.Name, written, size)
 	}
 	return err
@@ -76,4 +73,55 @@ func (p *Provider) SHA256(ctx context.Context, v record.Volume) (string, error) 
 func (c *conn) download(vol golibvirt.StorageVol, to io.Writer) error {
 	c.discard.Store(true) // go-libvirt never closes a download, so libvirtd keeps it open until the connection closes
 	return c.StorageVolDownload(vol, to, 0, 0, 0)
+}
+
+// Download implements provider.Downloader.
+func (p *Provider) Download(ctx context.Context, image record.Base) (io.ReadCloser, int64, error) {
+	v := image.Volume
+	length, err := withConn(ctx, p, p.quickTimeout, func(c *conn) (int64, error) {
+		vol, err := c.volume(v)
+		if err != nil {
+			return 0, err
+		}
+		return c.fileLength(vol)
+	})
+	if err != nil {
+		return nil, 0, fmt.Errorf("download volume %s: %w", v.Name, err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	reader, writer := io.Pipe()
+	go func() {
+		defer cancel()
+		err := p.do(ctx, p.slowTimeout, func(c *conn) error {
+			vol, err := c.volume(v)
+			if err != nil {
+				return err
+			}
+			sink := &downloadSink{to: writer, cancel: cancel}
+			if err = c.download(vol, sink); err == nil && sink.written != length {
+				err = fmt.Errorf("%d of %d bytes arrived", sink.written, length)
+			}
+			return err
+		})
+		if err != nil {
+			err = fmt.Errorf("download volume %s: %w", v.Name, err)
+		}
+		writer.CloseWithError(err)
+	}()
+	return reader, length, nil
+}
+
+// downloadSink cancels a download whose reader has gone. It returns no error, because go-libvirt cannot abort a stream that it receives.
+type downloadSink struct {
+	to      io.Writer
+	cancel  context.CancelFunc
+	written int64
+}
+
+func (s *downloadSink) Write(data []byte) (int, error) {
+	n, err := s.to.Write(data)
+	if s.written += int64(n); err != nil {
+		s.cancel()
+	}
+	return len(data), nil
 }

@@ -37,12 +37,13 @@ func (c *conn) describeVolume(v record.Volume) (*libvirtxml.StorageVolume, error
 	if err != nil {
 		return nil, err
 	}
-	text, err := c.StorageVolGetXMLDesc(vol, 0)
-	if err != nil {
-		return nil, err
-	}
-	doc := &libvirtxml.StorageVolume{}
-	return doc, doc.Unmarshal(text)
+	return parseXML[libvirtxml.StorageVolume](c.StorageVolGetXMLDesc(vol, 0))
+}
+
+// fileLength returns the length of a volume's file, including its holes.
+func (c *conn) fileLength(vol golibvirt.StorageVol) (int64, error) {
+	_, _, length, err := c.StorageVolGetInfoFlags(vol, uint32(golibvirt.StorageVolGetPhysical))
+	return int64(length), err
 }
 
 // volumeFormat returns the format as QEMU names it.
@@ -91,6 +92,14 @@ func (p *Provider) ensureVolume(c *conn, poolName string, doc *libvirtxml.Storag
 		return vol, cmp.Or(p.refresh(c, pool), fmt.Errorf("create volume %s: %w", doc.Name, err))
 	}
 	return vol, nil
+}
+
+// recreateVolume creates a volume. It first deletes any file with that name, which an earlier attempt may have left.
+func (p *Provider) recreateVolume(c *conn, poolName string, doc *libvirtxml.StorageVolume) (golibvirt.StorageVol, error) {
+	if err := c.removeVolume(record.Volume{Pool: poolName, Name: doc.Name}); err != nil {
+		return golibvirt.StorageVol{}, err
+	}
+	return p.ensureVolume(c, poolName, doc)
 }
 
 // refresh makes libvirt read the pool's folder again. It does nothing if the pool is stopped, or is busy with another job.
@@ -176,11 +185,7 @@ func (p *Provider) ensureDisk(c *conn, v record.Volume, size int64, power provid
 	if has > 0 {
 		return c.grow(v, has, size, power)
 	}
-	// Remove any empty file that an earlier attempt left.
-	if err := c.removeVolume(v); err != nil {
-		return err
-	}
-	_, err = p.ensureVolume(c, v.Pool, newDisk(v.Name, size))
+	_, err = p.recreateVolume(c, v.Pool, newDisk(v.Name, size))
 	return err
 }
 
@@ -231,10 +236,6 @@ func (p *Provider) createRoot(c *conn, m provider.Machine) error {
 		}
 		doc.BackingStore = &libvirtxml.StorageVolumeBackingStore{Path: basePath, Format: &libvirtxml.StorageVolumeTargetFormat{Type: base.Format}}
 	}
-	// Remove any empty file that an earlier attempt left.
-	if err := c.removeVolume(record.Volume{Pool: m.Pool, Name: m.Root}); err != nil {
-		return err
-	}
-	_, err := p.ensureVolume(c, m.Pool, doc)
+	_, err := p.recreateVolume(c, m.Pool, doc)
 	return err
 }

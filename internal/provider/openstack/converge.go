@@ -83,8 +83,8 @@ func (c *cloud) run(ctx context.Context, m provider.Machine) (s *server, err err
 	var resized, started, waited bool
 	unexplained := 0
 	err = await(ctx, m.Profile.Readiness.Timeout, func() (string, error) {
-		if s, err = c.server(ctx, m.Machine); s == nil {
-			return "", cmp.Or(err, goneError("server", m.Domain))
+		if s, err = c.existingServer(ctx, m.Machine); err != nil {
+			return "", err
 		}
 		defer func() { waited = true }()
 		pending := fmt.Sprintf("server %s is still %s", s.Name, strings.TrimSpace(s.Status+" "+s.TaskState))

@@ -10,7 +10,6 @@ import (
 	"hash"
 	"io"
 	"net/http"
-	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/imagedata"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
@@ -23,15 +22,10 @@ import (
 // Download implements provider.Downloader.
 func (p *Provider) Download(ctx context.Context, base record.Base) (file io.ReadCloser, length int64, err error) {
 	err = p.do(ctx, func(c *cloud) error {
-		found, err := c.bases(ctx, base.Volume.Name)
+		image, err := c.activeImage(ctx, base)
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(found, func(image images.Image) bool { return isActive(image) && isImageOf(base, image) })
-		if i < 0 {
-			return goneError("image", base.Volume.Name)
-		}
-		image := found[i]
 		if property(image, "cinder_encryption_key_id") != "" {
 			return fault.Permanent("image %s is encrypted with a key of the cloud, so it would boot nowhere else", image.Name).
 				Try("set openstack.volume_type to a type with no encryption, and run `drover up --rebake`")

@@ -125,3 +125,8 @@ func scrub(message string) string {
 func goneError(kind, name string) error {
 	return fault.Permanent("%s %s is gone", kind, name).Try("run `drover up` again")
 }
+
+// forbidden reports whether a service's policy, or a proxy in front of the service, refused a request.
+func forbidden(err error) bool {
+	return statusOf(err) == http.StatusForbidden || statusOf(err) == http.StatusMethodNotAllowed
+}

@@ -28,8 +28,8 @@ func (p *Provider) Plug(ctx context.Context, m provider.Machine) error {
 func (p *Provider) RemoveNIC(ctx context.Context, rec *record.Record, m *record.Machine, index int) error {
 	return p.do(ctx, func(c *cloud) error {
 		found, err := c.portsOf(ctx, m, index)
-		if err == nil && rec.SecurityGroup != nil && !m.Server.OwnSecurityGroup {
-			err = c.revoke(ctx, rec.SecurityGroup, found)
+		if err == nil {
+			err = c.revoke(ctx, rec.SecurityGroup, m, found)
 		}
 		if err != nil {
 			return err

@@ -88,7 +88,7 @@ func pickVolume(m *record.Machine, name, serverID string, among []volumes.Volume
 		}
 		return notOurs
 	}
-	found := slices.DeleteFunc(slices.Clone(among), func(v volumes.Volume) bool { return rank(v) == notOurs })
+	found := filter(among, func(v volumes.Volume) bool { return rank(v) != notOurs })
 	if len(found) == 0 {
 		return nil
 	}

@@ -11,16 +11,14 @@ import (
 	"github.com/google/uuid"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/imagedata"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+	"github.com/lima-vm/go-qcow2reader/image/qcow2"
 
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
 
-const (
-	// baseTag distinguishes the images that Drover uploads or bakes from other images with the same name.
-	baseTag    = "drover-base"
-	qcow2Magic = "QFI\xfb"
-)
+// baseTag distinguishes the images that Drover uploads or bakes from other images with the same name.
+const baseTag = "drover-base"
 
 // nameFilter returns Glance's filter for an exact name. Glance reads any text before the first colon as an operator, so the
 // filter always starts with the operator "eq".
@@ -43,7 +41,7 @@ func (p *Provider) Upload(ctx context.Context, volume record.Volume, content io.
 	}
 	return p.do(ctx, func(c *cloud) error {
 		data, format := bufio.NewReaderSize(content, 1<<20), "raw"
-		if start, _ := data.Peek(len(qcow2Magic)); string(start) == qcow2Magic {
+		if start, _ := data.Peek(len(qcow2.Magic)); string(start) == qcow2.Magic {
 			format = "qcow2"
 		}
 		image, err := images.Create(uninterruptible(ctx), c.glance, images.CreateOpts{
@@ -86,15 +84,21 @@ func (c *cloud) imageOf(ctx context.Context, m provider.Machine) (string, error)
 	if base == nil {
 		return m.Server.Image, nil
 	}
+	image, err := c.activeImage(ctx, *base)
+	return image.ID, err
+}
+
+// activeImage returns the image of a base. It fails if there is none that can be used.
+func (c *cloud) activeImage(ctx context.Context, base record.Base) (images.Image, error) {
 	found, err := c.bases(ctx, base.Volume.Name)
 	if err != nil {
-		return "", err
+		return images.Image{}, err
 	}
-	i := slices.IndexFunc(found, func(image images.Image) bool { return isActive(image) && isImageOf(*base, image) })
+	i := slices.IndexFunc(found, func(image images.Image) bool { return isActive(image) && isImageOf(base, image) })
 	if i < 0 {
-		return "", goneError("image", base.Volume.Name)
+		return images.Image{}, goneError("image", base.Volume.Name)
 	}
-	return found[i].ID, nil
+	return found[i], nil
 }
 
 // imagesNamed lists the usable images with that name or ID.
@@ -112,3 +116,6 @@ func (c *cloud) imagesNamed(ctx context.Context, name string) ([]images.Image, e
 	}
 	return listAll(ctx, "images", images.List(c.glance, opts), images.ExtractImages)
 }
+
+// isActive reports whether an image has its data, and may be used.
+func isActive(image images.Image) bool { return image.Status == images.ImageStatusActive }

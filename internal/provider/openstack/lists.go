@@ -37,3 +37,23 @@ func listOptional[T any](ctx context.Context, what string, pager pagination.Page
 	}
 	return items, err
 }
+
+// forEach calls do for each item, and stops at the first error.
+func forEach[T any](items []T, do func(T) error) error {
+	for _, item := range items {
+		if err := do(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// filter returns the items that match, in a new slice.
+func filter[T any](items []T, match func(T) bool) (found []T) {
+	for _, item := range items {
+		if match(item) {
+			found = append(found, item)
+		}
+	}
+	return found
+}

@@ -76,8 +76,8 @@ func (c *cloud) hold(ctx context.Context, name string, lease *record.Lease) erro
 		if err != nil {
 			return err
 		}
-		ours := slices.DeleteFunc(slices.Clone(candidates), func(b candidate) bool { return b.lease.ID != lease.ID })
-		others := slices.DeleteFunc(candidates, func(b candidate) bool { return b.lease.ID == lease.ID })
+		ours := filter(candidates, func(b candidate) bool { return b.lease.ID == lease.ID })
+		others := filter(candidates, func(b candidate) bool { return b.lease.ID != lease.ID })
 		beaten := slices.ContainsFunc(others, func(b candidate) bool { return b.won() || b.lease.ID < lease.ID })
 		switch won := slices.IndexFunc(ours, candidate.won); {
 		case won >= 0 || len(ours) > 0 && len(others) == 0:

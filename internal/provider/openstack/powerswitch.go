@@ -1,7 +1,6 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -16,9 +15,9 @@ import (
 // PowerOn implements provider.PowerSwitch. It returns when the server is active.
 func (p *Provider) PowerOn(ctx context.Context, m *record.Machine, timeout time.Duration) error {
 	return p.do(ctx, func(c *cloud) error {
-		s, err := c.server(ctx, m)
-		if s == nil {
-			return cmp.Or(err, goneError("server", m.Domain))
+		s, err := c.existingServer(ctx, m)
+		if err != nil {
+			return err
 		}
 		// Ask for the flavor that the server has, so that it is not resized.
 		same, server := *m, *m.Server

@@ -18,9 +18,6 @@ import (
 	"github.com/drover-vm/drover/internal/record"
 )
 
-// isActive reports whether an image has its data, and may be used.
-func isActive(image images.Image) bool { return image.Status == images.ImageStatusActive }
-
 // hasSecret reports whether a record's image has received its data, which is the stack's secret. Until then the record is
 // ignored, and the stack does not exist.
 func hasSecret(image images.Image) bool {
@@ -89,11 +86,6 @@ func (p *Provider) Load(ctx context.Context, stack string) (rec *record.Record, 
 		return err
 	})
 	return rec, secret, err
-}
-
-// forbidden reports whether Glance, or a proxy in front of it, refused a download.
-func forbidden(err error) bool {
-	return statusOf(err) == http.StatusForbidden || statusOf(err) == http.StatusMethodNotAllowed
 }
 
 // Save implements provider.Records.

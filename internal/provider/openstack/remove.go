@@ -56,8 +56,8 @@ func (p *Provider) Remove(ctx context.Context, rec *record.Record, m *record.Mac
 			}
 		}
 		nics, err := c.ownPorts(ctx, m)
-		if err == nil && rec.SecurityGroup != nil && !m.Server.OwnSecurityGroup {
-			err = c.revoke(ctx, rec.SecurityGroup, nics)
+		if err == nil {
+			err = c.revoke(ctx, rec.SecurityGroup, m, nics)
 		}
 		if err != nil {
 			return err

@@ -163,8 +163,11 @@ func (c *cloud) removeRules(ctx context.Context, unwanted []rules.SecGroupRule) 
 }
 
 // revoke removes the rules that allow traffic from ports that are about to be deleted, because Neutron may give their addresses
-// to anyone.
-func (c *cloud) revoke(ctx context.Context, group *record.SecurityGroup, nics []neutronPort) error {
+// to anyone. Only a machine outside the group has such rules. group may be nil.
+func (c *cloud) revoke(ctx context.Context, group *record.SecurityGroup, m *record.Machine, nics []neutronPort) error {
+	if group == nil || m.Server.OwnSecurityGroup {
+		return nil
+	}
 	found, err := c.ownSecurityGroups(ctx, group)
 	if len(found) == 0 {
 		return err

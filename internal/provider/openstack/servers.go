@@ -150,6 +150,15 @@ func (c *cloud) server(ctx context.Context, m *record.Machine) (*server, error) 
 	return found[0], nil
 }
 
+// existingServer is like server, but returns an error if the machine has no server.
+func (c *cloud) existingServer(ctx context.Context, m *record.Machine) (*server, error) {
+	s, err := c.server(ctx, m)
+	if s == nil {
+		return nil, cmp.Or(err, goneError("server", m.Domain))
+	}
+	return s, nil
+}
+
 // serverOrFreeName is like server, but returns an error if the machine has no server and someone else's server has its name.
 func (c *cloud) serverOrFreeName(ctx context.Context, m *record.Machine) (*server, error) {
 	if s, err := c.server(ctx, m); s != nil || err != nil {
@@ -195,12 +204,9 @@ func (p *Provider) Inspect(ctx context.Context, m *record.Machine) (state provid
 // Mark implements provider.Machines.
 func (p *Provider) Mark(ctx context.Context, m *record.Machine, progress record.Progress) error {
 	return p.do(ctx, func(c *cloud) error {
-		s, err := c.server(ctx, m)
+		s, err := c.existingServer(ctx, m)
 		if err != nil {
 			return err
-		}
-		if s == nil {
-			return goneError("server", m.Domain)
 		}
 		return c.mark(ctx, s, progress)
 	})

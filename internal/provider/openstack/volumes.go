@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 
-	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/availabilityzones"
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
@@ -173,11 +171,9 @@ func (c *cloud) volumeZone(ctx context.Context, zone string) (string, error) {
 // awaitVolume waits until Cinder has finished its current operation on a volume.
 func (c *cloud) awaitVolume(ctx context.Context, m provider.Machine, id string) (v *volumes.Volume, err error) {
 	err = await(ctx, m.Profile.Readiness.Timeout, func() (string, error) {
-		switch v, err = volumes.Get(ctx, c.cinder, id).Extract(); {
-		case gophercloud.ResponseCodeIs(err, http.StatusNotFound):
-			return "", goneError("volume", id)
-		case err != nil:
-			return "", explain(err, "look up volume %s", id)
+		switch v, err = c.volume(ctx, id); {
+		case v == nil:
+			return "", cmp.Or(err, goneError("volume", id))
 		case slices.Contains([]string{"creating", "downloading", "deleting", "extending", "detaching", "restoring-backup"}, v.Status):
 			return fmt.Sprintf("volume %s is still %s", cmp.Or(v.Name, id), v.Status), nil
 		case v.Status == "error" || v.Status == "error_extending":
@@ -188,7 +184,7 @@ func (c *cloud) awaitVolume(ctx context.Context, m provider.Machine, id string) 
 	return v, err
 }
 
-// attachDisks attaches any missing extra disks to a stopped server.
+// attachDisks attaches any missing extra disks to a server, running or stopped.
 func (c *cloud) attachDisks(ctx context.Context, m provider.Machine, s *server) error {
 	return forEach(m.Profile.Hardware.Disks, func(disk spec.Disk) error {
 		v, err := c.volumeNamed(ctx, m.Machine, m.Disks[disk.Name])

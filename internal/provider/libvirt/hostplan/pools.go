@@ -89,12 +89,12 @@ func (h *Host) poolFindings(name string) []provider.Finding {
 	return []provider.Finding{finding}
 }
 
-// PoolStopped is the error for a pool that an import must read, and that is not running.
+// PoolStopped is the error for a pool that Drover must read but does not start, as in an import.
 func PoolStopped(name string) error {
 	return fault.Permanent("%w", provider.StoppedPools{name}).Try("on the hypervisor, run `sudo virsh pool-start %s`", shell.Quote(name))
 }
 
-// CheckSpace refuses an upload that the pool has no room for.
+// CheckSpace returns an error unless the pool has room for that many bytes.
 func CheckSpace(name string, pool provider.Pool, need int64) error {
 	if pool.Free >= need {
 		return nil

@@ -104,8 +104,8 @@ type Base struct {
 	Deactivated bool
 }
 
-// DefaultArchitecture is assumed for an image that does not state its architecture.
-const DefaultArchitecture = "x86_64"
+// defaultArchitecture is assumed for an image that does not state its architecture.
+const defaultArchitecture = "x86_64"
 
 // FlavorNeeds is what a flavor asks of its host.
 type FlavorNeeds struct {

@@ -41,7 +41,7 @@ func (p planner) flavor(profile *spec.Profile) record.Flavor {
 	}
 	fits := func(f record.Flavor) bool {
 		needs := p.cloud.FlavorNeeds[f.ID]
-		ordinary := !needs.Special && (needs.Architecture == "" || needs.Architecture == cmp.Or(image.Architecture, DefaultArchitecture))
+		ordinary := !needs.Special && (needs.Architecture == "" || needs.Architecture == cmp.Or(image.Architecture, defaultArchitecture))
 		return ordinary && f.CPUs >= profile.Size.CPUs && f.Memory >= max(profile.Size.Memory, image.Memory) && f.Disk >= disk
 	}
 	var fitting []record.Flavor
