@@ -150,7 +150,9 @@ func parseAddress(what string, u *url.URL) (address, error) {
 	if _, ok := u.User.Password(); ok {
 		return address{}, fault.Permanent("%s: a password is not supported", what).Try("log in with an SSH key or agent")
 	}
-	if _, err := netip.ParseAddr(a.host); err != nil && !plainHost.MatchString(a.host) {
+	ip, _ := netip.ParseAddr(a.host)
+	plainIP := ip.IsValid() && (ip.Zone() == "" || plainHost.MatchString(ip.Zone())) // netip accepts any text as the zone, after the %
+	if !plainIP && !plainHost.MatchString(a.host) {
 		return address{}, fault.Permanent("%s: %q is not a host name", what, a.host).Try("give a name, an address or an alias from ~/.ssh/config")
 	}
 	if a.user != "" && !plainUser.MatchString(a.user) {

@@ -17,6 +17,7 @@ func TestLabelIsEqualForSpellingsOfOneHypervisor(t *testing.T) {
 		},
 		"kvm1:2222":      {"qemu+ssh://kvm1:2222/system", "qemu+ssh://a@kvm1:02222/system"},
 		"fd00::1":        {"qemu+ssh://[FD00:0::1]/system"},
+		"fe80::1%br-0.7": {"qemu+ssh://[fe80::1%25br-0.7]/system"},
 		"[fd00::1]:2222": {"qemu+ssh://[fd00::1]:2222/system"},
 	} {
 		for _, uri := range uris {
@@ -43,6 +44,7 @@ func TestBadTargetsAreRefused(t *testing.T) {
 		"qemu+unix://kvm1/system":               "takes no host",
 		"qemu+ssh:///system":                    "not a host name",
 		"qemu+ssh://-v/system":                  "not a host name",
+		"qemu+ssh://[fe80::1%25a;b]/system":     "not a host name",
 		"qemu+ssh://a%20b@kvm1/system":          "not a user name",
 		"qemu+ssh://kvm1:70000/system":          "not a port",
 		"qemu+ssh://ops:hunter2@kvm1/system":    "password is not supported",
@@ -59,7 +61,7 @@ func TestBadTargetsAreRefused(t *testing.T) {
 			t.Errorf("the password is in %q", err)
 		}
 	}
-	for _, jump := range []string{"a b", "host:x", "host/path", "-v", "ops:hunter2@host", "a,b"} {
+	for _, jump := range []string{"a b", "host:x", "host/path", "-v", "ops:hunter2@host", "a,b", "[fe80::1%25$(a)]"} {
 		_, err := ProxyCommand(spec.Target{URI: systemDriver, Jump: jump})
 		check.PermanentWithRemedy(t, err, "ssh.jump")
 	}
