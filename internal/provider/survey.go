@@ -19,7 +19,8 @@ type Query struct {
 	Pool string
 	// Borrowed volumes are described in Survey.Images, as the record's bases are.
 	Borrowed []record.Volume
-	// SeveralHosts says that the hypervisor is one of several that the stack has. The survey must then cover what a move needs.
+	// SeveralHosts asks for what a plan on several hosts needs: the host's CPU models, and what could stop each machine's move.
+	// Package cluster sets it only if Stack is set, so a survey for `status` does not pay for those calls.
 	SeveralHosts bool
 	// Locate asks for Survey.Address. Address is the name or address that the stack file gives the host, if any.
 	Locate  bool

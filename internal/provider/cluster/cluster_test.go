@@ -11,6 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/locks"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/provider/cluster"
+	"github.com/drover-vm/drover/internal/provider/libvirt/hostplan"
 	"github.com/drover-vm/drover/internal/provider/memory"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/session"
@@ -149,5 +150,18 @@ func TestOneURIFindsTheOtherHostsButRunsNoCommandOfTheirs(t *testing.T) {
 	check.Equal(t, "the URIs", opened[1:], []string{uriOf("b"), "qemu:///system", uriOf("c") + "?keyfile=/k"})
 	if _, err := p.On("a"); !errors.Is(err, provider.ErrOutOfReach) {
 		t.Errorf("this computer is taken for host a: %v", err)
+	}
+}
+
+func TestOnlyASurveyForAPlanCoversMoves(t *testing.T) {
+	all := []string{"a", "b"}
+	s := newSite(t, all...)
+	p := s.engine(all)
+	for _, want := range []*spec.Stack{nil, {Name: "shop"}} {
+		survey := check.Must(p.Driver.Survey(t.Context(), provider.Query{Record: s.load(p), Stack: want}))(t)
+		for _, name := range all {
+			guests := survey.Host(name).Survey.Details.(*hostplan.Host).Guests
+			check.Equal(t, "the survey says what guests can have on "+name, guests != nil, want != nil)
+		}
 	}
 }

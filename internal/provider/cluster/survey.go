@@ -65,7 +65,7 @@ func stackOn(host spec.Host, s *spec.Stack) *spec.Stack {
 }
 
 func queryOn(host spec.Host, query provider.Query) provider.Query {
-	own := provider.Query{Stack: stackOn(host, query.Stack), Pool: host.Pool, SeveralHosts: true, Overlays: query.Overlays}
+	own := provider.Query{Stack: stackOn(host, query.Stack), Pool: host.Pool, SeveralHosts: query.Stack != nil, Overlays: query.Overlays}
 	own.Locate, own.Address = query.Stack != nil && query.Stack.MaySpanHosts(), host.Address
 	names := slices.Clone(query.Borrowed)
 	if query.Record != nil {

@@ -39,7 +39,7 @@ type Host struct {
 	Subnets map[netip.Prefix]string
 	// Features is nil unless the stack needs it: see NeedsFeatures.
 	Features *Features
-	// Guests is nil unless the stack has several hosts.
+	// Guests is nil unless the query has SeveralHosts.
 	Guests *Guests
 	Access Access
 	// Sharing is known only if the stack has mounts.
@@ -70,7 +70,7 @@ type Domain struct {
 	Shares map[string]SharedFolder
 	// Sockets is known only for a machine that is running or paused.
 	Sockets Sockets
-	// Needs is nil unless the stack has several hosts.
+	// Needs is nil unless the query has SeveralHosts.
 	Needs *Needs
 }
 
