@@ -76,7 +76,7 @@ bench: packages-test build
 histories:
 	mkdir -p bin/histories
 	DROVER_RECORD="$(CURDIR)/bin/histories" $(MAKE) test-lab
-	DROVER_RECORD="$(CURDIR)/bin/histories" $(TEST) $(SLOW) -run '^TestSlow(AFailedFirstBoot|AnEtcdCluster|Bake$$|TwoRunsBakeOnce|ATunnelJoins)' ./test/e2e
+	DROVER_RECORD="$(CURDIR)/bin/histories" $(TEST) $(SLOW) -run '^TestSlow(AFailedFirstBoot|AnEtcdCluster|Bake$$|TwoRunsBakeOnce|ATunnelJoins|AStackKeepsItselfUp|AHealerOnA)' ./test/e2e
 	cp --no-clobber bin/histories/*.json test/histories
 
 demo: packages-demo build

@@ -5,6 +5,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/drover-vm/drover/internal/heal"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/seal"
@@ -27,8 +29,11 @@ type Request struct {
 	Consent []plan.Consent `json:"consent,omitempty"`
 	Options plan.Options   `json:"options,omitzero"`
 	// Expired is the ID of a stack whose ttl has expired. It counts as consent to remove that stack, unless the ttl was renewed.
-	Expired string      `json:"expired,omitempty"`
-	Stack   *spec.Stack `json:"stack"`
+	Expired string `json:"expired,omitempty"`
+	// Healing is set for a healer and its repairs. It is the ID of the record.Healing for which they work.
+	Healing string       `json:"healing,omitempty"`
+	Repair  *heal.Repair `json:"repair,omitempty"`
+	Stack   *spec.Stack  `json:"stack"`
 }
 
 // Run identifies the workflow run whose input is the Request.
@@ -37,7 +42,12 @@ type Run struct {
 	ID       string `json:"id"`
 	// Bake is set if the steps work on a builder, and not on the Request's own stack.
 	Bake BakeRun `json:"bake,omitzero"`
+	// For is set for a healer and its repairs. It is the workflow ID of their stack's operations.
+	For string `json:"for,omitempty"`
 }
+
+// stackWorkflow returns the workflow ID under which the commands have saved their environment and their keys.
+func (r Run) stackWorkflow() string { return cmp.Or(r.For, r.Workflow) }
 
 // stackRun returns the run of the Request's own stack.
 func (r Run) stackRun() Run { return Run{Workflow: r.Workflow, ID: r.ID} }
@@ -85,6 +95,9 @@ type Engine interface {
 	// SetExpiry starts a stack's expiry timer, and replaces any running timer. CancelExpiry stops the timer, if there is one.
 	SetExpiry(ctx context.Context, expiry Expiry) error
 	CancelExpiry(ctx context.Context, workflowID string) error
+	// SetHealer starts a stack's healer, and replaces any running one. CancelHealer stops the healer, if there is one.
+	SetHealer(ctx context.Context, healer Healer) error
+	CancelHealer(ctx context.Context, workflowID string) error
 	// RenewalPending reports whether a command is about to renew the stack's ttl. Its run may not have started yet.
 	RenewalPending(workflowID string) bool
 }

@@ -25,7 +25,7 @@ func (a *Activities) WriteInventory(ctx context.Context, in Step) (*live.Machine
 		if err == nil && t.Options.OnlyStart {
 			machines.Recorded = t.Stack
 		}
-		if dir := a.engine.StackDir(in.Run.Workflow); err == nil && dir != "" {
+		if dir := a.engine.StackDir(in.Run.stackWorkflow()); err == nil && dir != "" {
 			err = machines.WriteInventory(t.Stack, key, dir)
 		}
 		return machines, err

@@ -109,11 +109,37 @@ func (r *runState) checkLock(ctx context.Context) error { return r.keepLock(ctx,
 
 // keepLock checks the lock as checkLock does, and renews it if it expires within margin.
 func (r *runState) keepLock(ctx context.Context, margin time.Duration) error {
-	if err := r.stackLock().CheckAndRenew(ctx, margin); !errors.Is(err, locks.ErrLost) {
+	lost := Failure{Cause: "the run lost its lock on the stack: someone ran `drover unlock`, or the lock expired while the engine was stopped or disconnected", Remedy: "run the command again"}
+	switch err := r.stackLock().CheckAndRenew(ctx, margin); {
+	case errors.Is(err, locks.ErrWanted):
+		lost = Failure{Cause: err.Error()}
+	case !errors.Is(err, locks.ErrLost):
 		return err
 	}
-	lost := Failure{Cause: "the run lost its lock on the stack: someone ran `drover unlock`, or the lock expired while the engine was stopped or disconnected", Remedy: "run the command again"}
 	return temporal.NewNonRetryableApplicationError(lost.Cause, LockLost, nil, []Failure{lost})
+}
+
+// untilWanted returns a context for a wait, which in a repair ends as soon as a command asks for the lock. gaveWay then returns the error to report.
+func (r *runState) untilWanted(ctx context.Context) (_ context.Context, gaveWay func() error) {
+	if r.Repair == nil {
+		return ctx, func() error { return nil }
+	}
+	ctx, stop := context.WithCancel(ctx)
+	result := make(chan error, 1)
+	go func() {
+		defer close(result)
+		defer stop()
+		for clock.Sleep(ctx, locks.WantedInterval) == nil {
+			if lost, ok := errors.AsType[*temporal.ApplicationError](r.checkLock(ctx)); ok {
+				result <- lost
+				return
+			}
+		}
+	}()
+	return ctx, func() error {
+		stop()
+		return <-result
+	}
 }
 
 // withCache calls work while no other stack on the stack's hypervisors can choose subnets, names or cached images.

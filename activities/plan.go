@@ -38,6 +38,8 @@ type Outline struct {
 	Expires     time.Time `json:"expires,omitzero"`
 	// Machines is the number of machines in a stack whose expiry was postponed.
 	Machines int `json:"machines,omitempty"`
+	// Repair is set only by PlanRepair.
+	Repair *RepairOutline `json:"repair,omitempty"`
 }
 
 // Image is an image or an ISO, with the first machine that needs it.
@@ -79,6 +81,8 @@ type Work struct {
 	Rolls bool `json:"rolls,omitempty"`
 	// HasTTL is true if the stack has a ttl, or had one before this run.
 	HasTTL bool `json:"timed,omitempty"`
+	// Heals is true if the stack has `heal`, or had it before this run.
+	Heals bool `json:"heals,omitempty"`
 	// RecordsObjects is true if the run must call RecordDisks: it creates extra disks, or objects whose IDs must be recorded.
 	RecordsObjects bool `json:"newDisks,omitempty"`
 }
@@ -160,6 +164,9 @@ func (a *Activities) PlanDown(ctx context.Context, in Step) (Outline, error) {
 		if err := t.checkConsent(p); err != nil {
 			return Outline{}, err
 		}
+		if err := a.endHealing(ctx, t, actual.Stored); err != nil {
+			return Outline{}, err
+		}
 		return Outline{Plan: p, Stopping: p.Stopping}, t.recordIDs(ctx, actual)
 	})
 }
@@ -196,6 +203,10 @@ func (a *Activities) Claim(ctx context.Context, in ClaimStep) (Work, error) {
 			if work = t.work(p); actual.Stored == nil {
 				p.Record.Created = time.Now().UTC()
 			}
+			if healing := p.Record.Heal; healing != nil {
+				healing.By, healing.Workflow = t.Holder, t.Workflow
+			}
+			work.Heals = p.Record.Heal != nil || actual.Stored != nil && actual.Stored.Heal != nil
 			work.HostCPUs = actual.Survey.CPUs / max(1, len(actual.Survey.Hosts)-len(p.Unreachable))
 			if _, _, err := cache.Release(ctx, t.Stack.Name, p.Record, plan.Dropped(actual.Stored, p.Record), plan.KeepLayers); err != nil {
 				return err

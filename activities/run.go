@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/heal"
 	"github.com/drover-vm/drover/internal/live"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
@@ -53,7 +54,7 @@ type runState struct {
 
 // use returns a run's state, which stays open until release is called.
 func (a *Activities) use(ctx context.Context, run Run) (state *runState, release func(), err error) {
-	env, err := a.engine.Env(run.Workflow)
+	env, err := a.engine.Env(run.stackWorkflow())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -195,7 +196,7 @@ func (c *cachedStack) get(ctx context.Context, r *runState) (*live.Stack, error)
 	var err error
 	switch {
 	case c.stack != nil:
-	case r.Options.OnlyStart: // After an unfinished roll, it starts the old machines that still exist.
+	case r.Options.OnlyStart || r.Repair != nil && r.Repair.Action != heal.Replace: // After an unfinished roll, it starts the old machines that still exist.
 		c.stack, err = live.Load(ctx, r.provider, r.Stack.Name)
 	default:
 		c.stack, err = r.stack(ctx)

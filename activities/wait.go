@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,10 +65,12 @@ func (a *Activities) poll(ctx context.Context, in WaitStep, check func(*waiter, 
 }
 
 func (a *Activities) pollWith(ctx context.Context, in WaitStep, find finder, check func(*waiter, context.Context) error) (WaitResult, error) {
-	return try(ctx, a, in.Run, "machine "+in.Machine, func(t *attempt) (WaitResult, error) {
+	return try(ctx, a, in.Run, "machine "+in.Machine, func(t *attempt) (_ WaitResult, err error) {
 		if err := t.checkLock(ctx); err != nil {
 			return WaitResult{}, err
 		}
+		ctx, gaveWay := t.untilWanted(ctx)
+		defer func() { err = cmp.Or(gaveWay(), err) }()
 		m, err := find(t, ctx, in.Machine)
 		if err != nil {
 			return WaitResult{}, err

@@ -154,6 +154,7 @@ func (l *loader) location(root *node) *Stack {
 		SSH:       decode[SSH](l, root.at("ssh")),
 		Inventory: decode[Inventory](l, root.at("inventory")),
 		TTL:       decode[time.Duration](l, root.at("ttl")),
+		Heal:      l.heal(root.at("heal")),
 	}
 	switch uri := root.at("libvirt", "uri"); {
 	case s.OpenStack != nil:

@@ -23,6 +23,7 @@ type file struct {
 	Moved     map[string]string        `yaml:"moved" keys:"former name" is:"former name"`
 	Inventory Inventory                `yaml:"inventory"`
 	TTL       time.Duration            `yaml:"ttl" is:"positive"`
+	Heal      *Heal                    `yaml:"heal"`
 }
 
 type groupSettings struct {

@@ -23,6 +23,8 @@ type Stack struct {
 	Moved []Move
 	// TTL is the time after the last `up` at which the stack is removed. It is 0 if the stack never expires.
 	TTL time.Duration
+	// Heal is nil unless the stack keeps its machines up.
+	Heal *Heal
 	// OwnKeys are the user's public keys, including the public key of SSH.Key. Machines that do not set authorized_keys get these.
 	OwnKeys []string
 	// Missing lists the things that the file refers to, but that this host does not have: a secret's environment variable,

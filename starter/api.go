@@ -35,7 +35,7 @@ func Plan(ctx context.Context, s *stack.Stack) (*Preview, error) {
 	return previewOf(p), nil
 }
 
-// Status does what `drover status` does, for a stack from [stack.Load] or [stack.Locate]. It needs no Temporal.
+// Status does what `drover status` does, for a stack from [stack.Load] or [stack.Locate]. It asks Temporal only about healing, and never starts the engine.
 func Status(ctx context.Context, s *stack.Stack) (*StackStatus, error) {
 	status, err := ops.Status(ctx, s)
 	if err != nil {
@@ -64,6 +64,10 @@ type (
 	MachineStatus = ops.MachineStatus
 	// HostStatus is the current state of one of a stack's several hypervisors.
 	HostStatus = ops.HostStatus
+	// HealStatus is what a stack's healer has seen and done.
+	HealStatus = ops.HealStatus
+	// FailedMachine is a machine that a healer has found off or failing.
+	FailedMachine = ops.FailedMachine
 	// Power is a string that says whether a machine is on, such as "running".
 	Power = provider.Power
 )

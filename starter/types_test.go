@@ -15,6 +15,7 @@ func TestEveryTypeInTheAPIHasAPublicName(t *testing.T) {
 		reflect.TypeFor[starter.Ready](), reflect.TypeFor[starter.Machine](), reflect.TypeFor[starter.Failures](), reflect.TypeFor[starter.Failure](),
 		reflect.TypeFor[starter.StackStatus](), reflect.TypeFor[starter.MachineStatus](), reflect.TypeFor[starter.Power](),
 		reflect.TypeFor[starter.Step](), reflect.TypeFor[starter.State](), reflect.TypeFor[starter.HostStatus](),
+		reflect.TypeFor[starter.HealStatus](), reflect.TypeFor[starter.FailedMachine](),
 	}
 	seen := map[reflect.Type]bool{}
 	var visit func(reflect.Type)

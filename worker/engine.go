@@ -18,7 +18,7 @@ import (
 type temporalEngine struct {
 	conn *engine.Connection
 	id   atomic.Pointer[string]
-	// timers is locked while an expiry timer and its file are changed.
+	// timers is locked while a timer and its file are changed.
 	timers sync.Mutex
 }
 

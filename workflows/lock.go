@@ -11,6 +11,8 @@ import (
 // RenewalStep is the name of the step and the timer that renew the lock.
 const RenewalStep = "renew the lock"
 
+const lockStep = "lock"
+
 const (
 	// For the first singleRenewals, each renewal of the lock is a step. After that, one step keeps renewing it for keepBudget, which keeps
 	// the history short. That step is slower to cancel, so short runs do not use it.
@@ -21,7 +23,7 @@ const (
 // withLock takes the stack's lock, calls work, and releases the lock even if work fails or is cancelled.
 func withLock(ctx workflow.Context, operation string, work func(workflow.Context) error) error {
 	in := thisRun(ctx)
-	err := do(ctx, step{name: "lock", attempts: fewAttempts}, steps.Lock, activities.LockStep{Operation: operation, Step: in})
+	err := do(ctx, step{name: lockStep, attempts: fewAttempts}, steps.Lock, activities.LockStep{Operation: operation, Step: in})
 	if err == nil {
 		err = withRenewal(ctx, work)
 	}

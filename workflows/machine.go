@@ -16,6 +16,8 @@ import (
 // SettleStep is the name of the timer for `settle`.
 const SettleStep = "settle"
 
+const powerOnStep, shutDownStep, cutPowerStep = "power on", "shut down", "cut the power"
+
 // MachineInput is the input of Machine.
 type MachineInput struct {
 	Task plan.Task      `json:"task"`
@@ -81,7 +83,7 @@ func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 		m.startDomain()
 	}
 	if task.PowerOn {
-		m.do("power on", steps.PowerOn)
+		m.do(powerOnStep, steps.PowerOn)
 	}
 	if task.Wait != stack.WaitStarted {
 		m.wait("address", steps.WaitForAddress)
@@ -201,7 +203,7 @@ func (m *machine) wait(name string, activity waitActivity) {
 
 func (m *machine) stop() {
 	if m.Task.Grace > 0 {
-		overdue := m.within(m.Task.Grace, "shut down", steps.ShutDown,
+		overdue := m.within(m.Task.Grace, shutDownStep, steps.ShutDown,
 			"run the same command with --force to cut its power, which can damage its disks, or with a longer --timeout")
 		if overdue == nil {
 			return
@@ -210,7 +212,7 @@ func (m *machine) stop() {
 			m.err = overdue
 		}
 	}
-	m.do("cut the power", steps.PowerOff)
+	m.do(cutPowerStep, steps.PowerOff)
 }
 
 // within runs a wait with a timeout. If the timeout passes, it returns that failure. It stores any other failure in m.err.

@@ -21,6 +21,8 @@ type Result struct {
 	Expires time.Time `json:"expires,omitzero"`
 	// Machines is the stack's number of machines, in the same case.
 	Machines int `json:"machines,omitempty"`
+	// Skipped says why a Repair has not done its work.
+	Skipped string `json:"skipped,omitempty"`
 }
 
 // Up brings a stack to what the request asks for. It succeeds only when every machine is ready and the inventory is made.
@@ -41,11 +43,13 @@ func apply(ctx workflow.Context, operation string) (*Result, error) {
 			return err
 		}
 		result.Unreachable = work.Unreachable
-		return withTTL(ctx, work, func() error {
-			if err := withTidying(ctx, work.Tidies, func() error { return build(ctx, outline, work, result) }); err != nil {
-				return err
-			}
-			return dropPeers(ctx, work.Gateways)
+		return withHealing(ctx, work, func() error {
+			return withTTL(ctx, work, func() error {
+				if err := withTidying(ctx, work.Tidies, func() error { return build(ctx, outline, work, result) }); err != nil {
+					return err
+				}
+				return dropPeers(ctx, work.Gateways)
+			})
 		})
 	})
 }
@@ -144,6 +148,22 @@ func withTTL(ctx workflow.Context, work activities.Work, build func() error) err
 		return err
 	}
 	return join([]error{err, renew()})
+}
+
+// withHealing starts or ends the stack's healer before build, so that a run that fails leaves the right one too.
+func withHealing(ctx workflow.Context, work activities.Work, build func() error) error {
+	if !work.Heals {
+		return build()
+	}
+	// The new record has ended the old healer, so Ctrl-C must not skip this step.
+	uncancelled, _ := workflow.NewDisconnectedContext(ctx)
+	if err := do(uncancelled, step{name: "set up healing"}, steps.SetHealing, thisRun(ctx)); err != nil {
+		return err
+	}
+	if err := build(); err != nil || len(work.Unreachable) > 0 {
+		return err
+	}
+	return do(ctx, step{name: "hand over to the healer"}, steps.MarkApplied, thisRun(ctx))
 }
 
 func fetchImages(ctx workflow.Context, images []activities.Image, result *Result) error {

@@ -25,6 +25,8 @@ const (
 	RestoreName = "RestoreSnapshot"
 	DiscardName = "DeleteSnapshot"
 	ExpiryName  = "Expiry"
+	HealName    = "Heal"
+	RepairName  = "Repair"
 	MoveName    = "Move"
 	DrainName   = "Drain"
 )
@@ -57,6 +59,8 @@ func Register(r worker.WorkflowRegistry) {
 	r.RegisterWorkflowWithOptions(Move, workflow.RegisterOptions{Name: MoveName})
 	r.RegisterWorkflowWithOptions(Drain, workflow.RegisterOptions{Name: DrainName})
 	r.RegisterWorkflowWithOptions(Expiry, workflow.RegisterOptions{Name: ExpiryName})
+	r.RegisterWorkflowWithOptions(Heal, workflow.RegisterOptions{Name: HealName})
+	r.RegisterWorkflowWithOptions(Repair, workflow.RegisterOptions{Name: RepairName})
 }
 
 // MachineID returns the workflow ID of a machine, given its stack's.
@@ -64,6 +68,14 @@ func MachineID(stackID, hostname string) string { return stackID + ":" + hostnam
 
 // ExpiryID returns the workflow ID of a stack's expiry timer, given the stack's.
 func ExpiryID(stackID string) string { return stackID + "+ttl" }
+
+// HealID returns the workflow ID of a stack's healer, given the stack's.
+func HealID(stackID string) string { return stackID + "+heal" }
+
+// RepairID returns the workflow ID of a stack's repairs. It is not the stack's own, so a repair never keeps a command from starting.
+func RepairID(stackID string) string { return stackID + repairSuffix }
+
+const repairSuffix = "+repair"
 
 // MemoKey is where a stack's run keeps its Memo.
 const MemoKey = "drover"
@@ -81,10 +93,17 @@ type Memo struct {
 	Expiry bool `json:"expiry,omitempty"`
 }
 
-// runKey is where the context of a Bake keeps the run of its builder.
+// runKey is where the context of a Bake, a Heal or a Repair keeps the run for its steps.
 type runKey struct{}
 
-// thisRun returns the input for the steps of a stack's workflow, or of a Bake.
+// forStack returns the context for a workflow that works on a stack, but does not have the stack's workflow ID.
+func forStack(ctx workflow.Context, stackID string) workflow.Context {
+	run := thisRun(ctx).Run
+	run.For = stackID
+	return workflow.WithValue(ctx, runKey{}, run)
+}
+
+// thisRun returns the input for the steps of a workflow.
 func thisRun(ctx workflow.Context) activities.Step {
 	if run, ok := ctx.Value(runKey{}).(activities.Run); ok {
 		return activities.Step{Run: run}

@@ -20,6 +20,9 @@ func Stack(s *stack.Stack, key seal.Key) *spec.Stack {
 	out := spec.Locate(s)
 	c := compiler{Compiler: role.NewCompiler(s, key, out.Sealed), out: out, profiles: map[string]int{}}
 	out.OwnKeys, out.TTL = s.OwnKeys, s.TTL
+	if s.Heal != nil {
+		out.Heal = new(spec.Heal(*s.Heal))
+	}
 	for _, from := range s.SSH.From {
 		out.SSHFrom = append(out.SSHFrom, from.Subnet)
 	}

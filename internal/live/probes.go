@@ -20,6 +20,11 @@ const commandTimeout = 20 * time.Second
 
 var errOutOfTime = errors.New("it did not finish in time")
 
+// notSentError is the error of a probe that was not run, because Drover could not find or open the way to the machine.
+type notSentError struct{ error }
+
+func (e notSentError) Unwrap() error { return e.error }
+
 // Prober returns what checks the ports of a machine at that address. texts has the probes' paths.
 func (s *Stack) Prober(m *record.Machine, address netip.Addr, texts seal.Texts, env session.Env) guest.Prober {
 	return guest.Prober{
@@ -45,7 +50,7 @@ func (s *Stack) ProbeOnce(ctx context.Context, m *record.Machine, want Wanted, e
 		address, err := reach()
 		switch {
 		case err != nil:
-			return err
+			return notSentError{err}
 		case probe.Command == "":
 			return s.Prober(m, address, want.Texts, env).Probe(ctx, probe)
 		}

@@ -80,6 +80,11 @@ func (p *planner) inService(m *record.Machine) bool {
 
 // reaches reports whether one group waits for another, directly or through other groups.
 func reaches(after map[string][]string, from, to string) bool {
+	return slices.Contains(reachable(after, from), to)
+}
+
+// reachable lists a group, and then every group that it waits for.
+func reachable(after map[string][]string, from string) []string {
 	found, seen := []string{from}, map[string]bool{from: true}
 	for i := 0; i < len(found); i++ {
 		for _, group := range after[found[i]] {
@@ -88,7 +93,7 @@ func reaches(after map[string][]string, from, to string) bool {
 			}
 		}
 	}
-	return seen[to]
+	return found
 }
 
 // union returns list with the names added that it does not have yet. It does not modify list.

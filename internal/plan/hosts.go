@@ -3,11 +3,11 @@ package plan
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/drover-vm/drover/internal/fault"
+	"github.com/drover-vm/drover/internal/heal"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/spec"
@@ -29,20 +29,12 @@ type Unreachable struct {
 func Incomplete(hosts []Unreachable) (err error) {
 	for _, host := range hosts {
 		if len(host.Machines) > 0 && !host.Excused {
-			err = errors.Join(err, fault.Permanent("host %s is out of reach, so Drover cannot tell the state of %s: %s", host.Host, someOf(host.Machines), host.Cause).
+			err = errors.Join(err, fault.Permanent("host %s is out of reach, so Drover cannot tell the state of %s: %s", host.Host, heal.SomeOf(host.Machines), host.Cause).
 				Try("run the same command when the host is back, or add --without %s to accept this. If the host is lost, `drover replace %s --without %[1]s` recreates that machine elsewhere, with blank disks",
 					host.Host, host.Machines[0]))
 		}
 	}
 	return err
-}
-
-func someOf(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }
 
 // poolOn returns the pool for new volumes on a host, by its name in a record. With the host "", it is the pool of the only hypervisor.
@@ -58,8 +50,7 @@ func (p *planner) noteUnreachable() {
 	p.refuse(p.Survey.NoMajority)
 	for _, host := range p.Survey.Hosts {
 		if host.Unreachable != nil {
-			cause := strings.TrimSuffix(host.Unreachable.Error()+": "+fault.Remedy(host.Unreachable), ": ")
-			p.plan.Unreachable = append(p.plan.Unreachable, Unreachable{Host: host.Name, Cause: cause, Machines: []string{}, Excused: host.Excused})
+			p.plan.Unreachable = append(p.plan.Unreachable, Unreachable{Host: host.Name, Cause: fault.WithRemedy(host.Unreachable), Machines: []string{}, Excused: host.Excused})
 		}
 	}
 }

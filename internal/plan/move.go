@@ -36,14 +36,14 @@ func MoveMachines(s *spec.Stack, options Options, actual Actual) (*Plan, error) 
 	for _, m := range p.old.Machines {
 		pl.keep(m.Host(), m.Group, p.Survey.Machines[m.UUID].Memory)
 	}
-	readiness, isChosen := readinessByID(s), map[spec.ID]bool{}
+	profiles, isChosen := s.ProfilesByID(), map[spec.ID]bool{}
 	for _, m := range chosen {
 		isChosen[m.ID] = p.To != "" || p.isDrained(m)
 	}
 	for i := range next.Machines {
 		m := &next.Machines[i]
 		if isChosen[m.ID] {
-			p.moveChosen(m, pl, readiness[m.ID])
+			p.moveChosen(m, pl, cmp.Or(profiles[m.ID], &spec.Profile{}).Readiness)
 		} else if !p.unknown(&p.old.Machines[i]) {
 			m.Destination = nil
 		}

@@ -144,7 +144,7 @@ func (p *planner) chooseHost(pl placer, hostname, group string, placement spec.P
 
 // hostToBuildOn returns the host of a new machine. One that takes over extra disks is made where they are, and moves afterwards.
 func (p *planner) hostToBuildOn(want spec.Machine, old *record.Machine) string {
-	if old != nil && slices.ContainsFunc(p.Stack.ProfileOf(want).Hardware.Disks, func(d spec.Disk) bool { return p.Survey.Machines[old.UUID].Disks[d.Name] > 0 }) {
+	if old != nil && (p.repairs || slices.ContainsFunc(p.Stack.ProfileOf(want).Hardware.Disks, func(d spec.Disk) bool { return p.Survey.Machines[old.UUID].Disks[d.Name] > 0 })) {
 		return old.Host()
 	}
 	return p.hostOf[want.ID()]

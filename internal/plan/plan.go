@@ -201,6 +201,8 @@ type Desired struct {
 	Baked map[string]record.Volume
 	// Builder is set if Stack is a builder.
 	Builder *record.Builder
+	// repairs is true if the plan is for a repair. A machine is then replaced on the host that it is on.
+	repairs bool
 	Options
 }
 

@@ -55,7 +55,9 @@ type planner struct {
 }
 
 // Up plans the changes that bring a stack to the desired state. If that is not possible, the error joins all the reasons.
-func Up(desired Desired, actual Actual) (*Plan, error) {
+func Up(desired Desired, actual Actual) (*Plan, error) { return planUp(desired, actual).result() }
+
+func planUp(desired Desired, actual Actual) *planner {
 	p := newPlanner(actual)
 	p.Desired, p.pushed, p.live, p.guests = desired, map[string]string{}, map[string][]string{}, map[string]provisioning{}
 	p.hardware = map[string]hardware{}
@@ -71,7 +73,7 @@ func Up(desired Desired, actual Actual) (*Plan, error) {
 	for _, stage := range []func(){
 		p.hosts, p.rename, p.addGateways, p.hooks.Begin, p.pools, p.networks, p.selectReplacements, p.checkKey, p.includeGateways,
 		p.leftovers, p.place, p.recipes, p.machines, p.balance, p.checkIdentities, p.addBases, p.moves, p.dropBases, p.bakes, p.removeBuilders,
-		p.noteSnapshots, p.abandonRestore, p.ttl, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.splitGateways, p.securityGroup, p.recordSettings, p.warnOfUnreadable,
+		p.noteSnapshots, p.abandonRestore, p.ttl, p.healing, p.checkOnlyStart, p.checkNames, p.hooks.Finish, p.splitGateways, p.securityGroup, p.recordSettings, p.warnOfUnreadable,
 	} {
 		if stage(); p.draft.Refused() {
 			break
@@ -80,7 +82,7 @@ func Up(desired Desired, actual Actual) (*Plan, error) {
 	p.plan.Record.Leftovers = p.kept
 	order := []Kind{HostKind, Pool, Snapshot, Builder, Leftover, Network, SecurityGroup, Image, Layer, Interface, Machine, WholeStack}
 	slices.SortStableFunc(p.plan.Changes, func(a, b Change) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
-	return p.result()
+	return p
 }
 
 // Down plans the removal of everything that a stack owns.

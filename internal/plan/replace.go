@@ -80,16 +80,20 @@ func (p *planner) replace(want spec.Machine, old *record.Machine, inputs map[str
 	change.KeepsFloatingIP = p.keepsFloatingIP(old, p.Stack.ProfileOf(want))
 	p.noteFloatingIP(&change, old)
 	// If the key is lost, every old machine must be removed before the record gets a new key.
-	change.Rolling = !p.KeyLost && !old.IsGateway() && seen.Power == provider.Running && seen.Progress.Finished && (seen.Disk > 0 || !p.caps.Overlays) && len(next.NICs) >= len(old.NICs) &&
-		slices.EqualFunc(old.NICs, next.NICs[:len(old.NICs)], func(was, nic record.NIC) bool {
-			return was.Network == nic.Network && was.MAC == nic.MAC && was.Address == nic.Address
-		})
+	change.Rolling = !p.KeyLost && !old.IsGateway() && seen.Power == provider.Running && seen.Progress.Finished && (seen.Disk > 0 || !p.caps.Overlays) && sameNICs(old, &next)
 	if change.Rolling {
 		next.Replaces = withoutReplaces(old)
 	} else {
 		p.stopFirst(old, change)
 	}
 	return next, change
+}
+
+// sameNICs reports whether next has each of old's interfaces, with the same network, MAC and address.
+func sameNICs(old, next *record.Machine) bool {
+	return len(next.NICs) >= len(old.NICs) && slices.EqualFunc(old.NICs, next.NICs[:len(old.NICs)], func(was, nic record.NIC) bool {
+		return was.Network == nic.Network && was.MAC == nic.MAC && was.Address == nic.Address
+	})
 }
 
 // newMachineWithDisks is like newMachine, but the new machine also takes over the extra disks of old, which may be nil.

@@ -37,19 +37,19 @@ func planStart(s *spec.Stack, options Options, actual Actual, restart bool) (*Pl
 	if p.KeyLost {
 		return nil, provider.KeyLost(p.old)
 	}
-	readiness := readinessByID(s)
+	profiles := s.ProfilesByID()
 	chosen = slices.DeleteFunc(chosen, p.skipUnknown)
 	p.abandonRestore()
 	p.startNetworks(slices.Concat(chosen, p.startGateways()))
 	before, after := startOrder(p.old, chosen)
 	for _, m := range chosen {
-		want, listed := readiness[m.ID]
+		profile, listed := profiles[m.ID]
 		if !listed {
 			return nil, fault.Permanent("machine %s was added during the run", m.Hostname).Try("run the same command again")
 		}
 		stops := restart && p.hasGuest(m)
 		p.refuse(p.whyNotStartable(m, stops))
-		task := p.startTask(m, want, stops)
+		task := p.startTask(m, profile.Readiness, stops)
 		task.After = before[m.Group]
 		p.plan.Tasks = append(p.plan.Tasks, task)
 		if stops {
@@ -60,14 +60,6 @@ func planStart(s *spec.Stack, options Options, actual Actual, restart bool) (*Pl
 	}
 	p.warnOfStoppedDependencies(chosen)
 	return p.result()
-}
-
-func readinessByID(s *spec.Stack) map[spec.ID]spec.Readiness {
-	readiness := map[spec.ID]spec.Readiness{}
-	for _, m := range s.Machines {
-		readiness[m.ID()] = s.ProfileOf(m).Readiness
-	}
-	return readiness
 }
 
 // startNetworks plans the start of the machines' own networks, which a reboot of the hypervisor or a user may have stopped.

@@ -13,7 +13,7 @@ func (p *planner) ttl() {
 	}
 	was, want := p.old.TTL, p.Stack.TTL
 	change := Change{Action: Update, Kind: WholeStack, Name: p.Stack.Name}
-	from := ttlText(was)
+	from := durationText(was)
 	if was == 0 && !p.old.Expires.IsZero() {
 		// Format 1 stores only the expiry time. The ttl has certainly changed only if the time left is longer than the new ttl.
 		if want > 0 && time.Until(p.old.Expires) <= want {
@@ -26,22 +26,22 @@ func (p *planner) ttl() {
 	if p.Record == nil {
 		change.Action = Create
 	}
-	change.Reasons = []string{fmt.Sprintf("ttl: %s -> %s", from, ttlText(want))}
+	change.Reasons = []string{fmt.Sprintf("ttl: %s -> %s", from, durationText(want))}
 	if want > 0 {
 		change.Reasons = append(change.Reasons, "when it runs out, the stack is removed with its data")
 	}
 	p.change(change)
 }
 
-// ttlText formats a ttl without trailing zero units: "8h" instead of "8h0m0s".
-func ttlText(ttl time.Duration) string {
+// durationText formats a duration without trailing zero units: "8h" instead of "8h0m0s".
+func durationText(d time.Duration) string {
 	switch {
-	case ttl == 0:
+	case d == 0:
 		return "none"
-	case ttl%time.Hour == 0:
-		return strings.TrimSuffix(ttl.String(), "0m0s")
-	case ttl%time.Minute == 0:
-		return strings.TrimSuffix(ttl.String(), "0s")
+	case d%time.Hour == 0:
+		return strings.TrimSuffix(d.String(), "0m0s")
+	case d%time.Minute == 0:
+		return strings.TrimSuffix(d.String(), "0s")
 	}
-	return ttl.String()
+	return d.String()
 }

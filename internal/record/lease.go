@@ -20,6 +20,8 @@ type Lease struct {
 	Workflow string    `json:"workflow"`
 	Since    time.Time `json:"since"`
 	Expires  time.Time `json:"expires"`
+	// Wanted is set on a repair's lease by a command that is waiting for the lock. The repair then stops.
+	Wanted bool `json:"wanted,omitempty" since:"2"`
 }
 
 // Yields reports whether next may take over the lock from l. It may if l has expired.
@@ -29,5 +31,9 @@ func (l *Lease) Yields(next *Lease, now time.Time) bool {
 }
 
 func (l *Lease) String() string {
-	return fmt.Sprintf("`drover %s`, started by %s at %s", l.Operation, l.Holder, l.Since.UTC().Format("2006-01-02 15:04:05 UTC"))
+	since := l.Since.UTC().Format("2006-01-02 15:04:05 UTC")
+	if l.Operation == HealOperation {
+		return fmt.Sprintf("a repair, started by the healer of %s at %s", l.Holder, since)
+	}
+	return fmt.Sprintf("`drover %s`, started by %s at %s", l.Operation, l.Holder, since)
 }

@@ -54,6 +54,8 @@ type Record struct {
 	TTL       time.Duration `json:"ttl,omitempty" since:"2"`
 	Expires   time.Time     `json:"expires,omitzero"`
 	Snapshots []Snapshot    `json:"snapshots,omitempty"`
+	// Heal is nil unless the last `up` had `heal`.
+	Heal *Healing `json:"heal,omitempty" since:"2"`
 	// Restoring is the snapshot's name while a restore is unfinished. Some machines may then be restored and others not.
 	Restoring string `json:"restoring,omitempty" since:"2"`
 	// Builder is set if the stack is a temporary one that bakes a layer.

@@ -37,6 +37,8 @@ type Stack struct {
 	Profiles  []Profile     `json:"profiles,omitempty"`
 	Inventory Inventory     `json:"inventory,omitzero"`
 	TTL       time.Duration `json:"ttl,omitempty"`
+	// Heal is nil unless the stack keeps its machines up. It is not in format 1.
+	Heal *Heal `json:"heal,omitempty"`
 	// Moved lists the former names of groups and machines. It is not in format 1.
 	Moved []Move `json:"moved,omitempty"`
 	// Gateway is set if the target has Hosts.
@@ -155,6 +157,15 @@ type Inventory struct {
 
 // ProfileOf returns m's profile.
 func (s *Stack) ProfileOf(m Machine) *Profile { return &s.Profiles[m.Profile] }
+
+// ProfilesByID returns the profile of each machine.
+func (s *Stack) ProfilesByID() map[ID]*Profile {
+	profiles := make(map[ID]*Profile, len(s.Machines))
+	for _, m := range s.Machines {
+		profiles[m.ID()] = s.ProfileOf(m)
+	}
+	return profiles
+}
 
 // Locate returns a spec that only says where the stack lives, which is enough to remove the stack.
 func Locate(s *stack.Stack) *Stack {

@@ -36,13 +36,19 @@ func (i *inbound) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteW
 	for _, arg := range in.Args {
 		switch input := arg.(type) {
 		case activities.Request:
-			i.calls.isDrover, i.calls.runID = true, rand.Text()
-			i.engine.requests.Store(activities.Run{Workflow: workflow.GetInfo(ctx).WorkflowExecution.ID, ID: i.calls.runID}, &input)
+			i.record(ctx, input)
+		case activities.Healer:
+			i.record(ctx, input.Request)
 		case workflows.MachineInput, workflows.BakeInput:
 			i.calls.isDrover = true
 		}
 	}
 	return i.Next.ExecuteWorkflow(ctx, in)
+}
+
+func (i *inbound) record(ctx workflow.Context, request activities.Request) {
+	i.calls.isDrover, i.calls.runID = true, rand.Text()
+	i.engine.requests.Store(activities.Run{Workflow: workflow.GetInfo(ctx).WorkflowExecution.ID, ID: i.calls.runID}, &request)
 }
 
 type outbound struct {

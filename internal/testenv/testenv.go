@@ -19,7 +19,7 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-// Engine implements activities.Engine for one test environment. Like a shared Temporal, it writes no inventory. It runs no ttl timer.
+// Engine implements activities.Engine for one test environment. Like a shared Temporal, it writes no inventory. It runs no ttl timer and no healer.
 type Engine struct {
 	id  string
 	key seal.Key
@@ -65,6 +65,12 @@ func (*Engine) SetExpiry(context.Context, activities.Expiry) error { return nil 
 
 // CancelExpiry implements activities.Engine.
 func (*Engine) CancelExpiry(context.Context, string) error { return nil }
+
+// SetHealer implements activities.Engine.
+func (*Engine) SetHealer(context.Context, activities.Healer) error { return nil }
+
+// CancelHealer implements activities.Engine.
+func (*Engine) CancelHealer(context.Context, string) error { return nil }
 
 // RenewalPending implements activities.Engine.
 func (*Engine) RenewalPending(string) bool { return false }

@@ -75,10 +75,16 @@ func (t *tunnel) logOut() {
 	}
 }
 
+// JumpError is a failure to reach the jump host. It says nothing about the guest behind it.
+type JumpError struct{ Cause error }
+
+func (e JumpError) Error() string { return e.Cause.Error() }
+func (e JumpError) Unwrap() error { return e.Cause }
+
 func (t *tunnel) forward(ctx context.Context, guest netip.AddrPort) (net.Conn, error) {
 	client, err := t.client(ctx)
 	if err != nil {
-		return nil, err
+		return nil, JumpError{err}
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
@@ -88,7 +94,9 @@ func (t *tunnel) forward(ctx context.Context, guest netip.AddrPort) (net.Conn, e
 	}
 	refusal, refused := errors.AsType[*ssh.OpenChannelError](err)
 	switch {
-	case !refused:
+	case !refused && ctx.Err() == nil:
+		return nil, JumpError{t.connectionError(ctx, err)}
+	case !refused: // A guest that does not answer looks the same.
 		return nil, t.connectionError(ctx, err)
 	case refusal.Reason == ssh.Prohibited:
 		return nil, fault.Permanent("sshd on %s refuses to forward to %s", t.hop.host, guest).

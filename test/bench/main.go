@@ -54,7 +54,7 @@ func main() {
 	}{
 		{"blank", b.blank}, {"guests", b.guests}, {"provision", b.provision}, {"bake", b.bake},
 		{"scale", b.scale}, {"memory", b.thousand}, {"hosts", b.hosts}, {"fleet", b.fleet},
-		{"image", b.image}, {"render", b.render}, {"wait", b.longWait},
+		{"image", b.image}, {"render", b.render}, {"wait", b.longWait}, {"heal", b.heal},
 	}
 
 	var rows []row

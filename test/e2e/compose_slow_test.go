@@ -52,7 +52,7 @@ func TestSlowTheComposeSetUpAdmitsOnlyHoldersOfACertificate(t *testing.T) {
 			return err
 		}))
 		check.Equal(t, "a second run", tool(t, "../../docker/certificates.sh", pki, "member"), "")
-		launch(t, exec.Command("../../docker/certificates.sh", pki, "../temporal")).wait().expect(2, "a user's name")
+		launch(t, exec.Command("../../docker/certificates.sh", pki, "../temporal")).wait().expect(2, "a user name may contain only")
 	})
 	t.Run("each of Temporal's ports", func(t *testing.T) { testTemporalsPorts(t, pki) })
 	t.Run("the database", func(t *testing.T) {

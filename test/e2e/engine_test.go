@@ -94,7 +94,7 @@ func TestAFullOrReadOnlyHomeIsNamedAndKeepsItsDatabase(t *testing.T) {
 func TestAnExpiryOutlivesTheDatabase(t *testing.T) {
 	before := objects(t)
 	u := newUser(t, raceStack)
-	saved := func() int { return len(u.inHome("expiries/*.json")) }
+	saved := func() int { return len(u.inHome("timers/*.json")) }
 	restart := func(meanwhile func()) {
 		u.must("engine", "stop")
 		meanwhile()
@@ -111,7 +111,7 @@ func TestAnExpiryOutlivesTheDatabase(t *testing.T) {
 
 	u.must("up", "--set", "ttl=1h")
 	// An older Drover left a timer with no file.
-	restart(func() { check.NoError(t, os.Remove(u.inHome("expiries/*.json")[0])) })
+	restart(func() { check.NoError(t, os.Remove(u.inHome("timers/*.json")[0])) })
 	eventually(t, time.Minute, "the timer has a file again", func() bool { return saved() == 1 })
 	restart(newSchema)
 	check.Equal(t, "the timer in a new database", timer(), enums.WORKFLOW_EXECUTION_STATUS_RUNNING)

@@ -42,10 +42,16 @@ type Harness struct {
 	CleanGuest func(ctx context.Context, hostname string) error
 	// Gateway, if it is set, stands in for each step that logs in to a gateway. Otherwise those steps succeed at once.
 	Gateway func(activity string, in activities.WaitStep) (activities.WaitResult, error)
+	// Guest, if it is set, stands in for the steps that wait for a guest to boot, or log in to it.
+	Guest func(activity string, in activities.WaitStep) error
+	// Metrics gets the workflows' metrics, if it is set.
+	Metrics client.MetricsHandler
 	// Options are sent with each request.
 	Options plan.Options
 	// Expiry is the ttl timer that the last run started, if any.
 	Expiry *activities.Expiry
+	// Healer is the input of the healer that the last `up` started, until something ends it.
+	Healer *activities.Healer
 	// RenewalPending says that a command is about to renew the ttl.
 	RenewalPending bool
 
@@ -90,19 +96,26 @@ func (h *Harness) Run(workflow string, s *spec.Stack, consent ...plan.Consent) (
 
 // Send is Run for any request.
 func (h *Harness) Send(workflow string, request activities.Request) (*workflows.Result, error) {
-	var suite testsuite.WorkflowTestSuite
-	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
-	env := suite.NewTestWorkflowEnvironment()
-	env.SetTestTimeout(15 * time.Minute)
-	env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: request.Stack.Name + "@" + rand.Text()})
-	base := testenv.New(env, worker.Options{Interceptors: []interceptor.WorkerInterceptor{&around{harness: h}}}, h.Dir, h.key)
-	env.RegisterActivity(activities.New(engine{base, h}, h.open))
+	env := h.NewEnvironment(request.Stack.Name + "@" + rand.Text())
 	env.ExecuteWorkflow(workflow, request)
 	result := &workflows.Result{}
 	return result, env.GetWorkflowResult(result)
 }
 
-// engine writes the inventory and the image cache in the harness's folder, and lets the test see and control the ttl.
+// NewEnvironment returns the test environment for one run of a workflow with that ID.
+func (h *Harness) NewEnvironment(workflowID string) *testsuite.TestWorkflowEnvironment {
+	var suite testsuite.WorkflowTestSuite
+	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
+	suite.SetMetricsHandler(h.Metrics)
+	env := suite.NewTestWorkflowEnvironment()
+	env.SetTestTimeout(15 * time.Minute)
+	env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: workflowID})
+	base := testenv.New(env, worker.Options{Interceptors: []interceptor.WorkerInterceptor{&around{harness: h}}}, h.Dir, h.key)
+	env.RegisterActivity(activities.New(engine{base, h}, h.open))
+	return env
+}
+
+// engine writes the inventory and the image cache in the harness's folder, and lets the test see and control the ttl and the healer.
 type engine struct {
 	*testenv.Engine
 	harness *Harness
@@ -117,6 +130,16 @@ func (e engine) SetExpiry(_ context.Context, expiry activities.Expiry) error {
 
 func (e engine) CancelExpiry(context.Context, string) error {
 	e.harness.Expiry = nil
+	return nil
+}
+
+func (e engine) SetHealer(_ context.Context, healer activities.Healer) error {
+	e.harness.Healer = &healer
+	return nil
+}
+
+func (e engine) CancelHealer(context.Context, string) error {
+	e.harness.Healer = nil
 	return nil
 }
 
@@ -156,6 +179,14 @@ func (a *around) attempt(ctx context.Context, in *interceptor.ExecuteActivityInp
 			return activities.WaitResult{Done: true}, nil
 		}
 		return a.harness.Gateway(activity.GetInfo(ctx).ActivityType.Name, step)
+	}
+	if a.harness.Guest != nil {
+		switch name := activity.GetInfo(ctx).ActivityType.Name; name {
+		case "WaitForAddress", "WaitForSSH", "WaitForFirstBoot", "Push", "Probe", "Balance", "Drain":
+			return activities.WaitResult{Done: true}, a.harness.Guest(name, in.Args[0].(activities.WaitStep))
+		case "BeginProvisioning":
+			return nil, nil
+		}
 	}
 	if a.harness.CleanGuest != nil {
 		switch activity.GetInfo(ctx).ActivityType.Name {

@@ -76,6 +76,9 @@ func printHistory(w io.Writer, runs []ops.PastRun) {
 	fmt.Fprint(w, lines[0])
 	for i, run := range runs {
 		fmt.Fprint(w, lines[i+1])
+		if run.Reason != "" {
+			fmt.Fprintf(w, "  because %s\n", oneLine(run.Reason))
+		}
 		for _, failure := range run.Failures[:min(len(run.Failures), failuresShown)] {
 			fmt.Fprintf(w, "  %s\n", oneLine(failure.String()))
 		}
@@ -94,6 +97,8 @@ func runOutcome(run ops.PastRun) string {
 		return run.Outcome
 	case run.OnlyRenewed:
 		return "only renewed the ttl"
+	case run.Skipped != "":
+		return run.Skipped
 	}
 	text, actions := "succeeded, "+ops.Count(len(run.Changes), "change"), []string{}
 	for _, change := range run.Changes {

@@ -82,11 +82,24 @@ func (a *app) printStatus(status ops.StackStatus) {
 	if status.LockedBy != "" {
 		fmt.Fprintf(a.Out, "\nIn progress: %s.\n", status.LockedBy)
 	}
+	if status.Heal != nil {
+		a.printHealing(status.Heal)
+	}
 	switch {
 	case status.Expires.IsZero():
 	case time.Now().Before(status.Expires):
 		fmt.Fprintf(a.Out, "\nIts ttl has %s left, until %s.\n", timeLeft(status.Expires), status.Expires.Local().Format(time.DateTime))
 	default:
 		fmt.Fprintln(a.Out, "\nIts ttl has run out. The stack is removed as soon as the engine that last ran `drover up` starts, unless", a.aim("`drover up`"), "renews the ttl first.")
+	}
+}
+
+func (a *app) printHealing(status *ops.HealStatus) {
+	fmt.Fprintf(a.Out, "\nHealing: %s.\n", status.Settings)
+	if !status.Running {
+		display.Warn(a.Err, "healing: "+a.aim(status.Problem))
+	}
+	for _, line := range status.Report {
+		fmt.Fprintf(a.Out, "  %s\n", a.aim(oneLine(line)))
 	}
 }

@@ -22,7 +22,7 @@ func (a *app) uiCommand() *cobra.Command {
 	}
 	source := addStackFlags(cmd)
 	printOnly := cmd.Flags().Bool("print", false, "only print the address; do not open a browser")
-	runID := cmd.Flags().String("run", "", "open the run with this `ID`, which 'drover history' shows")
+	runID := cmd.Flags().String("run", "", "open the run with this `ID`, which 'drover history' shows; 'heal' opens the stack's healer")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return ops.UI(cmd.Context(), *source, *runID, display.Lines(a.Err), func(address string) error {
 			if fmt.Fprintln(a.Out, address); *printOnly {

@@ -18,12 +18,8 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-const (
-	// checkTimeout limits all the probes of Check together.
-	checkTimeout = time.Minute
-	// checksAtOnce is how many machines Check probes at the same time.
-	checksAtOnce = 64
-)
+// checkTimeout limits all the probes of Check together.
+const checkTimeout = time.Minute
 
 // CheckedStatus is the state of a stack, and the results of its probes. A machine whose probe has failed is not Ready.
 type CheckedStatus struct {
@@ -60,6 +56,7 @@ func Check(ctx context.Context, source stack.Options) (status CheckedStatus, err
 			return err
 		}
 		status.probe(ctx, s.Stack, want)
+		status.Heal = healStatus(ctx, s.Record.Heal)
 		return ctx.Err()
 	})
 	return status, err
@@ -85,7 +82,7 @@ func (c *CheckedStatus) probe(ctx context.Context, s *live.Stack, want live.Want
 	defer cancel()
 	results := make([][]error, len(c.Machines))
 	var running errgroup.Group
-	running.SetLimit(checksAtOnce)
+	running.SetLimit(live.ChecksAtOnce)
 	for i, m := range c.Machines {
 		own := want
 		if own.Profile = want.Stack.ProfileOf(want.Stack.Machines[i]); m.Power == provider.Running {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
+	"github.com/drover-vm/drover/internal/heal"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/seal"
 	"github.com/drover-vm/drover/internal/spec"
@@ -35,7 +36,10 @@ type PastRun struct {
 	Arguments []string `json:"arguments"`
 	// OnlyRenewed is true if the command was refused or interrupted, and its run only renewed the ttl.
 	OnlyRenewed bool `json:"only_renewed,omitempty"`
-	// By is USER@HOST, or "its ttl". Owner is empty for a ttl, and for a run of the first release.
+	// Reason is what the healer saw before a repair. Skipped says why that repair has not done its work.
+	Reason  string `json:"reason,omitempty"`
+	Skipped string `json:"skipped,omitempty"`
+	// By is USER@HOST, "its ttl" or "its healer". Owner is empty for the last two, and for a run of the first release.
 	By      string    `json:"by"`
 	Owner   string    `json:"owner"`
 	Started time.Time `json:"started"`
@@ -55,6 +59,9 @@ type PastRun struct {
 
 // CommandLine returns the command with its arguments, such as "replace web-0".
 func (r PastRun) CommandLine() string {
+	if r.Reason != "" { // A repair may start a whole stack.
+		return r.Command + " " + r.Arguments[0] + " " + heal.SomeOf(r.Arguments[1:])
+	}
 	return strings.Join(append([]string{r.Command}, r.Arguments...), " ")
 }
 
@@ -120,8 +127,9 @@ func withHistory(ctx context.Context, report func(Event), work func(connection) 
 func (c connection) pastRuns(ctx context.Context, s *spec.Stack, options HistoryOptions) (runs []PastRun, err error) {
 	runs = []PastRun{}
 	for _, on := range onEachFirstHost(s) {
-		var own []PastRun
-		own, err = c.runsOn(ctx, on, options)
+		own, commandsErr := c.runsOn(ctx, c.workflowID(on), on, options)
+		repairs, repairsErr := c.runsOn(ctx, workflows.RepairID(c.workflowID(on)), on, options)
+		own, err = append(own, repairs...), cmp.Or(commandsErr, repairsErr)
 		own = slices.DeleteFunc(own, func(run PastRun) bool { // Two hosts can have one workflow ID.
 			return slices.ContainsFunc(runs, func(known PastRun) bool { return known.ID == run.ID })
 		})
@@ -137,8 +145,8 @@ func (c connection) pastRuns(ctx context.Context, s *spec.Stack, options History
 }
 
 // runsOn is pastRuns for the runs that have one workflow ID.
-func (c connection) runsOn(ctx context.Context, s *spec.Stack, options HistoryOptions) (runs []PastRun, err error) {
-	listed, err := c.Runs(ctx, c.workflowID(s))
+func (c connection) runsOn(ctx context.Context, workflowID string, s *spec.Stack, options HistoryOptions) (runs []PastRun, err error) {
+	listed, err := c.Runs(ctx, workflowID)
 	if err != nil {
 		return runs, err
 	}
@@ -183,6 +191,9 @@ func (c connection) readRun(ctx context.Context, info *workflow.WorkflowExecutio
 		Started: info.GetStartTime().AsTime(), Outcome: cmp.Or(outcomes[info.GetStatus()], strings.ToLower(info.GetStatus().String())),
 		Changes: []plan.Change{}, Failures: []RunFailure{}, URL: link(workflowID, runID, tabFor(open)), stack: request.Stack,
 	}
+	if repair := request.Repair; repair != nil {
+		run.Arguments, run.Reason = append([]string{string(repair.Action)}, repair.Machines...), repair.Reason
+	}
 	if open {
 		return run, nil
 	}
@@ -190,6 +201,7 @@ func (c connection) readRun(ctx context.Context, info *workflow.WorkflowExecutio
 	var result workflows.Result
 	err = c.Client.GetWorkflow(ctx, workflowID, runID).Get(ctx, &result)
 	if _, ended := errors.AsType[*temporal.WorkflowExecutionError](err); !ended {
+		run.Skipped = result.Skipped
 		if run.Changes = append(run.Changes, result.Changes...); result.MachineList != nil {
 			run.saved = result.MachineList.Sealed
 		}

@@ -23,6 +23,9 @@ import (
 // maxRequestSize is Temporal's limit on a payload, minus some space for the payload's metadata.
 const maxRequestSize = 2<<20 - 4<<10
 
+// maxHealedSize leaves room in a healer's input for what it remembers of each machine.
+const maxHealedSize = 1 << 20
+
 // Request is everything that is needed to start one of a stack's workflows.
 type Request struct {
 	// Workflow is the workflow's name, and ID is its workflow ID.
@@ -88,8 +91,12 @@ func machinesIn(s *spec.Stack, p *plan.Plan) int {
 
 func (r Request) checkSize() error {
 	encoded, err := json.Marshal(r.Input)
-	if err == nil && len(encoded) > maxRequestSize {
-		return fault.Permanent("the compiled stack is %s, and the limit for a run is 2 MiB", humanize.IBytes(uint64(len(encoded)))).
+	limit, limitText := maxRequestSize, "for a run is 2 MiB"
+	if r.Input.Stack.Heal != nil {
+		limit, limitText = maxHealedSize, "with `heal` is 1 MiB"
+	}
+	if err == nil && len(encoded) > limit {
+		return fault.Permanent("the compiled stack is %s, and the limit %s", humanize.IBytes(uint64(len(encoded))), limitText).
 			Try("split it into several stacks, or put the larger files in a folder, and list that under `files`")
 	}
 	return err

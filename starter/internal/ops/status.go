@@ -32,6 +32,8 @@ type StackStatus struct {
 	Machines []MachineStatus `json:"machines"`
 	// Hosts is set for a stack on several hypervisors.
 	Hosts []HostStatus `json:"hosts,omitempty"`
+	// Heal is set for a stack with `heal`.
+	Heal *HealStatus `json:"heal,omitempty"`
 }
 
 // HostStatus is the current state of one of a stack's several hypervisors.
@@ -116,7 +118,11 @@ func Status(ctx context.Context, s *stack.Stack) (StackStatus, error) {
 	if err != nil {
 		return StackStatus{}, err
 	}
-	return statusOf(ctx, p, current.Record)
+	status, err := statusOf(ctx, p, current.Record)
+	if err == nil {
+		status.addHealing(ctx, current.Record.Heal)
+	}
+	return status, err
 }
 
 func statusOf(ctx context.Context, p *provider.Provider, rec *record.Record) (StackStatus, error) {

@@ -10,10 +10,14 @@ import (
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
+	"github.com/drover-vm/drover/workflows"
 )
 
+// HealerRun stands for the current run of a stack's healer, whose ID changes every few hours.
+const HealerRun = "heal"
+
 // UI calls show with the address of the stack's latest run in Temporal's web UI, or of the list of runs if the stack has none.
-// A runID that is not empty selects that run. If a shared server has no web UI of its own, UI serves one until ctx ends.
+// A runID that is not empty selects that run, and HealerRun selects the stack's healer. If a shared server has no web UI of its own, UI serves one until ctx ends.
 func UI(ctx context.Context, source stack.Options, runID string, report func(Event), show func(address string) error) error {
 	s, err := locateHypervisor(source)
 	if err != nil {
@@ -29,7 +33,11 @@ func UI(ctx context.Context, source stack.Options, runID string, report func(Eve
 	if err != nil {
 		return err
 	}
-	if runID != "" && runID != run.id {
+	if runID == HealerRun {
+		if id, run, err = c.healerOf(ctx, located); err != nil {
+			return err
+		}
+	} else if runID != "" && runID != run.id {
 		if id, err = c.workflowOf(ctx, located, runID); err != nil {
 			return err
 		}
@@ -48,11 +56,24 @@ func UI(ctx context.Context, source stack.Options, runID string, report func(Eve
 	return c.serveUI(ctx, func(base, token string) error { return show(c.UIAt(base, token, id, run.id, tab)) })
 }
 
+func (c connection) healerOf(ctx context.Context, s *spec.Stack) (id string, run latestRun, err error) {
+	for _, on := range onEachFirstHost(s) {
+		id = workflows.HealID(c.workflowID(on))
+		if run, err = c.latest(ctx, id); err != nil || run.open {
+			return id, run, err
+		}
+	}
+	return id, run, fault.Permanent("stack %s has no healer here", s.Name).Try("add `heal: {}` to the stack file, and run `drover up`")
+}
+
 // workflowOf returns the workflow ID of one of a stack's runs.
 func (c connection) workflowOf(ctx context.Context, s *spec.Stack, runID string) (id string, err error) {
 	for _, on := range onEachFirstHost(s) {
-		if _, err = c.Client.DescribeWorkflowExecution(ctx, c.workflowID(on), runID); err == nil {
-			return c.workflowID(on), nil
+		own := c.workflowID(on)
+		for _, id := range []string{own, workflows.RepairID(own), workflows.HealID(own)} {
+			if _, err = c.Client.DescribeWorkflowExecution(ctx, id, runID); err == nil {
+				return id, nil
+			}
 		}
 	}
 	return "", fault.Permanent("find the run %q of %s: %v", runID, c.workflowID(s), err).Try("`drover history` lists the runs")

@@ -19,24 +19,38 @@ import (
 	"github.com/drover-vm/drover/workflows"
 )
 
-// The embedded engine keeps a file for each expiry timer. If the database is replaced, the engine restarts the timers from these
-// files. An outdated file is harmless, because the timer checks the stack's record before it removes anything.
+// The embedded engine keeps a file for each timer: an expiry or a healer. If the database is replaced, the engine restarts the timers from these
+// files. An outdated file is harmless, because the timer checks the stack's record before it changes anything.
 
 // syncInterval is how often the files are compared with the timers.
 const syncInterval = 5 * time.Second
 
 func (e *temporalEngine) SetExpiry(ctx context.Context, expiry activities.Expiry) error {
-	input, err := json.Marshal(expiry)
-	if err != nil {
+	return setTimer(ctx, e, engine.SavedTimer{ID: workflows.ExpiryID(expiry.Workflow), Type: workflows.ExpiryName, Summary: "the ttl of " + expiry.Down.Stack.Name}, expiry)
+}
+
+func (e *temporalEngine) SetHealer(ctx context.Context, healer activities.Healer) error {
+	return setTimer(ctx, e, engine.SavedTimer{ID: workflows.HealID(healer.Workflow), Type: workflows.HealName, Summary: "the healer of " + healer.Stack.Name}, healer)
+}
+
+func setTimer[Input activities.Expiry | activities.Healer](ctx context.Context, e *temporalEngine, timer engine.SavedTimer, input Input) (err error) {
+	if timer.Input, err = json.Marshal(input); err != nil {
 		return err
 	}
 	e.timers.Lock()
 	defer e.timers.Unlock()
-	return e.startTimer(ctx, engine.SavedTimer{ID: workflows.ExpiryID(expiry.Workflow), Summary: "the ttl of " + expiry.Down.Stack.Name, Input: input})
+	return e.startTimer(ctx, timer)
 }
 
 func (e *temporalEngine) CancelExpiry(ctx context.Context, workflowID string) error {
-	id := workflows.ExpiryID(workflowID)
+	return e.cancelTimer(ctx, workflows.ExpiryID(workflowID))
+}
+
+func (e *temporalEngine) CancelHealer(ctx context.Context, workflowID string) error {
+	return e.cancelTimer(ctx, workflows.HealID(workflowID))
+}
+
+func (e *temporalEngine) cancelTimer(ctx context.Context, id string) error {
 	e.timers.Lock()
 	defer e.timers.Unlock()
 	err := e.conn.Client.CancelWorkflow(ctx, id, "")
@@ -55,7 +69,7 @@ func (e *temporalEngine) startTimer(ctx context.Context, timer engine.SavedTimer
 	_, err := e.conn.Client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: timer.ID, TaskQueue: e.conn.TaskQueue, WorkflowTaskTimeout: workflows.TaskTimeout,
 		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING, StaticSummary: timer.Summary,
-	}, workflows.ExpiryName, timer.Input)
+	}, timer.Type, timer.Input)
 	if err != nil || e.conn.Shared {
 		return err
 	}
@@ -65,11 +79,11 @@ func (e *temporalEngine) startTimer(ctx context.Context, timer engine.SavedTimer
 // keepTimers keeps the files and the timers in sync until ctx ends. It finishes the first pass before it returns.
 func (e *temporalEngine) keepTimers(ctx context.Context) {
 	if _, err := e.conn.Home.SavedTimers(); err != nil {
-		slog.Warn("cannot read a saved expiry", "error", err)
+		slog.Warn("cannot read a saved timer", "error", err)
 	}
 	pass := func() {
 		if err := e.syncTimers(ctx); err != nil && ctx.Err() == nil {
-			slog.Warn("cannot save or restore an expiry, and will try again", "error", err)
+			slog.Warn("cannot save or restore a timer, and will try again", "error", err)
 		}
 	}
 	pass()
@@ -88,7 +102,7 @@ func (e *temporalEngine) syncTimers(ctx context.Context) (problems error) {
 		problems = errors.Join(problems, e.restoreOrForget(ctx, timer))
 	}
 	request := &workflowservice.ListWorkflowExecutionsRequest{
-		Namespace: e.conn.Namespace, Query: fmt.Sprintf("ExecutionStatus = 'Running' AND WorkflowType = '%s'", workflows.ExpiryName),
+		Namespace: e.conn.Namespace, Query: fmt.Sprintf("ExecutionStatus = 'Running' AND WorkflowType IN ('%s', '%s')", workflows.ExpiryName, workflows.HealName),
 	}
 	for {
 		page, err := e.conn.Client.ListWorkflow(ctx, request)
@@ -124,7 +138,7 @@ func (e *temporalEngine) saveOpenTimer(ctx context.Context, id string) error {
 	if err != nil || described.Status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		return err
 	}
-	timer := engine.SavedTimer{ID: id, Since: described.WorkflowStartTime}
+	timer := engine.SavedTimer{ID: id, Type: described.WorkflowType.Name, Since: described.WorkflowStartTime}
 	if timer.Summary, err = described.GetStaticSummary(); err != nil {
 		return err
 	}

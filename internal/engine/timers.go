@@ -12,10 +12,12 @@ import (
 	"github.com/drover-vm/drover/internal/engine/internal/control"
 )
 
-// SavedTimer is a copy of an expiry timer. It is kept in a file, so that the timer survives the loss of the database.
+// SavedTimer is a copy of a workflow that runs with no command: an expiry or a healer.
+// It is kept in a file, so that the workflow survives the loss of the database.
 type SavedTimer struct {
-	// ID is the timer's workflow ID.
+	// ID is the workflow's ID, and Type is its name.
 	ID      string `json:"id"`
+	Type    string `json:"type"`
 	Summary string `json:"summary"`
 	// Since is when the timer started. A workflow that ended before then was an earlier timer.
 	Since time.Time `json:"since"`
@@ -23,7 +25,7 @@ type SavedTimer struct {
 	Input json.RawMessage `json:"input"`
 }
 
-func (h Home) timersDir() string { return filepath.Join(string(h), "expiries") }
+func (h Home) timersDir() string { return filepath.Join(string(h), "timers") }
 
 func (h Home) timerFile(id string) string { return filepath.Join(h.timersDir(), fileName(id)+".json") }
 
