@@ -88,7 +88,7 @@ func hostName(ctx context.Context, p *provider.Provider, stack string) (string, 
 func (c *cluster) add(host spec.Host, named bool) error {
 	opened, err := c.open(host)
 	if err != nil {
-		return OnHost(host.Name, err)
+		return fault.OnHost(host.Name, err)
 	}
 	c.members = append(c.members, &member{Provider: opened, host: host, named: named, excused: slices.Contains(c.target.Without, host.Name)})
 	return nil

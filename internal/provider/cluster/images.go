@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -25,7 +26,7 @@ func onPool[D any](c *cluster, pool string, work func(D) error) error {
 	if err != nil {
 		return err
 	}
-	return OnHost(record.HostOf(pool), work(driver))
+	return fault.OnHost(record.HostOf(pool), work(driver))
 }
 
 func (c *cluster) EnsurePool(ctx context.Context, name string, rec *record.Record) error {
@@ -113,7 +114,7 @@ func (c *cluster) UsersOf(ctx context.Context, volumes []record.Volume) (map[rec
 		}
 		found, err := finder.UsersOf(ctx, own)
 		if err != nil {
-			return nil, OnHost(host, err)
+			return nil, fault.OnHost(host, err)
 		}
 		for v, users := range found {
 			users = slices.Clone(users)
@@ -143,7 +144,7 @@ func (c *cluster) SaveCachedImage(ctx context.Context, image *record.CachedImage
 	if err != nil {
 		return err
 	}
-	return OnHost(image.Volume.Host(), p.Store.SaveCachedImage(ctx, image.At("")))
+	return fault.OnHost(image.Volume.Host(), p.Store.SaveCachedImage(ctx, image.At("")))
 }
 
 func (c *cluster) ForgetCachedImage(ctx context.Context, v record.Volume) error {
@@ -151,5 +152,5 @@ func (c *cluster) ForgetCachedImage(ctx context.Context, v record.Volume) error 
 	if err != nil {
 		return err
 	}
-	return OnHost(v.Host(), p.Store.ForgetCachedImage(ctx, v.At("")))
+	return fault.OnHost(v.Host(), p.Store.ForgetCachedImage(ctx, v.At("")))
 }

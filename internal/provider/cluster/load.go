@@ -101,7 +101,7 @@ func (c *cluster) findCopies(ctx context.Context) ([]stored, error) {
 	for m, refusal := range refusing.Range {
 		m, refusal := m.(*member), refusal.(error)
 		if !slices.ContainsFunc(copies, func(s stored) bool { return s.value.ID != "" }) {
-			return nil, OnHost(m.host.Name, refusal)
+			return nil, fault.OnHost(m.host.Name, refusal)
 		}
 		m.note(c.alive, refusal)
 		m.leaveOut(refusal)
@@ -112,7 +112,7 @@ func (c *cluster) findCopies(ctx context.Context) ([]stored, error) {
 	}
 	for i := range copies {
 		if err, is := damaged.Load(copies[i].member); is {
-			copies[i].err = OnHost(copies[i].host.Name, err.(error))
+			copies[i].err = fault.OnHost(copies[i].host.Name, err.(error))
 		}
 		copies[i].hasRecord.Store(copies[i].value.ID != "")
 	}
@@ -215,9 +215,9 @@ func (m *member) read(ctx context.Context, stack string) (*record.Record, record
 	rec, secret, err := m.Store.Load(ctx, stack)
 	switch {
 	case err != nil:
-		return nil, secret, OnHost(m.host.Name, err)
+		return nil, secret, fault.OnHost(m.host.Name, err)
 	case rec == nil:
-		return nil, secret, OnHost(m.host.Name, errors.New("the stack's record was deleted while it was being read"))
+		return nil, secret, fault.OnHost(m.host.Name, errors.New("the stack's record was deleted while it was being read"))
 	case rec.Here == "":
 		rec = rec.At(m.host.Name)
 		rec.Hosts = []record.Host{{Name: m.host.Name, URI: m.host.URI, Pool: m.host.Pool, Address: m.host.Address}}
@@ -249,7 +249,7 @@ func findLeftovers(ctx context.Context, rec *record.Record, copies []stored) err
 			}
 			state, err := s.Driver.Inspect(ctx, m.At(""))
 			if err != nil {
-				return OnHost(s.host.Name, err)
+				return fault.OnHost(s.host.Name, err)
 			}
 			if state.Power != provider.Absent {
 				rec.Leftovers = append(rec.Leftovers, record.Leftover{Machine: m.AsLeftover().Machine, Unconfirmed: true})

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/drover-vm/drover/internal/clock"
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -84,7 +85,7 @@ func (c *cluster) countLeases(answers []answer[*record.Lease]) (*record.Lease, e
 	for _, a := range answers {
 		switch {
 		case a.err != nil && !a.away:
-			return nil, OnHost(a.host.Name, a.err)
+			return nil, fault.OnHost(a.host.Name, a.err)
 		case a.err == nil:
 			reached = append(reached, a.member)
 		}
@@ -140,7 +141,7 @@ func (c *cluster) holdMajority(ctx context.Context, lease *record.Lease) error {
 		case errors.Is(a.err, provider.ErrHeld):
 			taken = append(taken, a.member)
 		case !a.away:
-			return OnHost(a.host.Name, a.err)
+			return fault.OnHost(a.host.Name, a.err)
 		}
 	}
 	voters := c.voters()
@@ -176,7 +177,7 @@ func (c *cluster) Release(ctx context.Context, name, id string) (err error) {
 	id = strings.TrimPrefix(id, minority)
 	for _, a := range ask(ctx, c, everyone, func(m *member) (struct{}, error) { return struct{}{}, m.Store.Release(ctx, name, id) }) {
 		if a.err != nil && (!a.away || a.absence() == nil && !a.leaveOut(a.err)) {
-			err = errors.Join(err, OnHost(a.host.Name, a.err))
+			err = errors.Join(err, fault.OnHost(a.host.Name, a.err))
 		}
 	}
 	return err

@@ -50,7 +50,7 @@ func query[D, T any](ctx context.Context, c *cluster, m *record.Machine, work fu
 		return result, err
 	}
 	result, err = work(at.driver, ctx, at.Machine)
-	return result, OnHost(at.host, err)
+	return result, fault.OnHost(at.host, err)
 }
 
 // apply is query, for work that has no result.
@@ -59,7 +59,7 @@ func apply[D any](ctx context.Context, c *cluster, m *record.Machine, work func(
 	if err != nil {
 		return err
 	}
-	return OnHost(at.host, work(at))
+	return fault.OnHost(at.host, work(at))
 }
 
 // build is apply, for the calls that create or change a machine.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -29,7 +30,7 @@ func (c *cluster) hasArrived(ctx context.Context, m *record.Machine) (bool, erro
 	if arrived {
 		c.arrived.Store(m.UUID, moved.Pool)
 	}
-	return arrived, OnHost(moved.Host(), err)
+	return arrived, fault.OnHost(moved.Host(), err)
 }
 
 // current returns a machine as it is now, although its record may be from before its move.

@@ -150,7 +150,7 @@ func gather[T any](ctx context.Context, c *cluster, work func(*member) (T, error
 	var errs []error
 	answers := slices.DeleteFunc(ask(ctx, c, c.present(), work), func(a answer[T]) bool {
 		if a.err != nil && (!a.away || !a.leaveOut(a.err)) {
-			errs = append(errs, OnHost(a.host.Name, a.err))
+			errs = append(errs, fault.OnHost(a.host.Name, a.err))
 		}
 		return a.err != nil
 	})
@@ -241,18 +241,6 @@ func (e *noMajority) remedy() string {
 }
 
 func (e *noMajority) Error() string { return e.cause() + ": " + e.remedy() }
-
-// OnHost adds a host's name to each of the errors that err joins. For the host "", it returns err.
-func OnHost(host string, err error) error {
-	if err == nil || host == "" {
-		return err
-	}
-	var parts []error
-	for _, part := range fault.Split(err) {
-		parts = append(parts, fmt.Errorf("host %s: %w", host, part))
-	}
-	return errors.Join(parts...)
-}
 
 // outOfReach returns an error that is never permanent, since the host may come back.
 func outOfReach(host string, cause error) error {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
@@ -84,7 +85,7 @@ func copyFor(rec *record.Record, host string) *record.Record {
 // Forget implements provider.Records. It fails if a host that the last Load could reach keeps its copy.
 func (c *cluster) Forget(ctx context.Context, stack string) (err error) {
 	for _, a := range ask(ctx, c, c.present(), func(m *member) (struct{}, error) { return struct{}{}, m.Store.Forget(ctx, stack) }) {
-		err = errors.Join(err, OnHost(a.host.Name, a.err))
+		err = errors.Join(err, fault.OnHost(a.host.Name, a.err))
 	}
 	return err
 }

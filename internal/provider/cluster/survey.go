@@ -131,7 +131,7 @@ func combine(hosts []provider.Host, rec *record.Record) *provider.Survey {
 
 func addHost(all *provider.Survey, host provider.Host, rec *record.Record) {
 	own := host.Survey
-	all.CPUs, all.Orphaned = all.CPUs+own.CPUs, errors.Join(all.Orphaned, OnHost(host.Name, own.Orphaned))
+	all.CPUs, all.Orphaned = all.CPUs+own.CPUs, errors.Join(all.Orphaned, fault.OnHost(host.Name, own.Orphaned))
 	ours := map[string]bool{}
 	for _, m := range placedOn(rec, host.Name) {
 		ours[m.UUID] = true
