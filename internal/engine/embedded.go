@@ -151,7 +151,7 @@ func (e embedded) replaceOutdated(ctx context.Context) error {
 	if alone, _ := users.TryLockContext(brief, pollInterval); !alone || !e.outdated() {
 		return nil
 	}
-	if err := Stop(ctx, e.home); err != nil {
+	if err := stop(ctx, e.home); err != nil {
 		return err
 	}
 	return e.start(ctx)

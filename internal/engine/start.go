@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -75,7 +76,7 @@ func (e embedded) executable() (string, error) {
 }
 
 // launch starts the engine's process. The engine does not inherit this command's folder, terminal or open files. Of the
-// environment, it gets only DROVER_HOME and DROVER_ENGINE_*.
+// environment, it gets only engineEnv.
 func (e embedded) launch() (*exec.Cmd, error) {
 	program, err := e.executable()
 	if err != nil {
@@ -91,14 +92,20 @@ func (e embedded) launch() (*exec.Cmd, error) {
 	cmd.Dir = "/"
 	cmd.Stdout, cmd.Stderr = logFile, logFile
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Env = []string{"DROVER_HOME=" + string(e.home)}
-	for _, variable := range os.Environ() {
-		if strings.HasPrefix(variable, "DROVER_ENGINE_") {
-			cmd.Env = append(cmd.Env, variable)
-		}
-	}
+	cmd.Env = e.home.engineEnv()
 	closeDescriptorsOnExec()
 	return cmd, cmd.Start()
+}
+
+// engineEnv returns DROVER_HOME, and this process's DROVER_ENGINE_* variables.
+func (h Home) engineEnv() []string {
+	env := []string{"DROVER_HOME=" + string(h)}
+	for _, variable := range slices.Sorted(slices.Values(os.Environ())) {
+		if strings.HasPrefix(variable, "DROVER_ENGINE_") {
+			env = append(env, variable)
+		}
+	}
+	return env
 }
 
 // closeDescriptorsOnExec stops the engine from inheriting the file descriptors that this command inherited. Otherwise a pipe or

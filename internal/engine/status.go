@@ -23,9 +23,10 @@ type Info struct {
 	PID   int       `json:"pid,omitzero"`
 	Since time.Time `json:"since,omitzero"`
 	// UI is the web UI's address, without the login token.
-	UI            string `json:"ui,omitzero"`
-	Log           string `json:"log"`
-	OpenWorkflows int    `json:"open_workflows"`
+	UI            string    `json:"ui,omitzero"`
+	Log           string    `json:"log"`
+	OpenWorkflows int       `json:"open_workflows"`
+	Autostart     Autostart `json:"autostart"`
 }
 
 // Status describes the embedded engine. It neither starts the engine nor delays its idle exit.
@@ -38,8 +39,9 @@ func Status(ctx context.Context, home Home) (Info, error) {
 		info, err = e.describe(ctx) // the engine began to exit during the first call; this call waits until it has
 	}
 	if err != nil && errors.Is(e.checkRunning(), ErrNotRunning) {
-		return Info{Log: e.dir.Log()}, nil
+		info, err = Info{Log: e.dir.Log()}, nil
 	}
+	info.Autostart = home.Autostart()
 	return info, err
 }
 
@@ -71,7 +73,13 @@ func (e embedded) describe(ctx context.Context) (Info, error) {
 }
 
 // Stop stops the embedded engine, if it is running, and waits until it has exited. Open workflows continue when it next starts.
+// Its supervisor does not start it again.
 func Stop(ctx context.Context, home Home) error {
+	home.control().MarkResting()
+	return stop(ctx, home)
+}
+
+func stop(ctx context.Context, home Home) error {
 	dir := home.control()
 	pid, running, err := dir.Owner()
 	if err != nil || !running {

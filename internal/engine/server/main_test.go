@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"strconv"
@@ -23,9 +24,9 @@ import (
 	"github.com/drover-vm/drover/test/check"
 )
 
-// TestMain lets the test binary act as drover: both as the engine, and as a command that connects to it.
+// TestMain lets the test binary act as drover: as the engine, its supervisor, or a command that connects to it.
 func TestMain(m *testing.M) {
-	role := map[string]func(engine.Home) error{"engine serve": serve, "connect": connectOnce}[strings.Join(os.Args[1:], " ")]
+	role := map[string]func(engine.Home) error{"engine serve": serve, "engine supervise": supervise, "connect": connectOnce}[strings.Join(os.Args[1:], " ")]
 	if role == nil {
 		os.Exit(m.Run())
 	}
@@ -44,6 +45,10 @@ func serve(home engine.Home) error {
 		w := newWorker(conn)
 		return w.Stop, w.Start()
 	})
+}
+
+func supervise(home engine.Home) error {
+	return engine.Supervise(context.Background(), home, slog.Default())
 }
 
 func connectOnce(home engine.Home) error {

@@ -44,7 +44,7 @@ type StartWorker = func(context.Context, *engine.Connection) (stop func(), err e
 type process struct {
 	home     engine.Home
 	dir      control.Dir
-	settings settings
+	settings control.Settings
 	log      *slog.Logger
 	claim    *control.Claim
 	users    *flock.Flock
@@ -67,7 +67,7 @@ type process struct {
 func Run(ctx context.Context, home engine.Home, startWorker StartWorker) error {
 	ctx, cancel := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	defer cancel()
-	settings, err := readSettings()
+	settings, err := control.ReadSettings()
 	if err != nil {
 		return err
 	}
@@ -85,6 +85,7 @@ func Run(ctx context.Context, home engine.Home, startWorker StartWorker) error {
 	if p.claim, err = p.dir.Claim(); err != nil {
 		return err
 	}
+	p.dir.ClearResting()
 	p.users, p.db = p.dir.UsersLock(), database.File(p.dir.Database())
 	runCtx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
@@ -121,7 +122,7 @@ func (p *process) start(ctx context.Context, startWorker StartWorker) error {
 	if endpoint.Credentials, err = control.NewCredentials(); err != nil {
 		return err
 	}
-	listener, login, err := listenForUI(p.dir, p.settings.uiPort)
+	listener, login, err := listenForUI(p.dir, p.settings.UIPort)
 	if err != nil {
 		return err
 	}

@@ -3,37 +3,11 @@ package server
 import (
 	"crypto/rand"
 	"net"
-	"os"
 	"strconv"
-	"time"
 
 	"github.com/drover-vm/drover/internal/engine/internal/control"
 	"github.com/drover-vm/drover/internal/fault"
 )
-
-type settings struct {
-	idle   time.Duration
-	uiPort int // 0 leaves the choice to the engine
-}
-
-func readSettings() (settings, error) {
-	s := settings{idle: 30 * time.Minute}
-	if text := os.Getenv("DROVER_ENGINE_IDLE"); text != "" {
-		idle, err := time.ParseDuration(text)
-		if err != nil || idle <= 0 {
-			return s, fault.Permanent("DROVER_ENGINE_IDLE is %q, not a positive duration such as 90s or 2h", text)
-		}
-		s.idle = idle
-	}
-	if text := os.Getenv("DROVER_ENGINE_UI_PORT"); text != "" {
-		port, err := strconv.ParseUint(text, 10, 16)
-		if err != nil {
-			return s, fault.Permanent("DROVER_ENGINE_UI_PORT is %q, not a port number", text)
-		}
-		s.uiPort = int(port)
-	}
-	return s, nil
-}
 
 // listenForUI listens on the wanted port. If wanted is 0, it tries the port that was used last, and then any free port.
 func listenForUI(dir control.Dir, wanted int) (net.Listener, control.Login, error) {

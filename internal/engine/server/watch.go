@@ -17,7 +17,7 @@ const (
 func (p *process) watch(ctx context.Context) (reason string) {
 	maintenance := time.NewTicker(maintenanceInterval)
 	defer maintenance.Stop()
-	idle := time.NewTicker(min(max(p.settings.idle/10, 50*time.Millisecond), 10*time.Second))
+	idle := time.NewTicker(min(max(p.settings.Idle/10, 50*time.Millisecond), 10*time.Second))
 	defer idle.Stop()
 	lastBusy := time.Now()
 	for {
@@ -37,11 +37,12 @@ func (p *process) watch(ctx context.Context) (reason string) {
 				// Do not check for users: that would recreate the lock file in a home that is being deleted.
 			case p.hasOpenWorkflows(ctx) || !p.excludeUsers():
 				lastBusy = time.Now()
-			case min(time.Since(lastBusy), time.Since(p.dir.LastUsed()).Abs()) >= p.settings.idle:
+			case min(time.Since(lastBusy), time.Since(p.dir.LastUsed()).Abs()) >= p.settings.Idle:
 				// New commands are locked out until this engine has exited, and then start a new one. So no run needs the saved
 				// variables.
 				p.deleteSavedEnv()
-				return "idle for " + p.settings.idle.String()
+				p.dir.MarkResting()
+				return "idle for " + p.settings.Idle.String()
 			default:
 				p.users.Close()
 			}

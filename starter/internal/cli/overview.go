@@ -50,7 +50,7 @@ func (a *app) commandGroups(completion *cobra.Command) []commandGroup {
 		}},
 		{"Migrate", []commandEntry{{a.convertCommand(), "read Terraform variables"}, {a.importCommand(), "adopt Terraform machines"}}},
 		{"Drover", []commandEntry{
-			{a.doctorCommand(), "check this host"}, {a.engineCommand(), "show or stop Temporal"},
+			{a.doctorCommand(), "check this host"}, {a.engineCommand(), "manage Temporal"},
 			{a.workerCommand(), "serve a shared Temporal"}, {completion, "set up the Tab key"},
 			{a.imagesCommand(), "manage cached images"}, {a.versionCommand(), "print the version"},
 		}},

@@ -51,6 +51,9 @@ func (c *checkup) engine(ctx context.Context) {
 		if c.passes("engine", checkEmbedded(ctx, home)) {
 			c.note("engine", provider.OK, "embedded, in "+string(home), "")
 		}
+		if problem := home.Autostart().Problem; problem != "" {
+			c.note("engine", provider.Warning, problem, "run `drover engine enable`, or `drover engine disable`")
+		}
 		return
 	}
 	conn, err := engine.Connect(ctx, home)

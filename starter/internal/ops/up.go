@@ -61,6 +61,9 @@ func (o *operation) apply(ctx context.Context, s *stack.Stack) (*UpResult, error
 			desired.Options = o.options.Options
 			return planUp(ctx, desired)
 		}
+		if !o.Shared {
+			o.warn(autostartWarnings(o.stack, o.home)...)
+		}
 		return err
 	})
 }
