@@ -25,6 +25,8 @@ const Pool = "default"
 
 // Provider is a store, a driver and a dialer. It plans as libvirt does.
 type Provider struct {
+	// DialGuest is the function that Dial calls. If it is nil, Dial fails. Set it before the provider is used.
+	DialGuest func(ctx context.Context, address netip.AddrPort) (net.Conn, error)
 
 	// Memory is the host's memory in bytes. Set it before the provider is used.
 	Memory int64
@@ -70,9 +72,12 @@ func (p *Provider) Open(spec.Target, session.Env) (*provider.Provider, error) { 
 // Close does nothing, so that one Provider can be opened many times.
 func (p *Provider) Close() error { return nil }
 
-// Dial implements provider.Dialer. It always fails, because the machines have no guests.
-func (*Provider) Dial(_ context.Context, address netip.AddrPort) (net.Conn, error) {
-	return nil, errors.New("no guest answers at " + address.String())
+// Dial implements provider.Dialer.
+func (p *Provider) Dial(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
+	if p.DialGuest == nil {
+		return nil, errors.New("no guest answers at " + address.String())
+	}
+	return p.DialGuest(ctx, address)
 }
 
 // do runs work under the lock, unless ctx has ended.
