@@ -3,22 +3,21 @@
 package e2e
 
 import (
-	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"reflect"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/drover-vm/drover/activities"
+	"github.com/drover-vm/drover/internal/heal"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider/libvirt"
 	"github.com/drover-vm/drover/test/check"
@@ -42,81 +41,151 @@ groups:
   peer: {image: $LAB_IMAGES/blank.qcow2, guest: none, memory: 64MiB}
 `
 
+// provisionedBox adds the keys of provisioning to oneOfEverything's guest.
+const provisionedBox = `    files: {/etc/token: {content: sent}}
+    run: [echo run >>/var/log/order]
+    outputs: {token: {command: cat /etc/token}}
+`
+
+// forgetfulEngine runs a stack's workflows on the lab's libvirt, and loses the first reply of each activity.
+type forgetfulEngine struct {
+	*harness.Harness
+	t    *testing.T
+	u    *user
+	lost harness.LostReplies
+}
+
+// try runs a workflow with the user's stack file, and says yes if it asks.
+func (e *forgetfulEngine) try(name string, options plan.Options, set ...string) error {
+	e.Options = options
+	want := e.Compile(e.u.read("stack.yaml"), set...)
+	_, err := e.Run(name, want)
+	if app, ok := errors.AsType[*temporal.ApplicationError](err); ok && app.Type() == activities.NeedsConsent {
+		var refused plan.Plan
+		check.NoError(e.t, app.Details(&refused))
+		_, err = e.Run(name, want, refused.Consents()...)
+	}
+	return err
+}
+
+func (e *forgetfulEngine) must(name string, options plan.Options, set ...string) {
+	e.t.Helper()
+	if err := e.try(name, options, set...); err != nil {
+		e.t.Fatalf("%s %q: %v", name, set, workflows.Failures(err))
+	}
+}
+
+// runHealer runs a healer until it ends, or continues as a new run. It does the latter after each repair.
+func (e *forgetfulEngine) runHealer(healer activities.Healer) error {
+	env := e.NewEnvironment(workflows.HealID(healer.Workflow))
+	env.ExecuteWorkflow(workflows.HealName, healer)
+	return env.GetWorkflowError()
+}
+
+func (e *forgetfulEngine) repairOnce(healer activities.Healer) heal.Outcome {
+	e.t.Helper()
+	err := e.runHealer(healer)
+	var next activities.Healer
+	if continued, ok := errors.AsType[*workflow.ContinueAsNewError](err); ok {
+		check.NoError(e.t, converter.GetDefaultDataConverter().FromPayloads(continued.Input, &next))
+	}
+	if next.Outcome == nil {
+		e.t.Fatalf("the healer made no repair: %v\n%+v", err, next.State)
+	}
+	return *next.Outcome
+}
+
 // TestSlowEveryReplyIsLost runs each activity on real libvirt and a real guest, drops its first reply, and lets it run again.
+// Package activities does the same in memory for bakes and for several hosts.
 func TestSlowEveryReplyIsLost(t *testing.T) {
 	before := objects(t)
-	u, r := newUser(t, oneOfEverything), harness.New(t, libvirt.Platform{}.Open)
-	var lost sync.Map
-	r.Around = func(ctx context.Context, attempt func() error) error {
-		info := activity.GetInfo(ctx)
-		if err := attempt(); err != nil || info.Attempt > 1 {
-			return err
-		}
-		lost.Store(info.ActivityType.Name, true)
-		return errors.New("the reply was lost")
-	}
-	text := strings.ReplaceAll(oneOfEverything, "$LAB_IMAGES", os.Getenv("LAB_IMAGES"))
-	run := func(workflow string, set ...string) error {
-		_, err := r.Run(workflow, r.Compile(text, set...))
-		if app, ok := errors.AsType[*temporal.ApplicationError](err); ok && app.Type() == activities.NeedsConsent {
-			var refused plan.Plan
-			check.NoError(t, app.Details(&refused))
-			_, err = r.Run(workflow, r.Compile(text, set...), refused.Consents()...)
-		}
-		return err
-	}
+	u := newUser(t, strings.Replace(oneOfEverything, "  peer:", provisionedBox+"  peer:", 1))
+	e := &forgetfulEngine{Harness: harness.New(t, libvirt.Platform{}.Open), t: t, u: u}
+	e.Around = e.lost.Around
+	up := func(set ...string) { t.Helper(); e.must(workflows.UpName, plan.Options{}, set...) }
+	onlyBox := plan.Options{Machines: []string{"box"}, OnlyStart: true}
 
-	check.NoError(t, run(workflows.UpName))
+	t.Log("first boot and provisioning")
+	up()
 	wantBoots(u, "box", 2)
+	wantOrder(u, "run")
+	check.Equal(t, "the output", u.must("output", "--raw", "box.token"), "sent")
 	u.run("plan", "--detailed-exitcode").expect(0)
 	made := objects(t)
 
-	r.Options = plan.Options{Replace: []string{"peer"}}
-	check.NoError(t, run(workflows.ReplaceName))
+	t.Log("a roll and a snapshot")
+	e.must(workflows.ReplaceName, plan.Options{Replace: []string{"peer"}})
+	wantObjects(t, made)
+	u.run("plan", "--detailed-exitcode").expect(0)
+	for _, name := range []string{workflows.SaveName, workflows.RestoreName, workflows.DiscardName} {
+		e.must(name, plan.Options{Snapshot: "one"})
+	}
+	wantObjects(t, made)
+
+	t.Log("the healer starts a machine that is off")
+	up("heal={}")
+	healer, peer := *e.Healer, u.machines()["once-peer"].Domain
+	earlier := starts(t, peer)
+	tool(t, "virsh", "destroy", peer)
+	outcome := e.repairOnce(healer)
+	check.Equal(t, "the repair", fmt.Sprint(outcome.Repair.Action, outcome.Repair.Machines, outcome.Skipped, outcome.Failures), "start[once-peer] false []")
+	check.Equal(t, "the starts of the machine", starts(t, peer), earlier+1)
+
+	t.Log("an interface is added, and healing ends")
+	up("groups.box.nics=[back]")
+	// The second attempt at Claim finds no healer in the record. So the run does not cancel it, and it must end by itself.
+	check.NoError(t, e.runHealer(healer))
+	wantInterfaces := func(want string) {
+		t.Helper()
+		check.Equal(t, "the number of interfaces", u.ssh("box", "ip -o link | grep -c link/ether"), want)
+	}
+	wantInterfaces("2")
+	wantBoots(u, "box", 2)
+
+	t.Log("a start that succeeds, one that fails, and a restart")
+	e.must(workflows.StartName, onlyBox, "groups.box.wait=ssh")
+	err := e.try(workflows.StartName, onlyBox, "groups.box.wait=started", "groups.box.probes.login.port=1", "groups.box.timeout=5s")
+	if err == nil || !strings.Contains(fmt.Sprint(workflows.Failures(err)), "probe login") {
+		t.Fatalf("got %v, want a failed probe", err)
+	}
+	check.Equal(t, "ready after a failed probe", u.machines()["once-box"].Ready, false)
+	e.must(workflows.RestartName, onlyBox)
+	check.Equal(t, "ready after the restart", u.machines()["once-box"].Ready, true)
+	wantBoots(u, "box", 3)
+	wantInterfaces("2")
+
+	t.Log("the interface is removed")
+	up()
+	wantInterfaces("1")
+	wantOrder(u, "run")
+	wantObjects(t, made)
+
+	t.Log("the guest is renamed")
+	u.write("stack.yaml", strings.NewReplacer("  box:", "  dev:", "[box,", "[dev,").Replace(u.read("stack.yaml"))+"moved: {box: dev}\n")
+	up()
+	check.Equal(t, "the guest", u.ssh("dev", "hostname; cat /var/log/order"), "once-dev\nrun")
+	wantBoots(u, "dev", 3)
 	wantObjects(t, made)
 	u.run("plan", "--detailed-exitcode").expect(0)
 
-	r.Options = plan.Options{Snapshot: "one"}
-	for _, workflow := range []string{workflows.SaveName, workflows.RestoreName, workflows.DiscardName} {
-		check.NoError(t, run(workflow))
-	}
-	wantObjects(t, made)
-
-	if err := run(workflows.UpName, "groups.box.roles=null", "groups.box.wait=ssh", "groups.box.probes.login.port=1", "groups.box.timeout=1s"); err == nil {
-		t.Fatal("a probe of a closed port passed")
-	}
-	check.Equal(t, "ready", u.machines()["once-box"].Ready, false)
-
-	check.NoError(t, run(workflows.UpName, "groups.box.nics=[back]"))
-	wantBoots(u, "box", 3)
-	wantObjects(t, made)
-
-	// A run that fails before it changes the stack still renews the ttl, counted from the failure.
+	t.Log("a run that fails before it changes the stack still renews the ttl, counted from the failure")
 	var refusedAt atomic.Pointer[time.Time]
 	noImage := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		refusedAt.Store(new(time.Now()))
 		http.NotFound(w, r)
 	}))
 	defer noImage.Close()
-	err := run(workflows.UpName, "groups.box.nics=[back]", "groups.late={guest: none, image: "+noImage.URL+"/late.qcow2}")
+	err = e.try(workflows.UpName, plan.Options{}, "groups.late={guest: none, image: "+noImage.URL+"/late.qcow2}")
 	if err == nil || !strings.Contains(err.Error(), "404") {
 		t.Fatalf("got %v, want a 404 for the image", err)
 	}
-	if want := refusedAt.Load().Add(time.Hour); r.Expiry.At.Before(want) {
-		t.Errorf("the stack expires at %s, want %s or later", r.Expiry.At, want)
+	if want := refusedAt.Load().Add(time.Hour); e.Expiry.At.Before(want) {
+		t.Errorf("the stack expires at %s, want %s or later", e.Expiry.At, want)
 	}
 	wantObjects(t, made)
 
-	r.Options = plan.Options{Force: true}
-	check.NoError(t, run(workflows.StopName))
-	check.NoError(t, run(workflows.DownName))
+	e.must(workflows.StopName, plan.Options{Force: true})
+	e.must(workflows.DownName, plan.Options{Force: true})
 	wantObjects(t, before)
-
-	for method := range reflect.TypeFor[*activities.Activities]().Methods() {
-		// KeepLock first replies after 12 hours. Until then, it repeats the work of RenewLock.
-		// EnsureSecurityGroup runs only on OpenStack, where TestSlowOpenStack loses the answers to its requests.
-		if _, ok := lost.Load(method.Name); !ok && method.Name != "KeepLock" && method.Name != "EnsureSecurityGroup" {
-			t.Errorf("%s lost no reply", method.Name)
-		}
-	}
+	e.lost.Want(t, harness.LostOnLibvirt)
 }
