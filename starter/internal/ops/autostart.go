@@ -6,22 +6,27 @@ import (
 )
 
 // autostartWarnings warns if a stack needs the embedded engine after the command has ended, and nothing would start it again.
-func autostartWarnings(s *spec.Stack, home engine.Home) []string {
-	if s.TTL == 0 {
-		return nil
-	}
-	state := home.Autostart()
-	if state.Enabled {
-		return nil
-	}
-	warning := "the ttl works only while the engine runs, and "
+func autostartWarnings(s *spec.Stack, state engine.Autostart, hasSystemd bool) []string {
+	var warning string
 	switch {
-	case !engine.HasSystemd():
-		warning += "nothing starts it again after a crash or a reboot. `drover engine enable` does that, but only with systemd"
+	case state.Enabled || s.Heal == nil && s.TTL == 0:
+		return nil
+	case s.Heal == nil:
+		warning = "the ttl works"
+	case s.TTL == 0:
+		warning = "healing works"
+	default:
+		warning = "healing and the ttl work"
+	}
+	warning += " only while the engine runs, and "
+	const unattended = "nothing starts it again after a crash or a reboot"
+	switch {
+	case !hasSystemd:
+		warning += unattended + ". `drover engine enable` does that, but only with systemd"
 	case state.Problem != "":
 		warning += state.Problem + ". Run `drover engine enable`"
 	default:
-		warning += "nothing starts it again after a crash or a reboot. Run `drover engine enable`"
+		warning += unattended + ". Run `drover engine enable`"
 	}
 	return []string{warning}
 }

@@ -62,7 +62,7 @@ func (o *operation) apply(ctx context.Context, s *stack.Stack) (*UpResult, error
 			return planUp(ctx, desired)
 		}
 		if !o.Shared {
-			o.warn(autostartWarnings(o.stack, o.home)...)
+			o.warn(autostartWarnings(o.stack, o.home.Autostart(), engine.HasSystemd())...)
 		}
 		return err
 	})
