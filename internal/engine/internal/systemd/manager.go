@@ -59,7 +59,10 @@ func (a Account) noManager(cause error) error {
 
 // Install writes, enables and starts a unit. It restarts a running unit only if the text has changed.
 func (a Account) Install(ctx context.Context, u Unit) error {
-	old, _ := a.Find(u.Name)
+	old, found := a.Find(u.Name)
+	if found { // Try its folder first. The manager knows the name already, so any other folder would seem to work.
+		a.UnitDirs = append([]string{filepath.Dir(old.Path)}, a.UnitDirs...)
+	}
 	if err := a.load(ctx, u); err != nil {
 		return err
 	}

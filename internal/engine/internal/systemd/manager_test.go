@@ -84,8 +84,10 @@ func TestTheUnitGoesWhereTheManagerReads(t *testing.T) {
 	c.UnitDirs = []string{c.Root + "/profile"}
 	check.PermanentWithRemedy(t, c.Install(t.Context(), example), "does not read units from "+c.Root+"/profile")
 	c.UnitDirs = append(c.UnitDirs, c.Root+"/config")
-	check.NoError(t, c.Install(t.Context(), example))
-	check.Equal(t, "units", c.units(), []string{c.Root + "/config/d.service"})
+	for range 2 {
+		check.NoError(t, c.Install(t.Context(), example))
+		check.Equal(t, "units", c.units(), []string{c.Root + "/config/d.service"})
+	}
 }
 
 func TestAUnitThatDroverDidNotWriteIsLeftAlone(t *testing.T) {
