@@ -180,12 +180,8 @@ func (f *fleet) takeTurn(ctx workflow.Context, task plan.Task, taken *int) error
 
 func (f *fleet) child(ctx workflow.Context, task plan.Task) error {
 	f.table.set(task.Machine, "starting")
-	run := thisRun(ctx).Run
-	childCtx, cancel := workflow.WithCancel(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: MachineID(run.Workflow, task.Machine), StaticSummary: task.Machine,
-		WorkflowTaskTimeout: TaskTimeout, WaitForCancellation: true,
-	}))
-	child := workflow.ExecuteChildWorkflow(childCtx, MachineName, MachineInput{Task: task, Run: run, Reports: f.table.enabled, Marker: f.waves.markers[task.Machine]})
+	childCtx, cancel := workflow.WithCancel(ctx)
+	child := startMachine(childCtx, MachineInput{Task: task, Run: thisRun(ctx).Run, Reports: f.table.enabled, Marker: f.waves.markers[task.Machine]})
 
 	// Cancel a balancer whose backends have failed. Otherwise it would wait until its deadline for addresses that will never come.
 	_ = workflow.Await(ctx, func() bool { return child.IsReady() || f.firstFailed(task.NeedsAddressesOf) != "" })

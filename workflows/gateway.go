@@ -71,11 +71,7 @@ func joinOrRebuild(ctx workflow.Context, g plan.GatewayTask, result *Result) err
 // That is not so if Drover is refused on its way to one that runs, which may well be carrying traffic.
 func joinTunnel(ctx workflow.Context, task plan.Task) (broken bool, err error) {
 	if !task.Idle() {
-		run := thisRun(ctx).Run
-		child := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-			WorkflowID: MachineID(run.Workflow, task.Machine), StaticSummary: task.Machine, WorkflowTaskTimeout: TaskTimeout, WaitForCancellation: true,
-		})
-		if err := workflow.ExecuteChildWorkflow(child, MachineName, MachineInput{Task: task, Run: run}).Get(ctx, nil); err != nil {
+		if err := startMachine(ctx, MachineInput{Task: task, Run: thisRun(ctx).Run}).Get(ctx, nil); err != nil {
 			return !endsRun(err), err
 		}
 	}

@@ -47,6 +47,13 @@ type machine struct {
 	provisioning templates.Step
 }
 
+// startMachine starts Machine as a child workflow.
+func startMachine(ctx workflow.Context, in MachineInput) workflow.ChildWorkflowFuture {
+	return workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
+		WorkflowID: MachineID(in.Run.Workflow, in.Task.Machine), StaticSummary: in.Task.Machine, WorkflowTaskTimeout: TaskTimeout, WaitForCancellation: true,
+	}), MachineName, in)
+}
+
 // Machine takes one machine through the steps of its task. A machine that fails is left as it is, so that the user can inspect it.
 func Machine(ctx workflow.Context, in MachineInput) (MachineResult, error) {
 	m, task := &machine{MachineInput: in, ctx: ctx}, in.Task

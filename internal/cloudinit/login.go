@@ -46,7 +46,7 @@ func (l Login) Conflicts(config *yaml.Node) []*Finding {
 	warnings := slices.Concat(hostKeyConflicts(config), l.accountConflicts(config), l.passwordConflicts(config), moduleConflicts(config))
 	for _, file := range Items(Get(config, "write_files")) {
 		if path := textOf(Get(file, "path")); slices.Contains(l.Files, path) && !isTrue(Get(file, "append")) {
-			warnings = append(warnings, found(file.Line, "write_files replaces %s, which Drover also writes: keep only one of the two", path))
+			warnings = append(warnings, found(file.Line, "write_files and Drover both write %s, so one overwrites the other: keep only one of the two", path))
 		}
 	}
 	return warnings

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -61,7 +60,7 @@ func (a *app) printStatus(status ops.StackStatus) {
 		case m.Power == provider.Unknown:
 			state += ": " + m.Failure
 		case m.Failure != "":
-			state += ", failed: " + strings.Join(strings.Fields(m.Failure), " ")
+			state += ", failed: " + oneLine(m.Failure)
 		case m.Power == provider.Running:
 			state += ", not ready"
 		}

@@ -88,11 +88,7 @@ func failedAt(ctx context.Context, step string, err error) error {
 	if ctx.Err() != nil {
 		return err
 	}
-	all := FailuresOf(err)
-	for i := range all {
-		all[i].Step = step
-	}
-	return all
+	return failureOn("", step, err)
 }
 
 // quoteCommand returns the text of the command that has failed, if there is one. The history has commands only sealed.

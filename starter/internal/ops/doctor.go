@@ -116,7 +116,7 @@ func (c *checkup) hypervisor(ctx context.Context, source stack.Options) bool {
 func isProblem(f provider.Finding) bool { return f.Level == provider.Problem }
 
 func (c *checkup) stack(ctx context.Context, source stack.Options) {
-	s, err := LoadComplete(source)
+	s, err := loadComplete(source)
 	if err != nil {
 		c.note("stack", provider.Problem, "the stack file has errors, or needs a secret or file that is missing", "`drover validate` lists the problems")
 		return

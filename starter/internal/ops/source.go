@@ -9,8 +9,8 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// LoadComplete is Load for a stack that will be built: every secret and file that it names must exist.
-func LoadComplete(source stack.Options) (*stack.Stack, error) {
+// loadComplete is Load for a stack that will be built: every secret and file that it names must exist.
+func loadComplete(source stack.Options) (*stack.Stack, error) {
 	s, err := Load(source)
 	if err != nil {
 		return nil, err

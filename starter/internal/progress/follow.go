@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
+	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/plan"
 )
@@ -95,18 +96,16 @@ func (f *follower) follow(ctx context.Context, s *source) error {
 				f.apply(ctx, s, event)
 			}
 		}
-		if err == nil || isPermanent(err) {
+		if err == nil || cannotBeRead(err) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, 100*time.Millisecond) != nil {
 			return context.Cause(ctx)
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }
 
-func isPermanent(err error) bool {
+func cannotBeRead(err error) bool {
 	_, gone := errors.AsType[*serviceerror.NotFound](err)
 	_, denied := errors.AsType[*serviceerror.PermissionDenied](err)
 	return gone || denied
