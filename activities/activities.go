@@ -5,7 +5,6 @@
 package activities
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -46,8 +45,13 @@ type Run struct {
 	For string `json:"for,omitempty"`
 }
 
-// stackWorkflow returns the workflow ID under which the commands have saved their environment and their keys.
-func (r Run) stackWorkflow() string { return cmp.Or(r.For, r.Workflow) }
+// envID returns the workflow ID under which the run's environment is saved. A healer has its own copy, which no later command overwrites.
+func (r Run) envID() string {
+	if r.For != "" {
+		return HealerID(r.For)
+	}
+	return r.Workflow
+}
 
 // stackRun returns the run of the Request's own stack.
 func (r Run) stackRun() Run { return Run{Workflow: r.Workflow, ID: r.ID} }

@@ -66,6 +66,12 @@ func (c *contacts) hasAnswered(address netip.Addr) bool {
 	return c.answered[address]
 }
 
+func (c *contacts) anyAnswered() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.answered) > 0
+}
+
 // penalise counts a penalty that the guest's sshd may have given.
 func (c *contacts) penalise(address netip.Addr, penalty time.Duration) {
 	c.mu.Lock()

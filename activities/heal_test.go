@@ -20,6 +20,7 @@ import (
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/heal"
+	"github.com/drover-vm/drover/internal/locks"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/transport"
@@ -261,7 +262,7 @@ func TestAStopBetweenTheCheckAndTheRepairIsRespected(t *testing.T) {
 		return err
 	})
 	s.watch(time.Hour)
-	s.wantLog()
+	s.wantLog("4m start shop-web-0, skipped")
 	check.Equal(t, "its power", s.state("web-0").Power, provider.Stopped)
 }
 
@@ -298,7 +299,8 @@ func TestARepairGivesWayToACommand(t *testing.T) {
 	began := time.Now()
 	s.watch(5 * time.Minute)
 	check.NoError(t, <-stopped)
-	s.wantLog()
+	s.wantLog("4m restart shop-web-0, skipped")
+	check.Equal(t, "its permit", check.Must(s.host.Lease(t.Context(), locks.PermitName("shop")))(t), nil)
 	check.Equal(t, "it is stopped on purpose", s.state("web-0").Progress.Stopped != "", true)
 	check.Equal(t, "the command has waited for less than one attempt of the step", time.Since(began) < 25*time.Second, true)
 }
@@ -309,10 +311,12 @@ func TestNoProbeOfAnUpThatFailedIsActedOn(t *testing.T) {
 	if _, err := s.apply(workflows.UpName, s.Compile(healed, "heal.replace=true", "groups.web.probes.app.port=81")); err == nil {
 		t.Fatal("it succeeded")
 	}
-	s.turnOff("db")
+	s.turnOff("web-1")
+	s.steps = nil
 	s.watch(3 * time.Hour)
-	s.wantLog("4m start shop-db")
-	s.wantReport("The last `drover up` did not finish, so no probe is run")
+	s.wantLog("4m start shop-web-1")
+	check.Equal(t, "the probes", s.steps, nil)
+	s.wantReport("The last `drover up` did not finish on every machine, so no probe is run")
 }
 
 func TestAFailedUpOfTheSameFileDoesNotEndHealing(t *testing.T) {

@@ -14,12 +14,15 @@ type Healer struct {
 	// Workflow is the workflow ID that the stack's operations use.
 	Workflow string     `json:"workflow"`
 	State    heal.State `json:"state,omitzero"`
-	// Pause is the time until the next check, if that is longer than `every`.
-	Pause time.Duration `json:"pause,omitempty"`
+	// Interval is the time until the next check, if that is longer than `every`.
+	Interval time.Duration `json:"interval,omitempty"`
 	// Outcome is that of the last repair, until the next check has added it to State.
 	Outcome *heal.Outcome `json:"outcome,omitempty"`
 	Request
 }
+
+// HealerID returns the workflow ID of a stack's healer, given the stack's.
+func HealerID(stackID string) string { return stackID + "+heal" }
 
 // SetHealing starts the healer that the run has just recorded, in place of any older one. If the stack file has no `heal`, it ends the healer.
 func (a *Activities) SetHealing(ctx context.Context, in Step) error {

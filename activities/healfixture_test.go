@@ -1,6 +1,7 @@
 package activities_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -42,7 +44,7 @@ groups:
 type watcher struct {
 	t       *testing.T
 	harness *harness.Harness
-	// log has each repair that was not skipped, such as "5m restart shop-web-0". The time is counted from the healer's start.
+	// log has each repair, such as "5m restart shop-web-0". The time is counted from the healer's start.
 	log []string
 	// status is the healer's when the watch ended. ended is true if the healer ended by itself.
 	status workflows.HealerStatus
@@ -64,7 +66,7 @@ func (w *watcher) watch(total time.Duration, events ...event) {
 	in, now := *w.harness.Healer, began
 	w.log, w.ended = nil, false
 	for {
-		env := w.harness.NewEnvironment(workflows.HealID(in.Workflow))
+		env := w.harness.NewEnvironment(activities.HealerID(in.Workflow))
 		env.SetStartTime(now)
 		w.observe(env)
 		for _, e := range append(events, event{total, func() { w.query(env); env.CancelWorkflow() }}) {
@@ -84,13 +86,18 @@ func (w *watcher) watch(total time.Duration, events ...event) {
 		}
 		in, now = activities.Healer{}, env.Now()
 		check.NoError(w.t, converter.GetDefaultDataConverter().FromPayloads(next.Input, &in))
-		if o := in.Outcome; o != nil && !o.Skipped {
-			w.log = append(w.log, fmt.Sprintf("%dm %s %s", int(o.Ended.Sub(began).Minutes()), o.Repair.Action, strings.Join(o.Repair.Machines, " ")))
+		if o := in.Outcome; o != nil {
+			line := fmt.Sprintf("%dm %s %s", int(o.Ended.Sub(began).Minutes()), o.Repair.Action, strings.Join(o.Repair.Machines, " "))
+			if o.Skipped {
+				line += ", skipped"
+			}
+			w.log = append(w.log, line)
 		}
 	}
 }
 
 // observe counts the events that a server would store for a run. The test environment has no history.
+// TestACheckAddsElevenEvents, in package workflows, has the same figure from a real history.
 func (w *watcher) observe(env *testsuite.TestWorkflowEnvironment) {
 	const perWorkflowTask = 3
 	events := 2 + perWorkflowTask
@@ -178,7 +185,7 @@ func (s *healFixture) hang(cure heal.Action, names ...string) {
 		s.hung["shop-"+name] = cure
 	}
 	s.Around = func(ctx context.Context, attempt func() error) error {
-		action := map[string]heal.Action{"PowerOn": heal.Restart, "Retire": heal.Replace}[activity.GetInfo(ctx).ActivityType.Name]
+		action := map[string]heal.Action{"ShutDown": heal.Restart, "Retire": heal.Replace}[activity.GetInfo(ctx).ActivityType.Name]
 		_, hostname, _ := strings.Cut(activity.GetInfo(ctx).WorkflowExecution.ID, ":")
 		s.mu.Lock()
 		if action != "" && s.hung[hostname] == action {
@@ -201,7 +208,7 @@ func (s *healFixture) dial(_ context.Context, address netip.AddrPort) (net.Conn,
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, hung := s.hung[machines[i].Hostname]; hung || s.dialErr != nil {
-		return nil, errors.Join(s.dialErr, errors.New("connection refused"))
+		return nil, cmp.Or[error](s.dialErr, syscall.ECONNREFUSED)
 	}
 	conn, _ := net.Pipe()
 	return conn, nil

@@ -31,15 +31,14 @@ type Health struct {
 	State heal.State `json:"state,omitzero"`
 	// Repair is set if one is due.
 	Repair *heal.Repair `json:"repair,omitempty"`
-	// Pause is the time until the next check.
-	Pause time.Duration `json:"pause,omitempty"`
+	// Interval is the time until the next check.
+	Interval time.Duration `json:"interval,omitempty"`
 }
 
 // CheckHealth looks at every machine, and decides whether one needs a repair. It changes no machine, and takes no lock.
 // The rules are applied here and not in the workflow, so a newer Drover can change them for a healer that is already running.
 func (a *Activities) CheckHealth(ctx context.Context, in HealthStep) (Health, error) {
 	view, err := try(ctx, a, in.Run, "health", func(t *attempt) (*heal.View, error) {
-		// On several hosts, reading the lock needs a majority. So the record that is read next is the current one.
 		lease, err := t.provider.Store.Lease(ctx, t.Stack.Name)
 		if err != nil {
 			return nil, err
@@ -59,16 +58,19 @@ func (a *Activities) CheckHealth(ctx context.Context, in HealthStep) (Health, er
 		return Health{Ended: true}, nil
 	}
 	if in.Outcome != nil {
-		in.State.Record(in.Settings, *in.Outcome)
+		in.State.AddOutcome(in.Settings, *in.Outcome)
 	}
 	repair := in.State.Decide(in.Settings, *view, in.Now)
-	return Health{State: in.State, Repair: repair, Pause: in.State.Pause(in.Settings)}, nil
+	return Health{State: in.State, Repair: repair, Interval: in.State.Interval(in.Settings)}, nil
 }
 
 // examine reads the power of every machine, and runs the probes of those for which probed returns true.
 // It returns nil if the record does not name this run's healer.
 func (t *attempt) examine(ctx context.Context, probed func(hostname string) bool) (*heal.View, error) {
 	rec, secret, err := t.provider.Store.Load(ctx, t.Stack.Name)
+	if err == nil && t.provider.Cluster != nil { // A host that was away has an old copy, which must not end the healer.
+		err = t.provider.Cluster.CheckMajority()
+	}
 	switch {
 	case err != nil || rec == nil || rec.Heal == nil || rec.Heal.ID != t.Healing:
 		return nil, err
@@ -78,9 +80,11 @@ func (t *attempt) examine(ctx context.Context, probed func(hostname string) bool
 	if rec, err = provider.CurrentRecord(ctx, t.provider.Driver, rec); err != nil {
 		return nil, err
 	}
-	s := &live.Stack{Provider: t.provider, Record: rec, Secret: secret}
+	own, contacts := *t.provider, newContacts(t.provider.Dialer)
+	own.Dialer = contacts
+	s := &live.Stack{Provider: &own, Record: rec, Secret: secret}
 	findings := s.Examine(ctx, live.Wanted{Stack: t.Stack, Texts: t.texts}, t.env, func(hostname string) bool { return rec.Heal.Applied && probed(hostname) })
-	view := plan.Health(t.Stack, rec, findings)
+	view := plan.Health(t.Stack, rec, findings, contacts.anyAnswered())
 	for i := range view.Machines {
 		view.Machines[i].Cause = t.redactor.Replace(view.Machines[i].Cause)
 	}

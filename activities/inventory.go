@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/drover-vm/drover/internal/live"
@@ -25,7 +26,7 @@ func (a *Activities) WriteInventory(ctx context.Context, in Step) (*live.Machine
 		if err == nil && t.Options.OnlyStart {
 			machines.Recorded = t.Stack
 		}
-		if dir := a.engine.StackDir(in.Run.stackWorkflow()); err == nil && dir != "" {
+		if dir := a.engine.StackDir(cmp.Or(in.Run.For, in.Run.Workflow)); err == nil && dir != "" {
 			err = machines.WriteInventory(t.Stack, key, dir)
 		}
 		return machines, err

@@ -40,7 +40,11 @@ func (a *Activities) Lock(ctx context.Context, in LockStep) error {
 				t.report(Status{Doing: "waiting for the same bake, started by " + holder.Holder})
 			})
 		}
-		return struct{}{}, lock.TakeStack(ctx)
+		lock.GivingWay = func() { t.report(Status{Doing: "waiting for a repair to give way"}) }
+		if err = lock.TakeStack(ctx); err == nil && t.Repair != nil {
+			_, err = t.permit().Take(ctx)
+		}
+		return struct{}{}, err
 	})
 	return err
 }
@@ -74,6 +78,11 @@ func (a *Activities) Unlock(ctx context.Context, in Step) error {
 		// A cancelled workflow does not wait for an attempt that has timed out. The stack must stay locked until that attempt has stopped.
 		if err := a.busy.awaitOthers(ctx, in.Run.scope()+" ", "lock"); err != nil {
 			return struct{}{}, err
+		}
+		if t.Repair != nil {
+			if err := t.permit().Release(ctx); err != nil {
+				return struct{}{}, err
+			}
 		}
 		// A cancelled attempt may still hold the host's lock, so release that too.
 		return struct{}{}, errors.Join(t.hostLock().Release(ctx), t.stackLock().Release(ctx))
@@ -109,37 +118,18 @@ func (r *runState) checkLock(ctx context.Context) error { return r.keepLock(ctx,
 
 // keepLock checks the lock as checkLock does, and renews it if it expires within margin.
 func (r *runState) keepLock(ctx context.Context, margin time.Duration) error {
-	lost := Failure{Cause: "the run lost its lock on the stack: someone ran `drover unlock`, or the lock expired while the engine was stopped or disconnected", Remedy: "run the command again"}
-	switch err := r.stackLock().CheckAndRenew(ctx, margin); {
-	case errors.Is(err, locks.ErrWanted):
-		lost = Failure{Cause: err.Error()}
-	case !errors.Is(err, locks.ErrLost):
+	err := r.stackLock().CheckAndRenew(ctx, margin)
+	if errors.Is(err, locks.ErrLost) {
+		return lockLost(Failure{Cause: "the run lost its lock on the stack: someone ran `drover unlock`, or the lock expired while the engine was stopped or disconnected", Remedy: "run the command again"})
+	}
+	if err != nil || r.Repair == nil {
 		return err
 	}
-	return temporal.NewNonRetryableApplicationError(lost.Cause, LockLost, nil, []Failure{lost})
+	return r.checkPermit(ctx)
 }
 
-// untilWanted returns a context for a wait, which in a repair ends as soon as a command asks for the lock. gaveWay then returns the error to report.
-func (r *runState) untilWanted(ctx context.Context) (_ context.Context, gaveWay func() error) {
-	if r.Repair == nil {
-		return ctx, func() error { return nil }
-	}
-	ctx, stop := context.WithCancel(ctx)
-	result := make(chan error, 1)
-	go func() {
-		defer close(result)
-		defer stop()
-		for clock.Sleep(ctx, locks.WantedInterval) == nil {
-			if lost, ok := errors.AsType[*temporal.ApplicationError](r.checkLock(ctx)); ok {
-				result <- lost
-				return
-			}
-		}
-	}()
-	return ctx, func() error {
-		stop()
-		return <-result
-	}
+func lockLost(f Failure) error {
+	return temporal.NewNonRetryableApplicationError(f.Cause, LockLost, nil, []Failure{f})
 }
 
 // withCache calls work while no other stack on the stack's hypervisors can choose subnets, names or cached images.

@@ -10,6 +10,7 @@ import (
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/templates"
 )
 
@@ -35,16 +36,16 @@ func (t *attempt) machine(ctx context.Context, hostname string) (*machine, error
 
 // currentMachine finds the machine that has this hostname now. During a replacement, that is the old machine until it is removed.
 func (t *attempt) currentMachine(ctx context.Context, hostname string) (*machine, error) {
-	m, err := t.machine(ctx, hostname)
-	if err == nil {
-		m.self, err = provider.CurrentMachine(ctx, t.provider.Driver, m.self)
-	}
-	return m, err
+	return t.currentIn(ctx, &t.claimed, hostname)
 }
 
 // machineBeforeRun is like currentMachine, but uses the record from before this run changed it.
 func (t *attempt) machineBeforeRun(ctx context.Context, hostname string) (*machine, error) {
-	s, err := t.beforeRun.get(ctx, t.runState)
+	return t.currentIn(ctx, &t.beforeRun, hostname)
+}
+
+func (t *attempt) currentIn(ctx context.Context, cached *cachedStack, hostname string) (*machine, error) {
+	s, err := cached.get(ctx, t.runState)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +73,8 @@ func (t *attempt) machineIn(s *live.Stack, hostname string) (*machine, error) {
 	// Some operations have no stack file.
 	if m, ok := t.wanted[self.ID]; ok {
 		want.Profile = t.Stack.ProfileOf(m)
+	} else if t.Repair != nil { // An `up` that did not finish has renamed the machine.
+		want.Profile = &spec.Profile{Readiness: spec.Readiness{Timeout: plan.UnknownTimeout}}
 	}
 	return &machine{attempt: t, live: s, self: self, want: want}, nil
 }

@@ -36,18 +36,12 @@ func (g WithoutGuests) BeginProvisioning(ctx context.Context, in BeginStep) ([]t
 
 // ReadOutputs takes each output's name as its value.
 func (g WithoutGuests) ReadOutputs(ctx context.Context, in WaitStep) (WaitResult, error) {
-	return WaitResult{Done: true}, g.Activities.changeMachine(ctx, in.Step, func(m *machine) error {
-		state, err := m.running(ctx)
-		if err != nil {
-			return err
-		}
-		outputs, fingerprints := m.wanted[m.self.ID].Outputs, map[string]string{}
+	return g.mark(ctx, in, func(m *machine, p *record.Progress) {
+		outputs := m.wanted[m.self.ID].Outputs
+		p.Outputs, p.OutputDefinitions = map[string]string{}, plan.OutputDefinitions(m.live.Secret, m.texts, outputs)
 		for _, output := range outputs {
-			fingerprints[output.Name] = m.live.KeepOutput(output.Name)
+			p.Outputs[output.Name] = m.live.KeepOutput(output.Name)
 		}
-		return m.mark(ctx, state, func(p *record.Progress) {
-			p.Outputs, p.OutputDefinitions = fingerprints, plan.OutputDefinitions(m.live.Secret, m.texts, outputs)
-		})
 	})
 }
 

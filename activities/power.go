@@ -68,7 +68,7 @@ func (m *machine) shutDownFromInside(ctx context.Context, state provider.State) 
 		return nil
 	case !fault.IsPermanent(err):
 		return fmt.Errorf("cannot log in to shut the guest down: %w", err)
-	case m.Options.Force || m.Expired != "":
+	case m.Options.Force || m.Expired != "" || m.Repair != nil:
 		return m.provider.Driver.PowerOff(ctx, m.self)
 	}
 	return fault.Permanent("cannot log in to shut the guest down: %w", err).

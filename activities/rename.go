@@ -32,6 +32,9 @@ func (a *Activities) Rename(ctx context.Context, in Step) error {
 				return err
 			}
 		}
+		if next.Heal != nil { // The healer's stack file has the old names.
+			next.Heal.Applied = false
+		}
 		*rec = *next
 		return nil
 	})

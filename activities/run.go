@@ -5,6 +5,7 @@ import (
 	"maps"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/drover-vm/drover/internal/fault"
@@ -47,6 +48,9 @@ type runState struct {
 	// toldToStop has the UUIDs of the machines that this worker has told to shut down.
 	admitted, toldToStop sync.Map
 
+	// permitSeen is when a repair last saw that it has its permit.
+	permitSeen atomic.Pointer[time.Time]
+
 	// Activities.mu guards the fields below.
 	users int
 	idle  *time.Timer
@@ -54,7 +58,7 @@ type runState struct {
 
 // use returns a run's state, which stays open until release is called.
 func (a *Activities) use(ctx context.Context, run Run) (state *runState, release func(), err error) {
-	env, err := a.engine.Env(run.stackWorkflow())
+	env, err := a.engine.Env(run.envID())
 	if err != nil {
 		return nil, nil, err
 	}

@@ -90,7 +90,12 @@ func (a *Activities) Probe(ctx context.Context, in WaitStep) (WaitResult, error)
 
 func (m *machine) probe(ctx context.Context, state provider.State, probe spec.Probe) error {
 	if probe.Command != "" {
-		return m.withSSH(ctx, func(client *guest.Client, _ provider.State) error { return client.Probe(m.texts[probe.Command]) })
+		return m.withSSH(ctx, func(client *guest.Client, _ provider.State) error {
+			if m.Stack.Heal != nil { // A command that is too slow for the healer must fail now, and not get a healthy machine restarted.
+				return client.ProbeWithin(m.texts[probe.Command], live.CommandTimeout)
+			}
+			return client.Probe(m.texts[probe.Command])
+		})
 	}
 	address := live.Address(m.self, state)
 	if probe.Port == guest.SSHPort { // While another probe fails, this one is repeated too. Leave room for a login.

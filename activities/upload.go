@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-vm/drover/internal/image"
 	"github.com/drover-vm/drover/internal/plan"
+	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
 )
 
@@ -69,7 +70,7 @@ func (t *attempt) upload(ctx context.Context, file image.File, content string, t
 		return err
 	}
 	defer opened.Close()
-	sum, counter := sha256.New(), &uploadCounter{report: report, total: file.Bytes}
+	sum, counter := sha256.New(), &provider.Counter{Total: file.Bytes, Report: report}
 	if err := t.provider.Driver.Upload(ctx, to.Volume, io.TeeReader(opened, io.MultiWriter(sum, counter)), file.Bytes); err != nil {
 		return err
 	}
@@ -89,15 +90,4 @@ func (t *attempt) makeRoom(ctx context.Context, file image.File, base record.Bas
 		return err
 	}
 	return t.checkSpace(ctx, base.Volume.Pool, file)
-}
-
-type uploadCounter struct {
-	report      func(done, total int64)
-	done, total int64
-}
-
-func (c *uploadCounter) Write(b []byte) (int, error) {
-	c.done += int64(len(b))
-	c.report(c.done, c.total)
-	return len(b), nil
 }

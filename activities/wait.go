@@ -69,7 +69,7 @@ func (a *Activities) pollWith(ctx context.Context, in WaitStep, find finder, che
 		if err := t.checkLock(ctx); err != nil {
 			return WaitResult{}, err
 		}
-		ctx, gaveWay := t.untilWanted(ctx)
+		ctx, gaveWay := t.whilePermitted(ctx)
 		defer func() { err = cmp.Or(gaveWay(), err) }()
 		m, err := find(t, ctx, in.Machine)
 		if err != nil {

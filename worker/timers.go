@@ -30,7 +30,15 @@ func (e *temporalEngine) SetExpiry(ctx context.Context, expiry activities.Expiry
 }
 
 func (e *temporalEngine) SetHealer(ctx context.Context, healer activities.Healer) error {
-	return setTimer(ctx, e, engine.SavedTimer{ID: workflows.HealID(healer.Workflow), Type: workflows.HealName, Summary: "the healer of " + healer.Stack.Name}, healer)
+	id := activities.HealerID(healer.Workflow)
+	env, err := e.conn.LoadEnv(healer.Workflow)
+	if err == nil {
+		err = e.conn.SaveEnv(id, env)
+	}
+	if err != nil {
+		return err
+	}
+	return setTimer(ctx, e, engine.SavedTimer{ID: id, Type: workflows.HealName, Summary: "the healer of " + healer.Stack.Name}, healer)
 }
 
 func setTimer[Input activities.Expiry | activities.Healer](ctx context.Context, e *temporalEngine, timer engine.SavedTimer, input Input) (err error) {
@@ -47,7 +55,7 @@ func (e *temporalEngine) CancelExpiry(ctx context.Context, workflowID string) er
 }
 
 func (e *temporalEngine) CancelHealer(ctx context.Context, workflowID string) error {
-	return e.cancelTimer(ctx, workflows.HealID(workflowID))
+	return e.cancelTimer(ctx, activities.HealerID(workflowID))
 }
 
 func (e *temporalEngine) cancelTimer(ctx context.Context, id string) error {

@@ -34,13 +34,26 @@ type fleet struct {
 	table     *stepTable
 	waves     *waves
 	result    *Result
+	onlyOrder bool
+	// done has the machines that have not failed.
+	done []string
 }
 
 // limits decide how many machines are worked on at a time. See activities.Work for the fields.
-type limits struct{ maxUnavailable, hostCPUs, hosts int }
+type limits struct {
+	maxUnavailable, hostCPUs, hosts int
+	// onlyOrder starts a machine even if a group in its After has failed.
+	onlyOrder bool
+}
 
 // runMachines returns when every machine is done, has failed, or can no longer start. It adds their warnings to result.
 func runMachines(ctx workflow.Context, tasks []plan.Task, limit limits, result *Result) error {
+	_, err := runFleet(ctx, tasks, limit, result)
+	return err
+}
+
+// runFleet is runMachines, and also returns the machines that have not failed. Its error may not name all the others.
+func runFleet(ctx workflow.Context, tasks []plan.Task, limit limits, result *Result) (done []string, err error) {
 	// A run can have two fleets, one after the other. The first must then no longer take the signals.
 	listening, stopListening := workflow.WithCancel(ctx)
 	defer stopListening()
@@ -49,6 +62,7 @@ func runMachines(ctx workflow.Context, tasks []plan.Task, limit limits, result *
 	for _, task := range tasks {
 		g := f.group(task.Group)
 		if task.Idle() {
+			f.done = append(f.done, task.Machine)
 			f.table.finish(task, nil)
 			continue
 		}
@@ -62,7 +76,9 @@ func runMachines(ctx workflow.Context, tasks []plan.Task, limit limits, result *
 		pending = append(pending, task)
 	}
 	f.waves = newWaves(listening, len(pending), limit)
-	return f.launch(ctx, pending)
+	f.onlyOrder = limit.onlyOrder
+	err = f.launch(ctx, pending)
+	return f.done, err
 }
 
 // launch starts a machine's coroutine only when the machine may start, since each event of the run wakes every coroutine.
@@ -107,6 +123,9 @@ func (f *fleet) finish(task plan.Task, err error) {
 	if err == nil && !task.WasReady {
 		g.down--
 	}
+	if err == nil {
+		f.done = append(f.done, task.Machine)
+	}
 	f.waves.pass(task.Machine, err)
 	f.table.finish(task, err)
 }
@@ -123,7 +142,7 @@ func (f *fleet) run(ctx workflow.Context, task plan.Task) error {
 	if err := workflow.Await(ctx, func() bool { return f.finished(task.After) }); err != nil {
 		return err
 	}
-	if name := f.firstFailed(task.After); name != "" {
+	if name := f.firstFailed(task.After); name != "" && !f.onlyOrder {
 		switch {
 		case task.StayStopped:
 			return skipped(task, "not stopped, since group "+name+" has not stopped")

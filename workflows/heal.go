@@ -39,7 +39,7 @@ func Heal(ctx workflow.Context, in activities.Healer) error {
 	showHealth(ctx, in.Stack.Name, status)
 	for checks := 0; checks < checksPerRun && !workflow.GetInfo(ctx).GetContinueAsNewSuggested(); checks++ {
 		if in.Outcome == nil || checks > 0 {
-			if err := workflow.NewTimerWithOptions(ctx, max(in.Pause, settings.Every), workflow.TimerOptions{Summary: "next check"}).Get(ctx, nil); err != nil {
+			if err := workflow.NewTimerWithOptions(ctx, max(in.Interval, settings.Every), workflow.TimerOptions{Summary: "next check"}).Get(ctx, nil); err != nil {
 				return err
 			}
 		}
@@ -54,7 +54,7 @@ func Heal(ctx workflow.Context, in activities.Healer) error {
 		case health.Ended:
 			return nil
 		}
-		in.State, in.Outcome, in.Pause = health.State, nil, health.Pause
+		in.State, in.Outcome, in.Interval = health.State, nil, health.Interval
 		status.State, status.Repair = health.State, health.Repair
 		showHealth(ctx, in.Stack.Name, status)
 		countCheck(ctx, in.Stack.Name, health.State)

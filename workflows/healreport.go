@@ -28,17 +28,14 @@ func countCheck(ctx workflow.Context, stack string, state heal.State) {
 		result = "paused"
 	}
 	metrics.WithTags(map[string]string{"result": result}).Counter("drover_heal_checks").Inc(1)
-	var failed, held float64
+	var failed float64
 	for _, m := range state.Machines {
 		if m.Failed() {
 			failed++
 		}
-		if m.Held != "" {
-			held++
-		}
 	}
 	metrics.Gauge("drover_heal_failed_machines").Update(failed)
-	metrics.Gauge("drover_heal_held_machines").Update(held)
+	metrics.Gauge("drover_heal_held_machines").Update(float64(state.Held))
 	metrics.Gauge("drover_heal_unknown_machines").Update(float64(state.Unknown))
 }
 

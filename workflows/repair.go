@@ -33,12 +33,14 @@ func Repair(ctx workflow.Context, request activities.Request) (*Result, error) {
 }
 
 func repairMachines(ctx workflow.Context, action heal.Action, outline activities.Outline, result *Result) error {
-	repair, balancers := outline.Repair, newBalancers(ctx)
-	// A balancer that has failed too must not keep its backends from being repaired. The same is true of a tunnel.
-	if err := balancers.drain(ctx, plan.Drain{Machines: repair.Out, Balancers: repair.DrainFrom}); endsRun(err) {
-		return err
-	} else if err != nil {
-		result.Warnings = append(result.Warnings, Failures(err)[0].String())
+	repair := outline.Repair
+	// A balancer that has failed too must not keep its backends from being repaired, or the other balancers from being updated.
+	for _, name := range repair.DrainFrom {
+		if err := newBalancers(ctx).drain(ctx, plan.Drain{Machines: repair.Out, Balancers: []string{name}}); endsRun(err) {
+			return err
+		} else if err != nil {
+			result.Warnings = append(result.Warnings, Failures(err)[0].String())
+		}
 	}
 	if err := createShared(ctx, activities.Work{Networks: networksToStart(outline.Changes)}); err != nil {
 		return err
@@ -47,7 +49,7 @@ func repairMachines(ctx workflow.Context, action heal.Action, outline activities
 	if endsRun(joinErr) {
 		return joinErr
 	}
-	machinesErr := runMachines(ctx, outline.Tasks, limits{}, result)
+	ready, machinesErr := runFleet(ctx, outline.Tasks, limits{onlyOrder: true}, result)
 	if endsRun(machinesErr) {
 		return machinesErr
 	}
@@ -58,20 +60,21 @@ func repairMachines(ctx workflow.Context, action heal.Action, outline activities
 	if len(repair.Refused) > 0 {
 		errs = append(errs, failed(repair.Refused...))
 	}
-	if ready := withoutFailed(outline.Tasks, machinesErr); len(ready) > 0 {
-		errs = append(errs, returnToService(ctx, balancers, repair, ready, result))
+	if len(ready) > 0 {
+		errs = append(errs, returnToService(ctx, repair, ready, result))
 	}
 	return join(errs)
 }
 
 // returnToService puts the machines that are ready back into their balancers. The others stay out until a later repair.
-func returnToService(ctx workflow.Context, balancers *balancers, repair *activities.RepairOutline, ready []plan.Task, result *Result) error {
-	var names []string
-	for _, task := range ready {
-		names = append(names, task.Machine)
+func returnToService(ctx workflow.Context, repair *activities.RepairOutline, ready []string, result *Result) error {
+	balancers := newBalancers(ctx)
+	balancers.out = slices.DeleteFunc(repair.Out, func(name string) bool { return slices.Contains(ready, name) })
+	var errs []error
+	for _, name := range repair.AdmitTo {
+		errs = append(errs, balancers.push(ctx, "admit "+describe(ready), []string{name}))
 	}
-	balancers.out = slices.DeleteFunc(balancers.out, func(name string) bool { return slices.Contains(names, name) })
-	if err := balancers.push(ctx, "admit "+describe(names), repair.AdmitTo); err != nil {
+	if err := join(errs); err != nil {
 		return err
 	}
 	if repair.Inventory {
@@ -81,6 +84,6 @@ func returnToService(ctx workflow.Context, balancers *balancers, repair *activit
 			result.Warnings = append(result.Warnings, Failures(err)[0].String()+"; `drover inventory` writes it")
 		}
 	}
-	back := slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(repair.Returning, name) })
+	back := slices.DeleteFunc(ready, func(name string) bool { return !slices.Contains(repair.Returning, name) })
 	return do(ctx, step{name: "end the repair"}, steps.EndRepair, activities.EndRepairStep{Machines: back, Step: thisRun(ctx)})
 }

@@ -90,3 +90,16 @@ func TestAReplayNoticesAnotherOrderOfSteps(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// The limit on a healer's history, and the test of a simulated year, count on this figure.
+func TestACheckAddsElevenEvents(t *testing.T) {
+	var timers []int64
+	for _, event := range readHistory(t, filepath.Join(histories, "heal.json")).Events {
+		if event.GetTimerStartedEventAttributes() != nil {
+			timers = append(timers, event.GetEventId())
+		}
+	}
+	if events := timers[1] - timers[0]; events != 11 {
+		t.Errorf("it adds %d", events)
+	}
+}

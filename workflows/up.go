@@ -160,7 +160,7 @@ func withHealing(ctx workflow.Context, work activities.Work, build func() error)
 	if err := do(uncancelled, step{name: "set up healing"}, steps.SetHealing, thisRun(ctx)); err != nil {
 		return err
 	}
-	if err := build(); err != nil || len(work.Unreachable) > 0 {
+	if err := build(); err != nil || slices.ContainsFunc(work.Unreachable, func(u plan.Unreachable) bool { return len(u.Machines) > 0 }) {
 		return err
 	}
 	return do(ctx, step{name: "hand over to the healer"}, steps.MarkApplied, thisRun(ctx))

@@ -69,9 +69,6 @@ func MachineID(stackID, hostname string) string { return stackID + ":" + hostnam
 // ExpiryID returns the workflow ID of a stack's expiry timer, given the stack's.
 func ExpiryID(stackID string) string { return stackID + "+ttl" }
 
-// HealID returns the workflow ID of a stack's healer, given the stack's.
-func HealID(stackID string) string { return stackID + "+heal" }
-
 // RepairID returns the workflow ID of a stack's repairs. It is not the stack's own, so a repair never keeps a command from starting.
 func RepairID(stackID string) string { return stackID + repairSuffix }
 

@@ -27,6 +27,7 @@ func (s *State) Decide(settings spec.Heal, view View, now time.Time) *Repair {
 	for i := range d.machines {
 		d.planNext(&d.machines[i])
 	}
+	defer s.shrink()
 	for _, choose := range []func() []Machine{d.toRejoin, d.toStart, d.toDisrupt} {
 		if chosen := choose(); len(chosen) > 0 {
 			return d.repairOf(chosen)
@@ -72,7 +73,7 @@ func (d *decision) countGroups() {
 // planNext sets a machine's next repair, or the rule that stops it.
 func (d *decision) planNext(m *Machine) {
 	seen := d.seen[m.Name]
-	mayReplace := d.settings.Replace && !d.view.OnlyStarts && !m.Replaced
+	mayReplace := d.settings.Replace && !d.view.OnlyStarts && !seen.OnlyStart && !m.Replaced
 	switch {
 	case seen.Rejoins:
 		if m.Next = Rejoin; m.Since.Equal(d.now) { // A machine that has just recovered need not wait out the pause.
@@ -96,6 +97,9 @@ func (d *decision) planNext(m *Machine) {
 
 // hold returns the rule that forbids a restart or a replacement of the machine now, or "".
 func (d *decision) hold(m *Machine) string {
+	if d.view.Held != "" {
+		return d.view.Held
+	}
 	name := d.seen[m.Name].Group
 	if group := d.groups[name]; group.broken > 1 && 100*group.broken > maxBrokenPercent*group.all {
 		return fmt.Sprintf("%d of the %d machines of group %s fail, which is over %d%%", group.broken, group.all, name, maxBrokenPercent)

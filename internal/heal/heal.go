@@ -27,6 +27,8 @@ type Seen struct {
 	Cause string
 	// Rejoins is true if the machine is healthy, but an earlier repair has left it out of service.
 	Rejoins bool
+	// OnlyStart is true if a replacement cannot help. That is so for a gateway, and for a machine that is paused, as in a full pool.
+	OnlyStart bool
 	// HalfReplaced is true if a repair has removed the old machine, and the new one has never been ready.
 	HalfReplaced bool
 }
@@ -39,7 +41,9 @@ type View struct {
 	Refused bool
 	// OnlyStarts is true if the last `up` did not finish. No probe was run, and no machine may be replaced.
 	OnlyStarts bool
-	Machines   []Seen
+	// Held says why no machine may be restarted or replaced now.
+	Held     string
+	Machines []Seen
 	// Needs lists, for each group, the other groups without which its probes may fail.
 	Needs map[string][]string
 }
@@ -91,6 +95,8 @@ type State struct {
 	// Notes say which machines are unknown or left alone, and why. Unknown counts the first kind.
 	Notes   []string `json:"notes,omitempty"`
 	Unknown int      `json:"unknown,omitempty"`
+	// Held counts the machines that a safety rule keeps from being repaired.
+	Held int `json:"held,omitempty"`
 	// Machines has those that have failed, or were repaired a short time ago.
 	Machines []Machine `json:"machines,omitempty"`
 	// Last is the latest repair that was not skipped.
@@ -107,13 +113,13 @@ type Machine struct {
 	// Due is the earliest time of its next repair. Next is that repair, or empty if none is planned.
 	Due  time.Time `json:"due,omitzero"`
 	Next Action    `json:"next,omitempty"`
-	// Held says which safety rule stops its repair.
+	// Held says which safety rule stops its repair. In a long list, only the first machines have Cause and Held.
 	Held string `json:"held,omitempty"`
 
 	// Tries counts all its repairs, and Disruptions the restarts and replacements among them.
 	Tries       int `json:"tries,omitempty"`
 	Disruptions int `json:"disruptions,omitempty"`
-	// FailedBoots counts the starts after which its guest did not become ready.
+	// FailedBoots counts the starts in a row after which its guest did not become ready.
 	FailedBoots int `json:"failedBoots,omitempty"`
 	// Restarted is true once a restart has got as far as the guest's boot. Replaced is true once a replacement was tried.
 	Restarted bool `json:"restarted,omitempty"`

@@ -20,8 +20,8 @@ const (
 	maxText, maxNotes = 200, 10
 )
 
-// Record adds the outcome of a repair to the state.
-func (s *State) Record(settings spec.Heal, o Outcome) {
+// AddOutcome adds the outcome of a repair to the state.
+func (s *State) AddOutcome(settings spec.Heal, o Outcome) {
 	repaired := setOf(o.Repair.Machines)
 	for i := range s.Machines {
 		switch m := &s.Machines[i]; {
@@ -49,6 +49,8 @@ func (m *Machine) count(o Outcome) {
 	case Start:
 		if failedInGuest {
 			m.FailedBoots++
+		} else {
+			m.FailedBoots = 0
 		}
 	case Restart:
 		m.Disruptions, m.Restarted = m.Disruptions+1, m.Restarted || failedInGuest || len(o.Failures) == 0
@@ -73,13 +75,34 @@ func grown(pause time.Duration, tries int) time.Duration {
 	return min(pause, longest)
 }
 
-// Pause returns the time until the next check. It grows while the hypervisor refuses the healer, since many logins with an old password
-// could lock an account.
-func (s *State) Pause(settings spec.Heal) time.Duration { return grown(settings.Every, s.Refusals) }
+// Interval returns the time until the next check. It grows while the hypervisor refuses the healer, since many logins with an old password
+// could lock an account. It is also longer while very many machines are held, since each check stores them all in the history.
+func (s *State) Interval(settings spec.Heal) time.Duration {
+	const perHeldMachine = time.Second / 2
+	return max(grown(settings.Every, s.Refusals), time.Duration(s.Held)*perHeldMachine)
+}
+
+// shrink counts the machines that are held, and drops the texts that no report shows.
+func (s *State) shrink() {
+	failed := 0
+	s.Held = 0
+	for i := range s.Machines {
+		m := &s.Machines[i]
+		if m.Held != "" {
+			s.Held++
+		}
+		if m.Failed() {
+			failed++
+		}
+		if failed > maxReported {
+			m.Cause, m.Held = "", ""
+		}
+	}
+}
 
 // observe adds what a check has seen to the state.
 func (s *State) observe(settings spec.Heal, view View, now time.Time) {
-	watched := s.Paused == "" && now.Sub(s.Checked) <= 2*settings.Every+maxCheckTime
+	watched := s.Paused == "" && now.Sub(s.Checked) <= 2*s.Interval(settings)+maxCheckTime
 	s.Checked, s.Paused, s.Notes, s.Unknown = now, shorten(view.Paused), notesOn(view), 0
 	if s.Refusals++; !view.Refused {
 		s.Refusals = 0
@@ -116,7 +139,7 @@ func (s *State) observe(settings spec.Heal, view View, now time.Time) {
 // notesOn has a line for each cause for which machines are unknown or left alone.
 func notesOn(view View) (notes []string) {
 	if view.OnlyStarts {
-		notes = append(notes, "The last `drover up` did not finish, so no probe is run, and machines are only started")
+		notes = append(notes, "The last `drover up` did not finish on every machine, so no probe is run, and machines are only started")
 	}
 	var causes []string
 	names := map[string][]string{}

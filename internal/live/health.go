@@ -20,7 +20,7 @@ import (
 const (
 	// ChecksAtOnce is how many machines are probed at the same time.
 	ChecksAtOnce = 64
-	// machineCheckTimeout limits all the probes of one machine together.
+	// machineCheckTimeout limits all the probes of one machine together, apart from the time of their commands.
 	machineCheckTimeout = time.Minute
 )
 
@@ -53,7 +53,7 @@ func (s *Stack) examine(ctx context.Context, m *record.Machine, want Wanted, env
 	if want.Profile == nil || found.Power != provider.Running || !found.Progress.Finished {
 		return found
 	}
-	limited, cancel := context.WithTimeout(ctx, machineCheckTimeout)
+	limited, cancel := context.WithTimeout(ctx, machineCheckTimeout+time.Duration(len(want.Profile.Readiness.Probes))*CommandTimeout)
 	defer cancel()
 	for i, err := range s.ProbeOnce(limited, m, want, env) {
 		if err == nil {
@@ -76,17 +76,24 @@ func (s *Stack) examine(ctx context.Context, m *record.Machine, want Wanted, env
 
 func (s *Stack) inspect(ctx context.Context, m *record.Machine) plan.Finding {
 	state, err := s.Provider.Driver.Inspect(ctx, m)
-	var stopped bool
-	if err == nil {
-		stopped, err = StoppedOnPurpose(ctx, s.Provider.Driver, m, state)
-	}
 	if err != nil {
-		return plan.Finding{State: provider.State{Power: provider.Unknown}, Unknown: err.Error()}
+		return unknown(err)
 	}
-	if !stopped {
-		state.Progress.Stopped = ""
+	found := plan.Finding{State: state}
+	// LastRun fails while the machine's pool is stopped. That matters only if there is a mark to compare.
+	switch run, err := LastRun(ctx, s.Provider.Driver, m, state); {
+	case err != nil && state.Progress.Stopped != "":
+		return unknown(err)
+	case err == nil && run == "" && (state.Power == provider.Stopped || state.Power == provider.Crashed && state.Progress.Stopped != ""):
+		found.Shelved = true
+	case run != state.Progress.Stopped:
+		found.Progress.Stopped = ""
 	}
-	return plan.Finding{State: state}
+	return found
+}
+
+func unknown(err error) plan.Finding {
+	return plan.Finding{State: provider.State{Power: provider.Unknown}, Unknown: err.Error()}
 }
 
 // saysNothingOfGuest reports whether a probe has failed on its way, before it got to the guest's network.

@@ -15,8 +15,8 @@ import (
 	"github.com/drover-vm/drover/internal/spec"
 )
 
-// commandTimeout limits a command probe of ProbeOnce. The guest ends the command after that.
-const commandTimeout = 20 * time.Second
+// CommandTimeout limits a command probe of ProbeOnce. The guest ends the command after that.
+const CommandTimeout = 20 * time.Second
 
 var errOutOfTime = errors.New("it did not finish in time")
 
@@ -59,12 +59,12 @@ func (s *Stack) ProbeOnce(ctx context.Context, m *record.Machine, want Wanted, e
 		}
 		turn.Lock()
 		defer turn.Unlock()
-		return client.ProbeWithin(want.Texts[probe.Command], commandTimeout)
+		return client.ProbeWithin(want.Texts[probe.Command], CommandTimeout)
 	}
 	var running sync.WaitGroup
 	for i, probe := range probes {
 		running.Go(func() {
-			if results[i] = run(probe); results[i] != nil && ctx.Err() != nil {
+			if results[i] = run(probe); results[i] != nil && ctx.Err() != nil && !saysNothingOfGuest(results[i]) {
 				results[i] = errOutOfTime
 			}
 		})

@@ -2,6 +2,7 @@
 package locks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -17,14 +18,8 @@ import (
 // ErrLost means that a lock expired or was removed while its holder was still using it.
 var ErrLost = errors.New("the lock expired or was removed")
 
-// ErrWanted means that a command is waiting for the lock of a repair.
-var ErrWanted = errors.New("a command is waiting for the stack's lock")
-
 // ShortTerm is the Term of a lock that WithLock renews, such as the host's.
 const ShortTerm = 30 * time.Second
-
-// WantedInterval is how often a repair looks whether a command is waiting for its lock.
-const WantedInterval = time.Second
 
 // A waiter polls with exponential backoff, because the store may be a cloud's shared API.
 const firstPause, longestPause = 50 * time.Millisecond, 4 * time.Second
@@ -37,20 +32,19 @@ type Lock struct {
 	Lease record.Lease
 	// Term is how long the lock lasts if it is not renewed.
 	Term time.Duration
+	// GivingWay is called, if it is set, while TakeStack waits for a repair.
+	GivingWay func()
 }
 
 // TakeStack is Take for a stack's lock. If someone else holds the lock, it returns an error that says who, and what the user can do.
-// A repair gives way to any command: TakeStack asks it to stop, and waits for that.
+// A repair gives way to any command: TakeStack revokes its permit, and waits until it has stopped.
 func (l Lock) TakeStack(ctx context.Context) error {
 	holder, err := l.Take(ctx)
 	for ; holder != nil && holder.Operation == record.HealOperation && l.Lease.Operation != record.HealOperation; holder, err = l.Take(ctx) {
-		if !holder.Wanted {
-			holder.Wanted = true
-			if err := l.Store.Hold(ctx, l.Name, holder); err != nil && !errors.Is(err, provider.ErrHeld) {
-				return err
-			}
+		if l.GivingWay != nil {
+			l.GivingWay()
 		}
-		if err := clock.Sleep(ctx, WantedInterval/2); err != nil {
+		if err := cmp.Or(l.revokePermit(ctx), clock.Sleep(ctx, PermitInterval/2)); err != nil {
 			return err
 		}
 	}
@@ -77,6 +71,11 @@ func (l Lock) Take(ctx context.Context) (holder *record.Lease, err error) {
 		case !holder.Yields(&l.Lease, now):
 			return holder, nil
 		default:
+			if holder.Operation == record.HealOperation {
+				if err := l.revokePermit(ctx); err != nil {
+					return nil, err
+				}
+			}
 			if err := l.Store.Release(ctx, l.Name, holder.ID); err != nil {
 				return nil, err
 			}
@@ -147,16 +146,11 @@ func (l Lock) renew(ctx context.Context) error {
 }
 
 // CheckAndRenew checks that the stored lease still belongs to this holder, and returns ErrLost if it does not. It renews the lease if less
-// than margin is left, even if the lease has already expired. It returns ErrWanted if the holder must give way.
+// than margin is left, even if the lease has already expired.
 func (l Lock) CheckAndRenew(ctx context.Context, margin time.Duration) error {
 	lease, err := l.ownLease(ctx)
-	switch {
-	case err != nil:
+	if err != nil || time.Until(lease.Expires) > margin {
 		return err
-	case lease.Wanted:
-		return ErrWanted
-	case time.Until(lease.Expires) > margin:
-		return nil
 	}
 	return l.extend(ctx, lease)
 }

@@ -67,13 +67,19 @@ func newPowerPlanner(name string, options Options, actual Actual) (p *planner, c
 	return p, chosen, err
 }
 
+// afterByGroup lists, for each group, the groups that it directly comes after.
+func afterByGroup(rec *record.Record) map[string][]string {
+	after := map[string][]string{}
+	for _, m := range rec.Machines {
+		after[m.Group] = union(after[m.Group], m.After...)
+	}
+	return after
+}
+
 // startOrder lists, for each group of the chosen machines, the others of those groups that start before it and after it.
 // A group that is not chosen still passes the order on: if web comes after app, and app after db, then web comes after db.
 func startOrder(rec *record.Record, chosen []*record.Machine) (before, after map[string][]string) {
-	direct := map[string][]string{}
-	for _, m := range rec.Machines {
-		direct[m.Group] = union(direct[m.Group], m.After...)
-	}
+	direct := afterByGroup(rec)
 	var groups []string
 	for _, m := range chosen {
 		groups = union(groups, m.Group)

@@ -7,6 +7,7 @@ import (
 	"github.com/drover-vm/drover/internal/heal"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
+	"github.com/drover-vm/drover/internal/spec"
 )
 
 // RepairPlan is the plan of one repair. Its Record is the stored one, with the repair noted in it.
@@ -80,7 +81,11 @@ func (p *planner) powerForRepair(chosen []*record.Machine, action heal.Action) {
 	profiles := p.Stack.ProfilesByID()
 	before, _ := startOrder(p.old, chosen)
 	for _, m := range chosen {
-		task := p.startTask(m, profiles[m.ID].Readiness, action == heal.Restart)
+		want := spec.Readiness{Wait: earlierWait(p.Survey.Machines[m.UUID].Progress), Timeout: UnknownTimeout}
+		if p.old.Heal.Applied { // Otherwise the stack file's waits and probes may be wrong, or may not name this machine.
+			want = profiles[m.ID].Readiness
+		}
+		task := p.startTask(m, want, action == heal.Restart)
 		if task.After = before[m.Group]; action == heal.Restart {
 			p.shutDown(&task)
 		}
@@ -113,7 +118,7 @@ func (p *planner) balanceRepair(chosen []*record.Machine, action heal.Action) (b
 	for _, m := range chosen {
 		returns := true
 		for _, balancer := range balancers[m.Group] {
-			runs, draining := p.Survey.Machines[balancer.UUID].Power == provider.Running, progressOf(balancer).Draining
+			runs, draining := p.Survey.Machines[balancer.UUID].Power == provider.Running, mayLeaveOut(p.Survey.Machines[balancer.UUID].State)
 			switch {
 			case !draining && (!runs || !hasOut[m.Group]):
 			case !p.old.Heal.Applied || !runs && !isChosen[balancer.Hostname]: // A push would apply what the last `up` has not.

@@ -29,6 +29,9 @@ func (p *planner) replaceAsItIs(old *record.Machine) error {
 	if why == "" && (next.Pool != old.Pool || !sameNICs(old, &next)) {
 		why = "the new machine would get another pool or other addresses"
 	}
+	if was, now := old.Server, next.Server; why == "" && was != nil && (now.Image != was.Image || now.Flavor != was.Flavor || now.PublicKey != was.PublicKey) {
+		why = "the cloud now has another image, flavor or keypair under the same name"
+	}
 	if why != "" {
 		return fault.Permanent("%s is not replaced, because %s", old.Hostname, why).Try("look at the machine, and run `drover replace %s` if you want that", old.Hostname)
 	}

@@ -58,10 +58,19 @@ func (p *planner) replaceReason(want spec.Machine, old *record.Machine, stale []
 	// A machine whose domain was undefined has lost its progress, so it may have been ready before.
 	case len(stale) > 0 && !seen.Progress.Finished && (seen.Power != provider.Absent || !seen.RootWritten):
 		return changed + " before it was ever ready"
-	case p.toReplace[old.ID] && old.Replaces == nil: // If Replaces is set, the roll that this run resumes has already replaced it.
+	case p.toReplace[old.ID] && !p.justReplaced(old):
 		return "you asked to replace it"
 	}
 	return cmp.Or(p.whyReplaceGateway(old), p.nicConflict(want, old))
+}
+
+// justReplaced reports whether the roll that this run resumes has already replaced the machine.
+// Only a repair resumes the replacement that a repair has begun, and only until the new machine has been ready.
+func (p *planner) justReplaced(m *record.Machine) bool {
+	if p.old.Heal != nil && slices.Contains(p.old.Heal.Replacing, m.Hostname) {
+		return m.Replaces != nil && p.repairs && !p.Survey.Machines[m.UUID].Progress.Finished
+	}
+	return m.Replaces != nil
 }
 
 // replace plans the replacement of a machine.

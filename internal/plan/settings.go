@@ -101,7 +101,7 @@ func WithSettings(located *spec.Stack, rec *record.Record, settings *record.Sett
 
 func readinessOf(settings *record.MachineSettings, put func(string) seal.Ref) spec.Readiness {
 	if settings == nil {
-		return spec.Readiness{Timeout: unknownTimeout}
+		return spec.Readiness{Timeout: UnknownTimeout}
 	}
 	want := spec.Readiness{Wait: settings.Wait, Timeout: settings.Timeout, Settle: settings.Settle}
 	for _, probe := range settings.Probes {

@@ -13,8 +13,8 @@ import (
 	"github.com/drover-vm/drover/stack"
 )
 
-// unknownTimeout limits each wait of a machine whose `timeout` is not in the record. It is that key's default.
-const unknownTimeout = 15 * time.Minute
+// UnknownTimeout limits each wait of a machine whose `timeout` is not in the record. It is that key's default.
+const UnknownTimeout = 15 * time.Minute
 
 // PowerOnFunc is StartMachines or RestartMachines.
 type PowerOnFunc func(*spec.Stack, Options, Actual) (*Plan, error)

@@ -42,6 +42,8 @@ type Cluster interface {
 	Hosts() []spec.Host
 	// On returns the provider of one host, or an error with ErrOutOfReach. Do not close it.
 	On(host string) (*Provider, error)
+	// CheckMajority fails if too few hosts have answered for the record that was last read to be surely the current one.
+	CheckMajority() error
 }
 
 // Hosts is Cluster.Hosts. It returns nil for a stack that has one hypervisor.

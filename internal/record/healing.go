@@ -2,7 +2,7 @@ package record
 
 import "github.com/drover-vm/drover/internal/spec"
 
-// HealOperation is the Operation of a lease that a repair holds. Any command may ask for such a lock: see Lease.Wanted.
+// HealOperation is the Operation of a lease that a repair holds. Such a holder gives way to any command.
 const HealOperation = "heal"
 
 // Healing says which workflow may repair a stack's machines, and which repairs are unfinished.

@@ -20,8 +20,6 @@ type Lease struct {
 	Workflow string    `json:"workflow"`
 	Since    time.Time `json:"since"`
 	Expires  time.Time `json:"expires"`
-	// Wanted is set on a repair's lease by a command that is waiting for the lock. The repair then stops.
-	Wanted bool `json:"wanted,omitempty" since:"2"`
 }
 
 // Yields reports whether next may take over the lock from l. It may if l has expired.

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/crypto/ssh"
@@ -185,7 +187,8 @@ func TestGuestsGoThroughTheJumpHost(t *testing.T) {
 	closed, closedPort := listenTCP(t)
 	closed.Close()
 	_, err := auto.Dial(t.Context(), closedPort)
-	check.Transient(t, err, "through kvm: Connection refused")
+	check.Transient(t, err, "through kvm: connection refused")
+	check.Equal(t, "it counts as an answer of the guest", errors.Is(err, syscall.ECONNREFUSED), true)
 	used([2]int32{1, 0})
 	named := spec.Target{URI: kvm.URI, Jump: jump.User + "@" + jump.Address.String(), JumpKey: key}
 	reachesGuest(t, open(t, named, env))

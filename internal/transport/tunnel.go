@@ -7,7 +7,9 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -101,6 +103,9 @@ func (t *tunnel) forward(ctx context.Context, guest netip.AddrPort) (net.Conn, e
 	case refusal.Reason == ssh.Prohibited:
 		return nil, fault.Permanent("sshd on %s refuses to forward to %s", t.hop.host, guest).
 			Try("allow it there with AllowTcpForwarding and PermitOpen, or set ssh.jump to none or to another host")
+	}
+	if strings.EqualFold(refusal.Message, syscall.ECONNREFUSED.Error()) { // The guest itself has answered.
+		return nil, fmt.Errorf("connect to %s through %s: %w", guest, t.hop.host, syscall.ECONNREFUSED)
 	}
 	return nil, fmt.Errorf("connect to %s through %s: %s", guest, t.hop.host, refusal.Message)
 }

@@ -34,8 +34,8 @@ func (b bench) heal() []row {
 		d.time(up...)
 		idle.add(d.percentOfACore(period))
 		d.time(append(up, "--set", "heal={}")...)
-		began := time.Now()
 		healing.add(d.percentOfACore(period))
+		log.Println("percent of a core, with a healer", healing, "and without", idle)
 
 		var status struct {
 			Heal struct {
@@ -44,12 +44,11 @@ func (b bench) heal() []row {
 			}
 		}
 		check(json.Unmarshal(must(d.command(d.binary, "status", "--json").Output()), &status))
-		if status.Heal.Checked.Sub(began) < period || len(status.Heal.Report) != 1 {
+		if time.Since(status.Heal.Checked) > 90*time.Second || len(status.Heal.Report) != 1 {
 			log.Panicf("the healer has not seen 50 healthy machines: %+v", status)
 		}
 		d.time("down", "--yes")
 		d.close()
-		log.Println("percent of a core, with a healer", healing, "and without", idle)
 	}
 	return []row{asMuch("CPU of the engine while its healer checks 50 machines", "% of a core", healing, "With no healer", idle)}
 }

@@ -202,6 +202,9 @@ func isMajority(voters []string, hosts []*member) bool {
 	return 2*len(missingOf(voters, hosts)) < len(voters)
 }
 
+// CheckMajority implements provider.Cluster.
+func (c *cluster) CheckMajority() error { return c.checkMajority(c.voters(), c.present()) }
+
 // checkMajority returns nil if some hosts may change the stack: they are more than half of the voters, or the user has excused the rest.
 func (c *cluster) checkMajority(voters []string, hosts []*member) error {
 	missing := missingOf(voters, hosts)

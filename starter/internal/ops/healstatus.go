@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/heal"
 	"github.com/drover-vm/drover/internal/plan"
@@ -56,7 +57,7 @@ func healStatus(ctx context.Context, healing *record.Healing) *HealStatus {
 		return nil
 	}
 	status := &HealStatus{Settings: plan.HealText(&healing.Settings), By: healing.By, Failed: []FailedMachine{}, Report: []string{}}
-	answer, err := queryHealer(ctx, workflows.HealID(healing.Workflow))
+	answer, err := queryHealer(ctx, activities.HealerID(healing.Workflow))
 	_, notFound := errors.AsType[*serviceerror.NotFound](err)
 	absent, stopped := notFound || err == nil && answer.Healing != healing.ID, errors.Is(err, engine.ErrNotRunning)
 	switch {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"net"
 
+	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/engine"
 	"github.com/drover-vm/drover/internal/engine/webui"
 	"github.com/drover-vm/drover/internal/fault"
@@ -58,7 +59,7 @@ func UI(ctx context.Context, source stack.Options, runID string, report func(Eve
 
 func (c connection) healerOf(ctx context.Context, s *spec.Stack) (id string, run latestRun, err error) {
 	for _, on := range onEachFirstHost(s) {
-		id = workflows.HealID(c.workflowID(on))
+		id = activities.HealerID(c.workflowID(on))
 		if run, err = c.latest(ctx, id); err != nil || run.open {
 			return id, run, err
 		}
@@ -70,7 +71,7 @@ func (c connection) healerOf(ctx context.Context, s *spec.Stack) (id string, run
 func (c connection) workflowOf(ctx context.Context, s *spec.Stack, runID string) (id string, err error) {
 	for _, on := range onEachFirstHost(s) {
 		own := c.workflowID(on)
-		for _, id := range []string{own, workflows.RepairID(own), workflows.HealID(own)} {
+		for _, id := range []string{own, workflows.RepairID(own), activities.HealerID(own)} {
 			if _, err = c.Client.DescribeWorkflowExecution(ctx, id, runID); err == nil {
 				return id, nil
 			}
