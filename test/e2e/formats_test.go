@@ -14,22 +14,23 @@ import (
 	"github.com/drover-vm/drover/test/formats"
 )
 
-// TestAStackOfVersion1 creates the libvirt objects of a stack in format 1, and runs every command on that stack.
-func TestAStackOfVersion1(t *testing.T) {
-	before := objects(t)
-	fixture := func(name string) string {
-		text, err := formats.Files.ReadFile("v1/" + name)
-		check.NoError(t, err)
-		return string(text)
-	}
+func TestAStackOfVersion1(t *testing.T) { useAStackOfVersion(t, 1) }
+
+func TestAStackOfVersion2(t *testing.T) { useAStackOfVersion(t, 2) }
+
+// useAStackOfVersion creates the libvirt objects of a stack as that release left them, and runs the commands of release 1 on that stack.
+func useAStackOfVersion(t *testing.T, version int) {
+	before, folder := objects(t), fmt.Sprintf("v%d/", version)
+	fixture := func(name string) string { return string(formats.Read(t, folder+name)) }
 	u := newUser(t, fixture("libvirt/stack.yaml"))
+	u.env = append(u.env, "DROVER_OWNER=ops")
 	for _, kind := range []struct{ pattern, command string }{
-		{"secret.xml", "secret-define"}, {"network.xml", "net-define"}, {"volume-*.xml", "vol-create default"}, {"domain-*.xml", "define"},
+		{"secret*.xml", "secret-define"}, {"network.xml", "net-define"}, {"volume-*.xml", "vol-create default"}, {"domain-*.xml", "define"},
 	} {
-		paths, err := fs.Glob(formats.Files, "v1/libvirt/"+kind.pattern)
+		paths, err := fs.Glob(formats.Files, folder+"libvirt/"+kind.pattern)
 		check.NoError(t, err)
 		for _, path := range paths {
-			u.write("object.xml", fixture(strings.TrimPrefix(path, "v1/")))
+			u.write("object.xml", string(formats.Read(t, path)))
 			tool(t, "virsh", append(strings.Fields(kind.command), filepath.Join(u.dir, "object.xml"))...)
 		}
 	}
@@ -38,8 +39,11 @@ func TestAStackOfVersion1(t *testing.T) {
 
 	output := func(name string, values bool, args ...string) {
 		t.Helper()
-		now := u.must(append(args, "--json")...)
-		lost := formats.Lost([]byte(fixture("json/"+name+".json")), []byte(now), values)
+		now, old := u.must(append(args, "--json")...), "v1/json/"
+		if values { // Only the values depend on the stack.
+			old = folder + "json/"
+		}
+		lost := formats.Lost(formats.Read(t, old+name+".json"), []byte(now), values)
 		if usesKVM() || name == "start" {
 			// The only warning in the fixtures says that there is no KVM. `start` does not check the host.
 			lost = slices.DeleteFunc(lost, func(path string) bool { return path == ".warnings" })
@@ -60,8 +64,9 @@ func TestAStackOfVersion1(t *testing.T) {
 	} {
 		name := step[0]
 		if name == "replace" {
-			// Version 1 did not record which content its image has, so the first new machine gets a new copy.
-			u.run("replace", "db", "--yes", "--force", "--timeout=0").expect(0, "old-base-1")
+			if version == 1 { // It did not record which content its image has, so the first new machine gets a new copy.
+				u.run("replace", "db", "--yes", "--force", "--timeout=0").expect(0, "old-base-1")
+			}
 			tool(t, "virsh", "destroy", "old-db-domain") // it has no operating system, so it would not shut down
 		}
 		if name == "snapshot" || name == "engine" {

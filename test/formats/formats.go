@@ -9,9 +9,12 @@ import (
 	"slices"
 )
 
-// Files has a folder for each version.
+// Released is the newest release whose formats are frozen.
+const Released = 2
+
+// Files has a folder for each release, such as v2.
 //
-//go:embed v1
+//go:embed v*
 var Files embed.FS
 
 // Lost lists the JSON paths that are in old but are missing or different in now. If values is false, it compares only the types.
@@ -30,7 +33,7 @@ func lost(path string, old, now json.RawMessage, values bool) (places []string) 
 			places = append(places, lost(path+"."+key, oldFields[key], fields[key], values)...)
 		}
 	case json.Unmarshal(old, &oldItems) == nil && json.Unmarshal(now, &items) == nil:
-		if len(items) == 0 && len(oldItems) > 0 {
+		if len(items) < len(oldItems) && (values || len(items) == 0) {
 			return []string{path}
 		}
 		for i := range min(len(oldItems), len(items)) {

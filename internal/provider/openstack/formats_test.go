@@ -32,3 +32,20 @@ func TestTheObjectsOfVersion1AreRead(t *testing.T) {
 	progress, err := s.progress()
 	check.Equal(t, "it is ready", progress.Ready && err == nil, true)
 }
+
+// The fixture has the parts of Glance's and Nova's responses that hold documents. The record and the progress each have two chunks.
+func TestTheObjectsOfVersion2AreRead(t *testing.T) {
+	stored := formats.Decode[struct {
+		Record, Lock, Cached, Layer images.Image
+		Server                      servers.Server
+	}](t, "v2/openstack.json")
+	check.Equal(t, "the record's healer", check.Must(unpack[record.Record]("the record", documentOf(stored.Record)))(t).Heal.ID, "x")
+	check.Equal(t, "the lock is wanted", check.Must(unpack[record.Lease]("the lock", documentOf(stored.Lock)))(t).Wanted, true)
+	check.Equal(t, "the entry's holds", readCachedImage(stored.Cached).Holds, []record.Hold{{Lock: "x", Lease: "x"}})
+	check.Equal(t, "the machine is cleaned", check.Must((&server{stored.Server}).progress())(t).Cleaned, true)
+
+	check.Equal(t, "the lock's name and tags", append(stored.Lock.Tags, stored.Lock.Name), []string{leaseTag, documentName(leaseTag, "x")})
+	check.Equal(t, "the lock is won", candidate{image: stored.Lock}.won(), true)
+	check.Equal(t, "the tags of an entry and of a layer", append(stored.Cached.Tags, stored.Layer.Tags...), []string{cacheTag, baseTag})
+	check.Equal(t, "the layer is unfinished", isUnfinishedLayer(stored.Layer), true)
+}

@@ -1,0 +1,9 @@
+<volume type='file'>
+  <name>old-web-console-1</name>
+  <capacity unit='bytes'>0</capacity>
+  <allocation>0</allocation>
+  <target>
+    <path>/var/lib/libvirt/images/old-web-console-1</path>
+    <format type='raw'/>
+  </target>
+</volume>
