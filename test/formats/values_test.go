@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-vm/drover/activities"
 	"github.com/drover-vm/drover/internal/heal"
+	"github.com/drover-vm/drover/internal/locks"
 	"github.com/drover-vm/drover/internal/plan"
 	"github.com/drover-vm/drover/internal/provider"
 	"github.com/drover-vm/drover/internal/record"
@@ -90,10 +91,10 @@ func TestStoredWordsKeepTheirMeaning(t *testing.T) {
 func TestStoredNamesStayTheSame(t *testing.T) {
 	const id = "shop@kvm1"
 	formats.Unchanged(t, "v2/names.json", map[string][]string{
-		"workflow IDs":       {workflows.MachineID(id, "shop-db"), workflows.ExpiryID(id), workflows.HealID(id), workflows.RepairID(id)},
+		"workflow IDs":       {workflows.MachineID(id, "shop-db"), workflows.ExpiryID(id), activities.HealerID(id), workflows.RepairID(id)},
 		"timers":             {workflows.ExpiryName, workflows.HealName},
 		"memo and query":     {workflows.MemoKey, workflows.HealthQuery},
-		"locks":              {record.HostLock, record.HealOperation},
+		"locks":              {record.HostLock, record.HealOperation, locks.PermitName("shop")},
 		"gateways":           {record.GatewayGroup},
 		"a pool of a host":   {record.PoolOn("kvm1", "default")},
 		"snapshot tags":      {record.Snapshot{Name: "a"}.Tag(), record.Snapshot{Name: "a", Alternate: true}.Tag()},

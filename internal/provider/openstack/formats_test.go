@@ -40,7 +40,7 @@ func TestTheObjectsOfVersion2AreRead(t *testing.T) {
 		Server                      servers.Server
 	}](t, "v2/openstack.json")
 	check.Equal(t, "the record's healer", check.Must(unpack[record.Record]("the record", documentOf(stored.Record)))(t).Heal.ID, "x")
-	check.Equal(t, "the lock is wanted", check.Must(unpack[record.Lease]("the lock", documentOf(stored.Lock)))(t).Wanted, true)
+	check.Equal(t, "the lock's holder", check.Must(unpack[record.Lease]("the lock", documentOf(stored.Lock)))(t).Holder, "x")
 	check.Equal(t, "the entry's holds", readCachedImage(stored.Cached).Holds, []record.Hold{{Lock: "x", Lease: "x"}})
 	check.Equal(t, "the machine is cleaned", check.Must((&server{stored.Server}).progress())(t).Cleaned, true)
 
