@@ -158,7 +158,9 @@ func TestSlowCrashesDuringARepair(t *testing.T) {
 		r.must("up") // a new healer, whose pause between tries is short again
 		watcher := r.start("ui", "--print")
 		tool(t, "virsh", "destroy crash-db-domain; destroy crash-web-domain-0; destroy crash-web-domain-2")
-		eventually(t, time.Minute, "the repair begins", func() bool { return strings.Contains(tool(t, "virsh", "secret-list"), "lock") || len(runningDomains(t)) > 1 })
+		eventually(t, time.Minute, "the repair begins", func() bool {
+			return strings.Contains(tool(t, "virsh", "secret-list"), "lock") || len(runningDomains(t)) > 1
+		})
 		time.Sleep(time.Duration(rand.New(rand.NewPCG(2, uint64(round))).Float64() * float64(time.Second)))
 		m.inject(r.user, watcher, 500*time.Millisecond)
 		r.must("ui", "--print") // any command that starts the engine will do

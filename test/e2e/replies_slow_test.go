@@ -77,7 +77,7 @@ func (e *forgetfulEngine) must(name string, options plan.Options, set ...string)
 
 // runHealer runs a healer until it ends, or continues as a new run. It does the latter after each repair.
 func (e *forgetfulEngine) runHealer(healer activities.Healer) error {
-	env := e.NewEnvironment(workflows.HealID(healer.Workflow))
+	env := e.NewEnvironment(activities.HealerID(healer.Workflow))
 	env.ExecuteWorkflow(workflows.HealName, healer)
 	return env.GetWorkflowError()
 }
