@@ -12,8 +12,6 @@ import (
 	"net/url"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/drover-vm/drover/internal/fault"
 	"github.com/drover-vm/drover/internal/session"
 	"github.com/drover-vm/drover/internal/textfile"
@@ -28,14 +26,8 @@ type client struct {
 }
 
 func newClient(env session.Env, stallTimeout time.Duration) (*client, error) {
-	proxies := httpproxy.Config{
-		HTTPProxy:  cmp.Or(env["HTTP_PROXY"], env["http_proxy"]),
-		HTTPSProxy: cmp.Or(env["HTTPS_PROXY"], env["https_proxy"]),
-		NoProxy:    cmp.Or(env["NO_PROXY"], env["no_proxy"]),
-	}
-	proxyFor := proxies.ProxyFunc()
 	transport := &http.Transport{
-		Proxy:                  func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
+		Proxy:                  env.Proxy(),
 		OnProxyConnectResponse: checkTunnel,
 		// Checksums and ranges apply to the file as published, so do not decompress a .gz file that a server sends with
 		// Content-Encoding.

@@ -1,12 +1,10 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
 	"net/http"
-	"net/url"
 	"strconv"
 	"sync"
 	"time"
@@ -14,7 +12,6 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
-	"golang.org/x/net/http/httpproxy"
 
 	"github.com/drover-vm/drover/internal/clock"
 	"github.com/drover-vm/drover/internal/fault"
@@ -52,12 +49,8 @@ type cloud struct {
 }
 
 func newTransport(creds credentials, env session.Env) *http.Transport {
-	proxyFor := (&httpproxy.Config{
-		HTTPProxy: cmp.Or(env["HTTP_PROXY"], env["http_proxy"]), HTTPSProxy: cmp.Or(env["HTTPS_PROXY"], env["https_proxy"]),
-		NoProxy: cmp.Or(env["NO_PROXY"], env["no_proxy"]),
-	}).ProxyFunc()
 	return &http.Transport{
-		Proxy:           func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
+		Proxy:           env.Proxy(),
 		DialContext:     (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
 		TLSClientConfig: creds.tls, TLSHandshakeTimeout: 30 * time.Second, ResponseHeaderTimeout: responseTimeout,
 		MaxConnsPerHost: 16, MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second,
