@@ -52,10 +52,13 @@ type Provider struct {
 	generation int
 }
 
+// providers counts the hypervisors. Each starts its generations in a range of its own, so a test can compare those of two hosts.
+var providers atomic.Int32
+
 // New returns an empty hypervisor.
 func New() *Provider {
 	return &Provider{
-		Memory: 4 << 40, identity: rand.Text(),
+		Memory: 4 << 40, identity: rand.Text(), generation: int(providers.Add(1)) << 32,
 		records: map[string]stored{}, leases: map[string]record.Lease{}, volumes: map[record.Volume]*volume{}, cache: map[record.Volume]string{},
 		networks: map[string]provider.Network{}, domains: map[string]*domain{}, addresses: map[string]netip.Addr{},
 	}
