@@ -20,11 +20,11 @@ func (r *runState) checkPermit(ctx context.Context) error {
 	if seen := r.permitSeen.Load(); seen != nil && time.Since(*seen) < locks.PermitInterval/2 {
 		return nil
 	}
-	switch held, err := r.permit().Held(ctx); {
+	switch err := r.permit().Check(ctx); {
+	case errors.Is(err, locks.ErrLost):
+		return lockLost(Failure{Cause: "a command is waiting for the stack's lock"})
 	case err != nil:
 		return err
-	case !held:
-		return lockLost(Failure{Cause: "a command is waiting for the stack's lock"})
 	}
 	r.permitSeen.Store(new(time.Now()))
 	return nil

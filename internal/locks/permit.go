@@ -14,10 +14,10 @@ const PermitInterval = time.Second
 // PermitName returns the name of a stack's permit. No stack can have this name.
 func PermitName(stack string) string { return stack + "@repair" }
 
-// Held reports whether the stored lease belongs to this holder, even if it has expired.
-func (l Lock) Held(ctx context.Context) (bool, error) {
-	lease, err := l.Store.Lease(ctx, l.Name)
-	return lease != nil && lease.ID == l.Lease.ID, err
+// Check returns ErrLost unless the stored lease belongs to this holder. That lease may have expired.
+func (l Lock) Check(ctx context.Context) error {
+	_, err := l.ownLease(ctx)
+	return err
 }
 
 // revokePermit removes the permit of the stack whose lock l is.
