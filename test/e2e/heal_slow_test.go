@@ -42,7 +42,9 @@ groups:
           [Install]
           WantedBy=multi-user.target
     run: ['echo "$DROVER_HOSTNAME" >/srv/index.html', systemctl enable --now page]
-    probes: {page: {port: 8080, http: /}}
+    probes:
+      page: {port: 8080, http: /}
+      queue: {command: 'test ! -e /run/stuck || sleep 1h'}
   lb:
     roles: {haproxy: {listeners: {web: {port: 80, backend_port: 8080, backends: [web], balance: roundrobin}}}}
 `
@@ -116,10 +118,10 @@ func TestSlowAStackKeepsItselfUp(t *testing.T) {
 	sent := sendTraffic(t, url)
 
 	// heals waits for one repair. From here on, the test gives no command that changes the stack.
-	heals := func(repair, other string) {
+	heals := func(repair, reason, other string) {
 		began := time.Now()
 		u.awaitReport(30*time.Minute, "Last repair: "+repair)
-		wantIn(t, "the report", strings.Join(u.healing().Report, "\n"), "It succeeded")
+		wantIn(t, "the report", strings.Join(u.healing().Report, "\n"), reason, "It succeeded")
 		drained, admitted := u.timeOutOfService("shop")
 		answers := sent.between(drained, admitted)
 		t.Logf("%s: drained after %s, back after %s; answers meanwhile: %v", repair, drained.Sub(began).Round(time.Second), admitted.Sub(began).Round(time.Second), answers)
@@ -127,15 +129,14 @@ func TestSlowAStackKeepsItselfUp(t *testing.T) {
 		wantServers(t, url, "shop-web-0", "shop-web-1")
 		recordRun(u, "shop@local+repair", "repair-"+strings.Fields(repair)[0])
 	}
-	hang := func() { u.ssh("web-1", "sudo systemctl kill --signal=STOP page") }
 
 	tool(t, "virsh", "destroy", before["shop-web-0"].Domain)
-	heals("start shop-web-0", "shop-web-1")
-	hang()
-	heals("restart shop-web-1", "shop-web-0")
+	heals("start shop-web-0", "it is stopped", "shop-web-1")
+	u.ssh("web-1", "sudo systemctl kill --signal=STOP page")
+	heals("restart shop-web-1", "probe page", "shop-web-0")
 	check.Equal(t, "the restarted machine", u.machines()["shop-web-1"].UUID, before["shop-web-1"].UUID)
-	hang()
-	heals("replace shop-web-1", "shop-web-0")
+	u.ssh("web-1", "sudo touch /run/stuck")
+	heals("replace shop-web-1", "probe queue: its command did not finish within 20s", "shop-web-0")
 
 	now := u.machines()["shop-web-1"]
 	check.Equal(t, "the replaced machine is the same", now.UUID == before["shop-web-1"].UUID, false)

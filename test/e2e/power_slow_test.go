@@ -5,6 +5,7 @@ package e2e
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 
@@ -91,6 +92,15 @@ func TestSlowPowerOnOpenStack(t *testing.T) {
 	check.Equal(t, "stopped on purpose", u.stoppedOnPurpose(), []string{"s-box-0", "s-box-1"})
 	u.must("start")
 	u.run("plan", "--detailed-exitcode", "--set", "groups.box.count=2").expect(0)
+
+	t.Log("a healer starts a server that was stopped, and leaves alone one that was shelved")
+	u.must("up", "--set", "groups.box.count=2", "--set", "heal.every=1s", "--set", "heal.after=2s")
+	check.NoError(t, servers.Shelve(t.Context(), u.Nova, second).ExtractErr())
+	u.Await(t, "servers", "s-box-1", "SHELVED_OFFLOADED")
+	check.NoError(t, servers.Stop(t.Context(), u.Nova, first).ExtractErr())
+	u.awaitReport(3*time.Minute, "Last repair: start s-box-0, at")
+	u.run("status").expect(0, "It succeeded", "s-box-1: left alone: it is shelved")
+	check.Equal(t, "the servers", []string{u.server("s-box-0").Status, u.server("s-box-1").Status}, []string{"ACTIVE", "SHELVED_OFFLOADED"})
 }
 
 func TestSlowAStackOfTheReleaseStartsWithAndWithoutItsFile(t *testing.T) {
