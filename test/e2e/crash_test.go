@@ -130,6 +130,9 @@ func (r *crashTest) runRounds(t *testing.T, rounds int, commands [][]string) (de
 				m.inject(u, cli, time.Duration(random.Float64()*float64(time.Second)))
 				back := time.Now()
 				interrupted := cli.wait()
+				if m.name == libvirtdKilled {
+					u.stopHalfPlugged(interrupted)
+				}
 				again := u.run(command...)
 				if m.name == libvirtdKilled {
 					r.leaked += removeLeakedBridges(t)
@@ -146,6 +149,17 @@ func (r *crashTest) runRounds(t *testing.T, rounds int, commands [][]string) (de
 	}
 	t.Logf("libvirtd leaked %d bridges", r.leaked)
 	return delays
+}
+
+const refusedDevice = "plug devices: the running machine did not take a new device"
+
+// stopHalfPlugged stops each machine that has refused a device, as the failure advises. If libvirtd is killed while it plugs a device,
+// it forgets the part that QEMU already has. QEMU then refuses the same device until the machine has been off.
+func (u *user) stopHalfPlugged(failed result) {
+	u.t.Helper()
+	for _, match := range regexp.MustCompile(`(\S+): `+refusedDevice).FindAllStringSubmatch(failed.stderr, -1) {
+		u.must("stop", match[1], "--force", "--timeout", "0")
+	}
 }
 
 // removeLeakedBridges removes the bridge and the dnsmasq that libvirtd leaves if it is killed while it starts or
