@@ -130,14 +130,12 @@ func (r *crashTest) runRounds(t *testing.T, rounds int, commands [][]string) (de
 				m.inject(u, cli, time.Duration(random.Float64()*float64(time.Second)))
 				back := time.Now()
 				interrupted := cli.wait()
-				if m.name == libvirtdKilled {
-					u.stopHalfPlugged(interrupted)
-				}
+				stopped := m.name == libvirtdKilled && u.stopHalfPlugged(interrupted)
 				again := u.run(command...)
 				if m.name == libvirtdKilled {
 					r.leaked += removeLeakedBridges(t)
 				}
-				if got := hostState(t); again.status != 0 || got != want[i] {
+				if got := hostState(t); again.status != 0 || got != want[i] && (!stopped || !sameButForSlots(want[i], got)) {
 					t.Fatalf("interrupted after %s: %s\nthen: %s\n%s", moment, interrupted, again, difference(want[i], got))
 				}
 				delays = append(delays, u.delayAfter(back))
@@ -155,11 +153,19 @@ const refusedDevice = "plug devices: the running machine did not take a new devi
 
 // stopHalfPlugged stops each machine that has refused a device, as the failure advises. If libvirtd is killed while it plugs a device,
 // it forgets the part that QEMU already has. QEMU then refuses the same device until the machine has been off.
-func (u *user) stopHalfPlugged(failed result) {
+func (u *user) stopHalfPlugged(failed result) (stopped bool) {
 	u.t.Helper()
 	for _, match := range regexp.MustCompile(`(\S+): `+refusedDevice).FindAllStringSubmatch(failed.stderr, -1) {
 		u.must("stop", match[1], "--force", "--timeout", "0")
+		stopped = true
 	}
+	return stopped
+}
+
+// sameButForSlots compares two results of hostState. libvirt gives out PCI slots in another order while a machine is off.
+func sameButForSlots(want, got string) bool {
+	slot := regexp.MustCompile(`slot='\w+'`)
+	return slot.ReplaceAllString(want, "") == slot.ReplaceAllString(got, "")
 }
 
 // removeLeakedBridges removes the bridge and the dnsmasq that libvirtd leaves if it is killed while it starts or

@@ -5,6 +5,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/drover-vm/drover/test/check"
 )
 
 var plugDevices = []string{"up", "-f", "stack.yaml", "-f", "plugged.yaml"}
@@ -38,9 +40,9 @@ func TestSlowAHalfPluggedDiskIsAddedAfterAStop(t *testing.T) {
 		`{"execute": "blockdev-add", "arguments": {"driver": "null-co", "node-name": "libvirt-4-storage"}}`)
 	refused := r.run(plugDevices...)
 	refused.expect(1, refusedDevice, "Duplicate nodes", "`drover stop crash-first-0")
-	r.stopHalfPlugged(refused)
+	check.Equal(t, "a machine was stopped", r.stopHalfPlugged(refused), true)
 	r.must(plugDevices...)
-	if got := hostState(t); got != want {
+	if got := hostState(t); !sameButForSlots(want, got) {
 		t.Error(difference(want, got))
 	}
 }
