@@ -11,6 +11,7 @@ import (
 	"github.com/drover-vm/drover/internal/provider/openstack/cloudplan"
 	"github.com/drover-vm/drover/internal/record"
 	"github.com/drover-vm/drover/internal/seal"
+	"github.com/drover-vm/drover/internal/spec"
 	"github.com/drover-vm/drover/stack"
 	"github.com/drover-vm/drover/test/check"
 	pt "github.com/drover-vm/drover/test/providertest"
@@ -22,6 +23,7 @@ type project struct {
 	t        *testing.T
 	cloud    *cloudplan.Cloud
 	networks map[string]stack.Network
+	heal     *stack.Heal
 }
 
 func newProject(t *testing.T) *project {
@@ -41,12 +43,16 @@ func newProject(t *testing.T) *project {
 	}}}
 }
 
-func (p *project) plan(edits ...pt.Edit) (*plan.Plan, error) {
+func (p *project) compile(edits ...pt.Edit) *spec.Stack {
 	stock := func(s *stack.Settings) { s.Image = stack.Image{Existing: "stock"} }
 	source := pt.Stack("s", pt.Many("web", 2, append([]pt.Edit{stock}, edits...)...))
 	source.OpenStack, source.Network.CIDR = &stack.OpenStack{}, netip.MustParsePrefix("10.1.0.0/28")
-	source.Networks = p.networks
-	return plan.Up(plan.Desired{Stack: compile.Stack(source, seal.NewKey()), Nonce: rand.Text()}, p.Actual)
+	source.Networks, source.Heal = p.networks, p.heal
+	return compile.Stack(source, seal.NewKey())
+}
+
+func (p *project) plan(edits ...pt.Edit) (*plan.Plan, error) {
+	return plan.Up(plan.Desired{Stack: p.compile(edits...), Nonce: rand.Text()}, p.Actual)
 }
 
 func (p *project) must(edits ...pt.Edit) *plan.Plan {
