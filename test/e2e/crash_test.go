@@ -123,6 +123,8 @@ func (r *crashTest) runRounds(t *testing.T, rounds int, commands [][]string) (de
 		random, m := rand.New(rand.NewPCG(seed, uint64(round))), r.faults[round%len(r.faults)]
 		ok := t.Run(fmt.Sprintf("%d %s", round, m.name), func(t *testing.T) {
 			u := r.in(t)
+			// A machine that was stopped to take a device keeps its other PCI slots until the round ends.
+			stopped := false
 			for i, command := range commands {
 				moment := time.Duration(random.Float64() * float64(took[i]))
 				cli := u.start(command...)
@@ -130,7 +132,9 @@ func (r *crashTest) runRounds(t *testing.T, rounds int, commands [][]string) (de
 				m.inject(u, cli, time.Duration(random.Float64()*float64(time.Second)))
 				back := time.Now()
 				interrupted := cli.wait()
-				stopped := m.name == libvirtdKilled && u.stopHalfPlugged(interrupted)
+				if m.name == libvirtdKilled && u.stopHalfPlugged(interrupted) {
+					stopped = true
+				}
 				again := u.run(command...)
 				if m.name == libvirtdKilled {
 					r.leaked += removeLeakedBridges(t)
